@@ -1,0 +1,15 @@
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* Monotonic, and the same in every process of a run. */
+static inline int64_t clock_now_ms(void)
+{
+    return g_get_monotonic_time() / 1000;
+}
+
+static inline int64_t clock_unix_seconds(void)
+{
+    return g_get_real_time() / G_USEC_PER_SEC;
+}

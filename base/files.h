@@ -1,0 +1,29 @@
+/* Paths and descriptors. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* The directory that holds bin/, lib/ and include/, found from this executable, so that an
+ * installation can be moved. */
+const char *files_prefix(void);
+
+/* The part of `path` below `directory`, or NULL when it lies elsewhere. Both are canonical. */
+const char *files_below(const char *directory, const char *path);
+
+/* A file's whole content, or NULL. */
+GBytes *files_read(const char *path, GError **error);
+
+bool files_write_all(int fd, const void *bytes, size_t size);
+void files_remove_tree(const char *path);
+
+/* A path that opens the file behind a descriptor, in this process and in a debugger beside it. */
+char *files_descriptor_path(int fd);
+
+/* A descriptor that `g_auto(Fd)` closes; -1 is none. */
+typedef int Fd;
+void files_close(Fd *fd);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fd, files_close)
+
+/* An array that owns the descriptors in it. */
+GArray *files_descriptor_array_new(void);

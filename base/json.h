@@ -1,0 +1,28 @@
+/* Jansson, with GLib's ownership and string types. Getters treat a missing key as empty. */
+#pragma once
+
+#include "base/outcome.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* A string made valid UTF-8, or JSON's null for NULL. */
+json_t *json_text(const char *text);
+json_t *json_from_strv(char *const *strings);
+
+const char *json_get_text(const json_t *object, const char *key);
+int64_t json_get_int(const json_t *object, const char *key);
+double json_get_real(const json_t *object, const char *key);
+bool json_get_bool(const json_t *object, const char *key);
+GStrv json_dup_strv(const json_t *object, const char *key);
+
+/* A Result lies flat in its object, under `outcome`, `message` and `detail`. */
+json_t *json_from_result(const Result *result);
+void json_get_result(const json_t *object, Result *result);
+
+void json_append(GString *text, const json_t *value, size_t flags);
+
+/* The value on one line, with its newline. */
+GString *json_line(const json_t *value);

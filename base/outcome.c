@@ -1,0 +1,78 @@
+#include "base/outcome.h"
+
+#include "base/text.h"
+
+static const char *const NAMES[] = {
+    [OUTCOME_NONE] = "none",
+    [OUTCOME_PASS] = "pass",
+    [OUTCOME_MISMATCH] = "mismatch",
+    [OUTCOME_FAULT] = "fault",
+    [OUTCOME_CRASH] = "crash",
+    [OUTCOME_TIMEOUT] = "timeout",
+    [OUTCOME_BUILD_ERROR] = "build_error",
+    [OUTCOME_TASK_ERROR] = "task_error",
+    [OUTCOME_DEVICE_ERROR] = "device_error",
+    [OUTCOME_ENVIRONMENT_ERROR] = "environment_error",
+    [OUTCOME_SKIP] = "skip",
+    [OUTCOME_INTERRUPTED] = "interrupted",
+    [OUTCOME_BUSY] = "busy",
+    NULL,
+};
+
+const char *outcome_name(Outcome outcome)
+{
+    return NAMES[outcome];
+}
+
+Outcome outcome_from_name(const char *name)
+{
+    int index = text_index(NAMES, name);
+    return index < 0 ? OUTCOME_NONE : (Outcome)index;
+}
+
+bool result_set(Result *result, Outcome outcome, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *message = g_strdup_vprintf(format, args);
+    va_end(args);
+    /* Freed last: the arguments may include the old message. */
+    g_free(result->message);
+    result->message = message;
+    result->outcome = outcome;
+    return false;
+}
+
+void result_add_detail(Result *result, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *lines = g_strchomp(g_strdup_vprintf(format, args));
+    va_end(args);
+    if (!*lines)
+        return;
+    g_autofree char *old = result->detail;
+    result->detail = old ? g_strconcat(old, "\n", lines, NULL) : g_steal_pointer(&lines);
+}
+
+void result_copy(Result *to, const Result *from)
+{
+    result_clear(to);
+    *to = (Result){from->outcome, g_strdup(from->message), g_strdup(from->detail)};
+}
+
+void result_clear(Result *result)
+{
+    g_free(result->message);
+    g_free(result->detail);
+    *result = (Result){0};
+}
+
+bool error_set(GError **error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_propagate_error(error, g_error_new_valist(CORDON_ERROR, 0, format, args));
+    va_end(args);
+    return false;
+}

@@ -1,0 +1,43 @@
+/* How a piece of work ended. A failing kernel is a value of this kind; a GError means that cordon
+ * could not do its own job. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef enum {
+    OUTCOME_NONE, /* nothing was reported, which is never a pass */
+    OUTCOME_PASS,
+    OUTCOME_MISMATCH,
+    OUTCOME_FAULT,
+    OUTCOME_CRASH,
+    OUTCOME_TIMEOUT,
+    OUTCOME_BUILD_ERROR,
+    OUTCOME_TASK_ERROR,
+    OUTCOME_DEVICE_ERROR,
+    OUTCOME_ENVIRONMENT_ERROR,
+    OUTCOME_SKIP,
+    OUTCOME_INTERRUPTED,
+    OUTCOME_BUSY, /* somebody else has the device or its memory; reported as `interrupted` */
+} Outcome;
+
+typedef struct {
+    Outcome outcome;
+    char *message; /* one line: the cause, with file:line where one is known */
+    char *detail;  /* further lines, or NULL */
+} Result;
+
+const char *outcome_name(Outcome outcome);
+Outcome outcome_from_name(const char *name);
+
+/* Replaces the outcome and message. Returns false, for `return result_set(...)` on failure. */
+bool result_set(Result *result, Outcome outcome, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void result_add_detail(Result *result, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void result_copy(Result *to, const Result *from);
+void result_clear(Result *result);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Result, result_clear)
+
+#define CORDON_ERROR (g_quark_from_static_string("cordon"))
+
+/* Sets a GError in cordon's domain. Returns false, like result_set. */
+bool error_set(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);

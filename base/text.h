@@ -1,0 +1,16 @@
+/* Names, and the phrases that messages are made of. */
+#pragma once
+
+#include <glib.h>
+
+/* The position of `name` in a NULL-terminated list, or -1. `name` may be NULL. */
+int text_index(const char *const *names, const char *name);
+
+/* The remedy for a name that is not in the list: "did you mean 'x'?" or "use one of: ...". */
+char *text_suggest(const char *const *names, const char *name);
+
+/* "exited with status 3" or "was killed by signal 11 (Segmentation fault)". */
+char *text_wait_status(int wait_status);
+
+/* One shell word, quoted only where it must be: for commands that people copy. */
+char *text_shell_word(const char *word);

@@ -1,0 +1,164 @@
+#include "golden/c_golden.h"
+
+#include "base/text.h"
+#include "golden/parallel.h"
+#include "golden/vector.h"
+
+#include <setjmp.h>
+
+typedef struct {
+    const Tensor *tensor;
+    char *data;
+    bool asked_for;
+    double *doubles;
+    char *original; /* the data when `doubles` was made, if changes are kept */
+} View;
+
+struct cordon_case {
+    const GoldenCall *call;
+    View *views;
+    Result *result;
+    jmp_buf abandon; /* the accessors have no way to return an error to the user's code */
+};
+
+static G_NORETURN void unknown_name(cordon_case *c, const char *kind, const char *name,
+                                    const char **known)
+{
+    char *remedy = text_suggest(known, name);
+    result_set(c->result, OUTCOME_TASK_ERROR, "%s: the task has no %s '%s'; %s", c->call->source,
+               kind, name, remedy);
+    g_free(remedy);
+    g_free(known);
+    longjmp(c->abandon, 1);
+}
+
+static View *find_view(cordon_case *c, const char *name)
+{
+    int index = case_tensor_index(c->call->c, name);
+    if (index < 0)
+        unknown_name(c, "tensor", name, case_tensor_names(c->call->c));
+    return &c->views[index];
+}
+
+static Number find_parameter(cordon_case *c, const char *name)
+{
+    const Parameter *parameter = case_parameter(c->call->c, name);
+    if (!parameter)
+        unknown_name(c, "parameter", name, case_parameter_names(c->call->c));
+    return parameter->value;
+}
+
+static void widen(int64_t begin, int64_t end, void *data)
+{
+    const View *view = data;
+    size_t size = dtype_info(view->tensor->dtype)->size;
+    dtype_to_doubles(view->tensor->dtype, view->data + begin * size, view->doubles + begin,
+                     end - begin);
+    if (view->original)
+        memcpy(view->original + begin * size, view->data + begin * size,
+               (size_t)(end - begin) * size);
+}
+
+/* Elements that were not changed as doubles keep their value: the golden may have set them through
+ * cordon_data, or they may be integers that a double does not hold. */
+static void narrow_changes(int64_t begin, int64_t end, void *data)
+{
+    const View *view = data;
+    DType dtype = view->tensor->dtype;
+    size_t size = dtype_info(dtype)->size;
+    for (int64_t first = begin; first < end; first += VECTOR_CHUNK) {
+        int64_t count = MIN(VECTOR_CHUNK, end - first);
+        double before[VECTOR_CHUNK];
+        const double *after = view->doubles + first;
+        dtype_to_doubles(dtype, view->original + first * size, before, count);
+        for (int64_t start = 0, stop = 0; start < count; start = ++stop) {
+            while (stop < count && double_bits(before[stop]) != double_bits(after[stop]))
+                stop++;
+            if (stop > start)
+                dtype_from_doubles(dtype, after + start, view->data + (first + start) * size,
+                                   stop - start);
+        }
+    }
+}
+
+void *cordon_data(cordon_case *c, const char *tensor)
+{
+    View *view = find_view(c, tensor);
+    view->asked_for = true;
+    return view->data;
+}
+
+double *cordon_f64(cordon_case *c, const char *tensor)
+{
+    View *view = find_view(c, tensor);
+    view->asked_for = true;
+    if (view->tensor->dtype == DTYPE_F64)
+        return (double *)view->data;
+    if (!view->doubles) {
+        int64_t count = tensor_count(view->tensor);
+        view->doubles = g_new(double, count + 1);
+        if (c->call->tensors[view - c->views].kept)
+            view->original = g_malloc(tensor_bytes(view->tensor) + 1);
+        parallel_for(count, c->call->threads, widen, view);
+    }
+    return view->doubles;
+}
+
+int64_t cordon_count(cordon_case *c, const char *tensor)
+{
+    return tensor_count(find_view(c, tensor)->tensor);
+}
+
+int64_t cordon_int(cordon_case *c, const char *parameter)
+{
+    int64_t integer = 0;
+    Number number = find_parameter(c, parameter);
+    if (!number_integer(number, &integer)) {
+        result_set(c->result, OUTCOME_TASK_ERROR,
+                   "%s: parameter '%s' is %g, not an integer; read it with cordon_real",
+                   c->call->source, parameter, number.real);
+        longjmp(c->abandon, 1);
+    }
+    return integer;
+}
+
+double cordon_real(cordon_case *c, const char *parameter)
+{
+    return number_real(find_parameter(c, parameter));
+}
+
+uint64_t cordon_seed(cordon_case *c)
+{
+    return c->call->seed;
+}
+
+static bool call_guarded(void (*function)(cordon_case *), cordon_case *c)
+{
+    if (setjmp(c->abandon))
+        return false;
+    function(c);
+    return true;
+}
+
+bool c_golden_call(void (*function)(cordon_case *), const GoldenCall *call, Result *result)
+{
+    guint count = call->c->tensors->len;
+    g_autofree View *views = g_new0(View, count);
+    for (guint i = 0; i < count; i++)
+        views[i] = (View){.tensor = case_tensor(call->c, i), .data = call->tensors[i].data};
+    cordon_case c = {.call = call, .views = views, .result = result};
+    bool ok = call_guarded(function, &c);
+    for (guint i = 0; i < count; i++) {
+        View *view = &views[i];
+        if (ok && view->original)
+            parallel_for(tensor_count(view->tensor), call->threads, narrow_changes, view);
+        if (ok && call->tensors[i].required && !view->asked_for)
+            ok = result_set(result, OUTCOME_TASK_ERROR,
+                            "%s: compute_golden never asks for the output '%s'; write it, or give "
+                            "it the role `scratch`",
+                            call->source, view->tensor->name);
+        g_free(view->doubles);
+        g_free(view->original);
+    }
+    return ok;
+}

@@ -1,0 +1,136 @@
+#include "golden/compare.h"
+
+#include "golden/parallel.h"
+#include "golden/vector.h"
+
+#include <float.h>
+#include <math.h>
+
+#ifdef __FAST_MATH__
+#error "fast math would let NaN through the comparison"
+#endif
+
+typedef struct {
+    const Tensor *tensor;
+    const char *got, *want;
+    bool by_bits;
+    GMutex lock;
+    Difference difference;
+    int64_t first_nan;
+    bool any_nonzero, any_beyond_zero;
+} Scan;
+
+/* Written so that each test is false for a NaN. An infinite `want` makes the bound infinite too,
+ * hence the test of the error against DBL_MAX. */
+VECTOR_INLINE bool matches(double got, double want, double rtol, double atol)
+{
+    double error = fabs(got - want);
+    return (got == want) | ((error <= atol + rtol * fabs(want)) & (error <= DBL_MAX));
+}
+
+VECTORISED static int64_t count_matches(const double *got, const double *want, int64_t count,
+                                        double rtol, double atol)
+{
+    int64_t matched = 0;
+    for (int64_t i = 0; i < count; i++)
+        matched += matches(got[i], want[i], rtol, atol);
+    return matched;
+}
+
+/* Ties go to the lower index, so that the result does not depend on the order of the threads. */
+static void merge(Difference *total, Difference part)
+{
+    if (!part.count)
+        return;
+    if (!total->count || part.worst_error > total->worst_error ||
+        (part.worst_error == total->worst_error && part.worst < total->worst)) {
+        total->worst = part.worst;
+        total->worst_error = part.worst_error;
+    }
+    total->first = total->count ? MIN(total->first, part.first) : part.first;
+    total->count += part.count;
+}
+
+static void compare_chunk(const Scan *scan, int64_t first, int64_t count, Difference *difference)
+{
+    const Tensor *tensor = scan->tensor;
+    size_t size = dtype_info(tensor->dtype)->size;
+    const char *got_bytes = scan->got + first * size, *want_bytes = scan->want + first * size;
+    if (scan->by_bits && memcmp(got_bytes, want_bytes, (size_t)count * size) == 0)
+        return;
+    double got[VECTOR_CHUNK], want[VECTOR_CHUNK];
+    dtype_to_doubles(tensor->dtype, got_bytes, got, count);
+    dtype_to_doubles(tensor->dtype, want_bytes, want, count);
+    if (!scan->by_bits && count_matches(got, want, count, tensor->rtol, tensor->atol) == count)
+        return;
+    for (int64_t i = 0; i < count; i++) {
+        if (scan->by_bits ? memcmp(got_bytes + i * size, want_bytes + i * size, size) == 0
+                          : matches(got[i], want[i], tensor->rtol, tensor->atol))
+            continue;
+        double error = fabs(got[i] - want[i]);
+        merge(difference, (Difference){1, first + i, first + i, isnan(error) ? INFINITY : error});
+    }
+}
+
+static void compare_range(int64_t begin, int64_t end, void *data)
+{
+    Scan *scan = data;
+    Difference difference = {0};
+    for (int64_t first = begin; first < end; first += VECTOR_CHUNK)
+        compare_chunk(scan, first, MIN(VECTOR_CHUNK, end - first), &difference);
+    g_mutex_lock(&scan->lock);
+    merge(&scan->difference, difference);
+    g_mutex_unlock(&scan->lock);
+}
+
+Difference compare_bits(const Tensor *tensor, const void *got, const void *want, int threads)
+{
+    Scan scan = {.tensor = tensor, .got = got, .want = want, .by_bits = true};
+    parallel_for(tensor_count(tensor), threads, compare_range, &scan);
+    return scan.difference;
+}
+
+Difference compare_values(const Tensor *tensor, const void *got, const void *want, int threads)
+{
+    /* Doubles cannot tell large 64-bit integers apart. */
+    if (!dtype_info(tensor->dtype)->is_float && tensor->rtol == 0 && tensor->atol == 0)
+        return compare_bits(tensor, got, want, threads);
+    Scan scan = {.tensor = tensor, .got = got, .want = want};
+    parallel_for(tensor_count(tensor), threads, compare_range, &scan);
+    return scan.difference;
+}
+
+static void weakness_range(int64_t begin, int64_t end, void *data)
+{
+    static const double ZEROS[VECTOR_CHUNK];
+    Scan *scan = data;
+    const Tensor *tensor = scan->tensor;
+    size_t size = dtype_info(tensor->dtype)->size;
+    int64_t first_nan = INT64_MAX;
+    bool nonzero = false, beyond_zero = false;
+    for (int64_t first = begin; first < end; first += VECTOR_CHUNK) {
+        int64_t count = MIN(VECTOR_CHUNK, end - first);
+        double want[VECTOR_CHUNK];
+        dtype_to_doubles(tensor->dtype, scan->want + first * size, want, count);
+        nonzero = nonzero || count_matches(ZEROS, want, count, 0, 0) < count;
+        beyond_zero =
+            beyond_zero || count_matches(ZEROS, want, count, tensor->rtol, tensor->atol) < count;
+        bool has_nan = count_matches(want, want, count, 0, 0) < count;
+        for (int64_t i = 0; has_nan && i < count; i++)
+            if (isnan(want[i]))
+                first_nan = MIN(first_nan, first + i);
+    }
+    g_mutex_lock(&scan->lock);
+    scan->first_nan = MIN(scan->first_nan, first_nan);
+    scan->any_nonzero |= nonzero;
+    scan->any_beyond_zero |= beyond_zero;
+    g_mutex_unlock(&scan->lock);
+}
+
+Weakness compare_find_weakness(const Tensor *tensor, const void *want, int threads)
+{
+    Scan scan = {.tensor = tensor, .want = want, .first_nan = INT64_MAX};
+    parallel_for(tensor_count(tensor), threads, weakness_range, &scan);
+    return (Weakness){.first_nan = scan.first_nan == INT64_MAX ? -1 : scan.first_nan,
+                      .zeros_pass = scan.any_nonzero && !scan.any_beyond_zero};
+}

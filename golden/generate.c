@@ -1,0 +1,179 @@
+#include "golden/generate.h"
+
+#include "golden/parallel.h"
+#include "golden/vector.h"
+
+#include <math.h>
+
+typedef struct {
+    const Tensor *tensor;
+    uint64_t key;
+    const char *want;
+    char *data;
+} Fill;
+
+/* The SplitMix64 generator, asked for its n-th output directly. */
+VECTOR_INLINE uint64_t random_at(uint64_t key, uint64_t n)
+{
+    uint64_t z = key + (n + 1) * 0x9e3779b97f4a7c15;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return z ^ z >> 31;
+}
+
+VECTOR_INLINE double unit_interval(uint64_t bits)
+{
+    return double_from_bits(double_bits(1.0) | bits >> 12) - 1.0;
+}
+
+/* libm's results differ between versions; these series use only operations that IEEE 754 fixes. */
+VECTOR_INLINE float series_log(float x)
+{
+    int32_t exponent = (int32_t)(float_bits(x) - float_bits((float)M_SQRT1_2)) >> 23;
+    float fraction = float_from_bits(float_bits(x) - ((uint32_t)exponent << 23));
+    float s = (fraction - 1) / (fraction + 1), q = s * s;
+    return (float)exponent * (float)M_LN2 + 2 * s * (1 + q * (1 / 3.F + q * (.2F + q * (1 / 7.F))));
+}
+
+/* For |x| <= pi / 4. */
+VECTOR_INLINE float series_sin(float x)
+{
+    float q = x * x;
+    return x * (1 - q * (1 / 6.F - q * (1 / 120.F - q * (1 / 5040.F))));
+}
+
+/* Box-Muller. A chunk's first half takes the cosines and its second half the sines. */
+VECTORISED static void normal_chunk(uint64_t key, int64_t first, double *restrict values)
+{
+    enum { HALF = VECTOR_CHUNK / 2 };
+    for (int i = 0; i < HALF; i++) {
+        uint64_t bits = random_at(key, (uint64_t)(first + i));
+        uint32_t turn = (uint32_t)bits;
+        float radius = sqrtf(-2 * series_log(((float)(int32_t)(bits >> 33) + .5F) * 0x1p-31F));
+        /* An angle within 45 degrees of an axis; two spare bits choose the axis. */
+        float sine = series_sin((float)(int32_t)(turn & ~3U) * (float)(M_PI_4 * 0x1p-31));
+        float cosine = sqrtf(1 - sine * sine) * (turn & 1 ? -1.F : 1.F);
+        values[i] = radius * (turn & 2 ? sine : cosine);
+        values[i + HALF] = radius * (turn & 2 ? cosine : sine);
+    }
+}
+
+/* Without these low bits, a kernel that rounds its doubles to float would lose nothing. */
+VECTORISED static void add_low_bits(uint64_t key, int64_t first, double *restrict values)
+{
+    for (int i = 0; i < VECTOR_CHUNK; i++)
+        values[i] *= 1 + unit_interval(random_at(~key, (uint64_t)(first + i))) * 0x1p-23;
+}
+
+VECTORISED static void uniform_chunk(uint64_t key, int64_t first, double low, double high,
+                                     double *restrict values)
+{
+    for (int i = 0; i < VECTOR_CHUNK; i++) {
+        double share = unit_interval(random_at(key, (uint64_t)(first + i)));
+        values[i] = low * (1 - share) + high * share;
+    }
+}
+
+static void fill_floats(int64_t begin, int64_t end, void *data)
+{
+    const Fill *fill = data;
+    const Tensor *tensor = fill->tensor;
+    size_t size = dtype_info(tensor->dtype)->size;
+    double values[VECTOR_CHUNK];
+    for (int64_t first = begin; first < end; first += VECTOR_CHUNK) {
+        if (tensor->init.kind == INIT_UNIFORM) {
+            uniform_chunk(fill->key, first, number_real(tensor->init.low),
+                          number_real(tensor->init.high), values);
+        } else {
+            normal_chunk(fill->key, first, values);
+            if (tensor->dtype == DTYPE_F64)
+                add_low_bits(fill->key, first, values);
+        }
+        dtype_from_doubles(tensor->dtype, values, fill->data + first * size,
+                           MIN(VECTOR_CHUNK, end - first));
+    }
+}
+
+VECTORISED static void store_low_bytes(const uint64_t *restrict values, size_t size, int64_t count,
+                                       void *restrict to)
+{
+    for (int64_t i = 0; size == 1 && i < count; i++)
+        ((uint8_t *)to)[i] = (uint8_t)values[i];
+    for (int64_t i = 0; size == 2 && i < count; i++)
+        ((uint16_t *)to)[i] = (uint16_t)values[i];
+    for (int64_t i = 0; size == 4 && i < count; i++)
+        ((uint32_t *)to)[i] = (uint32_t)values[i];
+    if (size == 8)
+        memcpy(to, values, (size_t)count * size);
+}
+
+static void fill_integers(int64_t begin, int64_t end, void *data)
+{
+    const Fill *fill = data;
+    size_t size = dtype_info(fill->tensor->dtype)->size;
+    int64_t low = 0, high = 0;
+    number_integer(fill->tensor->init.low, &low);
+    number_integer(fill->tensor->init.high, &high);
+    uint64_t span = (uint64_t)high - (uint64_t)low + 1; /* 0 stands for 2^64 */
+    uint64_t values[VECTOR_CHUNK];
+    for (int64_t first = begin; first < end; first += VECTOR_CHUNK) {
+        for (int i = 0; i < VECTOR_CHUNK; i++) {
+            uint64_t bits = random_at(fill->key, (uint64_t)(first + i));
+            values[i] = (uint64_t)low + (span ? (uint64_t)((__uint128_t)bits * span >> 64) : bits);
+        }
+        store_low_bytes(values, size, MIN(VECTOR_CHUNK, end - first), fill->data + first * size);
+    }
+}
+
+static void repeat_element(uint64_t bits, size_t size, int64_t count, char *to)
+{
+    uint64_t values[VECTOR_CHUNK];
+    for (int i = 0; i < VECTOR_CHUNK; i++)
+        values[i] = bits;
+    for (int64_t first = 0; first < count; first += VECTOR_CHUNK)
+        store_low_bytes(values, size, MIN(VECTOR_CHUNK, count - first), to + first * size);
+}
+
+static void fill_constant(int64_t begin, int64_t end, void *data)
+{
+    const Fill *fill = data;
+    size_t size = dtype_info(fill->tensor->dtype)->size;
+    uint64_t bits = 0;
+    number_store(fill->tensor->init.low, fill->tensor->dtype, &bits);
+    repeat_element(bits, size, end - begin, fill->data + begin * size);
+}
+
+void generate_tensor(const Tensor *tensor, uint64_t seed, int threads, void *data)
+{
+    Fill fill = {.tensor = tensor, .key = random_at(0, seed), .data = data};
+    for (const char *letter = tensor->name; *letter; letter++)
+        fill.key = random_at(fill.key, (guchar)*letter);
+    ParallelFunc func = tensor->init.kind == INIT_CONSTANT    ? fill_constant
+                        : dtype_info(tensor->dtype)->is_float ? fill_floats
+                                                              : fill_integers;
+    parallel_for(tensor_count(tensor), threads, func, &fill);
+}
+
+static void fill_poison(int64_t begin, int64_t end, void *data)
+{
+    const Fill *fill = data;
+    size_t size = dtype_info(fill->tensor->dtype)->size;
+    memset(fill->data + begin * size, 0xa5, (size_t)(end - begin) * size);
+    /* A different top byte puts the value far from the wanted one, beyond any usual tolerance. */
+    for (size_t top = (size_t)begin * size + size - 1; top < (size_t)end * size; top += size)
+        if ((guchar)(fill->want[top] - 0x95) < 0x20)
+            fill->data[top] = 0x5a;
+}
+
+void generate_integer_poison(const Tensor *tensor, const void *want, int threads, void *data)
+{
+    Fill fill = {.tensor = tensor, .want = want, .data = data};
+    parallel_for(tensor_count(tensor), threads, fill_poison, &fill);
+}
+
+void generate_guard(const Tensor *tensor, guint tensor_index, void *zone, size_t bytes)
+{
+    const DTypeInfo *info = dtype_info(tensor->dtype);
+    repeat_element(info->guard_bits + tensor_index % 32, info->size, (int64_t)(bytes / info->size),
+                   zone);
+}

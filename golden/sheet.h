@@ -1,0 +1,14 @@
+/* A sheet is the memory that holds a case's inputs and wanted outputs. The golden job fills it, and
+ * every attempt at the task maps the same one read-only. */
+#pragma once
+
+#include "golden/case.h"
+
+typedef struct {
+    char *initial; /* what the device's buffer starts with; NULL for POISON_FLOAT_BYTE throughout */
+    char *want;    /* NULL unless the tensor is compared */
+} SheetEntry;
+
+/* A multiple of every page size. */
+size_t sheet_bytes(const Case *c);
+SheetEntry sheet_entry(const Case *c, void *sheet, guint tensor_index);

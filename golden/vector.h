@@ -1,0 +1,46 @@
+/* What the element loops in this directory share. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+/* Elements per pass of a loop: a few such arrays of doubles fit in the L1 cache. */
+enum { VECTOR_CHUNK = 512 };
+
+/* The loader picks the widest version that the CPU has. Contraction into FMA is off in this
+ * directory, so every version gives the same bits. */
+#if defined(__x86_64__) && !defined(__clang__)
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define VECTORISED
+#endif
+
+#define VECTOR_INLINE static inline __attribute__((always_inline))
+
+VECTOR_INLINE uint32_t float_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+VECTOR_INLINE float float_from_bits(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+VECTOR_INLINE uint64_t double_bits(double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+VECTOR_INLINE double double_from_bits(uint64_t bits)
+{
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
