@@ -1,0 +1,18 @@
+# Only headers are needed: the libraries are opened at run time.
+option(CORDON_CUDA "Build the cuda platform if its headers are found" ON)
+file(GLOB fetched ${PROJECT_SOURCE_DIR}/.tools/cuda-headers/nvidia/*/include)
+set(hints $ENV{CUDA_HOME}/include $ENV{CUDA_PATH}/include /usr/local/cuda/include ${fetched})
+find_path(CUDA_DRIVER_INCLUDE cuda.h HINTS ${hints})
+find_path(CUDA_NVRTC_INCLUDE nvrtc.h HINTS ${hints})
+find_path(CUDA_NVML_INCLUDE nvml.h HINTS ${hints})
+if(NOT (CORDON_CUDA AND CUDA_DRIVER_INCLUDE AND CUDA_NVRTC_INCLUDE AND CUDA_NVML_INCLUDE))
+  message(STATUS "The cuda platform is left out: it needs cuda.h, nvrtc.h and nvml.h")
+  return()
+endif()
+
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_DRIVER_INCLUDE}
+                           ${CUDA_NVRTC_INCLUDE} ${CUDA_NVML_INCLUDE})
+cordon_sources(sources .)
+cordon_platform(cuda ${sources} ${gpu_sources})
+target_link_libraries(cuda PRIVATE cuda_headers)

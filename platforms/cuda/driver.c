@@ -1,0 +1,237 @@
+/* The CUDA driver API: loading it, listing and opening devices, and whom its errors blame. */
+#include "platforms/cuda/module.h"
+#include "platforms/gpu/device.h"
+#include "platforms/gpu/library.h"
+
+#include <cuda.h>
+
+static struct {
+    __typeof__(cuInit) *init;
+    __typeof__(cuGetErrorName) *error_name;
+    __typeof__(cuGetErrorString) *error_string;
+    __typeof__(cuDeviceGetCount) *count;
+    __typeof__(cuDeviceGet) *device;
+    __typeof__(cuDeviceGetName) *name;
+    __typeof__(cuDeviceGetUuid) *uuid, *physical_uuid;
+    __typeof__(cuDeviceGetAttribute) *attribute;
+    __typeof__(cuDeviceTotalMem) *total_memory;
+    __typeof__(cuDevicePrimaryCtxRetain) *retain_context;
+    __typeof__(cuCtxSetCurrent) *set_context;
+    __typeof__(cuFuncSetAttribute) *set_function_attribute;
+} cu;
+
+/* Versioned names are spelled out: the header's macros choose versions that older drivers lack. */
+static const LibrarySymbol SYMBOLS[] = {
+    {"cuInit", &cu.init},
+    {"cuGetErrorName", &cu.error_name},
+    {"cuGetErrorString", &cu.error_string},
+    {"cuDeviceGetCount", &cu.count},
+    {"cuDeviceGet", &cu.device},
+    {"cuDeviceGetName", &cu.name},
+    {"cuDeviceGetUuid", &cu.physical_uuid},
+    {"cuDeviceGetUuid_v2", &cu.uuid},
+    {"cuDeviceGetAttribute", &cu.attribute},
+    {"cuDeviceTotalMem_v2", &cu.total_memory},
+    {"cuDevicePrimaryCtxRetain", &cu.retain_context},
+    {"cuCtxSetCurrent", &cu.set_context},
+    {"cuFuncSetAttribute", &cu.set_function_attribute},
+    {"cuMemAlloc_v2", &gpu_driver.allocate},
+    {"cuMemFree_v2", &gpu_driver.release},
+    {"cuMemGetInfo_v2", &gpu_driver.memory_info},
+    {"cuMemcpyHtoD_v2", &gpu_driver.upload},
+    {"cuMemcpyDtoH_v2", &gpu_driver.download},
+    {"cuMemsetD8_v2", &gpu_driver.fill},
+    {"cuModuleLoadData", &gpu_driver.load_module},
+    {"cuModuleUnload", &gpu_driver.unload_module},
+    {"cuModuleGetFunction", &gpu_driver.get_function},
+    {"cuLaunchKernel", &gpu_driver.launch},
+    {"cuCtxSynchronize", &gpu_driver.synchronize},
+    {NULL, NULL},
+};
+
+/* probe_word of probe.h. As PTX it needs no toolkit on the runner, only the driver. */
+static const char PROBE_PTX[] = ".version 6.0\n"
+                                ".target sm_50\n"
+                                ".address_size 64\n"
+                                ".visible .entry probe(.param .u64 words) {\n"
+                                "  .reg .pred more;\n"
+                                "  .reg .u32 word, part, lane, index, round, slot, base;\n"
+                                "  .reg .u64 address;\n"
+                                "  .reg .f32 low;\n"
+                                "  .shared .align 4 .u32 exchange[256];\n"
+                                "  mov.u32 lane, %tid.x;\n"
+                                "  mov.u32 index, %ctaid.x;\n"
+                                "  mad.lo.u32 index, index, 256, lane;\n"
+                                "  ld.param.u64 address, [words];\n"
+                                "  mad.wide.u32 address, index, 4, address;\n"
+                                "  ld.u32 word, [address];\n"
+                                "  mov.u32 round, 0;\n"
+                                "mix:\n"
+                                "  mad.lo.u32 word, word, 1664525, 1013904223;\n"
+                                "  shr.u32 part, word, 15;\n"
+                                "  xor.b32 word, word, part;\n"
+                                "  and.b32 part, word, 4095;\n"
+                                "  cvt.rn.f32.u32 low, part;\n"
+                                "  fma.rn.f32 low, low, low, low;\n"
+                                "  cvt.rzi.u32.f32 part, low;\n"
+                                "  add.u32 word, word, part;\n"
+                                "  add.u32 round, round, 1;\n"
+                                "  setp.lt.u32 more, round, 4;\n"
+                                "  @more bra mix;\n"
+                                "  mov.u32 base, exchange;\n"
+                                "  mad.lo.u32 slot, lane, 4, base;\n"
+                                "  st.shared.u32 [slot], word;\n"
+                                "  bar.sync 0;\n"
+                                "  xor.b32 lane, lane, 1;\n"
+                                "  mad.lo.u32 slot, lane, 4, base;\n"
+                                "  ld.shared.u32 word, [slot];\n"
+                                "  st.u32 [address], word;\n"
+                                "  ret;\n"
+                                "}\n";
+
+/* An error that is not listed is a fault of the task, unless the probe that follows every failure
+ * finds the device unwell. */
+static const struct {
+    CUresult code;
+    Outcome outcome;
+    const char *remedy;
+} BLAME[] = {
+    {CUDA_ERROR_ECC_UNCORRECTABLE, OUTCOME_DEVICE_ERROR, NULL},
+    {CUDA_ERROR_NVLINK_UNCORRECTABLE, OUTCOME_DEVICE_ERROR, NULL},
+    {CUDA_ERROR_DEVICE_UNAVAILABLE, OUTCOME_BUSY, NULL},
+    {CUDA_ERROR_STUB_LIBRARY, OUTCOME_ENVIRONMENT_ERROR,
+     "take the toolkit's stubs directory off LD_LIBRARY_PATH"},
+    {CUDA_ERROR_SYSTEM_NOT_READY, OUTCOME_ENVIRONMENT_ERROR, "start nvidia-fabricmanager"},
+    {CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, OUTCOME_ENVIRONMENT_ERROR,
+     "reboot, or install the libcuda that matches the kernel module"},
+    {CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, OUTCOME_ENVIRONMENT_ERROR,
+     "remove the cuda-compat package, or update the driver"},
+    {CUDA_ERROR_INVALID_IMAGE, OUTCOME_ENVIRONMENT_ERROR,
+     "update the driver, or use a toolkit no newer than it"},
+    {CUDA_ERROR_UNSUPPORTED_PTX_VERSION, OUTCOME_ENVIRONMENT_ERROR,
+     "update the driver, or use a toolkit no newer than it"},
+    {CUDA_ERROR_JIT_COMPILER_NOT_FOUND, OUTCOME_ENVIRONMENT_ERROR,
+     "install the driver's libnvidia-ptxjitcompiler"},
+    {CUDA_ERROR_JIT_COMPILATION_DISABLED, OUTCOME_ENVIRONMENT_ERROR, "unset CUDA_DISABLE_PTX_JIT"},
+};
+
+static bool explain(int code, const char *doing, Result *result)
+{
+    const char *name = NULL, *meaning = NULL, *remedy = NULL;
+    cu.error_name((CUresult)code, &name);
+    cu.error_string((CUresult)code, &meaning);
+    Outcome outcome = OUTCOME_FAULT;
+    for (size_t i = 0; i < G_N_ELEMENTS(BLAME); i++) {
+        if ((int)BLAME[i].code == code) {
+            outcome = BLAME[i].outcome;
+            remedy = BLAME[i].remedy;
+        }
+    }
+    return result_set(result, outcome, "%s: %s (%s, %d)%s%s", doing, meaning ? meaning : "error",
+                      name ? name : "CUDA", code, remedy ? "; " : "", remedy ? remedy : "");
+}
+
+static bool load(Result *result)
+{
+    return library_load((const char *[]){"libcuda.so.1", NULL}, SYMBOLS,
+                        "install the NVIDIA driver, or start the container with access to the GPUs",
+                        result);
+}
+
+static bool open_device(Result *result)
+{
+    if (!load(result))
+        return false;
+    CUdevice device = 0;
+    CUcontext context = NULL;
+    CUresult code = cu.init(0);
+    code = code ? code : cu.device(&device, 0);
+    code = code ? code : cu.retain_context(&context, device);
+    code = code ? code : cu.set_context(context);
+    if (code == CUDA_SUCCESS)
+        return true;
+    explain((int)code, "opening the device", result);
+    /* No room even for a context: others hold the memory. */
+    if (code == CUDA_ERROR_OUT_OF_MEMORY)
+        result->outcome = OUTCOME_BUSY;
+    return false;
+}
+
+static int allow_shared_bytes(void *function, unsigned bytes)
+{
+    /* Static and dynamic shared memory count together against the default limit of 48 KB. */
+    return bytes == 0 ? 0
+                      : (int)cu.set_function_attribute(
+                            function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)bytes);
+}
+
+GpuDriver gpu_driver = {
+    .open = open_device,
+    .allow_shared_bytes = allow_shared_bytes,
+    .explain = explain,
+    .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
+    .probe_image = PROBE_PTX,
+};
+
+static char *format_uuid(const char *kind, const CUuuid *uuid)
+{
+    GString *text = g_string_new(kind);
+    for (size_t i = 0; i < sizeof uuid->bytes; i++) {
+        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        g_string_append_printf(text, "%s%02x", starts_group ? "-" : "", (guchar)uuid->bytes[i]);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static CUresult describe(int ordinal, GArray *devices, GPtrArray *physical_uuids)
+{
+    CUdevice device = 0;
+    CUuuid uuid = {0}, physical = {0};
+    char name[256] = "";
+    int major = 0, minor = 0, mode = 0;
+    size_t memory = 0;
+    CUresult code = cu.device(&device, ordinal);
+    code = code ? code : cu.uuid(&uuid, device);
+    code = code ? code : cu.physical_uuid(&physical, device);
+    code = code ? code : cu.name(name, sizeof name, device);
+    code = code ? code : cu.total_memory(&memory, device);
+    code = code ? code : cu.attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    code = code ? code : cu.attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    code = code ? code : cu.attribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device);
+    if (code != CUDA_SUCCESS)
+        return code;
+    bool is_slice = memcmp(&uuid, &physical, sizeof uuid) != 0;
+    DeviceInfo info = {.uuid = format_uuid(is_slice ? "MIG" : "GPU", &uuid),
+                       .model = g_strdup(name),
+                       .arch = g_strdup_printf("sm_%d%d", major, minor),
+                       .memory_bytes = memory,
+                       .exclusive = mode != CU_COMPUTEMODE_DEFAULT};
+    g_array_append_val(devices, info);
+    g_ptr_array_add(physical_uuids, format_uuid("GPU", &physical));
+    return CUDA_SUCCESS;
+}
+
+/* The driver reads CUDA_VISIBLE_DEVICES itself, so every form of mask means what it does to any
+ * other CUDA program. */
+bool cuda_list_devices(GArray *devices, GPtrArray *physical_uuids, Result *result)
+{
+    if (!load(result))
+        return false;
+    int count = 0;
+    CUresult code = cu.init(0);
+    code = code ? code : cu.count(&count);
+    for (int i = 0; code == CUDA_SUCCESS && i < count; i++)
+        code = describe(i, devices, physical_uuids);
+    const char *mask = g_getenv("CUDA_VISIBLE_DEVICES");
+    bool is_none = code == CUDA_ERROR_NO_DEVICE || (code == CUDA_SUCCESS && count == 0);
+    if (mask && (is_none || code == CUDA_ERROR_INVALID_DEVICE))
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                          "no CUDA device is visible with CUDA_VISIBLE_DEVICES='%s'; correct or "
+                          "unset it",
+                          mask);
+    if (is_none)
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                          "the driver finds no CUDA device; use a runner that has one, or "
+                          "`-p cudasim`");
+    return code == CUDA_SUCCESS || explain((int)code, "starting the CUDA driver", result);
+}

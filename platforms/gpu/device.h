@@ -1,0 +1,34 @@
+/* The device operations of any GPU, written against the calls on which the vendors' APIs agree. */
+#pragma once
+
+#include "platforms/platform.h"
+
+/* Each call returns 0 or the vendor's error code. */
+typedef struct {
+    int (*allocate)(uint64_t *address, size_t bytes);
+    int (*release)(uint64_t address);
+    int (*memory_info)(size_t *free_bytes, size_t *total_bytes);
+    int (*upload)(uint64_t to, const void *from, size_t bytes);
+    int (*download)(void *to, uint64_t from, size_t bytes);
+    int (*fill)(uint64_t to, unsigned char byte, size_t bytes);
+    int (*load_module)(void **module, const void *image);
+    int (*unload_module)(void *module);
+    int (*get_function)(void **function, void *module, const char *symbol);
+    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                  void *stream, void **arguments, void **extra);
+    int (*synchronize)(void);
+
+    /* The rest is the vendor module's own code. */
+    bool (*open)(Result *result);
+    int (*allow_shared_bytes)(void *function, unsigned bytes);
+    /* Sets the outcome and message for an error met while `doing` something. Returns false. */
+    bool (*explain)(int code, const char *doing, Result *result);
+    int out_of_memory;
+    const char *probe_image; /* holds a kernel `probe(unsigned *words)` */
+} GpuDriver;
+
+/* Each vendor's module defines this, and fills in the library's calls when it opens. */
+extern GpuDriver gpu_driver;
+
+extern const DeviceOps gpu_device_ops;

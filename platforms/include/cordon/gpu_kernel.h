@@ -1,0 +1,12 @@
+/* CORDON_KERNEL for the vendors' compilers. Taking the address instantiates a template, and puts
+ * the kernel's symbol where the toolchain reads it. */
+#pragma once
+
+#define CORDON_DEVICE_CODE __host__ __device__
+#include <cordon/signature.h>
+
+#define CORDON_KERNEL(index, ...)                                                                  \
+    extern "C" {                                                                                   \
+    __device__ void *cordon_kernel_##index = (void *)&__VA_ARGS__;                                 \
+    __device__ auto cordon_signature_##index = CORDON_SIGNATURE(index, __VA_ARGS__);               \
+    }

@@ -1,0 +1,1 @@
+/* See stdint.h. printf is built into NVRTC. */

@@ -1,0 +1,83 @@
+/* A platform is a module, lib/cordon/NAME.so, that exports one function table. Only runners load
+ * it. Each process uses one part: compile workers the toolchain, the keeper the monitor, attempts
+ * and probes the device. */
+#pragma once
+
+#include "base/outcome.h"
+#include "platforms/toolchain.h"
+
+#include <stdint.h>
+
+/* A tensor's memory on the device. A guard zone lies directly on either side of it. */
+typedef struct {
+    const char *name;
+    size_t bytes, guard_bytes;
+    uint64_t address; /* of the first element; set by `allocate` */
+} Buffer;
+
+typedef struct {
+    const char *name;   /* as the manifest spells it */
+    const char *where;  /* file:line of the launch */
+    const char *symbol; /* in the image */
+    uint32_t grid[3], block[3], shared_bytes;
+    void **arguments; /* a pointer to the value of each parameter */
+} KernelLaunch;
+
+/* The one device that the process can see. A function that returns false has set the result, whose
+ * outcome says who is to blame. */
+typedef struct {
+    bool (*open)(Result *result);
+    /* All of a case's buffers at once, so that a lack of memory is judged on their sum. */
+    bool (*allocate)(Buffer *buffers, size_t count, Result *result);
+    void (*release)(const Buffer *buffers, size_t count);
+    bool (*upload)(uint64_t to, const void *from, size_t bytes, Result *result);
+    bool (*download)(void *to, uint64_t from, size_t bytes, Result *result);
+    bool (*fill)(uint64_t to, uint8_t byte, size_t bytes, Result *result);
+    /* Loads the image, makes the launches in order and waits for all work on the device. */
+    bool (*run)(int image_fd, const KernelLaunch *launches, size_t count, Result *result);
+    /* Applies probe_word (probe.h) to `count` words in place. */
+    bool (*probe)(uint64_t words, uint32_t count, Result *result);
+    uint32_t probe_words; /* enough to reach every multiprocessor; a multiple of PROBE_BLOCK */
+} DeviceOps;
+
+typedef struct {
+    char *uuid; /* its identity on the host, and its name in a device mask */
+    char *model;
+    char *arch;
+    uint64_t memory_bytes;
+    bool exclusive; /* it allows one context at a time */
+} DeviceInfo;
+
+typedef enum {
+    EVIDENCE_NONE,
+    EVIDENCE_CONTAINED, /* a hardware error that spoiled the attempt but not the device */
+    EVIDENCE_HARDWARE,
+} Evidence;
+
+typedef struct {
+    Evidence evidence;
+    GPtrArray *findings; /* phrases that back the evidence */
+    GPtrArray *notes;    /* phrases that blame no device, such as the Xid of an illegal access */
+    GPtrArray *holders;  /* the processes that have memory on it */
+} Health;
+
+typedef struct {
+    /* Appends the devices inside the inherited mask, and keeps the driver open. */
+    bool (*list)(GArray *devices /* DeviceInfo */, Result *result);
+    /* Starts to collect events from the listed devices. */
+    void (*watch)(void);
+    /* What has happened to a device since the last call. `after_failure` allows a short wait for
+     * events that are on their way. */
+    void (*health)(guint index, bool after_failure, Health *health);
+} Monitor;
+
+typedef struct {
+    const Toolchain *toolchain;
+    const DeviceOps *device;
+    const Monitor *monitor; /* NULL for a simulator */
+} Platform;
+
+#define PLATFORM_EXPORT __attribute__((visibility("default")))
+
+/* The name of the table in each module. */
+extern PLATFORM_EXPORT const Platform cordon_platform;

@@ -1,0 +1,1 @@
+/* The simulator includes its runtime header ahead of every source. */

@@ -1,0 +1,180 @@
+#include "platforms/toolchain.h"
+
+#include "base/files.h"
+#include "base/text.h"
+
+#include <glib/gstdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum { LOG_LIMIT_BYTES = 16 * 1024 };
+
+void compile_request_clear(CompileRequest *request)
+{
+    g_free(request->toolchain);
+    g_free(request->root);
+    g_free(request->compiler);
+    g_free(request->arch);
+    g_strfreev(request->sources);
+    g_strfreev(request->includes);
+    g_strfreev(request->defines);
+    g_strfreev(request->flags);
+    g_strfreev(request->kernels);
+    g_strfreev(request->kernel_places);
+    *request = (CompileRequest){0};
+}
+
+char *toolchain_find(const char *variable, const char *usual)
+{
+    const char *named = g_getenv(variable);
+    return g_find_program_in_path(named && *named ? named : usual);
+}
+
+/* Returns what the program printed, or NULL. */
+static char *capture(char **argv, int *wait_status, GError **error)
+{
+    /* The logs are searched for English words. */
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE);
+    g_autofree char *out = NULL, *err = NULL;
+    if (!g_spawn_sync(NULL, argv, environment, G_SPAWN_DEFAULT, NULL, NULL, &out, &err, wait_status,
+                      error))
+        return NULL;
+    return g_strconcat(err, out, NULL);
+}
+
+const char *toolchain_version(const char *program)
+{
+    static GHashTable *versions;
+    if (!versions)
+        versions = g_hash_table_new(g_str_hash, g_str_equal);
+    if (!g_hash_table_contains(versions, program)) {
+        g_autofree char *text = capture((char *[]){(char *)program, "--version", NULL}, NULL, NULL);
+        GStatBuf info = {0};
+        g_stat(program, &info);
+        g_hash_table_insert(versions, g_strdup(program),
+                            g_strdup_printf("%s %ld", text ? text : "", (long)info.st_size));
+    }
+    return g_hash_table_lookup(versions, program);
+}
+
+void toolchain_add_each(GStrvBuilder *arguments, const char *prefix, char *const *values)
+{
+    for (; *values; values++) {
+        g_autofree char *argument = g_strconcat(prefix, *values, NULL);
+        g_strv_builder_add(arguments, argument);
+    }
+}
+
+/* EDG front ends write file(12); editors and CI expect file:12. */
+static char *tidy_log(const char *log, const char *root)
+{
+    g_autofree char *valid = g_utf8_make_valid(log, -1);
+    g_autoptr(GString) text = g_string_new(valid);
+    g_autofree char *root_prefix = g_strconcat(root, "/", NULL);
+    if (root[1])
+        g_string_replace(text, root_prefix, "", 0);
+    g_autoptr(GRegex) place = g_regex_new("^(\\S.*?)\\((\\d+)\\): ", G_REGEX_MULTILINE, 0, NULL);
+    return g_regex_replace(place, text->str, -1, 0, "\\1:\\2: ", 0, NULL);
+}
+
+bool toolchain_fail(const char *log, const CompileRequest *request, Compilation *compilation)
+{
+    g_autofree char *text = tidy_log(log, request->root);
+    g_autoptr(GRegex) error_line =
+        g_regex_new("^\\S.*(\\berror\\b *(#[\\w-]+)?:|\\bfatal *:|undefined reference).*$",
+                    G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    g_autofree char *first = g_regex_match(error_line, text, 0, &match)
+                                 ? g_match_info_fetch(match, 0)
+                                 : g_strdup_printf("%s does not compile", request->sources[0]);
+    bool is_host = strstr(text, "No space left on device") || strstr(text, "Disk quota exceeded") ||
+                   strstr(text, "cannot execute 'cc1") || strstr(text, "unsupported GNU version") ||
+                   strstr(text, "Failed to preprocess host compiler properties");
+    result_clear(&compilation->result);
+    result_add_detail(&compilation->result, "%.*s", LOG_LIMIT_BYTES, text);
+    return result_set(&compilation->result,
+                      is_host ? OUTCOME_ENVIRONMENT_ERROR : OUTCOME_BUILD_ERROR, "%.1000s", first);
+}
+
+/* Compiler drivers report a killed child in words, and then exit normally. */
+static bool was_killed(int wait_status, const char *log)
+{
+    return WIFSIGNALED(wait_status) || WEXITSTATUS(wait_status) == 128 + SIGKILL ||
+           strstr(log, "Killed signal terminated program") || strstr(log, "died due to signal 9") ||
+           strstr(log, "unable to execute command: Killed") ||
+           strstr(log, "virtual memory exhausted");
+}
+
+bool toolchain_run(GStrvBuilder *arguments, const CompileRequest *request, Compilation *compilation)
+{
+    g_auto(GStrv) argv = g_strv_builder_end(arguments);
+    g_autoptr(GError) error = NULL;
+    int status = 0;
+    g_autofree char *log = capture(argv, &status, &error);
+    if (!log)
+        return result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
+    if (status == 0)
+        return true;
+    compilation->killed = was_killed(status, log);
+    return toolchain_fail(log, request, compilation);
+}
+
+/* Make's syntax: `target: a b\ c \` and so on, with `$` doubled. */
+static void add_prerequisites(const char *rule, GPtrArray *inputs)
+{
+    const char *colon = strstr(rule, ": ");
+    g_autoptr(GString) word = g_string_new(NULL);
+    for (const char *at = colon ? colon + 1 : ""; *at; at++) {
+        bool escaped =
+            (*at == '\\' && at[1] && strchr(" #", at[1])) || (*at == '$' && at[1] == '$');
+        at += escaped;
+        if (escaped || !(g_ascii_isspace(*at) || (*at == '\\' && at[1] == '\n'))) {
+            g_string_append_c(word, *at);
+        } else if (word->len) {
+            g_ptr_array_add(inputs, g_strdup(word->str));
+            g_string_truncate(word, 0);
+        }
+    }
+}
+
+bool toolchain_collect(const char *image_path, const char *rule_path, Compilation *compilation)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *rule = NULL;
+    if (!g_file_get_contents(rule_path, &rule, NULL, &error) ||
+        !(compilation->image = files_read(image_path, &error)))
+        return result_set(&compilation->result, OUTCOME_BUILD_ERROR,
+                          "the compiler wrote no output; check `flags` (%s)", error->message);
+    add_prerequisites(rule, compilation->inputs);
+    return true;
+}
+
+bool toolchain_write(const char *path, const char *text, Compilation *compilation)
+{
+    g_autoptr(GError) error = NULL;
+    /* When it writes in place, which spares a sync, GLib 2.74 does not truncate the file. */
+    g_unlink(path);
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, &error) ||
+           result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
+}
+
+char *toolchain_unit(const CompileRequest *request, const char *kernel_header)
+{
+    GString *unit = g_string_new(NULL);
+    for (char **define = request->defines; *define; define++) {
+        int name_length = (int)strcspn(*define, "=");
+        const char *value = (*define)[name_length] ? *define + name_length + 1 : "1";
+        g_string_append_printf(unit, "#define %.*s %s\n", name_length, *define, value);
+    }
+    for (char **source = request->sources; *source; source++) {
+        g_autofree char *path = g_canonicalize_filename(*source, request->root);
+        g_string_append_printf(unit, "#include \"%s\"\n", path);
+    }
+    g_string_append_printf(unit, "#include <%s>\n", kernel_header);
+    for (int i = 0; request->kernels[i]; i++) {
+        const char *place = request->kernel_places[i], *colon = strrchr(place, ':');
+        g_string_append_printf(unit, "#line %s \"%.*s\"\nCORDON_KERNEL(%d, %s)\n", colon + 1,
+                               (int)(colon - place), place, i, request->kernels[i]);
+    }
+    return g_string_free(unit, FALSE);
+}

@@ -1,0 +1,64 @@
+/* What a compile worker asks of a compiler, and helpers for the toolchains that answer. Workers
+ * run in the project root, and paths below it are relative to it. */
+#pragma once
+
+#include "base/outcome.h"
+
+typedef struct {
+    char *toolchain; /* a platform's name, or "c" for a golden */
+    char *root;
+    char *compiler; /* the manifest's choice */
+    char *arch;
+    GStrv sources, includes, defines, flags;
+    GStrv kernels;       /* C++ names */
+    GStrv kernel_places; /* file:line of each, for the compiler's errors */
+} CompileRequest;
+
+typedef struct {
+    const char *scratch; /* an empty directory, removed afterwards */
+    /* Reading #include lines finds every file that the sources use: no macro or flag names one. */
+    bool includes_are_plain;
+
+    Result result;
+    bool killed; /* by a signal, most likely for lack of memory */
+    GBytes *image;
+    GPtrArray *symbols; /* one for each kernel */
+    GPtrArray *inputs;  /* every file that the compiler read */
+    /* From a compiler that does not list what it read: where else it looked for headers. */
+    GPtrArray *unlisted_includes;
+} Compilation;
+
+typedef struct {
+    /* Text that changes when the compiler does. NULL, with the result set, when there is none. */
+    char *(*identify)(const CompileRequest *request, Result *result);
+    bool (*compile)(const CompileRequest *request, Compilation *compilation);
+} Toolchain;
+
+void compile_request_clear(CompileRequest *request);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CompileRequest, compile_request_clear)
+
+/* The program that an environment variable names, else the usual one. NULL if it is not there. */
+char *toolchain_find(const char *variable, const char *usual);
+
+/* A program's version text and size; borrowed. */
+const char *toolchain_version(const char *program);
+
+/* Adds `prefix` joined to each of the values. */
+void toolchain_add_each(GStrvBuilder *arguments, const char *prefix, char *const *values);
+
+/* Runs a compiler, and turns its failure into the compilation's result. */
+bool toolchain_run(GStrvBuilder *arguments, const CompileRequest *request,
+                   Compilation *compilation);
+
+/* Sets a build error whose message is the first error in a compiler's log. Returns false. */
+bool toolchain_fail(const char *log, const CompileRequest *request, Compilation *compilation);
+
+/* Takes the image from a file, and the inputs from a rule that `-MD` wrote. */
+bool toolchain_collect(const char *image_path, const char *rule_path, Compilation *compilation);
+
+/* Writes a file for a compiler to read. */
+bool toolchain_write(const char *path, const char *text, Compilation *compilation);
+
+/* The text of one translation unit: the defines, the sources, and for each kernel a use of
+ * CORDON_KERNEL(index, name), which `kernel_header` defines. */
+char *toolchain_unit(const CompileRequest *request, const char *kernel_header);

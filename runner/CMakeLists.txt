@@ -1,0 +1,10 @@
+cordon_sources(format_sources format)
+add_library(formats STATIC ${format_sources})
+target_link_libraries(formats PUBLIC golden)
+
+cordon_sources(sources . compile warden)
+add_executable(cordon-runner ${sources})
+target_link_libraries(cordon-runner PRIVATE formats toolchain ${CMAKE_DL_LIBS})
+# Goldens call <cordon/golden.h>, which this program defines.
+target_link_options(cordon-runner PRIVATE LINKER:--export-dynamic)
+cordon_place(cordon-runner libexec)

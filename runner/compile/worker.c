@@ -1,0 +1,216 @@
+/* A compile worker answers each CompileRequest with a Result. A pass comes with "image" and its
+ * descriptor, and "compiled" unless the cache had it; a failure says whether it was "killed". */
+#include "runner/compile/c_toolchain.h"
+#include "runner/compile/cache.h"
+#include "runner/compile/sources.h"
+#include "runner/modes.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Compilers read these. */
+static const char *const VARIABLES[] = {
+    "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
+    NULL,
+};
+
+typedef struct {
+    const char *cache;
+    const CompileRequest *request;
+    const Toolchain *toolchain;
+    char *identity;
+    bool includes_are_plain;
+    struct timespec started;
+} Build;
+
+static gboolean add_source(void *path, void *digest, void *sum)
+{
+    g_checksum_update(sum, path, (gssize)strlen(path) + 1);
+    g_checksum_update(sum, digest, -1);
+    return FALSE;
+}
+
+/* The same on every machine with these sources and compilers, wherever the project lies. */
+static char *compute_key(Build *build)
+{
+    const CompileRequest *request = build->request;
+    g_autoptr(json_t) facts = compile_request_to_json(request);
+    json_object_del(facts, "root");
+    json_object_del(facts, "kernel_places");
+    json_object_set_new(facts, "identity", json_text(build->identity));
+    /* Cordon's own code chooses the flags. */
+    g_autofree char *module = build->toolchain == &c_toolchain
+                                  ? g_strdup("/proc/self/exe")
+                                  : runner_module_path(request->toolchain);
+    const SourceFile *code = sources_read(module);
+    json_object_set_new(facts, "cordon", json_text(code ? code->digest : NULL));
+    build->includes_are_plain = true;
+    for (const char *const *name = VARIABLES; *name; name++) {
+        json_object_set_new(facts, *name, json_text(g_getenv(*name)));
+        build->includes_are_plain &= !g_getenv(*name) || !g_str_has_prefix(*name, "NVCC");
+    }
+    for (char **flag = request->flags; *flag; flag++)
+        build->includes_are_plain &= !strstr(*flag, "include");
+
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autoptr(GString) line = json_line(facts);
+    g_checksum_update(sum, (const guchar *)line->str, (gssize)line->len);
+    g_autoptr(GTree) reached =
+        sources_reach(request->sources, request->includes, &build->includes_are_plain);
+    g_tree_foreach(reached, add_source, sum);
+    return g_strdup(g_checksum_get_string(sum));
+}
+
+static gboolean add_input(void *path, void *digest, void *inputs)
+{
+    g_ptr_array_add(inputs, g_strdup(path));
+    return FALSE;
+}
+
+/* Returns whether the list is now complete. */
+static bool complete_inputs(const Build *build, Compilation *compilation)
+{
+    for (guint i = compilation->inputs->len; i-- > 0;)
+        if (files_below(compilation->scratch, compilation->inputs->pdata[i]))
+            g_ptr_array_remove_index_fast(compilation->inputs, i);
+    if (!compilation->unlisted_includes->len)
+        return true;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)build->request->includes);
+    for (guint i = 0; i < compilation->unlisted_includes->len; i++)
+        g_strv_builder_add(builder, compilation->unlisted_includes->pdata[i]);
+    g_auto(GStrv) search_path = g_strv_builder_end(builder);
+    g_autofree char *ours = g_build_filename(files_prefix(), "include/cordon/gpu_kernel.h", NULL);
+    g_strv_builder_addv(builder, (const char **)build->request->sources);
+    g_strv_builder_add(builder, ours);
+    g_auto(GStrv) sources = g_strv_builder_end(builder);
+    g_autoptr(GTree) reached = sources_reach(sources, search_path, &(bool){true});
+    g_tree_foreach(reached, add_input, compilation->inputs);
+    return build->includes_are_plain;
+}
+
+/* The compiler may have read such a file before the change, and we would record it as after. */
+static bool any_changed_since(const GPtrArray *inputs, struct timespec start)
+{
+    for (guint i = 0; i < inputs->len; i++) {
+        struct stat info;
+        if (stat(inputs->pdata[i], &info) != 0 || info.st_ctim.tv_sec > start.tv_sec ||
+            (info.st_ctim.tv_sec == start.tv_sec && info.st_ctim.tv_nsec > start.tv_nsec))
+            return true;
+    }
+    return false;
+}
+
+static json_t *describe_image(const CompileRequest *request, Compilation *compilation)
+{
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(compilation->image, &size);
+    g_autoptr(GStrvBuilder) signatures = g_strv_builder_new();
+    for (int i = 0; request->kernels[i]; i++) {
+        g_autofree char *tag = g_strdup_printf("cordon:signature:%d:", i);
+        const char *at = memmem(bytes, size, tag, strlen(tag));
+        if (!at) {
+            result_set(&compilation->result, OUTCOME_BUILD_ERROR,
+                       "%s: the compiler left out the parameter types of %s; check `flags`",
+                       request->kernel_places[i], request->kernels[i]);
+            return NULL;
+        }
+        at += strlen(tag);
+        g_autofree char *signature = g_strndup(at, strnlen(at, size - (size_t)(at - bytes)));
+        g_strv_builder_add(signatures, signature);
+    }
+    g_ptr_array_add(compilation->symbols, NULL);
+    g_auto(GStrv) list = g_strv_builder_end(signatures);
+    return image_to_json(&(Image){-1, request->kernels, (GStrv)compilation->symbols->pdata, list});
+}
+
+static Image *compile_and_store(Build *build, const char *key, Compilation *compilation)
+{
+    compilation->includes_are_plain = build->includes_are_plain;
+    clock_gettime(CLOCK_REALTIME, &build->started);
+    if (!build->toolchain->compile(build->request, compilation))
+        return NULL;
+    g_autoptr(json_t) description = describe_image(build->request, compilation);
+    if (!description)
+        return NULL;
+    g_autofree char *key_now = compute_key(build);
+    bool may_keep = complete_inputs(build, compilation) && g_str_equal(key, key_now) &&
+                    !any_changed_since(compilation->inputs, build->started);
+    return cache_store(build->cache, may_keep ? key : NULL, build->request, compilation->image,
+                       description, compilation->inputs, &compilation->result);
+}
+
+static Image *compile(Build *build, const char *key, json_t *answer, Result *result)
+{
+    g_autofree char *scratch = g_build_filename(build->cache, "scratch", "XXXXXX", NULL);
+    if (!g_mkdtemp(scratch)) {
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                   "cannot compile in %s: %s; name a writable directory with --cache", build->cache,
+                   g_strerror(errno));
+        return NULL;
+    }
+    /* What a killed compiler leaves behind then lies where the cache is trimmed. */
+    g_setenv("TMPDIR", scratch, TRUE);
+    g_autoptr(GPtrArray) symbols = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) unlisted = g_ptr_array_new_with_free_func(g_free);
+    Compilation compilation = {
+        .scratch = scratch, .symbols = symbols, .inputs = inputs, .unlisted_includes = unlisted};
+    Image *image = compile_and_store(build, key, &compilation);
+    files_remove_tree(scratch);
+    g_unsetenv("TMPDIR");
+    g_bytes_unref(compilation.image);
+    *result = compilation.result;
+    json_object_set_new(answer, "compiled", json_true());
+    json_object_set_new(answer, "killed", json_boolean(compilation.killed));
+    return image;
+}
+
+static const Toolchain *find_toolchain(const char *name, Result *result)
+{
+    if (g_str_equal(name, "c"))
+        return &c_toolchain;
+    const Platform *platform = runner_load_platform(name, result);
+    return platform ? platform->toolchain : NULL;
+}
+
+static Image *find_or_compile(const char *cache, const CompileRequest *request, json_t *answer,
+                              Result *result)
+{
+    if (g_chdir(request->root) != 0) {
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s: %s", request->root, g_strerror(errno));
+        return NULL;
+    }
+    const Toolchain *toolchain = find_toolchain(request->toolchain, result);
+    g_autofree char *identity = toolchain ? toolchain->identify(request, result) : NULL;
+    if (!identity)
+        return NULL;
+    Build build = {
+        .cache = cache, .request = request, .toolchain = toolchain, .identity = identity};
+    g_autofree char *key = compute_key(&build);
+    Image *image = cache_find(cache, key, request);
+    if (image)
+        return image;
+    G_GNUC_UNUSED g_auto(Fd) claim = cache_claim(cache, key);
+    image = cache_find(cache, key, request);
+    return image ? image : compile(&build, key, answer, result);
+}
+
+void compile_main(Channel *channel, const char *cache_directory)
+{
+    for (json_t *message; (message = channel_receive(channel)); json_decref(message)) {
+        g_auto(CompileRequest) request = {0};
+        g_auto(Result) result = {0};
+        compile_request_from_json(message, &request);
+        json_t *answer = json_object();
+        g_autoptr(Image) image = find_or_compile(cache_directory, &request, answer, &result);
+        if (image) {
+            result.outcome = OUTCOME_PASS;
+            json_object_set_new(answer, "image", image_to_json(image));
+        }
+        json_object_update_new(answer, json_from_result(&result));
+        channel_send(channel, answer, image ? &image->fd : NULL, image != NULL);
+    }
+}

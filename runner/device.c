@@ -1,0 +1,62 @@
+/* A runner opens its device before it asks for its job, so that cordon can start it early. */
+#include "runner/device.h"
+
+#include "golden/sheet.h"
+#include "runner/modes.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+static bool attempt(const Channel *channel, const DeviceOps *device, const Job *job, Result *result)
+{
+    off_t offset = 0;
+    bool ok = true;
+    for (guint i = 0; ok && i < job->plans->len; i++) {
+        const Case *c = &((const Plan *)job->plans->pdata[i])->data;
+        channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
+        size_t bytes = sheet_bytes(c);
+        /* Private, because old kernels refuse any shared mapping of a sealed file. */
+        void *sheet = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, job->sheet, offset);
+        if (sheet == MAP_FAILED)
+            return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot map the tensors: %s",
+                              g_strerror(errno));
+        ok = attempt_case(device, job, i, sheet, result);
+        munmap(sheet, bytes);
+        offset += (off_t)bytes;
+    }
+    return ok;
+}
+
+static bool do_job(const Channel *channel, const DeviceOps *device, const Job *job, Result *result)
+{
+    switch (job->kind) {
+    case JOB_ATTEMPT:
+        return attempt(channel, device, job, result);
+    case JOB_PROBE:
+    case JOB_LONG_PROBE:
+        return probe_device(device, job, result);
+    case JOB_DRILL:
+        return result_set(result, OUTCOME_CRASH, "the command got wrong results (drill)");
+    case JOB_GOLDEN:
+        break;
+    }
+    g_assert_not_reached();
+}
+
+void device_main(Channel *channel, const char *platform_name)
+{
+    g_auto(Result) result = {0};
+    g_auto(Job) job = {0};
+    const Platform *platform = runner_load_platform(platform_name, &result);
+    bool opened = platform && platform->device->open(&result);
+    if (opened) {
+        channel_send(channel, json_pack("{sb}", "open", true), NULL, 0);
+        if (!job_receive(channel, &job))
+            return;
+        if (drill_begin(&job, &result) && do_job(channel, platform->device, &job, &result))
+            result.outcome = OUTCOME_PASS;
+    }
+    json_t *record = json_from_result(&result);
+    json_object_set_new(record, "unopened", json_boolean(!opened || job.drill == DRILL_INIT));
+    channel_send(channel, record, NULL, 0);
+}

@@ -1,0 +1,12 @@
+/* Matches a launch's arguments with the parameter types that the compiler reported. */
+#pragma once
+
+#include "runner/format/image.h"
+#include "runner/format/plan.h"
+
+/* Checks every argument, and stores the bits of each scalar in `values`, which has a slot for each
+ * argument and may be NULL. A tensor's slot is left to the caller, who knows its address. */
+bool bind_launch(const Launch *launch, const Case *c, const Image *image, uint64_t *values,
+                 Result *result);
+
+const char *bind_symbol(const Launch *launch, const Image *image);

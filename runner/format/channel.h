@@ -1,0 +1,39 @@
+/* How cordon and its children talk: one JSON object to a line over a socket, with descriptors
+ * attached. What a task prints never travels this way. */
+#pragma once
+
+#include "base/files.h"
+#include "base/json.h"
+
+enum {
+    CHANNEL_FD = 3, /* where a child finds its end */
+    CHANNEL_MAX_FDS = 250,
+};
+
+typedef struct {
+    Fd fd;
+    GString *pending;
+    GArray *fds; /* received and not yet taken */
+} Channel;
+
+/* Takes the descriptor. */
+void channel_init(Channel *channel, Fd fd);
+void channel_clear(Channel *channel);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Channel, channel_clear)
+
+/* Takes the message and borrows the descriptors. False when the other side has gone. */
+bool channel_send(const Channel *channel, json_t *message, const Fd *fds, size_t count);
+
+typedef enum { CHANNEL_READ, CHANNEL_EMPTY, CHANNEL_CLOSED } ChannelState;
+
+/* Reads what has arrived, without waiting. */
+ChannelState channel_fill(Channel *channel);
+
+/* The next whole message that has been read, or NULL. */
+json_t *channel_take(Channel *channel);
+
+/* Waits for the next message. NULL when the other side has gone. */
+json_t *channel_receive(Channel *channel);
+
+/* The oldest descriptor that has arrived, or -1. */
+Fd channel_take_fd(Channel *channel);

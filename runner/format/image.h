@@ -1,0 +1,25 @@
+/* What a compile worker is asked for, and the image that it answers with. */
+#pragma once
+
+#include "platforms/toolchain.h"
+#include "runner/format/channel.h"
+
+/* Compiled code. It travels as a descriptor, so that it cannot be evicted from under its user. */
+typedef struct {
+    Fd fd;
+    GStrv kernels;    /* C++ names */
+    GStrv symbols;    /* one for each kernel */
+    GStrv signatures; /* one for each kernel; see <cordon/signature.h> */
+} Image;
+
+Image *image_ref(Image *image);
+void image_unref(Image *image);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_unref)
+
+json_t *image_to_json(const Image *image);
+
+/* Takes the descriptor. */
+Image *image_from_json(const json_t *object, Fd fd);
+
+json_t *compile_request_to_json(const CompileRequest *request);
+void compile_request_from_json(const json_t *object, CompileRequest *request);

@@ -1,0 +1,55 @@
+/* The one job of a runner, and what it says back:
+ *
+ *   {"open": true}       the device is open and the runner waits for its job
+ *   {"case": NAME}       it has begun this case
+ *   {"outcome": ...}     its record: a Result, with "unopened" if the device would not open
+ */
+#pragma once
+
+#include "runner/format/image.h"
+#include "runner/format/plan.h"
+
+typedef enum {
+    JOB_GOLDEN,     /* fill the sheet */
+    JOB_ATTEMPT,    /* run the plans and compare with the sheet */
+    JOB_PROBE,      /* the known-answer test */
+    JOB_LONG_PROBE, /* the same at length, for a device that returns from quarantine */
+    JOB_DRILL,      /* stand in for a command on a device whose drill strikes */
+} JobKind;
+
+/* A fault to act out on a simulated device. */
+typedef enum {
+    DRILL_NONE,
+    DRILL_INIT,
+    DRILL_ECC,
+    DRILL_LOST,
+    DRILL_HANG,
+    DRILL_CORRUPT,
+    DRILL_SILENT,
+    DRILL_SLOW,
+} Drill;
+
+typedef struct {
+    JobKind kind;
+    Drill drill;
+    uint64_t seed;
+    int threads;
+    GPtrArray *plans;    /* Plan; NULL for a job with no sheet */
+    GPtrArray *images;   /* Image: one for each plan, or the golden alone */
+    char *golden_source; /* for messages */
+    Fd sheet;            /* the sheets of the plans, one after another */
+} Job;
+
+/* The most images that differ within one job. */
+enum { JOB_MAX_IMAGES = CHANNEL_MAX_FDS - 1 };
+
+bool job_send(const Channel *channel, const Job *job);
+
+/* False when cordon has gone or has no job for this runner. */
+bool job_receive(Channel *channel, Job *job);
+
+/* For a job that was received. */
+void job_clear(Job *job);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
+
+size_t job_sheet_bytes(const GPtrArray *plans);

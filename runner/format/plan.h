@@ -1,0 +1,34 @@
+/* A plan is one case of a task with everything evaluated: its tensors and its launches. */
+#pragma once
+
+#include "base/json.h"
+#include "golden/case.h"
+
+typedef struct {
+    enum { ARGUMENT_NUMBER, ARGUMENT_TENSOR, ARGUMENT_NULL } kind;
+    Number number;
+    guint tensor;
+} Argument;
+
+typedef struct {
+    char *kernel;
+    char *where; /* file:line */
+    uint32_t grid[3], block[3], shared_bytes;
+    GArray *arguments; /* Argument */
+} Launch;
+
+typedef struct {
+    Case data;
+    GArray *launches; /* Launch */
+    GStrv defines;    /* NAME=VALUE; for the build, so runners are not sent them */
+} Plan;
+
+Plan *plan_new(const char *case_name);
+void plan_free(Plan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+
+/* The new launch is borrowed until the next one is added. */
+Launch *plan_add_launch(Plan *plan, const char *kernel, const char *where);
+
+json_t *plan_to_json(const Plan *plan);
+Plan *plan_from_json(const json_t *object);

@@ -1,0 +1,60 @@
+/* While one process has the driver open, every other starts and ends about twice as fast. The
+ * keeper is that process. It makes no context, so it takes no device memory.
+ *
+ * It first sends a Result with "devices", then answers each {"device": INDEX, "after_failure"}. */
+#include "runner/modes.h"
+
+static json_t *list_devices(const Platform *platform, Result *result)
+{
+    g_autoptr(GArray) devices = g_array_new(FALSE, TRUE, sizeof(DeviceInfo));
+    if (platform && platform->monitor->list(devices, result))
+        result->outcome = OUTCOME_PASS;
+    json_t *list = json_array();
+    for (guint i = 0; i < devices->len; i++) {
+        DeviceInfo *device = &g_array_index(devices, DeviceInfo, i);
+        json_array_append_new(list, json_pack("{ss so ss sI sb}", "uuid", device->uuid, "model",
+                                              json_text(device->model), "arch", device->arch,
+                                              "memory_bytes", (json_int_t)device->memory_bytes,
+                                              "exclusive", device->exclusive));
+        g_free(device->uuid);
+        g_free(device->model);
+        g_free(device->arch);
+    }
+    return list;
+}
+
+/* Takes the phrases. */
+static json_t *join(GPtrArray *phrases)
+{
+    g_ptr_array_add(phrases, NULL);
+    g_autofree char *text = phrases->len > 1 ? g_strjoinv(", ", (char **)phrases->pdata) : NULL;
+    g_ptr_array_unref(phrases);
+    return json_text(text);
+}
+
+static json_t *answer(const Monitor *monitor, const json_t *question)
+{
+    Health health = {.findings = g_ptr_array_new_with_free_func(g_free),
+                     .notes = g_ptr_array_new_with_free_func(g_free),
+                     .holders = g_ptr_array_new_with_free_func(g_free)};
+    monitor->health((guint)json_get_int(question, "device"),
+                    json_get_bool(question, "after_failure"), &health);
+    return json_pack("{si so so so}", "evidence", health.evidence, "findings",
+                     join(health.findings), "notes", join(health.notes), "holders",
+                     join(health.holders));
+}
+
+void keeper_main(Channel *channel, const char *platform_name)
+{
+    g_auto(Result) result = {0};
+    const Platform *platform = runner_load_platform(platform_name, &result);
+    json_t *devices = list_devices(platform, &result);
+    json_t *inventory = json_from_result(&result);
+    json_object_set_new(inventory, "devices", devices);
+    channel_send(channel, inventory, NULL, 0);
+    if (!platform || result.outcome != OUTCOME_PASS)
+        return;
+    platform->monitor->watch();
+    for (json_t *question; (question = channel_receive(channel)); json_decref(question))
+        channel_send(channel, answer(platform->monitor, question), NULL, 0);
+}

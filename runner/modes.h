@@ -1,0 +1,25 @@
+/* The things that `cordon-runner MODE [ARGUMENT]` can be. Each talks to cordon on `channel`. */
+#pragma once
+
+#include "platforms/platform.h"
+#include "runner/format/channel.h"
+
+/* Starts one child at a time, and sees to it that none of its descendants outlives it. */
+void warden_main(Channel *channel, const char *unused);
+
+/* Answers compile requests from the cache, or by compiling. */
+void compile_main(Channel *channel, const char *cache_directory);
+
+/* Makes one task's inputs and wanted outputs. */
+void golden_main(Channel *channel, const char *unused);
+
+/* Opens a device, then does one attempt or probe on it. */
+void device_main(Channel *channel, const char *platform_name);
+
+/* Lists the devices, holds the driver open and answers questions about their health. */
+void keeper_main(Channel *channel, const char *platform_name);
+
+char *runner_module_path(const char *platform_name);
+
+/* NULL, with the result set, when this installation lacks the module. */
+const Platform *runner_load_platform(const char *name, Result *result);

@@ -1,0 +1,107 @@
+#include "runner/warden/log.h"
+
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+    HEAD_BYTES = 256 * 1024,
+    TAIL_BYTES = 256 * 1024, /* also the longest match that is sure to be found */
+    EXCERPT_BYTES = 4096,
+    EXCERPT_LINES = 20,
+};
+
+struct Log {
+    char *path;
+    Fd file;
+    GString *head;
+    size_t head_written;
+    GString *recent; /* the end of the output; at least TAIL_BYTES of it, once there is that much */
+    size_t total;
+    GPtrArray *patterns;
+    uint32_t matched;
+};
+
+Log *log_new(char *const *patterns)
+{
+    Log *log = g_new(Log, 1);
+    *log = (Log){.file = -1,
+                 .head = g_string_new(NULL),
+                 .recent = g_string_new(NULL),
+                 .patterns = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref)};
+    for (; *patterns; patterns++)
+        g_ptr_array_add(log->patterns, spawn_pattern_new(*patterns, NULL));
+    return log;
+}
+
+/* A log that cannot be written must not stop the task: its tail still reaches the report. */
+static void write_head(Log *log)
+{
+    if (!log->path || log->head_written == log->head->len)
+        return;
+    if (!log->head_written)
+        log->file = open(log->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    files_write_all(log->file, log->head->str + log->head_written,
+                    log->head->len - log->head_written);
+    log->head_written = log->head->len;
+}
+
+void log_set_path(Log *log, const char *path)
+{
+    if (!log->path)
+        log->path = g_strdup(path);
+    write_head(log);
+}
+
+static void search(Log *log, bool is_complete)
+{
+    GRegexMatchFlags flags = (is_complete ? 0 : G_REGEX_MATCH_NOTEOL) |
+                             (log->total > log->recent->len ? G_REGEX_MATCH_NOTBOL : 0);
+    for (guint i = 0; i < log->patterns->len; i++)
+        if (!(log->matched >> i & 1) &&
+            g_regex_match_full(log->patterns->pdata[i], log->recent->str, (gssize)log->recent->len,
+                               0, flags, NULL, NULL))
+            log->matched |= 1U << i;
+}
+
+void log_append(Log *log, const char *bytes, size_t count)
+{
+    g_string_append_len(log->head, bytes, (gssize)MIN(count, HEAD_BYTES - log->head->len));
+    write_head(log);
+    g_string_append_len(log->recent, bytes, (gssize)count);
+    log->total += count;
+    if (log->recent->len > 8UL * TAIL_BYTES) {
+        search(log, false);
+        g_string_erase(log->recent, 0, (gssize)(log->recent->len - TAIL_BYTES));
+    }
+}
+
+static char *excerpt(const GString *recent)
+{
+    const char *end = recent->str + recent->len, *start = end;
+    for (int lines = 0; start > recent->str && end - start < EXCERPT_BYTES; start--)
+        if (start[-1] == '\n' && ++lines > EXCERPT_LINES)
+            break;
+    return g_utf8_make_valid(start, end - start);
+}
+
+void log_finish(Log *log, Ending *ending)
+{
+    search(log, true);
+    size_t rest = log->total - log->head->len, kept = MIN(rest, (size_t)TAIL_BYTES);
+    if (rest > kept) {
+        g_autofree char *gap = g_strdup_printf("\n[cordon: %zu bytes left out]\n", rest - kept);
+        files_write_all(log->file, gap, strlen(gap));
+    }
+    files_write_all(log->file, log->recent->str + log->recent->len - kept, kept);
+    ending->matched = log->matched;
+    ending->tail = log->total ? excerpt(log->recent) : NULL;
+
+    files_close(&log->file);
+    g_free(log->path);
+    g_string_free(log->head, TRUE);
+    g_string_free(log->recent, TRUE);
+    g_ptr_array_unref(log->patterns);
+    g_free(log);
+}
