@@ -1,0 +1,26 @@
+/* What the two kinds of preparation share; for this directory alone. */
+#pragma once
+
+#include "orchestrator/build/prepare.h"
+
+struct Builder {
+    Pool *pool;
+    BuilderConfig config;
+    GHashTable *command_builds; /* by Task */
+};
+
+typedef struct {
+    Builder *builder;
+    const Entry *entry;
+    char *log;
+    Preparation *preparation;
+    PrepareDone done;
+    void *data;
+} Request;
+
+/* Hands the preparation to its callback, and frees the request. */
+void request_finish(Request *request);
+
+void prepare_kernels(Request *request);
+void prepare_command(Request *request);
+void command_build_free(void *build);

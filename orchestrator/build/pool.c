@@ -1,0 +1,188 @@
+#include "orchestrator/build/pool.h"
+
+#include "base/text.h"
+#include "orchestrator/build/trim.h"
+
+#include <errno.h>
+
+enum { COMPILE_TIMEOUT_MS = 60 * 60 * 1000 };
+
+typedef struct {
+    Pool *pool;
+    void (*start)(void *data); /* NULL for a compile */
+    json_t *request;
+    CompileDone done;
+    void *data;
+    bool is_alone; /* its compiler was killed once, so it now gets all the memory */
+} PoolJob;
+
+typedef struct {
+    Pool *pool;
+    Child *child;
+    PoolJob *job; /* or NULL while it is idle */
+} Worker;
+
+struct Pool {
+    Children *children;
+    char *cache_directory;
+    int64_t cache_limit_bytes;
+    int slots, used;
+    GQueue compiles, others; /* PoolJob */
+    GQueue idle;             /* Worker */
+    bool has_compiled;
+};
+
+static void dispatch(Pool *pool);
+
+Pool *pool_new(Children *children, const char *cache_directory, int jobs, GError **error)
+{
+    int64_t limit_bytes = 0;
+    if (!trim_read_limit(&limit_bytes, error))
+        return NULL;
+    for (const char *const *name = (const char *[]){"objects", "scratch", NULL}; *name; name++) {
+        g_autofree char *path = g_build_filename(cache_directory, *name, NULL);
+        if (g_mkdir_with_parents(path, 0777) != 0) {
+            error_set(error, "cannot create %s: %s; name a writable directory with --cache", path,
+                      g_strerror(errno));
+            return NULL;
+        }
+    }
+    Pool *pool = g_new(Pool, 1);
+    *pool = (Pool){.children = children,
+                   .cache_directory = g_strdup(cache_directory),
+                   .cache_limit_bytes = limit_bytes,
+                   .slots = jobs};
+    return pool;
+}
+
+void pool_close(Pool *pool)
+{
+    for (const Worker *worker; (worker = g_queue_pop_head(&pool->idle));)
+        child_dismiss(worker->child);
+    if (pool->has_compiled)
+        trim_cache(pool->cache_directory, pool->cache_limit_bytes);
+}
+
+void pool_free(Pool *pool)
+{
+    g_free(pool->cache_directory);
+    g_free(pool);
+}
+
+Children *pool_children(const Pool *pool)
+{
+    return pool->children;
+}
+
+static int slots_for(const PoolJob *job)
+{
+    return job->is_alone ? job->pool->slots : 1;
+}
+
+static void finish_compile(PoolJob *job, Image *image, Result *result, bool was_killed)
+{
+    Pool *pool = job->pool;
+    pool->used -= slots_for(job);
+    if (was_killed && !job->is_alone) {
+        job->is_alone = true;
+        g_queue_push_head(&pool->compiles, job);
+        /* An idle worker that has used NVRTC holds much memory. */
+        for (const Worker *worker; (worker = g_queue_pop_head(&pool->idle));)
+            child_dismiss(worker->child);
+    } else {
+        if (was_killed)
+            result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                       "the compiler was killed twice, the second time running alone; give the "
+                       "runner more memory");
+        job->done(image, result, job->data);
+        json_decref(job->request);
+        g_free(job);
+    }
+    dispatch(pool);
+}
+
+static void on_answer(const json_t *answer, void *data)
+{
+    Worker *worker = data;
+    PoolJob *job = g_steal_pointer(&worker->job);
+    g_auto(Result) result = {0};
+    json_get_result(answer, &result);
+    const json_t *description = json_object_get(answer, "image");
+    g_autoptr(Image) image =
+        description ? image_from_json(description, channel_take_fd(child_channel(worker->child)))
+                    : NULL;
+    worker->pool->has_compiled |= json_get_bool(answer, "compiled");
+    child_set_timeout(worker->child, 0);
+    g_queue_push_head(&worker->pool->idle, worker);
+    finish_compile(job, image, &result, json_get_bool(answer, "killed"));
+}
+
+/* NVRTC runs inside the worker, so a source that crashes it or uses up the memory ends here. */
+static void on_worker_end(const Ending *ending, StopReason reason, void *data)
+{
+    g_autofree Worker *worker = data;
+    g_queue_remove(&worker->pool->idle, worker);
+    if (!worker->job)
+        return;
+    g_auto(Result) result = {0};
+    g_autofree char *how = text_wait_status(ending->wait_status);
+    if (!child_explain_end(ending, reason, COMPILE_TIMEOUT_MS, &result))
+        result_set(&result, OUTCOME_BUILD_ERROR, "the compiler %s; try `compiler: nvcc`", how);
+    if (result.outcome == OUTCOME_TIMEOUT)
+        result_set(&result, OUTCOME_BUILD_ERROR, "the compiler %s", result.message);
+    result_add_detail(&result, "%s", ending->tail ? ending->tail : "");
+    finish_compile(worker->job, NULL, &result, !reason && ending->wait_status == SIGKILL);
+}
+
+static void start_compile(Pool *pool, PoolJob *job)
+{
+    static const ChildEvents EVENTS = {on_answer, on_worker_end};
+    Worker *worker = g_queue_pop_head(&pool->idle);
+    if (!worker) {
+        g_auto(GStrv) argv = children_runner_argv("compile", pool->cache_directory);
+        worker = g_new(Worker, 1);
+        worker->pool = pool;
+        worker->child = child_start(pool->children, &(Spawn){.argv = argv}, &EVENTS, worker);
+    }
+    worker->job = job;
+    child_set_timeout(worker->child, COMPILE_TIMEOUT_MS);
+    channel_send(child_channel(worker->child), json_incref(job->request), NULL, 0);
+}
+
+static void dispatch(Pool *pool)
+{
+    while (pool->others.length || pool->compiles.length) {
+        GQueue *queue = pool->others.length ? &pool->others : &pool->compiles;
+        if (pool->used + slots_for(g_queue_peek_head(queue)) > pool->slots)
+            return;
+        PoolJob *job = g_queue_pop_head(queue);
+        pool->used += slots_for(job);
+        if (job->start) {
+            job->start(job->data);
+            g_free(job);
+        } else {
+            start_compile(pool, job);
+        }
+    }
+}
+
+void pool_compile(Pool *pool, const CompileRequest *request, CompileDone done, void *data)
+{
+    PoolJob job = {
+        .pool = pool, .request = compile_request_to_json(request), .done = done, .data = data};
+    g_queue_push_tail(&pool->compiles, g_memdup2(&job, sizeof job));
+    dispatch(pool);
+}
+
+void pool_run(Pool *pool, void (*start)(void *data), void *data)
+{
+    PoolJob job = {.pool = pool, .start = start, .data = data};
+    g_queue_push_tail(&pool->others, g_memdup2(&job, sizeof job));
+    dispatch(pool);
+}
+
+void pool_release(Pool *pool)
+{
+    pool->used--;
+    dispatch(pool);
+}

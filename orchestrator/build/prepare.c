@@ -1,0 +1,49 @@
+#include "orchestrator/build/builder.h"
+
+Builder *builder_new(Pool *pool, const BuilderConfig *config)
+{
+    Builder *builder = g_new(Builder, 1);
+    *builder =
+        (Builder){pool, *config, g_hash_table_new_full(NULL, NULL, NULL, command_build_free)};
+    return builder;
+}
+
+void builder_free(Builder *builder)
+{
+    g_hash_table_unref(builder->command_builds);
+    g_free(builder);
+}
+
+void preparation_free(Preparation *preparation)
+{
+    result_clear(&preparation->result);
+    g_free(preparation->case_name);
+    files_close(&preparation->sheet);
+    g_strfreev(preparation->archs);
+    g_ptr_array_unref(preparation->images);
+    g_free(preparation);
+}
+
+void request_finish(Request *request)
+{
+    request->done(request->preparation, request->data);
+    g_free(request->log);
+    g_free(request);
+}
+
+void builder_prepare(Builder *builder, const Entry *entry, char *const *archs, const char *log,
+                     PrepareDone done, void *data)
+{
+    Preparation *preparation = g_new(Preparation, 1);
+    *preparation =
+        (Preparation){.result.outcome = OUTCOME_PASS,
+                      .sheet = -1,
+                      .archs = g_strdupv((GStrv)archs),
+                      .images = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
+    Request *request = g_new(Request, 1);
+    *request = (Request){builder, entry, g_strdup(log), preparation, done, data};
+    if (entry->task->kernels)
+        prepare_kernels(request);
+    else
+        prepare_command(request);
+}

@@ -1,0 +1,68 @@
+#include "orchestrator/build/trim.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "orchestrator/project/units.h"
+
+#include <glib/gstdio.h>
+
+enum { ABANDONED_AFTER_S = 24 * 60 * 60 };
+
+typedef struct {
+    char *path;
+    GStatBuf info;
+} CacheFile;
+
+bool trim_read_limit(int64_t *bytes, GError **error)
+{
+    const char *limit = g_getenv("CORDON_CACHE_LIMIT");
+    if (units_parse_size(limit && *limit ? limit : "2GiB", bytes, error))
+        return true;
+    g_prefix_error(error, "CORDON_CACHE_LIMIT: ");
+    return false;
+}
+
+static void cache_file_clear(void *file)
+{
+    g_free(((CacheFile *)file)->path);
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    struct timespec x = ((const CacheFile *)a)->info.st_mtim,
+                    y = ((const CacheFile *)b)->info.st_mtim;
+    return x.tv_sec != y.tv_sec ? (x.tv_sec < y.tv_sec ? 1 : -1) : (int)(y.tv_nsec - x.tv_nsec);
+}
+
+static GArray *list(const char *cache, const char *part)
+{
+    GArray *files = g_array_new(FALSE, FALSE, sizeof(CacheFile));
+    g_array_set_clear_func(files, cache_file_clear);
+    g_autofree char *path = g_build_filename(cache, part, NULL);
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        CacheFile file = {.path = g_build_filename(path, name, NULL)};
+        g_lstat(file.path, &file.info);
+        g_array_append_val(files, file);
+    }
+    g_array_sort(files, newest_first);
+    return files;
+}
+
+void trim_cache(const char *directory, int64_t limit_bytes)
+{
+    g_autoptr(GArray) entries = list(directory, "objects");
+    int64_t total = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        const CacheFile *entry = &g_array_index(entries, CacheFile, i);
+        total += entry->info.st_size;
+        if (total > limit_bytes)
+            g_unlink(entry->path);
+    }
+    g_autoptr(GArray) scratch = list(directory, "scratch");
+    for (guint i = 0; i < scratch->len; i++) {
+        const CacheFile *left = &g_array_index(scratch, CacheFile, i);
+        if (clock_unix_seconds() - left->info.st_mtime > ABANDONED_AFTER_S)
+            files_remove_tree(left->path);
+    }
+}

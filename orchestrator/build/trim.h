@@ -1,0 +1,13 @@
+/* Keeps the compile cache (runner/compile/cache.h) within its size. */
+#pragma once
+
+#include "base/outcome.h"
+
+#include <stdint.h>
+
+/* From CORDON_CACHE_LIMIT. */
+bool trim_read_limit(int64_t *bytes, GError **error);
+
+/* Removes the entries that were used longest ago, and what killed compilers left behind. Other runs
+ * may be using the cache meanwhile. */
+void trim_cache(const char *directory, int64_t limit_bytes);

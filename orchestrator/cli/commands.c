@@ -1,0 +1,132 @@
+/* What the subcommands share. */
+#include "orchestrator/cli/commands.h"
+
+#include "orchestrator/report/report.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+
+bool command_parse(const Command *command, char *const *arguments, Options *options, GError **error)
+{
+    g_autofree char *name = g_strconcat("cordon ", command->name, NULL);
+    g_autofree char *examples = g_strconcat("Examples:\n", command->examples, NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
+    g_option_context_set_summary(context, command->summary);
+    g_option_context_set_description(context, examples);
+    g_option_context_set_strict_posix(context, command == &COMMAND_EXEC);
+    options_attach(context, command->groups, options);
+    g_set_prgname(name);
+
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add(builder, name);
+    g_strv_builder_addv(builder, (const char **)arguments);
+    g_auto(GStrv) rest = g_strv_builder_end(builder);
+    if (!g_option_context_parse_strv(context, &rest, error)) {
+        if (error && (*error)->domain == G_OPTION_ERROR) {
+            g_autoptr(GError) cause = g_steal_pointer(error);
+            error_set(error, "%s; `%s --help` lists the options", cause->message, name);
+        }
+        return false;
+    }
+    char **paths = rest + 1 + (g_strcmp0(rest[1], "--") == 0);
+    if (*paths || !options->settings.paths) {
+        g_strfreev(options->settings.paths);
+        options->settings.paths = g_strdupv(paths);
+    }
+    g_strfreev(options->arguments);
+    options->arguments = g_strdupv((GStrv)arguments);
+    return options_check(options, error);
+}
+
+bool workload_load(Workload *workload, const Settings *settings, GError **error)
+{
+    workload->warnings = g_ptr_array_new_with_free_func(g_free);
+    if (!(workload->project = project_load(error)) ||
+        !(workload->tasks =
+              project_discover(workload->project, settings->paths, workload->warnings, error)))
+        return false;
+    workload->entries = selection_apply(&settings->selection, workload->tasks);
+    if (!workload->tasks->len)
+        g_ptr_array_add(workload->warnings,
+                        g_strdup("No task.yaml was found; `cordon init DIR` writes a task"));
+    else if (!workload->entries->len)
+        g_ptr_array_add(
+            workload->warnings,
+            g_strdup_printf("None of the %u tasks is selected; `cordon list` shows them",
+                            workload->tasks->len));
+    return true;
+}
+
+void workload_clear(Workload *workload)
+{
+    g_clear_pointer(&workload->entries, g_ptr_array_unref);
+    g_clear_pointer(&workload->tasks, g_ptr_array_unref);
+    g_clear_pointer(&workload->warnings, g_ptr_array_unref);
+    g_clear_pointer(&workload->project, project_free);
+}
+
+bool command_write(const char *path, const GString *text, GError **error)
+{
+    if (g_str_equal(path, "-"))
+        return (fwrite(text->str, 1, text->len, stdout) == text->len && fflush(stdout) == 0) ||
+               error_set(error, "cannot write standard output: %s", g_strerror(errno));
+    g_autofree char *directory = g_path_get_dirname(path);
+    g_mkdir_with_parents(directory, 0777);
+    /* A rename would replace a device, a pipe or a link with a file. */
+    GStatBuf info;
+    if (g_lstat(path, &info) != 0 || S_ISREG(info.st_mode))
+        return g_file_set_contents_full(
+            path, text->str, (gssize)text->len,
+            G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
+    FILE *stream = fopen(path, "we");
+    bool ok = stream && fwrite(text->str, 1, text->len, stream) == text->len;
+    return (stream && fclose(stream) == 0 && ok) ||
+           error_set(error, "cannot write %s: %s", path, g_strerror(errno));
+}
+
+int command_report(const Record *record, const Options *options)
+{
+    int code = record_exit_code(record);
+    g_autoptr(GError) error = NULL;
+    /* Files first: they matter most if we are killed now. */
+    if (options->json) {
+        g_autoptr(GString) text = report_json(record);
+        command_write(options->json, text, &error);
+    }
+    g_auto(Terminal) terminal = {0};
+    terminal_init(&terminal, g_strcmp0(options->json, "-") == 0 ? stderr : stdout);
+    report_summary(record, &terminal);
+    terminal_flush(&terminal);
+    if (error)
+        command_say("%s", error->message);
+    return error && code == EXIT_NOTHING_FAILED ? EXIT_USAGE : code;
+}
+
+void command_say(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_auto(Terminal) terminal = {0};
+    terminal_init(&terminal, stderr);
+    terminal_add(&terminal, STYLE_PLAIN, "cordon: %s", text);
+    terminal_end_line(&terminal);
+}
+
+int command_execute(bool (*execute)(const RunRequest *, GError **), const Workload *workload,
+                    Journal *journal, const Options *options, GError **error)
+{
+    Progress *progress = progress_new(journal_record(journal), stderr);
+    journal_listen(journal, progress_on_event, progress);
+    bool ran = execute(&(RunRequest){.settings = &options->settings,
+                                     .root = workload->project->root,
+                                     .entries = workload->entries,
+                                     .journal = journal,
+                                     .arguments = options->arguments,
+                                     .warnings = workload->warnings},
+                       error);
+    journal_listen(journal, NULL, NULL);
+    progress_free(progress);
+    return ran ? command_report(journal_record(journal), options) : EXIT_USAGE;
+}

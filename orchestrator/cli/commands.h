@@ -1,0 +1,47 @@
+/* The subcommands. Each is a file in this directory and a row in main.c. */
+#pragma once
+
+#include "orchestrator/cli/options.h"
+#include "orchestrator/project/project.h"
+#include "orchestrator/run/run.h"
+
+typedef struct {
+    const char *name;
+    const char *arguments; /* for the usage line */
+    const char *summary;
+    const char *examples;
+    OptionGroups groups;
+    /* Returns the exit code; with an error set, main prints it and exits with EXIT_USAGE. */
+    int (*main)(Options *options, GError **error);
+} Command;
+
+extern const Command COMMAND_RUN, COMMAND_LIST, COMMAND_BUILD, COMMAND_INIT, COMMAND_REPORT,
+    COMMAND_QUARANTINE, COMMAND_EXEC;
+
+/* Parses arguments, which do not include the program's or the command's name, on top of what
+ * `options` already holds. */
+bool command_parse(const Command *command, char *const *arguments, Options *options,
+                   GError **error);
+
+/* The project, and what the options select of it. */
+typedef struct {
+    Project *project;
+    GPtrArray *tasks, *entries, *warnings;
+} Workload;
+
+bool workload_load(Workload *workload, const Settings *settings, GError **error);
+void workload_clear(Workload *workload);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Workload, workload_clear)
+
+/* Prints the summary and writes the reports that were asked for. Returns the exit code. */
+int command_report(const Record *record, const Options *options);
+
+/* Writes a file in one step, or standard output for "-". */
+bool command_write(const char *path, const GString *text, GError **error);
+
+/* Prints "cordon: ..." to standard error. */
+void command_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Runs or builds the workload with progress on standard error, then reports. */
+int command_execute(bool (*execute)(const RunRequest *, GError **), const Workload *workload,
+                    Journal *journal, const Options *options, GError **error);

@@ -1,0 +1,85 @@
+/* `cordon exec` is a run of one command task that keeps our streams and is never repeated. */
+#include "orchestrator/cli/commands.h"
+
+enum { EXIT_TIMED_OUT = 124, EXIT_NOT_FOUND = 127 }; /* as timeout(1) and the shell have them */
+
+static const PlatformInfo *choose_platform(unsigned platforms, GError **error)
+{
+    if (platforms & (platforms - 1)) {
+        error_set(error, "a command runs on one platform; give -p once");
+        return NULL;
+    }
+    const PlatformInfo *platform = PLATFORMS;
+    while (platforms ? !(platforms >> (platform - PLATFORMS) & 1) : !platform->is_simulated)
+        platform++;
+    if (!platforms)
+        command_say("no GPU is used; add -p cuda for one");
+    return platform;
+}
+
+static void on_event(const json_t *event, void *unused)
+{
+    if (g_str_equal(json_get_text(event, "event"), "note"))
+        command_say("%s", json_get_text(event, "text"));
+    else if (json_get_bool(event, "quarantined"))
+        command_say("%s device %s is quarantined: %s", json_get_text(event, "platform"),
+                    json_get_text(event, "id"), json_get_text(event, "reason"));
+}
+
+static int exit_code(const Record *record)
+{
+    const TaskRecord *task = record->tasks->pdata[0];
+    if (record->signal || task->verdict == VERDICT_PASS)
+        return record_exit_code(record);
+    const AttemptRecord *attempt = task->attempts->len ? task->attempts->pdata[0] : NULL;
+    if (!attempt || task->verdict != VERDICT_FAIL) {
+        command_say("%s", attempt && attempt->excuse
+                              ? "the command failed, but its device was at fault"
+                              : task->message);
+        return EXIT_NOT_RUN;
+    }
+    if (attempt->result.outcome != OUTCOME_CRASH || attempt->evidence)
+        command_say("%s", task->message);
+    return attempt->result.outcome == OUTCOME_TIMEOUT      ? EXIT_TIMED_OUT
+           : attempt->result.outcome == OUTCOME_TASK_ERROR ? EXIT_NOT_FOUND
+                                                           : MAX(attempt->status, EXIT_TASK_FAILED);
+}
+
+static int exec_main(Options *options, GError **error)
+{
+    Settings *settings = &options->settings;
+    for (char **word = settings->paths; *word; word++)
+        if (!g_utf8_validate(*word, -1, NULL))
+            return error_set(error, "an argument is not UTF-8; pass it through a script");
+    if (!settings->paths[0])
+        return error_set(error, "name a command: cordon exec -p cuda -- ./test");
+    const PlatformInfo *platform = choose_platform(settings->selection.platforms, error);
+    if (!platform)
+        return EXIT_USAGE;
+    settings->retries = 0;
+    settings->only_once = true;
+    settings->timeout_ms = options->has_timeout ? settings->timeout_ms : 0;
+
+    g_autoptr(Task) task = task_new(settings->paths[0], NULL);
+    task->command = g_new(CommandTask, 1);
+    *task->command = (CommandTask){
+        .argv = g_strdupv(settings->paths), .skip_code = -1, .uses_our_streams = true};
+    task->directory = g_get_current_dir();
+    Entry entry = {.task = task, .platform = platform};
+    g_autoptr(GPtrArray) entries = g_ptr_array_new();
+    g_ptr_array_add(entries, &entry);
+    g_autoptr(Journal) journal = journal_create(NULL, error);
+    journal_listen(journal, on_event, NULL);
+    RunRequest request = {
+        .settings = settings, .root = task->directory, .entries = entries, .journal = journal};
+    return run_tasks(&request, error) ? exit_code(journal_record(journal)) : EXIT_USAGE;
+}
+
+const Command COMMAND_EXEC = {
+    .name = "exec",
+    .arguments = "-- COMMAND...",
+    .summary = "Run one command on a leased, healthy device",
+    .examples = "  cordon exec -p cuda -- python train.py --steps 10\n",
+    .groups = OPTIONS_PLATFORM | OPTIONS_DEVICE | OPTIONS_LIMIT | OPTIONS_PLACES,
+    .main = exec_main,
+};

@@ -1,0 +1,280 @@
+#include "orchestrator/cli/options.h"
+
+#include "base/text.h"
+#include "orchestrator/device/drill.h"
+#include "orchestrator/device/inventory.h"
+#include "orchestrator/policy/policy.h"
+#include "orchestrator/project/units.h"
+
+#include <stddef.h>
+#include <string.h>
+
+enum { DEFAULT_TIMEOUT_MS = 600 * 1000, DEFAULT_SEED = 1 };
+
+typedef struct Option Option;
+typedef bool (*Setter)(const Option *option, const char *value, void *field, GError **error);
+
+struct Option {
+    const char *name;
+    char letter;
+    const char *placeholder; /* NULL for a switch */
+    OptionGroups groups;
+    Setter set;
+    size_t offset; /* in Options */
+    const char *help;
+    int64_t min, max;
+};
+
+static bool set_switch(const Option *option, const char *value, void *field, GError **error)
+{
+    *(bool *)field = true;
+    return true;
+}
+
+static bool set_text(const Option *option, const char *value, void *field, GError **error)
+{
+    g_free(*(char **)field);
+    *(char **)field = g_strdup(value);
+    return true;
+}
+
+static bool set_path(const Option *option, const char *value, void *field, GError **error)
+{
+    g_autofree char *path = g_canonicalize_filename(value, NULL);
+    if (!*value || !g_utf8_validate(path, -1, NULL))
+        return error_set(error, "the path is empty or not UTF-8");
+    return set_text(option, g_str_equal(value, "-") ? value : path, field, error);
+}
+
+static bool set_state(const Option *option, const char *value, void *field, GError **error)
+{
+    Settings *settings = field;
+    settings->state_is_named = true;
+    return set_path(option, value, &settings->state_directory, error);
+}
+
+static bool add_text(const Option *option, const char *value, void *field, GError **error)
+{
+    GStrv *list = field;
+    guint count = *list ? g_strv_length(*list) : 0;
+    *list = g_renew(char *, *list, count + 2);
+    (*list)[count] = g_strdup(value);
+    (*list)[count + 1] = NULL;
+    return true;
+}
+
+static bool add_archs(const Option *option, const char *value, void *field, GError **error)
+{
+    g_auto(GStrv) archs = g_strsplit(value, ",", 0);
+    for (char **arch = archs; *arch; arch++)
+        if (!platform_check_arch(*arch, error) || !add_text(option, *arch, field, error))
+            return false;
+    return true;
+}
+
+static bool choose(const char *const *names, const char *value, int *index, GError **error)
+{
+    *index = text_index(names, value);
+    g_autofree char *remedy = text_suggest(names, value);
+    return *index >= 0 || error_set(error, "unknown name '%s'; %s", value, remedy);
+}
+
+static bool add_platforms(const Option *option, const char *value, void *field, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(*value ? value : ",", ",", 0);
+    for (char **name = names; *name; name++) {
+        int index = 0;
+        if (!choose(platform_names(), *name, &index, error))
+            return false;
+        *(unsigned *)field |= 1U << index;
+    }
+    return true;
+}
+
+static bool set_runtime(const Option *option, const char *value, void *field, GError **error)
+{
+    return choose(RUNTIME_NAMES, value, field, error);
+}
+
+static bool add_devices(const Option *option, const char *value, void *field, GError **error)
+{
+    g_autofree char *old = *(char **)field;
+    *(char **)field = old ? g_strconcat(old, ",", value, NULL) : g_strdup(value);
+    return inventory_check_list(value, error);
+}
+
+static bool set_duration(const Option *option, const char *value, void *field, GError **error)
+{
+    return units_parse_duration(value, field, error);
+}
+
+static bool set_timeout(const Option *option, const char *value, void *field, GError **error)
+{
+    Options *options = field;
+    options->has_timeout = true;
+    return units_parse_duration(value, &options->settings.timeout_ms, error);
+}
+
+static bool set_count(const Option *option, const char *value, void *field, GError **error)
+{
+    gint64 count = 0;
+    if (!g_ascii_string_to_signed(value, 10, option->min, option->max, &count, NULL))
+        return error_set(
+            error, "'%s' is not a whole number from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT,
+            value, option->min, option->max);
+    *(int *)field = (int)count;
+    return true;
+}
+
+static bool set_seed(const Option *option, const char *value, void *field, GError **error)
+{
+    return g_ascii_string_to_unsigned(value, 10, 0, G_MAXUINT64, field, NULL) ||
+           error_set(error, "'%s' is not a whole number from 0 to 2^64 - 1", value);
+}
+
+static bool add_drill(const Option *option, const char *value, void *field, GError **error)
+{
+    GArray **drills = field;
+    DrillPlan plan;
+    if (!drill_parse(value, &plan, error))
+        return false;
+    if (!*drills)
+        *drills = g_array_new(FALSE, FALSE, sizeof plan);
+    g_array_append_val(*drills, plan);
+    return true;
+}
+
+#define SETTING(member) offsetof(Options, settings.member)
+
+/* clang-format off */
+static const Option OPTIONS[] = {
+    {"platform", 'p', "NAME", OPTIONS_PLATFORM, add_platforms, SETTING(selection.platforms),
+     .help = "cuda, hip, cudasim or hipsim; repeatable (default: every simulator)"},
+    {"device", 'd', "LIST", OPTIONS_DEVICE, add_devices, SETTING(devices),
+     .help = "0, 5-8, 0,2,4-5 or UUIDs, numbered inside the inherited mask (default: all)"},
+    {"runtime", 'r', "NAME", OPTIONS_SELECT, set_runtime, SETTING(selection.runtime),
+     .help = "Only tasks of this runtime: stream or graph"},
+    {"filter", 'k', "GLOB", OPTIONS_SELECT, add_text, SETTING(selection.filters),
+     .help = "Only tasks whose name, or its end, matches; repeatable"},
+    {"tag", 0, "TAG", OPTIONS_SELECT, add_text, SETTING(selection.tags),
+     .help = "Only tasks with this tag; repeatable"},
+    {"all", 0, NULL, OPTIONS_SELECT | OPTIONS_QUARANTINE, set_switch, SETTING(selection.all_cases),
+     .help = "Every case, not only each task's first; for quarantine, every device"},
+    {"case", 0, "NAME", OPTIONS_SELECT, set_text, SETTING(selection.case_name),
+     .help = "This case, of the tasks that have it"},
+    {"arch", 0, "ARCH", OPTIONS_ARCH, add_archs, SETTING(archs),
+     .help = "Build for this architecture, such as sm_90; repeatable (default: the devices')"},
+    {"timeout", 't', "TIME", OPTIONS_LIMIT, set_timeout, 0,
+     .help = "For one attempt: 90, 90s or 10m; a task's own wins (default: 600)"},
+    {"deadline", 0, "TIME", OPTIONS_LIMIT | OPTIONS_ARCH, set_duration, SETTING(deadline_ms),
+     .help = "For the whole run, which still reports"},
+    {"probe-timeout", 0, "TIME", OPTIONS_LIMIT, set_duration, SETTING(probe_timeout_ms),
+     .help = "For a device's check (default: 30, or 5 on a simulator)"},
+    {"retries", 0, "N", OPTIONS_RUN, set_count, SETTING(retries),
+     .help = "Attempts after the first (default: 2)", 0, 100},
+    {"strict", 0, NULL, OPTIONS_STRICT, set_switch, SETTING(is_strict),
+     .help = "Let a flaky task fail the run"},
+    {"each-device", 0, NULL, OPTIONS_RUN, set_switch, SETTING(each_device),
+     .help = "Run every task on every device"},
+    {"jobs", 'j', "N", OPTIONS_COMPILE, set_count, SETTING(jobs),
+     .help = "Compiles and goldens at once (default: by the cgroup's CPUs and memory)", 1, 1024},
+    {"seed", 0, "N", OPTIONS_RUN, set_seed, SETTING(seed),
+     .help = "Seed of the inputs (default: 1)"},
+    {"sim-fault", 0, "DRILL", OPTIONS_LIMIT, add_drill, SETTING(drills),
+     .help = "DEV:KIND[,after=N][,rate=P], a fault on a simulated device; repeatable"},
+    {"out", 0, "DIR", OPTIONS_RUN, set_path, offsetof(Options, out),
+     .help = "The run's journal and logs (default: under .cordon/)"},
+    {"resume", 0, "RUN_DIR", OPTIONS_RUN, set_path, offsetof(Options, resume),
+     .help = "Run what an earlier run left, with its options"},
+    {"json", 0, "FILE", OPTIONS_REPORT, set_path, offsetof(Options, json),
+     .help = "Write the result as JSON; - is standard output"},
+    {"reason", 0, "TEXT", OPTIONS_QUARANTINE, set_text, offsetof(Options, reason),
+     .help = "Why the device is added"},
+    {"cache", 0, "DIR", OPTIONS_PLACES, set_path, SETTING(cache_directory),
+     .help = "The compile cache (default: CORDON_CACHE, or ~/.cache/cordon)"},
+    {"state", 0, "DIR", OPTIONS_PLACES, set_state, offsetof(Options, settings),
+     .help = "The quarantine list (default: CORDON_STATE, or ~/.local/state/cordon)"},
+};
+/* clang-format on */
+
+static gboolean on_option(const char *spelling, const char *value, void *options, GError **error)
+{
+    const Option *option = OPTIONS;
+    while (spelling[1] == '-' ? !g_str_equal(spelling + 2, option->name)
+                              : spelling[1] != option->letter)
+        option++;
+    if (option->set(option, value, (char *)options + option->offset, error))
+        return TRUE;
+    g_prefix_error(error, "%s: ", spelling);
+    return FALSE;
+}
+
+void options_attach(GOptionContext *context, OptionGroups groups, Options *options)
+{
+    GOptionGroup *group = g_option_group_new("options", NULL, NULL, options, NULL);
+    for (const Option *option = OPTIONS; option < OPTIONS + G_N_ELEMENTS(OPTIONS); option++) {
+        /* As a file name, a value is passed on as its bytes, whatever the locale. */
+        GOptionEntry entries[2] = {
+            {option->name, option->letter,
+             option->placeholder ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG,
+             G_OPTION_ARG_CALLBACK, (void *)on_option, option->help, option->placeholder}};
+        if (option->groups & groups)
+            g_option_group_add_entries(group, entries);
+    }
+    g_option_context_set_main_group(context, group);
+}
+
+static char *default_directory(const char *variable, const char *base)
+{
+    const char *named = g_getenv(variable);
+    return named && *named ? g_canonicalize_filename(named, NULL)
+                           : g_build_filename(base, "cordon", NULL);
+}
+
+void options_init(Options *options)
+{
+    Limits limits = limits_of_host();
+    const char *state = g_getenv("CORDON_STATE");
+    *options = (Options){
+        .settings = {.selection.runtime = -1,
+                     .timeout_ms = DEFAULT_TIMEOUT_MS,
+                     .retries = POLICY_DEFAULT_RETRIES,
+                     .jobs = limits_jobs(limits),
+                     .seed = DEFAULT_SEED,
+                     .cache_directory = default_directory("CORDON_CACHE", g_get_user_cache_dir()),
+                     .state_directory = default_directory("CORDON_STATE", g_get_user_state_dir()),
+                     .state_is_named = state && *state,
+                     .limits = limits}};
+}
+
+void options_clear(Options *options)
+{
+    Settings *settings = &options->settings;
+    g_strfreev(settings->selection.filters);
+    g_strfreev(settings->selection.tags);
+    g_free(settings->selection.case_name);
+    g_strfreev(settings->paths);
+    g_free(settings->devices);
+    g_strfreev(settings->archs);
+    g_free(settings->cache_directory);
+    g_free(settings->state_directory);
+    g_clear_pointer(&settings->drills, g_array_unref);
+    g_strfreev(options->arguments);
+    g_free(options->out);
+    g_free(options->resume);
+    g_free(options->json);
+    g_free(options->reason);
+}
+
+bool options_check(const Options *options, GError **error)
+{
+    const Selection *selection = &options->settings.selection;
+    bool any_simulated = !selection->platforms;
+    for (int i = 0; i < PLATFORM_COUNT; i++)
+        any_simulated |= selection->platforms >> i & 1 && PLATFORMS[i].is_simulated;
+    if (options->settings.drills && !any_simulated)
+        return error_set(error, "--sim-fault is for simulated devices; use -p cudasim");
+    if (selection->all_cases && selection->case_name)
+        return error_set(error, "--all and --case exclude each other; give one");
+    return true;
+}

@@ -1,0 +1,35 @@
+/* Every option, defined once. A command takes the groups that apply to it. */
+#pragma once
+
+#include "orchestrator/run/settings.h"
+
+typedef enum {
+    OPTIONS_PLATFORM = 1 << 0,
+    OPTIONS_SELECT = 1 << 1,
+    OPTIONS_DEVICE = 1 << 2,
+    OPTIONS_LIMIT = 1 << 3,
+    OPTIONS_COMPILE = 1 << 4,
+    OPTIONS_RUN = 1 << 5,
+    OPTIONS_REPORT = 1 << 6,
+    OPTIONS_PLACES = 1 << 7,
+    OPTIONS_ARCH = 1 << 8,
+    OPTIONS_QUARANTINE = 1 << 9,
+    OPTIONS_STRICT = 1 << 10,
+} OptionGroups;
+
+typedef struct {
+    Settings settings;                  /* its `paths` are the arguments that are not options */
+    GStrv arguments;                    /* as typed */
+    char *out, *resume, *json, *reason; /* paths are absolute, or "-" */
+    bool has_timeout;
+} Options;
+
+void options_init(Options *options);
+void options_clear(Options *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
+
+/* Makes `context` fill `options`. */
+void options_attach(GOptionContext *context, OptionGroups groups, Options *options);
+
+/* Checks the options against each other. */
+bool options_check(const Options *options, GError **error);

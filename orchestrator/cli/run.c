@@ -1,0 +1,74 @@
+#include "orchestrator/cli/commands.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+
+/* A checkout that cannot be written must still run. */
+static Journal *create_journal(const Options *options, const char *root, GError **error)
+{
+    if (options->out)
+        return journal_create(options->out, error);
+    g_autofree char *directory = journal_new_directory(root, NULL);
+    if (!directory)
+        directory = journal_new_directory(options->settings.cache_directory, error);
+    return directory ? journal_create(directory, error) : NULL;
+}
+
+static int run_with(const Options *options, Journal *resumed, GError **error)
+{
+    g_auto(Workload) workload = {0};
+    if (!workload_load(&workload, &options->settings, error))
+        return EXIT_USAGE;
+    g_autoptr(Journal) created =
+        resumed ? NULL : create_journal(options, workload.project->root, error);
+    if (!resumed && !created)
+        return EXIT_USAGE;
+    return command_execute(run_tasks, &workload, resumed ? resumed : created, options, error);
+}
+
+/* The first command line is read where it was typed, then the new one on top of it. Its drills
+ * and deadline belong to the first run alone, and a new list of devices replaces the old. */
+static bool inherit(Options *options, const Options *given, const Record *first, GError **error)
+{
+    g_autofree char *here = g_get_current_dir();
+    if (g_chdir(first->working_directory) != 0)
+        return error_set(error, "the run was started in %s: %s; restore it, or run afresh",
+                         first->working_directory, g_strerror(errno));
+    if (!command_parse(&COMMAND_RUN, first->arguments, options, error))
+        return false;
+    Settings *settings = &options->settings;
+    settings->deadline_ms = 0;
+    g_clear_pointer(&settings->drills, g_array_unref);
+    if (given->settings.devices)
+        g_clear_pointer(&settings->devices, g_free);
+    return g_chdir(here) == 0 && command_parse(&COMMAND_RUN, given->arguments, options, error) &&
+           g_chdir(first->working_directory) == 0;
+}
+
+static int run_main(Options *given, GError **error)
+{
+    if (!given->resume)
+        return run_with(given, NULL, error);
+    if (given->out && !g_str_equal(given->out, given->resume)) {
+        error_set(error, "--resume goes on in the run's own directory; remove --out");
+        return EXIT_USAGE;
+    }
+    g_autoptr(Journal) journal = journal_resume(given->resume, error);
+    g_auto(Options) options;
+    options_init(&options);
+    return journal && inherit(&options, given, journal_record(journal), error)
+               ? run_with(&options, journal, error)
+               : EXIT_USAGE;
+}
+
+const Command COMMAND_RUN = {
+    .name = "run",
+    .arguments = "[PATH...]",
+    .summary = "Build tasks, run them, and say who is to blame for each failure",
+    .examples = "  cordon run                          every task's first case, on the simulators\n"
+                "  cordon run -p cuda --all            every case, on every NVIDIA GPU\n"
+                "  cordon run -d 0-3 --sim-fault 1:ecc  a drill with a bad device\n",
+    .groups = OPTIONS_PLATFORM | OPTIONS_SELECT | OPTIONS_DEVICE | OPTIONS_LIMIT | OPTIONS_COMPILE |
+              OPTIONS_RUN | OPTIONS_REPORT | OPTIONS_PLACES | OPTIONS_STRICT,
+    .main = run_main,
+};

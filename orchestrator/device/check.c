@@ -1,0 +1,76 @@
+#include "orchestrator/device/check.h"
+
+enum { LONG_TIMEOUT_FACTOR = 3 };
+
+typedef struct {
+    Station *station;
+    bool after_failure;
+    CheckResult result;
+    char *reason;
+    CheckDone done;
+    void *data;
+} Check;
+
+static CheckResult judge_probe(const RunnerEnd *end)
+{
+    Outcome outcome = end->result.outcome;
+    if (end->ending->stuck || outcome == OUTCOME_TIMEOUT || outcome == OUTCOME_DEVICE_ERROR)
+        return CHECK_FAILED;
+    if (outcome == OUTCOME_PASS)
+        return CHECK_HEALTHY;
+    /* A host that is short of memory or processes says nothing about the device, and may recover.
+     */
+    if (outcome == OUTCOME_BUSY || outcome == OUTCOME_INTERRUPTED || end->was_killed ||
+        end->ending->error)
+        return CHECK_BUSY;
+    if (outcome == OUTCOME_ENVIRONMENT_ERROR)
+        return CHECK_ENVIRONMENT;
+    return end->opened ? CHECK_FAILED : CHECK_UNOPENED;
+}
+
+static void on_health(const HealthReport *health, void *data)
+{
+    g_autofree Check *check = data;
+    g_autofree char *probe = check->reason;
+    g_autofree char *both =
+        probe && health->findings ? g_strconcat(health->findings, "; ", probe, NULL) : NULL;
+    CheckReport report = {check->result,
+                          both    ? both
+                          : probe ? probe
+                                  : health->findings,
+                          health->notes, health->holders};
+    if (health->evidence == EVIDENCE_HARDWARE)
+        report.result = CHECK_FAILED;
+    else if (health->evidence == EVIDENCE_CONTAINED && report.result == CHECK_HEALTHY)
+        report.result = CHECK_CONTAINED;
+    station_leave(check->station);
+    check->done(&report, check->data);
+}
+
+static void on_probe(Runner *runner, const RunnerEnd *end, void *data)
+{
+    Check *check = data;
+    check->result = judge_probe(end);
+    if (end->ending->stuck)
+        check->reason = g_strdup("the probe could not be killed");
+    else if (check->result == CHECK_FAILED)
+        check->reason = g_strconcat("the probe failed: ", end->result.message, NULL);
+    else if (check->result != CHECK_HEALTHY)
+        check->reason = g_strdup(end->result.message);
+    Keeper *keeper = check->station->inventory->keeper;
+    if (keeper)
+        keeper_ask(keeper, check->station->device->id, check->after_failure, on_health, check);
+    else
+        on_health(&(HealthReport){0}, check);
+}
+
+void check_start(Station *station, const CheckRequest *request, CheckDone done, void *data)
+{
+    Check *check = g_new(Check, 1);
+    *check = (Check){
+        .station = station, .after_failure = request->after_failure, .done = done, .data = data};
+    Job job = {.kind = request->is_long ? JOB_LONG_PROBE : JOB_PROBE, .drill = request->drill};
+    runner_assign(station_take_runner(station, NULL), &job,
+                  request->timeout_ms * (request->is_long ? LONG_TIMEOUT_FACTOR : 1), NULL,
+                  on_probe, check);
+}

@@ -1,0 +1,40 @@
+/* The devices of a platform that `--device` selects. */
+#pragma once
+
+#include "orchestrator/device/keeper.h"
+#include "orchestrator/project/platforms.h"
+
+typedef struct {
+    int id; /* its number inside the inherited mask */
+    char *uuid, *model;
+    char *arch; /* "" on a simulator */
+    int64_t memory_bytes;
+    bool exclusive;
+} Device;
+
+typedef struct {
+    const PlatformInfo *platform;
+    Keeper *keeper;  /* NULL on a simulator */
+    GArray *devices; /* Device */
+    char *problem;   /* why there are none: the environment's fault, with a remedy */
+} Inventory;
+
+typedef struct {
+    const char *wanted; /* as for --device, or NULL for all */
+    int simulated_count;
+    int64_t timeout_ms;
+} InventoryQuery;
+
+/* Waits for the driver. It is an error to want a device that is not there. */
+Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const InventoryQuery *query,
+                          GError **error);
+
+/* Ends the keeper; drain the loop before freeing. */
+void inventory_close(Inventory *inventory);
+void inventory_free(Inventory *inventory);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)
+
+const Device *inventory_device(const Inventory *inventory, guint index);
+
+/* Checks the syntax of a `--device` list. */
+bool inventory_check_list(const char *list, GError **error);

@@ -1,0 +1,102 @@
+#include "orchestrator/device/keeper.h"
+
+#include "base/text.h"
+
+/* Without persistence mode the driver starts every GPU of the host first. */
+enum { INVENTORY_TIMEOUT_FACTOR = 6 };
+
+typedef struct {
+    HealthDone done;
+    void *data;
+} Question;
+
+struct Keeper {
+    Child *child; /* NULL once it has ended */
+    int64_t timeout_ms;
+    json_t *inventory;
+    GQueue questions;
+};
+
+static const HealthReport SILENCE = {.notes = "health queries went unanswered"};
+
+static void on_message(const json_t *message, void *data)
+{
+    Keeper *keeper = data;
+    g_autofree Question *question = g_queue_pop_head(&keeper->questions);
+    child_set_timeout(keeper->child, keeper->questions.length ? keeper->timeout_ms : 0);
+    if (!keeper->inventory)
+        keeper->inventory = json_incref((json_t *)message);
+    else if (question)
+        question->done(&(HealthReport){(Evidence)json_get_int(message, "evidence"),
+                                       json_get_text(message, "findings"),
+                                       json_get_text(message, "notes"),
+                                       json_get_text(message, "holders")},
+                       question->data);
+}
+
+static void on_end(const Ending *ending, StopReason reason, void *data)
+{
+    Keeper *keeper = data;
+    keeper->child = NULL;
+    if (!keeper->inventory) {
+        g_auto(Result) result = {0};
+        g_autofree char *how = text_wait_status(ending->wait_status);
+        child_explain_end(ending, reason, keeper->timeout_ms * INVENTORY_TIMEOUT_FACTOR, &result);
+        result_set(&result, OUTCOME_ENVIRONMENT_ERROR,
+                   "the driver did not list its devices: %s; see the kernel log, or reboot",
+                   result.message ? result.message : how);
+        keeper->inventory = json_from_result(&result);
+    }
+    for (Question *question; (question = g_queue_pop_head(&keeper->questions)); g_free(question))
+        question->done(&SILENCE, question->data);
+}
+
+Keeper *keeper_start(Loop *loop, const char *platform, int64_t timeout_ms)
+{
+    static const ChildEvents EVENTS = {on_message, on_end};
+    Keeper *keeper = g_new(Keeper, 1);
+    *keeper = (Keeper){.timeout_ms = timeout_ms};
+    g_auto(GStrv) argv = children_runner_argv("keeper", platform);
+    keeper->child = child_start(loop->children, &(Spawn){.argv = argv}, &EVENTS, keeper);
+    child_set_timeout(keeper->child, timeout_ms * INVENTORY_TIMEOUT_FACTOR);
+    while (!keeper->inventory && !loop->stop_reason)
+        loop_wait(loop, INT64_MAX);
+    return keeper;
+}
+
+const json_t *keeper_devices(const Keeper *keeper, Result *result)
+{
+    json_get_result(keeper->inventory, result);
+    if (result->outcome == OUTCOME_PASS)
+        return json_object_get(keeper->inventory, "devices");
+    result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s",
+               result->message ? result->message : "the run was stopped");
+    return NULL;
+}
+
+void keeper_ask(Keeper *keeper, int device, bool after_failure, HealthDone done, void *data)
+{
+    if (!keeper->child) {
+        done(&SILENCE, data);
+        return;
+    }
+    if (!keeper->questions.length)
+        child_set_timeout(keeper->child, keeper->timeout_ms);
+    Question question = {done, data};
+    g_queue_push_tail(&keeper->questions, g_memdup2(&question, sizeof question));
+    channel_send(child_channel(keeper->child),
+                 json_pack("{si sb}", "device", device, "after_failure", after_failure), NULL, 0);
+}
+
+void keeper_dismiss(Keeper *keeper)
+{
+    if (keeper->child)
+        child_dismiss(keeper->child);
+}
+
+void keeper_free(Keeper *keeper)
+{
+    json_decref(keeper->inventory);
+    g_queue_clear_full(&keeper->questions, g_free);
+    g_free(keeper);
+}

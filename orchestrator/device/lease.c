@@ -1,0 +1,101 @@
+#include "orchestrator/device/lease.h"
+
+#include "base/outcome.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+enum { TURN_MS = 2000, GATE_EXPIRY_MS = 250 };
+
+/* Any user may lock a file that they can read. O_CREAT is a separate step because the kernel
+ * refuses it on another user's file in a sticky directory. */
+static Fd open_shared(const char *directory, const char *uuid, const char *suffix)
+{
+    g_autofree char *path = g_strconcat(directory, "/", uuid, suffix, NULL);
+    int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    mode_t mask = umask(0);
+    mkdir(directory, 01777);
+    Fd fd = open(path, flags | O_CREAT | O_EXCL, 0444);
+    umask(mask);
+    return fd < 0 && g_file_test(path, G_FILE_TEST_EXISTS) ? open(path, flags) : fd;
+}
+
+bool lease_open(Lease *lease, const char *directory, const char *uuid, GError **error)
+{
+    *lease = (Lease){.uuid = uuid, .lock = -1, .gate = -1};
+    if (!directory || ((lease->lock = open_shared(directory, uuid, ".lease")) >= 0 &&
+                       (lease->gate = open_shared(directory, uuid, ".gate")) >= 0))
+        return true;
+    return error_set(error,
+                     "cannot lease devices in %s: %s; set CORDON_LEASES to a directory that all "
+                     "users of the devices can write",
+                     directory, g_strerror(errno));
+}
+
+void lease_close(Lease *lease)
+{
+    files_close(&lease->lock);
+    files_close(&lease->gate);
+}
+
+static bool try_lock(Fd fd)
+{
+    return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) == 0;
+}
+
+static void leave_gate(Lease *lease)
+{
+    if (lease->is_at_gate && lease->gate >= 0)
+        flock(lease->gate, LOCK_UN);
+    lease->is_at_gate = false;
+}
+
+void lease_release(Lease *lease)
+{
+    if (lease->is_held && lease->lock >= 0)
+        flock(lease->lock, LOCK_UN);
+    lease->is_held = false;
+}
+
+static int by_uuid(const void *a, const void *b, void *leases)
+{
+    Lease *const *list = leases;
+    return strcmp(list[*(const int *)a]->uuid, list[*(const int *)b]->uuid);
+}
+
+/* Gates are taken in the order of their UUIDs, and kept; leases are kept only while in use. So no
+ * ring of runs can wait for each other. */
+int lease_take_all(Lease *const *leases, int count, int64_t now_ms)
+{
+    int *order = g_newa0(int, count);
+    for (int i = 0; i < count; i++)
+        order[i] = i;
+    g_qsort_with_data(order, count, sizeof *order, by_uuid, (void *)leases);
+    for (int i = 0; i < count; i++) {
+        Lease *lease = leases[order[i]];
+        lease->asked_ms = now_ms;
+        bool has_turn = count == 1 && lease->is_held && now_ms - lease->held_since_ms < TURN_MS;
+        if (!has_turn && !(lease->is_at_gate = try_lock(lease->gate)))
+            return order[i];
+    }
+    for (int i = 0; i < count; i++) {
+        Lease *lease = leases[order[i]];
+        if (!lease->is_held)
+            lease->held_since_ms = now_ms;
+        if (!lease->is_held && !(lease->is_held = try_lock(lease->lock)))
+            return order[i];
+    }
+    for (int i = 0; i < count; i++)
+        leave_gate(leases[i]);
+    return -1;
+}
+
+int64_t lease_tidy(Lease *lease, int64_t now_ms)
+{
+    if (now_ms - lease->asked_ms >= GATE_EXPIRY_MS)
+        leave_gate(lease);
+    return lease->is_at_gate ? lease->asked_ms + GATE_EXPIRY_MS : INT64_MAX;
+}

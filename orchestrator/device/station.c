@@ -1,0 +1,132 @@
+#include "orchestrator/device/station.h"
+
+#include "base/clock.h"
+
+/* An early runner holds device memory and keeps the lease, so it does not wait for long. */
+enum { EARLY_RUNNER_LIFE_MS = 2000 };
+
+Station *station_new(Children *children, const Inventory *inventory, guint index,
+                     const char *lease_directory, uint64_t seed, GError **error)
+{
+    const Device *device = inventory_device(inventory, index);
+    guint32 seeds[] = {(guint32)seed, (guint32)(seed >> 32), (guint32)device->id};
+    Station *station = g_new(Station, 1);
+    *station = (Station){.children = children,
+                         .inventory = inventory,
+                         .device = device,
+                         .allows_early = !device->exclusive,
+                         .drill.random = g_rand_new_with_seed_array(seeds, G_N_ELEMENTS(seeds))};
+    if (!lease_open(&station->lease, lease_directory, device->uuid, error))
+        g_clear_pointer(&station, station_free);
+    return station;
+}
+
+void station_free(Station *station)
+{
+    lease_close(&station->lease);
+    g_queue_clear(&station->early);
+    g_rand_free(station->drill.random);
+    g_free(station);
+}
+
+static void add_setting(GStrvBuilder *builder, const char *name, const char *value)
+{
+    g_autofree char *setting = g_strconcat(name, "=", value, NULL);
+    g_strv_builder_add(builder, setting);
+}
+
+static GStrv build_environment(Station *const *stations, int count, char *const *own,
+                               bool single_stream)
+{
+    const PlatformInfo *platform = stations[0]->inventory->platform;
+    g_autoptr(GString) ids = g_string_new(NULL), uuids = g_string_new(NULL);
+    for (int i = 0; i < count; i++) {
+        g_string_append_printf(ids, "%s%d", i ? "," : "", stations[i]->device->id);
+        g_string_append_printf(uuids, "%s%s", i ? "," : "", stations[i]->device->uuid);
+    }
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (single_stream && platform->single_stream_setting)
+        g_strv_builder_add(builder, platform->single_stream_setting);
+    if (own)
+        g_strv_builder_addv(builder, (const char **)own);
+    add_setting(builder, "CORDON_PLATFORM", platform->name);
+    add_setting(builder, "CORDON_DEVICE", ids->str);
+    if (platform->is_simulated) {
+        /* Real devices, which nobody has leased, are hidden. */
+        for (int i = 0; i < PLATFORM_COUNT; i++)
+            if (PLATFORMS[i].mask_variable)
+                add_setting(builder, PLATFORMS[i].mask_variable, "");
+    } else {
+        g_strv_builder_addv(builder, (const char **)platform->other_masks);
+        add_setting(builder, platform->mask_variable, uuids->str);
+    }
+    return g_strv_builder_end(builder);
+}
+
+GStrv station_environment(Station *const *stations, int count, char *const *own)
+{
+    return build_environment(stations, count, own, false);
+}
+
+void station_enter(Station *station)
+{
+    station->users++;
+}
+
+void station_leave(Station *station)
+{
+    station->users--;
+}
+
+static void on_unassigned_end(Runner *runner, const RunnerEnd *end, void *data)
+{
+    Station *station = data;
+    /* One that was not dismissed could not open the device beside the others. */
+    if (g_queue_remove(&station->early, runner))
+        station->allows_early = false;
+    station_leave(station);
+}
+
+static Runner *start_runner(Station *station, char *const *own_environment)
+{
+    g_auto(GStrv) environment = build_environment(&station, 1, own_environment, true);
+    station_enter(station);
+    return runner_start(station->children, "device", station->inventory->platform->name,
+                        environment, on_unassigned_end, station);
+}
+
+Runner *station_take_runner(Station *station, char *const *own_environment)
+{
+    station->used_ms = clock_now_ms();
+    if (!station->early.length || (own_environment && *own_environment))
+        return start_runner(station, own_environment);
+    for (GList *link = station->early.head; link; link = link->next) {
+        Runner *runner = link->data;
+        if (runner_is_open(runner)) {
+            g_queue_delete_link(&station->early, link);
+            return runner;
+        }
+    }
+    return g_queue_pop_head(&station->early);
+}
+
+void station_expect(Station *station, int jobs_to_come)
+{
+    int most = station->allows_early ? station->inventory->platform->early_runners : 0;
+    guint wanted = (guint)MIN(jobs_to_come, most);
+    while (station->early.length > wanted)
+        runner_dismiss(g_queue_pop_tail(&station->early));
+    while (station->early.length < wanted)
+        g_queue_push_tail(&station->early, start_runner(station, NULL));
+}
+
+int64_t station_tidy(Station *station, int64_t now_ms)
+{
+    int64_t expiry_ms = station->used_ms + EARLY_RUNNER_LIFE_MS;
+    if (now_ms >= expiry_ms)
+        station_expect(station, 0);
+    if (!station->users)
+        lease_release(&station->lease);
+    int64_t wake_ms = lease_tidy(&station->lease, now_ms);
+    return station->early.length ? MIN(wake_ms, expiry_ms) : wake_ms;
+}

@@ -1,0 +1,43 @@
+/* A station is a device in use by this run: its lease, and the runners that have it open.
+ *
+ * Making a context takes far longer than a small test, and the driver makes one at a time. So a
+ * station starts the next few runners early; each opens the device and then waits for a job. */
+#pragma once
+
+#include "orchestrator/device/drill.h"
+#include "orchestrator/device/inventory.h"
+#include "orchestrator/device/lease.h"
+#include "orchestrator/process/runner.h"
+
+typedef struct {
+    Children *children;
+    const Inventory *inventory;
+    const Device *device;
+    Lease lease;
+    int users; /* processes that may have the device open */
+    GQueue early;
+    bool allows_early;
+    int64_t used_ms;
+    DrillState drill;
+} Station;
+
+/* `lease_directory` is as for lease_open. */
+Station *station_new(Children *children, const Inventory *inventory, guint index,
+                     const char *lease_directory, uint64_t seed, GError **error);
+void station_free(Station *station);
+
+/* What a child's environment needs to see these devices alone, after `own`, which may be NULL. */
+GStrv station_environment(Station *const *stations, int count, char *const *own);
+
+/* A runner for a job that uses one stream. Its callback must call station_leave. */
+Runner *station_take_runner(Station *station, char *const *own_environment);
+
+/* For any other process on the device. */
+void station_enter(Station *station);
+void station_leave(Station *station);
+
+/* Starts or dismisses early runners until there are at most `jobs_to_come`. */
+void station_expect(Station *station, int jobs_to_come);
+
+/* Gives up what is idle. Returns when to call again, or INT64_MAX. */
+int64_t station_tidy(Station *station, int64_t now_ms);

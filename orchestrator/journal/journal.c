@@ -1,0 +1,266 @@
+#include "orchestrator/journal/journal.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <sys/file.h>
+
+#define JOURNAL_FILE "journal.jsonl"
+
+enum { KEPT_RUNS = 20, MAX_LOG_STEM = 120 };
+
+struct Journal {
+    Record *record;
+    Fd file;
+    bool is_broken;
+    int64_t started_ms;
+    JournalListener listener;
+    void *data;
+};
+
+void journal_free(Journal *journal)
+{
+    record_free(journal->record);
+    files_close(&journal->file);
+    g_free(journal);
+}
+
+/* The lock lasts as long as the run, and so tells a live one from a dead one. */
+static Journal *open_locked(const char *directory, int flags, GError **error)
+{
+    g_autoptr(Journal) journal = g_new(Journal, 1);
+    *journal = (Journal){.record = record_new(directory), .file = -1, .started_ms = clock_now_ms()};
+    if (!directory)
+        return g_steal_pointer(&journal);
+    g_autofree char *path = g_build_filename(directory, JOURNAL_FILE, NULL);
+    if ((flags & O_CREAT && g_mkdir_with_parents(directory, 0777) != 0) ||
+        (journal->file = open(path, flags | O_WRONLY | O_APPEND | O_CLOEXEC, 0666)) < 0) {
+        error_set(error, "cannot write %s: %s; name %s", path, g_strerror(errno),
+                  flags & O_CREAT ? "a writable directory with --out" : "the directory of a run");
+        return NULL;
+    }
+    if (flock(journal->file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        error_set(error, "another run is using %s; wait for it, or name another directory",
+                  directory);
+        return NULL;
+    }
+    return g_steal_pointer(&journal);
+}
+
+static void remove_logs(const char *directory)
+{
+    g_autoptr(Record) earlier = journal_read(directory, NULL);
+    for (guint i = 0; earlier && i < earlier->attempts->len; i++) {
+        const char *log = ((const AttemptRecord *)earlier->attempts->pdata[i])->log;
+        g_autofree char *name = log ? g_path_get_basename(log) : NULL;
+        g_autofree char *path = g_build_filename(directory, "logs", name, NULL);
+        if (log)
+            g_unlink(path);
+    }
+}
+
+Journal *journal_create(const char *directory, GError **error)
+{
+    Journal *journal = open_locked(directory, O_CREAT, error);
+    if (journal && directory) {
+        remove_logs(directory);
+        g_autofree char *logs = g_build_filename(directory, "logs", NULL);
+        g_mkdir(logs, 0777);
+        /* This fails only for what is no regular file, and so has nothing to lose. */
+        G_GNUC_UNUSED int status = ftruncate(journal->file, 0);
+    }
+    return journal;
+}
+
+static bool check_header(const json_t *event, const char *path, GError **error)
+{
+    int64_t format = json_get_int(event, "format");
+    if (format > JOURNAL_FORMAT)
+        return error_set(error, "%s:1: format %" G_GINT64_FORMAT " is from a later cordon; upgrade",
+                         path, format);
+    return format > 0 ||
+           error_set(error, "%s:1: no run is recorded here; start it again without --resume", path);
+}
+
+/* Returns the length of the whole lines, or -1. Only the last line can have been torn. */
+static off_t replay(Record *record, GError **error)
+{
+    g_autofree char *path = g_build_filename(record->directory, JOURNAL_FILE, NULL);
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    if (!file) {
+        error_set(error, "cannot read %s; name the directory of a run", path);
+        return -1;
+    }
+    const char *text = g_mapped_file_get_contents(file), *end;
+    size_t size = g_mapped_file_get_length(file), at = 0;
+    for (int line = 1; at < size && (end = memchr(text + at, '\n', size - at)); line++) {
+        g_autoptr(json_t) event = json_loadb(text + at, (size_t)(end - text) - at, 0, NULL);
+        if (line == 1 && !check_header(event, path, error))
+            return -1;
+        size_t next = (size_t)(end - text) + 1;
+        if (!event && next == size)
+            break;
+        if (!record_apply(record, event)) {
+            error_set(error, "%s:%d: the line is damaged; remove it and those after it", path,
+                      line);
+            return -1;
+        }
+        at = next;
+    }
+    return at || check_header(NULL, path, error) ? (off_t)at : -1;
+}
+
+Record *journal_read(const char *directory, GError **error)
+{
+    g_autoptr(Record) record = record_new(directory);
+    if (replay(record, error) < 0)
+        return NULL;
+    record_conclude(record);
+    return g_steal_pointer(&record);
+}
+
+Journal *journal_resume(const char *directory, GError **error)
+{
+    g_autoptr(Journal) journal = open_locked(directory, 0, error);
+    off_t length = journal ? replay(journal->record, error) : -1;
+    if (length < 0)
+        return NULL;
+    if (ftruncate(journal->file, length) != 0) {
+        error_set(error, "cannot mend the journal in %s: %s", directory, g_strerror(errno));
+        return NULL;
+    }
+    journal->started_ms -= (int64_t)(journal->record->seconds * 1000);
+    return g_steal_pointer(&journal);
+}
+
+Record *journal_record(const Journal *journal)
+{
+    return journal->record;
+}
+
+void journal_listen(Journal *journal, JournalListener listener, void *data)
+{
+    journal->listener = listener;
+    journal->data = data;
+}
+
+void journal_write(Journal *journal, const char *event, json_t *fields)
+{
+    g_autoptr(json_t) line = json_pack("{ss sI}", "event", event, "ms",
+                                       (json_int_t)(clock_now_ms() - journal->started_ms));
+    const char *key;
+    json_t *value;
+    json_object_foreach (fields, key, value)
+        if (!json_is_null(value) && !json_is_false(value))
+            json_object_set_nocheck(line, key, value);
+    json_decref(fields);
+    bool fits = record_apply(journal->record, line);
+    g_assert(fits);
+    if (journal->listener)
+        journal->listener(line, journal->data);
+    if (journal->file < 0 || journal->is_broken)
+        return;
+    g_autoptr(GString) text = json_line(line);
+    /* Nothing more is written after a failure, so the file stays a true beginning of the run. */
+    journal->is_broken = !files_write_all(journal->file, text->str, text->len);
+    if (journal->is_broken)
+        journal_note(journal, "The journal in %s is incomplete: %s. This report is whole.",
+                     journal->record->directory, g_strerror(errno));
+}
+
+void journal_note(Journal *journal, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    if (!g_ptr_array_find_with_equal_func(journal->record->notes, text, g_str_equal, NULL))
+        journal_write(journal, "note", json_pack("{so}", "text", json_text(text)));
+}
+
+int journal_start(Journal *journal, int task, const char *device, bool is_cross_check,
+                  const char *log)
+{
+    journal_write(journal, "start",
+                  json_pack("{si ss? sb ss?}", "task", task, "device", device, "cross_check",
+                            is_cross_check, "log", log));
+    return (int)journal->record->attempts->len - 1;
+}
+
+void journal_end(Journal *journal, int attempt, const AttemptEnd *end)
+{
+    Result result = *end->result;
+    if (result.outcome == OUTCOME_BUSY)
+        result.outcome = OUTCOME_INTERRUPTED;
+    json_t *fields = json_pack("{si sI so sb si}", "attempt", attempt, "microseconds",
+                               (json_int_t)end->microseconds, "case", json_text(end->case_name),
+                               "logged", end->logged, "status", end->status);
+    json_object_update_new(fields, json_from_result(&result));
+    journal_write(journal, "end", fields);
+}
+
+void journal_verdict(Journal *journal, int task, Verdict verdict, const char *message,
+                     const char *detail, const char *reproduce)
+{
+    journal_write(journal, "verdict",
+                  json_pack("{si ss so so so}", "task", task, "verdict", verdict_name(verdict),
+                            "message", json_text(message), "detail", json_text(detail), "reproduce",
+                            json_text(reproduce)));
+}
+
+char *journal_name_log(Journal *journal, int task, const char *stage)
+{
+    if (!journal->record->directory)
+        return NULL;
+    const TaskRecord *named = journal->record->tasks->pdata[task];
+    g_autofree char *stem = g_strdup(named->name + MAX(0, (int)strlen(named->name) - MAX_LOG_STEM));
+    g_strcanon(stem, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_", '-');
+    return g_strdup_printf("logs/%d-%s.%s.%s%u.log", task, stem, named->platform, stage,
+                           named->attempts->len + 1);
+}
+
+char *journal_log_path(const Journal *journal, const char *log)
+{
+    return log ? g_build_filename(journal->record->directory, log, NULL) : NULL;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)b, *(char *const *)a);
+}
+
+static void remove_old_runs(const char *runs)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GDir) directory = g_dir_open(runs, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));)
+        if (g_pattern_match_simple("20?\?-?\?-?\?T*Z-*", name))
+            g_ptr_array_add(names, g_build_filename(runs, name, NULL));
+    g_ptr_array_sort(names, newest_first);
+    for (guint i = KEPT_RUNS; i < names->len; i++) {
+        g_autoptr(Journal) dead = open_locked(names->pdata[i], 0, NULL);
+        if (dead)
+            files_remove_tree(names->pdata[i]);
+    }
+}
+
+char *journal_new_directory(const char *root, GError **error)
+{
+    g_autofree char *runs = g_build_filename(root, ".cordon", "runs", NULL);
+    g_autofree char *ignore = g_build_filename(root, ".cordon", ".gitignore", NULL);
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *name = g_date_time_format(now, "%FT%H%M%S.%fZ-XXXXXX");
+    g_autofree char *path = g_build_filename(runs, name, NULL);
+    if (g_mkdir_with_parents(runs, 0777) != 0 || !g_mkdtemp_full(path, 0777)) {
+        error_set(error, "cannot create a directory in %s: %s; name a writable one with --out",
+                  runs, g_strerror(errno));
+        return NULL;
+    }
+    if (!g_file_test(ignore, G_FILE_TEST_EXISTS))
+        g_file_set_contents_full(ignore, "*\n", -1, G_FILE_SET_CONTENTS_NONE, 0666, NULL);
+    remove_old_runs(runs);
+    return g_steal_pointer(&path);
+}

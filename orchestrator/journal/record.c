@@ -1,0 +1,270 @@
+#include "orchestrator/journal/record.h"
+
+static void attempt_free(void *data)
+{
+    AttemptRecord *attempt = data;
+    g_free(attempt->device);
+    result_clear(&attempt->result);
+    g_free(attempt->case_name);
+    g_free(attempt->log);
+    g_free(attempt->evidence);
+    g_free(attempt->excuse);
+    g_free(attempt);
+}
+
+static void task_free(void *data)
+{
+    TaskRecord *task = data;
+    g_free(task->name);
+    g_free(task->platform);
+    g_free(task->message);
+    g_free(task->detail);
+    g_free(task->reproduce);
+    g_ptr_array_unref(task->attempts);
+    g_free(task);
+}
+
+static void device_free(void *data)
+{
+    DeviceRecord *device = data;
+    g_free(device->platform);
+    g_free(device->id);
+    g_free(device->uuid);
+    g_free(device->model);
+    g_free(device->reason);
+    g_free(device);
+}
+
+Record *record_new(const char *directory)
+{
+    Record *record = g_new(Record, 1);
+    *record = (Record){.directory = g_strdup(directory),
+                       .tasks = g_ptr_array_new_with_free_func(task_free),
+                       .attempts = g_ptr_array_new_with_free_func(attempt_free),
+                       .devices = g_ptr_array_new_with_free_func(device_free),
+                       .notes = g_ptr_array_new_with_free_func(g_free)};
+    return record;
+}
+
+void record_free(Record *record)
+{
+    g_free(record->directory);
+    g_strfreev(record->arguments);
+    g_free(record->working_directory);
+    g_ptr_array_unref(record->tasks);
+    g_ptr_array_unref(record->attempts);
+    g_ptr_array_unref(record->devices);
+    g_ptr_array_unref(record->notes);
+    g_free(record);
+}
+
+/* Returns whether the event has the key. */
+static bool take_text(char **field, const json_t *event, const char *key)
+{
+    g_free(*field);
+    *field = g_strdup(json_get_text(event, key));
+    return *field;
+}
+
+static void *find(const GPtrArray *items, const json_t *event, const char *key)
+{
+    const json_t *number = json_object_get(event, key);
+    json_int_t index = json_integer_value(number);
+    return json_is_integer(number) && index >= 0 && index < items->len ? items->pdata[index] : NULL;
+}
+
+/* A resumed run has one of these for each time that it was started. */
+static bool apply_run(Record *record, const json_t *event)
+{
+    record->is_finished = false;
+    record->signal = 0;
+    record->is_strict = json_get_bool(event, "strict");
+    record->planned = (guint)json_get_int(event, "tasks");
+    g_ptr_array_set_size(record->notes, 0);
+    if (record->arguments)
+        return true;
+    record->arguments = json_dup_strv(event, "arguments");
+    return take_text(&record->working_directory, event, "working_directory");
+}
+
+static bool apply_task(Record *record, const json_t *event)
+{
+    if (!json_get_text(event, "name") || !json_get_text(event, "platform"))
+        return false;
+    TaskRecord *task = g_new0(TaskRecord, 1);
+    task->attempts = g_ptr_array_new();
+    take_text(&task->name, event, "name");
+    take_text(&task->platform, event, "platform");
+    g_ptr_array_add(record->tasks, task);
+    record->counts[VERDICT_NONE]++;
+    return true;
+}
+
+static bool apply_device(Record *record, const json_t *event)
+{
+    const char *uuid = json_get_text(event, "uuid");
+    if (!uuid || !json_get_text(event, "platform") || !json_get_text(event, "id"))
+        return false;
+    DeviceRecord *device = NULL;
+    for (guint i = 0; i < record->devices->len; i++)
+        if (g_str_equal(((DeviceRecord *)record->devices->pdata[i])->uuid, uuid))
+            device = record->devices->pdata[i];
+    if (!device)
+        g_ptr_array_add(record->devices, device = g_new0(DeviceRecord, 1));
+    take_text(&device->uuid, event, "uuid");
+    take_text(&device->platform, event, "platform");
+    take_text(&device->id, event, "id");
+    take_text(&device->model, event, "model");
+    take_text(&device->reason, event, "reason");
+    device->is_simulated = json_get_bool(event, "simulated");
+    device->is_quarantined = json_get_bool(event, "quarantined");
+    return true;
+}
+
+static bool apply_start(Record *record, const json_t *event)
+{
+    TaskRecord *task = find(record->tasks, event, "task");
+    if (!task)
+        return false;
+    AttemptRecord *attempt = g_new(AttemptRecord, 1);
+    *attempt = (AttemptRecord){.task = (int)json_get_int(event, "task"),
+                               .is_cross_check = json_get_bool(event, "cross_check"),
+                               .start_s = (double)json_get_int(event, "ms") / 1000};
+    take_text(&attempt->device, event, "device");
+    take_text(&attempt->log, event, "log");
+    g_ptr_array_add(record->attempts, attempt);
+    g_ptr_array_add(task->attempts, attempt);
+    return true;
+}
+
+static bool apply_end(Record *record, const json_t *event)
+{
+    AttemptRecord *attempt = find(record->attempts, event, "attempt");
+    if (!attempt)
+        return false;
+    json_get_result(event, &attempt->result);
+    take_text(&attempt->case_name, event, "case");
+    if (!json_get_bool(event, "logged"))
+        g_clear_pointer(&attempt->log, g_free);
+    attempt->status = (int)json_get_int(event, "status");
+    attempt->seconds = (double)json_get_int(event, "microseconds") / G_USEC_PER_SEC;
+    return true;
+}
+
+static bool apply_evidence(Record *record, const json_t *event)
+{
+    AttemptRecord *attempt = find(record->attempts, event, "attempt");
+    return attempt && take_text(&attempt->evidence, event, "text");
+}
+
+static bool apply_excuse(Record *record, const json_t *event)
+{
+    AttemptRecord *attempt = find(record->attempts, event, "attempt");
+    return attempt && take_text(&attempt->excuse, event, "text");
+}
+
+static void set_verdict(Record *record, TaskRecord *task, Verdict verdict)
+{
+    record->counts[task->verdict]--;
+    record->counts[verdict]++;
+    task->verdict = verdict;
+}
+
+static bool apply_verdict(Record *record, const json_t *event)
+{
+    TaskRecord *task = find(record->tasks, event, "task");
+    if (!task)
+        return false;
+    set_verdict(record, task, verdict_from_name(json_get_text(event, "verdict")));
+    take_text(&task->message, event, "message");
+    take_text(&task->detail, event, "detail");
+    take_text(&task->reproduce, event, "reproduce");
+    return true;
+}
+
+static void add_note(Record *record, const char *text)
+{
+    if (!g_ptr_array_find_with_equal_func(record->notes, text, g_str_equal, NULL))
+        g_ptr_array_add(record->notes, g_strdup(text));
+}
+
+static bool apply_note(Record *record, const json_t *event)
+{
+    if (json_get_text(event, "text"))
+        add_note(record, json_get_text(event, "text"));
+    return json_get_text(event, "text");
+}
+
+static bool apply_finish(Record *record, const json_t *event)
+{
+    record->is_finished = true;
+    record->signal = (int)json_get_int(event, "signal");
+    return true;
+}
+
+bool record_apply(Record *record, const json_t *event)
+{
+    static const struct {
+        const char *name;
+        bool (*apply)(Record *, const json_t *);
+    } EVENTS[] = {
+        {"start", apply_start},       {"end", apply_end},       {"verdict", apply_verdict},
+        {"task", apply_task},         {"device", apply_device}, {"excuse", apply_excuse},
+        {"evidence", apply_evidence}, {"note", apply_note},     {"run", apply_run},
+        {"finish", apply_finish},
+    };
+    record->seconds = MAX(record->seconds, (double)json_get_int(event, "ms") / 1000);
+    for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++)
+        if (g_strcmp0(json_get_text(event, "event"), EVENTS[i].name) == 0)
+            return EVENTS[i].apply(record, event);
+    return false;
+}
+
+void record_conclude(Record *record)
+{
+    for (guint i = 0; i < record->attempts->len; i++) {
+        Result *result = &((AttemptRecord *)record->attempts->pdata[i])->result;
+        if (result->outcome == OUTCOME_NONE)
+            result_set(result, OUTCOME_INTERRUPTED, "the run ended during this attempt");
+    }
+    for (guint i = 0; i < record->tasks->len; i++) {
+        TaskRecord *task = record->tasks->pdata[i];
+        if (task->verdict == VERDICT_NONE) {
+            set_verdict(record, task, VERDICT_NOT_RUN);
+            g_free(task->message);
+            task->message = g_strdup("the journal ends before this task has a verdict");
+        }
+    }
+    if (!record->is_finished)
+        add_note(record, "The journal has no end: the run was killed, or is still going. "
+                         "`cordon run --resume RUN_DIR` runs what is left.");
+}
+
+ExitCode record_exit_code(const Record *record)
+{
+    const guint *counts = record->counts;
+    guint doubtful = counts[VERDICT_FLAKY] + counts[VERDICT_PINNED];
+    if (record->signal)
+        return EXIT_SIGNAL_BASE + record->signal;
+    if (counts[VERDICT_FAIL] || (record->is_strict && doubtful))
+        return EXIT_TASK_FAILED;
+    if (counts[VERDICT_NOT_RUN] || counts[VERDICT_NONE] || record->tasks->len < record->planned)
+        return EXIT_NOT_RUN;
+    return counts[VERDICT_PASS] + doubtful ? EXIT_NOTHING_FAILED : EXIT_NO_TASKS;
+}
+
+guint record_count_attempts(const TaskRecord *task, const AttemptRecord **last, double *seconds)
+{
+    guint count = 0;
+    *last = NULL;
+    *seconds = 0;
+    for (guint i = 0; i < task->attempts->len; i++) {
+        const AttemptRecord *attempt = task->attempts->pdata[i];
+        if (!attempt->is_cross_check) {
+            count++;
+            *last = attempt;
+            *seconds += attempt->seconds;
+        }
+    }
+    return count;
+}

@@ -1,0 +1,71 @@
+/* What is known of a run: the sum of its journal's events. Reports are functions of this alone, so
+ * they are the same whether the run has just ended or was killed long ago. */
+#pragma once
+
+#include "base/json.h"
+#include "orchestrator/policy/verdict.h"
+
+enum { JOURNAL_FORMAT = 1 };
+
+typedef enum {
+    EXIT_NOTHING_FAILED = 0,
+    EXIT_TASK_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_NOT_RUN = 3,
+    EXIT_NO_TASKS = 4,
+    EXIT_SIGNAL_BASE = 128,
+} ExitCode;
+
+typedef struct {
+    int task;
+    char *device; /* ids joined by commas; NULL if it never reached one */
+    bool is_cross_check;
+    Result result; /* OUTCOME_NONE if it never ended */
+    char *case_name;
+    char *log;      /* from the run's directory; NULL if nothing was printed */
+    char *evidence; /* what its device's check saw */
+    char *excuse;   /* why it is not charged to the task, or NULL */
+    int status;     /* a command's, as a shell would give it */
+    double start_s, seconds;
+} AttemptRecord;
+
+typedef struct {
+    char *name, *platform;
+    Verdict verdict;
+    char *message, *detail, *reproduce;
+    GPtrArray *attempts; /* AttemptRecord, borrowed; cross-checks too */
+} TaskRecord;
+
+typedef struct {
+    char *platform, *id, *uuid, *model;
+    bool is_simulated, is_quarantined;
+    char *reason; /* why it was not used to the end, or NULL */
+} DeviceRecord;
+
+typedef struct {
+    char *directory; /* the run's, or NULL */
+    GStrv arguments; /* of the command line that began it */
+    char *working_directory;
+    bool is_strict, is_finished;
+    int signal;
+    guint planned; /* tasks */
+    double seconds;
+    GPtrArray *tasks, *attempts, *devices;
+    GPtrArray *notes; /* each said once */
+    guint counts[VERDICT_COUNT];
+} Record;
+
+Record *record_new(const char *directory);
+void record_free(Record *record);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)
+
+/* False for an event that cannot be part of this journal. */
+bool record_apply(Record *record, const json_t *event);
+
+/* Says of whatever has no end that it was cut short. For a run that is over. */
+void record_conclude(Record *record);
+
+ExitCode record_exit_code(const Record *record);
+
+/* The task's own attempts, without cross-checks; the last is NULL if there is none. */
+guint record_count_attempts(const TaskRecord *task, const AttemptRecord **last, double *seconds);

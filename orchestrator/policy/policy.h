@@ -1,0 +1,126 @@
+/* Every decision of a run on one platform: what runs where, what is retried, and who is to blame.
+ * It does no I/O and reads no clock. The caller asks for actions until told to wait, carries them
+ * out, and reports how each ended. Tasks, devices and attempts are numbered from 0 as they come. */
+#pragma once
+
+#include "base/outcome.h"
+#include "orchestrator/policy/verdict.h"
+
+#include <stdint.h>
+
+enum { POLICY_MAX_MODELS = 64, POLICY_DEFAULT_RETRIES = 2 };
+
+typedef struct Policy Policy;
+
+typedef struct {
+    int window_tasks;    /* how many tasks may be prepared ahead of their turn */
+    size_t window_bytes; /* and how much memory they may hold; one task is always allowed */
+    bool check_all;      /* check every device at the start, needed or not */
+    bool strict;         /* `flaky` fails the run, so it deserves a full inquiry */
+} PolicyConfig;
+
+typedef struct {
+    uint64_t models; /* a bit for each device model that it can run on */
+    int width;       /* devices that it needs at once, all of one model */
+    int only_device; /* or -1 */
+    int retries;
+    size_t bytes; /* held while it is prepared */
+} TaskFacts;
+
+typedef struct {
+    int task;
+    int width;
+    int *devices;
+    bool is_cross_check; /* run to learn about a device, not to decide the task */
+    Outcome outcome;     /* OUTCOME_NONE while it runs */
+    bool excused;        /* a failure that is not charged to the task */
+    int checks_due;      /* of its devices, before a failure is charged */
+    bool confirmed;      /* a cross-check's failure whose device has been cleared */
+    int64_t started_ms, duration_ms;
+} Attempt;
+
+typedef enum {
+    CHECK_HEALTHY,
+    CHECK_CONTAINED,   /* healthy, but a contained hardware error hit the last attempt */
+    CHECK_BUSY,        /* somebody else has it */
+    CHECK_UNOPENED,    /* it would not open, and nothing says why */
+    CHECK_ENVIRONMENT, /* the host's software is at fault */
+    CHECK_FAILED,      /* hardware evidence, a wrong answer or a hang */
+} CheckResult;
+
+/* Why a task got its verdict. */
+typedef enum {
+    GROUND_ATTEMPT,     /* the outcome of `attempt` */
+    GROUND_RACE,        /* `attempt` gave a wrong answer, though another passed */
+    GROUND_PREPARATION, /* its build or golden */
+    GROUND_NO_DEVICE,
+    GROUND_REQUEUED, /* too many attempts were turned away; `attempt` is the last */
+    GROUND_STOPPED,
+} Ground;
+
+typedef struct {
+    Verdict verdict;
+    Ground ground;
+    int attempt; /* or -1 */
+    /* No open inquiry bears on it. Later hardware evidence can still withdraw a failure. */
+    bool settled;
+} Judgement;
+
+/* Why a device leaves the run. */
+typedef enum {
+    CAUSE_CHECK,        /* its last check */
+    CAUSE_ATTEMPT,      /* the hardware error of `attempt` */
+    CAUSE_CROSS_CHECKS, /* it spoils tasks that pass elsewhere */
+    CAUSE_BUSY,
+} Cause;
+
+typedef enum {
+    ACTION_WAIT,       /* for a result, or until `wake_ms` unless that is INT64_MAX */
+    ACTION_PREPARE,    /* `task`; answer with policy_prepared */
+    ACTION_RELEASE,    /* what was prepared for `task` */
+    ACTION_CHECK,      /* `device`, after `attempt` or -1; answer with policy_checked */
+    ACTION_ATTEMPT,    /* `attempt`; answer with policy_attempted */
+    ACTION_EXCUSE,     /* `attempt` is not charged to its task, on account of `device` */
+    ACTION_QUARANTINE, /* `device`, for `cause` */
+    ACTION_SET_ASIDE,  /* `device` is unusable, for `cause`, but not at fault */
+    ACTION_VERDICT,    /* `task` has a new `judgement` */
+    ACTION_DONE,
+} ActionKind;
+
+typedef struct {
+    ActionKind kind;
+    int task, device, attempt;
+    int64_t wake_ms;
+    Cause cause;
+    int failures, runs, tasks; /* on the device, for CAUSE_CROSS_CHECKS */
+    Judgement judgement;
+} Action;
+
+Policy *policy_new(const PolicyConfig *config);
+void policy_free(Policy *policy);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
+
+/* Devices come first. Tasks may be added at any time, even after ACTION_DONE. */
+int policy_add_device(Policy *policy, int model);
+int policy_add_task(Policy *policy, const TaskFacts *facts);
+
+Action policy_next(Policy *policy, int64_t now_ms);
+const Attempt *policy_attempt(const Policy *policy, int attempt);
+
+/* Tasks that still want an attempt and are not having one. */
+int policy_backlog(const Policy *policy);
+
+void policy_prepared(Policy *policy, int task, Outcome outcome);
+void policy_checked(Policy *policy, int device, CheckResult result, int64_t now_ms);
+
+/* OUTCOME_BUSY for an attempt whose device would not open: the check that follows says why. */
+void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_ms);
+
+/* The check or attempt just asked for cannot start, because another run has leased `device`. */
+void policy_defer(Policy *policy, const Action *action, int device, int64_t now_ms);
+
+/* The device is quarantined on evidence that the caller holds. No ACTION_QUARANTINE follows. */
+void policy_condemn(Policy *policy, int device);
+
+/* Gives every task a verdict on what is known. Results that arrive later are ignored. */
+void policy_stop(Policy *policy);

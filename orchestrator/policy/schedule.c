@@ -1,0 +1,110 @@
+/* Which devices a task should have. */
+#include "orchestrator/policy/state.h"
+
+enum {
+    /* How long a retry waits for another run to let go of a fresh device. */
+    PATIENCE_MS = 10000,
+    /* How long a task that needs several devices looks elsewhere after one was refused. */
+    REFUSAL_MEMORY_MS = 1000,
+};
+
+/* Each is worse than all that follow it together. */
+enum {
+    COST_LONG_LEASED = 32,
+    COST_FAILED_THERE = 16,
+    COST_REFUSED = 8,
+    COST_OCCUPIED = 4,
+    COST_UNCHECKED = 2,
+    COST_BEING_CHECKED = 1,
+};
+
+static bool fits(const Policy *policy, const PolicyTask *task, int index)
+{
+    const PolicyDevice *device = device_at(policy, index);
+    return device_is_usable(device) && task->facts.models >> device->model & 1 &&
+           (task->facts.only_device < 0 || task->facts.only_device == index) &&
+           (task->retry_model < 0 || task->retry_model == device->model);
+}
+
+bool schedule_is_possible(const Policy *policy, const PolicyTask *task)
+{
+    int fitting[POLICY_MAX_MODELS] = {0};
+    for (int i = 0; i < device_count(policy); i++)
+        if (fits(policy, task, i) && ++fitting[device_at(policy, i)->model] == task->facts.width)
+            return true;
+    return false;
+}
+
+bool schedule_is_free(const PolicyDevice *device, int64_t now_ms)
+{
+    return device_is_usable(device) && device->doing == DOING_NOTHING && !device->is_reserved &&
+           device->not_before_ms <= now_ms;
+}
+
+static bool failed_on(const Policy *policy, const PolicyTask *task, int device)
+{
+    for (guint i = 0; i < task->attempts->len; i++) {
+        const Attempt *attempt = attempt_in(policy, task->attempts, i);
+        if (attempt->outcome != OUTCOME_PASS && attempt_used(attempt, device))
+            return true;
+    }
+    return false;
+}
+
+/* Lower is better. Among equals the device that has rested longest wins, which spreads the work;
+ * a task that needs several takes the lowest numbers, so that its choice holds still. */
+static int64_t cost(const Policy *policy, const PolicyTask *task, int index, int64_t now_ms)
+{
+    const PolicyDevice *device = device_at(policy, index);
+    bool is_leased = device->deferred_since_ms >= 0, is_wide = task->facts.width > 1;
+    int64_t total = failed_on(policy, task, index) ? COST_FAILED_THERE : 0;
+    if (is_leased && device->not_before_ms > now_ms &&
+        now_ms - device->deferred_since_ms > PATIENCE_MS)
+        total += COST_LONG_LEASED;
+    if (is_leased && is_wide && now_ms - device->deferred_at_ms < REFUSAL_MEMORY_MS)
+        total += COST_REFUSED;
+    if (device->doing == DOING_CHECK && !device->is_reserved && device->failed_attempt < 0)
+        total += COST_BEING_CHECKED;
+    else if (!schedule_is_free(device, now_ms))
+        total += COST_OCCUPIED;
+    else if (device->state == DEVICE_UNCHECKED)
+        total += COST_UNCHECKED;
+    return total << 32 | (is_wide ? index : device->last_used + 1);
+}
+
+/* Keeps the cheapest `width` devices of a model in order. Returns the cost of the dearest. */
+static int64_t choose_in_model(const Policy *policy, const PolicyTask *task, int model,
+                               int64_t now_ms, int *chosen)
+{
+    int width = task->facts.width, count = 0;
+    int64_t *costs = g_newa0(int64_t, width);
+    for (int i = 0; i < device_count(policy); i++) {
+        if (device_at(policy, i)->model != model || !fits(policy, task, i))
+            continue;
+        int64_t price = cost(policy, task, i, now_ms);
+        if (count == width && price >= costs[width - 1])
+            continue;
+        int at = count < width ? count++ : width - 1;
+        for (; at > 0 && costs[at - 1] > price; at--) {
+            costs[at] = costs[at - 1];
+            chosen[at] = chosen[at - 1];
+        }
+        costs[at] = price;
+        chosen[at] = i;
+    }
+    return count && count == width ? costs[width - 1] : INT64_MAX;
+}
+
+bool schedule_choose(const Policy *policy, const PolicyTask *task, int64_t now_ms, int *chosen)
+{
+    int *candidates = g_newa(int, task->facts.width);
+    int64_t best = INT64_MAX;
+    for (uint64_t models = task->facts.models; models; models &= models - 1) {
+        int64_t price = choose_in_model(policy, task, __builtin_ctzll(models), now_ms, candidates);
+        if (price < best) {
+            best = price;
+            memcpy(chosen, candidates, sizeof *chosen * (size_t)task->facts.width);
+        }
+    }
+    return best < INT64_MAX;
+}

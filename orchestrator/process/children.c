@@ -1,0 +1,267 @@
+#include "orchestrator/process/children.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum { SEND_TIMEOUT_S = 10, DISMISSAL_MS = 3000 };
+
+typedef struct {
+    Children *children;
+    Channel channel;
+    guint watch;
+    pid_t pid;
+    Child *child; /* or NULL while it is idle */
+} Warden;
+
+struct Child {
+    Children *children;
+    Warden *warden; /* NULL if none could be started */
+    char *error;    /* why */
+    Channel channel;
+    guint watch, timer;
+    StopReason reason;
+    const ChildEvents *events;
+    void *data;
+};
+
+struct Children {
+    GQueue idle;      /* Warden */
+    GHashTable *live; /* Child */
+    bool is_cancelled;
+};
+
+Children *children_new(void)
+{
+    Children *children = g_new0(Children, 1);
+    children->live = g_hash_table_new(NULL, NULL);
+    return children;
+}
+
+guint children_count(const Children *children)
+{
+    return g_hash_table_size(children->live);
+}
+
+GStrv children_runner_argv(const char *mode, const char *argument)
+{
+    g_autofree char *runner = g_build_filename(files_prefix(), "libexec", "cordon-runner", NULL);
+    return g_strdupv((char *[]){runner, (char *)mode, (char *)argument, NULL});
+}
+
+/* Gives `channel` one end, and returns the other. */
+static Fd open_channel(Channel *channel, GError **error)
+{
+    Fd ends[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        error_set(error, "%s", g_strerror(errno));
+    /* A child that stops reading must not stop cordon for good. */
+    struct timeval limit = {.tv_sec = SEND_TIMEOUT_S};
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    channel_init(channel, ends[0]);
+    return ends[1];
+}
+
+static void warden_free(Warden *warden)
+{
+    g_clear_handle_id(&warden->watch, g_source_remove);
+    channel_clear(&warden->channel);
+    g_free(warden);
+}
+
+static void child_free(Child *child)
+{
+    g_clear_handle_id(&child->watch, g_source_remove);
+    g_clear_handle_id(&child->timer, g_source_remove);
+    channel_clear(&child->channel);
+    g_free(child->error);
+    g_free(child);
+}
+
+static ChannelState deliver_messages(Child *child)
+{
+    ChannelState state = channel_fill(&child->channel);
+    for (json_t *message; (message = channel_take(&child->channel)); json_decref(message))
+        child->events->on_message(message, child->data);
+    return state;
+}
+
+static void end_child(Child *child, const Ending *ending)
+{
+    child->warden = NULL;
+    while (child->watch && deliver_messages(child) == CHANNEL_READ && !ending->stuck)
+        continue;
+    g_hash_table_remove(child->children->live, child);
+    child->events->on_end(ending, child->reason, child->data);
+    child_free(child);
+}
+
+static gboolean on_warden_readable(int fd, GIOCondition condition, void *data)
+{
+    Warden *warden = data;
+    bool is_gone = channel_fill(&warden->channel) == CHANNEL_CLOSED;
+    g_autoptr(json_t) report = channel_take(&warden->channel);
+    if (!report && !is_gone)
+        return G_SOURCE_CONTINUE;
+    g_auto(Ending) ending = {.wait_status = SIGKILL}; /* a child dies with its warden */
+    if (report)
+        ending_from_json(report, &ending);
+    Child *child = g_steal_pointer(&warden->child);
+    if (is_gone || ending.stuck) {
+        g_queue_remove(&warden->children->idle, warden);
+        warden_free(warden);
+    } else {
+        g_queue_push_head(&warden->children->idle, warden);
+    }
+    if (child)
+        end_child(child, &ending);
+    return G_SOURCE_CONTINUE;
+}
+
+/* Out of cordon's session, so that a signal to its process group leaves the warden to clean up. */
+static void leave_session(void *unused)
+{
+    setsid();
+}
+
+static Warden *warden_new(Children *children, GError **error)
+{
+    Warden *warden = g_new0(Warden, 1);
+    warden->children = children;
+    g_auto(Fd) far_end = open_channel(&warden->channel, error);
+    g_auto(GStrv) argv = children_runner_argv("warden", NULL);
+    if (far_end < 0 ||
+        !g_spawn_async_with_pipes_and_fds(
+            NULL, (const char *const *)argv, NULL,
+            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN, leave_session, NULL, -1, -1,
+            -1, &far_end, &(int){CHANNEL_FD}, 1, &warden->pid, NULL, NULL, NULL, error)) {
+        warden_free(warden);
+        return NULL;
+    }
+    warden->watch = g_unix_fd_add(warden->channel.fd, G_IO_IN, on_warden_readable, warden);
+    return warden;
+}
+
+static gboolean on_child_readable(int fd, GIOCondition condition, void *data)
+{
+    Child *child = data;
+    if (deliver_messages(child) != CHANNEL_CLOSED)
+        return G_SOURCE_CONTINUE;
+    child->watch = 0;
+    return G_SOURCE_REMOVE;
+}
+
+static gboolean on_never_started(void *data)
+{
+    Child *child = data;
+    g_clear_handle_id(&child->watch, g_source_remove);
+    end_child(child, &(Ending){.error = child->error, .error_is_ours = true});
+    return G_SOURCE_REMOVE;
+}
+
+Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *events, void *data)
+{
+    Child *child = g_new(Child, 1);
+    *child = (Child){.children = children, .events = events, .data = data};
+    g_hash_table_add(children->live, child);
+    g_autoptr(GError) error = NULL;
+    g_auto(Fd) far_end = events->on_message ? open_channel(&child->channel, &error) : -1;
+    if (children->is_cancelled)
+        child->reason = STOP_CANCELLED;
+    else if (!error && !(child->warden = g_queue_pop_head(&children->idle)))
+        child->warden = warden_new(children, &error);
+    if (!child->warden) {
+        child->error = g_strdup(error ? error->message : "cancelled");
+        g_idle_add(on_never_started, child);
+        return child;
+    }
+    child->warden->child = child;
+    channel_send(&child->warden->channel, spawn_to_json(spawn), &far_end, far_end >= 0);
+    if (far_end >= 0)
+        child->watch = g_unix_fd_add(child->channel.fd, G_IO_IN, on_child_readable, child);
+    return child;
+}
+
+Channel *child_channel(Child *child)
+{
+    return &child->channel;
+}
+
+static void tell_warden(const Child *child, json_t *order)
+{
+    if (child->warden)
+        channel_send(&child->warden->channel, order, NULL, 0);
+    else
+        json_decref(order);
+}
+
+void child_set_log(Child *child, const char *path)
+{
+    tell_warden(child, json_pack("{so}", "log", json_text(path)));
+}
+
+void child_stop(Child *child, StopReason reason)
+{
+    if (child->reason)
+        return;
+    child->reason = reason;
+    tell_warden(child, json_pack("{sb}", "stop", true));
+}
+
+static gboolean on_deadline(void *data)
+{
+    Child *child = data;
+    child->timer = 0;
+    child_stop(child, STOP_DEADLINE);
+    return G_SOURCE_REMOVE;
+}
+
+void child_set_timeout(Child *child, int64_t timeout_ms)
+{
+    g_clear_handle_id(&child->timer, g_source_remove);
+    /* Low priority: an end that is already waiting to be read came in time. */
+    if (timeout_ms)
+        child->timer = g_timeout_add_full(G_PRIORITY_DEFAULT_IDLE, (guint)MIN(timeout_ms, G_MAXINT),
+                                          on_deadline, child, NULL);
+}
+
+void child_dismiss(Child *child)
+{
+    shutdown(child->channel.fd, SHUT_WR);
+    child_set_timeout(child, DISMISSAL_MS);
+}
+
+void children_cancel(Children *children)
+{
+    children->is_cancelled = true;
+    g_autoptr(GList) live = g_hash_table_get_keys(children->live);
+    for (GList *link = live; link; link = link->next)
+        child_stop(link->data, STOP_CANCELLED);
+}
+
+void children_free(Children *children)
+{
+    g_autoptr(GList) live = g_hash_table_get_keys(children->live);
+    for (GList *link = live; link; link = link->next) {
+        g_clear_pointer(&((Child *)link->data)->warden, warden_free);
+        child_free(link->data);
+    }
+    for (GList *link = children->idle.head; link; link = link->next)
+        channel_clear(&((Warden *)link->data)->channel);
+    for (Warden *warden; (warden = g_queue_pop_head(&children->idle)); warden_free(warden))
+        waitpid(warden->pid, NULL, 0);
+    g_hash_table_unref(children->live);
+    g_free(children);
+}
+
+bool child_explain_end(const Ending *ending, StopReason reason, int64_t timeout_ms, Result *result)
+{
+    if (reason == STOP_CANCELLED)
+        result_set(result, OUTCOME_INTERRUPTED, "the run was stopped");
+    else if (reason == STOP_DEADLINE)
+        result_set(result, OUTCOME_TIMEOUT, "timed out after %g s", (double)timeout_ms / 1000);
+    else if (ending->error)
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot start a process: %s", ending->error);
+    return reason || ending->error;
+}

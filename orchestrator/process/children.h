@@ -1,0 +1,48 @@
+/* Child processes, each under a warden of its own (runner/warden), on GLib's default main context.
+ * Callbacks come from the main loop, never from inside a call to this file. */
+#pragma once
+
+#include "runner/format/channel.h"
+#include "runner/format/spawn.h"
+
+typedef struct Children Children;
+typedef struct Child Child;
+
+/* Why cordon ended a child. It is recorded when the signal is sent, never guessed afterwards. */
+typedef enum { STOP_NONE, STOP_DEADLINE, STOP_CANCELLED } StopReason;
+
+typedef struct {
+    /* With this the child gets a channel. The message is borrowed. */
+    void (*on_message)(const json_t *message, void *data);
+    /* The child and all its descendants have gone, or are stuck. The Child is freed afterwards. */
+    void (*on_end)(const Ending *ending, StopReason reason, void *data);
+} ChildEvents;
+
+Children *children_new(void);
+
+/* Lets go of the wardens. Any child that is left is ended by its warden, without a callback. */
+void children_free(Children *children);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Children, children_free)
+
+guint children_count(const Children *children);
+
+/* Ends every child, and every one that is started from now on. */
+void children_cancel(Children *children);
+
+/* The command line of `cordon-runner MODE ARGUMENT`. */
+GStrv children_runner_argv(const char *mode, const char *argument);
+
+Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *events, void *data);
+Channel *child_channel(Child *child);
+void child_set_log(Child *child, const char *path);
+
+/* Replaces the deadline; 0 removes it. */
+void child_set_timeout(Child *child, int64_t timeout_ms);
+void child_stop(Child *child, StopReason reason);
+
+/* Tells a runner that no more work will come, and ends it if it lingers. */
+void child_dismiss(Child *child);
+
+/* Fills the result for an end that the child's own work did not bring about: it never started, or
+ * cordon ended it. Returns whether it did. */
+bool child_explain_end(const Ending *ending, StopReason reason, int64_t timeout_ms, Result *result);

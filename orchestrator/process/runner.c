@@ -1,0 +1,95 @@
+#include "orchestrator/process/runner.h"
+
+#include "base/text.h"
+
+#include <sys/wait.h>
+
+struct Runner {
+    Child *child;
+    RunnerDone done;
+    void *data;
+    int64_t timeout_ms;
+    bool opened;
+    char *case_name;
+    Result record;
+};
+
+static void on_message(const json_t *message, void *data)
+{
+    Runner *runner = data;
+    runner->opened |= json_get_bool(message, "open");
+    runner->opened &= !json_get_bool(message, "unopened");
+    if (json_get_text(message, "case")) {
+        g_free(runner->case_name);
+        runner->case_name = g_strdup(json_get_text(message, "case"));
+    }
+    if (json_get_text(message, "outcome"))
+        json_get_result(message, &runner->record);
+}
+
+/* A pass needs both the record and a clean exit. A failure's record is the better account of it,
+ * however the process then ended. */
+static void explain(const Runner *runner, const Ending *ending, StopReason reason, Result *result)
+{
+    bool has_failed = result->outcome != OUTCOME_NONE && result->outcome != OUTCOME_PASS;
+    if ((has_failed && reason != STOP_CANCELLED) ||
+        child_explain_end(ending, reason, runner->timeout_ms, result))
+        return;
+    g_autofree char *how = text_wait_status(ending->wait_status);
+    if (ending->wait_status != 0)
+        result_set(result, OUTCOME_CRASH, "the process %s", how);
+    else if (result->outcome == OUTCOME_NONE)
+        result_set(result, OUTCOME_CRASH, "the process %s before it had a result", how);
+}
+
+static void on_end(const Ending *ending, StopReason reason, void *data)
+{
+    Runner *runner = data;
+    RunnerEnd end = {.result = runner->record,
+                     .case_name = runner->case_name,
+                     .opened = runner->opened,
+                     .was_killed = !reason && WIFSIGNALED(ending->wait_status) &&
+                                   WTERMSIG(ending->wait_status) == SIGKILL,
+                     .ending = ending};
+    explain(runner, ending, reason, &end.result);
+    if (end.result.outcome != OUTCOME_PASS && ending->tail)
+        result_add_detail(&end.result, "%s", ending->tail);
+    runner->done(runner, &end, runner->data);
+    result_clear(&end.result);
+    g_free(runner->case_name);
+    g_free(runner);
+}
+
+Runner *runner_start(Children *children, const char *mode, const char *argument,
+                     char *const *environment, RunnerDone done, void *data)
+{
+    static const ChildEvents EVENTS = {on_message, on_end};
+    Runner *runner = g_new(Runner, 1);
+    *runner = (Runner){.done = done, .data = data};
+    g_auto(GStrv) argv = children_runner_argv(mode, argument);
+    runner->child = child_start(children, &(Spawn){.argv = argv, .environment = (GStrv)environment},
+                                &EVENTS, runner);
+    return runner;
+}
+
+void runner_assign(Runner *runner, const Job *job, int64_t timeout_ms, const char *log,
+                   RunnerDone done, void *data)
+{
+    runner->done = done;
+    runner->data = data;
+    runner->timeout_ms = timeout_ms;
+    if (log)
+        child_set_log(runner->child, log);
+    child_set_timeout(runner->child, timeout_ms);
+    job_send(child_channel(runner->child), job);
+}
+
+bool runner_is_open(const Runner *runner)
+{
+    return runner->opened;
+}
+
+void runner_dismiss(Runner *runner)
+{
+    child_dismiss(runner->child);
+}

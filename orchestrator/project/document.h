@@ -1,0 +1,35 @@
+/* A YAML file as a tree whose nodes know their lines. Reading it keeps the first error and goes on
+ * with harmless values, so that callers need not test each step. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum { NODE_NULL, NODE_TEXT, NODE_LIST, NODE_MAP } NodeKind;
+
+typedef struct Node {
+    NodeKind kind;
+    int line;
+    size_t weight; /* nodes below it, with aliases expanded */
+    char *text;
+    GPtrArray *keys;  /* of a map: text nodes */
+    GPtrArray *items; /* of a list, or the values of a map */
+} Node;
+
+typedef struct {
+    char *name; /* as messages show it */
+    const Node *root;
+    char *error; /* "name:line: what is wrong; the remedy" */
+    GPtrArray *nodes;
+} Document;
+
+/* Never NULL. Merge keys are applied, and a repeated key is an error. */
+Document *document_load(const char *path, const char *name);
+void document_free(Document *document);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
+
+/* Returns false. `node` may be NULL, for the top of the file. */
+bool document_fail(Document *document, const Node *node, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+char *document_place(const Document *document, const Node *node);

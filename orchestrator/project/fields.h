@@ -1,0 +1,38 @@
+/* Typed values out of a Document. Every function takes a NULL node as an absent value. */
+#pragma once
+
+#include "golden/case.h"
+#include "orchestrator/project/document.h"
+
+/* NULL when the key is absent or has no value. */
+const Node *field(const Node *map, const char *key);
+
+/* A single value counts as a list of one. */
+guint field_count(const Node *list);
+const Node *field_at(const Node *list, guint index);
+
+/* The number of entries of a map. Anything else is an error, whose remedy is `example`. */
+guint field_map_size(Document *document, const Node *map, const char *example);
+const Node *field_key(const Node *map, guint index);
+const Node *field_value(const Node *map, guint index);
+
+/* Requires a map with none but these keys. */
+void field_check_keys(Document *document, const Node *map, const char *const *keys,
+                      const char *example);
+
+/* NULL when absent. */
+const char *field_text(Document *document, const Node *node);
+GStrv field_texts(Document *document, const Node *list);
+
+/* The position in `names`, or `usual`. */
+int field_choice(Document *document, const Node *node, const char *what, const char *const *names,
+                 int usual);
+bool field_flag(Document *document, const Node *node, bool usual);
+
+/* Expressions over the parameters of `c`, which may be NULL. */
+Number field_number(Document *document, const Node *node, const Case *c);
+int64_t field_integer(Document *document, const Node *node, const Case *c, const char *what,
+                      int64_t min, int64_t max);
+
+/* Requires a C identifier. */
+const char *field_name(Document *document, const Node *node);

@@ -1,0 +1,265 @@
+/* Reads task.yaml, all but the part that cases.c evaluates. */
+#include "base/files.h"
+#include "base/text.h"
+#include "orchestrator/project/cases.h"
+#include "orchestrator/project/fields.h"
+#include "orchestrator/project/task.h"
+#include "orchestrator/project/units.h"
+#include "runner/format/spawn.h"
+
+#include <string.h>
+
+#define KERNEL_KEYS                                                                                \
+    "kernels", "cases", "tensors", "launch", "golden", "rtol", "atol", "compiler", "defines",      \
+        "include", "flags"
+#define COMMAND_KEYS "command", "build", "skip_code", "pass_regex", "fail_regex", "skip_regex"
+#define COMMON_KEYS                                                                                \
+    "platforms", "simulate", "runtime", "env", "timeout", "retries", "tags", "devices", "requires"
+
+enum { MAX_RETRIES = 100, MAX_DEVICES = 1024 };
+
+typedef struct {
+    Document *document;
+    const char *root;
+    Task *task;
+} Reader;
+
+static const Node *top(const Reader *reader, const char *key)
+{
+    return field(reader->document->root, key);
+}
+
+static char *from_root(const char *root, const char *path)
+{
+    return g_strdup(files_below(root, path) ? files_below(root, path) : path);
+}
+
+static char *read_path(const Reader *reader, const Node *node, const char *text, GFileTest kind)
+{
+    g_autofree char *path = g_canonicalize_filename(text, reader->task->directory);
+    if (!g_file_test(path, kind))
+        document_fail(reader->document, node,
+                      "there is no %s '%s'; give a path from the task's directory",
+                      kind == G_FILE_TEST_IS_DIR ? "directory" : "file", text);
+    if (strpbrk(path, "\"\n"))
+        document_fail(reader->document, node,
+                      "compilers cannot take a path with a double quote or newline; rename it");
+    return from_root(reader->root, path);
+}
+
+static GStrv read_paths(const Reader *reader, const Node *list, GFileTest kind)
+{
+    GStrv paths = g_new0(char *, field_count(list) + 1);
+    for (guint i = 0; i < field_count(list); i++)
+        paths[i] = read_path(reader, field_at(list, i),
+                             field_text(reader->document, field_at(list, i)), kind);
+    return paths;
+}
+
+/* -I and -D mean the same to every compiler, so they are taken out of the vendor's flags: the cache
+ * and the simulators need them too. */
+static void read_flags(const Reader *reader, KernelTask *kernels)
+{
+    const Node *list = top(reader, "flags");
+    g_auto(GStrv) given = field_texts(reader->document, list);
+    g_auto(GStrv) listed = read_paths(reader, top(reader, "include"), G_FILE_TEST_IS_DIR);
+    if (list && list->text) {
+        g_clear_pointer(&given, g_strfreev);
+        if (!g_shell_parse_argv(list->text, NULL, &given, NULL))
+            document_fail(reader->document, list, "write `flags` as a list: [-O3, -lineinfo]");
+    }
+    g_autoptr(GStrvBuilder) flags = g_strv_builder_new(), includes = g_strv_builder_new();
+    g_strv_builder_addv(includes, (const char **)listed);
+    for (char **flag = given; flag && *flag; flag++) {
+        bool is_include = g_str_has_prefix(*flag, "-I");
+        if (!is_include && !g_str_has_prefix(*flag, "-D")) {
+            g_strv_builder_add(flags, *flag);
+            continue;
+        }
+        const char *value = (*flag)[2] || !flag[1] ? *flag + 2 : *++flag;
+        g_autofree char *item = is_include ? read_path(reader, list, value, G_FILE_TEST_IS_DIR)
+                                           : g_strconcat("-D", value, NULL);
+        g_strv_builder_add(is_include ? includes : flags, item);
+    }
+    kernels->flags = g_strv_builder_end(flags);
+    kernels->includes = g_strv_builder_end(includes);
+}
+
+static void read_kernel_task(const Reader *reader)
+{
+    static const char *const COMPILERS[] = {"auto", "rtc", "nvcc", "hipcc", NULL};
+    Document *document = reader->document;
+    KernelTask *kernels = reader->task->kernels = g_new0(KernelTask, 1);
+    kernels->sources = read_paths(reader, top(reader, "kernels"), G_FILE_TEST_IS_REGULAR);
+    kernels->compiler =
+        COMPILERS[field_choice(document, top(reader, "compiler"), "compiler", COMPILERS, 0)];
+    read_flags(reader, kernels);
+    if (!kernels->sources[0])
+        document_fail(document, top(reader, "kernels"),
+                      "the task has no work; list its `kernels`, or give a `command`");
+    kernels->plans = cases_read(document);
+
+    const Node *golden = top(reader, "golden");
+    const char *path = field_text(document, golden);
+    if (!path || !g_str_has_suffix(path, ".c"))
+        document_fail(document, golden, "nothing to compare with; set `golden` to a C file");
+    else
+        kernels->golden = read_path(reader, golden, path, G_FILE_TEST_IS_REGULAR);
+
+    unsigned vendors = 0;
+    for (char **source = kernels->sources; *source; source++)
+        for (int i = 0; i < PLATFORM_COUNT; i++)
+            vendors |= g_str_has_suffix(*source, PLATFORMS[i].extension) ? PLATFORMS[i].vendor : 0;
+    reader->task->vendors = vendors ? vendors : VENDOR_CUDA;
+    if (reader->task->devices > 1)
+        document_fail(document, top(reader, "devices"),
+                      "a `launch` uses one device; `devices` is for a `command`");
+}
+
+static GStrv read_argv(Document *document, const Node *list)
+{
+    if (list && (!field_count(list) || (list->text && strpbrk(list->text, " \t\n"))))
+        document_fail(document, list,
+                      "a command is a list of words, such as [./test, --quick]; for a shell, write "
+                      "[sh, -c, '...']");
+    return list ? field_texts(document, list) : NULL;
+}
+
+/* A list matches where any of its members does. */
+static char *read_pattern(Document *document, const Node *list)
+{
+    if (!field_count(list))
+        return NULL;
+    g_auto(GStrv) members = field_texts(document, list);
+    char *pattern = g_strjoinv("|", members);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GRegex) regex = spawn_pattern_new(pattern, &error);
+    if (!regex)
+        document_fail(document, list, "%s; escape special characters with \\", error->message);
+    return pattern;
+}
+
+static void read_command_task(const Reader *reader)
+{
+    Document *document = reader->document;
+    CommandTask *command = reader->task->command = g_new0(CommandTask, 1);
+    command->argv = read_argv(document, top(reader, "command"));
+    command->build = read_argv(document, top(reader, "build"));
+    command->where = document_place(document, top(reader, "command"));
+    command->build_where = command->build ? document_place(document, top(reader, "build")) : NULL;
+    const Node *code = top(reader, "skip_code");
+    command->skip_code = code ? (int)field_integer(document, code, NULL, "skip_code", 1, 255) : -1;
+    command->patterns[PATTERN_PASS] = read_pattern(document, top(reader, "pass_regex"));
+    command->patterns[PATTERN_FAIL] = read_pattern(document, top(reader, "fail_regex"));
+    command->patterns[PATTERN_SKIP] = read_pattern(document, top(reader, "skip_regex"));
+}
+
+static int64_t read_quantity(Document *document, const Node *node,
+                             bool (*parse)(const char *, int64_t *, GError **))
+{
+    int64_t value = 0;
+    g_autoptr(GError) error = NULL;
+    if (node && !parse(field_text(document, node), &value, &error))
+        document_fail(document, node, "%s", error->message);
+    return value;
+}
+
+static Requirements *read_requirements(Document *document, const Node *map)
+{
+    static const char *const KEYS[] = {"arch", "memory", "programs", "env", NULL};
+    if (!map)
+        return NULL;
+    field_check_keys(document, map, KEYS, "{arch: sm_80, memory: 16GB, programs: [python3]}");
+    Requirements *requires = g_new(Requirements, 1);
+    *requires = (Requirements){field_texts(document, field(map, "arch")),
+                               read_quantity(document, field(map, "memory"), units_parse_size),
+                               field_texts(document, field(map, "programs")),
+                               field_texts(document, field(map, "env"))};
+    g_autoptr(GError) error = NULL;
+    for (char **arch = requires->archs; *arch && !error; arch++)
+        if (!platform_check_arch(*arch, &error))
+            document_fail(document, field(map, "arch"), "%s", error->message);
+    return requires;
+}
+
+static GStrv read_environment(Document *document, const Node *map)
+{
+    guint count = field_map_size(document, map, "{NAME: value}");
+    GStrv settings = g_new0(char *, count + 1);
+    for (guint i = 0; i < count; i++) {
+        const char *name = field_name(document, field_key(map, i));
+        if (g_str_has_suffix(name, "_VISIBLE_DEVICES"))
+            document_fail(document, field_key(map, i),
+                          "cordon sets %s to the devices that it leased; remove it", name);
+        settings[i] = g_strconcat(name, "=", field_text(document, field_value(map, i)), NULL);
+    }
+    return settings;
+}
+
+static void read_common(const Reader *reader)
+{
+    Document *document = reader->document;
+    Task *task = reader->task;
+    task->is_simulated = field_flag(document, top(reader, "simulate"), true);
+    task->runtime = field_choice(document, top(reader, "runtime"), "runtime", RUNTIME_NAMES, 0);
+    task->tags = field_texts(document, top(reader, "tags"));
+    task->environment = read_environment(document, top(reader, "env"));
+    task->timeout_ms = read_quantity(document, top(reader, "timeout"), units_parse_duration);
+    task->requires = read_requirements(document, top(reader, "requires"));
+    const Node *retries = top(reader, "retries"), *devices = top(reader, "devices");
+    if (retries)
+        task->retries = (int)field_integer(document, retries, NULL, "retries", 0, MAX_RETRIES);
+    if (devices)
+        task->devices = (int)field_integer(document, devices, NULL, "devices", 1, MAX_DEVICES);
+}
+
+static void read_platforms(const Reader *reader)
+{
+    static const char *const NAMES[] = {"cuda", "hip", NULL};
+    static const Vendor VENDORS[] = {VENDOR_CUDA, VENDOR_HIP};
+    const Node *list = top(reader, "platforms");
+    if (!list)
+        return;
+    if (!field_count(list))
+        document_fail(reader->document, list, "`platforms` is empty; list cuda, hip or both");
+    reader->task->vendors = 0;
+    for (guint i = 0; i < field_count(list); i++)
+        reader->task->vendors |=
+            VENDORS[field_choice(reader->document, field_at(list, i), "platform", NAMES, 0)];
+}
+
+static void check_keys(const Reader *reader, bool is_command)
+{
+    static const char *const ALL[] = {KERNEL_KEYS, COMMAND_KEYS, COMMON_KEYS, NULL};
+    static const char *const KERNEL[] = {KERNEL_KEYS, NULL}, *const COMMAND[] = {COMMAND_KEYS,
+                                                                                 NULL};
+    const Node *root = reader->document->root;
+    field_check_keys(reader->document, root, ALL, "");
+    for (guint i = 0; root && i < root->keys->len; i++) {
+        const Node *key = field_key(root, i);
+        if (text_index(is_command ? KERNEL : COMMAND, key->text) >= 0)
+            document_fail(reader->document, key, "`%s` is for a task with %s; remove it", key->text,
+                          is_command ? "`kernels` and no `command`" : "a `command`");
+    }
+}
+
+Task *task_load(const char *root, const char *directory, const char *file_name)
+{
+    g_autofree char *path = g_build_filename(directory, file_name, NULL);
+    g_autofree char *name = from_root(root, directory), *shown = from_root(root, path);
+    g_autoptr(Document) document = document_load(path, shown);
+    if (!g_utf8_validate(path, -1, NULL))
+        document_fail(document, NULL, "the path is not UTF-8; rename the directory");
+    Task *task = task_new(name, directory);
+    Reader reader = {document, root, task};
+    bool is_command = top(&reader, "command");
+    check_keys(&reader, is_command);
+    read_common(&reader);
+    if (is_command)
+        read_command_task(&reader);
+    else
+        read_kernel_task(&reader);
+    read_platforms(&reader);
+    task->error = g_strdup(document->error);
+    return task;
+}

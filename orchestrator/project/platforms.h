@@ -1,0 +1,29 @@
+/* What the orchestrator knows of each platform without loading its module. */
+#pragma once
+
+#include "base/outcome.h"
+
+typedef enum { VENDOR_CUDA = 1, VENDOR_HIP = 2 } Vendor;
+
+typedef struct {
+    const char *name;
+    Vendor vendor;
+    bool is_simulated;
+    const char *extension;     /* of its sources */
+    const char *arch_example;  /* also the prefix that its architectures share, up to the digits */
+    const char *mask_variable; /* set to the UUIDs of a child's devices */
+    const char *const *other_masks;    /* removed, since they would filter the devices again */
+    const char *single_stream_setting; /* makes contexts cheaper, and serialises their streams */
+    int early_runners;                 /* that open a device while another runner has its turn */
+} PlatformInfo;
+
+enum { PLATFORM_COUNT = 4 };
+
+extern const PlatformInfo PLATFORMS[PLATFORM_COUNT];
+
+/* In the order of PLATFORMS, and ending with NULL. */
+const char *const *platform_names(void);
+
+/* Whether this is spelled as some vendor's architectures are. */
+bool platform_check_arch(const char *arch, GError **error);
+bool platform_has_arch(const PlatformInfo *platform, const char *arch);

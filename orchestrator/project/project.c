@@ -1,0 +1,76 @@
+#include "orchestrator/project/project.h"
+
+#include "orchestrator/project/fields.h"
+
+#include <stdlib.h>
+
+#define PROJECT_FILE "cordon.yaml"
+
+/* Returns the project file's path, or NULL with the working directory as the root. */
+static char *find_root(const char *working_directory, char **root)
+{
+    *root = g_strdup(working_directory);
+    for (g_autofree char *directory = g_strdup(*root);;) {
+        g_autofree char *path = g_build_filename(directory, PROJECT_FILE, NULL);
+        if (g_file_test(path, G_FILE_TEST_EXISTS)) {
+            g_free(*root);
+            *root = g_steal_pointer(&directory);
+            return g_steal_pointer(&path);
+        }
+        if (g_str_equal(directory, "/"))
+            return NULL;
+        g_autofree char *child = directory;
+        directory = g_path_get_dirname(child);
+    }
+}
+
+/* A listed directory must exist; the usual one need not. */
+static GStrv read_roots(Document *document, const char *root, const char *key, const char *usual)
+{
+    const Node *list = document ? field(document->root, key) : NULL;
+    GStrv roots = g_new0(char *, field_count(list) + 2);
+    for (guint i = 0; i < field_count(list); i++) {
+        const char *text = field_text(document, field_at(list, i));
+        roots[i] = g_canonicalize_filename(text, root);
+        if (!g_file_test(roots[i], G_FILE_TEST_IS_DIR))
+            document_fail(document, field_at(list, i),
+                          "there is no directory '%s'; give a path from the project root", text);
+    }
+    g_autofree char *path = g_build_filename(root, usual, NULL);
+    if (!list && g_file_test(path, G_FILE_TEST_IS_DIR))
+        roots[0] = g_steal_pointer(&path);
+    return roots;
+}
+
+Project *project_load(GError **error)
+{
+    static const char *const KEYS[] = {"roots", "hardware_roots", NULL};
+    g_autofree char *working_directory = realpath(".", NULL);
+    if (!working_directory || !g_utf8_validate(working_directory, -1, NULL)) {
+        error_set(error, "the working directory is gone, or its path is not UTF-8; use another");
+        return NULL;
+    }
+    g_autoptr(Project) project = g_new0(Project, 1);
+    g_autofree char *path = find_root(working_directory, &project->root);
+    g_autoptr(Document) document = path ? document_load(path, PROJECT_FILE) : NULL;
+    if (document)
+        field_check_keys(document, document->root, KEYS, "");
+    project->roots = read_roots(document, project->root, "roots", "examples");
+    project->hardware_roots = read_roots(document, project->root, "hardware_roots", "st");
+    bool lists_roots = document && field(document->root, "roots");
+    if (!lists_roots && !project->roots[0] && !project->hardware_roots[0])
+        project->roots[0] = g_strdup(project->root);
+    if (document && document->error) {
+        error_set(error, "%s", document->error);
+        return NULL;
+    }
+    return g_steal_pointer(&project);
+}
+
+void project_free(Project *project)
+{
+    g_free(project->root);
+    g_strfreev(project->roots);
+    g_strfreev(project->hardware_roots);
+    g_free(project);
+}

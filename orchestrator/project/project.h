@@ -1,0 +1,19 @@
+/* The project: its root, its cordon.yaml, and the tasks found in it. */
+#pragma once
+
+#include "orchestrator/project/task.h"
+
+typedef struct {
+    char *root;                  /* absolute */
+    GStrv roots, hardware_roots; /* absolute, and known to exist */
+} Project;
+
+/* The project that holds the working directory. */
+Project *project_load(GError **error);
+void project_free(Project *project);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Project, project_free)
+
+/* Loads the tasks at or below `paths`, or below the project's roots when there are none, sorted by
+ * name. A directory that cannot be read adds a line to `warnings`. */
+GPtrArray *project_discover(const Project *project, char *const *paths, GPtrArray *warnings,
+                            GError **error);

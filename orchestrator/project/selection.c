@@ -1,0 +1,95 @@
+#include "orchestrator/project/selection.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static void entry_free(void *data)
+{
+    Entry *entry = data;
+    g_clear_pointer(&entry->plans, g_ptr_array_unref);
+    g_free(entry->skip_reason);
+    g_free(entry);
+}
+
+/* A glob may match the whole name or any part of it after a slash. */
+static bool matches_filter(char *const *filters, const char *name)
+{
+    for (; *filters; filters++)
+        for (const char *part = name; *part; part++)
+            if ((part == name || part[-1] == '/') &&
+                (fnmatch(*filters, part, 0) == 0 || g_str_equal(*filters, part)))
+                return true;
+    return false;
+}
+
+static bool has_any_tag(char *const *wanted, const Task *task)
+{
+    for (; *wanted; wanted++)
+        if (g_strv_contains((const char *const *)task->tags, *wanted))
+            return true;
+    return false;
+}
+
+static GPtrArray *select_plans(const Selection *selection, const Task *task)
+{
+    if (task->error || !task->kernels)
+        return NULL;
+    GPtrArray *plans = g_ptr_array_new();
+    for (guint i = 0; i < task->kernels->plans->len; i++) {
+        Plan *plan = task->kernels->plans->pdata[i];
+        if (selection->case_name ? g_str_equal(plan->data.name, selection->case_name)
+                                 : selection->all_cases || i == 0)
+            g_ptr_array_add(plans, plan);
+    }
+    return plans;
+}
+
+static bool is_selected(const Selection *selection, const Task *task, const GPtrArray *plans)
+{
+    if (selection->filters && !matches_filter(selection->filters, task->name))
+        return false;
+    /* A broken manifest might have had the tag, runtime or case, so it must not vanish. */
+    return task->error || ((!selection->tags || has_any_tag(selection->tags, task)) &&
+                           (selection->runtime < 0 || selection->runtime == (int)task->runtime) &&
+                           (!selection->case_name || (plans && plans->len)));
+}
+
+static void add_entry(GPtrArray *entries, const Task *task, const PlatformInfo *platform,
+                      GPtrArray *plans)
+{
+    Entry *entry = g_new(Entry, 1);
+    *entry = (Entry){task, platform, plans ? g_ptr_array_ref(plans) : NULL, NULL};
+    const char *exclusion = task->error ? NULL : task_exclusion(task, platform);
+    entry->skip_reason = exclusion     ? g_strdup(exclusion)
+                         : task->error ? NULL
+                                       : task_unmet_by_host(task);
+    g_ptr_array_add(entries, entry);
+}
+
+/* A platform that was asked for gets a row for every task. By default a task has rows only on the
+ * simulators of its vendors, and a broken one on the first. */
+static void add_entries(const Selection *selection, const Task *task, GPtrArray *plans,
+                        GPtrArray *entries)
+{
+    for (int i = 0; i < PLATFORM_COUNT; i++) {
+        const PlatformInfo *platform = &PLATFORMS[i];
+        bool is_default = !selection->platforms && platform->is_simulated &&
+                          (task->error || task->vendors & platform->vendor);
+        if (is_default || selection->platforms >> i & 1)
+            add_entry(entries, task, platform, plans);
+        if (is_default && task->error)
+            return;
+    }
+}
+
+GPtrArray *selection_apply(const Selection *selection, const GPtrArray *tasks)
+{
+    GPtrArray *entries = g_ptr_array_new_with_free_func(entry_free);
+    for (guint i = 0; i < tasks->len; i++) {
+        const Task *task = tasks->pdata[i];
+        g_autoptr(GPtrArray) plans = select_plans(selection, task);
+        if (is_selected(selection, task, plans))
+            add_entries(selection, task, plans, entries);
+    }
+    return entries;
+}

@@ -1,0 +1,23 @@
+/* Which tasks run, on which platforms and with which cases. */
+#pragma once
+
+#include "orchestrator/project/task.h"
+
+typedef struct {
+    unsigned platforms; /* a bit for each of PLATFORMS; none means every simulator */
+    int runtime;        /* or -1 */
+    GStrv filters, tags;
+    char *case_name;
+    bool all_cases;
+} Selection;
+
+/* One task on one platform: a row of the summary. */
+typedef struct {
+    const Task *task;
+    const PlatformInfo *platform;
+    GPtrArray *plans; /* borrowed Plans; NULL for a command or a broken task */
+    char *skip_reason;
+} Entry;
+
+/* Returns Entries, which borrow from the tasks. */
+GPtrArray *selection_apply(const Selection *selection, const GPtrArray *tasks);

@@ -1,0 +1,71 @@
+/* A task, as its manifest describes it. */
+#pragma once
+
+#include "orchestrator/project/platforms.h"
+#include "runner/format/plan.h"
+
+typedef enum { RUNTIME_STREAM, RUNTIME_GRAPH } Runtime;
+typedef enum { PATTERN_PASS, PATTERN_FAIL, PATTERN_SKIP, PATTERN_COUNT } PatternKind;
+
+extern const char *const RUNTIME_NAMES[];
+
+/* Paths below the project root are relative to it. */
+typedef struct {
+    GStrv sources, includes, flags;
+    const char *compiler;
+    char *golden;
+    GPtrArray *plans; /* Plan: one for each case */
+} KernelTask;
+
+typedef struct {
+    GStrv argv;
+    GStrv build;                   /* or NULL */
+    int skip_code;                 /* or -1 */
+    char *patterns[PATTERN_COUNT]; /* each may be NULL */
+    char *where, *build_where;     /* file:line */
+    bool uses_our_streams;
+} CommandTask;
+
+/* What a host or device must have, or the task is skipped. */
+typedef struct {
+    GStrv archs; /* the least of each vendor's, such as sm_80 */
+    int64_t memory_bytes;
+    GStrv programs, variables;
+} Requirements;
+
+typedef struct {
+    char *name;
+    char *directory; /* absolute */
+    char *error;     /* of a broken manifest, which leaves the rest unreliable */
+
+    unsigned vendors; /* Vendor bits */
+    bool is_simulated;
+    Runtime runtime;
+    GStrv tags;
+    GStrv environment;  /* NAME=VALUE */
+    int64_t timeout_ms; /* or 0 for the run's */
+    int retries;        /* or -1 for the run's */
+    int devices;
+    Requirements *requires; /* or NULL */
+
+    /* One of these is set. */
+    KernelTask *kernels;
+    CommandTask *command;
+} Task;
+
+/* A task that applies everywhere and has no work yet. */
+Task *task_new(const char *name, const char *directory);
+void task_free(Task *task);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
+
+/* Never NULL: a manifest that cannot be used gives a task with an `error`. */
+Task *task_load(const char *root, const char *directory, const char *file_name);
+
+/* Why the task does not run on a platform, or NULL. */
+const char *task_exclusion(const Task *task, const PlatformInfo *platform);
+
+/* What the host lacks of the task's requirements, or NULL. */
+char *task_unmet_by_host(const Task *task);
+
+/* What a device lacks of them, or NULL. A simulated device has no architecture and no limit. */
+char *task_unmet_by_device(const Task *task, const char *arch, int64_t memory_bytes);

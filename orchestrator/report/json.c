@@ -1,0 +1,69 @@
+/* `--json`. docs/runs.md describes the fields. */
+#include "orchestrator/report/report.h"
+
+enum { SCHEMA = 1, SIGNIFICANT_DIGITS = 9 };
+
+static json_t *attempt_to_json(const Record *record, const AttemptRecord *attempt)
+{
+    g_autofree char *log =
+        attempt->log ? g_build_filename(record->directory, attempt->log, NULL) : NULL;
+    return json_pack("{ss? ss sf ss? ss? so ss? ss?}", "device", attempt->device, "outcome",
+                     outcome_name(attempt->result.outcome), "seconds", attempt->seconds, "message",
+                     attempt->result.message, "case", attempt->case_name, "log", json_text(log),
+                     "evidence", attempt->evidence, "excuse", attempt->excuse);
+}
+
+static json_t *task_to_json(const Record *record, const void *item)
+{
+    const TaskRecord *task = item;
+    json_t *attempts = json_array(), *cross_checks = json_array();
+    for (guint i = 0; i < task->attempts->len; i++) {
+        const AttemptRecord *attempt = task->attempts->pdata[i];
+        json_array_append_new(attempt->is_cross_check ? cross_checks : attempts,
+                              attempt_to_json(record, attempt));
+    }
+    return json_pack("{ss ss ss ss ss? ss? so so}", "name", task->name, "platform", task->platform,
+                     "verdict", verdict_name(task->verdict), "message",
+                     task->message ? task->message : "", "detail", task->detail, "reproduce",
+                     task->reproduce, "attempts", attempts, "cross_checks", cross_checks);
+}
+
+static json_t *device_to_json(const Record *record, const void *item)
+{
+    const DeviceRecord *device = item;
+    return json_pack("{ss ss ss ss? ss ss?}", "platform", device->platform, "id", device->id,
+                     "uuid", device->uuid, "model", device->model, "state",
+                     device->is_quarantined ? "quarantined" : "healthy", "reason", device->reason);
+}
+
+static json_t *note_to_json(const Record *record, const void *note)
+{
+    return json_text(note);
+}
+
+/* An item at a time and a line for each, so that a large run needs no tree of them all. */
+static void add_array(GString *text, const char *key, const Record *record, const GPtrArray *items,
+                      json_t *(*convert)(const Record *, const void *))
+{
+    g_string_append_printf(text, ",\n \"%s\": [", key);
+    for (guint i = 0; i < items->len; i++) {
+        g_autoptr(json_t) item = convert(record, items->pdata[i]);
+        g_string_append(text, i ? ",\n  " : "\n  ");
+        json_append(text, item, JSON_ENCODE_ANY | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
+    }
+    g_string_append_c(text, ']');
+}
+
+GString *report_json(const Record *record)
+{
+    GString *text = g_string_new(NULL);
+    g_autoptr(json_t) head =
+        json_pack("{si si sf so}", "schema", SCHEMA, "exit_code", record_exit_code(record),
+                  "seconds", record->seconds, "directory", json_text(record->directory));
+    g_string_append_c(text, '{');
+    json_append(text, head, JSON_EMBED | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
+    add_array(text, "tasks", record, record->tasks, task_to_json);
+    add_array(text, "devices", record, record->devices, device_to_json);
+    add_array(text, "notes", record, record->notes, note_to_json);
+    return g_string_append(text, "}\n");
+}

@@ -1,0 +1,167 @@
+#include "base/files.h"
+#include "orchestrator/report/report.h"
+
+#include <stdlib.h>
+
+static void print_path(Terminal *terminal, const char *directory, const char *name)
+{
+    g_autofree char *here = realpath(".", NULL);
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    const char *relative = here ? files_below(here, path) : NULL;
+    terminal_add(terminal, STYLE_PLAIN, "%s", relative ? relative : path);
+}
+
+static void print_attempt(const Record *record, const AttemptRecord *attempt, guint number,
+                          Terminal *terminal)
+{
+    terminal_add(terminal, STYLE_PLAIN, "  attempt %u%s%s: %s", number,
+                 attempt->device ? " on device " : "", attempt->device ? attempt->device : "",
+                 outcome_name(attempt->result.outcome));
+    if (attempt->excuse)
+        terminal_add(terminal, STYLE_PLAIN, ", not charged: %s", attempt->excuse);
+    if (attempt->log) {
+        terminal_add(terminal, STYLE_PLAIN, ", log ");
+        print_path(terminal, record->directory, attempt->log);
+    }
+    terminal_end_line(terminal);
+}
+
+static void print_failure(const Record *record, const TaskRecord *task, Terminal *terminal)
+{
+    g_autofree char *verdict = g_ascii_strup(verdict_name(task->verdict), -1);
+    terminal_add(terminal, terminal_verdict_style(task->verdict), "%s", verdict);
+    terminal_add(terminal, STYLE_BOLD, " %s on %s", task->name, task->platform);
+    terminal_end_line(terminal);
+    terminal_add(terminal, STYLE_PLAIN, "  %s", task->message ? task->message : "");
+    terminal_end_line(terminal);
+    terminal_quote(terminal, task->detail);
+    for (guint i = 0, number = 0; i < task->attempts->len; i++) {
+        const AttemptRecord *attempt = task->attempts->pdata[i];
+        if (!attempt->is_cross_check && (attempt->device || attempt->log))
+            print_attempt(record, attempt, ++number, terminal);
+    }
+    if (task->reproduce) {
+        terminal_add(terminal, STYLE_PLAIN, "  reproduce: %s", task->reproduce);
+        terminal_end_line(terminal);
+    }
+    terminal_end_line(terminal);
+}
+
+static void add_row(Table *table, const TaskRecord *task)
+{
+    const AttemptRecord *last = NULL;
+    double seconds = 0;
+    guint attempts = record_count_attempts(task, &last, &seconds);
+    g_autofree char *time = terminal_seconds(seconds);
+    table_add(table, STYLE_PLAIN, "%s", task->name);
+    table_add(table, STYLE_PLAIN, "%s", task->platform);
+    table_add(table, STYLE_PLAIN, "%s", last && last->device ? last->device : "-");
+    table_add(table, STYLE_PLAIN, attempts ? "%u" : "-", attempts);
+    table_add(table, STYLE_PLAIN, "%s", time);
+
+    const char *why = task->verdict == VERDICT_SKIP ? task->message : NULL;
+    for (guint i = 0; task->verdict >= VERDICT_FLAKY && task->verdict != VERDICT_NOT_RUN &&
+                      i < task->attempts->len;
+         i++) {
+        const AttemptRecord *attempt = task->attempts->pdata[i];
+        Outcome outcome = attempt->result.outcome;
+        if (!why && !attempt->excuse && outcome != OUTCOME_PASS && outcome != OUTCOME_INTERRUPTED)
+            why = outcome_name(outcome);
+    }
+    g_autofree char *verdict = g_ascii_strup(verdict_name(task->verdict), -1);
+    table_add(table, terminal_verdict_style(task->verdict), "%s%s%s%s", verdict, why ? " (" : "",
+              why ? why : "", why ? ")" : "");
+}
+
+/* Each reason once, however many tasks it stopped. */
+static void print_reasons_not_run(const Record *record, Terminal *terminal)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) reasons = g_ptr_array_new();
+    for (guint i = 0; i < record->tasks->len; i++) {
+        const TaskRecord *task = record->tasks->pdata[i];
+        if (task->verdict != VERDICT_NOT_RUN || !task->message)
+            continue;
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, task->message)) + 1;
+        if (g_hash_table_insert(counts, task->message, GUINT_TO_POINTER(count)))
+            g_ptr_array_add(reasons, task->message);
+    }
+    for (guint i = 0; i < reasons->len; i++) {
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, reasons->pdata[i]));
+        terminal_add(terminal, STYLE_DOUBTFUL, "%u task%s not run: ", count, count == 1 ? "" : "s");
+        terminal_add(terminal, STYLE_PLAIN, "%s", (const char *)reasons->pdata[i]);
+        terminal_end_line(terminal);
+    }
+}
+
+static void print_devices(const Record *record, Terminal *terminal)
+{
+    bool any_real = false;
+    for (guint i = 0; i < record->devices->len; i++) {
+        const DeviceRecord *device = record->devices->pdata[i];
+        any_real |= !device->is_simulated;
+        /* When the host is at fault, the reason is already among those of the tasks. */
+        if (!device->reason || (!device->is_quarantined && record->counts[VERDICT_NOT_RUN]))
+            continue;
+        terminal_add(terminal, STYLE_BAD, "%s",
+                     device->is_quarantined ? "QUARANTINED" : "UNUSABLE");
+        terminal_add(terminal, STYLE_PLAIN, " %s device %s (%s): %s", device->platform, device->id,
+                     device->uuid, device->reason);
+        terminal_end_line(terminal);
+    }
+    if (record->devices->len && !any_real) {
+        terminal_add(terminal, STYLE_PLAIN, "No GPU was used: these results are from simulators.");
+        terminal_end_line(terminal);
+    }
+}
+
+static void print_totals(const Record *record, Terminal *terminal)
+{
+    static const struct {
+        Verdict verdict;
+        const char *word;
+    } TOTALS[] = {{VERDICT_PASS, "passed"},  {VERDICT_FAIL, "failed"},
+                  {VERDICT_FLAKY, "flaky"},  {VERDICT_PINNED, "pinned"},
+                  {VERDICT_SKIP, "skipped"}, {VERDICT_NOT_RUN, "not run"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(TOTALS); i++) {
+        guint count = record->counts[TOTALS[i].verdict];
+        if (!count && i > 1)
+            continue;
+        terminal_add(terminal, STYLE_PLAIN, "%s", i ? ", " : "");
+        terminal_add(terminal, count ? terminal_verdict_style(TOTALS[i].verdict) : STYLE_PLAIN,
+                     "%u %s", count, TOTALS[i].word);
+    }
+    terminal_add(terminal, STYLE_PLAIN, " in %.2f s", record->seconds);
+    terminal_end_line(terminal);
+}
+
+void report_summary(const Record *record, Terminal *terminal)
+{
+    static const char *const HEADINGS[] = {"TASK",  "PLATFORM", "DEVICE", ">ATTEMPT",
+                                           ">TIME", "RESULT",   NULL};
+    for (guint i = 0; i < record->tasks->len; i++) {
+        const TaskRecord *task = record->tasks->pdata[i];
+        if (task->verdict >= VERDICT_FLAKY && task->verdict != VERDICT_NOT_RUN)
+            print_failure(record, task, terminal);
+    }
+    if (record->tasks->len) {
+        Table *table = table_new(HEADINGS);
+        for (guint i = 0; i < record->tasks->len; i++)
+            add_row(table, record->tasks->pdata[i]);
+        table_print(table, terminal);
+        terminal_end_line(terminal);
+    }
+    print_reasons_not_run(record, terminal);
+    print_devices(record, terminal);
+    for (guint i = 0; i < record->notes->len; i++) {
+        terminal_add(terminal, STYLE_PLAIN, "%s", (const char *)record->notes->pdata[i]);
+        terminal_end_line(terminal);
+    }
+    if (record->directory && record_exit_code(record) != EXIT_NOTHING_FAILED &&
+        record->tasks->len) {
+        terminal_add(terminal, STYLE_PLAIN, "Journal and logs: ");
+        print_path(terminal, record->directory, NULL);
+        terminal_end_line(terminal);
+    }
+    print_totals(record, terminal);
+}

@@ -1,0 +1,106 @@
+/* `cordon build`: every task's preparation, short of its golden's run. It needs no device. */
+#include "orchestrator/run/session.h"
+
+typedef struct {
+    Session *session;
+    int pending;
+} Builds;
+
+typedef struct {
+    Builds *builds;
+    const Row *row;
+    int64_t started_us;
+} Build;
+
+static void on_built(Preparation *built, void *data)
+{
+    g_autofree Build *build = data;
+    g_autoptr(Preparation) preparation = built;
+    const Session *session = build->builds->session;
+    Outcome outcome = preparation->result.outcome;
+    int attempt = session_attempt_without_device(session, build->row, &preparation->result,
+                                                 preparation->case_name, NULL,
+                                                 g_get_monotonic_time() - build->started_us);
+    session_verdict_from(session, build->row, verdict_of_final(outcome), attempt, NULL);
+    build->builds->pending--;
+}
+
+/* Those of `--arch` that are the platform's, or else those of its devices. */
+static GStrv find_archs(Session *session, const PlatformInfo *platform, GError **error)
+{
+    if (platform->is_simulated)
+        return g_strdupv((char *[]){"", NULL});
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (char **arch = session->settings->archs; arch && *arch; arch++)
+        if (platform_has_arch(platform, *arch))
+            g_strv_builder_add(builder, *arch);
+    g_auto(GStrv) named = g_strv_builder_end(builder);
+    if (named[0])
+        return g_steal_pointer(&named);
+
+    g_autoptr(Inventory) inventory = session_take_inventory(session, platform, error);
+    if (!inventory)
+        return NULL;
+    inventory_close(inventory);
+    loop_drain(session->loop);
+    if (inventory->problem) {
+        error_set(error, "no %s device says what to build for; add --arch %s, or the like",
+                  platform->name, platform->arch_example);
+        return NULL;
+    }
+    GStrv archs = g_new0(char *, inventory->devices->len + 1);
+    for (guint i = 0, count = 0; i < inventory->devices->len; i++)
+        if (!g_strv_contains((const char *const *)archs, inventory_device(inventory, i)->arch))
+            archs[count++] = g_strdup(inventory_device(inventory, i)->arch);
+    return archs;
+}
+
+static void start_build(Builds *builds, const Row *row, char *const *archs)
+{
+    Session *session = builds->session;
+    g_autofree char **fitting = g_new0(char *, g_strv_length((GStrv)archs) + 1);
+    g_autofree char *unmet = NULL;
+    for (guint count = 0; *archs; archs++) {
+        g_free(unmet);
+        if (!(unmet = task_unmet_by_device(row->entry->task, *archs, 0)))
+            fitting[count++] = *archs;
+    }
+    if (!fitting[0] || session->loop->stop_reason) {
+        journal_verdict(session->journal, row->id, fitting[0] ? VERDICT_NOT_RUN : VERDICT_SKIP,
+                        fitting[0] ? session->loop->stop_reason : unmet, NULL, NULL);
+        return;
+    }
+    Build build = {builds, row, g_get_monotonic_time()};
+    builds->pending++;
+    builder_prepare(session->builder, row->entry, fitting, NULL, on_built,
+                    g_memdup2(&build, sizeof build));
+}
+
+static void wait_until_pending(Builds *builds, int most)
+{
+    while (builds->pending > most && !builds->session->loop->stop_reason)
+        loop_wait(builds->session->loop, INT64_MAX);
+}
+
+bool run_builds(const RunRequest *request, GError **error)
+{
+    g_autoptr(Session) session = session_new(request, true, error);
+    if (!session)
+        return false;
+    g_autoptr(GPtrArray) archs = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    for (int i = 0; i < PLATFORM_COUNT; i++) {
+        g_ptr_array_add(archs, NULL);
+        if (session->rows[i]->len && !(archs->pdata[i] = find_archs(session, &PLATFORMS[i], error)))
+            return false;
+    }
+    Builds builds = {session, 0};
+    for (int i = 0; i < PLATFORM_COUNT; i++) {
+        for (guint k = 0; k < session->rows[i]->len; k++) {
+            wait_until_pending(&builds, request->settings->jobs);
+            start_build(&builds, &g_array_index(session->rows[i], Row, k), archs->pdata[i]);
+        }
+    }
+    wait_until_pending(&builds, 0);
+    session_close(session);
+    return true;
+}

@@ -1,0 +1,227 @@
+/* Carries out what the policy decides, and tells it what came of each action. */
+#include "base/clock.h"
+#include "orchestrator/run/attempt.h"
+#include "orchestrator/run/lane.h"
+
+typedef struct {
+    Lane *lane;
+    int attempt; /* the policy's */
+} Ticket;
+
+static Slot *slot_at(const Lane *lane, int index)
+{
+    return lane->slots->pdata[index];
+}
+
+static void on_prepared(Preparation *preparation, void *data)
+{
+    Unit *unit = data;
+    const Session *session = unit->lane->session;
+    unit->preparation = preparation;
+    if (session->loop->stop_reason)
+        return;
+    const Result *result = &preparation->result;
+    if (result->outcome != OUTCOME_PASS && unit->judgement.verdict == VERDICT_NONE)
+        unit->build_attempt = session_attempt_without_device(
+            session, unit->row, result, preparation->case_name, unit->build_log,
+            g_get_monotonic_time() - unit->prepare_started_us);
+    g_clear_pointer(&unit->build_log, g_free);
+    policy_prepared(unit->lane->policy, unit->index, result->outcome);
+}
+
+static void prepare(Lane *lane, Unit *unit)
+{
+    g_autofree const char **archs = g_new0(const char *, lane->slots->len + 1);
+    for (guint i = 0, count = 0; i < lane->slots->len; i++) {
+        const Slot *slot = slot_at(lane, (int)i);
+        if (unit->models >> slot->model & 1 && !g_strv_contains(archs, slot->station->device->arch))
+            archs[count++] = slot->station->device->arch;
+    }
+    Journal *journal = lane->session->journal;
+    unit->build_log = journal_name_log(journal, unit->row->id, "build");
+    unit->prepare_started_us = g_get_monotonic_time();
+    g_autofree char *log = journal_log_path(journal, unit->build_log);
+    builder_prepare(lane->session->builder, unit->row->entry, (char *const *)archs, log,
+                    on_prepared, unit);
+}
+
+/* Leases the devices, or gives the action back to the policy. */
+static bool claim(Lane *lane, const Action *action, const int *devices, int count)
+{
+    Lease **leases = g_newa(Lease *, count);
+    bool *was_held = g_newa(bool, count);
+    for (int i = 0; i < count; i++) {
+        leases[i] = &slot_at(lane, devices[i])->station->lease;
+        was_held[i] = leases[i]->is_held;
+    }
+    /* The check that follows a failure belongs to the same turn. */
+    if (action->kind == ACTION_CHECK && action->attempt >= 0 && was_held[0])
+        return true;
+    int refused = lease_take_all(leases, count, clock_now_ms());
+    if (refused >= 0) {
+        Station *station = slot_at(lane, devices[refused])->station;
+        station_expect(station, 0);
+        policy_defer(lane->policy, action, devices[refused], clock_now_ms());
+        journal_note(lane->session->journal, "%s device %d is shared with another run, in turns.",
+                     lane->platform->name, station->device->id);
+        return false;
+    }
+    /* The run that had a device before us may have found it bad. */
+    for (int i = 0; i < count; i++) {
+        if (!was_held[i] && !slot_consult_list(slot_at(lane, devices[i]))) {
+            policy_defer(lane->policy, action, devices[i], clock_now_ms());
+            return false;
+        }
+    }
+    return true;
+}
+
+static void stop_awaiting_runner(Lane *lane, Unit *unit)
+{
+    lane->awaiting_runner -= unit->awaits_runner;
+    unit->awaits_runner = false;
+}
+
+/* This device's share of the kernel tasks that have not begun, less those that other devices have
+ * started runners for. */
+static void start_early_runners(const Lane *lane, Station *station)
+{
+    int jobs = lane->awaiting_runner, devices = 0;
+    for (guint i = 0; lane->platform->early_runners && i < lane->slots->len; i++) {
+        const Slot *slot = slot_at(lane, (int)i);
+        devices += !slot->retirement;
+        jobs -= slot->station == station ? 0 : (int)slot->station->early.length;
+    }
+    if (devices)
+        station_expect(station, CLAMP(jobs, 0, (lane->awaiting_runner + devices - 1) / devices));
+}
+
+static void on_attempt_done(const AttemptReport *report, void *data)
+{
+    g_autofree Ticket *ticket = data;
+    Lane *lane = ticket->lane;
+    const Attempt *attempt = policy_attempt(lane->policy, ticket->attempt);
+    AttemptEnd end = report->end;
+    g_auto(Result) interrupted = {0};
+    const char *stop_reason = lane->session->loop->stop_reason;
+    if (stop_reason) {
+        result_set(&interrupted, OUTCOME_INTERRUPTED, "%s", stop_reason);
+        end.result = &interrupted;
+    }
+    journal_end(lane->session->journal, g_array_index(lane->attempts, int, ticket->attempt), &end);
+    if (stop_reason)
+        return;
+    Outcome outcome = report->never_began ? OUTCOME_BUSY : end.result->outcome;
+    policy_attempted(lane->policy, ticket->attempt, outcome, clock_now_ms());
+    for (int i = 0; i < attempt->width; i++) {
+        Slot *slot = slot_at(lane, attempt->devices[i]);
+        /* The memory that it lacked may be our own early runners'. */
+        slot->station->allows_early &= outcome != OUTCOME_BUSY;
+        if (report->stuck) {
+            slot_quarantine(slot, "a process on it could not be killed");
+            policy_condemn(lane->policy, slot->index);
+        }
+    }
+}
+
+static void start_attempt(Lane *lane, const Action *action)
+{
+    const Session *session = lane->session;
+    const Settings *settings = session->settings;
+    const Attempt *attempt = policy_attempt(lane->policy, action->attempt);
+    Unit *unit = lane->units->pdata[action->task];
+    const Task *task = unit->row->entry->task;
+    Station **stations = g_newa(Station *, attempt->width);
+    g_autoptr(GString) ids = g_string_new(NULL);
+    Drill drill = DRILL_NONE;
+    for (int i = 0; i < attempt->width; i++) {
+        Station *station = stations[i] = slot_at(lane, attempt->devices[i])->station;
+        g_string_append_printf(ids, "%s%d", i ? "," : "", station->device->id);
+        Drill strike = drill_next(lane->platform->is_simulated ? settings->drills : NULL,
+                                  station->device->id, false, &station->drill);
+        /* In a group the error names no device, so it is left to the probes. */
+        bool is_anonymous = attempt->width > 1 && (strike == DRILL_ECC || strike == DRILL_LOST);
+        drill = drill ? drill : is_anonymous ? DRILL_CORRUPT : strike;
+        /* A command gets the whole device. */
+        if (task->command)
+            station_expect(station, 0);
+    }
+    g_autofree char *log = journal_name_log(session->journal, unit->row->id, "attempt");
+    g_autofree char *path = journal_log_path(session->journal, log);
+    int number =
+        journal_start(session->journal, unit->row->id, ids->str, attempt->is_cross_check, log);
+    g_array_append_val(lane->attempts, number);
+    AttemptRequest request = {.entry = unit->row->entry,
+                              .preparation = unit->preparation,
+                              .stations = stations,
+                              .drill = drill,
+                              .timeout_ms =
+                                  task->timeout_ms ? task->timeout_ms : settings->timeout_ms,
+                              .threads = settings->limits.cpus,
+                              .log = path};
+    Ticket ticket = {lane, action->attempt};
+    attempt_start(&request, on_attempt_done, g_memdup2(&ticket, sizeof ticket));
+    stop_awaiting_runner(lane, unit);
+    if (task->kernels)
+        start_early_runners(lane, stations[0]);
+}
+
+static void carry_out(Lane *lane, const Action *action)
+{
+    switch (action->kind) {
+    case ACTION_PREPARE:
+        prepare(lane, lane->units->pdata[action->task]);
+        break;
+    case ACTION_RELEASE:
+        g_clear_pointer(&((Unit *)lane->units->pdata[action->task])->preparation, preparation_free);
+        break;
+    case ACTION_CHECK:
+        if (claim(lane, action, &action->device, 1)) {
+            slot_check(slot_at(lane, action->device), action->attempt);
+            start_early_runners(lane, slot_at(lane, action->device)->station);
+        }
+        break;
+    case ACTION_ATTEMPT: {
+        const Attempt *attempt = policy_attempt(lane->policy, action->attempt);
+        if (lane->session->settings->only_once && action->attempt > 0)
+            loop_stop(lane->session->loop, "its device was at fault");
+        else if (claim(lane, action, attempt->devices, attempt->width))
+            start_attempt(lane, action);
+        break;
+    }
+    case ACTION_EXCUSE:
+        lane_excuse(lane, action);
+        break;
+    case ACTION_QUARANTINE:
+    case ACTION_SET_ASIDE:
+        slot_retire(slot_at(lane, action->device), action);
+        break;
+    case ACTION_VERDICT:
+        stop_awaiting_runner(lane, lane->units->pdata[action->task]);
+        lane_announce(lane, lane->units->pdata[action->task], action->judgement);
+        break;
+    case ACTION_WAIT:
+    case ACTION_DONE:
+        break;
+    }
+}
+
+int64_t lane_dispatch(Lane *lane)
+{
+    Action action;
+    do {
+        if (lane->session->loop->stop_reason && !lane->is_stopped) {
+            lane->is_stopped = true;
+            policy_stop(lane->policy);
+        }
+        action = policy_next(lane->policy, clock_now_ms());
+        carry_out(lane, &action);
+    } while (action.kind != ACTION_WAIT && action.kind != ACTION_DONE);
+    lane->is_done = action.kind == ACTION_DONE;
+    int64_t wake_ms = lane->is_done ? INT64_MAX : action.wake_ms;
+    for (guint i = 0; i < lane->slots->len; i++) {
+        int64_t tidy_ms = station_tidy(slot_at(lane, (int)i)->station, clock_now_ms());
+        wake_ms = MIN(wake_ms, tidy_ms);
+    }
+    return wake_ms;
+}

@@ -1,0 +1,177 @@
+/* Sets a lane up: which devices it has, and which of them each task can use. */
+#include "orchestrator/run/lane.h"
+
+#include "runner/format/job.h"
+
+static void unit_free(void *data)
+{
+    Unit *unit = data;
+    g_clear_pointer(&unit->preparation, preparation_free);
+    g_free(unit->build_log);
+    g_free(unit);
+}
+
+static bool check_drills(const Lane *lane, GError **error)
+{
+    const GArray *drills = lane->session->settings->drills;
+    for (guint i = 0; lane->platform->is_simulated && drills && i < drills->len; i++) {
+        int id = g_array_index(drills, DrillPlan, i).device;
+        bool exists = false;
+        for (guint k = 0; k < lane->inventory->devices->len; k++)
+            exists |= inventory_device(lane->inventory, k)->id == id;
+        if (!exists)
+            return error_set(error, "--sim-fault: there is no device %d; make it with -d 0-%d", id,
+                             id);
+    }
+    return true;
+}
+
+static char *find_lease_directory(const Lane *lane)
+{
+    const Settings *settings = lane->session->settings;
+    if (lane->platform->is_simulated)
+        return lane->quarantine ? g_build_filename(settings->state_directory, "leases", NULL)
+                                : NULL;
+    /* Not TMPDIR, which CI systems set for each job. */
+    const char *named = g_getenv("CORDON_LEASES");
+    return g_strdup(named && *named ? named : "/tmp/cordon-leases");
+}
+
+static bool add_slots(Lane *lane, GError **error)
+{
+    Session *session = lane->session;
+    if (lane->inventory->devices->len &&
+        (!lane->platform->is_simulated || session->settings->state_is_named)) {
+        if (!session->quarantine)
+            session->quarantine = quarantine_open(session->settings->state_directory, error);
+        if (!(lane->quarantine = session->quarantine))
+            return false;
+    }
+    g_autofree char *lease_directory = find_lease_directory(lane);
+    for (guint i = 0; i < lane->inventory->devices->len; i++) {
+        Slot *slot = slot_new(lane, i, lease_directory, error);
+        if (!slot)
+            return false;
+        g_ptr_array_add(lane->slots, slot);
+        slot_consult_list(slot);
+    }
+    return true;
+}
+
+/* Sets a bit for each model that meets the task's needs. Returns why none does, or NULL. */
+static char *find_models(const Lane *lane, const Task *task, uint64_t *models)
+{
+    g_autofree char *unmet = NULL;
+    int fitting[POLICY_MAX_MODELS] = {0}, most = 0;
+    for (guint i = 0; i < lane->slots->len; i++) {
+        const Slot *slot = lane->slots->pdata[i];
+        const Device *device = slot->station->device;
+        char *lack = task_unmet_by_device(task, device->arch, device->memory_bytes);
+        if (lack) {
+            g_free(unmet);
+            unmet = lack;
+        } else if (++fitting[slot->model] >= task->devices) {
+            *models |= (uint64_t)1 << slot->model;
+        }
+        most = MAX(most, fitting[slot->model]);
+    }
+    if (*models || !lane->slots->len)
+        return NULL;
+    return most ? g_strdup_printf("it needs %d devices of one model, and the run has %d",
+                                  task->devices, most)
+                : g_steal_pointer(&unmet);
+}
+
+static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_device)
+{
+    const Task *task = row->entry->task;
+    TaskFacts facts = {.models = models,
+                       .width = task->devices,
+                       .only_device = only_device,
+                       .retries =
+                           task->retries >= 0 ? task->retries : lane->session->settings->retries,
+                       .bytes = task->kernels ? job_sheet_bytes(row->entry->plans) : 0};
+    Unit *unit = g_new(Unit, 1);
+    *unit = (Unit){.lane = lane,
+                   .row = row,
+                   .index = policy_add_task(lane->policy, &facts),
+                   .models = models,
+                   .build_attempt = -1,
+                   .awaits_runner = task->kernels && !task->environment[0]};
+    lane->awaiting_runner += unit->awaits_runner;
+    g_ptr_array_add(lane->units, unit);
+}
+
+static void add_row(Lane *lane, const Row *row)
+{
+    const Task *task = row->entry->task;
+    uint64_t models = 0;
+    g_autofree char *skip_reason = find_models(lane, task, &models);
+    if (skip_reason) {
+        journal_verdict(lane->session->journal, row->id, VERDICT_SKIP, skip_reason, NULL, NULL);
+        return;
+    }
+    guint first = lane->units->len;
+    bool on_each = lane->session->settings->each_device && task->devices == 1;
+    for (guint i = 0; on_each && i < lane->slots->len; i++) {
+        uint64_t model = (uint64_t)1 << ((const Slot *)lane->slots->pdata[i])->model;
+        if (models & model)
+            add_unit(lane, row, models, (int)i);
+    }
+    if (lane->units->len == first)
+        add_unit(lane, row, models, -1);
+    for (guint i = first; i < lane->units->len; i++) {
+        Unit *unit = lane->units->pdata[i];
+        unit->first_sibling = (int)first;
+        unit->siblings = (int)(lane->units->len - first);
+    }
+}
+
+Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
+{
+    const Settings *settings = session->settings;
+    Inventory *inventory = session_take_inventory(session, platform, error);
+    if (!inventory)
+        return NULL;
+    /* Enough tasks ahead to keep every device and CPU busy. Their sheets get a quarter of the
+     * memory: goldens and runners need as much again, and so may another platform. */
+    PolicyConfig config = {.window_tasks = 2 * ((int)inventory->devices->len + settings->jobs) + 4,
+                           .window_bytes = (size_t)settings->limits.memory_bytes / 4,
+                           .check_all = settings->devices || settings->drills,
+                           .strict = settings->is_strict};
+    Lane *lane = g_new(Lane, 1);
+    *lane = (Lane){.session = session,
+                   .platform = platform,
+                   .inventory = inventory,
+                   .policy = policy_new(&config),
+                   .slots = g_ptr_array_new_with_free_func((GDestroyNotify)slot_free),
+                   .units = g_ptr_array_new_with_free_func(unit_free),
+                   .attempts = g_array_new(FALSE, FALSE, sizeof(int))};
+    if (!check_drills(lane, error) || !add_slots(lane, error)) {
+        loop_stop(session->loop, "the run could not start");
+        loop_drain(session->loop);
+        lane_free(lane);
+        return NULL;
+    }
+    const GArray *rows = session->rows[platform - PLATFORMS];
+    for (guint i = 0; i < rows->len; i++)
+        add_row(lane, &g_array_index(rows, Row, i));
+    return lane;
+}
+
+void lane_close(Lane *lane)
+{
+    for (guint i = 0; i < lane->slots->len; i++)
+        station_expect(((Slot *)lane->slots->pdata[i])->station, 0);
+    inventory_close(lane->inventory);
+}
+
+void lane_free(Lane *lane)
+{
+    g_ptr_array_unref(lane->units);
+    g_ptr_array_unref(lane->slots);
+    g_array_unref(lane->attempts);
+    policy_free(lane->policy);
+    inventory_free(lane->inventory);
+    g_free(lane);
+}

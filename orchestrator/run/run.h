@@ -1,0 +1,21 @@
+/* Takes entries to their verdicts, which go to the journal. */
+#pragma once
+
+#include "orchestrator/journal/journal.h"
+#include "orchestrator/run/settings.h"
+
+typedef struct {
+    const Settings *settings;
+    const char *root;
+    const GPtrArray *entries;
+    Journal *journal;
+    char *const *arguments;    /* the command line, for --resume */
+    const GPtrArray *warnings; /* or NULL */
+} RunRequest;
+
+/* Entries that already have a verdict in the journal are left alone, unless it is `not_run`. An
+ * error means that nothing was run. */
+bool run_tasks(const RunRequest *request, GError **error);
+
+/* Only compiles them, and runs the `build` of commands. */
+bool run_builds(const RunRequest *request, GError **error);

@@ -1,0 +1,188 @@
+#include "orchestrator/run/session.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+int64_t settings_probe_timeout_ms(const Settings *settings, const PlatformInfo *platform)
+{
+    enum { SIMULATOR_MS = 5000, HARDWARE_MS = 30000 };
+    return settings->probe_timeout_ms ? settings->probe_timeout_ms
+           : platform->is_simulated   ? SIMULATOR_MS
+                                      : HARDWARE_MS;
+}
+
+int session_attempt_without_device(const Session *session, const Row *row, const Result *result,
+                                   const char *case_name, const char *log, int64_t microseconds)
+{
+    g_autofree char *path = journal_log_path(session->journal, log);
+    int attempt = journal_start(session->journal, row->id, NULL, false, log);
+    journal_end(session->journal, attempt,
+                &(AttemptEnd){.result = result,
+                              .case_name = case_name,
+                              .microseconds = microseconds,
+                              .logged = path && g_file_test(path, G_FILE_TEST_EXISTS)});
+    return attempt;
+}
+
+static void add_word(GString *command, const char *option, const char *word)
+{
+    g_autofree char *quoted = text_shell_word(word);
+    g_string_append_printf(command, " %s%s", option, quoted);
+}
+
+static char *reproducing_command(const Session *session, const Entry *entry,
+                                 const AttemptRecord *attempt)
+{
+    g_autofree char *here = realpath(".", NULL);
+    const char *directory = entry->task->directory;
+    const char *relative = here ? files_below(here, directory) : NULL;
+    GString *command = g_string_new("cordon run");
+    add_word(command, "", relative && relative[0] != '-' ? relative : directory);
+    add_word(command, "-p ", entry->platform->name);
+    if (attempt->case_name && entry->task->kernels->plans->len > 1)
+        add_word(command, "--case ", attempt->case_name);
+    if (entry->plans)
+        g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, session->settings->seed);
+    if (attempt->result.outcome == OUTCOME_TIMEOUT && !entry->task->timeout_ms)
+        g_string_append_printf(command, " -t %g", (double)session->settings->timeout_ms / 1000);
+    return g_string_free(command, FALSE);
+}
+
+void session_verdict_from(const Session *session, const Row *row, Verdict verdict, int attempt,
+                          const char *remark)
+{
+    const AttemptRecord *cause = journal_record(session->journal)->attempts->pdata[attempt];
+    if (verdict == VERDICT_PASS) {
+        journal_verdict(session->journal, row->id, verdict, NULL, NULL, NULL);
+        return;
+    }
+    g_autoptr(GString) message = g_string_new(cause->result.message);
+    if (cause->case_name && row->entry->task->kernels->plans->len > 1)
+        g_string_append_printf(message, " (case %s)", cause->case_name);
+    if (cause->evidence)
+        g_string_append_printf(message, "; %s", cause->evidence);
+    if (remark)
+        g_string_append_printf(message, "; %s", remark);
+    bool is_failure = verdict == VERDICT_FAIL || verdict == VERDICT_FLAKY;
+    g_autofree char *reproduce =
+        is_failure ? reproducing_command(session, row->entry, cause) : NULL;
+    journal_verdict(session->journal, row->id, verdict, message->str, cause->result.detail,
+                    reproduce);
+}
+
+static char *row_key(const char *platform, const char *name)
+{
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    return g_strconcat(platform, " ", valid, NULL);
+}
+
+/* Gives each entry its number in the journal: a new one, or the one from before a resume. */
+static GArray *enrol(const RunRequest *request)
+{
+    const Record *record = journal_record(request->journal);
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint id = 0; id < record->tasks->len; id++) {
+        const TaskRecord *task = record->tasks->pdata[id];
+        g_hash_table_insert(known, row_key(task->platform, task->name), GUINT_TO_POINTER(id));
+    }
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
+    int count = (int)record->tasks->len;
+    for (guint i = 0; i < request->entries->len; i++) {
+        const Entry *entry = request->entries->pdata[i];
+        g_autofree char *key = row_key(entry->platform->name, entry->task->name);
+        void *id = NULL;
+        Row row = {entry, g_hash_table_lookup_extended(known, key, NULL, &id) ? GPOINTER_TO_INT(id)
+                                                                              : count++};
+        g_array_append_val(rows, row);
+    }
+    g_autofree char *here = g_get_current_dir();
+    journal_write(request->journal, "run",
+                  json_pack("{si ss so so sI sb si}", "format", JOURNAL_FORMAT, "version",
+                            CORDON_VERSION, "arguments", json_from_strv(request->arguments),
+                            "working_directory", json_text(here), "seed",
+                            (json_int_t)request->settings->seed, "strict",
+                            request->settings->is_strict, "tasks", count));
+    for (guint i = 0; i < rows->len; i++) {
+        const Row *row = &g_array_index(rows, Row, i);
+        if (row->id >= (int)record->tasks->len)
+            journal_write(request->journal, "task",
+                          json_pack("{so ss}", "name", json_text(row->entry->task->name),
+                                    "platform", row->entry->platform->name));
+    }
+    return rows;
+}
+
+static void sort_row(Session *session, const Row *row)
+{
+    const Entry *entry = row->entry;
+    const TaskRecord *known = journal_record(session->journal)->tasks->pdata[row->id];
+    if (known->verdict != VERDICT_NONE && known->verdict != VERDICT_NOT_RUN)
+        return;
+    if (entry->task->error) {
+        Result result = {.outcome = OUTCOME_TASK_ERROR, .message = entry->task->error};
+        int attempt = session_attempt_without_device(session, row, &result, NULL, NULL, 0);
+        session_verdict_from(session, row, VERDICT_FAIL, attempt, NULL);
+    } else if (entry->skip_reason) {
+        journal_verdict(session->journal, row->id, VERDICT_SKIP, entry->skip_reason, NULL, NULL);
+    } else {
+        g_array_append_vals(session->rows[entry->platform - PLATFORMS], row, 1);
+    }
+}
+
+Session *session_new(const RunRequest *request, bool compile_only, GError **error)
+{
+    const Settings *settings = request->settings;
+    g_autoptr(Session) session = g_new(Session, 1);
+    *session = (Session){.settings = settings,
+                         .root = request->root,
+                         .journal = request->journal,
+                         .loop = loop_new(settings->deadline_ms)};
+    for (int i = 0; i < PLATFORM_COUNT; i++)
+        session->rows[i] = g_array_new(FALSE, FALSE, sizeof(Row));
+    session->pool =
+        pool_new(session->loop->children, settings->cache_directory, settings->jobs, error);
+    if (!session->pool)
+        return NULL;
+    session->builder =
+        builder_new(session->pool, &(BuilderConfig){.root = request->root,
+                                                    .seed = settings->seed,
+                                                    .threads = settings->limits.cpus,
+                                                    .memory_bytes = settings->limits.memory_bytes,
+                                                    .timeout_ms = settings->timeout_ms,
+                                                    .compile_only = compile_only});
+    g_autoptr(GArray) rows = enrol(request);
+    for (guint i = 0; request->warnings && i < request->warnings->len; i++)
+        journal_note(session->journal, "%s.", (const char *)request->warnings->pdata[i]);
+    for (guint i = 0; i < rows->len; i++)
+        sort_row(session, &g_array_index(rows, Row, i));
+    return g_steal_pointer(&session);
+}
+
+Inventory *session_take_inventory(Session *session, const PlatformInfo *platform, GError **error)
+{
+    const Settings *settings = session->settings;
+    InventoryQuery query = {.wanted = settings->devices,
+                            .simulated_count = settings->limits.cpus,
+                            .timeout_ms = settings_probe_timeout_ms(settings, platform)};
+    return inventory_take(session->loop, platform, &query, error);
+}
+
+void session_close(Session *session)
+{
+    pool_close(session->pool);
+    loop_drain(session->loop);
+    journal_write(session->journal, "finish", json_pack("{si}", "signal", session->loop->signal));
+    record_conclude(journal_record(session->journal));
+}
+
+void session_free(Session *session)
+{
+    loop_free(session->loop);
+    g_clear_pointer(&session->builder, builder_free);
+    g_clear_pointer(&session->pool, pool_free);
+    g_clear_pointer(&session->quarantine, quarantine_close);
+    for (int i = 0; i < PLATFORM_COUNT; i++)
+        g_array_unref(session->rows[i]);
+    g_free(session);
+}

@@ -1,0 +1,24 @@
+/* What the user asked of a run. */
+#pragma once
+
+#include "orchestrator/process/limits.h"
+#include "orchestrator/project/selection.h"
+
+typedef struct {
+    Selection selection;
+    GStrv paths;
+    char *devices;                                     /* as for --device, or NULL for all */
+    GStrv archs;                                       /* for `build` */
+    int64_t timeout_ms, deadline_ms, probe_timeout_ms; /* the last two may be 0 */
+    int retries, jobs;
+    uint64_t seed;
+    bool is_strict, each_device;
+    bool only_once; /* the task cannot be repeated, whoever is to blame for its failure */
+    char *cache_directory, *state_directory;
+    bool state_is_named;
+    GArray *drills; /* DrillPlan */
+    Limits limits;
+} Settings;
+
+/* How long a probe or a health query may take on the platform. */
+int64_t settings_probe_timeout_ms(const Settings *settings, const PlatformInfo *platform);

@@ -1,0 +1,99 @@
+/* Puts the policy's judgements into words. */
+#include "orchestrator/run/lane.h"
+
+/* One sentence however many devices share a reason: a fault of the host is said once. */
+static char *explain_no_device(const Lane *lane)
+{
+    if (lane->inventory->problem)
+        return g_strdup_printf("no %s device can be used: %s", lane->platform->name,
+                               lane->inventory->problem);
+    const char *shared = NULL;
+    guint quarantined = 0;
+    for (guint i = 0; i < lane->slots->len; i++) {
+        const Slot *slot = lane->slots->pdata[i];
+        quarantined += slot->is_quarantined;
+        if (!slot->is_quarantined && slot->retirement)
+            shared = slot->retirement;
+    }
+    if (shared)
+        return g_strdup_printf("no %s device can be used, by a fault of the environment: %s",
+                               lane->platform->name, shared);
+    return g_strdup_printf("no healthy %s device is left for it: %u of %u are quarantined",
+                           lane->platform->name, quarantined, lane->slots->len);
+}
+
+static const char *remark_on(const Lane *lane, const Judgement *judgement)
+{
+    if (judgement->ground == GROUND_REQUEUED)
+        return "no attempt could begin";
+    if (judgement->verdict == VERDICT_FLAKY)
+        return "a retry passed";
+    if (judgement->ground != GROUND_RACE)
+        return NULL;
+    return policy_attempt(lane->policy, judgement->attempt)->is_cross_check
+               ? "it had passed, then failed as a cross-check of a healthy device: suspect a race"
+               : "a retry passed, but the device is healthy: suspect a race";
+}
+
+static void write_verdict(const Lane *lane, const Unit *unit)
+{
+    const Session *session = lane->session;
+    const Judgement *judgement = &unit->judgement;
+    g_autofree char *reason = NULL;
+    switch (judgement->ground) {
+    case GROUND_ATTEMPT:
+    case GROUND_RACE:
+    case GROUND_REQUEUED:
+        session_verdict_from(session, unit->row, judgement->verdict,
+                             g_array_index(lane->attempts, int, judgement->attempt),
+                             remark_on(lane, judgement));
+        return;
+    case GROUND_PREPARATION:
+        session_verdict_from(session, unit->row, judgement->verdict, unit->build_attempt, NULL);
+        return;
+    case GROUND_NO_DEVICE:
+        reason = explain_no_device(lane);
+        break;
+    case GROUND_STOPPED:
+        reason = g_strdup(session->loop->stop_reason);
+        break;
+    }
+    journal_verdict(session->journal, unit->row->id, judgement->verdict, reason, NULL, NULL);
+}
+
+/* A row that runs on each device gets the worst of its verdicts, once it has them all. */
+void lane_announce(Lane *lane, Unit *unit, Judgement judgement)
+{
+    Judgement old = unit->judgement;
+    unit->judgement = judgement;
+    if (old.verdict == judgement.verdict && old.ground == judgement.ground &&
+        old.attempt == judgement.attempt)
+        return;
+    const Unit *worst = unit;
+    for (int i = 0; i < unit->siblings; i++) {
+        const Unit *sibling = lane->units->pdata[unit->first_sibling + i];
+        if (sibling->judgement.verdict == VERDICT_NONE) {
+            Journal *journal = lane->session->journal;
+            const TaskRecord *task = journal_record(journal)->tasks->pdata[unit->row->id];
+            if (task->verdict != VERDICT_NONE)
+                journal_verdict(journal, unit->row->id, VERDICT_NONE, NULL, NULL, NULL);
+            return;
+        }
+        worst = sibling->judgement.verdict > worst->judgement.verdict ? sibling : worst;
+    }
+    write_verdict(lane, worst);
+}
+
+void lane_excuse(const Lane *lane, const Action *action)
+{
+    const Slot *slot = lane->slots->pdata[action->device];
+    int id = slot->station->device->id;
+    g_autofree char *text =
+        slot->is_quarantined ? g_strdup_printf("device %d is quarantined", id)
+                             : g_strdup_printf("device %d: %s", id,
+                                               slot->finding ? slot->finding : "it left the run");
+    journal_write(lane->session->journal, "excuse",
+                  json_pack("{si so}", "attempt",
+                            g_array_index(lane->attempts, int, action->attempt), "text",
+                            json_text(text)));
+}
