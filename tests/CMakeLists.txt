@@ -1,0 +1,16 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each unit/test_*.c is a program of its own; the other files there are shared by all.
+file(GLOB suites CONFIGURE_DEPENDS unit/test_*.c)
+cordon_sources(shared unit)
+list(REMOVE_ITEM shared ${suites})
+add_library(test_support STATIC ${shared})
+target_link_libraries(test_support PUBLIC orchestrator toolchain PkgConfig::CMOCKA)
+foreach(suite ${suites})
+  get_filename_component(name ${suite} NAME_WE)
+  add_executable(${name} ${suite})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+add_subdirectory(standins)
