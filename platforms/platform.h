@@ -11,7 +11,8 @@
 /* A tensor's memory on the device. A guard zone lies directly on either side of it. */
 typedef struct {
     const char *name;
-    size_t bytes, guard_bytes;
+    size_t bytes, element_bytes, guard_bytes;
+    bool is_poisoned; /* what is uploaded to it is no value that a kernel may use */
     uint64_t address; /* of the first element; set by `allocate` */
 } Buffer;
 
@@ -20,8 +21,24 @@ typedef struct {
     const char *where;  /* file:line of the launch */
     const char *symbol; /* in the image */
     uint32_t grid[3], block[3], shared_bytes;
-    void **arguments; /* a pointer to the value of each parameter */
+    void **arguments;   /* a pointer to the value of each parameter */
+    const guint *after; /* in a graph: the earlier launches that must end before this one starts */
+    size_t after_count;
 } KernelLaunch;
+
+typedef enum {
+    WORK_STREAM, /* the launches, one after another */
+    WORK_GRAPH,  /* the launches, in any order that their `after` allows */
+    WORK_CALL,   /* one host function (<cordon/host_function.h>); its grid and block mean nothing */
+} WorkKind;
+
+typedef struct {
+    WorkKind kind;
+    int image_fd;
+    const KernelLaunch *launches;
+    size_t count;
+    uint64_t seed; /* for a simulator, which chooses the order of what a device would overlap */
+} Work;
 
 /* The one device that the process can see. A function that returns false has set the result, whose
  * outcome says who is to blame. */
@@ -33,8 +50,8 @@ typedef struct {
     bool (*upload)(uint64_t to, const void *from, size_t bytes, Result *result);
     bool (*download)(void *to, uint64_t from, size_t bytes, Result *result);
     bool (*fill)(uint64_t to, uint8_t byte, size_t bytes, Result *result);
-    /* Loads the image, makes the launches in order and waits for all work on the device. */
-    bool (*run)(int image_fd, const KernelLaunch *launches, size_t count, Result *result);
+    /* Loads the image, starts the work, and waits until the whole device is idle. */
+    bool (*run)(const Work *work, Result *result);
     /* Applies probe_word (probe.h) to `count` words in place. */
     bool (*probe)(uint64_t words, uint32_t count, Result *result);
     uint32_t probe_words; /* enough to reach every multiprocessor; a multiple of PROBE_BLOCK */

@@ -21,6 +21,7 @@ void compile_request_clear(CompileRequest *request)
     g_strfreev(request->flags);
     g_strfreev(request->kernels);
     g_strfreev(request->kernel_places);
+    g_strfreev(request->libraries);
     *request = (CompileRequest){0};
 }
 

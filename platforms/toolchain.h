@@ -12,6 +12,9 @@ typedef struct {
     GStrv sources, includes, defines, flags;
     GStrv kernels;       /* C++ names */
     GStrv kernel_places; /* file:line of each, for the compiler's errors */
+    bool is_call;        /* the one "kernel" is a host function, and the image a shared object */
+    GStrv libraries;     /* to link with it, as for -l */
+    bool has_checks;     /* a simulator is to look for findings */
 } CompileRequest;
 
 typedef struct {

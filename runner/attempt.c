@@ -54,15 +54,23 @@ static bool launch_all(const Attempt *attempt)
                 values[k] = attempt->buffers[argument->tensor].address;
             pointers[k] = &values[k];
         }
+        guint *after = g_new(guint, i), after_count = 0;
+        g_ptr_array_add(storage, after);
+        for (guint k = 0; attempt->plan->kind == WORK_GRAPH && k < i; k++)
+            if (bind_conflicts(&g_array_index(launches, Launch, k), launch, attempt->image))
+                after[after_count++] = k;
         bound[i] = (KernelLaunch){.name = launch->kernel,
                                   .where = launch->where,
                                   .symbol = bind_symbol(launch, attempt->image),
                                   .shared_bytes = launch->shared_bytes,
-                                  .arguments = pointers};
+                                  .arguments = pointers,
+                                  .after = after,
+                                  .after_count = after_count};
         memcpy(bound[i].grid, launch->grid, sizeof launch->grid);
         memcpy(bound[i].block, launch->block, sizeof launch->block);
     }
-    return attempt->device->run(attempt->image->fd, bound, launches->len, attempt->result);
+    Work work = {attempt->plan->kind, attempt->image->fd, bound, launches->len, attempt->job->seed};
+    return attempt->device->run(&work, attempt->result);
 }
 
 static bool check_guard(const Attempt *attempt, guint index, bool is_after)
@@ -165,8 +173,11 @@ bool attempt_case(const DeviceOps *device, const Job *job, guint index, void *sh
     g_autofree Buffer *buffers = g_new0(Buffer, count);
     for (guint i = 0; i < count; i++) {
         const Tensor *tensor = case_tensor(&plan->data, i);
-        buffers[i] = (Buffer){
-            .name = tensor->name, .bytes = tensor_bytes(tensor), .guard_bytes = GUARD_BYTES};
+        buffers[i] = (Buffer){.name = tensor->name,
+                              .bytes = tensor_bytes(tensor),
+                              .element_bytes = dtype_info(tensor->dtype)->size,
+                              .guard_bytes = GUARD_BYTES,
+                              .is_poisoned = tensor->init.kind == INIT_POISON};
     }
     if (!device->allocate(buffers, count, result))
         return false;

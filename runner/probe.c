@@ -28,7 +28,8 @@ bool probe_device(const DeviceOps *device, const Job *job, Result *result)
 {
     bool is_long = job->kind == JOB_LONG_PROBE;
     size_t words = (size_t)device->probe_words * (is_long ? LONG_PROBE_SCALE : 1);
-    Buffer buffer = {.name = "probe", .bytes = words * sizeof(uint32_t)};
+    Buffer buffer = {
+        .name = "probe", .bytes = words * sizeof(uint32_t), .element_bytes = sizeof(uint32_t)};
     if (!device->allocate(&buffer, 1, result))
         return false;
     bool ok = true;

@@ -95,7 +95,11 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
                               .defines = plan->defines,
                               .flags = kernels->flags,
                               .kernels = names,
-                              .kernel_places = places};
+                              .kernel_places = places,
+                              .is_call = plan->kind == WORK_CALL,
+                              .libraries = kernels->libraries,
+                              .has_checks = request->entry->platform->is_simulated &&
+                                            request->builder->config.sim_checks};
     variant->build->pending++;
     pool_compile(request->builder->pool, &compile, on_kernels, variant);
 }

@@ -13,7 +13,7 @@ typedef struct {
     int threads;
     int64_t memory_bytes; /* of the host */
     int64_t timeout_ms;   /* for a task that has none of its own */
-    bool compile_only;
+    bool compile_only, sim_checks;
 } BuilderConfig;
 
 Builder *builder_new(Pool *pool, const BuilderConfig *config);

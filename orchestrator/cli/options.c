@@ -96,6 +96,14 @@ static bool set_runtime(const Option *option, const char *value, void *field, GE
     return choose(RUNTIME_NAMES, value, field, error);
 }
 
+static bool set_on_off(const Option *option, const char *value, void *field, GError **error)
+{
+    int index = 0;
+    bool ok = choose((const char *[]){"off", "on", NULL}, value, &index, error);
+    *(bool *)field = index == 1;
+    return ok;
+}
+
 static bool add_devices(const Option *option, const char *value, void *field, GError **error)
 {
     g_autofree char *old = *(char **)field;
@@ -180,6 +188,8 @@ static const Option OPTIONS[] = {
      .help = "Compiles and goldens at once (default: by the cgroup's CPUs and memory)", 1, 1024},
     {"seed", 0, "N", OPTIONS_RUN, set_seed, SETTING(seed),
      .help = "Seed of the inputs (default: 1)"},
+    {"sim-checks", 0, "on|off", OPTIONS_COMPILE, set_on_off, SETTING(sim_checks),
+     .help = "Whether simulators look for races and bad accesses; off is faster (default: on)"},
     {"sim-fault", 0, "DRILL", OPTIONS_LIMIT, add_drill, SETTING(drills),
      .help = "DEV:KIND[,after=N][,rate=P], a fault on a simulated device; repeatable"},
     {"out", 0, "DIR", OPTIONS_RUN, set_path, offsetof(Options, out),
@@ -241,6 +251,7 @@ void options_init(Options *options)
                      .retries = POLICY_DEFAULT_RETRIES,
                      .jobs = limits_jobs(limits),
                      .seed = DEFAULT_SEED,
+                     .sim_checks = true,
                      .cache_directory = default_directory("CORDON_CACHE", g_get_user_cache_dir()),
                      .state_directory = default_directory("CORDON_STATE", g_get_user_state_dir()),
                      .state_is_named = state && *state,

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "orchestrator/project/expression.h"
 #include "orchestrator/project/fields.h"
-#include "runner/format/plan.h"
 
 #include <string.h>
 
@@ -204,28 +203,51 @@ static Argument read_argument(Document *document, const Node *node, const Case *
     return (Argument){.kind = ARGUMENT_NUMBER, .number = field_number(document, node, c)};
 }
 
+static Launch *read_callee(Document *document, const Node *map, const char *key, Plan *plan)
+{
+    const char *name = field_text(document, field(map, key));
+    if (!name || !*name || name[strspn(name, EXPRESSION_NAME_CHARACTERS ":<>,()*+-/%& ")])
+        document_fail(document, map, "give a `%s`: a C++ name such as ops::gemm<32>", key);
+    g_autofree char *where = document_place(document, map);
+    Launch *launch = plan_add_launch(plan, name, where);
+    const Node *arguments = field(map, "args");
+    guint count = limited(document, arguments, field_count(arguments), MAX_ENTRIES, "arguments");
+    for (guint i = 0; i < count; i++) {
+        Argument argument = read_argument(document, field_at(arguments, i), &plan->data);
+        g_array_append_val(launch->arguments, argument);
+    }
+    return launch;
+}
+
 static void read_launch(Document *document, const Node *map, Plan *plan)
 {
     static const char *const KEYS[] = {"kernel", "grid", "block", "shared", "args", NULL};
     field_check_keys(document, map, KEYS, "{kernel: axpy, grid: 4, block: 256, args: [n, x]}");
-    const char *kernel = field_text(document, field(map, "kernel"));
-    if (!kernel || !*kernel || kernel[strspn(kernel, EXPRESSION_NAME_CHARACTERS ":<>,()*+-/%& ")]) {
-        document_fail(document, map, "a launch needs a `kernel`: a C++ name such as ops::gemm<32>");
-        return;
-    }
     const Case *c = &plan->data;
-    g_autofree char *where = document_place(document, map);
-    Launch *launch = plan_add_launch(plan, kernel, where);
+    Launch *launch = read_callee(document, map, "kernel", plan);
     read_extent(document, map, "grid", c, launch->grid);
     read_extent(document, map, "block", c, launch->block);
     launch->shared_bytes =
         (uint32_t)field_integer(document, field(map, "shared"), c, "shared", 0, INT32_MAX);
-    const Node *arguments = field(map, "args");
-    guint count = limited(document, arguments, field_count(arguments), MAX_ENTRIES, "arguments");
-    for (guint i = 0; i < count; i++) {
-        Argument argument = read_argument(document, field_at(arguments, i), c);
-        g_array_append_val(launch->arguments, argument);
+}
+
+static void read_work(Document *document, WorkKind kind, Plan *plan)
+{
+    static const char *const CALL_KEYS[] = {"function", "args", NULL};
+    const Node *launches = field(document->root, "launch"), *call = field(document->root, "call");
+    plan->kind = call ? WORK_CALL : kind;
+    if (call && (launches || kind == WORK_GRAPH))
+        document_fail(document, call, "a `call` launches what it likes; remove %s",
+                      launches ? "it or `launch`" : "`runtime: graph`");
+    if (!call && !field_count(launches))
+        document_fail(document, launches, "the task launches nothing; add a `launch` or a `call`");
+    if (call) {
+        field_check_keys(document, call, CALL_KEYS, "{function: solve, args: [n, x, y]}");
+        read_callee(document, call, "function", plan);
     }
+    guint count = limited(document, launches, field_count(launches), MAX_ENTRIES, "launches");
+    for (guint i = 0; i < count; i++)
+        read_launch(document, field_at(launches, i), plan);
 }
 
 /* A value that names a parameter is evaluated; any other is C++ text. */
@@ -266,31 +288,26 @@ static GStrv read_defines(Document *document, const Case *c)
     return list;
 }
 
-static Plan *read_case(Document *document, const char *name, const Node *parameters)
+static Plan *read_case(Document *document, WorkKind kind, const char *name, const Node *parameters)
 {
     Plan *plan = plan_new(name);
     read_parameters(document, parameters, &plan->data);
     read_tensors(document, &plan->data);
-    const Node *launches = field(document->root, "launch");
-    if (!field_count(launches))
-        document_fail(document, launches, "the task launches nothing; add a `launch` list");
-    guint count = limited(document, launches, field_count(launches), MAX_ENTRIES, "launches");
-    for (guint i = 0; i < count; i++)
-        read_launch(document, field_at(launches, i), plan);
+    read_work(document, kind, plan);
     plan->defines = read_defines(document, &plan->data);
     return plan;
 }
 
-GPtrArray *cases_read(Document *document)
+GPtrArray *cases_read(Document *document, WorkKind kind)
 {
     GPtrArray *plans = g_ptr_array_new_with_free_func((GDestroyNotify)plan_free);
     const Node *cases = field(document->root, "cases");
     guint count = limited(document, cases, field_map_size(document, cases, "small: {n: 1000}"),
                           MAX_CASES, "cases");
     for (guint i = 0; i < count && !document->error; i++)
-        g_ptr_array_add(plans,
-                        read_case(document, field_key(cases, i)->text, field_value(cases, i)));
+        g_ptr_array_add(
+            plans, read_case(document, kind, field_key(cases, i)->text, field_value(cases, i)));
     if (!count)
-        g_ptr_array_add(plans, read_case(document, "default", NULL));
+        g_ptr_array_add(plans, read_case(document, kind, "default", NULL));
     return plans;
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "orchestrator/project/document.h"
+#include "runner/format/plan.h"
 
-/* Evaluates every case, so that a mistake in any of them shows at once. Returns Plans. */
-GPtrArray *cases_read(Document *document);
+/* Evaluates every case, so that a mistake in any of them shows at once. `kind` is that of a
+ * `launch`. Returns Plans. */
+GPtrArray *cases_read(Document *document, WorkKind kind);

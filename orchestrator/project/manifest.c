@@ -10,11 +10,12 @@
 #include <string.h>
 
 #define KERNEL_KEYS                                                                                \
-    "kernels", "cases", "tensors", "launch", "golden", "rtol", "atol", "compiler", "defines",      \
-        "include", "flags"
+    "kernels", "cases", "tensors", "launch", "call", "link", "golden", "rtol", "atol", "compiler", \
+        "defines", "include", "flags"
 #define COMMAND_KEYS "command", "build", "skip_code", "pass_regex", "fail_regex", "skip_regex"
 #define COMMON_KEYS                                                                                \
-    "platforms", "simulate", "runtime", "env", "timeout", "retries", "tags", "devices", "requires"
+    "platforms", "simulate", "runtime", "env", "timeout", "retries", "tags", "devices",            \
+        "requires", "uses"
 
 enum { MAX_RETRIES = 100, MAX_DEVICES = 1024 };
 
@@ -97,7 +98,15 @@ static void read_kernel_task(const Reader *reader)
     if (!kernels->sources[0])
         document_fail(document, top(reader, "kernels"),
                       "the task has no work; list its `kernels`, or give a `command`");
-    kernels->plans = cases_read(document);
+    kernels->plans =
+        cases_read(document, reader->task->runtime == RUNTIME_GRAPH ? WORK_GRAPH : WORK_STREAM);
+    kernels->libraries = field_texts(document, top(reader, "link"));
+    if (kernels->libraries[0] && !top(reader, "call"))
+        document_fail(document, top(reader, "link"),
+                      "`link` is for a task with a `call`; remove it");
+    if (top(reader, "call") && g_str_equal(kernels->compiler, "rtc"))
+        document_fail(document, top(reader, "compiler"),
+                      "run-time compilers take no host code; use `compiler: auto`");
 
     const Node *golden = top(reader, "golden");
     const char *path = field_text(document, golden);
@@ -203,6 +212,8 @@ static void read_common(const Reader *reader)
     task->is_simulated = field_flag(document, top(reader, "simulate"), true);
     task->runtime = field_choice(document, top(reader, "runtime"), "runtime", RUNTIME_NAMES, 0);
     task->tags = field_texts(document, top(reader, "tags"));
+    task->uses = field_texts(document, top(reader, "uses"));
+    task->uses_where = task->uses[0] ? document_place(document, top(reader, "uses")) : NULL;
     task->environment = read_environment(document, top(reader, "env"));
     task->timeout_ms = read_quantity(document, top(reader, "timeout"), units_parse_duration);
     task->requires = read_requirements(document, top(reader, "requires"));

@@ -21,6 +21,7 @@ static void kernel_task_free(KernelTask *kernels)
     g_strfreev(kernels->sources);
     g_strfreev(kernels->includes);
     g_strfreev(kernels->flags);
+    g_strfreev(kernels->libraries);
     g_free(kernels->golden);
     g_ptr_array_unref(kernels->plans);
     g_free(kernels);
@@ -51,6 +52,8 @@ void task_free(Task *task)
     g_free(task->directory);
     g_free(task->error);
     g_strfreev(task->tags);
+    g_strfreev(task->uses);
+    g_free(task->uses_where);
     g_strfreev(task->environment);
     g_clear_pointer(&task->requires, requirements_free);
     g_clear_pointer(&task->kernels, kernel_task_free);

@@ -11,7 +11,7 @@ extern const char *const RUNTIME_NAMES[];
 
 /* Paths below the project root are relative to it. */
 typedef struct {
-    GStrv sources, includes, flags;
+    GStrv sources, includes, flags, libraries;
     const char *compiler;
     char *golden;
     GPtrArray *plans; /* Plan: one for each case */
@@ -42,6 +42,8 @@ typedef struct {
     bool is_simulated;
     Runtime runtime;
     GStrv tags;
+    GStrv uses;         /* names of dependencies */
+    char *uses_where;   /* file:line, or NULL */
     GStrv environment;  /* NAME=VALUE */
     int64_t timeout_ms; /* or 0 for the run's */
     int retries;        /* or -1 for the run's */

@@ -132,7 +132,10 @@ void attempt_start(const AttemptRequest *request, AttemptDone done, void *data)
         return;
     }
     Station *station = request->stations[0];
-    Job job = {.kind = JOB_DRILL, .drill = request->drill, .threads = request->threads};
+    Job job = {.kind = JOB_DRILL,
+               .drill = request->drill,
+               .seed = request->seed,
+               .threads = request->threads};
     if (task->kernels) {
         const Preparation *preparation = request->preparation;
         int arch = text_index((const char *const *)preparation->archs, station->device->arch);

@@ -11,6 +11,7 @@ typedef struct {
     Station *const *stations; /* as many as the task's `devices` */
     Drill drill;
     int64_t timeout_ms;
+    uint64_t seed;
     int threads;
     const char *log; /* or NULL */
 } AttemptRequest;

@@ -157,6 +157,7 @@ static void start_attempt(Lane *lane, const Action *action)
                               .drill = drill,
                               .timeout_ms =
                                   task->timeout_ms ? task->timeout_ms : settings->timeout_ms,
+                              .seed = settings->seed,
                               .threads = settings->limits.cpus,
                               .log = path};
     Ticket ticket = {lane, action->attempt};

@@ -150,7 +150,8 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
                                                     .threads = settings->limits.cpus,
                                                     .memory_bytes = settings->limits.memory_bytes,
                                                     .timeout_ms = settings->timeout_ms,
-                                                    .compile_only = compile_only});
+                                                    .compile_only = compile_only,
+                                                    .sim_checks = settings->sim_checks});
     g_autoptr(GArray) rows = enrol(request);
     for (guint i = 0; request->warnings && i < request->warnings->len; i++)
         journal_note(session->journal, "%s.", (const char *)request->warnings->pdata[i]);

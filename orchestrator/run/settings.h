@@ -12,7 +12,7 @@ typedef struct {
     int64_t timeout_ms, deadline_ms, probe_timeout_ms; /* the last two may be 0 */
     int retries, jobs;
     uint64_t seed;
-    bool is_strict, each_device;
+    bool is_strict, each_device, sim_checks;
     bool only_once; /* the task cannot be repeated, whoever is to blame for its failure */
     char *cache_directory, *state_directory;
     bool state_is_named;

@@ -18,6 +18,8 @@ static struct {
     __typeof__(cuDevicePrimaryCtxRetain) *retain_context;
     __typeof__(cuCtxSetCurrent) *set_context;
     __typeof__(cuFuncSetAttribute) *set_function_attribute;
+    int (*add_kernel_node)(void **node, void *graph, void *const *after, size_t after_count,
+                           const CUDA_KERNEL_NODE_PARAMS_v2 *parameters);
 } cu;
 
 /* Versioned names are spelled out: the header's macros choose versions that older drivers lack. */
@@ -46,6 +48,12 @@ static const LibrarySymbol SYMBOLS[] = {
     {"cuModuleGetFunction", &gpu_driver.get_function},
     {"cuLaunchKernel", &gpu_driver.launch},
     {"cuCtxSynchronize", &gpu_driver.synchronize},
+    {"cuGraphCreate", &gpu_driver.create_graph},
+    {"cuGraphDestroy", &gpu_driver.destroy_graph},
+    {"cuGraphAddKernelNode_v2", &cu.add_kernel_node},
+    {"cuGraphInstantiateWithFlags", &gpu_driver.instantiate_graph},
+    {"cuGraphLaunch", &gpu_driver.launch_graph},
+    {"cuGraphExecDestroy", &gpu_driver.destroy_executable},
     {NULL, NULL},
 };
 
@@ -165,9 +173,26 @@ static int allow_shared_bytes(void *function, unsigned bytes)
                             function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)bytes);
 }
 
+static int add_kernel_node(void **node, void *graph, void *const *after, size_t after_count,
+                           GpuKernel kernel)
+{
+    const uint32_t *grid = kernel.launch->grid, *block = kernel.launch->block;
+    CUDA_KERNEL_NODE_PARAMS_v2 parameters = {kernel.function,
+                                             grid[0],
+                                             grid[1],
+                                             grid[2],
+                                             block[0],
+                                             block[1],
+                                             block[2],
+                                             kernel.launch->shared_bytes,
+                                             .kernelParams = kernel.launch->arguments};
+    return cu.add_kernel_node(node, graph, after, after_count, &parameters);
+}
+
 GpuDriver gpu_driver = {
     .open = open_device,
     .allow_shared_bytes = allow_shared_bytes,
+    .add_kernel_node = add_kernel_node,
     .explain = explain,
     .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
     .probe_image = PROBE_PTX,

@@ -6,7 +6,7 @@
 /* The driver takes a moment to reclaim the memory of a process that has just ended. */
 enum { MEMORY_WAIT_MS = 1000, MEMORY_POLL_MS = 50 };
 
-static bool check(int code, const char *doing, Result *result)
+bool gpu_check(int code, const char *doing, Result *result)
 {
     return code == 0 || gpu_driver.explain(code, doing, result);
 }
@@ -48,8 +48,8 @@ static bool allocate(Buffer *buffers, size_t count, Result *result)
     for (int64_t until_ms = clock_now_ms() + MEMORY_WAIT_MS; clock_now_ms() < until_ms;) {
         int code = allocate_all_or_none(buffers, count);
         if (code != gpu_driver.out_of_memory)
-            return check(code, "allocating tensors", result);
-        if (!check(gpu_driver.memory_info(&free_bytes, &total), "allocating tensors", result))
+            return gpu_check(code, "allocating tensors", result);
+        if (!gpu_check(gpu_driver.memory_info(&free_bytes, &total), "allocating tensors", result))
             return false;
         if (needed > total)
             return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
@@ -64,57 +64,17 @@ static bool allocate(Buffer *buffers, size_t count, Result *result)
 
 static bool upload(uint64_t to, const void *from, size_t bytes, Result *result)
 {
-    return check(gpu_driver.upload(to, from, bytes), "copying to the device", result);
+    return gpu_check(gpu_driver.upload(to, from, bytes), "copying to the device", result);
 }
 
 static bool download(void *to, uint64_t from, size_t bytes, Result *result)
 {
-    return check(gpu_driver.download(to, from, bytes), "copying from the device", result);
+    return gpu_check(gpu_driver.download(to, from, bytes), "copying from the device", result);
 }
 
 static bool fill(uint64_t to, uint8_t byte, size_t bytes, Result *result)
 {
-    return check(gpu_driver.fill(to, byte, bytes), "filling device memory", result);
-}
-
-/* Waiting after each launch costs microseconds, and ties a fault to the kernel that caused it. */
-static bool launch_and_wait(void *module, const KernelLaunch *launch, Result *result)
-{
-    const uint32_t *grid = launch->grid, *block = launch->block;
-    g_autofree char *running = g_strdup_printf("%s: kernel %s", launch->where, launch->name);
-    g_autofree char *launching = g_strdup_printf(
-        "%s: launch of %s with grid (%u, %u, %u), block (%u, %u, %u) and %u shared bytes",
-        launch->where, launch->name, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-        launch->shared_bytes);
-    void *function = NULL;
-    return check(gpu_driver.get_function(&function, module, launch->symbol), running, result) &&
-           check(gpu_driver.allow_shared_bytes(function, launch->shared_bytes), launching,
-                 result) &&
-           check(gpu_driver.launch(function, grid[0], grid[1], grid[2], block[0], block[1],
-                                   block[2], launch->shared_bytes, NULL, launch->arguments, NULL),
-                 launching, result) &&
-           check(gpu_driver.synchronize(), running, result);
-}
-
-static bool run_image(const void *image, const KernelLaunch *launches, size_t count, Result *result)
-{
-    void *module = NULL;
-    if (!check(gpu_driver.load_module(&module, image), "loading the kernels", result))
-        return false;
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = launch_and_wait(module, &launches[i], result);
-    gpu_driver.unload_module(module);
-    return ok;
-}
-
-static bool run(int image_fd, const KernelLaunch *launches, size_t count, Result *result)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GMappedFile) image = g_mapped_file_new_from_fd(image_fd, FALSE, &error);
-    if (!image)
-        return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
-    return run_image(g_mapped_file_get_contents(image), launches, count, result);
+    return gpu_check(gpu_driver.fill(to, byte, bytes), "filling device memory", result);
 }
 
 static bool probe(uint64_t words, uint32_t count, Result *result)
@@ -125,7 +85,7 @@ static bool probe(uint64_t words, uint32_t count, Result *result)
                            .grid = {count / PROBE_BLOCK, 1, 1},
                            .block = {PROBE_BLOCK, 1, 1},
                            .arguments = (void *[]){&words}};
-    return run_image(gpu_driver.probe_image, &launch, 1, result);
+    return gpu_run_image(gpu_driver.probe_image, &(Work){.launches = &launch, .count = 1}, result);
 }
 
 const DeviceOps gpu_device_ops = {
@@ -135,7 +95,7 @@ const DeviceOps gpu_device_ops = {
     .upload = upload,
     .download = download,
     .fill = fill,
-    .run = run,
+    .run = gpu_run,
     .probe = probe,
     .probe_words = 1024 * PROBE_BLOCK,
 };

@@ -45,6 +45,8 @@ static GStrvBuilder *start_arguments(const CompileRequest *request)
 
 static bool compile(const CompileRequest *request, Compilation *compilation)
 {
+    if (request->is_call)
+        return result_set(&compilation->result, OUTCOME_SKIP, "the simulator runs no host code");
     g_autofree char *unit = toolchain_unit(request, "cordon/sim/kernel.h");
     g_autofree char *source = g_build_filename(compilation->scratch, "unit.cc", NULL);
     g_autofree char *expanded = g_build_filename(compilation->scratch, "unit.ii", NULL);

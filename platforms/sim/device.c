@@ -78,13 +78,14 @@ static bool within_limits(const KernelLaunch *launch, Result *result)
                       launch->where, launch->name);
 }
 
-static bool run(int image_fd, const KernelLaunch *launches, size_t count, Result *result)
+static bool run(const Work *work, Result *result)
 {
-    g_autofree char *path = files_descriptor_path(image_fd);
+    g_autofree char *path = files_descriptor_path(work->image_fd);
     void *image = dlopen(path, RTLD_NOW);
     if (!image)
         return result_set(result, OUTCOME_BUILD_ERROR, "the kernels do not link: %s", dlerror());
-    for (const KernelLaunch *launch = launches; launch < launches + count; launch++)
+    for (const KernelLaunch *launch = work->launches; launch < work->launches + work->count;
+         launch++)
         if (!within_limits(launch, result) ||
             !sim_run_grid((SimKernel)dlsym(image, launch->symbol), launch, result))
             return false;

@@ -82,3 +82,22 @@ const char *bind_symbol(const Launch *launch, const Image *image)
 {
     return image->symbols[kernel_index(launch, image)];
 }
+
+static bool may_write(const Launch *launch, const Image *image, guint argument)
+{
+    return image->signatures[kernel_index(launch, image)][argument * CODE_LENGTH] == 'p';
+}
+
+bool bind_conflicts(const Launch *a, const Launch *b, const Image *image)
+{
+    for (guint i = 0; i < a->arguments->len; i++) {
+        for (guint k = 0; k < b->arguments->len; k++) {
+            const Argument *x = &g_array_index(a->arguments, Argument, i);
+            const Argument *y = &g_array_index(b->arguments, Argument, k);
+            if (x->kind == ARGUMENT_TENSOR && y->kind == ARGUMENT_TENSOR &&
+                x->tensor == y->tensor && (may_write(a, image, i) || may_write(b, image, k)))
+                return true;
+        }
+    }
+    return false;
+}

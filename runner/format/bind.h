@@ -10,3 +10,7 @@ bool bind_launch(const Launch *launch, const Case *c, const Image *image, uint64
                  Result *result);
 
 const char *bind_symbol(const Launch *launch, const Image *image);
+
+/* Whether two launches must keep their order: one may write a tensor that the other uses. A kernel
+ * may write whatever it takes through a pointer that is not const. */
+bool bind_conflicts(const Launch *a, const Launch *b, const Image *image);

@@ -44,6 +44,9 @@ json_t *compile_request_to_json(const CompileRequest *request)
     json_object_set_new(object, "flags", json_from_strv(request->flags));
     json_object_set_new(object, "kernels", json_from_strv(request->kernels));
     json_object_set_new(object, "kernel_places", json_from_strv(request->kernel_places));
+    json_object_set_new(object, "libraries", json_from_strv(request->libraries));
+    json_object_set_new(object, "is_call", json_boolean(request->is_call));
+    json_object_set_new(object, "has_checks", json_boolean(request->has_checks));
     return object;
 }
 
@@ -60,5 +63,8 @@ void compile_request_from_json(const json_t *object, CompileRequest *request)
         .flags = json_dup_strv(object, "flags"),
         .kernels = json_dup_strv(object, "kernels"),
         .kernel_places = json_dup_strv(object, "kernel_places"),
+        .is_call = json_get_bool(object, "is_call"),
+        .libraries = json_dup_strv(object, "libraries"),
+        .has_checks = json_get_bool(object, "has_checks"),
     };
 }

@@ -117,13 +117,14 @@ json_t *plan_to_json(const Plan *plan)
         json_array_append_new(tensors, tensor_to_json(case_tensor(&plan->data, i)));
     for (guint i = 0; i < plan->launches->len; i++)
         json_array_append_new(launches, launch_to_json(&g_array_index(plan->launches, Launch, i)));
-    return json_pack("{ss so so so}", "case", plan->data.name, "parameters", parameters, "tensors",
-                     tensors, "launches", launches);
+    return json_pack("{ss si so so so}", "case", plan->data.name, "kind", plan->kind, "parameters",
+                     parameters, "tensors", tensors, "launches", launches);
 }
 
 Plan *plan_from_json(const json_t *object)
 {
     Plan *plan = plan_new(json_get_text(object, "case"));
+    plan->kind = (WorkKind)json_get_int(object, "kind");
     const char *name;
     size_t i;
     json_t *value;

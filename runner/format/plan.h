@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "golden/case.h"
+#include "platforms/platform.h"
 
 typedef struct {
     enum { ARGUMENT_NUMBER, ARGUMENT_TENSOR, ARGUMENT_NULL } kind;
@@ -19,6 +20,7 @@ typedef struct {
 
 typedef struct {
     Case data;
+    WorkKind kind;
     GArray *launches; /* Launch */
     GStrv defines;    /* NAME=VALUE; for the build, so runners are not sent them */
 } Plan;
