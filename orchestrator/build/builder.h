@@ -21,6 +21,10 @@ typedef struct {
 /* Hands the preparation to its callback, and frees the request. */
 void request_finish(Request *request);
 
+/* Fills the preparation's sheet. `case_name`, which may be NULL, is the one that failed. */
+typedef void (*GoldenDone)(const Result *result, const char *case_name, void *data);
+void prepare_golden(const Request *request, GoldenDone done, void *data);
+
 void prepare_kernels(Request *request);
 void prepare_command(Request *request);
 void command_build_free(void *build);

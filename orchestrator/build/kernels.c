@@ -2,12 +2,8 @@
  * built. */
 #include "base/text.h"
 #include "orchestrator/build/builder.h"
-#include "orchestrator/process/runner.h"
 #include "runner/format/bind.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
+#include "runner/format/job.h"
 
 /* When several steps fail, the same one is reported every time: the one that comes first here. */
 typedef enum { STEP_KERNELS, STEP_ARGUMENTS, STEP_GOLDEN, STEP_NONE } FailedStep;
@@ -16,7 +12,6 @@ typedef struct {
     Request *request;
     int pending;
     FailedStep failed;
-    GPtrArray *golden; /* its Image alone */
 } KernelBuild;
 
 /* One compile, for the plans that share their defines. */
@@ -48,7 +43,6 @@ static void finish_step(KernelBuild *build)
     if (--build->pending)
         return;
     request_finish(build->request);
-    g_ptr_array_unref(build->golden);
     g_free(build);
 }
 
@@ -133,96 +127,18 @@ static void compile_for_arch(KernelBuild *build, const char *arch)
     }
 }
 
-static void on_sheet(Runner *runner, const RunnerEnd *end, void *data)
+static void on_golden(const Result *result, const char *case_name, void *data)
 {
-    KernelBuild *build = data;
-    const Request *request = build->request;
-    Pool *pool = request->builder->pool;
-    const char *source = request->entry->task->kernels->golden;
-    g_auto(Result) result = {0};
-    result_copy(&result, &end->result);
-    if (end->was_killed)
-        result_set(&result, OUTCOME_ENVIRONMENT_ERROR,
-                   "%s: the golden was killed, most likely for lack of memory", source);
-    else if (result.outcome == OUTCOME_CRASH || result.outcome == OUTCOME_TIMEOUT)
-        result_set(&result, OUTCOME_TASK_ERROR, "%s: the golden failed: %s", source,
-                   result.message);
-    if (result.outcome != OUTCOME_PASS)
-        fail(build, STEP_GOLDEN, &result, end->case_name);
-    fcntl(request->preparation->sheet, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW);
-    finish_step(build);
-    pool_release(pool);
-}
-
-static void fill_sheet(void *data)
-{
-    KernelBuild *build = data;
-    const Request *request = build->request;
-    const BuilderConfig *config = &request->builder->config;
-    const Task *task = request->entry->task;
-    Job job = {.kind = JOB_GOLDEN,
-               .seed = config->seed,
-               .threads = config->threads,
-               .plans = request->entry->plans,
-               .images = build->golden,
-               .golden_source = task->kernels->golden,
-               .sheet = request->preparation->sheet};
-    Runner *runner = runner_start(pool_children(request->builder->pool), "golden", NULL,
-                                  task->environment, on_sheet, build);
-    /* A timeout that suits a GPU says little about a plain loop on one CPU. */
-    enum { MIN_GOLDEN_TIMEOUT_MS = 10000 };
-    int64_t timeout_ms = task->timeout_ms ? task->timeout_ms : config->timeout_ms;
-    runner_assign(runner, &job, MAX(timeout_ms, MIN_GOLDEN_TIMEOUT_MS), request->log, on_sheet,
-                  build);
-}
-
-/* In memory with no name: /dev/shm is small in containers, and a file would outlive a kill. */
-static bool create_sheet(const Request *request, Result *result)
-{
-    size_t bytes = job_sheet_bytes(request->entry->plans);
-    size_t memory = (size_t)request->builder->config.memory_bytes;
-    if (bytes > memory)
-        return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-                          "the tensors need %zu MiB of host memory, and this runner has %zu MiB",
-                          bytes >> 20, memory >> 20);
-    Fd sheet = request->preparation->sheet = memfd_create("sheet", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    return (sheet >= 0 && ftruncate(sheet, (off_t)bytes) == 0) ||
-           result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no memory for the tensors: %s",
-                      g_strerror(errno));
-}
-
-static void on_golden(Image *image, const Result *compiled, void *data)
-{
-    KernelBuild *build = data;
-    const Builder *builder = build->request->builder;
-    g_auto(Result) result = {0};
-    result_copy(&result, compiled);
-    if (result.outcome == OUTCOME_BUILD_ERROR)
-        result.outcome = OUTCOME_TASK_ERROR;
-    bool is_wanted = image && !builder->config.compile_only && build->failed == STEP_NONE;
-    if (is_wanted && create_sheet(build->request, &result)) {
-        g_ptr_array_add(build->golden, image_ref(image));
-        pool_run(builder->pool, fill_sheet, build);
-        return;
-    }
-    if (result.outcome != OUTCOME_PASS)
-        fail(build, STEP_GOLDEN, &result, NULL);
-    finish_step(build);
+    if (result->outcome != OUTCOME_PASS)
+        fail(data, STEP_GOLDEN, result, case_name);
+    finish_step(data);
 }
 
 void prepare_kernels(Request *request)
 {
-    const KernelTask *kernels = request->entry->task->kernels;
     KernelBuild *build = g_new(KernelBuild, 1);
-    *build = (KernelBuild){.request = request,
-                           .pending = 1,
-                           .failed = STEP_NONE,
-                           .golden = g_ptr_array_new_with_free_func(image_unref_if_set)};
+    *build = (KernelBuild){.request = request, .pending = 1, .failed = STEP_NONE};
     for (char **arch = request->preparation->archs; *arch; arch++)
         compile_for_arch(build, *arch);
-    CompileRequest golden = {.toolchain = "c",
-                             .root = (char *)request->builder->config.root,
-                             .sources = (char *[]){kernels->golden, NULL},
-                             .includes = kernels->includes};
-    pool_compile(request->builder->pool, &golden, on_golden, build);
+    prepare_golden(request, on_golden, build);
 }
