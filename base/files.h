@@ -11,7 +11,7 @@ const char *files_prefix(void);
 /* The part of `path` below `directory`, or NULL when it lies elsewhere. Both are canonical. */
 const char *files_below(const char *directory, const char *path);
 
-/* A file's whole content, or NULL. */
+/* A file's whole content, followed by a NUL that is not counted; or NULL. */
 GBytes *files_read(const char *path, GError **error);
 
 bool files_write_all(int fd, const void *bytes, size_t size);

@@ -82,14 +82,16 @@ bool toolchain_fail(const char *log, const CompileRequest *request, Compilation 
 {
     g_autofree char *text = tidy_log(log, request->root);
     g_autoptr(GRegex) error_line =
-        g_regex_new("^\\S.*(\\berror\\b *(#[\\w-]+)?:|\\bfatal *:|undefined reference).*$",
+        g_regex_new("^\\S.*(\\berror\\b *(#[\\w-]+)?:|\\bfatal *:|undefined reference|multiple "
+                    "definition|cannot find -l).*$",
                     G_REGEX_MULTILINE, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *first = g_regex_match(error_line, text, 0, &match)
                                  ? g_match_info_fetch(match, 0)
                                  : g_strdup_printf("%s does not compile", request->sources[0]);
     bool is_host = strstr(text, "No space left on device") || strstr(text, "Disk quota exceeded") ||
-                   strstr(text, "cannot execute 'cc1") || strstr(text, "unsupported GNU version") ||
+                   strstr(text, "cannot execute 'cc1") || strstr(text, "cannot find -l") ||
+                   strstr(text, "unsupported GNU version") ||
                    strstr(text, "Failed to preprocess host compiler properties");
     result_clear(&compilation->result);
     result_add_detail(&compilation->result, "%.*s", LOG_LIMIT_BYTES, text);
@@ -138,16 +140,23 @@ static void add_prerequisites(const char *rule, GPtrArray *inputs)
     }
 }
 
-bool toolchain_collect(const char *image_path, const char *rule_path, Compilation *compilation)
+static GBytes *read_output(const char *path, Compilation *compilation)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *rule = NULL;
-    if (!g_file_get_contents(rule_path, &rule, NULL, &error) ||
-        !(compilation->image = files_read(image_path, &error)))
-        return result_set(&compilation->result, OUTCOME_BUILD_ERROR,
-                          "the compiler wrote no output; check `flags` (%s)", error->message);
-    add_prerequisites(rule, compilation->inputs);
-    return true;
+    GBytes *content = files_read(path, &error);
+    if (!content)
+        result_set(&compilation->result, OUTCOME_BUILD_ERROR,
+                   "the compiler wrote no output; check `flags` (%s)", error->message);
+    return content;
+}
+
+bool toolchain_collect(const char *image_path, const char *rule_path, Compilation *compilation)
+{
+    g_autoptr(GBytes) rule = rule_path ? read_output(rule_path, compilation) : NULL;
+    if (rule)
+        add_prerequisites(g_bytes_get_data(rule, NULL), compilation->inputs);
+    return (rule || !rule_path) &&
+           (!image_path || (compilation->image = read_output(image_path, compilation)));
 }
 
 bool toolchain_write(const char *path, const char *text, Compilation *compilation)
@@ -159,7 +168,9 @@ bool toolchain_write(const char *path, const char *text, Compilation *compilatio
            result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
 }
 
-char *toolchain_unit(const CompileRequest *request, const char *kernel_header)
+/* `homes` has a source's position for each kernel. With NULL, the unit holds everything. */
+static char *write_unit(const CompileRequest *request, const char *kernel_header, const int *homes,
+                        int source)
 {
     GString *unit = g_string_new(NULL);
     for (char **define = request->defines; *define; define++) {
@@ -167,15 +178,55 @@ char *toolchain_unit(const CompileRequest *request, const char *kernel_header)
         const char *value = (*define)[name_length] ? *define + name_length + 1 : "1";
         g_string_append_printf(unit, "#define %.*s %s\n", name_length, *define, value);
     }
-    for (char **source = request->sources; *source; source++) {
-        g_autofree char *path = g_canonicalize_filename(*source, request->root);
-        g_string_append_printf(unit, "#include \"%s\"\n", path);
+    for (int i = 0; request->sources[i]; i++) {
+        g_autofree char *path = g_canonicalize_filename(request->sources[i], request->root);
+        if (!homes || i == source)
+            g_string_append_printf(unit, "#include \"%s\"\n", path);
     }
     g_string_append_printf(unit, "#include <%s>\n", kernel_header);
     for (int i = 0; request->kernels[i]; i++) {
         const char *place = request->kernel_places[i], *colon = strrchr(place, ':');
-        g_string_append_printf(unit, "#line %s \"%.*s\"\nCORDON_KERNEL(%d, %s)\n", colon + 1,
-                               (int)(colon - place), place, i, request->kernels[i]);
+        if (!homes || homes[i] == source)
+            g_string_append_printf(unit, "#line %s \"%.*s\"\nCORDON_KERNEL(%d, %s)\n", colon + 1,
+                                   (int)(colon - place), place, i, request->kernels[i]);
     }
     return g_string_free(unit, FALSE);
+}
+
+char *toolchain_unit(const CompileRequest *request, const char *kernel_header)
+{
+    return write_unit(request, kernel_header, NULL, 0);
+}
+
+/* The first source whose text defines the name, or else mentions it. A wrong guess is an error from
+ * the compiler, never another kernel. */
+static int find_home(char *const *sources, const char *kernel)
+{
+    g_autofree char *qualified = g_strstrip(g_strndup(kernel, strcspn(kernel, "<")));
+    const char *colon = strrchr(qualified, ':');
+    g_autofree char *name = g_regex_escape_string(colon ? colon + 1 : qualified, -1);
+    g_autofree char *mention = g_strdup_printf("\\b%s\\b", name);
+    g_autofree char *definition = g_strconcat(mention, "\\s*\\([^;{}]*\\)\\s*\\{", NULL);
+    int mentioned_in = -1;
+    for (int i = 0; sources[i]; i++) {
+        g_autofree char *text = NULL;
+        if (!g_file_get_contents(sources[i], &text, NULL, NULL))
+            continue;
+        if (g_regex_match_simple(definition, text, G_REGEX_RAW, 0))
+            return i;
+        if (mentioned_in < 0 && g_regex_match_simple(mention, text, G_REGEX_RAW, 0))
+            mentioned_in = i;
+    }
+    return MAX(mentioned_in, 0);
+}
+
+GStrv toolchain_units(const CompileRequest *request, const char *kernel_header)
+{
+    g_autofree int *homes = g_new0(int, g_strv_length(request->kernels) + 1);
+    for (int i = 0; request->sources[1] && request->kernels[i]; i++)
+        homes[i] = find_home(request->sources, request->kernels[i]);
+    GStrv units = g_new0(char *, g_strv_length(request->sources) + 1);
+    for (int i = 0; request->sources[i]; i++)
+        units[i] = write_unit(request, kernel_header, homes, i);
+    return units;
 }

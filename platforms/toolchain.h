@@ -56,7 +56,7 @@ bool toolchain_run(GStrvBuilder *arguments, const CompileRequest *request,
 /* Sets a build error whose message is the first error in a compiler's log. Returns false. */
 bool toolchain_fail(const char *log, const CompileRequest *request, Compilation *compilation);
 
-/* Takes the image from a file, and the inputs from a rule that `-MD` wrote. */
+/* Takes the image from a file, and the inputs from a rule that `-MD` wrote. Either may be NULL. */
 bool toolchain_collect(const char *image_path, const char *rule_path, Compilation *compilation);
 
 /* Writes a file for a compiler to read. */
@@ -65,3 +65,7 @@ bool toolchain_write(const char *path, const char *text, Compilation *compilatio
 /* The text of one translation unit: the defines, the sources, and for each kernel a use of
  * CORDON_KERNEL(index, name), which `kernel_header` defines. */
 char *toolchain_unit(const CompileRequest *request, const char *kernel_header);
+
+/* The same with a unit for each source, as a project's own build would have. A kernel is named in
+ * the unit of the source that seems to define it. */
+GStrv toolchain_units(const CompileRequest *request, const char *kernel_header);

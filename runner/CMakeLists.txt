@@ -5,6 +5,7 @@ target_link_libraries(formats PUBLIC golden)
 cordon_sources(sources . compile warden)
 add_executable(cordon-runner ${sources})
 target_link_libraries(cordon-runner PRIVATE formats toolchain ${CMAKE_DL_LIBS})
-# Goldens call <cordon/golden.h>, which this program defines.
+target_include_directories(cordon-runner PRIVATE ${PROJECT_SOURCE_DIR}/platforms/include)
+# Users' code calls <cordon/golden.h> and <cordon/rendezvous.h>, which this program defines.
 target_link_options(cordon-runner PRIVATE LINKER:--export-dynamic)
 cordon_place(cordon-runner libexec)

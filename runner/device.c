@@ -13,16 +13,19 @@ static bool attempt(const Channel *channel, const DeviceOps *device, const Job *
     bool ok = true;
     for (guint i = 0; ok && i < job->plans->len; i++) {
         const Case *c = &((const Plan *)job->plans->pdata[i])->data;
-        channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
         size_t bytes = sheet_bytes(c);
+        offset += (off_t)bytes;
+        if ((int)i % job->ranks != job->rank)
+            continue;
+        channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
         /* Private, because old kernels refuse any shared mapping of a sealed file. */
-        void *sheet = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, job->sheet, offset);
+        void *sheet = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, job->sheet,
+                           offset - (off_t)bytes);
         if (sheet == MAP_FAILED)
             return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot map the tensors: %s",
                               g_strerror(errno));
         ok = attempt_case(device, job, i, sheet, result);
         munmap(sheet, bytes);
-        offset += (off_t)bytes;
     }
     return ok;
 }
@@ -36,27 +39,45 @@ static bool do_job(const Channel *channel, const DeviceOps *device, const Job *j
     case JOB_LONG_PROBE:
         return probe_device(device, job, result);
     case JOB_DRILL:
-        return result_set(result, OUTCOME_CRASH, "the command got wrong results (drill)");
+        return job->drill == DRILL_NONE || job->drill == DRILL_SLOW ||
+               result_set(result, OUTCOME_CRASH, "the command got wrong results (drill)");
     case JOB_GOLDEN:
         break;
     }
     g_assert_not_reached();
 }
 
+static void send_record(const Channel *channel, const Result *result, bool unopened, bool stays)
+{
+    json_t *record = json_from_result(result);
+    json_object_update_new(record, json_pack("{sb sb}", "unopened", unopened, "stays", stays));
+    channel_send(channel, record, NULL, 0);
+}
+
+/* Returns whether to wait for another. */
+static bool take_job(Channel *channel, const DeviceOps *device)
+{
+    g_auto(Job) job = {0};
+    g_auto(Result) result = {0};
+    if (!job_receive(channel, &job))
+        return false;
+    if (drill_begin(&job, &result) && do_job(channel, device, &job, &result))
+        result.outcome = OUTCOME_PASS;
+    bool stays = job.may_stay && result.outcome == OUTCOME_PASS;
+    send_record(channel, &result, job.drill == DRILL_INIT, stays);
+    return stays;
+}
+
 void device_main(Channel *channel, const char *platform_name)
 {
     g_auto(Result) result = {0};
-    g_auto(Job) job = {0};
     const Platform *platform = runner_load_platform(platform_name, &result);
-    bool opened = platform && platform->device->open(&result);
-    if (opened) {
-        channel_send(channel, json_pack("{sb}", "open", true), NULL, 0);
-        if (!job_receive(channel, &job))
-            return;
-        if (drill_begin(&job, &result) && do_job(channel, platform->device, &job, &result))
-            result.outcome = OUTCOME_PASS;
+    if (!platform || !platform->device->open(&result)) {
+        send_record(channel, &result, true, false);
+        return;
     }
-    json_t *record = json_from_result(&result);
-    json_object_set_new(record, "unopened", json_boolean(!opened || job.drill == DRILL_INIT));
-    channel_send(channel, record, NULL, 0);
+    channel_send(channel, json_pack("{sb}", "open", true), NULL, 0);
+    rendezvous_use(channel);
+    while (take_job(channel, platform->device))
+        continue;
 }

@@ -15,3 +15,6 @@ bool drill_begin(const Job *job, Result *result);
 
 /* Spoils an output that has just been read from the device, if the drill is of that kind. */
 void drill_spoil(const Job *job, void *output, size_t element_bytes, size_t count);
+
+/* Gives <cordon/rendezvous.h> its way to the other ranks. */
+void rendezvous_use(Channel *channel);

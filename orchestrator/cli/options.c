@@ -96,10 +96,12 @@ static bool set_runtime(const Option *option, const char *value, void *field, GE
     return choose(RUNTIME_NAMES, value, field, error);
 }
 
-static bool set_on_off(const Option *option, const char *value, void *field, GError **error)
+/* The placeholder lists two words, of which the second sets the field. */
+static bool set_either(const Option *option, const char *value, void *field, GError **error)
 {
+    g_auto(GStrv) words = g_strsplit(option->placeholder, "|", 2);
     int index = 0;
-    bool ok = choose((const char *[]){"off", "on", NULL}, value, &index, error);
+    bool ok = choose((const char *const *)words, value, &index, error);
     *(bool *)field = index == 1;
     return ok;
 }
@@ -182,13 +184,15 @@ static const Option OPTIONS[] = {
      .help = "Attempts after the first (default: 2)", 0, 100},
     {"strict", 0, NULL, OPTIONS_STRICT, set_switch, SETTING(is_strict),
      .help = "Let a flaky task fail the run"},
+    {"isolation", 0, "process|worker", OPTIONS_RUN, set_either, SETTING(reuses_runners),
+     .help = "A fresh process for each attempt, or one reused until a failure (default: process)"},
     {"each-device", 0, NULL, OPTIONS_RUN, set_switch, SETTING(each_device),
      .help = "Run every task on every device"},
     {"jobs", 'j', "N", OPTIONS_COMPILE, set_count, SETTING(jobs),
      .help = "Compiles and goldens at once (default: by the cgroup's CPUs and memory)", 1, 1024},
     {"seed", 0, "N", OPTIONS_RUN, set_seed, SETTING(seed),
      .help = "Seed of the inputs (default: 1)"},
-    {"sim-checks", 0, "on|off", OPTIONS_COMPILE, set_on_off, SETTING(sim_checks),
+    {"sim-checks", 0, "off|on", OPTIONS_COMPILE, set_either, SETTING(sim_checks),
      .help = "Whether simulators look for races and bad accesses; off is faster (default: on)"},
     {"sim-fault", 0, "DRILL", OPTIONS_LIMIT, add_drill, SETTING(drills),
      .help = "DEV:KIND[,after=N][,rate=P], a fault on a simulated device; repeatable"},

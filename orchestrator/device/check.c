@@ -57,6 +57,9 @@ static void on_probe(Runner *runner, const RunnerEnd *end, void *data)
         check->reason = g_strconcat("the probe failed: ", end->result.message, NULL);
     else if (check->result != CHECK_HEALTHY)
         check->reason = g_strdup(end->result.message);
+    /* The lease must outlast the keeper's answer. */
+    station_enter(check->station);
+    station_return_runner(check->station, runner, end);
     Keeper *keeper = check->station->inventory->keeper;
     if (keeper)
         keeper_ask(keeper, check->station->device->id, check->after_failure, on_health, check);
@@ -69,8 +72,10 @@ void check_start(Station *station, const CheckRequest *request, CheckDone done, 
     Check *check = g_new(Check, 1);
     *check = (Check){
         .station = station, .after_failure = request->after_failure, .done = done, .data = data};
-    Job job = {.kind = request->is_long ? JOB_LONG_PROBE : JOB_PROBE, .drill = request->drill};
-    runner_assign(station_take_runner(station, NULL), &job,
+    Job job = {.kind = request->is_long ? JOB_LONG_PROBE : JOB_PROBE,
+               .drill = request->drill,
+               .may_stay = request->may_stay};
+    runner_assign(station_take_runner(station, &(RunnerNeeds){0}), &job,
                   request->timeout_ms * (request->is_long ? LONG_TIMEOUT_FACTOR : 1), NULL,
                   on_probe, check);
 }

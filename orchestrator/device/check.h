@@ -6,6 +6,7 @@
 
 typedef struct {
     bool is_long, after_failure;
+    bool may_stay; /* as the station's worker */
     Drill drill;
     int64_t timeout_ms;
 } CheckRequest;

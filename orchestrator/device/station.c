@@ -84,22 +84,51 @@ static void on_unassigned_end(Runner *runner, const RunnerEnd *end, void *data)
     /* One that was not dismissed could not open the device beside the others. */
     if (g_queue_remove(&station->early, runner))
         station->allows_early = false;
+    if (station->worker == runner)
+        station->worker = NULL;
     station_leave(station);
 }
 
-static Runner *start_runner(Station *station, char *const *own_environment)
+static Runner *start_runner(Station *station, const RunnerNeeds *needs)
 {
-    g_auto(GStrv) environment = build_environment(&station, 1, own_environment, true);
+    g_auto(GStrv) environment =
+        build_environment(&station, 1, needs->environment, !needs->has_many_streams);
     station_enter(station);
     return runner_start(station->children, "device", station->inventory->platform->name,
                         environment, on_unassigned_end, station);
 }
 
-Runner *station_take_runner(Station *station, char *const *own_environment)
+bool station_is_plain(const RunnerNeeds *needs)
+{
+    return !needs->has_many_streams && !(needs->environment && *needs->environment);
+}
+
+static void dismiss_worker(Station *station)
+{
+    g_clear_pointer(&station->worker, runner_dismiss);
+}
+
+void station_return_runner(Station *station, Runner *runner, const RunnerEnd *end)
+{
+    if (!end->stays) {
+        station_leave(station);
+        return;
+    }
+    dismiss_worker(station);
+    runner_park(runner, on_unassigned_end, station);
+    station->worker = runner;
+    station->used_ms = clock_now_ms();
+}
+
+Runner *station_take_runner(Station *station, const RunnerNeeds *needs)
 {
     station->used_ms = clock_now_ms();
-    if (!station->early.length || (own_environment && *own_environment))
-        return start_runner(station, own_environment);
+    if (station->worker && needs->may_be_used && station_is_plain(needs))
+        return g_steal_pointer(&station->worker);
+    if (!station->allows_early)
+        dismiss_worker(station);
+    if (!station->early.length || !station_is_plain(needs))
+        return start_runner(station, needs);
     for (GList *link = station->early.head; link; link = link->next) {
         Runner *runner = link->data;
         if (runner_is_open(runner)) {
@@ -117,16 +146,22 @@ void station_expect(Station *station, int jobs_to_come)
     while (station->early.length > wanted)
         runner_dismiss(g_queue_pop_tail(&station->early));
     while (station->early.length < wanted)
-        g_queue_push_tail(&station->early, start_runner(station, NULL));
+        g_queue_push_tail(&station->early, start_runner(station, &(RunnerNeeds){0}));
+}
+
+void station_vacate(Station *station)
+{
+    station_expect(station, 0);
+    dismiss_worker(station);
 }
 
 int64_t station_tidy(Station *station, int64_t now_ms)
 {
     int64_t expiry_ms = station->used_ms + EARLY_RUNNER_LIFE_MS;
     if (now_ms >= expiry_ms)
-        station_expect(station, 0);
+        station_vacate(station);
     if (!station->users)
         lease_release(&station->lease);
     int64_t wake_ms = lease_tidy(&station->lease, now_ms);
-    return station->early.length ? MIN(wake_ms, expiry_ms) : wake_ms;
+    return station->early.length || station->worker ? MIN(wake_ms, expiry_ms) : wake_ms;
 }

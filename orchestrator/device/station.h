@@ -1,7 +1,8 @@
 /* A station is a device in use by this run: its lease, and the runners that have it open.
  *
  * Making a context takes far longer than a small test, and the driver makes one at a time. So a
- * station starts the next few runners early; each opens the device and then waits for a job. */
+ * station starts the next few runners early; each opens the device and then waits for a job.
+ * With `--isolation worker` it keeps one runner that has passed its jobs instead. */
 #pragma once
 
 #include "orchestrator/device/drill.h"
@@ -16,6 +17,7 @@ typedef struct {
     Lease lease;
     int users; /* processes that may have the device open */
     GQueue early;
+    Runner *worker; /* while it is idle */
     bool allows_early;
     int64_t used_ms;
     DrillState drill;
@@ -29,8 +31,18 @@ void station_free(Station *station);
 /* What a child's environment needs to see these devices alone, after `own`, which may be NULL. */
 GStrv station_environment(Station *const *stations, int count, char *const *own);
 
-/* A runner for a job that uses one stream. Its callback must call station_leave. */
-Runner *station_take_runner(Station *station, char *const *own_environment);
+typedef struct {
+    char *const *environment; /* the task's own, or NULL */
+    bool has_many_streams;
+    bool may_be_used; /* it need not be a fresh process */
+} RunnerNeeds;
+
+/* The runner's callback must give it back. */
+Runner *station_take_runner(Station *station, const RunnerNeeds *needs);
+void station_return_runner(Station *station, Runner *runner, const RunnerEnd *end);
+
+/* Whether the runners that a station starts early, or keeps, meet these needs. */
+bool station_is_plain(const RunnerNeeds *needs);
 
 /* For any other process on the device. */
 void station_enter(Station *station);
@@ -41,3 +53,6 @@ void station_expect(Station *station, int jobs_to_come);
 
 /* Gives up what is idle. Returns when to call again, or INT64_MAX. */
 int64_t station_tidy(Station *station, int64_t now_ms);
+
+/* Dismisses every runner that has no job. */
+void station_vacate(Station *station);

@@ -113,6 +113,9 @@ int policy_backlog(const Policy *policy);
 void policy_prepared(Policy *policy, int task, Outcome outcome);
 void policy_checked(Policy *policy, int device, CheckResult result, int64_t now_ms);
 
+/* Only the device at this position can have caused the failure that is about to be reported. */
+void policy_narrow(Policy *policy, int attempt, int position);
+
 /* OUTCOME_BUSY for an attempt whose device would not open: the check that follows says why. */
 void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_ms);
 

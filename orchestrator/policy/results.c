@@ -174,6 +174,16 @@ void policy_checked(Policy *policy, int device, CheckResult result, int64_t now_
     resolve_doubts(policy);
 }
 
+void policy_narrow(Policy *policy, int attempt, int position)
+{
+    Attempt *narrowed = attempt_at(policy, attempt);
+    for (int i = 0; i < narrowed->width; i++)
+        if (i != position)
+            device_at(policy, narrowed->devices[i])->doing = DOING_NOTHING;
+    narrowed->devices[0] = narrowed->devices[position];
+    narrowed->width = 1;
+}
+
 void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_ms)
 {
     if (policy->is_stopped)

@@ -7,6 +7,7 @@
 struct Runner {
     Child *child;
     RunnerDone done;
+    void (*gather)(const json_t *part, void *data);
     void *data;
     int64_t timeout_ms;
     bool opened;
@@ -23,8 +24,17 @@ static void on_message(const json_t *message, void *data)
         g_free(runner->case_name);
         runner->case_name = g_strdup(json_get_text(message, "case"));
     }
-    if (json_get_text(message, "outcome"))
+    if (json_object_get(message, "gather") && runner->gather)
+        runner->gather(json_object_get(message, "gather"), runner->data);
+    if (json_get_bool(message, "stays")) {
+        child_set_timeout(runner->child, 0);
+        g_clear_pointer(&runner->case_name, g_free);
+        RunnerEnd end = {
+            .result.outcome = OUTCOME_PASS, .opened = true, .stays = true, .ending = &(Ending){0}};
+        runner->done(runner, &end, runner->data);
+    } else if (json_get_text(message, "outcome")) {
         json_get_result(message, &runner->record);
+    }
 }
 
 /* A pass needs both the record and a clean exit. A failure's record is the better account of it,
@@ -75,8 +85,7 @@ Runner *runner_start(Children *children, const char *mode, const char *argument,
 void runner_assign(Runner *runner, const Job *job, int64_t timeout_ms, const char *log,
                    RunnerDone done, void *data)
 {
-    runner->done = done;
-    runner->data = data;
+    runner_park(runner, done, data);
     runner->timeout_ms = timeout_ms;
     if (log)
         child_set_log(runner->child, log);
@@ -92,4 +101,26 @@ bool runner_is_open(const Runner *runner)
 void runner_dismiss(Runner *runner)
 {
     child_dismiss(runner->child);
+}
+
+void runner_cancel(Runner *runner)
+{
+    child_stop(runner->child, STOP_CANCELLED);
+}
+
+void runner_park(Runner *runner, RunnerDone done, void *data)
+{
+    runner->done = done;
+    runner->data = data;
+    runner->gather = NULL;
+}
+
+void runner_on_gather(Runner *runner, void (*gather)(const json_t *part, void *data))
+{
+    runner->gather = gather;
+}
+
+void runner_answer_gather(Runner *runner, json_t *parts)
+{
+    channel_send(child_channel(runner->child), json_pack("{sO}", "gathered", parts), NULL, 0);
 }

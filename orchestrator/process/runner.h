@@ -1,4 +1,4 @@
-/* A runner process, which does one Job. It may be started before its job is known. */
+/* A runner process, which does a Job. It may be started before its job is known. */
 #pragma once
 
 #include "orchestrator/process/children.h"
@@ -11,10 +11,11 @@ typedef struct {
     const char *case_name; /* the last that it began, or NULL */
     bool opened;           /* its device */
     bool was_killed;       /* by a SIGKILL that was not ours */
+    bool stays;            /* the process lives on, and the callback must reassign or park it */
     const Ending *ending;
 } RunnerEnd;
 
-/* The runner is freed afterwards. */
+/* Unless it stays, the runner is freed afterwards. */
 typedef void (*RunnerDone)(Runner *runner, const RunnerEnd *end, void *data);
 
 /* `environment` is as in Spawn. */
@@ -26,3 +27,11 @@ void runner_assign(Runner *runner, const Job *job, int64_t timeout_ms, const cha
                    RunnerDone done, void *data);
 bool runner_is_open(const Runner *runner);
 void runner_dismiss(Runner *runner);
+void runner_cancel(Runner *runner);
+
+/* Replaces the callback of a runner that has no job. */
+void runner_park(Runner *runner, RunnerDone done, void *data);
+
+/* The callback, with the job's data, for each call of cordon_all_gather. `part` is borrowed. */
+void runner_on_gather(Runner *runner, void (*gather)(const json_t *part, void *data));
+void runner_answer_gather(Runner *runner, json_t *parts);

@@ -24,6 +24,9 @@ static void read_parameters(Document *document, const Node *map, Case *c)
     for (guint i = 0; i < count; i++) {
         Parameter parameter = {g_strdup(field_name(document, field_key(map, i))),
                                field_number(document, field_value(map, i), c)};
+        if (case_parameter(c, parameter.name))
+            document_fail(document, field_key(map, i), "`ranks` defines '%s'; remove it here",
+                          parameter.name);
         g_array_append_val(c->parameters, parameter);
     }
 }
@@ -288,9 +291,15 @@ static GStrv read_defines(Document *document, const Case *c)
     return list;
 }
 
-static Plan *read_case(Document *document, WorkKind kind, const char *name, const Node *parameters)
+static Plan *read_case(Document *document, WorkKind kind, const char *name, const Node *parameters,
+                       int rank, int ranks)
 {
     Plan *plan = plan_new(name);
+    if (ranks) {
+        Parameter given[] = {{g_strdup("rank"), {.integer = rank}},
+                             {g_strdup("world_size"), {.integer = ranks}}};
+        g_array_append_vals(plan->data.parameters, given, G_N_ELEMENTS(given));
+    }
     read_parameters(document, parameters, &plan->data);
     read_tensors(document, &plan->data);
     read_work(document, kind, plan);
@@ -298,16 +307,16 @@ static Plan *read_case(Document *document, WorkKind kind, const char *name, cons
     return plan;
 }
 
-GPtrArray *cases_read(Document *document, WorkKind kind)
+GPtrArray *cases_read(Document *document, WorkKind kind, int ranks)
 {
     GPtrArray *plans = g_ptr_array_new_with_free_func((GDestroyNotify)plan_free);
     const Node *cases = field(document->root, "cases");
     guint count = limited(document, cases, field_map_size(document, cases, "small: {n: 1000}"),
-                          MAX_CASES, "cases");
-    for (guint i = 0; i < count && !document->error; i++)
-        g_ptr_array_add(
-            plans, read_case(document, kind, field_key(cases, i)->text, field_value(cases, i)));
-    if (!count)
-        g_ptr_array_add(plans, read_case(document, kind, "default", NULL));
+                          MAX_CASES / MAX(ranks, 1), "cases");
+    for (guint i = 0; i < MAX(count, 1) && !document->error; i++)
+        for (int rank = 0; rank < MAX(ranks, 1); rank++)
+            g_ptr_array_add(plans,
+                            read_case(document, kind, count ? field_key(cases, i)->text : "default",
+                                      count ? field_value(cases, i) : NULL, rank, ranks));
     return plans;
 }

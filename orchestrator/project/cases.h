@@ -5,5 +5,5 @@
 #include "runner/format/plan.h"
 
 /* Evaluates every case, so that a mistake in any of them shows at once. `kind` is that of a
- * `launch`. Returns Plans. */
-GPtrArray *cases_read(Document *document, WorkKind kind);
+ * `launch`. Returns a Plan for each case or, unless `ranks` is 0, for each rank of each. */
+GPtrArray *cases_read(Document *document, WorkKind kind, int ranks);

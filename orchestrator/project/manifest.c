@@ -10,14 +10,14 @@
 #include <string.h>
 
 #define KERNEL_KEYS                                                                                \
-    "kernels", "cases", "tensors", "launch", "call", "link", "golden", "rtol", "atol", "compiler", \
-        "defines", "include", "flags"
+    "kernels", "cases", "tensors", "launch", "call", "link", "ranks", "golden", "rtol", "atol",    \
+        "compiler", "defines", "include", "flags"
 #define COMMAND_KEYS "command", "build", "skip_code", "pass_regex", "fail_regex", "skip_regex"
 #define COMMON_KEYS                                                                                \
     "platforms", "simulate", "runtime", "env", "timeout", "retries", "tags", "devices",            \
         "requires", "uses"
 
-enum { MAX_RETRIES = 100, MAX_DEVICES = 1024 };
+enum { MAX_RETRIES = 100, MAX_DEVICES = 1024, MAX_RANKS = 64 };
 
 typedef struct {
     Document *document;
@@ -98,15 +98,19 @@ static void read_kernel_task(const Reader *reader)
     if (!kernels->sources[0])
         document_fail(document, top(reader, "kernels"),
                       "the task has no work; list its `kernels`, or give a `command`");
-    kernels->plans =
-        cases_read(document, reader->task->runtime == RUNTIME_GRAPH ? WORK_GRAPH : WORK_STREAM);
+    const Node *given_ranks = top(reader, "ranks");
+    int ranks =
+        given_ranks ? (int)field_integer(document, given_ranks, NULL, "ranks", 1, MAX_RANKS) : 0;
+    kernels->plans = cases_read(
+        document, reader->task->runtime == RUNTIME_GRAPH ? WORK_GRAPH : WORK_STREAM, ranks);
     kernels->libraries = field_texts(document, top(reader, "link"));
     if (kernels->libraries[0] && !top(reader, "call"))
         document_fail(document, top(reader, "link"),
                       "`link` is for a task with a `call`; remove it");
-    if (top(reader, "call") && g_str_equal(kernels->compiler, "rtc"))
+    bool needs_linker = top(reader, "call") || g_strv_length(kernels->sources) > 1;
+    if (needs_linker && g_str_equal(kernels->compiler, "rtc"))
         document_fail(document, top(reader, "compiler"),
-                      "run-time compilers take no host code; use `compiler: auto`");
+                      "run-time compilers take one source and no host code; use `compiler: auto`");
 
     const Node *golden = top(reader, "golden");
     const char *path = field_text(document, golden);
@@ -122,7 +126,8 @@ static void read_kernel_task(const Reader *reader)
     reader->task->vendors = vendors ? vendors : VENDOR_CUDA;
     if (reader->task->devices > 1)
         document_fail(document, top(reader, "devices"),
-                      "a `launch` uses one device; `devices` is for a `command`");
+                      "`devices` is for a `command`; kernels on several devices take `ranks`");
+    reader->task->devices = MAX(ranks, 1);
 }
 
 static GStrv read_argv(Document *document, const Node *list)

@@ -38,7 +38,7 @@ static GPtrArray *select_plans(const Selection *selection, const Task *task)
     for (guint i = 0; i < task->kernels->plans->len; i++) {
         Plan *plan = task->kernels->plans->pdata[i];
         if (selection->case_name ? g_str_equal(plan->data.name, selection->case_name)
-                                 : selection->all_cases || i == 0)
+                                 : selection->all_cases || (int)i < task->devices)
             g_ptr_array_add(plans, plan);
     }
     return plans;

@@ -14,7 +14,7 @@ typedef struct {
     GStrv sources, includes, flags, libraries;
     const char *compiler;
     char *golden;
-    GPtrArray *plans; /* Plan: one for each case */
+    GPtrArray *plans; /* Plan: for each case, one for each rank */
 } KernelTask;
 
 typedef struct {
@@ -42,12 +42,12 @@ typedef struct {
     bool is_simulated;
     Runtime runtime;
     GStrv tags;
-    GStrv uses;         /* names of dependencies */
-    char *uses_where;   /* file:line, or NULL */
-    GStrv environment;  /* NAME=VALUE */
-    int64_t timeout_ms; /* or 0 for the run's */
-    int retries;        /* or -1 for the run's */
-    int devices;
+    GStrv uses;             /* names of dependencies */
+    char *uses_where;       /* file:line, or NULL */
+    GStrv environment;      /* NAME=VALUE */
+    int64_t timeout_ms;     /* or 0 for the run's */
+    int retries;            /* or -1 for the run's */
+    int devices;            /* of a command, or the ranks of kernels */
     Requirements *requires; /* or NULL */
 
     /* One of these is set. */

@@ -9,7 +9,8 @@ typedef struct {
     const Entry *entry;
     const Preparation *preparation;
     Station *const *stations; /* as many as the task's `devices` */
-    Drill drill;
+    const Drill *drills;      /* one for each station */
+    bool may_reuse;           /* a runner that has passed other jobs */
     int64_t timeout_ms;
     uint64_t seed;
     int threads;
@@ -19,8 +20,15 @@ typedef struct {
 typedef struct {
     AttemptEnd end;
     bool never_began; /* its device would not open */
+    int culprit;      /* the position of the one device that can have caused a failure, or -1 */
     bool stuck;       /* a process outlived SIGKILL */
 } AttemptReport;
 
 typedef void (*AttemptDone)(const AttemptReport *report, void *data);
 void attempt_start(const AttemptRequest *request, AttemptDone done, void *data);
+
+bool attempt_takes_early_runner(const Entry *entry);
+
+/* The two kinds, for attempt.c. They leave the report's time to it. */
+void attempt_start_command(const AttemptRequest *request, AttemptDone done, void *data);
+void attempt_start_runners(const AttemptRequest *request, AttemptDone done, void *data);

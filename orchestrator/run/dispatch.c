@@ -60,7 +60,7 @@ static bool claim(Lane *lane, const Action *action, const int *devices, int coun
     int refused = lease_take_all(leases, count, clock_now_ms());
     if (refused >= 0) {
         Station *station = slot_at(lane, devices[refused])->station;
-        station_expect(station, 0);
+        station_vacate(station);
         policy_defer(lane->policy, action, devices[refused], clock_now_ms());
         journal_note(lane->session->journal, "%s device %d is shared with another run, in turns.",
                      lane->platform->name, station->device->id);
@@ -86,6 +86,8 @@ static void stop_awaiting_runner(Lane *lane, Unit *unit)
  * started runners for. */
 static void start_early_runners(const Lane *lane, Station *station)
 {
+    if (lane->session->settings->reuses_runners)
+        return;
     int jobs = lane->awaiting_runner, devices = 0;
     for (guint i = 0; lane->platform->early_runners && i < lane->slots->len; i++) {
         const Slot *slot = slot_at(lane, (int)i);
@@ -112,6 +114,8 @@ static void on_attempt_done(const AttemptReport *report, void *data)
     if (stop_reason)
         return;
     Outcome outcome = report->never_began ? OUTCOME_BUSY : end.result->outcome;
+    if (report->culprit >= 0)
+        policy_narrow(lane->policy, ticket->attempt, report->culprit);
     policy_attempted(lane->policy, ticket->attempt, outcome, clock_now_ms());
     for (int i = 0; i < attempt->width; i++) {
         Slot *slot = slot_at(lane, attempt->devices[i]);
@@ -133,33 +137,31 @@ static void start_attempt(Lane *lane, const Action *action)
     const Task *task = unit->row->entry->task;
     Station **stations = g_newa(Station *, attempt->width);
     g_autoptr(GString) ids = g_string_new(NULL);
-    Drill drill = DRILL_NONE;
+    Drill *drills = g_newa(Drill, attempt->width);
     for (int i = 0; i < attempt->width; i++) {
         Station *station = stations[i] = slot_at(lane, attempt->devices[i])->station;
         g_string_append_printf(ids, "%s%d", i ? "," : "", station->device->id);
-        Drill strike = drill_next(lane->platform->is_simulated ? settings->drills : NULL,
-                                  station->device->id, false, &station->drill);
-        /* In a group the error names no device, so it is left to the probes. */
-        bool is_anonymous = attempt->width > 1 && (strike == DRILL_ECC || strike == DRILL_LOST);
-        drill = drill ? drill : is_anonymous ? DRILL_CORRUPT : strike;
+        drills[i] = drill_next(lane->platform->is_simulated ? settings->drills : NULL,
+                               station->device->id, false, &station->drill);
         /* A command gets the whole device. */
         if (task->command)
-            station_expect(station, 0);
+            station_vacate(station);
     }
     g_autofree char *log = journal_name_log(session->journal, unit->row->id, "attempt");
     g_autofree char *path = journal_log_path(session->journal, log);
     int number =
         journal_start(session->journal, unit->row->id, ids->str, attempt->is_cross_check, log);
     g_array_append_val(lane->attempts, number);
-    AttemptRequest request = {.entry = unit->row->entry,
-                              .preparation = unit->preparation,
-                              .stations = stations,
-                              .drill = drill,
-                              .timeout_ms =
-                                  task->timeout_ms ? task->timeout_ms : settings->timeout_ms,
-                              .seed = settings->seed,
-                              .threads = settings->limits.cpus,
-                              .log = path};
+    AttemptRequest request = {
+        .entry = unit->row->entry,
+        .preparation = unit->preparation,
+        .stations = stations,
+        .drills = drills,
+        .may_reuse = settings->reuses_runners && unit->awaits_runner && attempt->width == 1,
+        .timeout_ms = task->timeout_ms ? task->timeout_ms : settings->timeout_ms,
+        .seed = settings->seed,
+        .threads = settings->limits.cpus,
+        .log = path};
     Ticket ticket = {lane, action->attempt};
     attempt_start(&request, on_attempt_done, g_memdup2(&ticket, sizeof ticket));
     stop_awaiting_runner(lane, unit);

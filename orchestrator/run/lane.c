@@ -1,7 +1,7 @@
 /* Sets a lane up: which devices it has, and which of them each task can use. */
 #include "orchestrator/run/lane.h"
 
-#include "runner/format/job.h"
+#include "orchestrator/run/attempt.h"
 
 static void unit_free(void *data)
 {
@@ -97,7 +97,7 @@ static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_devic
                    .index = policy_add_task(lane->policy, &facts),
                    .models = models,
                    .build_attempt = -1,
-                   .awaits_runner = task->kernels && !task->environment[0]};
+                   .awaits_runner = task->kernels && attempt_takes_early_runner(row->entry)};
     lane->awaiting_runner += unit->awaits_runner;
     g_ptr_array_add(lane->units, unit);
 }
@@ -162,7 +162,7 @@ Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
 void lane_close(Lane *lane)
 {
     for (guint i = 0; i < lane->slots->len; i++)
-        station_expect(((Slot *)lane->slots->pdata[i])->station, 0);
+        station_vacate(((Slot *)lane->slots->pdata[i])->station);
     inventory_close(lane->inventory);
 }
 

@@ -13,7 +13,8 @@ typedef struct {
     int retries, jobs;
     uint64_t seed;
     bool is_strict, each_device, sim_checks;
-    bool only_once; /* the task cannot be repeated, whoever is to blame for its failure */
+    bool reuses_runners; /* --isolation worker */
+    bool only_once;      /* the task cannot be repeated, whoever is to blame for its failure */
     char *cache_directory, *state_directory;
     bool state_is_named;
     GArray *drills; /* DrillPlan */

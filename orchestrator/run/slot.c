@@ -68,7 +68,7 @@ static void leave_run(Slot *slot, char *reason, bool is_quarantined)
     g_free(slot->retirement);
     slot->retirement = reason;
     slot->is_quarantined = is_quarantined;
-    station_expect(slot->station, 0);
+    station_vacate(slot->station);
     journal_device(slot);
 }
 
@@ -141,6 +141,7 @@ void slot_check(Slot *slot, int after_attempt)
     const GArray *drills = lane->platform->is_simulated ? settings->drills : NULL;
     CheckRequest request = {.is_long = slot->on_probation,
                             .after_failure = after_attempt >= 0,
+                            .may_stay = settings->reuses_runners && lane->awaiting_runner,
                             .drill = drill_next(drills, station->device->id, true, &station->drill),
                             .timeout_ms = settings_probe_timeout_ms(settings, lane->platform)};
     check_start(station, &request, on_checked, slot);

@@ -1,4 +1,5 @@
-/* CUDA sources to a cubin: with NVRTC where it can, and with nvcc for the rest. */
+/* CUDA sources to a cubin, with NVRTC where it can and nvcc for the rest; or, for a `call`, to a
+ * shared object. */
 #include "base/files.h"
 #include "platforms/cuda/module.h"
 
@@ -31,7 +32,7 @@ static const Toolkit *find_toolkit(void)
 
 static bool may_use_nvrtc(const CompileRequest *request)
 {
-    return !g_str_equal(request->compiler, "nvcc") &&
+    return !g_str_equal(request->compiler, "nvcc") && !request->is_call && !request->sources[1] &&
            cuda_nvrtc_identity(find_toolkit()->directory);
 }
 
@@ -44,10 +45,11 @@ static char *identify(const CompileRequest *request, Result *result)
 {
     const Toolkit *toolkit = find_toolkit();
     if (!may_use_nvrtc(request) && !may_use_nvcc(request)) {
-        result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-                   "no CUDA compiler was found for `compiler: %s`; install the CUDA Toolkit, or "
-                   "set CUDA_HOME",
-                   request->compiler);
+        result_set(
+            result, OUTCOME_ENVIRONMENT_ERROR,
+            "no CUDA compiler was found that takes this task with `compiler: %s`; install the "
+            "CUDA Toolkit, or set CUDA_HOME",
+            request->compiler);
         return NULL;
     }
     GString *identity = g_string_new(NULL);
@@ -69,15 +71,29 @@ static bool has_flag(const CompileRequest *request, const char *name)
     return false;
 }
 
-static GStrvBuilder *start_arguments(const char *program, const CompileRequest *request)
+/* The code runs on this very architecture, so from Hopper on it gets the `a` variant, which adds
+ * instructions such as wgmma. */
+static void add_target(GStrvBuilder *arguments, bool is_nvcc, const CompileRequest *request)
+{
+    enum { HOPPER = 90 };
+    if (has_flag(request, "arch") || has_flag(request, "gpu-architecture") ||
+        has_flag(request, "gencode"))
+        return;
+    int number = (int)g_ascii_strtoll(request->arch + strlen("sm_"), NULL, 10);
+    const char *variant = number >= HOPPER ? "a" : "";
+    g_autofree char *target = is_nvcc ? g_strdup_printf("-gencode=arch=compute_%d%s,code=sm_%d%s",
+                                                        number, variant, number, variant)
+                                      : g_strdup_printf("-arch=sm_%d%s", number, variant);
+    g_strv_builder_add(arguments, target);
+}
+
+/* `nvcc` is NULL for NVRTC. */
+static GStrvBuilder *start_arguments(const char *nvcc, const CompileRequest *request)
 {
     GStrvBuilder *arguments = g_strv_builder_new();
-    if (program)
-        g_strv_builder_add(arguments, program);
-    g_autofree char *arch = g_strconcat("-arch=", request->arch, NULL);
-    if (!has_flag(request, "arch") && !has_flag(request, "gpu-architecture") &&
-        !has_flag(request, "gencode"))
-        g_strv_builder_add(arguments, arch);
+    if (nvcc)
+        g_strv_builder_add(arguments, nvcc);
+    add_target(arguments, nvcc, request);
     if (!has_flag(request, "std"))
         g_strv_builder_add(arguments, "-std=c++17");
     toolchain_add_each(arguments, "-I", request->includes);
@@ -109,27 +125,79 @@ static bool compile_with_nvrtc(const char *unit, const CompileRequest *request,
     return true;
 }
 
-static bool compile_with_nvcc(const char *unit, const CompileRequest *request,
+static char *scratch_file(const Compilation *compilation, int unit, const char *extension)
+{
+    return g_strdup_printf("%s/unit%d.%s", compilation->scratch, unit, extension);
+}
+
+/* Several sources are relocatable, so that device code in one can call another's. */
+static bool compile_unit(const char *text, int unit, const CompileRequest *request,
+                         Compilation *compilation, GString *ptx)
+{
+    g_autofree char *source = scratch_file(compilation, unit, "cu");
+    g_autofree char *object = scratch_file(compilation, unit, request->is_call ? "o" : "cubin");
+    g_autofree char *rule = scratch_file(compilation, unit, "d");
+    g_autoptr(GStrvBuilder) arguments = start_arguments(find_toolkit()->nvcc, request);
+    if (request->sources[1])
+        g_strv_builder_add(arguments, "-rdc=true");
+    if (request->is_call)
+        g_strv_builder_add_many(arguments, "-c", "-Xcompiler=-fPIC,-O1",
+                                "-DCORDON_ERROR_TYPE=cudaError_t",
+                                "-DCORDON_LAST_ERROR=cudaGetLastError", NULL);
+    else
+        g_strv_builder_add_many(arguments, "-cubin", "-keep", "-keep-dir", compilation->scratch,
+                                NULL);
+    g_strv_builder_add_many(arguments, "-MD", "-MF", rule, "-o", object, source, NULL);
+    if (!toolchain_write(source, text, compilation) ||
+        !toolchain_run(arguments, request, compilation))
+        return false;
+    g_autofree char *assembly_path = scratch_file(compilation, unit, "ptx"), *assembly = NULL;
+    if (g_file_get_contents(assembly_path, &assembly, NULL, NULL))
+        g_string_append(ptx, assembly);
+    bool is_image = !request->is_call && !request->sources[1];
+    return toolchain_collect(is_image ? object : NULL, rule, compilation);
+}
+
+static bool link_units(const CompileRequest *request, Compilation *compilation)
+{
+    g_autofree char *image = g_build_filename(compilation->scratch, "image", NULL);
+    g_autoptr(GStrvBuilder) arguments = start_arguments(find_toolkit()->nvcc, request);
+    for (int unit = 0; request->sources[unit]; unit++) {
+        g_autofree char *object = scratch_file(compilation, unit, request->is_call ? "o" : "cubin");
+        g_strv_builder_add(arguments, object);
+    }
+    if (request->is_call) {
+        g_autofree char *search = g_strconcat("-Xlinker=-rpath=", find_toolkit()->directory, NULL);
+        toolchain_add_each(arguments, search, (char *[]){"/lib64", "/lib", NULL});
+        toolchain_add_each(arguments, "-l", request->libraries);
+        g_strv_builder_add_many(arguments, "-shared", "-Xcompiler=-fPIC",
+                                "-Xlinker=--no-undefined,-Bsymbolic", NULL);
+    } else {
+        g_strv_builder_add_many(arguments, "-dlink", "-cubin", NULL);
+    }
+    g_strv_builder_add_many(arguments, "-o", image, NULL);
+    return toolchain_run(arguments, request, compilation) &&
+           toolchain_collect(image, NULL, compilation);
+}
+
+static bool compile_with_nvcc(char *const *units, const CompileRequest *request,
                               Compilation *compilation, char **ptx)
 {
-    g_autofree char *source = g_build_filename(compilation->scratch, "unit.cu", NULL);
-    g_autofree char *assembly = g_build_filename(compilation->scratch, "unit.ptx", NULL);
-    g_autofree char *cubin = g_build_filename(compilation->scratch, "image.cubin", NULL);
-    g_autofree char *rule = g_build_filename(compilation->scratch, "unit.d", NULL);
-    g_autoptr(GStrvBuilder) arguments = start_arguments(find_toolkit()->nvcc, request);
-    g_strv_builder_add_many(arguments, "-cubin", "-keep", "-keep-dir", compilation->scratch, "-MD",
-                            "-MF", rule, "-o", cubin, source, NULL);
-    if (!toolchain_write(source, unit, compilation) ||
-        !toolchain_run(arguments, request, compilation) ||
-        !toolchain_collect(cubin, rule, compilation))
-        return false;
-    g_file_get_contents(assembly, ptx, NULL, NULL);
-    return true;
+    GString *assembly = g_string_new(NULL);
+    bool ok = true;
+    for (int unit = 0; ok && units[unit]; unit++)
+        ok = compile_unit(units[unit], unit, request, compilation, assembly);
+    *ptx = g_string_free(assembly, FALSE);
+    return ok && (compilation->image || link_units(request, compilation));
 }
 
 /* CORDON_KERNEL leaves a line such as `.global .u64 cordon_kernel_0 = _Z4axpyifPKfPf;`. */
 static bool read_symbols(const char *ptx, const CompileRequest *request, Compilation *compilation)
 {
+    if (request->is_call) {
+        g_ptr_array_add(compilation->symbols, g_strdup("cordon_kernel_0"));
+        return true;
+    }
     for (int i = 0; request->kernels[i]; i++) {
         g_autofree char *variable = g_strdup_printf(" cordon_kernel_%d = ", i);
         const char *at = ptx ? strstr(ptx, variable) : NULL;
@@ -148,11 +216,12 @@ static bool read_symbols(const char *ptx, const CompileRequest *request, Compila
 
 static bool compile(const CompileRequest *request, Compilation *compilation)
 {
-    g_autofree char *unit = toolchain_unit(request, "cordon/gpu_kernel.h");
+    g_auto(GStrv) units = toolchain_units(request, request->is_call ? "cordon/host_function.h"
+                                                                    : "cordon/gpu_kernel.h");
     g_autofree char *ptx = NULL;
     /* NVRTC does not list what it reads, so a build that hides an include from us goes to nvcc. */
     if (may_use_nvrtc(request) && (compilation->includes_are_plain || !may_use_nvcc(request))) {
-        if (compile_with_nvrtc(unit, request, compilation, &ptx))
+        if (compile_with_nvrtc(units[0], request, compilation, &ptx))
             return read_symbols(ptx, request, compilation);
         if (!may_use_nvcc(request) || compilation->killed) {
             const char *message = compilation->result.message;
@@ -165,7 +234,7 @@ static bool compile(const CompileRequest *request, Compilation *compilation)
         }
         result_clear(&compilation->result);
     }
-    return compile_with_nvcc(unit, request, compilation, &ptx) &&
+    return compile_with_nvcc(units, request, compilation, &ptx) &&
            read_symbols(ptx, request, compilation);
 }
 

@@ -7,6 +7,8 @@ bool job_send(const Channel *channel, const Job *job)
     json_t *message = json_pack("{si si sI si ss?}", "kind", job->kind, "drill", job->drill, "seed",
                                 (json_int_t)job->seed, "threads", job->threads, "golden_source",
                                 job->golden_source);
+    json_object_update_new(message, json_pack("{si si sb}", "rank", job->rank, "ranks",
+                                              MAX(job->ranks, 1), "may_stay", job->may_stay));
     if (!job->plans)
         return channel_send(channel, message, NULL, 0);
 
@@ -41,6 +43,9 @@ bool job_receive(Channel *channel, Job *job)
                  .drill = (Drill)json_get_int(message, "drill"),
                  .seed = (uint64_t)json_get_int(message, "seed"),
                  .threads = (int)json_get_int(message, "threads"),
+                 .rank = (int)json_get_int(message, "rank"),
+                 .ranks = (int)json_get_int(message, "ranks"),
+                 .may_stay = json_get_bool(message, "may_stay"),
                  .plans = g_ptr_array_new_with_free_func((GDestroyNotify)plan_free),
                  .images = g_ptr_array_new_with_free_func((GDestroyNotify)image_unref),
                  .golden_source = g_strdup(json_get_text(message, "golden_source")),

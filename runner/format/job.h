@@ -1,8 +1,10 @@
-/* The one job of a runner, and what it says back:
+/* The job of a runner, and what it says back:
  *
  *   {"open": true}       the device is open and the runner waits for its job
  *   {"case": NAME}       it has begun this case
- *   {"outcome": ...}     its record: a Result, with "unopened" if the device would not open
+ *   {"gather": BASE64}   it waits for {"gathered": [BASE64...]}, which holds every rank's
+ *   {"outcome": ...}     its record: a Result, with "unopened" if the device would not open, and
+ *                        "stays" if it now waits for another job
  */
 #pragma once
 
@@ -34,6 +36,8 @@ typedef struct {
     Drill drill;
     uint64_t seed;
     int threads;
+    int rank, ranks;     /* it runs every `ranks`-th plan from the `rank`-th; 0 ranks count as 1 */
+    bool may_stay;       /* after a pass the runner takes another job */
     GPtrArray *plans;    /* Plan; NULL for a job with no sheet */
     GPtrArray *images;   /* Image: one for each plan, or the golden alone */
     char *golden_source; /* for messages */

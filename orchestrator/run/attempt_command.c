@@ -1,0 +1,92 @@
+/* An attempt at a command task. */
+#include "base/text.h"
+#include "orchestrator/run/attempt.h"
+
+#include <sys/wait.h>
+
+typedef struct {
+    const Task *task;
+    int64_t timeout_ms;
+    AttemptDone done;
+    void *data;
+} Running;
+
+static bool matched(const CommandTask *command, const Ending *ending, PatternKind kind)
+{
+    int position = 0;
+    for (int i = 0; i < (int)kind; i++)
+        position += command->patterns[i] != NULL;
+    return command->patterns[kind] && ending->matched >> position & 1;
+}
+
+/* Any sign of failure wins over a sign of success. */
+static void judge_command(const CommandTask *command, const Ending *ending, Result *result)
+{
+    int status = ending->wait_status;
+    char *const *patterns = command->patterns;
+    g_autofree char *how = text_wait_status(status);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == command->skip_code)
+        result_set(result, OUTCOME_SKIP, "the command %s, its skip_code", how);
+    else if (matched(command, ending, PATTERN_FAIL))
+        result_set(result, OUTCOME_MISMATCH, "the output matches fail_regex '%s'",
+                   patterns[PATTERN_FAIL]);
+    else if (WIFEXITED(status) && matched(command, ending, PATTERN_SKIP))
+        result_set(result, OUTCOME_SKIP, "the output matches skip_regex '%s'",
+                   patterns[PATTERN_SKIP]);
+    else if (status != 0)
+        result_set(result, OUTCOME_CRASH, "the command %s", how);
+    else if (patterns[PATTERN_PASS] && !matched(command, ending, PATTERN_PASS))
+        result_set(result, OUTCOME_MISMATCH, "the output does not match pass_regex '%s'",
+                   patterns[PATTERN_PASS]);
+    else
+        result->outcome = OUTCOME_PASS;
+}
+
+static void on_command_end(const Ending *ending, StopReason reason, void *data)
+{
+    g_autofree Running *running = data;
+    const CommandTask *command = running->task->command;
+    g_auto(Result) result = {0};
+    if (ending->error && !ending->error_is_ours && !reason)
+        result_set(&result, OUTCOME_TASK_ERROR, "%s; check its name and that it can be executed",
+                   ending->error);
+    else if (!child_explain_end(ending, reason, running->timeout_ms, &result))
+        judge_command(command, ending, &result);
+    bool is_about_task = result.message && result.outcome != OUTCOME_INTERRUPTED &&
+                         result.outcome != OUTCOME_ENVIRONMENT_ERROR;
+    if (is_about_task && command->where)
+        result_set(&result, result.outcome, "%s: %s", command->where, result.message);
+    if (result.outcome != OUTCOME_PASS && ending->tail)
+        result_add_detail(&result, "%s", ending->tail);
+    int status = ending->wait_status;
+    AttemptReport report = {.end = {.result = &result,
+                                    .logged = ending->tail,
+                                    .status = WIFSIGNALED(status)
+                                                  ? EXIT_SIGNAL_BASE + WTERMSIG(status)
+                                                  : WEXITSTATUS(status)},
+                            .culprit = -1,
+                            .stuck = ending->stuck};
+    running->done(&report, running->data);
+}
+
+void attempt_start_command(const AttemptRequest *request, AttemptDone done, void *data)
+{
+    static const ChildEvents EVENTS = {.on_end = on_command_end};
+    const Task *task = request->entry->task;
+    char *patterns[PATTERN_COUNT + 1] = {0};
+    for (int i = 0, count = 0; i < PATTERN_COUNT; i++)
+        if (task->command->patterns[i])
+            patterns[count++] = task->command->patterns[i];
+    g_auto(GStrv) environment =
+        station_environment(request->stations, task->devices, task->environment);
+    Spawn spawn = {.argv = task->command->argv,
+                   .environment = environment,
+                   .directory = task->directory,
+                   .log = (char *)request->log,
+                   .patterns = patterns,
+                   .uses_our_streams = task->command->uses_our_streams};
+    Running running = {task, request->timeout_ms, done, data};
+    child_set_timeout(child_start(request->stations[0]->children, &spawn, &EVENTS,
+                                  g_memdup2(&running, sizeof running)),
+                      request->timeout_ms);
+}

@@ -1,0 +1,202 @@
+/* An attempt at a kernel task: a runner for each rank. The first failure ends the others. */
+#include "base/text.h"
+#include "orchestrator/run/attempt.h"
+
+typedef struct Team Team;
+
+typedef struct {
+    Team *team;
+    Station *station;
+    Job job;
+    Runner *runner; /* NULL once it has ended */
+    json_t *part;   /* that it waits in cordon_all_gather with, or NULL */
+} Rank;
+
+struct Team {
+    const Entry *entry;
+    int64_t timeout_ms;
+    char *log;
+    Rank *ranks;
+    int count, running;
+    Result result;
+    char *case_name;
+    AttemptReport report;
+    AttemptDone done;
+    void *data;
+};
+
+static RunnerNeeds needs_of(const Entry *entry)
+{
+    const Plan *plan = entry->plans ? entry->plans->pdata[0] : NULL;
+    return (RunnerNeeds){.environment = entry->task->environment,
+                         .has_many_streams = plan && plan->kind != WORK_STREAM};
+}
+
+bool attempt_takes_early_runner(const Entry *entry)
+{
+    RunnerNeeds needs = needs_of(entry);
+    return station_is_plain(&needs);
+}
+
+static bool has_failed(const Team *team)
+{
+    return team->result.outcome != OUTCOME_PASS;
+}
+
+static void end_others(const Team *team)
+{
+    for (int i = 0; i < team->count; i++)
+        if (team->ranks[i].runner)
+            runner_cancel(team->ranks[i].runner);
+}
+
+static void review_gather(Team *team)
+{
+    int waiting = 0;
+    for (int i = 0; i < team->count; i++)
+        waiting += team->ranks[i].runner && team->ranks[i].part;
+    if (!waiting || waiting < team->running || has_failed(team))
+        return;
+    if (waiting < team->count) {
+        result_set(&team->result, OUTCOME_TASK_ERROR,
+                   "%d of %d ranks wait in cordon_all_gather, and the others have ended; call it "
+                   "on every rank",
+                   waiting, team->count);
+        end_others(team);
+        return;
+    }
+    g_autoptr(json_t) parts = json_array();
+    for (int i = 0; i < team->count; i++)
+        json_array_append_new(parts, g_steal_pointer(&team->ranks[i].part));
+    for (int i = 0; i < team->count; i++)
+        runner_answer_gather(team->ranks[i].runner, parts);
+}
+
+static void on_gather(const json_t *part, void *data)
+{
+    Rank *rank = data;
+    json_decref(rank->part);
+    rank->part = json_incref((json_t *)part);
+    review_gather(rank->team);
+}
+
+static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
+{
+    Result *result = &team->result;
+    Outcome outcome = end->result.outcome;
+    result_copy(result, &end->result);
+    team->case_name = g_strdup(end->case_name);
+    /* The task has not run, so it cannot be at fault; the check that follows finds who is. */
+    bool never_began = !end->opened && outcome != OUTCOME_INTERRUPTED && !end->ending->error;
+    team->report.never_began = never_began && outcome != OUTCOME_DEVICE_ERROR;
+    if (never_began && outcome != OUTCOME_BUSY && outcome != OUTCOME_ENVIRONMENT_ERROR)
+        result->outcome = OUTCOME_DEVICE_ERROR;
+    if (end->was_killed)
+        result_set(result, result->outcome, "%s, perhaps for lack of memory", result->message);
+    /* The rank that runs out of time first may only have been waiting for another. */
+    if (team->count > 1 && (outcome != OUTCOME_TIMEOUT || never_began)) {
+        team->report.culprit = rank->job.rank;
+        if (team->entry->plans)
+            result_set(result, result->outcome, "%s (rank %d)", result->message, rank->job.rank);
+    }
+    end_others(team);
+}
+
+static void finish(Team *team)
+{
+    team->report.end.result = &team->result;
+    team->report.end.case_name = team->case_name;
+    team->done(&team->report, team->data);
+    for (int i = 0; i < team->count; i++)
+        json_decref(team->ranks[i].part);
+    result_clear(&team->result);
+    g_free(team->case_name);
+    g_free(team->ranks);
+    g_free(team->log);
+    g_free(team);
+}
+
+static void start_rank(Rank *rank);
+
+static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
+{
+    Rank *rank = data;
+    Team *team = rank->team;
+    Outcome outcome = end->result.outcome;
+    station_return_runner(rank->station, runner, end);
+    rank->runner = NULL;
+    /* An earlier task may have spoiled a reused process, so only a fresh one can fail a task. */
+    if (rank->job.may_stay && outcome != OUTCOME_PASS && outcome != OUTCOME_DEVICE_ERROR &&
+        !end->ending->stuck) {
+        rank->job.may_stay = false;
+        start_rank(rank);
+        return;
+    }
+    team->running--;
+    if (outcome != OUTCOME_PASS && !has_failed(team))
+        take_failure(team, rank, end);
+    if (end->ending->stuck)
+        team->report.culprit = team->report.stuck ? -1 : rank->job.rank;
+    team->report.stuck |= end->ending->stuck;
+    team->report.end.logged |= end->ending->tail && rank->job.rank == 0 && !rank->job.may_stay;
+    review_gather(team);
+    if (!team->running)
+        finish(team);
+}
+
+static void start_rank(Rank *rank)
+{
+    const Team *team = rank->team;
+    RunnerNeeds needs = needs_of(team->entry);
+    needs.may_be_used = rank->job.may_stay;
+    g_autofree char *other_log =
+        g_strdup_printf("%s.rank%d", team->log ? team->log : "", rank->job.rank);
+    /* A reused process has one stream of output for all its tasks, which is dropped. */
+    const char *log = !team->log || rank->job.may_stay ? NULL
+                      : rank->job.rank                 ? other_log
+                                                       : team->log;
+    rank->runner = station_take_runner(rank->station, &needs);
+    runner_assign(rank->runner, &rank->job, team->timeout_ms, log, on_rank_end, rank);
+    runner_on_gather(rank->runner, on_gather);
+}
+
+static Job make_job(const AttemptRequest *request, int rank)
+{
+    Job job = {.kind = JOB_DRILL,
+               .drill = request->drills[rank],
+               .seed = request->seed,
+               .threads = request->threads,
+               .rank = rank,
+               .ranks = request->entry->task->devices};
+    if (!request->entry->plans)
+        return job;
+    const Preparation *preparation = request->preparation;
+    int arch =
+        text_index((const char *const *)preparation->archs, request->stations[rank]->device->arch);
+    job.kind = JOB_ATTEMPT;
+    job.may_stay = request->may_reuse;
+    job.plans = request->entry->plans;
+    job.images = preparation->images->pdata[arch];
+    job.sheet = preparation->sheet;
+    return job;
+}
+
+void attempt_start_runners(const AttemptRequest *request, AttemptDone done, void *data)
+{
+    int count = request->entry->task->devices;
+    Team *team = g_new(Team, 1);
+    *team = (Team){.entry = request->entry,
+                   .timeout_ms = request->timeout_ms,
+                   .log = g_strdup(request->log),
+                   .ranks = g_new(Rank, count),
+                   .count = count,
+                   .running = count,
+                   .result.outcome = OUTCOME_PASS,
+                   .report.culprit = -1,
+                   .done = done,
+                   .data = data};
+    for (int i = 0; i < count; i++) {
+        team->ranks[i] = (Rank){team, request->stations[i], make_job(request, i)};
+        start_rank(&team->ranks[i]);
+    }
+}
