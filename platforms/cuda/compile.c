@@ -96,7 +96,8 @@ static GStrvBuilder *start_arguments(const char *nvcc, const CompileRequest *req
     add_target(arguments, nvcc, request);
     if (!has_flag(request, "std"))
         g_strv_builder_add(arguments, "-std=c++17");
-    toolchain_add_each(arguments, "-I", request->includes);
+    if (!nvcc)
+        toolchain_add_each(arguments, "-I", request->includes);
     g_autofree char *ours = g_strconcat("-I", files_prefix(), "/include", NULL);
     g_strv_builder_add(arguments, ours);
     g_strv_builder_addv(arguments, (const char **)request->flags);
@@ -130,6 +131,21 @@ static char *scratch_file(const Compilation *compilation, int unit, const char *
     return g_strdup_printf("%s/unit%d.%s", compilation->scratch, unit, extension);
 }
 
+/* nvcc splits its own -I at commas and hands it to a shell, so directories go to the host compiler
+ * in a response file. */
+static bool add_includes(GStrvBuilder *arguments, const CompileRequest *request,
+                         Compilation *compilation)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (char **directory = request->includes; *directory; directory++) {
+        g_autofree char *quoted = g_shell_quote(*directory);
+        g_string_append_printf(text, "-I%s\n", quoted);
+    }
+    g_autofree char *path = g_build_filename(compilation->scratch, "includes", NULL);
+    toolchain_add_each(arguments, "-Xcompiler=@", (char *[]){path, NULL});
+    return toolchain_write(path, text->str, compilation);
+}
+
 /* Several sources are relocatable, so that device code in one can call another's. */
 static bool compile_unit(const char *text, int unit, const CompileRequest *request,
                          Compilation *compilation, GString *ptx)
@@ -148,7 +164,8 @@ static bool compile_unit(const char *text, int unit, const CompileRequest *reque
         g_strv_builder_add_many(arguments, "-cubin", "-keep", "-keep-dir", compilation->scratch,
                                 NULL);
     g_strv_builder_add_many(arguments, "-MD", "-MF", rule, "-o", object, source, NULL);
-    if (!toolchain_write(source, text, compilation) ||
+    if (!add_includes(arguments, request, compilation) ||
+        !toolchain_write(source, text, compilation) ||
         !toolchain_run(arguments, request, compilation))
         return false;
     g_autofree char *assembly_path = scratch_file(compilation, unit, "ptx"), *assembly = NULL;

@@ -7,6 +7,6 @@
 
 #define CORDON_KERNEL(index, ...)                                                                  \
     extern "C" {                                                                                   \
-    __device__ void *cordon_kernel_##index = (void *)&__VA_ARGS__;                                 \
+    __device__ auto cordon_kernel_##index = &__VA_ARGS__;                                          \
     __device__ auto cordon_signature_##index = CORDON_SIGNATURE(index, __VA_ARGS__);               \
     }

@@ -1,0 +1,205 @@
+/* libcuda.so.1 for tests. It is compiled against cuda.h, so its calls have the real signatures.
+ * Keys beyond standin.h's: `model`, `major`, `exclusive`, `slice_of`; and for the host `init_error`
+ * and `init_hangs`. */
+#include "tests/standins/standin.h"
+
+#include <cuda.h>
+#include <unistd.h>
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+static GPtrArray *visible;
+static int pending_error;
+
+static const char *uuid_of(CUdevice device)
+{
+    return visible->pdata[device];
+}
+
+static const char *find_masked(char *const *all, const char *item)
+{
+    guint64 index = 0;
+    if (*all &&
+        g_ascii_string_to_unsigned(item, 10, 0, g_strv_length((GStrv)all) - 1, &index, NULL))
+        return all[index];
+    for (; strlen(item) > strlen("GPU-") && *all; all++)
+        if (g_str_has_prefix(*all, item))
+            return *all;
+    return NULL;
+}
+
+CUresult cuInit(unsigned flags)
+{
+    while (standin_number("host", "init_hangs"))
+        pause();
+    g_auto(GStrv) all = standin_devices();
+    const char *mask = g_getenv("CUDA_VISIBLE_DEVICES");
+    g_auto(GStrv) items = mask ? g_strsplit(mask, ",", 0) : g_strdupv(all);
+    visible = g_ptr_array_new();
+    for (char **item = items; *item && find_masked(all, *item); item++)
+        g_ptr_array_add(visible, g_strdup(find_masked(all, *item)));
+    int error = standin_number("host", "init_error");
+    return error ? (CUresult)error : visible->len ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuGetErrorName(CUresult error, const char **text)
+{
+    *text = "CUDA_ERROR";
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult error, const char **text)
+{
+    *text = "stand-in error";
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    *count = (int)visible->len;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    *device = ordinal;
+    return ordinal < (int)visible->len ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice device)
+{
+    g_autofree char *model = standin_text(uuid_of(device), "model");
+    g_strlcpy(name, model, (size_t)size);
+    return CUDA_SUCCESS;
+}
+
+static CUresult parse_uuid(const char *text, CUuuid *uuid)
+{
+    text += strlen("GPU");
+    for (size_t i = 0; i < sizeof uuid->bytes; i++, text += 2) {
+        text += *text == '-';
+        uuid->bytes[i] = (char)(g_ascii_xdigit_value(text[0]) * 16 + g_ascii_xdigit_value(text[1]));
+    }
+    return CUDA_SUCCESS;
+}
+
+#undef cuDeviceGetUuid
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device); /* NOLINT: only CUDA 12 declares it */
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
+{
+    g_autofree char *parent = standin_text(uuid_of(device), "slice_of");
+    return parse_uuid(parent ? parent : uuid_of(device), uuid);
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
+{
+    return parse_uuid(uuid_of(device), uuid);
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
+{
+    *value = 0;
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        *value = standin_number(uuid_of(device), "major");
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE &&
+        standin_number(uuid_of(device), "exclusive"))
+        *value = CU_COMPUTEMODE_EXCLUSIVE_PROCESS;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
+{
+    *bytes = (size_t)standin_number(uuid_of(device), "memory_mib") << 20;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+    *context = (CUcontext)visible;
+    return (CUresult)standin_open(uuid_of(device));
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
+{
+    if (!standin_can_allocate(uuid_of(0), bytes))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *address = (CUdeviceptr)g_malloc(bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree(CUdeviceptr address)
+{
+    g_free((void *)address);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo(size_t *free_bytes, size_t *total)
+{
+    cuDeviceTotalMem(total, 0);
+    *free_bytes = *total - ((size_t)standin_number(uuid_of(0), "held_mib") << 20);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes)
+{
+    memcpy((void *)to, from, bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes)
+{
+    memcpy(to, (void *)from, bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char byte, size_t bytes)
+{
+    memset((void *)to, byte, bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    *module = (CUmodule)image;
+    bool is_code = g_str_has_prefix(image, "\177ELF") || g_str_has_prefix(image, ".version");
+    return is_code ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *symbol)
+{
+    *function = (CUfunction)symbol;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **arguments, void **extra)
+{
+    pending_error = standin_launch(uuid_of(0), (const char *)function, grid_x * block_x, arguments);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    return (CUresult)pending_error;
+}
+
+/* Calls with nothing to do here, and graphs, which only a real GPU tests. */
+#define ANSWER(code, name, ...)                                                                    \
+    CUresult name(__VA_ARGS__)                                                                     \
+    {                                                                                              \
+        return code;                                                                               \
+    }
+
+ANSWER(CUDA_SUCCESS, cuCtxSetCurrent, CUcontext context)
+ANSWER(CUDA_SUCCESS, cuModuleUnload, CUmodule module)
+ANSWER(CUDA_SUCCESS, cuFuncSetAttribute, CUfunction function, CUfunction_attribute key, int value)
+ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphCreate, CUgraph *graph, unsigned flags)
+ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphDestroy, CUgraph graph)
+ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphAddKernelNode, CUgraphNode *node, CUgraph graph,
+       const CUgraphNode *after, size_t count, const CUDA_KERNEL_NODE_PARAMS *parameters)
+ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphInstantiateWithFlags, CUgraphExec *executable,
+       CUgraph graph, unsigned long long flags)
+ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphLaunch, CUgraphExec executable, CUstream stream)
+ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphExecDestroy, CUgraphExec executable)
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
