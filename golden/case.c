@@ -73,6 +73,8 @@ static void tensor_clear(void *data)
     Tensor *tensor = data;
     g_free(tensor->name);
     g_free(tensor->where);
+    g_free(tensor->init.file);
+    g_free(tensor->want_file);
 }
 
 void case_init(Case *c, const char *name)

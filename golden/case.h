@@ -20,11 +20,12 @@ typedef struct {
 } Parameter;
 
 typedef enum { ROLE_IN, ROLE_OUT, ROLE_INOUT, ROLE_SCRATCH } Role;
-typedef enum { INIT_POISON, INIT_NORMAL, INIT_UNIFORM, INIT_CONSTANT } InitKind;
+typedef enum { INIT_POISON, INIT_NORMAL, INIT_UNIFORM, INIT_CONSTANT, INIT_FILE } InitKind;
 
 typedef struct {
     InitKind kind;
     Number low, high; /* a constant is `low` */
+    char *file;       /* from the task's directory, or NULL */
 } Init;
 
 typedef struct {
@@ -36,6 +37,7 @@ typedef struct {
     int64_t shape[TENSOR_MAX_RANK];
     Init init;
     double rtol, atol;
+    char *want_file; /* when the golden is files; as `init.file` */
 } Tensor;
 
 typedef struct {

@@ -3,8 +3,8 @@
 
 #include "golden/case.h"
 
-/* Fills a tensor as its `init` says. An element depends on the seed, the tensor's name and its own
- * index alone: not on the machine, the C library or the number of threads. */
+/* Fills a tensor whose `init` is random or constant. An element depends on the seed, the tensor's
+ * name and its own index alone: not on the machine, the C library or the number of threads. */
 void generate_tensor(const Tensor *tensor, uint64_t seed, int threads, void *data);
 
 /* All ones is a NaN in every floating-point dtype. */

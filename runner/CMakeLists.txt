@@ -2,10 +2,17 @@ cordon_sources(format_sources format)
 add_library(formats STATIC ${format_sources})
 target_link_libraries(formats PUBLIC golden)
 
-cordon_sources(sources . compile warden)
+cordon_sources(sources . compile golden warden)
 add_executable(cordon-runner ${sources})
 target_link_libraries(cordon-runner PRIVATE formats toolchain ${CMAKE_DL_LIBS})
 target_include_directories(cordon-runner PRIVATE ${PROJECT_SOURCE_DIR}/platforms/include)
 # Users' code calls <cordon/golden.h> and <cordon/rendezvous.h>, which this program defines.
 target_link_options(cordon-runner PRIVATE LINKER:--export-dynamic)
 cordon_place(cordon-runner libexec)
+
+file(GLOB scripts CONFIGURE_DEPENDS golden/python/*.py)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME)
+  configure_file(${script} ${PROJECT_BINARY_DIR}/share/cordon/${name} COPYONLY)
+endforeach()
+install(FILES ${scripts} DESTINATION share/cordon)

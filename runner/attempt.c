@@ -3,6 +3,7 @@
 #include "golden/generate.h"
 #include "golden/sheet.h"
 #include "runner/device.h"
+#include "runner/dump.h"
 #include "runner/format/bind.h"
 
 #include <string.h>
@@ -143,6 +144,7 @@ static bool check_values(const Attempt *attempt, guint index)
                           tensor->rtol);
     else
         result_add_detail(attempt->result, "if it is meant to change, give it the role `inout`");
+    dump_mismatch(attempt->job, &attempt->plan->data, attempt->sheet, index, got, attempt->result);
     return result_set(
         attempt->result, OUTCOME_MISMATCH,
         "%s: %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " elements of %s'%s' %s; %s %s%s%s",

@@ -30,6 +30,8 @@ struct Pool {
     GQueue compiles, others; /* PoolJob */
     GQueue idle;             /* Worker */
     bool has_compiled;
+    int64_t untrimmed_bytes; /* of goldens */
+    Pythons *pythons;
 };
 
 static void dispatch(Pool *pool);
@@ -51,7 +53,8 @@ Pool *pool_new(Children *children, const char *cache_directory, int jobs, GError
     *pool = (Pool){.children = children,
                    .cache_directory = g_strdup(cache_directory),
                    .cache_limit_bytes = limit_bytes,
-                   .slots = jobs};
+                   .slots = jobs,
+                   .pythons = pythons_new(children)};
     return pool;
 }
 
@@ -59,12 +62,14 @@ void pool_close(Pool *pool)
 {
     for (const Worker *worker; (worker = g_queue_pop_head(&pool->idle));)
         child_dismiss(worker->child);
-    if (pool->has_compiled)
+    pythons_close(pool->pythons);
+    if (pool->has_compiled || pool->untrimmed_bytes)
         trim_cache(pool->cache_directory, pool->cache_limit_bytes);
 }
 
 void pool_free(Pool *pool)
 {
+    pythons_free(pool->pythons);
     g_free(pool->cache_directory);
     g_free(pool);
 }
@@ -72,6 +77,31 @@ void pool_free(Pool *pool)
 Children *pool_children(const Pool *pool)
 {
     return pool->children;
+}
+
+Pythons *pool_pythons(const Pool *pool)
+{
+    return pool->pythons;
+}
+
+const char *pool_cache_directory(const Pool *pool)
+{
+    return pool->cache_directory;
+}
+
+/* A larger one would push out the compiled code of a whole project. */
+int64_t pool_cache_share(const Pool *pool)
+{
+    return pool->cache_limit_bytes / 4;
+}
+
+void pool_cache_has_grown(Pool *pool, int64_t bytes)
+{
+    pool->untrimmed_bytes += bytes;
+    if (pool->untrimmed_bytes < pool_cache_share(pool))
+        return;
+    trim_cache(pool->cache_directory, pool->cache_limit_bytes);
+    pool->untrimmed_bytes = 0;
 }
 
 static int slots_for(const PoolJob *job)

@@ -1,7 +1,7 @@
 /* The CPU jobs of a run, no more of them at once than `--jobs`. */
 #pragma once
 
-#include "orchestrator/process/children.h"
+#include "orchestrator/build/python.h"
 #include "runner/format/image.h"
 
 typedef struct Pool Pool;
@@ -15,6 +15,15 @@ void pool_free(Pool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pool, pool_free)
 
 Children *pool_children(const Pool *pool);
+Pythons *pool_pythons(const Pool *pool);
+
+const char *pool_cache_directory(const Pool *pool);
+
+/* The most that one golden may add to the cache. */
+int64_t pool_cache_share(const Pool *pool);
+
+/* Says that a golden may have added so much, which the cache is trimmed for. */
+void pool_cache_has_grown(Pool *pool, int64_t bytes);
 
 /* Both arguments are borrowed; `image` is NULL unless the result is a pass. */
 typedef void (*CompileDone)(Image *image, const Result *result, void *data);

@@ -1,4 +1,4 @@
-/* Keeps the compile cache (runner/compile/cache.h) within its size. */
+/* Keeps the cache (runner/compile/cache.h, runner/golden/saved.h) within its size. */
 #pragma once
 
 #include "base/outcome.h"

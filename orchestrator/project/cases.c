@@ -86,26 +86,43 @@ static Init default_init(const Tensor *tensor)
         INIT_UNIFORM, {.integer = MAX(info->min, -100)}, {.integer = MIN(info->max, 100)}};
 }
 
+static char *read_file_name(Document *document, const Node *node, const Case *c)
+{
+    GString *name = g_string_new(field_text(document, node));
+    if (!name->len)
+        document_fail(document, node, "name a .npy file, by its path from the task's directory");
+    const Parameter *rank = case_parameter(c, "rank");
+    g_autofree char *number = rank ? g_strdup_printf("%g", number_real(rank->value)) : NULL;
+    if (number)
+        g_string_replace(name, "{rank}", number, 0);
+    g_string_replace(name, "{case}", c->name, 0);
+    return g_string_free(name, FALSE);
+}
+
 static Init read_init(Document *document, const Node *node, const Case *c, const Tensor *tensor)
 {
     static const char *const WORDS[] = {"zeros", "normal", NULL};
-    static const char *const KEYS[] = {"uniform", "constant", NULL};
+    static const char *const KEYS[] = {"uniform", "constant", "file", NULL};
     if (!node)
         return default_init(tensor);
     if (node->kind != NODE_MAP) {
         int word = text_index(WORDS, node->text);
         if (word < 0 || (word == 1 && !dtype_info(tensor->dtype)->is_float))
             document_fail(document, node,
-                          "`init` is zeros, {uniform: [low, high]}, {constant: value} or, for "
-                          "floats, normal");
+                          "`init` is zeros, {uniform: [low, high]}, {constant: value}, "
+                          "{file: x.npy} or, for floats, normal");
         return (Init){.kind = word == 1 ? INIT_NORMAL : INIT_CONSTANT};
     }
     field_check_keys(document, node, KEYS, "");
     const Node *range = field(node, "uniform"), *constant = field(node, "constant");
-    if (node->keys->len != 1 || (!constant && field_count(range) != 2)) {
-        document_fail(document, node, "write {uniform: [low, high]} or {constant: value}");
+    const Node *file = field(node, "file");
+    if (node->keys->len != 1 || (!constant && !file && field_count(range) != 2)) {
+        document_fail(document, node,
+                      "write {uniform: [low, high]}, {constant: value} or {file: x.npy}");
         return default_init(tensor);
     }
+    if (file)
+        return (Init){.kind = INIT_FILE, .file = read_file_name(document, file, c)};
     if (constant)
         return (Init){.kind = INIT_CONSTANT, read_element(document, constant, c, tensor->dtype)};
     Init init = {INIT_UNIFORM, read_element(document, field_at(range, 0), c, tensor->dtype),
@@ -170,6 +187,31 @@ static void read_tensors(Document *document, Case *c)
                       "nothing to compare in case '%s'; give a tensor that has elements the role "
                       "`out` or `inout`",
                       c->name);
+}
+
+static void read_golden_files(Document *document, Case *c)
+{
+    const Node *map = field(document->root, "golden");
+    if (!map || map->kind != NODE_MAP || document->error)
+        return;
+    g_autofree const char **names = case_tensor_names(c);
+    field_check_keys(document, map, names, "");
+    for (guint i = 0; i < c->tensors->len; i++) {
+        Tensor *tensor = &g_array_index(c->tensors, Tensor, i);
+        const Node *file = field(map, tensor->name);
+        if (file && !tensor_is_compared(tensor))
+            document_fail(
+                document, file,
+                "'%s' is not compared; give it the role `out` or `inout`, or for an input "
+                "write `init: {file: ...}`",
+                tensor->name);
+        else if (file)
+            tensor->want_file = read_file_name(document, file, c);
+        else if (tensor_is_compared(tensor))
+            document_fail(document, map,
+                          "no file for the output '%s'; name one, or give it the role `scratch`",
+                          tensor->name);
+    }
 }
 
 static void read_extent(Document *document, const Node *launch, const char *key, const Case *c,
@@ -302,6 +344,7 @@ static Plan *read_case(Document *document, WorkKind kind, const char *name, cons
     }
     read_parameters(document, parameters, &plan->data);
     read_tensors(document, &plan->data);
+    read_golden_files(document, &plan->data);
     read_work(document, kind, plan);
     plan->defines = read_defines(document, &plan->data);
     return plan;

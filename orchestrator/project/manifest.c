@@ -86,6 +86,26 @@ static void read_flags(const Reader *reader, KernelTask *kernels)
     kernels->includes = g_strv_builder_end(includes);
 }
 
+/* A map of files is read with the tensors. */
+static void read_golden(const Reader *reader, KernelTask *kernels)
+{
+    const Node *golden = top(reader, "golden");
+    if (golden && golden->kind == NODE_MAP) {
+        kernels->golden_kind = GOLDEN_FILES;
+        kernels->golden = document_place(reader->document, golden);
+        return;
+    }
+    const char *path = field_text(reader->document, golden);
+    if (!path || !(g_str_has_suffix(path, ".c") || g_str_has_suffix(path, ".py"))) {
+        document_fail(reader->document, golden,
+                      "nothing to compare with; set `golden` to a C file, a Python file or a map "
+                      "such as {y: y.npy}");
+        return;
+    }
+    kernels->golden_kind = g_str_has_suffix(path, ".py") ? GOLDEN_PYTHON : GOLDEN_C;
+    kernels->golden = read_path(reader, golden, path, G_FILE_TEST_IS_REGULAR);
+}
+
 static void read_kernel_task(const Reader *reader)
 {
     static const char *const COMPILERS[] = {"auto", "rtc", "nvcc", "hipcc", NULL};
@@ -111,13 +131,7 @@ static void read_kernel_task(const Reader *reader)
     if (needs_linker && g_str_equal(kernels->compiler, "rtc"))
         document_fail(document, top(reader, "compiler"),
                       "run-time compilers take one source and no host code; use `compiler: auto`");
-
-    const Node *golden = top(reader, "golden");
-    const char *path = field_text(document, golden);
-    if (!path || !g_str_has_suffix(path, ".c"))
-        document_fail(document, golden, "nothing to compare with; set `golden` to a C file");
-    else
-        kernels->golden = read_path(reader, golden, path, G_FILE_TEST_IS_REGULAR);
+    read_golden(reader, kernels);
 
     unsigned vendors = 0;
     for (char **source = kernels->sources; *source; source++)

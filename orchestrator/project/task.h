@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/project/platforms.h"
+#include "runner/format/golden_job.h"
 #include "runner/format/plan.h"
 
 typedef enum { RUNTIME_STREAM, RUNTIME_GRAPH } Runtime;
@@ -13,7 +14,8 @@ extern const char *const RUNTIME_NAMES[];
 typedef struct {
     GStrv sources, includes, flags, libraries;
     const char *compiler;
-    char *golden;
+    GoldenKind golden_kind;
+    char *golden;     /* its source or, for files, the file:line that names them */
     GPtrArray *plans; /* Plan: for each case, one for each rank */
 } KernelTask;
 

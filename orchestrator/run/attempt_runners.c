@@ -155,8 +155,11 @@ static void start_rank(Rank *rank)
     const char *log = !team->log || rank->job.may_stay ? NULL
                       : rank->job.rank                 ? other_log
                                                        : team->log;
+    g_autofree char *dump = log ? g_strconcat(log, JOB_DUMP_SUFFIX, NULL) : NULL;
+    Job job = rank->job;
+    job.dump = dump;
     rank->runner = station_take_runner(rank->station, &needs);
-    runner_assign(rank->runner, &rank->job, team->timeout_ms, log, on_rank_end, rank);
+    runner_assign(rank->runner, &job, team->timeout_ms, log, on_rank_end, rank);
     runner_on_gather(rank->runner, on_gather);
 }
 

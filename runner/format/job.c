@@ -30,7 +30,13 @@ bool job_send(const Channel *channel, const Job *job)
     }
     json_object_update_new(message,
                            json_pack("{so so so}", "plans", plans, "images", images, "uses", uses));
-    return channel_send(channel, message, fds, 1 + distinct->len);
+    json_object_set_new(message, "dump", json_text(job->dump));
+    if (job->kind == JOB_GOLDEN)
+        json_object_set_new(message, "golden", golden_job_to_json(&job->golden));
+    size_t count = 1 + distinct->len;
+    if (job->golden.kind == GOLDEN_PYTHON)
+        fds[count++] = job->peer;
+    return channel_send(channel, message, fds, count);
 }
 
 bool job_receive(Channel *channel, Job *job)
@@ -59,6 +65,9 @@ bool job_receive(Channel *channel, Job *job)
         g_ptr_array_add(distinct, image_from_json(value, channel_take_fd(channel)));
     json_array_foreach (json_object_get(message, "uses"), i, value)
         g_ptr_array_add(job->images, image_ref(distinct->pdata[json_integer_value(value)]));
+    job->dump = g_strdup(json_get_text(message, "dump"));
+    golden_job_from_json(json_object_get(message, "golden"), &job->golden);
+    job->peer = job->golden.kind == GOLDEN_PYTHON ? channel_take_fd(channel) : -1;
     return true;
 }
 
@@ -70,6 +79,9 @@ void job_clear(Job *job)
     g_ptr_array_unref(job->images);
     g_free(job->golden_source);
     files_close(&job->sheet);
+    g_free(job->dump);
+    golden_job_clear(&job->golden);
+    files_close(&job->peer);
 }
 
 size_t job_sheet_bytes(const GPtrArray *plans)

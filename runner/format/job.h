@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "runner/format/golden_job.h"
 #include "runner/format/image.h"
 #include "runner/format/plan.h"
 
@@ -42,7 +43,13 @@ typedef struct {
     GPtrArray *images;   /* Image: one for each plan, or the golden alone */
     char *golden_source; /* for messages */
     Fd sheet;            /* the sheets of the plans, one after another */
+    char *dump;          /* the directory for the tensors of a mismatch, or NULL */
+    GoldenJob golden;
+    Fd peer; /* for GOLDEN_PYTHON alone: a socket to its process */
 } Job;
+
+/* Ends the name of a job's `dump`. */
+#define JOB_DUMP_SUFFIX ".tensors"
 
 /* The most images that differ within one job. */
 enum { JOB_MAX_IMAGES = CHANNEL_MAX_FDS - 1 };

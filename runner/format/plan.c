@@ -46,15 +46,32 @@ static Number number_from_json(const json_t *value)
     return (Number){json_is_real(value), json_integer_value(value), json_real_value(value)};
 }
 
-static json_t *tensor_to_json(const Tensor *tensor)
+json_t *plan_shape_to_json(const Tensor *tensor)
 {
     json_t *shape = json_array();
     for (int axis = 0; axis < tensor->rank; axis++)
         json_array_append_new(shape, json_integer(tensor->shape[axis]));
-    return json_pack("{ss ss si si so si so so sf sf}", "name", tensor->name, "where",
-                     tensor->where, "dtype", tensor->dtype, "role", tensor->role, "shape", shape,
-                     "init", tensor->init.kind, "low", number_to_json(tensor->init.low), "high",
-                     number_to_json(tensor->init.high), "rtol", tensor->rtol, "atol", tensor->atol);
+    return shape;
+}
+
+json_t *plan_parameters_to_json(const Case *c)
+{
+    json_t *parameters = json_object();
+    for (guint i = 0; i < c->parameters->len; i++) {
+        const Parameter *parameter = &g_array_index(c->parameters, Parameter, i);
+        json_object_set_new(parameters, parameter->name, number_to_json(parameter->value));
+    }
+    return parameters;
+}
+
+static json_t *tensor_to_json(const Tensor *tensor)
+{
+    const Init *init = &tensor->init;
+    return json_pack(
+        "{ss ss si si so si so so ss* sf sf ss*}", "name", tensor->name, "where", tensor->where,
+        "dtype", tensor->dtype, "role", tensor->role, "shape", plan_shape_to_json(tensor), "init",
+        init->kind, "low", number_to_json(init->low), "high", number_to_json(init->high), "file",
+        init->file, "rtol", tensor->rtol, "atol", tensor->atol, "want_file", tensor->want_file);
 }
 
 static Tensor tensor_from_json(const json_t *object)
@@ -67,9 +84,11 @@ static Tensor tensor_from_json(const json_t *object)
                      .rank = (int)json_array_size(shape),
                      .init = {(InitKind)json_get_int(object, "init"),
                               number_from_json(json_object_get(object, "low")),
-                              number_from_json(json_object_get(object, "high"))},
+                              number_from_json(json_object_get(object, "high")),
+                              g_strdup(json_get_text(object, "file"))},
                      .rtol = json_get_real(object, "rtol"),
-                     .atol = json_get_real(object, "atol")};
+                     .atol = json_get_real(object, "atol"),
+                     .want_file = g_strdup(json_get_text(object, "want_file"))};
     for (int axis = 0; axis < tensor.rank; axis++)
         tensor.shape[axis] = json_integer_value(json_array_get(shape, (size_t)axis));
     return tensor;
@@ -108,17 +127,14 @@ static void add_launch_from_json(Plan *plan, json_t *object)
 
 json_t *plan_to_json(const Plan *plan)
 {
-    json_t *parameters = json_object(), *tensors = json_array(), *launches = json_array();
-    for (guint i = 0; i < plan->data.parameters->len; i++) {
-        const Parameter *parameter = &g_array_index(plan->data.parameters, Parameter, i);
-        json_object_set_new(parameters, parameter->name, number_to_json(parameter->value));
-    }
+    json_t *tensors = json_array(), *launches = json_array();
     for (guint i = 0; i < plan->data.tensors->len; i++)
         json_array_append_new(tensors, tensor_to_json(case_tensor(&plan->data, i)));
     for (guint i = 0; i < plan->launches->len; i++)
         json_array_append_new(launches, launch_to_json(&g_array_index(plan->launches, Launch, i)));
     return json_pack("{ss si so so so}", "case", plan->data.name, "kind", plan->kind, "parameters",
-                     parameters, "tensors", tensors, "launches", launches);
+                     plan_parameters_to_json(&plan->data), "tensors", tensors, "launches",
+                     launches);
 }
 
 Plan *plan_from_json(const json_t *object)

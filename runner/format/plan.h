@@ -34,3 +34,5 @@ Launch *plan_add_launch(Plan *plan, const char *kernel, const char *where);
 
 json_t *plan_to_json(const Plan *plan);
 Plan *plan_from_json(const json_t *object);
+json_t *plan_shape_to_json(const Tensor *tensor);
+json_t *plan_parameters_to_json(const Case *c);

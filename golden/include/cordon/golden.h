@@ -7,6 +7,10 @@
 
 typedef struct cordon_case cordon_case;
 
+/* A slow golden is cached for as long as the files and variables that it read stay the same. */
+#pragma redefine_extname fopen cordon_fopen
+#pragma redefine_extname getenv cordon_getenv
+
 #pragma GCC visibility push(default)
 
 /* Define this. It writes every `out` and `inout` tensor. A tensor with an `init` arrives holding

@@ -1,0 +1,11 @@
+/* Tensors in the dtypes that NumPy has. */
+#pragma once
+
+#include "golden/dtype.h"
+
+/* f32 for bf16 and fp8, which NumPy lacks; any other dtype itself. */
+DType convert_numpy_dtype(DType dtype);
+
+/* Rounds as dtype_from_doubles does. Within one dtype it keeps every bit. */
+void convert_elements(DType from_dtype, const void *from, DType to_dtype, void *to, int64_t count,
+                      int threads);

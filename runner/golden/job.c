@@ -1,0 +1,131 @@
+/* The golden job: fills a task's sheet with its inputs and the outputs that its golden wants. */
+#include "base/clock.h"
+#include "golden/convert.h"
+#include "golden/sheet.h"
+#include "runner/golden/kind.h"
+#include "runner/golden/saved.h"
+#include "runner/golden/tensors.h"
+#include "runner/modes.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+static const GoldenOps *const KINDS[] = {
+    [GOLDEN_C] = &golden_c, [GOLDEN_PYTHON] = &golden_python, [GOLDEN_FILES] = &golden_files};
+
+/* One case's sheet, mapped twice. What the golden writes to `scratch` reaches nobody. */
+typedef struct {
+    const Case *c;
+    off_t offset;
+    char *shared, *scratch;
+} Views;
+
+static GoldenTensor in_sheet(const Views *views, const char *slot, bool kept)
+{
+    ptrdiff_t position = slot - views->shared;
+    return (GoldenTensor){.data = (kept ? views->shared : views->scratch) + position,
+                          .offset = views->offset + position,
+                          .kept = kept};
+}
+
+static GoldenTensor view_tensor(const Views *views, guint index, bool is_for_outputs, int threads)
+{
+    const Tensor *tensor = case_tensor(views->c, index);
+    SheetEntry entry = sheet_entry(views->c, views->shared, index);
+    bool has_init = tensor->init.kind != INIT_POISON;
+    if (is_for_outputs && entry.want) {
+        if (has_init)
+            convert_elements(tensor->dtype, entry.initial, tensor->dtype, entry.want,
+                             tensor_count(tensor), threads);
+        GoldenTensor output = in_sheet(views, entry.want, true);
+        output.required = true;
+        return output;
+    }
+    return has_init ? in_sheet(views, entry.initial, !is_for_outputs)
+                    : (GoldenTensor){.data = g_malloc0(tensor_bytes(tensor) + 1), .offset = -1};
+}
+
+static bool call(Golden *golden, const Views *views, bool is_for_outputs, Result *result)
+{
+    const Job *job = golden->job;
+    const GoldenOps *kind = KINDS[job->golden.kind];
+    guint count = views->c->tensors->len;
+    g_autofree GoldenTensor *tensors = g_new(GoldenTensor, count);
+    for (guint i = 0; i < count; i++)
+        tensors[i] = view_tensor(views, i, is_for_outputs, job->threads);
+    GoldenCall request = {views->c, job->golden_source, job->seed, job->threads, tensors};
+    bool ok =
+        (is_for_outputs ? kind->compute_golden : kind->generate_inputs)(golden, &request, result);
+    for (guint i = 0; i < count; i++)
+        if (tensors[i].offset < 0)
+            g_free(tensors[i].data);
+    return ok;
+}
+
+static bool compute_case(Golden *golden, const Views *views, Result *result)
+{
+    for (guint i = 0; i < views->c->tensors->len; i++)
+        if (case_tensor(views->c, i)->init.file)
+            reads_add_file(golden->reads, case_tensor(views->c, i)->init.file);
+    return tensors_initialise(golden->job, views->c, views->shared, result) &&
+           (!golden->has_inputs || call(golden, views, false, result)) &&
+           call(golden, views, true, result);
+}
+
+/* Without a golden, the sheet holds its results already. */
+static bool fill_cases(const Channel *channel, const Job *job, Golden *golden, Result *result)
+{
+    bool ok = true;
+    off_t offset = 0;
+    for (guint i = 0; ok && i < job->plans->len; i++) {
+        const Case *c = &((const Plan *)job->plans->pdata[i])->data;
+        channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
+        size_t bytes = sheet_bytes(c);
+        int access = PROT_READ | PROT_WRITE;
+        Views views = {c, offset, mmap(NULL, bytes, access, MAP_SHARED, job->sheet, offset),
+                       mmap(NULL, bytes, access, MAP_PRIVATE | MAP_NORESERVE, job->sheet, offset)};
+        if (views.shared == MAP_FAILED || views.scratch == MAP_FAILED)
+            return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                              "cannot map %zu MiB of tensors: %s", bytes >> 20, g_strerror(errno));
+        ok = (!golden || compute_case(golden, &views, result)) &&
+             tensors_finish(job, c, views.shared, result);
+        munmap(views.shared, bytes);
+        munmap(views.scratch, bytes);
+        offset += (off_t)bytes;
+    }
+    return ok;
+}
+
+static bool fill_sheet(const Channel *channel, const Job *job, Result *result)
+{
+    if (chdir(job->golden.directory) != 0)
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot enter %s: %s",
+                          job->golden.directory, g_strerror(errno));
+    const GoldenOps *kind = KINDS[job->golden.kind];
+    g_autoptr(GChecksum) key = saved_key_new(job);
+    bool may_save = kind->identify && kind->identify(job, key);
+    if (may_save && saved_load(job, key))
+        return fill_cases(channel, job, NULL, result);
+
+    int64_t started_ms = clock_now_ms();
+    g_autoptr(Reads) reads = reads_new();
+    Golden golden = {.job = job, .reads = reads};
+    bool ok =
+        (!kind->open || kind->open(&golden, result)) && fill_cases(channel, job, &golden, result);
+    if (kind->close)
+        kind->close(&golden);
+    if (ok && may_save)
+        saved_store(job, key, reads, clock_now_ms() - started_ms);
+    return ok;
+}
+
+void golden_main(Channel *channel, const char *unused)
+{
+    g_auto(Job) job = {0};
+    g_auto(Result) result = {0};
+    if (!job_receive(channel, &job))
+        return;
+    if (fill_sheet(channel, &job, &result))
+        result.outcome = OUTCOME_PASS;
+    channel_send(channel, json_from_result(&result), NULL, 0);
+}

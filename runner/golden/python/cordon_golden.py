@@ -1,0 +1,235 @@
+"""One golden, in a process of its own. Its job (runner/golden/python.c) sends in turn:
+
+{"path", "directory", "seed", "timeout_ms"}, with its output and its sheet: load the golden
+{"function", "params", "tensors"}, with the exchange if a tensor lies there: call it
+{}: say what it has read, and end
+
+A failure is answered with {"error"}, and either the "line" of the golden or a "trace".
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import json
+import math
+import mmap
+import os
+import random
+import socket
+import sys
+import traceback
+import types
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import numpy.random
+from cordon_reads import Reads
+from numpy.typing import NDArray
+
+Message = dict[str, Any]
+MAX_ERROR_CHARACTERS = 300
+MAX_TRACE_CHARACTERS = 16384
+
+
+class MisuseError(Exception):
+    """The golden ran, and did not do what a golden must."""
+
+
+def send(peer: socket.socket, message: Message) -> None:
+    # The job takes no text that is not Unicode, and none with a NUL.
+    text = json.dumps(message, ensure_ascii=False).replace("\\u0000", "\\u0020")
+    with contextlib.suppress(OSError):
+        peer.sendall(text.encode(errors="replace") + b"\n")
+
+
+def receive(peer: socket.socket) -> tuple[Message, list[int]]:
+    line, fds = b"", []
+    while not line.endswith(b"\n"):
+        data, more, _, _ = socket.recv_fds(peer, 65536, 2)
+        if not data:
+            return {}, []
+        line += data
+        fds += more
+    return json.loads(line), fds
+
+
+class Slot:
+    """A tensor's place in a file that the job shares."""
+
+    def __init__(self, name: str, facts: Message, fd: int) -> None:
+        self.name, self.fd, self.offset, self.kept = name, fd, facts["offset"], facts["kept"]
+        self.dtype, self.shape = np.dtype(facts["dtype"]), tuple(facts["shape"])
+        self.size = math.prod(self.shape) * self.dtype.itemsize
+        self.pages: mmap.mmap | None = None
+
+    def view(self) -> NDArray[Any]:
+        """An array whose changes stay in this process."""
+        if self.offset < 0 or not self.size:
+            return np.zeros(self.shape, self.dtype)
+        self.pages = mmap.mmap(self.fd, self.size, access=mmap.ACCESS_COPY, offset=self.offset)
+        return np.ndarray(self.shape, self.dtype, self.pages)
+
+    def was_written(self) -> bool:
+        """Values cannot tell, for a golden may rightly write what was there. But only a page that
+        was never written still follows the file."""
+        if self.pages is None:
+            return True
+        for at in range(0, self.size, mmap.PAGESIZE):
+            byte = self.pages[at]
+            os.pwrite(self.fd, bytes([byte ^ 1]), self.offset + at)
+            is_own = self.pages[at] == byte
+            os.pwrite(self.fd, bytes([byte]), self.offset + at)
+            if is_own:
+                return True
+        return False
+
+    def convert(self, value: Any) -> NDArray[Any]:
+        """An array or a PyTorch tensor that the golden gives in this tensor's name."""
+        if hasattr(value, "detach"):
+            value = value.detach()
+            value = value.float() if value.is_floating_point() and value.itemsize < 4 else value
+            value = value.numpy()
+        given = np.asarray(value)
+        if given.shape != self.shape and not given.size == math.prod(self.shape) == 1:
+            raise MisuseError(f"gives '{self.name}' the shape {given.shape}, not {self.shape}")
+        if not np.can_cast(given.dtype, np.float64, "same_kind"):
+            raise MisuseError(
+                f"gives '{self.name}' values of dtype {given.dtype}, not real numbers"
+            )
+        with np.errstate(all="ignore"):
+            # A view may be of another output, which will change under it when that is stored.
+            array = given.astype(self.dtype, order="C", copy=not given.flags.owndata)
+        if self.dtype.kind != "f" and given.dtype != self.dtype and (array != given).any():
+            raise MisuseError(f"gives '{self.name}' values that {self.dtype} cannot hold")
+        return array
+
+    def store(self, values: Any) -> None:
+        data = np.frombuffer(values, np.uint8).data if self.size else b""
+        done = 0
+        while done < self.size:
+            done += os.pwrite(self.fd, data[done:], self.offset + done)
+
+
+def check_names(given: Mapping[Any, Any], slots: dict[str, Slot]) -> None:
+    for name in given:
+        if name not in slots:
+            raise MisuseError(f"gives {name!r}, which is no tensor; use one of: {', '.join(slots)}")
+
+
+def generate_inputs(function: Any, slots: dict[str, Slot], params: Message) -> dict[str, Any]:
+    given = function(params)
+    if not isinstance(given, Mapping):
+        raise MisuseError(f"returns {type(given).__name__}; return a dict of arrays by name")
+    check_names(given, slots)
+    return {name: slots[name].convert(given[name]) for name in given if slots[name].kept}
+
+
+def compute_golden(function: Any, slots: dict[str, Slot], params: Message) -> dict[str, Any]:
+    arrays = {name: slot.view() for name, slot in slots.items()}
+    tensors = dict(arrays)
+    function(tensors, params)
+    check_names(tensors, slots)
+    outputs: dict[str, Any] = {}
+    for name, slot in slots.items():
+        if not slot.kept:
+            continue
+        if tensors.get(name, arrays[name]) is not arrays[name]:
+            outputs[name] = slot.convert(tensors[name])
+        elif slot.was_written():
+            outputs[name] = slot.pages
+        else:
+            raise MisuseError(
+                f"never writes the output '{name}'; assign to tensors['{name}'][...], or give it "
+                "the role `scratch`"
+            )
+    return outputs
+
+
+def describe(error: BaseException) -> Message:
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename == __file__:
+        frames = frames.tb_next
+    trace = "".join(traceback.format_exception(type(error), error, frames))
+    reason = error.msg if isinstance(error, SyntaxError) else " ".join(str(error).split())
+    summary = f"the golden raised {type(error).__name__}: {reason}".removesuffix(": ")
+    return {
+        "error": summary[:MAX_ERROR_CHARACTERS],
+        "trace": trace[-MAX_TRACE_CHARACTERS:],
+        "environment": isinstance(error, ModuleNotFoundError) and error.name == "torch",
+    }
+
+
+class Golden:
+    def __init__(self, order: Message, sheet: int) -> None:
+        self.path, self.seed, self.sheet = order["path"], order["seed"] % 2**64, sheet
+        self.module = sys.modules["__golden__"] = types.ModuleType("__golden__")
+        self.module.__file__ = self.path
+        os.chdir(order["directory"])
+        os.environ.update(PWD=order["directory"], CORDON_SEED=str(self.seed))
+        sys.argv = [self.path]
+        sys.path[0] = os.path.dirname(self.path)
+        # Bytecode would litter the project, and misses an edit made within the same second.
+        sys.dont_write_bytecode = True
+
+    def reseed(self) -> None:
+        random.seed(self.seed)
+        np.random.seed(divmod(self.seed, 2**32))
+        if "torch" in sys.modules:
+            sys.modules["torch"].default_generator.manual_seed(self.seed)
+
+    def load(self) -> Message:
+        self.reseed()
+        with open(self.path, "rb") as source:
+            code = compile(source.read(), self.path, "exec", dont_inherit=True)
+        exec(code, vars(self.module))
+        if not callable(getattr(self.module, "compute_golden", None)):
+            return {"error": "define `def compute_golden(tensors, params)`", "line": 1}
+        return {"has_inputs": hasattr(self.module, "generate_inputs")}
+
+    def call(self, request: Message, exchange: list[int]) -> Message:
+        name = request["function"]
+        function = getattr(self.module, name)
+        code = getattr(function, "__code__", None)
+        line = code.co_firstlineno if code and code.co_filename == self.path else 0
+        slots = {
+            tensor: Slot(tensor, facts, exchange[0] if facts["exchanged"] else self.sheet)
+            for tensor, facts in request["tensors"].items()
+        }
+        self.reseed()
+        try:
+            run = generate_inputs if name == "generate_inputs" else compute_golden
+            results = run(function, slots, request["params"])
+        except MisuseError as misuse:
+            return {"error": f"{name} {misuse}", "line": line}
+        try:
+            for tensor, values in results.items():
+                slots[tensor].store(values)
+        except OSError as error:
+            return {"error": f"no memory for the tensors: {error}", "environment": True}
+        return {"written": list(results)}
+
+
+def serve(job: socket.socket, trace: int) -> None:
+    order, fds = receive(job)
+    if not order:
+        return
+    output, sheet = fds
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    faulthandler.enable(trace)
+    faulthandler.dump_traceback_later(order["timeout_ms"] / 1000, exit=True, file=trace)
+    golden = Golden(order, sheet)
+    reads = Reads()
+    request, exchange = order, list[int]()
+    while request:
+        try:
+            answer = golden.load() if request is order else golden.call(request, exchange)
+        except BaseException as error:
+            answer = describe(error)
+        for fd in exchange:
+            os.close(fd)
+        send(job, answer)
+        request, exchange = receive(job)
+    send(job, reads.report())

@@ -1,0 +1,111 @@
+"""Notes what a golden looks at, so that its cached results are never stale (runner/golden/reads.h).
+Whatever could learn something unseen makes the report incomplete, and the golden is not cached."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+# Audit events, by their beginnings.
+UNSEEN_EVENTS = (
+    "ctypes.dl",
+    "os.exec",
+    "os.fork",
+    "os.posix_spawn",
+    "os.system",
+    "socket.",
+    "sqlite3.",
+    "subprocess.",
+)
+
+# Packages whose compiled code leaves opening files to Python.
+KNOWN_PACKAGES = ("numpy", "scipy", "torch", "ml_dtypes")
+
+exists = os.access
+
+
+class Reads:
+    """Watches from the moment that it is made, for the rest of the process."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, bool] = {}
+        self.listings: dict[str, bool] = {}
+        self.variables: dict[str, bool] = {}
+        self.is_complete = True
+        self.loaded = set(sys.modules)
+        sys.addaudithook(self.on_event)
+        sys.meta_path.insert(0, self)
+        # These raise no audit event, and os.path and pathlib are built on them.
+        for name in ("stat", "lstat", "access", "readlink"):
+            setattr(os, name, self.watch_function(getattr(os, name)))
+        self.watch_environment()
+
+    def note(self, paths: dict[str, bool], path: Any) -> None:
+        if isinstance(path, (str, bytes, os.PathLike)):
+            name = os.fsdecode(path)
+            whole = name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
+            if not whole.isprintable():
+                self.is_complete = False
+            elif whole not in paths:
+                paths[whole] = exists(whole, os.F_OK)
+
+    def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            path, _, flags = arguments
+            is_read = flags & os.O_ACCMODE != os.O_WRONLY and not flags & os.O_TRUNC
+            # A module's source is noted when it is looked for, and its bytecode follows from that.
+            if is_read and "__pycache__" not in str(path):
+                self.note(self.files, path)
+        elif event in ("os.listdir", "os.scandir"):
+            # An import lists whole directories, of which a few names matter.
+            if "importlib._bootstrap" not in sys._getframe(1).f_code.co_filename:
+                self.note(self.listings, arguments[0] or ".")
+        elif event.startswith(UNSEEN_EVENTS):
+            self.is_complete = False
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> None:
+        """Finds nothing, but notes every file that is, or would hide, the module."""
+        for directory in sys.path if path is None else path:
+            stem = os.path.join(directory, name.rpartition(".")[2])
+            self.note(self.files, stem)
+            self.note(self.files, os.path.join(stem, "__init__.py"))
+            for suffix in importlib.machinery.all_suffixes():
+                self.note(self.files, stem + suffix)
+
+    def watch_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def watched(path: Any, *arguments: Any, **options: Any) -> Any:
+            self.note(self.files, path)
+            return function(path, *arguments, **options)
+
+        return watched
+
+    def watch_environment(self) -> None:
+        reads = self
+
+        class Environment(os._Environ):  # type: ignore[type-arg]
+            def __getitem__(self, name: str) -> Any:
+                reads.variables[os.fsdecode(name)] = True
+                return super().__getitem__(name)
+
+            def __iter__(self) -> Iterator[Any]:
+                reads.is_complete = False
+                return super().__iter__()
+
+        os.environ.__class__ = os.environb.__class__ = Environment
+
+    def report(self) -> dict[str, Any]:
+        for name in set(sys.modules) - self.loaded:
+            path = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            # Some finders, such as those of editable installs, look outside sys.path.
+            self.note(self.files, path)
+            is_known = name.partition(".")[0] in KNOWN_PACKAGES or "/lib-dynload/" in str(path)
+            self.is_complete &= is_known or not str(path).endswith(".so")
+        return {
+            "complete": self.is_complete,
+            "files": self.files,
+            "listings": self.listings,
+            "variables": self.variables,
+        }

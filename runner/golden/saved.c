@@ -1,0 +1,97 @@
+#include "runner/golden/saved.h"
+
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <sys/stat.h>
+
+enum {
+    CHECKSUM_BYTES = 32, /* MD5 in hexadecimal: GLib's quickest, and it need only show damage */
+    BYTES_PER_MS = 100 * 1000, /* a few times less than loading achieves */
+};
+
+GChecksum *saved_key_new(const Job *job)
+{
+    json_t *cases = json_array();
+    for (guint i = 0; i < job->plans->len; i++) {
+        g_autoptr(json_t) plan = plan_to_json(job->plans->pdata[i]);
+        json_t *tensors = json_object_get(plan, "tensors"), *tensor;
+        size_t k;
+        json_array_foreach (tensors, k, tensor) {
+            json_object_del(tensor, "where");
+            json_object_del(tensor, "rtol");
+            json_object_del(tensor, "atol");
+        }
+        json_array_append(cases, tensors);
+        json_array_append(cases, json_object_get(plan, "parameters"));
+    }
+    g_autoptr(json_t) facts =
+        json_pack("[o I s s s s s?]", cases, (json_int_t)job->seed, job->golden.root,
+                  job->golden.directory, job->golden_source, files_prefix(), job->golden.identity);
+    g_autoptr(GString) line = json_line(facts);
+    GChecksum *key = g_checksum_new(G_CHECKSUM_SHA256);
+    g_checksum_update(key, (const guchar *)line->str, (gssize)line->len);
+    return key;
+}
+
+static char *entry_path(const Job *job, GChecksum *key)
+{
+    return g_strconcat(job->golden.cache, "/objects/golden-", g_checksum_get_string(key), NULL);
+}
+
+static char *checksum(const char *line, size_t line_bytes, const char *sheet, size_t sheet_bytes)
+{
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_MD5);
+    g_checksum_update(sum, (const guchar *)line, (gssize)line_bytes);
+    g_checksum_update(sum, (const guchar *)sheet, (gssize)sheet_bytes);
+    return g_strdup(g_checksum_get_string(sum));
+}
+
+bool saved_load(const Job *job, GChecksum *key)
+{
+    g_autofree char *path = entry_path(job, key);
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    size_t sheet_bytes = job_sheet_bytes(job->plans);
+    if (!file || g_mapped_file_get_length(file) <= sheet_bytes + CHECKSUM_BYTES)
+        return false;
+    size_t line_bytes = g_mapped_file_get_length(file) - sheet_bytes - CHECKSUM_BYTES;
+    const char *line = g_mapped_file_get_contents(file), *sheet = line + line_bytes;
+    g_autoptr(json_t) reads = json_loadb(line, line_bytes, 0, NULL);
+    if (!json_is_object(reads) || !reads_are_unchanged(reads))
+        return false;
+    g_autofree char *sum = checksum(line, line_bytes, sheet, sheet_bytes);
+    if (memcmp(sum, sheet + sheet_bytes, CHECKSUM_BYTES) != 0)
+        return false;
+    /* Eviction goes by modification time. */
+    utimensat(AT_FDCWD, path, NULL, 0);
+    if (files_write_all(job->sheet, sheet, sheet_bytes))
+        return true;
+    /* The golden must find zeros in its outputs. */
+    fallocate(job->sheet, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)sheet_bytes);
+    return false;
+}
+
+void saved_store(const Job *job, GChecksum *key, Reads *reads, int64_t elapsed_ms)
+{
+    size_t bytes = job_sheet_bytes(job->plans);
+    if (elapsed_ms < GOLDEN_SLOW_MS + (int64_t)bytes / BYTES_PER_MS ||
+        (int64_t)bytes > job->golden.entry_bytes)
+        return;
+    /* Cordon's own code makes the inputs. */
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    reads_add_file(reads, program);
+    g_autoptr(json_t) description = reads_describe(reads);
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(job->sheet, FALSE, NULL);
+    if (!description || !file)
+        return;
+    g_autoptr(GString) line = json_line(description);
+    const char *sheet = g_mapped_file_get_contents(file);
+    g_autofree char *sum = checksum(line->str, line->len, sheet, bytes);
+    g_autofree char *path = entry_path(job, key);
+    g_autofree char *draft = g_build_filename(job->golden.cache, "scratch", "XXXXXX", NULL);
+    g_auto(Fd) fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0666);
+    /* A cache that is full or read-only costs time, not results. */
+    if (fd >= 0 &&
+        !(files_write_all(fd, line->str, line->len) && files_write_all(fd, sheet, bytes) &&
+          files_write_all(fd, sum, CHECKSUM_BYTES) && g_rename(draft, path) == 0))
+        g_unlink(draft);
+}

@@ -1,0 +1,16 @@
+/* The sheets of slow goldens, kept among the compile cache's entries and evicted with them. An
+ * entry is a line of JSON, which lists the golden's Reads, then the sheet, then a checksum of both.
+ */
+#pragma once
+
+#include "runner/format/job.h"
+#include "runner/golden/reads.h"
+
+/* Covers the cases, the seed and the place. Launches and tolerances change no wanted value. */
+GChecksum *saved_key_new(const Job *job);
+
+/* Fills the job's sheet. False when there is no entry, or it is stale or damaged. */
+bool saved_load(const Job *job, GChecksum *key);
+
+/* Keeps the sheet if loading it will clearly beat `elapsed_ms`. */
+void saved_store(const Job *job, GChecksum *key, Reads *reads, int64_t elapsed_ms);

@@ -1,0 +1,60 @@
+#include "runner/golden/tensors.h"
+
+#include "golden/compare.h"
+#include "golden/generate.h"
+#include "golden/npy.h"
+#include "golden/sheet.h"
+
+bool tensors_load(const Tensor *tensor, const char *path, int threads, void *data, Result *result)
+{
+    g_autoptr(GError) error = NULL;
+    return npy_load(path, tensor, threads, data, &error) ||
+           result_set(result, OUTCOME_TASK_ERROR, "%s: '%s' %s", tensor->where, path,
+                      error->message);
+}
+
+bool tensors_initialise(const Job *job, const Case *c, void *sheet, Result *result)
+{
+    bool ok = true;
+    for (guint i = 0; ok && i < c->tensors->len; i++) {
+        const Tensor *tensor = case_tensor(c, i);
+        char *initial = sheet_entry(c, sheet, i).initial;
+        if (tensor->init.kind == INIT_FILE)
+            ok = tensors_load(tensor, tensor->init.file, job->threads, initial, result);
+        else if (tensor->init.kind != INIT_POISON)
+            generate_tensor(tensor, job->seed, job->threads, initial);
+    }
+    return ok;
+}
+
+static bool check_output(const Job *job, const Tensor *tensor, const char *want, Result *result)
+{
+    Weakness weakness = compare_find_weakness(tensor, want, job->threads);
+    if (weakness.first_nan >= 0) {
+        g_autofree char *element = tensor_element_name(tensor, weakness.first_nan);
+        return result_set(result, OUTCOME_TASK_ERROR,
+                          "%s: the golden gives NaN for %s, which no kernel can match; fix it, or "
+                          "choose an `init` for which it is defined",
+                          job->golden_source, element);
+    }
+    if (weakness.zeros_pass)
+        return result_set(
+            result, OUTCOME_TASK_ERROR,
+            "%s: the check of '%s' cannot fail: all zeros would be within atol %g and "
+            "rtol %g of the golden; lower them, or scale the inputs",
+            tensor->where, tensor->name, tensor->atol, tensor->rtol);
+    return true;
+}
+
+bool tensors_finish(const Job *job, const Case *c, void *sheet, Result *result)
+{
+    for (guint i = 0; i < c->tensors->len; i++) {
+        const Tensor *tensor = case_tensor(c, i);
+        SheetEntry entry = sheet_entry(c, sheet, i);
+        if (entry.want && !check_output(job, tensor, entry.want, result))
+            return false;
+        if (entry.initial && tensor->init.kind == INIT_POISON)
+            generate_integer_poison(tensor, entry.want, job->threads, entry.initial);
+    }
+    return true;
+}
