@@ -5,6 +5,8 @@
 #include "runner/modes.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 static bool attempt(const Channel *channel, const DeviceOps *device, const Job *job, Result *result)
@@ -78,6 +80,13 @@ void device_main(Channel *channel, const char *platform_name)
     }
     channel_send(channel, json_pack("{sb}", "open", true), NULL, 0);
     rendezvous_use(channel);
+    /* The buffer that a tensor is read back into then keeps its pages for the next one. */
+    enum { REUSED_BYTES = 32 * 1024 * 1024 };
+    mallopt(M_MMAP_THRESHOLD, REUSED_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES);
     while (take_job(channel, platform->device))
         continue;
+    /* A driver's exit handlers undo, slowly, what the kernel is about to undo anyway. */
+    if (platform->monitor && fflush(NULL) == 0)
+        _Exit(EXIT_SUCCESS);
 }

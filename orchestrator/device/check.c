@@ -59,7 +59,7 @@ static void on_probe(Runner *runner, const RunnerEnd *end, void *data)
         check->reason = g_strdup(end->result.message);
     /* The lease must outlast the keeper's answer. */
     station_enter(check->station);
-    station_return_runner(check->station, runner, end);
+    station_return_probe(check->station, runner, end);
     Keeper *keeper = check->station->inventory->keeper;
     if (keeper)
         keeper_ask(keeper, check->station->device->id, check->after_failure, on_health, check);

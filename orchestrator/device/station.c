@@ -120,6 +120,17 @@ void station_return_runner(Station *station, Runner *runner, const RunnerEnd *en
     station->used_ms = clock_now_ms();
 }
 
+void station_return_probe(Station *station, Runner *runner, const RunnerEnd *end)
+{
+    if (!end->stays) {
+        station_leave(station);
+        return;
+    }
+    runner_park(runner, on_unassigned_end, station);
+    g_queue_push_head(&station->early, runner);
+    station->used_ms = clock_now_ms();
+}
+
 Runner *station_take_runner(Station *station, const RunnerNeeds *needs)
 {
     station->used_ms = clock_now_ms();

@@ -41,6 +41,9 @@ typedef struct {
 Runner *station_take_runner(Station *station, const RunnerNeeds *needs);
 void station_return_runner(Station *station, Runner *runner, const RunnerEnd *end);
 
+/* The same for a probe. One that stays has run nobody's code, and so is as good as fresh. */
+void station_return_probe(Station *station, Runner *runner, const RunnerEnd *end);
+
 /* Whether the runners that a station starts early, or keeps, meet these needs. */
 bool station_is_plain(const RunnerNeeds *needs);
 

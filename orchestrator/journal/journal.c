@@ -10,19 +10,25 @@
 
 #define JOURNAL_FILE "journal.jsonl"
 
-enum { KEPT_RUNS = 20, MAX_LOG_STEM = 120 };
+enum { KEPT_RUNS = 20, MAX_LOG_STEM = 120, MAX_UNWRITTEN = 256 };
 
 struct Journal {
     Record *record;
     Fd file;
     bool is_broken;
+    GQueue unwritten; /* json_t */
+    guint flusher;
     int64_t started_ms;
     JournalListener listener;
     void *data;
 };
 
+static void flush(Journal *journal);
+
 void journal_free(Journal *journal)
 {
+    while (journal->unwritten.length)
+        flush(journal);
     record_free(journal->record);
     files_close(&journal->file);
     g_free(journal);
@@ -143,10 +149,39 @@ Record *journal_record(const Journal *journal)
 
 void journal_listen(Journal *journal, JournalListener listener, void *data)
 {
+    flush(journal);
     journal->listener = listener;
     journal->data = data;
 }
 
+/* Nothing more is written after a failure, so the file stays a true beginning of the run. */
+static void flush(Journal *journal)
+{
+    g_clear_handle_id(&journal->flusher, g_source_remove);
+    bool is_kept = journal->file >= 0 && !journal->is_broken;
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (const GList *link = journal->unwritten.head; is_kept && link; link = link->next) {
+        json_append(text, link->data, JSON_COMPACT);
+        g_string_append_c(text, '\n');
+    }
+    int error = is_kept && !files_write_all(journal->file, text->str, text->len) ? errno : 0;
+    for (json_t *event; (event = g_queue_pop_head(&journal->unwritten)); json_decref(event))
+        if (journal->listener)
+            journal->listener(event, journal->data);
+    journal->is_broken |= error != 0;
+    if (error)
+        journal_note(journal, "The journal in %s is incomplete: %s. This report is whole.",
+                     journal->record->directory, g_strerror(error));
+}
+
+static gboolean on_next_turn(void *journal)
+{
+    flush(journal);
+    return G_SOURCE_REMOVE;
+}
+
+/* The events of one turn of the main loop go out in one write, so a kill cannot part an attempt's
+ * end from the verdict that it brings. A start is on disk before its process exists. */
 void journal_write(Journal *journal, const char *event, json_t *fields)
 {
     g_autoptr(json_t) line = json_pack("{ss sI}", "event", event, "ms",
@@ -159,16 +194,12 @@ void journal_write(Journal *journal, const char *event, json_t *fields)
     json_decref(fields);
     bool fits = record_apply(journal->record, line);
     g_assert(fits);
-    if (journal->listener)
-        journal->listener(line, journal->data);
-    if (journal->file < 0 || journal->is_broken)
-        return;
-    g_autoptr(GString) text = json_line(line);
-    /* Nothing more is written after a failure, so the file stays a true beginning of the run. */
-    journal->is_broken = !files_write_all(journal->file, text->str, text->len);
-    if (journal->is_broken)
-        journal_note(journal, "The journal in %s is incomplete: %s. This report is whole.",
-                     journal->record->directory, g_strerror(errno));
+    g_queue_push_tail(&journal->unwritten, g_steal_pointer(&line));
+    if (g_str_equal(event, "start") || g_str_equal(event, "finish") ||
+        journal->unwritten.length >= MAX_UNWRITTEN)
+        flush(journal);
+    else if (!journal->flusher)
+        journal->flusher = g_idle_add_full(G_PRIORITY_HIGH, on_next_turn, journal, NULL);
 }
 
 void journal_note(Journal *journal, const char *format, ...)

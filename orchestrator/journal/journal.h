@@ -21,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)
 
 Record *journal_record(const Journal *journal);
 
-/* Called after each event has been applied. */
+/* Called for each event once it is on disk. */
 typedef void (*JournalListener)(const json_t *event, void *data);
 void journal_listen(Journal *journal, JournalListener listener, void *data);
 

@@ -7,7 +7,8 @@
 #include "orchestrator/policy/odds.h"
 #include "orchestrator/policy/state.h"
 
-static const double CONVICTING_ODDS = 2000;
+/* One conviction in this many would be wrong if a run held one inquiry. It may hold dozens. */
+static const double CONVICTING_ODDS = 30000;
 
 enum {
     RECENT_ATTEMPTS = 128, /* of a device's history, that are weighed */
@@ -96,20 +97,29 @@ static int onset_attempt(const Suspect *suspect, int onset)
     return g_array_index(suspect->device->history, int, suspect->device->inquiry.onsets[onset]);
 }
 
-/* Every task that ran on the suspect lately, since one of its inquiries began. */
-static GArray *hear_all(const Suspect *suspect, int onset)
+static void hear_once(const Suspect *suspect, int task, int onset, GHashTable *heard,
+                      GArray *testimonies)
 {
+    if (g_hash_table_add(heard, GINT_TO_POINTER(task))) {
+        Testimony testimony = hear(suspect, task, onset_attempt(suspect, onset));
+        g_array_append_val(testimonies, testimony);
+    }
+}
+
+/* Every task that ran on the suspect lately, since one of its inquiries began. `with_others` adds
+ * those that ran anywhere lately, which show how intermittent the suite is. */
+static GArray *hear_all(const Suspect *suspect, int onset, bool with_others)
+{
+    const Policy *policy = suspect->policy;
     const GArray *history = suspect->device->history;
-    int first = MAX(suspect->device->inquiry.onsets[onset], (int)history->len - RECENT_ATTEMPTS);
     GArray *testimonies = g_array_new(FALSE, FALSE, sizeof(Testimony));
     g_autoptr(GHashTable) heard = g_hash_table_new(NULL, NULL);
-    for (guint i = (guint)first; i < history->len; i++) {
-        int task = attempt_in(suspect->policy, history, i)->task;
-        if (g_hash_table_add(heard, GINT_TO_POINTER(task))) {
-            Testimony testimony = hear(suspect, task, onset_attempt(suspect, onset));
-            g_array_append_val(testimonies, testimony);
-        }
-    }
+    int end = (int)history->len;
+    for (int i = MAX(suspect->device->inquiry.onsets[onset], end - RECENT_ATTEMPTS); i < end; i++)
+        hear_once(suspect, attempt_in(policy, history, (guint)i)->task, onset, heard, testimonies);
+    end = with_others ? (int)policy->attempts->len : 0;
+    for (int id = MAX(0, end - RECENT_ATTEMPTS); id < end; id++)
+        hear_once(suspect, policy_attempt(policy, id)->task, onset, heard, testimonies);
     return testimonies;
 }
 
@@ -286,12 +296,16 @@ Step inquiry_review(const Policy *policy, int device)
         suspect.has_peer |= is_peer(&suspect, i);
     const Inquiry *inquiry = &suspect.device->inquiry;
     for (int onset = inquiry->onset_count - 1; onset >= 0; onset--) {
-        g_autoptr(GArray) testimonies = hear_all(&suspect, onset);
-        Step step = weigh(&suspect, testimonies);
+        /* The suspect's own attempts are quick to weigh, and seldom enough to go on. */
+        Step step = {.kind = STEP_CONVICT};
+        for (int with_others = 0; with_others < 2 && step.kind == STEP_CONVICT; with_others++) {
+            g_autoptr(GArray) testimonies = hear_all(&suspect, onset, with_others);
+            step = weigh(&suspect, testimonies);
+        }
         if (step.kind == STEP_CONVICT)
             return step;
     }
-    g_autoptr(GArray) testimonies = hear_all(&suspect, 0);
+    g_autoptr(GArray) testimonies = hear_all(&suspect, 0, false);
     if (inquiry->running >= 0 || suspect.device->failed_attempt >= 0 ||
         awaits_retry(&suspect, testimonies))
         return (Step){.kind = STEP_HOLD};
@@ -302,15 +316,33 @@ Step inquiry_review(const Policy *policy, int device)
                                   : next_cross_check(&suspect, testimonies, needed);
 }
 
-void inquiry_open(PolicyDevice *device)
+void inquiry_open(PolicyDevice *device, int attempt)
 {
+    /* It is the last, unless it waited for the check of another of its devices. */
+    int position = (int)device->history->len - 1;
+    while (g_array_index(device->history, int, position) != attempt)
+        position--;
     Inquiry *inquiry = &device->inquiry;
-    if (inquiry->is_open)
+    if (inquiry->is_open) {
+        inquiry->onsets[0] = MIN(inquiry->onsets[0], position);
         return;
+    }
     inquiry->is_open = true;
     memmove(inquiry->onsets + 1, inquiry->onsets, sizeof(int) * (REMEMBERED_ONSETS - 1));
-    inquiry->onsets[0] = (int)device->history->len - 1;
+    inquiry->onsets[0] = position;
     inquiry->onset_count = MIN(inquiry->onset_count + 1, REMEMBERED_ONSETS);
+}
+
+bool inquiry_bears_on(const Policy *policy, int attempt)
+{
+    const Attempt *failure = policy_attempt(policy, attempt);
+    for (int i = 0; i < failure->width; i++) {
+        const PolicyDevice *device = device_at(policy, failure->devices[i]);
+        if (device->inquiry.is_open &&
+            attempt >= g_array_index(device->history, int, device->inquiry.onsets[0]))
+            return true;
+    }
+    return false;
 }
 
 void inquiry_note_pass(Policy *policy, int attempt)

@@ -11,14 +11,6 @@ typedef struct {
     bool is_reproduced, is_settled;
 } Tally;
 
-static bool inquiry_bears_on(const Policy *policy, const Attempt *attempt)
-{
-    for (int i = 0; i < attempt->width; i++)
-        if (device_at(policy, attempt->devices[i])->inquiry.is_open)
-            return true;
-    return false;
-}
-
 /* A wrong answer is `fail` whatever follows, so a second one ends the matter. A crash or timeout
  * that comes back does too, unless the user asked for more retries than usual. */
 static bool reproduces(const PolicyTask *task, Outcome earlier, Outcome later)
@@ -31,7 +23,7 @@ static bool reproduces(const PolicyTask *task, Outcome earlier, Outcome later)
 static void count_failure(const Policy *policy, const PolicyTask *task, int id, Tally *tally)
 {
     const Attempt *attempt = policy_attempt(policy, id);
-    tally->is_settled &= !inquiry_bears_on(policy, attempt);
+    tally->is_settled &= !inquiry_bears_on(policy, id);
     if (outcome_is_wrong_answer(attempt->outcome) && tally->wrong_answer < 0)
         tally->wrong_answer = id;
     if (tally->failures++)

@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <math.h>
+#include <stdlib.h>
 
 /* A task is good, broken, or intermittent at one of these rates. */
 static const double FLAKE_RATES[] = {.02, .05, .1, .2, .35, .5, .65, .8, .95};
@@ -10,7 +11,7 @@ static const double BROKEN_SHARE = .1;
 /* Tasks that share a racy header are intermittent together, so the share itself is uncertain. */
 static const struct {
     double weight, intermittent_share;
-} SUITES[] = {{.7, .05}, {.2, .3}, {.1, .9}};
+} SUITES[] = {{.7, .05}, {.2, .3}, {.1, .95}};
 
 /* A bad device spoils attempts at some rate, of every task or only of those that use its bad part.
  * The first row is the healthy device. */
@@ -34,29 +35,38 @@ static double chance_given(const Sample *sample, double own_rate, double spoil_r
             (1 - reach) * chance_of(sample->failed_here, sample->passed_here, own_rate));
 }
 
-/* The logarithm of the chance of all samples, for each kind of suite. */
-static void log_chances(const Sample *samples, size_t count, double rate, double reach,
-                        double *logs)
+/* Adds the logarithm of the sample's chance, `times` over, for each kind of suite. */
+static void add_logs(const Sample *sample, int times, double rate, double reach, double *logs)
 {
-    for (const Sample *sample = samples; sample < samples + count; sample++) {
-        double steady = (1 - BROKEN_SHARE) * chance_given(sample, 0, rate, reach) +
-                        BROKEN_SHARE * chance_given(sample, 1, rate, reach);
-        double intermittent = 0;
-        size_t rates = G_N_ELEMENTS(FLAKE_RATES);
-        for (size_t i = 0; i < rates; i++)
-            intermittent += chance_given(sample, FLAKE_RATES[i], rate, reach) / (double)rates;
-        for (size_t s = 0; s < G_N_ELEMENTS(SUITES); s++) {
-            double share = SUITES[s].intermittent_share;
-            logs[s] += log((1 - share) * steady + share * intermittent);
-        }
+    double steady = (1 - BROKEN_SHARE) * chance_given(sample, 0, rate, reach) +
+                    BROKEN_SHARE * chance_given(sample, 1, rate, reach);
+    double intermittent = 0;
+    size_t rates = G_N_ELEMENTS(FLAKE_RATES);
+    for (size_t i = 0; i < rates; i++)
+        intermittent += chance_given(sample, FLAKE_RATES[i], rate, reach) / (double)rates;
+    for (size_t s = 0; s < G_N_ELEMENTS(SUITES); s++) {
+        double share = SUITES[s].intermittent_share;
+        logs[s] += times * log((1 - share) * steady + share * intermittent);
     }
 }
 
-double odds_against_device(const Sample *samples, size_t count)
+static int compare_samples(const void *a, const void *b)
 {
+    return memcmp(a, b, sizeof(Sample));
+}
+
+double odds_against_device(Sample *samples, size_t count)
+{
+    /* Most tasks have the same story, which need be weighed only once. */
+    qsort(samples, count, sizeof *samples, compare_samples);
     double logs[G_N_ELEMENTS(DEVICES)][G_N_ELEMENTS(SUITES)] = {{0}};
-    for (size_t d = 0; d < G_N_ELEMENTS(DEVICES); d++)
-        log_chances(samples, count, DEVICES[d].rate, DEVICES[d].reach, logs[d]);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && compare_samples(&samples[first], &samples[end]) == 0)
+            end++;
+        for (size_t d = 0; d < G_N_ELEMENTS(DEVICES); d++)
+            add_logs(&samples[first], (int)(end - first), DEVICES[d].rate, DEVICES[d].reach,
+                     logs[d]);
+    }
     /* Relative to the best account of a healthy device, so that nothing underflows. */
     double scale = -INFINITY, healthy = 0, bad = 0;
     for (size_t s = 0; s < G_N_ELEMENTS(SUITES); s++)

@@ -11,5 +11,6 @@ typedef struct {
 } Sample;
 
 /* How many times likelier the samples are if the device is at fault. For a healthy device this
- * Bayes factor reaches K with a chance of at most 1 in K, however long one keeps looking. */
-double odds_against_device(const Sample *samples, size_t count);
+ * Bayes factor reaches K with a chance of at most 1 in K, however long one keeps looking. The
+ * samples are sorted in place. */
+double odds_against_device(Sample *samples, size_t count);

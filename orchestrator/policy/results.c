@@ -30,7 +30,7 @@ static void finish_attempt(Policy *policy, int id)
     policy_mark_dirty(policy, attempt->task);
     for (int i = 0; i < attempt->width; i++)
         if (attempt_stands(attempt) && device_is_usable(device_at(policy, attempt->devices[i])))
-            inquiry_open(device_at(policy, attempt->devices[i]));
+            inquiry_open(device_at(policy, attempt->devices[i]), id);
     for (int i = 0; attempt->is_cross_check && i < device_count(policy); i++) {
         Inquiry *inquiry = &device_at(policy, i)->inquiry;
         if (inquiry->running == id) {

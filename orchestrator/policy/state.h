@@ -147,7 +147,9 @@ bool schedule_choose(const Policy *policy, const PolicyTask *task, int64_t now_m
 bool schedule_is_free(const PolicyDevice *device, int64_t now_ms);
 
 /* inquiry.c */
-void inquiry_open(PolicyDevice *device);
+void inquiry_open(PolicyDevice *device, int attempt);
+/* Whether an inquiry into the attempt is still open on any of its devices. */
+bool inquiry_bears_on(const Policy *policy, int attempt);
 Step inquiry_review(const Policy *policy, int device);
 void inquiry_note_pass(Policy *policy, int attempt);
 

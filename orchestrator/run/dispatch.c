@@ -21,7 +21,13 @@ static void on_prepared(Preparation *preparation, void *data)
     if (session->loop->stop_reason)
         return;
     const Result *result = &preparation->result;
-    if (result->outcome != OUTCOME_PASS && unit->judgement.verdict == VERDICT_NONE)
+    /* A row that runs on each device fails to build once. */
+    for (int i = 0; result->outcome != OUTCOME_PASS && i < unit->siblings; i++)
+        unit->build_attempt =
+            MAX(unit->build_attempt,
+                ((const Unit *)unit->lane->units->pdata[unit->first_sibling + i])->build_attempt);
+    if (result->outcome != OUTCOME_PASS && unit->judgement.verdict == VERDICT_NONE &&
+        unit->build_attempt < 0)
         unit->build_attempt = session_attempt_without_device(
             session, unit->row, result, preparation->case_name, unit->build_log,
             g_get_monotonic_time() - unit->prepare_started_us);
@@ -83,12 +89,12 @@ static void stop_awaiting_runner(Lane *lane, Unit *unit)
 }
 
 /* This device's share of the kernel tasks that have not begun, less those that other devices have
- * started runners for. */
-static void start_early_runners(const Lane *lane, Station *station)
+ * started runners for. A probe that is `under_way` leaves its runner to one of them. */
+static void start_early_runners(const Lane *lane, Station *station, int under_way)
 {
     if (lane->session->settings->reuses_runners)
         return;
-    int jobs = lane->awaiting_runner, devices = 0;
+    int jobs = lane->awaiting_runner - under_way, devices = 0;
     for (guint i = 0; lane->platform->early_runners && i < lane->slots->len; i++) {
         const Slot *slot = slot_at(lane, (int)i);
         devices += !slot->retirement;
@@ -166,22 +172,23 @@ static void start_attempt(Lane *lane, const Action *action)
     attempt_start(&request, on_attempt_done, g_memdup2(&ticket, sizeof ticket));
     stop_awaiting_runner(lane, unit);
     if (task->kernels)
-        start_early_runners(lane, stations[0]);
+        start_early_runners(lane, stations[0], 0);
 }
 
-static void carry_out(Lane *lane, const Action *action)
+static void carry_out(Lane *lane, const Action *action, GPtrArray *released)
 {
     switch (action->kind) {
     case ACTION_PREPARE:
         prepare(lane, lane->units->pdata[action->task]);
         break;
     case ACTION_RELEASE:
-        g_clear_pointer(&((Unit *)lane->units->pdata[action->task])->preparation, preparation_free);
+        g_ptr_array_add(released,
+                        g_steal_pointer(&((Unit *)lane->units->pdata[action->task])->preparation));
         break;
     case ACTION_CHECK:
         if (claim(lane, action, &action->device, 1)) {
             slot_check(slot_at(lane, action->device), action->attempt);
-            start_early_runners(lane, slot_at(lane, action->device)->station);
+            start_early_runners(lane, slot_at(lane, action->device)->station, 1);
         }
         break;
     case ACTION_ATTEMPT: {
@@ -211,6 +218,9 @@ static void carry_out(Lane *lane, const Action *action)
 
 int64_t lane_dispatch(Lane *lane)
 {
+    /* Freeing a sheet takes time, so it waits until the devices have their next work. */
+    g_autoptr(GPtrArray) released =
+        g_ptr_array_new_with_free_func((GDestroyNotify)preparation_free);
     Action action;
     do {
         if (lane->session->loop->stop_reason && !lane->is_stopped) {
@@ -218,7 +228,7 @@ int64_t lane_dispatch(Lane *lane)
             policy_stop(lane->policy);
         }
         action = policy_next(lane->policy, clock_now_ms());
-        carry_out(lane, &action);
+        carry_out(lane, &action, released);
     } while (action.kind != ACTION_WAIT && action.kind != ACTION_DONE);
     lane->is_done = action.kind == ACTION_DONE;
     int64_t wake_ms = lane->is_done ? INT64_MAX : action.wake_ms;

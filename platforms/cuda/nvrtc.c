@@ -86,8 +86,15 @@ bool cuda_nvrtc_compile(const char *unit, char *const *options, const CompileReq
     if (status != NVRTC_SUCCESS)
         return result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR, "NVRTC: %s",
                           nvrtc.error_string(status));
-    status =
-        nvrtc.compile(program, (int)g_strv_length((char **)options), (const char *const *)options);
+    /* From 12.9 NVRTC starts the GPU driver to reach a cache of its own, unless told not to. */
+    int major = 0, minor = 0;
+    nvrtc.version(&major, &minor);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)options);
+    if (major * 100 + minor >= 1209)
+        g_strv_builder_add(builder, "--no-cache");
+    g_auto(GStrv) all = g_strv_builder_end(builder);
+    status = nvrtc.compile(program, (int)g_strv_length(all), (const char *const *)all);
     size_t size = 0;
     if (status == NVRTC_SUCCESS) {
         *ptx = fetch(program, nvrtc.ptx_size, nvrtc.ptx, &size);

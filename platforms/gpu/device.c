@@ -5,6 +5,7 @@
 
 /* The driver takes a moment to reclaim the memory of a process that has just ended. */
 enum { MEMORY_WAIT_MS = 1000, MEMORY_POLL_MS = 50 };
+enum { ALIGNMENT = 4096, KEPT_BYTES = 64 * 1024 * 1024 };
 
 bool gpu_check(int code, const char *doing, Result *result)
 {
@@ -16,37 +17,53 @@ static bool open_device(Result *result)
     return gpu_driver.open(result);
 }
 
-static size_t padded_bytes(const Buffer *buffer)
+/* One allocation holds all of a case's buffers, and a small one is kept for the next case or task:
+ * allocating and freeing cost more than a small test does. */
+static struct {
+    uint64_t address;
+    size_t bytes;
+} arena;
+
+static void free_arena(void)
 {
-    return buffer->bytes + 2 * buffer->guard_bytes;
+    if (arena.bytes)
+        gpu_driver.release(arena.address);
+    arena.bytes = 0;
 }
 
 static void release(const Buffer *buffers, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        gpu_driver.release(buffers[i].address - buffers[i].guard_bytes);
+    if (arena.bytes > KEPT_BYTES)
+        free_arena();
 }
 
-static int allocate_all_or_none(Buffer *buffers, size_t count)
+static int reserve(size_t bytes)
 {
-    for (size_t i = 0; i < count; i++) {
-        int code = gpu_driver.allocate(&buffers[i].address, padded_bytes(&buffers[i]));
-        if (code != 0) {
-            release(buffers, i);
-            return code;
-        }
-        buffers[i].address += buffers[i].guard_bytes;
+    if (bytes <= arena.bytes)
+        return 0;
+    free_arena();
+    int code = gpu_driver.allocate(&arena.address, bytes);
+    arena.bytes = code ? 0 : bytes;
+    return code;
+}
+
+/* Returns the bytes that the buffers take. */
+static size_t lay_out(Buffer *buffers, size_t count, uint64_t base)
+{
+    size_t offset = 0;
+    for (Buffer *buffer = buffers; buffer < buffers + count; buffer++) {
+        buffer->address = base + offset + buffer->guard_bytes;
+        offset += (buffer->bytes + 2 * buffer->guard_bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     }
-    return 0;
+    return offset;
 }
 
 static bool allocate(Buffer *buffers, size_t count, Result *result)
 {
-    size_t needed = 0, free_bytes = 0, total = 0;
-    for (size_t i = 0; i < count; i++)
-        needed += padded_bytes(&buffers[i]);
+    size_t needed = lay_out(buffers, count, 0), free_bytes = 0, total = 0;
     for (int64_t until_ms = clock_now_ms() + MEMORY_WAIT_MS; clock_now_ms() < until_ms;) {
-        int code = allocate_all_or_none(buffers, count);
+        int code = reserve(needed);
+        lay_out(buffers, count, arena.address);
         if (code != gpu_driver.out_of_memory)
             return gpu_check(code, "allocating tensors", result);
         if (!gpu_check(gpu_driver.memory_info(&free_bytes, &total), "allocating tensors", result))

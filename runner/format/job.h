@@ -38,7 +38,7 @@ typedef struct {
     uint64_t seed;
     int threads;
     int rank, ranks;     /* it runs every `ranks`-th plan from the `rank`-th; 0 ranks count as 1 */
-    bool may_stay;       /* after a pass the runner takes another job */
+    bool may_stay;       /* after a pass the runner waits for another job */
     GPtrArray *plans;    /* Plan; NULL for a job with no sheet */
     GPtrArray *images;   /* Image: one for each plan, or the golden alone */
     char *golden_source; /* for messages */

@@ -27,7 +27,7 @@ def test_each_attempt_has_its_own_process_and_no_context_is_wasted(project, host
     host.install({})
     assert all_pass(run(project))
     assert len(set(host.heard(0, "launches"))) == 6
-    assert len(host.heard(0, "contexts")) == 6 + 1  # and the probe
+    assert len(host.heard(0, "contexts")) == 6  # the probe hands its own to the first task
 
 
 def test_worker_isolation_makes_one_context(project, host):

@@ -1,0 +1,171 @@
+"""The compile cache: never stale, safe to share, bounded."""
+
+import os
+import shutil
+
+import pytest
+from harness import GOLDEN, MANIFEST, kernel
+
+BY_FACTOR = "if (i < n) y[i] = FACTOR * x[i];"
+
+
+class Compilers:
+    """Stands before cc and c++, and counts the goldens and kernels that they link."""
+
+    def __init__(self, project):
+        self.directory = project.scratch
+        self.calls = project.scratch / "calls"
+        self.calls.touch()
+        self.project = project
+        project.env["CORDON_CACHE"] = str(project.scratch / "cache")
+        self.install()
+
+    def install(self, before="", version=""):
+        for variable, real in (("CC", "cc"), ("CXX", "c++")):
+            path = self.directory / f"spy-{real}"
+            path.write_text(f"""#!/bin/sh
+                case "$*" in
+                --version) echo "{version}";;
+                *-shared*) echo {variable} >> {self.calls}; {before or ":"};;
+                esac
+                exec {real} "$@"
+            """)
+            path.chmod(0o755)
+            self.project.env[variable] = str(path)
+
+    def take(self):
+        calls = sorted(self.calls.read_text().split())
+        self.calls.write_text("")
+        return calls
+
+
+@pytest.fixture
+def compilers(project):
+    return Compilers(project)
+
+
+def entries(project):
+    return list((project.scratch / "cache/objects").iterdir())
+
+
+def test_every_input_of_a_build_is_noticed_and_nothing_else_is(project, compilers):
+    manifest = MANIFEST + "include: [../first, ../second]\n"
+    project.kernel_task("t", kernel(BY_FACTOR, "#include <factor.h>"), manifest)
+    project.write("first/unrelated.h", "")
+    project.write("second/factor.h", '#include "deep/value.h"\n')
+    value = project.write("second/deep/value.h", "#ifndef FACTOR\n#define FACTOR 2\n#endif\n")
+    assert (project.run().code, compilers.take()) == (0, ["CC", "CXX"])
+
+    value.touch()
+    project.write("t/task.yaml", "# a comment moves every line\n" + manifest)
+    assert (project.run("--all", "--seed", "5").code, compilers.take()) == (0, [])
+
+    # The same size and the same modification time.
+    times = value.stat()
+    value.write_text(value.read_text().replace("2", "3"))
+    os.utime(value, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert (project.run().code, compilers.take()) == (1, ["CXX"])
+
+    project.write("first/factor.h", "#ifndef FACTOR\n#define FACTOR 2\n#endif\n")
+    assert project.run().code == 0, "a new header hides the old one"
+    for change in ("defines: {FACTOR: 4}", "flags: [-DFACTOR=5]"):
+        project.write("t/task.yaml", f"{manifest}{change}\n")
+        assert project.run().code == 1, change
+
+    project.write("t/task.yaml", manifest)
+    compilers.take()
+    assert (project.run().code, compilers.take()) == (0, [])
+    project.write("t/golden.c", GOLDEN.replace("2 *", "7 *"))
+    assert (project.run().code, compilers.take()) == (1, ["CC"])
+    compilers.install(version="a later one")
+    assert (project.run().code, compilers.take()) == (1, ["CC", "CXX"])
+
+
+def test_a_header_outside_the_project_is_tracked(project, compilers):
+    system = project.scratch / "system"
+    system.mkdir()
+    project.kernel_task("t", kernel(BY_FACTOR, "#include <factor.h>"))
+    for factor, code in ((2, 0), (3, 1), (2, 0)):
+        (system / "factor.h").write_text(f"#define FACTOR {factor}\n")
+        assert project.run(env={"CPLUS_INCLUDE_PATH": str(system)}).code == code
+
+
+def test_a_file_edited_during_its_compile_is_not_cached_under_its_old_content(project, compilers):
+    project.kernel_task("t")
+    golden = project.root / "t/golden.c"
+    compilers.install(before=f'[ {golden} -ef "$(echo "$*" | grep -o "/[^ ]*golden.c")" ] && '
+                      f"[ ! -e {golden}.old ] && sed -i.old s/2/3/ {golden}")  # fmt: skip
+    assert project.run().code == 1
+    golden.write_text(GOLDEN)
+    assert project.run().code == 0
+
+
+def test_a_project_at_another_path_uses_the_same_entries(project, compilers):
+    project.kernel_task("t", kernel(BY_FACTOR, '#define NAME "factor.h"\n#include NAME'))
+    project.write("t/factor.h", "#define FACTOR 2\n")
+    assert project.reporting("build", "-p", "cudasim").verdicts == {"t": "pass"}
+    compilers.take()
+    moved = shutil.copytree(project.root, project.scratch / "elsewhere")
+    assert (project.run(cwd=moved).code, compilers.take()) == (0, [])
+    (moved / "t/factor.h").write_text("#define FACTOR 3\n")
+    assert project.run(cwd=moved).code == 1
+
+
+def test_concurrent_runs_on_an_empty_cache_compile_each_thing_once(project, compilers):
+    project.good_tasks(3)
+    runs = [project.start("run", "-p", "cudasim") for _ in range(4)]
+    assert [project.finish(run).code for run in runs] == [0] * 4
+    assert compilers.take() == ["CC", "CXX"]
+
+
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b"?" + b[1:]])
+def test_a_damaged_entry_is_rebuilt(project, compilers, damage):
+    project.good_tasks(1)
+    project.run()
+    compilers.take()
+    for entry in entries(project):
+        entry.write_bytes(damage(entry.read_bytes()))
+    assert (project.run().code, compilers.take()) == (0, ["CC", "CXX"])
+
+
+def test_the_cache_stays_within_its_limit_and_keeps_what_was_used_last(project, compilers):
+    project.kernel_task("t")
+    project.run()
+    limit = sum(entry.stat().st_size for entry in entries(project)) * 3 // 2
+    for edit in range(3):
+        for entry in entries(project):
+            os.utime(entry, (0, entry.stat().st_mtime - 3600))
+        project.write("t/golden.c", f"{GOLDEN}/* {edit} */")
+        assert project.run(env={"CORDON_CACHE_LIMIT": str(limit)}).code == 0
+        assert sum(entry.stat().st_size for entry in entries(project)) <= limit
+    compilers.take()
+    assert (project.run().code, compilers.take()) == (0, [])
+
+
+def test_a_killed_compiler_is_tried_again_and_then_blamed_on_the_host(project, compilers):
+    project.good_tasks(1)
+    once = project.scratch / "killed"
+    compilers.install(before=f"mkdir {once} 2>/dev/null && kill -KILL $$")
+    assert (project.run().code, len(compilers.take())) == (0, 3)
+
+    compilers.install(before="kill -KILL $$", version="doomed")
+    run = project.run()
+    assert (run.code, run.outcomes("good0")) == (3, ["environment_error"])
+    assert "memory" in run.task("good0")["message"]
+    compilers.install(version="doomed")
+    assert project.run().code == 0
+
+
+def test_no_more_compiles_run_at_once_than_jobs(project, compilers):
+    for i in range(3):
+        project.kernel_task(f"t{i}")
+    busy = project.scratch / "busy"
+    compilers.install(before=f"mkdir {busy} || exit 1; sleep 0.05; rmdir {busy}")
+    assert project.run("-j", "1").code == 0
+
+
+def test_a_missing_compiler_is_the_environments_fault(project):
+    project.good_tasks(2)
+    run = project.run(env={"CXX": "no-such-compiler"})
+    assert (run.code, run.outcomes("good0")) == (3, ["environment_error"])
+    assert run.out.count("install g++") == 1

@@ -1,0 +1,211 @@
+/* The real policy against random worlds. docs/blame.md quotes the figures that this prints.
+ * CORDON_TEST_SCENARIOS sets how many worlds each kind of test makes. */
+#include "tests/unit/support.h"
+#include "tests/unit/world.h"
+
+#ifdef __SANITIZE_ADDRESS__
+enum { USUAL_SCENARIOS = 1500 };
+#else
+enum { USUAL_SCENARIOS = 10000 };
+#endif
+
+static const Outcome FAILURES[] = {OUTCOME_MISMATCH, OUTCOME_FAULT, OUTCOME_CRASH, OUTCOME_TIMEOUT};
+
+static int scenarios(void)
+{
+    const char *named = g_getenv("CORDON_TEST_SCENARIOS");
+    return named ? (int)g_ascii_strtoll(named, NULL, 10) : USUAL_SCENARIOS;
+}
+
+static int pick(GRand *random, int low, int high)
+{
+    return g_rand_int_range(random, low, high + 1);
+}
+
+/* 1 to 16 devices of up to three models, and 1 to 40 tasks, some of which need two devices. */
+static World random_world(GRand *random, double broken_share, double intermittent_share)
+{
+    World world = world_new(pick(random, 1, 1 << pick(random, 0, 4)), pick(random, 1, 40));
+    world.seed = g_rand_int(random);
+    world.strict = pick(random, 0, 3) == 0;
+    int models = pick(random, 1, 3);
+    for (int i = 0; i < world.device_count; i++)
+        world.devices[i].model = pick(random, 0, models - 1);
+    for (WorldTask *task = world.tasks; task < world.tasks + world.task_count; task++) {
+        double kind = g_rand_double(random);
+        task->duration_ms = pick(random, 5, 500);
+        task->width = pick(random, 0, 19) ? 1 : 2;
+        task->failure = FAILURES[pick(random, 0, 3)];
+        task->rate = kind < broken_share ? 1
+                     : kind < broken_share + intermittent_share
+                         ? g_rand_double_range(random, .02, .9)
+                         : 0;
+    }
+    return world;
+}
+
+static bool is_healthy(const WorldDevice *device)
+{
+    return device->fault.kind == DRILL_NONE || device->fault.kind == DRILL_SLOW;
+}
+
+static bool wronged_a_device(const World *world)
+{
+    for (int i = 0; i < world->device_count; i++)
+        if (is_healthy(&world->devices[i]) && world->devices[i].is_quarantined)
+            return true;
+    return false;
+}
+
+static bool wronged_a_task(const World *world)
+{
+    for (int i = 0; i < world->task_count; i++)
+        if (world->tasks[i].rate == 0 && world->tasks[i].judgement.verdict == VERDICT_FAIL)
+            return true;
+    return false;
+}
+
+static void assert_no_broken_task_passed(const World *world)
+{
+    for (int i = 0; i < world->task_count; i++) {
+        Verdict verdict = world->tasks[i].judgement.verdict;
+        assert_true(world->tasks[i].rate < 1 || verdict == VERDICT_FAIL ||
+                    verdict == VERDICT_NOT_RUN);
+    }
+}
+
+/* Strikes about a third of the devices with a fault of any kind. */
+static void add_faults(World *world, GRand *random, bool are_steady)
+{
+    for (int i = 0; i < world->device_count; i++)
+        if (pick(random, 0, 2) == 0)
+            world->devices[i].fault =
+                (DrillPlan){.kind = (Drill)pick(random, DRILL_INIT, DRILL_SLOW),
+                            .after = pick(random, 0, 1) ? 0 : pick(random, 1, 5),
+                            .rate = are_steady ? 1 : g_rand_double_range(random, .1, 1)};
+}
+
+/* A silent device can be told from broken tasks only by a healthy device of its model on which a
+ * good task that needs one device has passed. */
+static bool silence_can_be_seen(const World *world)
+{
+    for (int i = 0; i < world->device_count; i++) {
+        const WorldDevice *device = &world->devices[i];
+        bool has_witness = false;
+        for (int k = 0; k < world->task_count; k++) {
+            const WorldTask *task = &world->tasks[k];
+            const WorldDevice *peer = &world->devices[task->last_device];
+            has_witness |= task->rate == 0 && task->width == 1 && task->passes &&
+                           peer->model == device->model && is_healthy(peer);
+        }
+        if (device->fault.kind == DRILL_SILENT && device->attempts > device->fault.after &&
+            !has_witness)
+            return false;
+    }
+    return true;
+}
+
+static void steady_faults_fail_no_good_task_and_broken_tasks_retire_no_healthy_device(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(support_seed());
+    int undecidable = 0, quarantines = 0;
+    for (int n = 0; n < scenarios(); n++) {
+        World world = random_world(random, pick(random, 0, 3) * .15, 0);
+        add_faults(&world, random, true);
+        world_run(&world);
+        assert_no_broken_task_passed(&world);
+        if (wronged_a_device(&world))
+            fail_msg("scenario %d: a healthy device was quarantined", n);
+        if (wronged_a_task(&world) && silence_can_be_seen(&world))
+            fail_msg("scenario %d: a good task failed", n);
+        undecidable += wronged_a_task(&world);
+        quarantines += world_quarantined(&world);
+    }
+    print_message(
+        "%d scenarios, %d quarantines; a good task failed in %d, none of them decidable\n",
+        scenarios(), quarantines, undecidable);
+    assert_true(quarantines > scenarios() / 2);
+}
+
+static void anything_at_once_gives_each_task_a_verdict_and_passes_no_broken_one(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(support_seed());
+    int wronged = 0, most = 0;
+    for (int n = 0; n < scenarios(); n++) {
+        World world = random_world(random, .15, .15);
+        add_faults(&world, random, false);
+        for (int i = 0; i < world.task_count; i++)
+            world.tasks[i].retries = pick(random, 0, 4);
+        for (int i = 0; i < world.device_count; i++) {
+            world.devices[i].busy_checks = pick(random, 0, 9) ? 0 : pick(random, 1, 20);
+            world.devices[i].leased_until_ms = pick(random, 0, 9) ? 0 : pick(random, 1, 3000);
+        }
+        world.stop_at_ms = pick(random, 0, 9) ? 0 : pick(random, 1, 3000);
+        world.window_tasks = pick(random, 1, 20);
+        world_run(&world);
+        assert_no_broken_task_passed(&world);
+        wronged += wronged_a_device(&world);
+        most = MAX(most, world.cross_checks / world.device_count);
+    }
+    print_message("%d scenarios; a healthy device was quarantined in %d; at most %d cross-checks a "
+                  "device\n",
+                  scenarios(), wronged, most);
+    assert_true(wronged * 1000 < scenarios() + 1000);
+}
+
+static void intermittent_tasks_seldom_retire_a_healthy_device(void **state)
+{
+    static const double SHARES[] = {.05, .1, .25, .5, 1};
+    g_autoptr(GRand) random = g_rand_new_with_seed(support_seed());
+    int wronged = 0, cross_checks = 0, tasks = 0;
+    for (int n = 0; n < scenarios(); n++) {
+        World world =
+            random_world(random, pick(random, 0, 1) * .1, SHARES[n % G_N_ELEMENTS(SHARES)]);
+        world.tasks[0].rate = g_rand_double_range(random, .02, .9);
+        world_run(&world);
+        wronged += wronged_a_device(&world);
+        cross_checks += world.cross_checks;
+        tasks += world.task_count;
+    }
+    print_message(
+        "%d scenarios; a healthy device was quarantined in %d; %.2f cross-checks a task\n",
+        scenarios(), wronged, (double)cross_checks / tasks);
+    assert_true(wronged * 1000 < scenarios());
+}
+
+static bool has_peer(const World *world, int device)
+{
+    for (int i = 0; i < world->device_count; i++)
+        if (i != device && world->devices[i].model == world->devices[device].model)
+            return true;
+    return false;
+}
+
+static void device_that_spoils_one_attempt_in_four_seldom_fails_a_good_task(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(support_seed());
+    int worlds[2] = {0}, wronged[2] = {0};
+    for (int n = 0; n < scenarios(); n++) {
+        World world = random_world(random, pick(random, 0, 1) * .1, pick(random, 0, 1) * .05);
+        int bad = pick(random, 0, world.device_count - 1);
+        world.devices[bad].fault = (DrillPlan){.kind = DRILL_SILENT, .rate = .25};
+        world_run(&world);
+        worlds[has_peer(&world, bad)]++;
+        wronged[has_peer(&world, bad)] += wronged_a_task(&world);
+    }
+    print_message("a good task failed in %d of %d scenarios where the device has a peer of its "
+                  "model, and in %d of %d where it has none\n",
+                  wronged[1], worlds[1], wronged[0], worlds[0]);
+    assert_true(wronged[1] * 20 < worlds[1]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(steady_faults_fail_no_good_task_and_broken_tasks_retire_no_healthy_device),
+        cmocka_unit_test(anything_at_once_gives_each_task_a_verdict_and_passes_no_broken_one),
+        cmocka_unit_test(intermittent_tasks_seldom_retire_a_healthy_device),
+        cmocka_unit_test(device_that_spoils_one_attempt_in_four_seldom_fails_a_good_task),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

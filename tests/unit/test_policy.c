@@ -1,0 +1,262 @@
+/* The policy in named scenarios. */
+#include "tests/unit/support.h"
+#include "tests/unit/world.h"
+
+static void break_task(WorldTask *task, Outcome failure)
+{
+    task->failure = failure;
+    task->rate = 1;
+}
+
+static void fail_once(WorldTask *task, Outcome failure)
+{
+    task->failure = failure;
+    task->fails_first = 1;
+}
+
+static void green_run_costs_one_check_a_device_and_nothing_more(void **state)
+{
+    World world = world_new(4, 40);
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 40);
+    assert_int_equal(world.cross_checks, 0);
+    for (int i = 0; i < 4; i++) {
+        assert_int_equal(world.devices[i].checks, 1);
+        assert_int_equal(world.devices[i].attempts, 10);
+    }
+}
+
+static void one_task_checks_one_device_of_many(void **state)
+{
+    World world = world_new(8, 1);
+    world.seed = 2; /* even: devices are checked only as needed */
+    world_run(&world);
+    int checks = 0;
+    for (int i = 0; i < 8; i++)
+        checks += world.devices[i].checks;
+    assert_int_equal(checks, 1);
+}
+
+static void lost_device_requeues_task_without_spending_a_retry(void **state)
+{
+    World world = world_new(2, 6);
+    world.devices[0].fault = (DrillPlan){.kind = DRILL_LOST, .after = 1, .rate = 1};
+    for (int i = 0; i < 6; i++)
+        world.tasks[i].retries = 0;
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 6);
+    assert_true(world.devices[0].is_quarantined && !world.devices[1].is_quarantined);
+}
+
+static void two_broken_tasks_retire_none_of_four_devices(void **state)
+{
+    World world = world_new(4, 10);
+    break_task(&world.tasks[0], OUTCOME_FAULT);
+    break_task(&world.tasks[5], OUTCOME_CRASH);
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_FAIL), 2);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 8);
+    assert_int_equal(world_quarantined(&world), 0);
+}
+
+static void reproduced_failure_is_retried_once_on_another_device(void **state)
+{
+    World world = world_new(4, 1);
+    break_task(&world.tasks[0], OUTCOME_MISMATCH);
+    world.tasks[0].retries = 9;
+    world_run(&world);
+    assert_int_equal(world.tasks[0].attempts + world.cross_checks, 2);
+    assert_int_not_equal(world.tasks[0].first_device, world.tasks[0].last_device);
+}
+
+static void crash_gets_every_retry_only_when_asked_for_more_than_usual(void **state)
+{
+    World world = world_new(2, 2);
+    break_task(&world.tasks[0], OUTCOME_CRASH);
+    world.tasks[1] = (WorldTask){OUTCOME_CRASH, .fails_first = 4, .width = 1, .retries = 4};
+    world_run(&world);
+    assert_int_equal(world.tasks[0].attempts, 2);
+    assert_int_equal(world.tasks[1].judgement.verdict, VERDICT_FLAKY);
+}
+
+static void build_error_is_never_attempted(void **state)
+{
+    World world = world_new(1, 1);
+    break_task(&world.tasks[0], OUTCOME_BUILD_ERROR);
+    world_run(&world);
+    assert_int_equal(world.tasks[0].attempts, 0);
+    assert_int_equal(world.tasks[0].judgement.ground, GROUND_PREPARATION);
+    assert_int_equal(world.tasks[0].judgement.verdict, VERDICT_FAIL);
+}
+
+static void retry_excuses_a_crash_or_timeout_but_not_a_wrong_answer(void **state)
+{
+    World world = world_new(2, 4);
+    fail_once(&world.tasks[0], OUTCOME_CRASH);
+    fail_once(&world.tasks[1], OUTCOME_TIMEOUT);
+    fail_once(&world.tasks[2], OUTCOME_MISMATCH);
+    fail_once(&world.tasks[3], OUTCOME_FAULT);
+    world_run(&world);
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(world.tasks[i].judgement.verdict, i < 2 ? VERDICT_FLAKY : VERDICT_FAIL);
+    assert_int_equal(world.tasks[2].judgement.ground, GROUND_RACE);
+    assert_int_equal(world_quarantined(&world), 0);
+}
+
+static void retry_stays_on_the_model_that_failed(void **state)
+{
+    World world = world_new(3, 1);
+    world.devices[1].model = world.devices[2].model = 1;
+    world.tasks[0].failure = OUTCOME_CRASH;
+    world.tasks[0].fails_on = 1;
+    world_run(&world);
+    assert_int_equal(world.tasks[0].judgement.verdict, VERDICT_FAIL);
+    assert_int_equal(world.devices[0].attempts, 2);
+    assert_int_equal(world_quarantined(&world), 0);
+}
+
+static void earlier_failure_is_judged_again_when_its_device_is_found_bad(void **state)
+{
+    for (uint32_t seed = 1; seed <= 50; seed++) {
+        World world = world_new(2, 60);
+        world.seed = seed;
+        world.devices[0].fault = (DrillPlan){.kind = DRILL_CORRUPT, .after = 1, .rate = .4};
+        for (int i = 0; i < 60; i++)
+            world.tasks[i].retries = 0;
+        world_run(&world);
+        assert_true(world.devices[0].is_quarantined);
+        assert_int_equal(world_count(&world, VERDICT_PASS), 60);
+    }
+}
+
+static void silent_device_is_found_with_a_single_task(void **state)
+{
+    World world = world_new(2, 1);
+    world.devices[0].fault = (DrillPlan){.kind = DRILL_SILENT, .rate = 1};
+    world_run(&world);
+    assert_int_equal(world.tasks[0].judgement.verdict, VERDICT_PASS);
+    assert_true(world.devices[0].is_quarantined);
+}
+
+static void device_that_spoils_only_one_task_is_found(void **state)
+{
+    World world = world_new(2, 10);
+    world.devices[0] = (WorldDevice){.fault = {.kind = DRILL_SILENT, .rate = 1}, .only_spoils = 1};
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 10);
+    assert_true(world.devices[0].is_quarantined);
+}
+
+static void lone_device_that_turns_silent_is_found_by_tasks_that_had_passed(void **state)
+{
+    World world = world_new(1, 12);
+    world.devices[0].fault = (DrillPlan){.kind = DRILL_SILENT, .after = 8, .rate = 1};
+    world_run(&world);
+    assert_true(world.devices[0].is_quarantined);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 8);
+    assert_int_equal(world_count(&world, VERDICT_NOT_RUN), 4);
+}
+
+static void devices_that_all_refuse_to_open_are_not_quarantined(void **state)
+{
+    World world = world_new(3, 5);
+    for (int i = 0; i < 3; i++)
+        world.devices[i].fault = (DrillPlan){.kind = DRILL_INIT, .rate = 1};
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_NOT_RUN), 5);
+    assert_int_equal(world_quarantined(&world), 0);
+
+    world = world_new(3, 5);
+    world.devices[0].fault = world.devices[1].fault = (DrillPlan){.kind = DRILL_INIT, .rate = 1};
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 5);
+    assert_int_equal(world_quarantined(&world), 2);
+}
+
+static void busy_device_is_waited_for_and_at_last_set_aside(void **state)
+{
+    World world = world_new(1, 3);
+    world.devices[0].busy_checks = 5;
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 3);
+
+    world = world_new(1, 3);
+    world.devices[0].busy_checks = INT_MAX;
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_NOT_RUN), 3);
+    assert_true(world.devices[0].is_set_aside && !world.devices[0].is_quarantined);
+}
+
+static void device_leased_for_an_hour_holds_up_no_retry(void **state)
+{
+    World world = world_new(2, 4);
+    world.devices[1].leased_until_ms = 3600 * 1000;
+    fail_once(&world.tasks[0], OUTCOME_CRASH);
+    world_run(&world);
+    assert_int_equal(world.tasks[0].judgement.verdict, VERDICT_FLAKY);
+    assert_true(world.now_ms < 20 * 1000);
+}
+
+static void wide_task_is_not_starved_by_narrow_ones(void **state)
+{
+    World world = world_new(4, 60);
+    for (int i = 0; i < 60; i++)
+        world.tasks[i].duration_ms = 100 + i * 37 % 90;
+    world.tasks[6].width = 4;
+    world.tasks[7].width = 3;
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 60);
+    assert_true(world.tasks[6].started_ms <= world.tasks[8].started_ms);
+    assert_true(world.tasks[7].started_ms <= world.tasks[10].started_ms);
+}
+
+static void only_the_window_is_prepared_at_once(void **state)
+{
+    World world = world_new(1, 30);
+    world.window_tasks = 3;
+    world_run(&world);
+    assert_int_equal(world.most_prepared, 3);
+}
+
+static void stop_keeps_what_is_known_and_claims_nothing_more(void **state)
+{
+    World world = world_new(1, 10);
+    break_task(&world.tasks[1], OUTCOME_MISMATCH);
+    world.stop_at_ms = 380; /* during the retry of task 1 */
+    world_run(&world);
+    assert_int_equal(world.tasks[0].judgement.verdict, VERDICT_PASS);
+    assert_int_equal(world.tasks[1].judgement.verdict, VERDICT_FAIL);
+    assert_int_equal(world_count(&world, VERDICT_NOT_RUN), 8);
+
+    world = world_new(1, 10);
+    break_task(&world.tasks[1], OUTCOME_MISMATCH);
+    world.stop_at_ms = 280; /* during the check that follows its first failure */
+    world_run(&world);
+    assert_int_equal(world.tasks[1].judgement.verdict, VERDICT_NOT_RUN);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(green_run_costs_one_check_a_device_and_nothing_more),
+        cmocka_unit_test(one_task_checks_one_device_of_many),
+        cmocka_unit_test(lost_device_requeues_task_without_spending_a_retry),
+        cmocka_unit_test(two_broken_tasks_retire_none_of_four_devices),
+        cmocka_unit_test(reproduced_failure_is_retried_once_on_another_device),
+        cmocka_unit_test(crash_gets_every_retry_only_when_asked_for_more_than_usual),
+        cmocka_unit_test(build_error_is_never_attempted),
+        cmocka_unit_test(retry_excuses_a_crash_or_timeout_but_not_a_wrong_answer),
+        cmocka_unit_test(retry_stays_on_the_model_that_failed),
+        cmocka_unit_test(earlier_failure_is_judged_again_when_its_device_is_found_bad),
+        cmocka_unit_test(silent_device_is_found_with_a_single_task),
+        cmocka_unit_test(device_that_spoils_only_one_task_is_found),
+        cmocka_unit_test(lone_device_that_turns_silent_is_found_by_tasks_that_had_passed),
+        cmocka_unit_test(devices_that_all_refuse_to_open_are_not_quarantined),
+        cmocka_unit_test(busy_device_is_waited_for_and_at_last_set_aside),
+        cmocka_unit_test(device_leased_for_an_hour_holds_up_no_retry),
+        cmocka_unit_test(wide_task_is_not_starved_by_narrow_ones),
+        cmocka_unit_test(only_the_window_is_prepared_at_once),
+        cmocka_unit_test(stop_keeps_what_is_known_and_claims_nothing_more),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

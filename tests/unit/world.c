@@ -1,0 +1,258 @@
+#include "tests/unit/world.h"
+
+#include "tests/unit/support.h"
+
+enum { PREPARE_MS = 30, CHECK_MS = 100, TIMEOUT_MS = 5000, SLOW_MS = 500, MAX_STEPS = 200000 };
+
+typedef struct {
+    int64_t at_ms;
+    Action action;
+    Outcome outcome;
+    CheckResult check;
+} Event;
+
+typedef struct {
+    World *world;
+    Policy *policy;
+    GRand *random;
+    GArray *events;
+    DrillState drills[WORLD_MAX_DEVICES];
+    bool is_occupied[WORLD_MAX_DEVICES], is_checked[WORLD_MAX_DEVICES];
+    bool is_prepared[WORLD_MAX_TASKS], is_running[WORLD_MAX_TASKS];
+    int prepared;
+} Play;
+
+World world_new(int devices, int tasks)
+{
+    World world = {.device_count = devices, .task_count = tasks, .seed = 1};
+    for (int i = 0; i < tasks; i++)
+        world.tasks[i] =
+            (WorldTask){.width = 1, .retries = POLICY_DEFAULT_RETRIES, .duration_ms = 70};
+    return world;
+}
+
+static void schedule(Play *play, Event event, int64_t after_ms)
+{
+    event.at_ms = play->world->now_ms + after_ms;
+    guint at = play->events->len;
+    while (at > 0 && g_array_index(play->events, Event, at - 1).at_ms > event.at_ms)
+        at--;
+    g_array_insert_val(play->events, at, event);
+}
+
+static Drill strike(Play *play, int device, bool is_probe)
+{
+    g_autoptr(GArray) plans = g_array_new(FALSE, FALSE, sizeof(DrillPlan));
+    DrillPlan plan = play->world->devices[device].fault;
+    plan.device = device;
+    g_array_append_val(plans, plan);
+    return drill_next(plans, device, is_probe, &play->drills[device]);
+}
+
+static bool occupy(Play *play, const Action *action, const int *devices, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const WorldDevice *device = &play->world->devices[devices[i]];
+        assert_false(play->is_occupied[devices[i]] || device->is_quarantined ||
+                     device->is_set_aside);
+        assert_int_equal(device->model, play->world->devices[devices[0]].model);
+        if (device->leased_until_ms > play->world->now_ms) {
+            policy_defer(play->policy, action, devices[i], play->world->now_ms);
+            return false;
+        }
+    }
+    for (int i = 0; i < count; i++)
+        play->is_occupied[devices[i]] = true;
+    return true;
+}
+
+static void start_check(Play *play, const Action *action)
+{
+    static const CheckResult RESULTS[DRILL_SLOW + 1] = {
+        [DRILL_INIT] = CHECK_UNOPENED, [DRILL_ECC] = CHECK_FAILED,     [DRILL_LOST] = CHECK_FAILED,
+        [DRILL_HANG] = CHECK_FAILED,   [DRILL_CORRUPT] = CHECK_FAILED,
+    };
+    if (!occupy(play, action, &action->device, 1))
+        return;
+    WorldDevice *device = &play->world->devices[action->device];
+    Drill drill = strike(play, action->device, true);
+    CheckResult result = device->checks++ < device->busy_checks ? CHECK_BUSY : RESULTS[drill];
+    schedule(play, (Event){.action = *action, .check = result},
+             drill == DRILL_HANG ? TIMEOUT_MS : CHECK_MS);
+}
+
+static Outcome own_outcome(Play *play, WorldTask *task, int model)
+{
+    bool fails = task->attempts + task->cross_checks < task->fails_first ||
+                 task->fails_on == model + 1 || g_rand_double(play->random) < task->rate;
+    return fails ? task->failure : OUTCOME_PASS;
+}
+
+static void start_attempt(Play *play, const Action *action)
+{
+    static const Outcome SPOILED[DRILL_SLOW + 1] = {
+        [DRILL_INIT] = OUTCOME_BUSY,         [DRILL_ECC] = OUTCOME_DEVICE_ERROR,
+        [DRILL_LOST] = OUTCOME_DEVICE_ERROR, [DRILL_HANG] = OUTCOME_TIMEOUT,
+        [DRILL_CORRUPT] = OUTCOME_MISMATCH,  [DRILL_SILENT] = OUTCOME_MISMATCH,
+    };
+    World *world = play->world;
+    const Attempt *attempt = policy_attempt(play->policy, action->attempt);
+    WorldTask *task = &world->tasks[action->task];
+    assert_true(play->is_prepared[action->task] && !play->is_running[action->task]);
+    if (!occupy(play, action, attempt->devices, attempt->width))
+        return;
+    play->is_running[action->task] = true;
+    Event event = {.action = *action,
+                   .outcome = own_outcome(play, task, world->devices[attempt->devices[0]].model)};
+    int64_t duration_ms = task->duration_ms;
+    event.action.device = -1;
+    for (int i = 0; i < attempt->width; i++) {
+        WorldDevice *device = &world->devices[attempt->devices[i]];
+        assert_true(play->is_checked[attempt->devices[i]]);
+        device->attempts++;
+        Drill drill = strike(play, attempt->devices[i], false);
+        duration_ms += drill == DRILL_SLOW ? SLOW_MS : 0;
+        if (SPOILED[drill] && (!device->only_spoils || device->only_spoils == action->task + 1)) {
+            event.outcome = SPOILED[drill];
+            /* A rank's own error names its device; a wrong answer could be anybody's. */
+            event.action.device = event.outcome == OUTCOME_MISMATCH || drill == DRILL_HANG ? -1 : i;
+        }
+    }
+    if (!attempt->is_cross_check && !task->attempts++) {
+        task->first_device = attempt->devices[0];
+        task->started_ms = world->now_ms;
+    }
+    task->last_device = attempt->is_cross_check ? task->last_device : attempt->devices[0];
+    task->cross_checks += attempt->is_cross_check;
+    world->cross_checks += attempt->is_cross_check;
+    schedule(play, event, event.outcome == OUTCOME_TIMEOUT ? TIMEOUT_MS : duration_ms);
+}
+
+static void carry_out(Play *play, const Action *action)
+{
+    World *world = play->world;
+    switch (action->kind) {
+    case ACTION_PREPARE:
+        assert_false(play->is_prepared[action->task]);
+        play->prepared++;
+        world->most_prepared = MAX(world->most_prepared, play->prepared);
+        schedule(play, (Event){.action = *action}, PREPARE_MS);
+        break;
+    case ACTION_RELEASE:
+        assert_true(play->is_prepared[action->task] && !play->is_running[action->task]);
+        play->is_prepared[action->task] = false;
+        play->prepared--;
+        break;
+    case ACTION_CHECK:
+        start_check(play, action);
+        break;
+    case ACTION_ATTEMPT:
+        start_attempt(play, action);
+        break;
+    case ACTION_QUARANTINE:
+        assert_false(world->devices[action->device].is_quarantined);
+        world->devices[action->device].is_quarantined = true;
+        break;
+    case ACTION_SET_ASIDE:
+        world->devices[action->device].is_set_aside = true;
+        break;
+    case ACTION_VERDICT:
+        world->tasks[action->task].judgement = action->judgement;
+        break;
+    case ACTION_EXCUSE:
+    case ACTION_WAIT:
+    case ACTION_DONE:
+        break;
+    }
+}
+
+static void deliver(Play *play, const Event *event)
+{
+    const Action *action = &event->action;
+    int64_t now_ms = play->world->now_ms;
+    if (action->kind == ACTION_PREPARE) {
+        bool fails = play->world->tasks[action->task].failure == OUTCOME_BUILD_ERROR;
+        play->is_prepared[action->task] = true;
+        policy_prepared(play->policy, action->task, fails ? OUTCOME_BUILD_ERROR : OUTCOME_PASS);
+    } else if (action->kind == ACTION_CHECK) {
+        play->is_occupied[action->device] = false;
+        play->is_checked[action->device] = event->check == CHECK_HEALTHY;
+        policy_checked(play->policy, action->device, event->check, now_ms);
+    } else {
+        const Attempt *attempt = policy_attempt(play->policy, action->attempt);
+        for (int i = 0; i < attempt->width; i++)
+            play->is_occupied[attempt->devices[i]] = false;
+        if (action->device >= 0)
+            policy_narrow(play->policy, action->attempt, action->device);
+        for (int i = 0; i < attempt->width; i++)
+            play->is_checked[attempt->devices[i]] =
+                event->outcome == OUTCOME_PASS || event->outcome == OUTCOME_SKIP;
+        play->is_running[action->task] = false;
+        play->world->tasks[action->task].passes += event->outcome == OUTCOME_PASS;
+        policy_attempted(play->policy, action->attempt, event->outcome, now_ms);
+    }
+}
+
+static void advance(Play *play, int64_t wake_ms)
+{
+    World *world = play->world;
+    int64_t event_ms = play->events->len ? g_array_index(play->events, Event, 0).at_ms : INT64_MAX;
+    world->now_ms = MIN(wake_ms, event_ms);
+    if (world->now_ms == INT64_MAX)
+        fail_msg("scenario %u: the policy waits for nothing", world->seed);
+    if (world->stop_at_ms && world->now_ms >= world->stop_at_ms) {
+        policy_stop(play->policy);
+    } else if (world->now_ms == event_ms) {
+        Event event = g_array_index(play->events, Event, 0);
+        g_array_remove_index(play->events, 0);
+        deliver(play, &event);
+    }
+}
+
+void world_run(World *world)
+{
+    g_autoptr(Policy) policy = policy_new(&(PolicyConfig){
+        .window_tasks = world->window_tasks ? world->window_tasks : 2 * world->device_count + 8,
+        .check_all = world->seed % 2,
+        .strict = world->strict});
+    g_autoptr(GRand) random = g_rand_new_with_seed(world->seed);
+    g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(Event));
+    Play play = {world, policy, random, events};
+    uint64_t models = 0;
+    for (int i = 0; i < world->device_count; i++) {
+        policy_add_device(policy, world->devices[i].model);
+        models |= (uint64_t)1 << world->devices[i].model;
+        play.drills[i].random = random;
+    }
+    for (int i = 0; i < world->task_count; i++)
+        policy_add_task(policy,
+                        &(TaskFacts){models, world->tasks[i].width, -1, world->tasks[i].retries});
+    int steps = 0;
+    for (Action action; (action = policy_next(policy, world->now_ms)).kind != ACTION_DONE;) {
+        if (++steps > MAX_STEPS)
+            fail_msg("scenario %u: the policy does not end", world->seed);
+        carry_out(&play, &action);
+        if (action.kind == ACTION_WAIT)
+            advance(&play, action.wake_ms);
+    }
+    assert_int_equal(world_count(world, VERDICT_NONE), 0);
+    for (int i = 0; i < world->task_count; i++)
+        assert_true(world->tasks[i].judgement.settled);
+    assert_true(world->stop_at_ms || (!events->len && !play.prepared));
+}
+
+int world_count(const World *world, Verdict verdict)
+{
+    int count = 0;
+    for (int i = 0; i < world->task_count; i++)
+        count += world->tasks[i].judgement.verdict == verdict;
+    return count;
+}
+
+int world_quarantined(const World *world)
+{
+    int count = 0;
+    for (int i = 0; i < world->device_count; i++)
+        count += world->devices[i].is_quarantined;
+    return count;
+}

@@ -1,0 +1,55 @@
+/* Made-up devices and tasks, with a fake clock, that the real policy is run against. */
+#pragma once
+
+#include "orchestrator/device/drill.h"
+#include "orchestrator/policy/policy.h"
+
+enum { WORLD_MAX_DEVICES = 16, WORLD_MAX_TASKS = 64 };
+
+typedef struct {
+    int model;
+    DrillPlan fault;         /* as for --sim-fault; its `device` is ignored */
+    int only_spoils;         /* 1 + the one task that the fault strikes, or 0 for all */
+    int busy_checks;         /* that find it busy first */
+    int64_t leased_until_ms; /* by another run */
+
+    bool is_quarantined, is_set_aside;
+    int checks, attempts;
+} WorldDevice;
+
+typedef struct {
+    Outcome failure; /* how it fails by itself; an error of its build is met when it is prepared */
+    double rate;     /* of that, in each attempt */
+    int fails_first; /* or: this many attempts */
+    int fails_on;    /* or: on 1 + this model */
+    int width, retries;
+    int64_t duration_ms;
+
+    Judgement judgement;
+    int attempts, cross_checks, passes;
+    int first_device, last_device;
+    int64_t started_ms;
+} WorldTask;
+
+typedef struct {
+    WorldDevice devices[WORLD_MAX_DEVICES];
+    WorldTask tasks[WORLD_MAX_TASKS];
+    int device_count, task_count;
+    uint32_t seed;
+    bool strict;
+    int window_tasks;   /* or 0 for plenty */
+    int64_t stop_at_ms; /* or 0 */
+
+    int64_t now_ms;
+    int cross_checks, most_prepared;
+} World;
+
+/* Healthy devices of one model, and good tasks. */
+World world_new(int devices, int tasks);
+
+/* Runs to the end. It fails the test if the policy stalls, uses a device that it must not, or
+ * leaves a task without a verdict. */
+void world_run(World *world);
+
+int world_count(const World *world, Verdict verdict);
+int world_quarantined(const World *world);
