@@ -27,6 +27,18 @@ typedef struct {
     char *detail;  /* further lines, or NULL */
 } Result;
 
+static inline bool outcome_is_wrong_answer(Outcome outcome)
+{
+    return outcome == OUTCOME_MISMATCH || outcome == OUTCOME_FAULT;
+}
+
+/* The failures that a task and a device can both cause. */
+static inline bool outcome_is_ambiguous(Outcome outcome)
+{
+    return outcome_is_wrong_answer(outcome) || outcome == OUTCOME_CRASH ||
+           outcome == OUTCOME_TIMEOUT;
+}
+
 const char *outcome_name(Outcome outcome);
 Outcome outcome_from_name(const char *name);
 

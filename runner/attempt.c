@@ -123,10 +123,13 @@ static bool check_values(const Attempt *attempt, guint index)
     const Buffer *buffer = &attempt->buffers[index];
     if (tensor->role == ROLE_SCRATCH || !buffer->bytes)
         return true;
+    SheetEntry entry = sheet_entry(&attempt->plan->data, attempt->sheet, index);
+    if (entry.want && attempt->job->kind == JOB_REFERENCE)
+        return attempt->device->download(entry.want, buffer->address, buffer->bytes,
+                                         attempt->result);
     g_autofree char *got = g_malloc(buffer->bytes);
     if (!attempt->device->download(got, buffer->address, buffer->bytes, attempt->result))
         return false;
-    SheetEntry entry = sheet_entry(&attempt->plan->data, attempt->sheet, index);
     int threads = attempt->job->threads;
     if (entry.want)
         drill_spoil(attempt->job, got, dtype_info(tensor->dtype)->size,

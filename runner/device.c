@@ -2,6 +2,7 @@
 #include "runner/device.h"
 
 #include "golden/sheet.h"
+#include "runner/golden/tensors.h"
 #include "runner/modes.h"
 
 #include <errno.h>
@@ -20,13 +21,16 @@ static bool attempt(const Channel *channel, const DeviceOps *device, const Job *
         if ((int)i % job->ranks != job->rank)
             continue;
         channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
-        /* Private, because old kernels refuse any shared mapping of a sealed file. */
-        void *sheet = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, job->sheet,
+        /* Read privately, because old kernels refuse any shared mapping of a sealed file. */
+        bool writes = job->kind == JOB_REFERENCE;
+        void *sheet = mmap(NULL, bytes, PROT_READ | (writes ? PROT_WRITE : 0),
+                           (writes ? MAP_SHARED : MAP_PRIVATE) | MAP_POPULATE, job->sheet,
                            offset - (off_t)bytes);
         if (sheet == MAP_FAILED)
             return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot map the tensors: %s",
                               g_strerror(errno));
-        ok = attempt_case(device, job, i, sheet, result);
+        ok = attempt_case(device, job, i, sheet, result) &&
+             (!writes || tensors_finish(job, c, sheet, result));
         munmap(sheet, bytes);
     }
     return ok;
@@ -36,6 +40,7 @@ static bool do_job(const Channel *channel, const DeviceOps *device, const Job *j
 {
     switch (job->kind) {
     case JOB_ATTEMPT:
+    case JOB_REFERENCE:
         return attempt(channel, device, job, result);
     case JOB_PROBE:
     case JOB_LONG_PROBE:

@@ -4,7 +4,7 @@
 #include "platforms/platform.h"
 #include "runner/format/job.h"
 
-/* Runs one case and compares what it leaves with `sheet`. */
+/* Runs one case and compares what it leaves with `sheet`; a JOB_REFERENCE stores it there. */
 bool attempt_case(const DeviceOps *device, const Job *job, guint index, void *sheet,
                   Result *result);
 

@@ -51,7 +51,8 @@ static void on_sheet(Runner *runner, const RunnerEnd *end, void *data)
                    result.message);
     if (clock_now_ms() - build->started_ms >= GOLDEN_SLOW_MS)
         pool_cache_has_grown(pool, (int64_t)job_sheet_bytes(request->entry->plans));
-    fcntl(request->preparation->sheet, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW);
+    if (request->entry->task->kernels->golden_kind != GOLDEN_KERNEL)
+        fcntl(request->preparation->sheet, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW);
     finish(build, &result, end->case_name);
     pool_release(pool);
 }

@@ -17,6 +17,7 @@ typedef struct {
 /* One compile, for the plans that share their defines. */
 typedef struct {
     KernelBuild *build;
+    bool is_reference;
     GPtrArray *images; /* of its architecture */
     GArray *plans;     /* guint */
 } Variant;
@@ -46,6 +47,20 @@ static void finish_step(KernelBuild *build)
     g_free(build);
 }
 
+static void fail_variant(const Variant *variant, FailedStep step, const Result *result,
+                         const Plan *plan)
+{
+    g_auto(Result) own = {0};
+    result_copy(&own, result);
+    if (variant->is_reference) {
+        step = STEP_GOLDEN;
+        result_set(&own, own.outcome == OUTCOME_BUILD_ERROR ? OUTCOME_TASK_ERROR : own.outcome,
+                   "%s (in the reference %s)", own.message,
+                   variant->build->request->entry->task->kernels->golden);
+    }
+    fail(variant->build, step, &own, plan->data.name);
+}
+
 static void on_kernels(Image *image, const Result *result, void *data)
 {
     g_autofree Variant *variant = data;
@@ -54,7 +69,7 @@ static void on_kernels(Image *image, const Result *result, void *data)
         guint index = g_array_index(indices, guint, i);
         const Plan *plan = variant->build->request->entry->plans->pdata[index];
         if (!image) {
-            fail(variant->build, STEP_KERNELS, result, plan->data.name);
+            fail_variant(variant, STEP_KERNELS, result, plan);
             break;
         }
         variant->images->pdata[index] = image_ref(image);
@@ -62,7 +77,7 @@ static void on_kernels(Image *image, const Result *result, void *data)
         for (guint k = 0; k < plan->launches->len; k++)
             if (!bind_launch(&g_array_index(plan->launches, Launch, k), &plan->data, image, NULL,
                              &unbound))
-                fail(variant->build, STEP_ARGUMENTS, &unbound, plan->data.name);
+                fail_variant(variant, STEP_ARGUMENTS, &unbound, plan);
     }
     finish_step(variant->build);
 }
@@ -84,7 +99,8 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
                               .root = (char *)request->builder->config.root,
                               .compiler = (char *)kernels->compiler,
                               .arch = (char *)arch,
-                              .sources = kernels->sources,
+                              .sources = variant->is_reference ? (char *[]){kernels->golden, NULL}
+                                                               : kernels->sources,
                               .includes = kernels->includes,
                               .defines = plan->defines,
                               .flags = kernels->flags,
@@ -98,12 +114,13 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
     pool_compile(request->builder->pool, &compile, on_kernels, variant);
 }
 
-static void compile_for_arch(KernelBuild *build, const char *arch)
+static void compile_for_arch(KernelBuild *build, const char *arch, bool is_reference)
 {
     const GPtrArray *plans = build->request->entry->plans;
     GPtrArray *images = g_ptr_array_new_with_free_func(image_unref_if_set);
     g_ptr_array_set_size(images, (int)plans->len);
-    g_ptr_array_add(build->request->preparation->images, images);
+    const Preparation *preparation = build->request->preparation;
+    g_ptr_array_add(is_reference ? preparation->references : preparation->images, images);
     g_autoptr(GHashTable) variants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < plans->len; i++) {
         const Plan *plan = plans->pdata[i];
@@ -119,7 +136,8 @@ static void compile_for_arch(KernelBuild *build, const char *arch)
         }
         if (!variant) {
             variant = g_new(Variant, 1);
-            *variant = (Variant){build, images, g_array_new(FALSE, FALSE, sizeof(guint))};
+            *variant =
+                (Variant){build, is_reference, images, g_array_new(FALSE, FALSE, sizeof(guint))};
             g_hash_table_insert(variants, g_steal_pointer(&key), variant);
             compile_variant(variant, plan, arch);
         }
@@ -138,7 +156,10 @@ void prepare_kernels(Request *request)
 {
     KernelBuild *build = g_new(KernelBuild, 1);
     *build = (KernelBuild){.request = request, .pending = 1, .failed = STEP_NONE};
-    for (char **arch = request->preparation->archs; *arch; arch++)
-        compile_for_arch(build, *arch);
+    for (char **arch = request->preparation->archs; *arch; arch++) {
+        compile_for_arch(build, *arch, false);
+        if (request->entry->task->kernels->golden_kind == GOLDEN_KERNEL)
+            compile_for_arch(build, *arch, true);
+    }
     prepare_golden(request, on_golden, build);
 }

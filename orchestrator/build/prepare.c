@@ -21,6 +21,7 @@ void preparation_free(Preparation *preparation)
     files_close(&preparation->sheet);
     g_strfreev(preparation->archs);
     g_ptr_array_unref(preparation->images);
+    g_ptr_array_unref(preparation->references);
     g_free(preparation);
 }
 
@@ -35,11 +36,12 @@ void builder_prepare(Builder *builder, const Entry *entry, char *const *archs, c
                      PrepareDone done, void *data)
 {
     Preparation *preparation = g_new(Preparation, 1);
-    *preparation =
-        (Preparation){.result.outcome = OUTCOME_PASS,
-                      .sheet = -1,
-                      .archs = g_strdupv((GStrv)archs),
-                      .images = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
+    *preparation = (Preparation){
+        .result.outcome = OUTCOME_PASS,
+        .sheet = -1,
+        .archs = g_strdupv((GStrv)archs),
+        .references = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+        .images = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
     Request *request = g_new(Request, 1);
     *request = (Request){builder, entry, g_strdup(log), preparation, done, data};
     if (entry->task->kernels)

@@ -25,7 +25,8 @@ typedef struct {
     char *case_name; /* that failed, or NULL */
     Fd sheet;
     GStrv archs;
-    GPtrArray *images; /* for each of `archs`, an array with an Image for each plan */
+    GPtrArray *images;     /* for each of `archs`, an array with an Image for each plan */
+    GPtrArray *references; /* the same of a reference kernel, or empty */
 } Preparation;
 
 void preparation_free(Preparation *preparation);

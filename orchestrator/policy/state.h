@@ -106,18 +106,6 @@ static inline bool device_is_usable(const PolicyDevice *device)
     return device->state == DEVICE_UNCHECKED || device->state == DEVICE_HEALTHY;
 }
 
-static inline bool outcome_is_wrong_answer(Outcome outcome)
-{
-    return outcome == OUTCOME_MISMATCH || outcome == OUTCOME_FAULT;
-}
-
-/* The failures that a task and a device can both cause. */
-static inline bool outcome_is_ambiguous(Outcome outcome)
-{
-    return outcome_is_wrong_answer(outcome) || outcome == OUTCOME_CRASH ||
-           outcome == OUTCOME_TIMEOUT;
-}
-
 /* It failed on devices that then passed their checks. */
 static inline bool attempt_stands(const Attempt *attempt)
 {

@@ -87,6 +87,14 @@ static void read_flags(const Reader *reader, KernelTask *kernels)
 }
 
 /* A map of files is read with the tensors. */
+static unsigned vendors_of(const char *source)
+{
+    unsigned vendors = 0;
+    for (int i = 0; i < PLATFORM_COUNT; i++)
+        vendors |= g_str_has_suffix(source, PLATFORMS[i].extension) ? PLATFORMS[i].vendor : 0;
+    return vendors;
+}
+
 static void read_golden(const Reader *reader, KernelTask *kernels)
 {
     const Node *golden = top(reader, "golden");
@@ -96,14 +104,21 @@ static void read_golden(const Reader *reader, KernelTask *kernels)
         return;
     }
     const char *path = field_text(reader->document, golden);
-    if (!path || !(g_str_has_suffix(path, ".c") || g_str_has_suffix(path, ".py"))) {
-        document_fail(reader->document, golden,
-                      "nothing to compare with; set `golden` to a C file, a Python file or a map "
-                      "such as {y: y.npy}");
+    bool is_kernel = path && vendors_of(path);
+    if (!path || !(is_kernel || g_str_has_suffix(path, ".c") || g_str_has_suffix(path, ".py"))) {
+        document_fail(
+            reader->document, golden,
+            "nothing to compare with; set `golden` to a .c, .py, .cu or .hip file, or a map "
+            "such as {y: y.npy}");
         return;
     }
-    kernels->golden_kind = g_str_has_suffix(path, ".py") ? GOLDEN_PYTHON : GOLDEN_C;
+    kernels->golden_kind = is_kernel                       ? GOLDEN_KERNEL
+                           : g_str_has_suffix(path, ".py") ? GOLDEN_PYTHON
+                                                           : GOLDEN_C;
     kernels->golden = read_path(reader, golden, path, G_FILE_TEST_IS_REGULAR);
+    if (g_strv_contains((const char *const *)kernels->sources, kernels->golden))
+        document_fail(reader->document, golden,
+                      "the golden is one of the `kernels`, so the check cannot fail; name another");
 }
 
 static void read_kernel_task(const Reader *reader)
@@ -135,8 +150,7 @@ static void read_kernel_task(const Reader *reader)
 
     unsigned vendors = 0;
     for (char **source = kernels->sources; *source; source++)
-        for (int i = 0; i < PLATFORM_COUNT; i++)
-            vendors |= g_str_has_suffix(*source, PLATFORMS[i].extension) ? PLATFORMS[i].vendor : 0;
+        vendors |= vendors_of(*source);
     reader->task->vendors = vendors ? vendors : VENDOR_CUDA;
     if (reader->task->devices > 1)
         document_fail(document, top(reader, "devices"),

@@ -19,9 +19,10 @@ typedef struct {
 
 typedef struct {
     AttemptEnd end;
-    bool never_began; /* its device would not open */
-    int culprit;      /* the position of the one device that can have caused a failure, or -1 */
-    bool stuck;       /* a process outlived SIGKILL */
+    bool never_began;  /* its device would not open */
+    bool in_reference; /* a task_error that the device could have caused */
+    int culprit;       /* the position of the one device that can have caused a failure, or -1 */
+    bool stuck;        /* a process outlived SIGKILL */
 } AttemptReport;
 
 typedef void (*AttemptDone)(const AttemptReport *report, void *data);

@@ -1,4 +1,7 @@
-/* An attempt at a kernel task: a runner for each rank. The first failure ends the others. */
+/* An attempt at a kernel task: a runner for each rank. The first failure ends the others.
+ *
+ * A reference kernel runs first, in runners of its own, in every attempt. Whatever a bad device
+ * does to it is then seen on that device, and nothing of it reaches the next. */
 #include "base/text.h"
 #include "orchestrator/run/attempt.h"
 
@@ -8,6 +11,7 @@ typedef struct {
     Team *team;
     Station *station;
     Job job;
+    Job reference;  /* it has no plans unless it is still to pass */
     Runner *runner; /* NULL once it has ended */
     json_t *part;   /* that it waits in cordon_all_gather with, or NULL */
 } Rank;
@@ -93,6 +97,11 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
         result->outcome = OUTCOME_DEVICE_ERROR;
     if (end->was_killed)
         result_set(result, result->outcome, "%s, perhaps for lack of memory", result->message);
+    if (rank->reference.plans && !never_began && outcome_is_ambiguous(outcome)) {
+        team->report.in_reference = true;
+        result_set(result, OUTCOME_TASK_ERROR, "%s: the reference failed: %s",
+                   rank->reference.golden_source, result->message);
+    }
     /* The rank that runs out of time first may only have been waiting for another. */
     if (team->count > 1 && (outcome != OUTCOME_TIMEOUT || never_began)) {
         team->report.culprit = rank->job.rank;
@@ -140,8 +149,17 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
     team->report.stuck |= end->ending->stuck;
     team->report.end.logged |= end->ending->tail && rank->job.rank == 0 && !rank->job.may_stay;
     review_gather(team);
-    if (!team->running)
+    if (team->running)
+        return;
+    if (has_failed(team) || !rank->reference.plans) {
         finish(team);
+        return;
+    }
+    team->running = team->count;
+    for (int i = 0; i < team->count; i++) {
+        team->ranks[i].reference.plans = NULL;
+        start_rank(&team->ranks[i]);
+    }
 }
 
 static void start_rank(Rank *rank)
@@ -156,11 +174,17 @@ static void start_rank(Rank *rank)
                       : rank->job.rank                 ? other_log
                                                        : team->log;
     g_autofree char *dump = log ? g_strconcat(log, JOB_DUMP_SUFFIX, NULL) : NULL;
-    Job job = rank->job;
+    Job job = rank->reference.plans ? rank->reference : rank->job;
     job.dump = dump;
     rank->runner = station_take_runner(rank->station, &needs);
     runner_assign(rank->runner, &job, team->timeout_ms, log, on_rank_end, rank);
     runner_on_gather(rank->runner, on_gather);
+}
+
+static int arch_of(const AttemptRequest *request, int rank)
+{
+    return text_index((const char *const *)request->preparation->archs,
+                      request->stations[rank]->device->arch);
 }
 
 static Job make_job(const AttemptRequest *request, int rank)
@@ -174,13 +198,22 @@ static Job make_job(const AttemptRequest *request, int rank)
     if (!request->entry->plans)
         return job;
     const Preparation *preparation = request->preparation;
-    int arch =
-        text_index((const char *const *)preparation->archs, request->stations[rank]->device->arch);
     job.kind = JOB_ATTEMPT;
-    job.may_stay = request->may_reuse;
+    job.may_stay = request->may_reuse && !preparation->references->len;
     job.plans = request->entry->plans;
-    job.images = preparation->images->pdata[arch];
+    job.images = preparation->images->pdata[arch_of(request, rank)];
     job.sheet = preparation->sheet;
+    return job;
+}
+
+static Job make_reference(const AttemptRequest *request, Job job)
+{
+    if (!job.plans || !request->preparation->references->len)
+        return (Job){0};
+    job.kind = JOB_REFERENCE;
+    job.drill = DRILL_NONE;
+    job.images = request->preparation->references->pdata[arch_of(request, job.rank)];
+    job.golden_source = request->entry->task->kernels->golden;
     return job;
 }
 
@@ -199,7 +232,8 @@ void attempt_start_runners(const AttemptRequest *request, AttemptDone done, void
                    .done = done,
                    .data = data};
     for (int i = 0; i < count; i++) {
-        team->ranks[i] = (Rank){team, request->stations[i], make_job(request, i)};
+        Job job = make_job(request, i);
+        team->ranks[i] = (Rank){team, request->stations[i], job, make_reference(request, job)};
         start_rank(&team->ranks[i]);
     }
 }

@@ -119,7 +119,9 @@ static void on_attempt_done(const AttemptReport *report, void *data)
     journal_end(lane->session->journal, g_array_index(lane->attempts, int, ticket->attempt), &end);
     if (stop_reason)
         return;
-    Outcome outcome = report->never_began ? OUTCOME_BUSY : end.result->outcome;
+    Outcome outcome = report->never_began    ? OUTCOME_BUSY
+                      : report->in_reference ? OUTCOME_FAULT
+                                             : end.result->outcome;
     if (report->culprit >= 0)
         policy_narrow(lane->policy, ticket->attempt, report->culprit);
     policy_attempted(lane->policy, ticket->attempt, outcome, clock_now_ms());

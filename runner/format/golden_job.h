@@ -7,6 +7,8 @@ typedef enum {
     GOLDEN_C,      /* the job's one image */
     GOLDEN_PYTHON, /* behind the job's `peer` */
     GOLDEN_FILES,  /* each compared tensor's `want_file` */
+    GOLDEN_KERNEL, /* a JOB_REFERENCE ahead of each attempt; the golden job makes the inputs alone
+                    */
 } GoldenKind;
 
 /* A golden that takes less is never cached. */

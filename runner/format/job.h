@@ -15,6 +15,7 @@
 typedef enum {
     JOB_GOLDEN,     /* fill the sheet */
     JOB_ATTEMPT,    /* run the plans and compare with the sheet */
+    JOB_REFERENCE,  /* run the plans and put what they give into the sheet */
     JOB_PROBE,      /* the known-answer test */
     JOB_LONG_PROBE, /* the same at length, for a device that returns from quarantine */
     JOB_DRILL,      /* stand in for a command on a device whose drill strikes */

@@ -72,7 +72,7 @@ static bool compute_case(Golden *golden, const Views *views, Result *result)
            call(golden, views, true, result);
 }
 
-/* Without a golden, the sheet holds its results already. */
+/* Without a golden, the sheet holds its results already, or a reference kernel will add them. */
 static bool fill_cases(const Channel *channel, const Job *job, Golden *golden, Result *result)
 {
     bool ok = true;
@@ -87,8 +87,11 @@ static bool fill_cases(const Channel *channel, const Job *job, Golden *golden, R
         if (views.shared == MAP_FAILED || views.scratch == MAP_FAILED)
             return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
                               "cannot map %zu MiB of tensors: %s", bytes >> 20, g_strerror(errno));
-        ok = (!golden || compute_case(golden, &views, result)) &&
-             tensors_finish(job, c, views.shared, result);
+        if (job->golden.kind == GOLDEN_KERNEL)
+            ok = tensors_initialise(job, c, views.shared, result);
+        else
+            ok = (!golden || compute_case(golden, &views, result)) &&
+                 tensors_finish(job, c, views.shared, result);
         munmap(views.shared, bytes);
         munmap(views.scratch, bytes);
         offset += (off_t)bytes;
@@ -101,6 +104,8 @@ static bool fill_sheet(const Channel *channel, const Job *job, Result *result)
     if (chdir(job->golden.directory) != 0)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot enter %s: %s",
                           job->golden.directory, g_strerror(errno));
+    if (job->golden.kind == GOLDEN_KERNEL)
+        return fill_cases(channel, job, NULL, result);
     const GoldenOps *kind = KINDS[job->golden.kind];
     g_autoptr(GChecksum) key = saved_key_new(job);
     bool may_save = kind->identify && kind->identify(job, key);

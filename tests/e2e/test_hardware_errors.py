@@ -252,3 +252,12 @@ def test_requirements_choose_the_device_or_skip_the_task(project, host):
     assert "requires sm_100" in result.task("r/future")["message"]
     assert "2 devices of one model" in result.task("r/pair")["message"]
     assert result.verdicts["r/future"] == result.verdicts["r/pair"] == "skip"
+
+
+def test_a_gpu_that_spoils_the_reference_kernel_does_not_fail_the_task(project, host):
+    host.install({"error": 719, "xid": 48}, {})
+    project.kernel_task("t", manifest=MANIFEST.replace("golden.c", "../shared/kernel.cu"))
+    result = run(project, "t", "-d", "0,1", "--each-device")
+    assert (result.code, result.quarantined) == (3, ["0"]), result
+    assert sorted(result.outcomes("t")) == ["pass", "task_error"]
+    assert len(set(host.heard(1, "launches"))) == 2, "the reference has a process of its own"

@@ -151,3 +151,27 @@ def test_two_runs_share_a_real_gpu_and_masks_are_obeyed(project):
         )
     seen = project.cordon("exec", "-p", "cuda", "-d", "0", "--", "printenv", "CUDA_VISIBLE_DEVICES")
     assert (seen.code, seen.out) == (0, uuid + "\n")
+
+
+def test_a_reference_kernel_is_the_golden_and_its_own_failures_are_the_tasks(project, platform):
+    right = "if (i < n) y[i] = x[i] + x[i];"
+    references = {
+        "agrees": (right, "pass"),
+        "differs": (right + "if (i == 8) y[i] = 9;", "mismatch"),
+        "leaves_a_gap": ("if (i < n - 1) y[i] = 2 * x[i];", "task_error"),
+        "faults": ("y[n * (1LL << 36)] = 1;", "task_error"),
+        "does_not_compile": ("nonsense", "task_error"),
+    }
+    for name, (body, _) in references.items():
+        project.kernel_task(name, manifest=MANIFEST.replace("golden.c", "reference.cu"))
+        project.write(f"{name}/reference.cu", kernel(body))
+    project.kernel_task("idle", kernel(""), MANIFEST.replace("golden.c", "../agrees/reference.cu"))
+    project.kernel_task("itself", manifest=MANIFEST.replace("golden.c", "kernel.cu"))
+    run = project.run("--all", platform=platform)
+    wanted = {name: {outcome} for name, (_, outcome) in references.items()}
+    assert {name: set(run.outcomes(name)) for name in run.verdicts} == wanted | {
+        "idle": {"mismatch"},
+        "itself": {"task_error"},
+    }
+    assert "reference.cu" in run.task("faults")["message"]
+    assert not run.quarantined
