@@ -9,6 +9,20 @@
 
 enum { LOG_LIMIT_BYTES = 16 * 1024 };
 
+/* What compilers say when the machine is at fault, not the sources. */
+static const char *const HOST_ERRORS[] = {
+    "No space left on device",
+    "Disk quota exceeded",
+    "cannot execute 'cc1",
+    "cannot find -l",
+    "unable to find library -l",
+    "unsupported GNU version",
+    "Failed to preprocess host compiler properties",
+    "cannot find ROCm device library",
+    "cannot find HIP runtime",
+    "invalid target ID",
+};
+
 void compile_request_clear(CompileRequest *request)
 {
     g_free(request->toolchain);
@@ -43,19 +57,27 @@ static char *capture(char **argv, int *wait_status, GError **error)
     return g_strconcat(err, out, NULL);
 }
 
+const char *toolchain_ask(char **argv)
+{
+    static GHashTable *answers;
+    if (!answers)
+        answers = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree char *question = g_strjoinv("\n", argv);
+    if (!g_hash_table_contains(answers, question)) {
+        char *text = capture(argv, NULL, NULL);
+        g_hash_table_insert(answers, g_strdup(question), text ? text : "");
+    }
+    return g_hash_table_lookup(answers, question);
+}
+
 const char *toolchain_version(const char *program)
 {
-    static GHashTable *versions;
-    if (!versions)
-        versions = g_hash_table_new(g_str_hash, g_str_equal);
-    if (!g_hash_table_contains(versions, program)) {
-        g_autofree char *text = capture((char *[]){(char *)program, "--version", NULL}, NULL, NULL);
-        GStatBuf info = {0};
-        g_stat(program, &info);
-        g_hash_table_insert(versions, g_strdup(program),
-                            g_strdup_printf("%s %ld", text ? text : "", (long)info.st_size));
-    }
-    return g_hash_table_lookup(versions, program);
+    GStatBuf info = {0};
+    g_stat(program, &info);
+    g_autofree char *version =
+        g_strdup_printf("%s %ld", toolchain_ask((char *[]){(char *)program, "--version", NULL}),
+                        (long)info.st_size);
+    return g_intern_string(version);
 }
 
 void toolchain_add_each(GStrvBuilder *arguments, const char *prefix, char *const *values)
@@ -89,10 +111,9 @@ bool toolchain_fail(const char *log, const CompileRequest *request, Compilation 
     g_autofree char *first = g_regex_match(error_line, text, 0, &match)
                                  ? g_match_info_fetch(match, 0)
                                  : g_strdup_printf("%s does not compile", request->sources[0]);
-    bool is_host = strstr(text, "No space left on device") || strstr(text, "Disk quota exceeded") ||
-                   strstr(text, "cannot execute 'cc1") || strstr(text, "cannot find -l") ||
-                   strstr(text, "unsupported GNU version") ||
-                   strstr(text, "Failed to preprocess host compiler properties");
+    bool is_host = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(HOST_ERRORS); i++)
+        is_host |= strstr(text, HOST_ERRORS[i]) != NULL;
     result_clear(&compilation->result);
     result_add_detail(&compilation->result, "%.*s", LOG_LIMIT_BYTES, text);
     return result_set(&compilation->result,

@@ -43,6 +43,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CompileRequest, compile_request_clear)
 /* The program that an environment variable names, else the usual one. NULL if it is not there. */
 char *toolchain_find(const char *variable, const char *usual);
 
+/* What a command prints; borrowed. It is run once in a process. */
+const char *toolchain_ask(char **argv);
+
 /* A program's version text and size; borrowed. */
 const char *toolchain_version(const char *program);
 

@@ -97,13 +97,7 @@ static const char PROBE_PTX[] = ".version 6.0\n"
                                 "  ret;\n"
                                 "}\n";
 
-/* An error that is not listed is a fault of the task, unless the probe that follows every failure
- * finds the device unwell. */
-static const struct {
-    CUresult code;
-    Outcome outcome;
-    const char *remedy;
-} BLAME[] = {
+static const GpuBlame BLAME[] = {
     {CUDA_ERROR_ECC_UNCORRECTABLE, OUTCOME_DEVICE_ERROR, NULL},
     {CUDA_ERROR_NVLINK_UNCORRECTABLE, OUTCOME_DEVICE_ERROR, NULL},
     {CUDA_ERROR_DEVICE_UNAVAILABLE, OUTCOME_BUSY, NULL},
@@ -121,22 +115,14 @@ static const struct {
     {CUDA_ERROR_JIT_COMPILER_NOT_FOUND, OUTCOME_ENVIRONMENT_ERROR,
      "install the driver's libnvidia-ptxjitcompiler"},
     {CUDA_ERROR_JIT_COMPILATION_DISABLED, OUTCOME_ENVIRONMENT_ERROR, "unset CUDA_DISABLE_PTX_JIT"},
+    {0},
 };
 
-static bool explain(int code, const char *doing, Result *result)
+static void name_error(int code, const char **name, const char **meaning)
 {
-    const char *name = NULL, *meaning = NULL, *remedy = NULL;
-    cu.error_name((CUresult)code, &name);
-    cu.error_string((CUresult)code, &meaning);
-    Outcome outcome = OUTCOME_FAULT;
-    for (size_t i = 0; i < G_N_ELEMENTS(BLAME); i++) {
-        if ((int)BLAME[i].code == code) {
-            outcome = BLAME[i].outcome;
-            remedy = BLAME[i].remedy;
-        }
-    }
-    return result_set(result, outcome, "%s: %s (%s, %d)%s%s", doing, meaning ? meaning : "error",
-                      name ? name : "CUDA", code, remedy ? "; " : "", remedy ? remedy : "");
+    cu.error_name((CUresult)code, name);
+    cu.error_string((CUresult)code, meaning);
+    *name = *name ? *name : "CUDA";
 }
 
 static bool load(Result *result)
@@ -156,13 +142,7 @@ static bool open_device(Result *result)
     code = code ? code : cu.device(&device, 0);
     code = code ? code : cu.retain_context(&context, device);
     code = code ? code : cu.set_context(context);
-    if (code == CUDA_SUCCESS)
-        return true;
-    explain((int)code, "opening the device", result);
-    /* No room even for a context: others hold the memory. */
-    if (code == CUDA_ERROR_OUT_OF_MEMORY)
-        result->outcome = OUTCOME_BUSY;
-    return false;
+    return gpu_check_open((int)code, result);
 }
 
 static int allow_shared_bytes(void *function, unsigned bytes)
@@ -189,13 +169,19 @@ static int add_kernel_node(void **node, void *graph, void *const *after, size_t 
     return cu.add_kernel_node(node, graph, after, after_count, &parameters);
 }
 
+static const void *probe_image(Result *result)
+{
+    return PROBE_PTX;
+}
+
 GpuDriver gpu_driver = {
     .open = open_device,
     .allow_shared_bytes = allow_shared_bytes,
     .add_kernel_node = add_kernel_node,
-    .explain = explain,
+    .name_error = name_error,
+    .blame = BLAME,
     .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
-    .probe_image = PROBE_PTX,
+    .probe_image = probe_image,
 };
 
 static char *format_uuid(const char *kind, const CUuuid *uuid)
@@ -258,5 +244,5 @@ bool cuda_list_devices(GArray *devices, GPtrArray *physical_uuids, Result *resul
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
                           "the driver finds no CUDA device; use a runner that has one, or "
                           "`-p cudasim`");
-    return code == CUDA_SUCCESS || explain((int)code, "starting the CUDA driver", result);
+    return gpu_check((int)code, "starting the CUDA driver", result);
 }

@@ -1,5 +1,6 @@
 #include "platforms/cuda/module.h"
 
+#include "platforms/gpu/compile.h"
 #include "platforms/gpu/device.h"
 
 static GPtrArray *physical_uuids;
@@ -18,7 +19,7 @@ static void watch(void)
 static const Monitor MONITOR = {.list = list, .watch = watch, .health = cuda_health};
 
 const Platform cordon_platform = {
-    .toolchain = &cuda_toolchain,
+    .toolchain = &gpu_toolchain,
     .device = &gpu_device_ops,
     .monitor = &MONITOR,
 };

@@ -3,16 +3,9 @@
 
 #include "platforms/platform.h"
 
-extern const Toolchain cuda_toolchain;
-
 /* driver.c. `physical_uuids` gets, for each device, the GPU that it is or is a MIG slice of. */
 bool cuda_list_devices(GArray *devices, GPtrArray *physical_uuids, Result *result);
 
 /* nvml.c. Without NVML, health reports hold a note and no evidence. */
 void cuda_watch(const GPtrArray *physical_uuids);
 void cuda_health(guint index, bool after_failure, Health *health);
-
-/* nvrtc.c. `toolkit` is the toolkit's directory, or NULL. The identity is NULL without NVRTC. */
-const char *cuda_nvrtc_identity(const char *toolkit);
-bool cuda_nvrtc_compile(const char *unit, char *const *options, const CompileRequest *request,
-                        Compilation *compilation, char **ptx);

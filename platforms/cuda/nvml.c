@@ -1,5 +1,6 @@
 /* Evidence about a GPU's hardware, from NVML: Xid events, ECC counters and row remapping. */
 #include "platforms/cuda/module.h"
+#include "platforms/gpu/health.h"
 #include "platforms/gpu/library.h"
 
 #include <nvml.h>
@@ -62,7 +63,7 @@ static const Xid XIDS[] = {
 typedef struct {
     nvmlReturn_t status; /* of the search for its handle */
     nvmlDevice_t handle;
-    unsigned long long uncorrected_errors;
+    uint64_t uncorrected_errors;
     GArray *xids; /* unsigned: seen and not yet reported */
 } Gpu;
 
@@ -96,8 +97,10 @@ void cuda_watch(const GPtrArray *physical_uuids)
         gpu.status = nvml.device(physical_uuids->pdata[i], &gpu.handle);
         if (gpu.status == NVML_SUCCESS && events)
             nvml.register_events(gpu.handle, nvmlEventTypeXidCriticalError, events);
+        unsigned long long count = 0;
         if (gpu.status == NVML_SUCCESS)
-            read_ecc(&gpu, &gpu.uncorrected_errors);
+            read_ecc(&gpu, &count);
+        gpu.uncorrected_errors = count;
         g_array_append_val(gpus, gpu);
     }
 }
@@ -122,12 +125,6 @@ static void collect_events(unsigned wait_ms)
     }
 }
 
-static void add_finding(Health *health, Evidence evidence, char *phrase)
-{
-    health->evidence = MAX(health->evidence, evidence);
-    g_ptr_array_add(evidence == EVIDENCE_NONE ? health->notes : health->findings, phrase);
-}
-
 static void report_xids(Gpu *gpu, Health *health)
 {
     for (guint i = 0; i < gpu->xids->len; i++) {
@@ -135,7 +132,7 @@ static void report_xids(Gpu *gpu, Health *health)
         for (size_t known = 0; known < G_N_ELEMENTS(XIDS); known++)
             if (XIDS[known].number == xid.number)
                 xid = XIDS[known];
-        add_finding(health, xid.evidence, g_strdup_printf("Xid %u (%s)", xid.number, xid.meaning));
+        health_add(health, xid.evidence, g_strdup_printf("Xid %u (%s)", xid.number, xid.meaning));
     }
     g_array_set_size(gpu->xids, 0);
 }
@@ -145,32 +142,24 @@ static bool answered(nvmlReturn_t status, Health *health)
 {
     bool is_gone = status == NVML_ERROR_GPU_IS_LOST || status == NVML_ERROR_RESET_REQUIRED;
     if (is_gone && health->evidence != EVIDENCE_HARDWARE)
-        add_finding(health, EVIDENCE_HARDWARE,
-                    g_strdup_printf("NVML: %s", nvml.error_string(status)));
+        health_add(health, EVIDENCE_HARDWARE,
+                   g_strdup_printf("NVML: %s", nvml.error_string(status)));
     return status == NVML_SUCCESS;
 }
 
 static void report_memory(Gpu *gpu, Health *health)
 {
     unsigned long long count = 0;
-    if (answered(read_ecc(gpu, &count), health)) {
-        /* A contained error is counted too, and explains the rise. */
-        Evidence evidence =
-            health->evidence == EVIDENCE_CONTAINED ? EVIDENCE_CONTAINED : EVIDENCE_HARDWARE;
-        if (count > gpu->uncorrected_errors)
-            add_finding(health, evidence,
-                        g_strdup_printf("uncorrectable ECC errors rose from %llu to %llu",
-                                        gpu->uncorrected_errors, count));
-        gpu->uncorrected_errors = count;
-    }
+    if (answered(read_ecc(gpu, &count), health))
+        health_compare_ecc(health, &gpu->uncorrected_errors, count);
     unsigned corrected = 0, uncorrected = 0, pending = 0, failed = 0;
     if (!answered(nvml.remapped_rows(gpu->handle, &corrected, &uncorrected, &pending, &failed),
                   health))
         return;
     if (failed)
-        add_finding(health, EVIDENCE_HARDWARE, g_strdup("a memory row could not be remapped"));
+        health_add(health, EVIDENCE_HARDWARE, g_strdup("a memory row could not be remapped"));
     else if (pending)
-        add_finding(health, EVIDENCE_NONE, g_strdup("a row remap waits for the next reset"));
+        health_add(health, EVIDENCE_NONE, g_strdup("a row remap waits for the next reset"));
 }
 
 static void report_holders(const Gpu *gpu, Health *health)
@@ -179,19 +168,15 @@ static void report_holders(const Gpu *gpu, Health *health)
     unsigned count = MAX_HOLDERS;
     if (nvml.processes(gpu->handle, &count, processes) != NVML_SUCCESS)
         return;
-    for (unsigned i = 0; i < count; i++) {
-        unsigned long long bytes = processes[i].usedGpuMemory;
-        g_ptr_array_add(health->holders, bytes == (unsigned long long)NVML_VALUE_NOT_AVAILABLE
-                                             ? g_strdup_printf("process %u", processes[i].pid)
-                                             : g_strdup_printf("process %u (%llu MiB)",
-                                                               processes[i].pid, bytes >> 20));
-    }
+    /* NVML_VALUE_NOT_AVAILABLE is all ones too. */
+    for (unsigned i = 0; i < count; i++)
+        health_add_holder(health, processes[i].pid, processes[i].usedGpuMemory);
 }
 
 void cuda_health(guint index, bool after_failure, Health *health)
 {
     if (!gpus) {
-        add_finding(health, EVIDENCE_NONE, g_strdup(unavailable.message));
+        health_add(health, EVIDENCE_NONE, g_strdup(unavailable.message));
         return;
     }
     Gpu *gpu = &g_array_index(gpus, Gpu, index);

@@ -9,7 +9,26 @@ enum { ALIGNMENT = 4096, KEPT_BYTES = 64 * 1024 * 1024 };
 
 bool gpu_check(int code, const char *doing, Result *result)
 {
-    return code == 0 || gpu_driver.explain(code, doing, result);
+    if (code == 0)
+        return true;
+    const char *name = NULL, *meaning = NULL;
+    gpu_driver.name_error(code, &name, &meaning);
+    GpuBlame blame = {.outcome = OUTCOME_FAULT};
+    for (const GpuBlame *listed = gpu_driver.blame; listed->code; listed++)
+        if (listed->code == code)
+            blame = *listed;
+    return result_set(result, blame.outcome, "%s: %s (%s, %d)%s%s", doing,
+                      meaning ? meaning : "error", name, code, blame.remedy ? "; " : "",
+                      blame.remedy ? blame.remedy : "");
+}
+
+bool gpu_check_open(int code, Result *result)
+{
+    bool ok = gpu_check(code, "opening the device", result);
+    /* No room even for a context: others hold the memory. */
+    if (code == gpu_driver.out_of_memory)
+        result->outcome = OUTCOME_BUSY;
+    return ok;
 }
 
 static bool open_device(Result *result)
@@ -102,7 +121,8 @@ static bool probe(uint64_t words, uint32_t count, Result *result)
                            .grid = {count / PROBE_BLOCK, 1, 1},
                            .block = {PROBE_BLOCK, 1, 1},
                            .arguments = (void *[]){&words}};
-    return gpu_run_image(gpu_driver.probe_image, &(Work){.launches = &launch, .count = 1}, result);
+    const void *image = gpu_driver.probe_image(result);
+    return image && gpu_run_image(image, &(Work){.launches = &launch, .count = 1}, result);
 }
 
 const DeviceOps gpu_device_ops = {

@@ -9,6 +9,14 @@ typedef struct {
     const KernelLaunch *launch;
 } GpuKernel;
 
+/* Whom an error blames. One that is not listed is a fault of the task, unless the probe that
+ * follows every failure finds the device unwell. */
+typedef struct {
+    int code;
+    Outcome outcome;
+    const char *remedy; /* or NULL */
+} GpuBlame;
+
 /* Each call returns 0 or the vendor's error code. */
 typedef struct {
     int (*allocate)(uint64_t *address, size_t bytes);
@@ -32,13 +40,17 @@ typedef struct {
 
     /* The rest is the vendor module's own code. */
     bool (*open)(Result *result);
-    int (*allow_shared_bytes)(void *function, unsigned bytes);
+    int (*allow_shared_bytes)(void *function, unsigned bytes); /* NULL if there is no need */
     int (*add_kernel_node)(void **node, void *graph, void *const *after, size_t after_count,
                            GpuKernel kernel);
-    /* Sets the outcome and message for an error met while `doing` something. Returns false. */
-    bool (*explain)(int code, const char *doing, Result *result);
+    const char *why_no_graphs; /* with a remedy; NULL when graphs work */
+    /* Told what is about to run, and NULL afterwards. Only for a runtime that aborts. */
+    void (*announce)(const char *doing);
+    void (*name_error)(int code, const char **name, const char **meaning /* or NULL */);
+    const GpuBlame *blame; /* ends with code 0 */
     int out_of_memory;
-    const char *probe_image; /* holds a kernel `probe(unsigned *words)` */
+    /* Holds a kernel `probe(unsigned *words)`; borrowed. NULL, with the result set, on failure. */
+    const void *(*probe_image)(Result *result);
 } GpuDriver;
 
 /* Each vendor's module defines this, and fills in the library's calls when it opens. */
@@ -48,6 +60,7 @@ extern const DeviceOps gpu_device_ops;
 
 /* Turns a call's error code into a result. Returns whether the call succeeded. */
 bool gpu_check(int code, const char *doing, Result *result);
+bool gpu_check_open(int code, Result *result);
 
 /* work.c */
 bool gpu_run(const Work *work, Result *result);

@@ -16,7 +16,22 @@ static char *describe_launch(const KernelLaunch *launch)
 static int find_function(void *module, const KernelLaunch *launch, void **function)
 {
     int code = gpu_driver.get_function(function, module, launch->symbol);
-    return code ? code : gpu_driver.allow_shared_bytes(*function, launch->shared_bytes);
+    if (code == 0 && gpu_driver.allow_shared_bytes)
+        code = gpu_driver.allow_shared_bytes(*function, launch->shared_bytes);
+    return code;
+}
+
+static void announce(const char *doing)
+{
+    if (gpu_driver.announce)
+        gpu_driver.announce(doing);
+}
+
+static bool wait_for(const char *doing, Result *result)
+{
+    int code = gpu_driver.synchronize();
+    announce(NULL);
+    return gpu_check(code, doing, result);
 }
 
 /* Waiting after each launch costs microseconds, and ties a fault to the kernel that caused it. */
@@ -26,12 +41,13 @@ static bool launch_and_wait(void *module, const KernelLaunch *launch, Result *re
     g_autofree char *launching = describe_launch(launch);
     g_autofree char *running = g_strdup_printf("%s: kernel %s", launch->where, launch->name);
     void *function = NULL;
+    announce(running);
     return gpu_check(find_function(module, launch, &function), launching, result) &&
            gpu_check(gpu_driver.launch(function, grid[0], grid[1], grid[2], block[0], block[1],
                                        block[2], launch->shared_bytes, NULL, launch->arguments,
                                        NULL),
                      launching, result) &&
-           gpu_check(gpu_driver.synchronize(), running, result);
+           wait_for(running, result);
 }
 
 static bool add_nodes(void *graph, void *module, const Work *work, Result *result)
@@ -55,12 +71,15 @@ static bool add_nodes(void *graph, void *module, const Work *work, Result *resul
 static bool run_graph(void *module, const Work *work, Result *result)
 {
     g_autofree char *doing = g_strdup_printf("%s: the graph of launches", work->launches->where);
+    if (gpu_driver.why_no_graphs)
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s", gpu_driver.why_no_graphs);
     void *graph = NULL, *executable = NULL;
+    announce(doing);
     bool ok = gpu_check(gpu_driver.create_graph(&graph, 0), doing, result) &&
               add_nodes(graph, module, work, result) &&
               gpu_check(gpu_driver.instantiate_graph(&executable, graph, 0), doing, result) &&
               gpu_check(gpu_driver.launch_graph(executable, NULL), doing, result) &&
-              gpu_check(gpu_driver.synchronize(), doing, result);
+              wait_for(doing, result);
     if (executable)
         gpu_driver.destroy_executable(executable);
     if (graph)
@@ -90,11 +109,11 @@ static bool call_host(const Work *work, Result *result)
     if (!image)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
                           "%s; add its directory to LD_LIBRARY_PATH", dlerror());
-    int left_behind = ((int (*)(void **))dlsym(image, call->symbol))(call->arguments);
     g_autofree char *running = g_strdup_printf("%s: the work of %s", call->where, call->name);
     g_autofree char *leaving = g_strdup_printf("%s: %s left an error", call->where, call->name);
-    return gpu_check(gpu_driver.synchronize(), running, result) &&
-           gpu_check(left_behind, leaving, result);
+    announce(running);
+    int left_behind = ((int (*)(void **))dlsym(image, call->symbol))(call->arguments);
+    return wait_for(running, result) && gpu_check(left_behind, leaving, result);
 }
 
 bool gpu_run(const Work *work, Result *result)

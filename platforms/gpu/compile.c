@@ -1,0 +1,184 @@
+#include "platforms/gpu/compile.h"
+
+#include "base/files.h"
+#include "platforms/gpu/rtc.h"
+#include "platforms/gpu/toolkit.h"
+
+#include <string.h>
+
+static bool may_use_rtc(const CompileRequest *request)
+{
+    return !g_str_equal(request->compiler, toolkit_names.compiler) && !request->is_call &&
+           !request->sources[1] && rtc_identity();
+}
+
+static bool may_use_offline(const CompileRequest *request)
+{
+    return !g_str_equal(request->compiler, "rtc") && toolkit_find()->compiler;
+}
+
+static char *identify(const CompileRequest *request, Result *result)
+{
+    bool has_rtc = may_use_rtc(request), has_offline = may_use_offline(request);
+    if (!has_rtc && !has_offline) {
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                   "no %s compiler was found that takes this task with `compiler: %s`; %s",
+                   gpu_compiler.language, request->compiler, gpu_compiler.remedy);
+        return NULL;
+    }
+    g_autofree char *more = gpu_compiler.identify(has_offline);
+    return g_strconcat(has_rtc ? rtc_identity() : "", more, NULL);
+}
+
+bool gpu_has_flag(const CompileRequest *request, const char *name)
+{
+    for (char **flag = request->flags; *flag; flag++)
+        if (g_str_has_prefix(*flag + strspn(*flag, "-"), name))
+            return true;
+    return false;
+}
+
+static GStrvBuilder *start_arguments(bool is_offline, const CompileRequest *request)
+{
+    GStrvBuilder *arguments = g_strv_builder_new();
+    if (is_offline)
+        g_strv_builder_add(arguments, toolkit_find()->compiler);
+    if (!gpu_has_flag(request, "std"))
+        g_strv_builder_add(arguments, "-std=c++17");
+    toolchain_add_each(arguments, "-I", request->includes);
+    g_autofree char *ours = g_strconcat("-I", files_prefix(), "/include", NULL);
+    g_strv_builder_add(arguments, ours);
+    gpu_compiler.add_flags(arguments, is_offline, request);
+    return arguments;
+}
+
+static char *scratch_file(const Compilation *compilation, int unit, const char *extension)
+{
+    return g_strdup_printf("%s/unit%d.%s", compilation->scratch, unit, extension);
+}
+
+static bool compile_with_rtc(const char *unit, const CompileRequest *request,
+                             Compilation *compilation, GString *assembly)
+{
+    if (gpu_compiler.rtc_has_target && !gpu_compiler.rtc_has_target(request->arch))
+        return result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR,
+                          "this %s cannot compile for %s; install a newer one", gpu_rtc.name,
+                          request->arch);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    toolchain_add_each(builder, files_prefix(),
+                       (char *[]){"/include", "/include/cordon/rtc", NULL});
+    gpu_compiler.add_rtc_directories(builder);
+    g_auto(GStrv) includes = g_strv_builder_end(builder);
+
+    g_autoptr(GStrvBuilder) arguments = start_arguments(false, request);
+    toolchain_add_each(arguments, "-I", includes);
+    g_auto(GStrv) options = g_strv_builder_end(arguments);
+    g_autofree char *name = scratch_file(compilation, 0, gpu_compiler.extension);
+    if (!rtc_compile(unit, name, options, request, compilation, assembly))
+        return false;
+    for (char **directory = includes; *directory; directory++)
+        g_ptr_array_add(compilation->unlisted_includes, g_strdup(*directory));
+    return true;
+}
+
+/* As one word, because hipcc hands a separate one to a shell unescaped. */
+static bool run_to(const char *output, GStrvBuilder *arguments, const CompileRequest *request,
+                   Compilation *compilation)
+{
+    toolchain_add_each(arguments, gpu_compiler.output_option, (char *[]){(char *)output, NULL});
+    return toolchain_run(arguments, request, compilation);
+}
+
+static bool compile_unit(const char *text, int unit, const CompileRequest *request,
+                         Compilation *compilation, GString *assembly, GStrvBuilder *link)
+{
+    CompileStep step = request->is_call || request->sources[1] ? STEP_OBJECT : STEP_IMAGE;
+    g_autoptr(GStrvBuilder) arguments = start_arguments(true, request);
+    const char *extension = gpu_compiler.add_step(arguments, step, request, compilation);
+    g_autofree char *source = scratch_file(compilation, unit, gpu_compiler.extension);
+    g_autofree char *output = scratch_file(compilation, unit, extension);
+    g_autofree char *rule = scratch_file(compilation, unit, "d");
+    g_strv_builder_add_many(arguments, "-MD", "-MF", rule, source, NULL);
+    g_strv_builder_add(link, output);
+    if (!toolchain_write(source, text, compilation) ||
+        !run_to(output, arguments, request, compilation))
+        return false;
+    g_autofree char *listing_path = scratch_file(compilation, unit, "ptx"), *listing = NULL;
+    if (g_file_get_contents(listing_path, &listing, NULL, NULL))
+        g_string_append(assembly, listing);
+    return toolchain_collect(step == STEP_IMAGE ? output : NULL, rule, compilation);
+}
+
+static bool link_units(GStrvBuilder *arguments, const CompileRequest *request,
+                       Compilation *compilation)
+{
+    const char *extension = gpu_compiler.add_step(arguments, STEP_LINK, request, compilation);
+    g_autofree char *image = g_strconcat(compilation->scratch, "/image.", extension, NULL);
+    if (request->is_call)
+        toolchain_add_each(arguments, "-l", request->libraries);
+    return run_to(image, arguments, request, compilation) &&
+           toolchain_collect(image, NULL, compilation);
+}
+
+static bool compile_offline(char *const *units, const CompileRequest *request,
+                            Compilation *compilation, GString *assembly)
+{
+    g_autoptr(GStrvBuilder) link = start_arguments(true, request);
+    for (int unit = 0; units[unit]; unit++)
+        if (!compile_unit(units[unit], unit, request, compilation, assembly, link))
+            return false;
+    if (!compilation->image && !link_units(link, request, compilation))
+        return false;
+    if (request->is_call || !gpu_compiler.unwrap)
+        return true;
+    g_autoptr(GBytes) output = compilation->image;
+    return (compilation->image = gpu_compiler.unwrap(output)) ||
+           result_set(&compilation->result, OUTCOME_BUILD_ERROR,
+                      "the compiler wrote no device code for %s; check `flags`",
+                      request->sources[0]);
+}
+
+static bool read_symbols(const char *assembly, const CompileRequest *request,
+                         Compilation *compilation)
+{
+    for (int i = 0; request->kernels[i]; i++) {
+        g_autofree char *variable = g_strdup_printf("cordon_kernel_%d", i);
+        char *symbol = request->is_call
+                           ? g_strdup(variable)
+                           : gpu_compiler.find_kernel(variable, compilation->image, assembly);
+        if (!symbol)
+            return result_set(&compilation->result, OUTCOME_BUILD_ERROR,
+                              "%s: '%s' is not a kernel; name a __global__ function that the "
+                              "sources define",
+                              request->kernel_places[i], request->kernels[i]);
+        g_ptr_array_add(compilation->symbols, symbol);
+    }
+    return true;
+}
+
+static bool compile(const CompileRequest *request, Compilation *compilation)
+{
+    g_auto(GStrv) units = toolchain_units(request, request->is_call ? "cordon/host_function.h"
+                                                                    : "cordon/gpu_kernel.h");
+    g_autoptr(GString) assembly = g_string_new(NULL);
+    Result *result = &compilation->result;
+    /* A run-time compiler does not list what it reads, so it gets no build that hides an include
+     * from us. */
+    if (may_use_rtc(request) && (compilation->includes_are_plain || !may_use_offline(request))) {
+        if (compile_with_rtc(units[0], request, compilation, assembly))
+            return read_symbols(assembly->str, request, compilation);
+        if (!may_use_offline(request) || compilation->killed) {
+            if (g_str_equal(request->compiler, "auto") &&
+                g_regex_match_simple(gpu_compiler.needs_offline, result->message, G_REGEX_RAW, 0))
+                result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                           "%s; %s cannot take this source, so install %s", result->message,
+                           gpu_rtc.name, toolkit_names.compiler);
+            return false;
+        }
+        result_clear(result);
+    }
+    return compile_offline(units, request, compilation, assembly) &&
+           read_symbols(assembly->str, request, compilation);
+}
+
+const Toolchain gpu_toolchain = {.identify = identify, .compile = compile};

@@ -1,0 +1,29 @@
+#include "platforms/gpu/health.h"
+
+#include <inttypes.h>
+
+void health_add(Health *health, Evidence evidence, char *phrase)
+{
+    health->evidence = MAX(health->evidence, evidence);
+    g_ptr_array_add(evidence == EVIDENCE_NONE ? health->notes : health->findings, phrase);
+}
+
+void health_compare_ecc(Health *health, uint64_t *known, uint64_t count)
+{
+    /* A contained error is counted too, and explains the rise. */
+    Evidence evidence =
+        health->evidence == EVIDENCE_CONTAINED ? EVIDENCE_CONTAINED : EVIDENCE_HARDWARE;
+    if (count > *known)
+        health_add(health, evidence,
+                   g_strdup_printf("uncorrectable ECC errors rose from %" PRIu64 " to %" PRIu64,
+                                   *known, count));
+    *known = count;
+}
+
+void health_add_holder(Health *health, unsigned pid, uint64_t bytes)
+{
+    g_ptr_array_add(health->holders,
+                    bytes == UINT64_MAX
+                        ? g_strdup_printf("process %u", pid)
+                        : g_strdup_printf("process %u (%" PRIu64 " MiB)", pid, bytes >> 20));
+}

@@ -1,0 +1,13 @@
+/* What the vendors' monitors say in the same words. */
+#pragma once
+
+#include "platforms/platform.h"
+
+/* Takes the phrase. With no evidence it is a note. */
+void health_add(Health *health, Evidence evidence, char *phrase);
+
+/* Reports a rise in a count of uncorrectable errors, and remembers the new count. */
+void health_compare_ecc(Health *health, uint64_t *known, uint64_t count);
+
+/* `bytes` is UINT64_MAX when it is not known. */
+void health_add_holder(Health *health, unsigned pid, uint64_t bytes);

@@ -1,0 +1,37 @@
+/* A run-time compiler works inside the process, which pays for loading it once. NVRTC and hipRTC
+ * have the same calls and the same status codes. */
+#pragma once
+
+#include "platforms/gpu/library.h"
+#include "platforms/toolchain.h"
+
+/* One of a program's products. */
+typedef struct {
+    int (*size)(void *program, size_t *bytes);
+    int (*get)(void *program, char *to);
+} RtcOutput;
+
+typedef struct {
+    const char *name;
+    const char *const *files;
+    const LibrarySymbol *symbols; /* for the calls below */
+
+    int (*version)(int *major, int *minor);
+    const char *(*error_string)(int status);
+    int (*create)(void **program, const char *text, const char *name, int header_count,
+                  const char **headers, const char **header_names);
+    int (*destroy)(void **program);
+    int (*compile)(void *program, int count, char *const *options);
+    RtcOutput log, image;
+    RtcOutput assembly; /* may be left empty */
+} Rtc;
+
+/* Each vendor's module defines this. */
+extern Rtc gpu_rtc;
+
+/* Loads the library. Returns text that changes when it does, or NULL when there is none. */
+const char *rtc_identity(void);
+
+/* Sets the compilation's image or result. Adds to `assembly` if the vendor has any. */
+bool rtc_compile(const char *text, const char *name, char *const *options,
+                 const CompileRequest *request, Compilation *compilation, GString *assembly);
