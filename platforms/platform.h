@@ -58,11 +58,13 @@ typedef struct {
 } DeviceOps;
 
 typedef struct {
-    char *uuid; /* its identity on the host, and its name in a device mask */
+    char *uuid;       /* its identity on the host */
+    char *mask_entry; /* what selects it in a child's mask; NULL for the UUID */
     char *model;
     char *arch;
     uint64_t memory_bytes;
-    bool exclusive; /* it allows one context at a time */
+    bool exclusive;  /* it allows one context at a time */
+    bool integrated; /* into the CPU, so that it is used only when it is named */
 } DeviceInfo;
 
 typedef enum {

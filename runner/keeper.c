@@ -12,10 +12,13 @@ static json_t *list_devices(const Platform *platform, Result *result)
     json_t *list = json_array();
     for (guint i = 0; i < devices->len; i++) {
         DeviceInfo *device = &g_array_index(devices, DeviceInfo, i);
-        json_array_append_new(list, json_pack("{ss so ss sI sb}", "uuid", device->uuid, "model",
-                                              json_text(device->model), "arch", device->arch,
-                                              "memory_bytes", (json_int_t)device->memory_bytes,
-                                              "exclusive", device->exclusive));
+        const char *entry = device->mask_entry ? device->mask_entry : device->uuid;
+        json_array_append_new(
+            list, json_pack("{ss so so ss sI sb sb}", "uuid", device->uuid, "mask_entry",
+                            json_text(entry), "model", json_text(device->model), "arch",
+                            device->arch, "memory_bytes", (json_int_t)device->memory_bytes,
+                            "exclusive", device->exclusive, "integrated", device->integrated));
+        g_free(device->mask_entry);
         g_free(device->uuid);
         g_free(device->model);
         g_free(device->arch);

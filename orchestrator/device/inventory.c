@@ -37,6 +37,7 @@ static void device_clear(void *data)
 {
     Device *device = data;
     g_free(device->uuid);
+    g_free(device->mask_entry);
     g_free(device->model);
     g_free(device->arch);
 }
@@ -53,7 +54,7 @@ static void add_simulated(Inventory *inventory, int count)
     }
 }
 
-static void add_listed(Inventory *inventory)
+static void add_listed(Inventory *inventory, bool with_integrated)
 {
     g_auto(Result) result = {0};
     const json_t *listed = keeper_devices(inventory->keeper, &result);
@@ -61,14 +62,21 @@ static void add_listed(Inventory *inventory)
         inventory->problem = g_strdup(result.message);
     for (size_t id = 0; id < json_array_size(listed); id++) {
         const json_t *item = json_array_get(listed, id);
+        if (!with_integrated && json_get_bool(item, "integrated"))
+            continue;
         Device device = {.id = (int)id,
                          .uuid = g_strdup(json_get_text(item, "uuid")),
+                         .mask_entry = g_strdup(json_get_text(item, "mask_entry")),
                          .model = g_strdup(json_get_text(item, "model")),
                          .arch = g_strdup(json_get_text(item, "arch")),
                          .memory_bytes = json_get_int(item, "memory_bytes"),
                          .exclusive = json_get_bool(item, "exclusive")};
         g_array_append_val(inventory->devices, device);
     }
+    if (listed && !inventory->devices->len)
+        inventory->problem =
+            g_strdup_printf("every GPU here is integrated (%s); to use one, name it with `-d 0`",
+                            json_get_text(json_array_get(listed, 0), "model"));
 }
 
 /* Returns whether the item names devices that exist, and no UUID names more than one. */
@@ -119,7 +127,7 @@ Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const Invent
         add_simulated(inventory, query->wanted ? MAX_ID + 1 : query->simulated_count);
     } else {
         inventory->keeper = keeper_start(loop, platform->name, query->timeout_ms);
-        add_listed(inventory);
+        add_listed(inventory, query->wanted);
     }
     if (!query->wanted || inventory->problem || keep_wanted(inventory, query->wanted, error))
         return g_steal_pointer(&inventory);

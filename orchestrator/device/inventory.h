@@ -7,7 +7,8 @@
 typedef struct {
     int id; /* its number inside the inherited mask */
     char *uuid, *model;
-    char *arch; /* "" on a simulator */
+    char *mask_entry; /* NULL on a simulator */
+    char *arch;       /* "" on a simulator */
     int64_t memory_bytes;
     bool exclusive;
 } Device;
@@ -20,7 +21,7 @@ typedef struct {
 } Inventory;
 
 typedef struct {
-    const char *wanted; /* as for --device, or NULL for all */
+    const char *wanted; /* as for --device, or NULL for all but the integrated */
     int simulated_count;
     int64_t timeout_ms;
 } InventoryQuery;

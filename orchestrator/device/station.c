@@ -40,9 +40,12 @@ static GStrv build_environment(Station *const *stations, int count, char *const 
 {
     const PlatformInfo *platform = stations[0]->inventory->platform;
     g_autoptr(GString) ids = g_string_new(NULL), uuids = g_string_new(NULL);
+    g_autoptr(GString) mask = g_string_new(NULL);
     for (int i = 0; i < count; i++) {
         g_string_append_printf(ids, "%s%d", i ? "," : "", stations[i]->device->id);
         g_string_append_printf(uuids, "%s%s", i ? "," : "", stations[i]->device->uuid);
+        if (!platform->is_simulated)
+            g_string_append_printf(mask, "%s%s", i ? "," : "", stations[i]->device->mask_entry);
     }
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     if (single_stream && platform->single_stream_setting)
@@ -51,6 +54,7 @@ static GStrv build_environment(Station *const *stations, int count, char *const 
         g_strv_builder_addv(builder, (const char **)own);
     add_setting(builder, "CORDON_PLATFORM", platform->name);
     add_setting(builder, "CORDON_DEVICE", ids->str);
+    add_setting(builder, "CORDON_DEVICE_UUID", uuids->str);
     if (platform->is_simulated) {
         /* Real devices, which nobody has leased, are hidden. */
         for (int i = 0; i < PLATFORM_COUNT; i++)
@@ -58,7 +62,7 @@ static GStrv build_environment(Station *const *stations, int count, char *const 
                 add_setting(builder, PLATFORMS[i].mask_variable, "");
     } else {
         g_strv_builder_addv(builder, (const char **)platform->other_masks);
-        add_setting(builder, platform->mask_variable, uuids->str);
+        add_setting(builder, platform->mask_variable, mask->str);
     }
     return g_strv_builder_end(builder);
 }

@@ -1,8 +1,21 @@
 #include "orchestrator/project/platforms.h"
 
+#include <sys/wait.h>
+
 static const char *const NO_MASKS[] = {NULL};
 static const char *const HIP_MASKS[] = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
                                         "GPU_DEVICE_ORDINAL", NULL};
+
+/* A hang may be a kernel's endless loop or a sick GPU, so it stays a crash and the probe decides.
+ */
+static const AbortCause HIP_ABORTS[] = {
+    {"(Memory access fault|HW Exception) by GPU node.*\\bECC\\b.*", OUTCOME_DEVICE_ERROR},
+    {"(Memory access fault|HW Exception) by GPU node.*(hang recovery|GPU Hang).*", OUTCOME_CRASH},
+    {"Memory access fault by GPU node.*", OUTCOME_FAULT},
+    {"aborting with error ?: \\KHSA_STATUS_ERROR_(MEMORY_|ILLEGAL_INSTRUCTION|EXCEPTION).*",
+     OUTCOME_FAULT},
+    {NULL},
+};
 
 const PlatformInfo PLATFORMS[PLATFORM_COUNT] = {
     {.name = "cuda",
@@ -18,7 +31,8 @@ const PlatformInfo PLATFORMS[PLATFORM_COUNT] = {
      .extension = ".hip",
      .arch_example = "gfx90a",
      .mask_variable = "ROCR_VISIBLE_DEVICES",
-     .other_masks = HIP_MASKS},
+     .other_masks = HIP_MASKS,
+     .aborts = HIP_ABORTS},
     {.name = "cudasim", .vendor = VENDOR_CUDA, .is_simulated = true, .extension = ".cu"},
     {.name = "hipsim", .vendor = VENDOR_HIP, .is_simulated = true, .extension = ".hip"},
 };
@@ -41,4 +55,28 @@ bool platform_has_arch(const PlatformInfo *platform, const char *arch)
 {
     const char *example = platform->arch_example;
     return example && strncmp(arch, example, strcspn(example, G_CSET_DIGITS)) == 0;
+}
+
+static char *find(const char *pattern, const char *text)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
+}
+
+void platform_explain_abort(const PlatformInfo *platform, int wait_status, const char *output,
+                            Result *result)
+{
+    /* A shell turns its child's signal into an exit status. */
+    int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
+    if (result->outcome != OUTCOME_CRASH || signal != SIGABRT || !output)
+        return;
+    for (const AbortCause *cause = platform->aborts; cause && cause->pattern; cause++) {
+        g_autofree char *line = find(cause->pattern, output);
+        if (!line)
+            continue;
+        g_autofree char *doing = find("cordon: aborted in \\K.*", output);
+        result_set(result, cause->outcome, "%s%s%s", doing ? doing : "", doing ? ": " : "", line);
+        return;
+    }
 }

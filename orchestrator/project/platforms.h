@@ -5,16 +5,23 @@
 
 typedef enum { VENDOR_CUDA = 1, VENDOR_HIP = 2 } Vendor;
 
+/* What a runtime prints before it aborts the process, and what that means. */
+typedef struct {
+    const char *pattern;
+    Outcome outcome;
+} AbortCause;
+
 typedef struct {
     const char *name;
     Vendor vendor;
     bool is_simulated;
     const char *extension;     /* of its sources */
     const char *arch_example;  /* also the prefix that its architectures share, up to the digits */
-    const char *mask_variable; /* set to the UUIDs of a child's devices */
+    const char *mask_variable; /* set to a child's devices */
     const char *const *other_masks;    /* removed, since they would filter the devices again */
     const char *single_stream_setting; /* makes contexts cheaper, and serialises their streams */
     int early_runners;                 /* that open a device while another runner has its turn */
+    const AbortCause *aborts;          /* the first that matches counts; NULL if it never aborts */
 } PlatformInfo;
 
 enum { PLATFORM_COUNT = 4 };
@@ -27,3 +34,8 @@ const char *const *platform_names(void);
 /* Whether this is spelled as some vendor's architectures are. */
 bool platform_check_arch(const char *arch, GError **error);
 bool platform_has_arch(const PlatformInfo *platform, const char *arch);
+
+/* If a crash was the runtime's way to report trouble on the device, makes the result say so.
+ * `output` is the end of what the process printed, or NULL. */
+void platform_explain_abort(const PlatformInfo *platform, int wait_status, const char *output,
+                            Result *result);

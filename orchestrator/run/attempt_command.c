@@ -6,6 +6,7 @@
 
 typedef struct {
     const Task *task;
+    const PlatformInfo *platform;
     int64_t timeout_ms;
     AttemptDone done;
     void *data;
@@ -52,6 +53,7 @@ static void on_command_end(const Ending *ending, StopReason reason, void *data)
                    ending->error);
     else if (!child_explain_end(ending, reason, running->timeout_ms, &result))
         judge_command(command, ending, &result);
+    platform_explain_abort(running->platform, ending->wait_status, ending->tail, &result);
     bool is_about_task = result.message && result.outcome != OUTCOME_INTERRUPTED &&
                          result.outcome != OUTCOME_ENVIRONMENT_ERROR;
     if (is_about_task && command->where)
@@ -85,7 +87,7 @@ void attempt_start_command(const AttemptRequest *request, AttemptDone done, void
                    .log = (char *)request->log,
                    .patterns = patterns,
                    .uses_our_streams = task->command->uses_our_streams};
-    Running running = {task, request->timeout_ms, done, data};
+    Running running = {task, request->entry->platform, request->timeout_ms, done, data};
     child_set_timeout(child_start(request->stations[0]->children, &spawn, &EVENTS,
                                   g_memdup2(&running, sizeof running)),
                       request->timeout_ms);

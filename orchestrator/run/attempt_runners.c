@@ -89,6 +89,8 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
     Result *result = &team->result;
     Outcome outcome = end->result.outcome;
     result_copy(result, &end->result);
+    platform_explain_abort(team->entry->platform, end->ending->wait_status, end->ending->tail,
+                           result);
     team->case_name = g_strdup(end->case_name);
     /* The task has not run, so it cannot be at fault; the check that follows finds who is. */
     bool never_began = !end->opened && outcome != OUTCOME_INTERRUPTED && !end->ending->error;

@@ -37,6 +37,17 @@ CORDON_ELEMENT(__half, 'h', 2);
 CORDON_ELEMENT(__nv_bfloat16, 'B', 2);
 CORDON_ELEMENT(__nv_fp8_e4m3, '4', 1);
 CORDON_ELEMENT(__nv_fp8_e5m2, '5', 1);
+#ifdef __HIP__
+struct hip_bfloat16;
+struct __hip_bfloat16;
+struct __hip_fp8_e4m3;
+struct __hip_fp8_e5m2;
+CORDON_ELEMENT(_Float16, 'h', 2);
+CORDON_ELEMENT(hip_bfloat16, 'B', 2);
+CORDON_ELEMENT(__hip_bfloat16, 'B', 2);
+CORDON_ELEMENT(__hip_fp8_e4m3, '4', 1);
+CORDON_ELEMENT(__hip_fp8_e5m2, '5', 1);
+#endif
 CORDON_ELEMENT(bool, 'b', 1);
 CORDON_ELEMENT(char, 'i', 1);
 CORDON_ELEMENT(signed char, 'i', 1);

@@ -1,4 +1,4 @@
-/* See stdint.h. The functions are built into NVRTC. */
+/* See stdint.h. The functions are built in. */
 #pragma once
 
 #define INFINITY __builtin_huge_valf()

@@ -1,1 +1,1 @@
-/* See stdint.h. printf is built into NVRTC. */
+/* See stdint.h. printf is built in. */
