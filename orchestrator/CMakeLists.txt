@@ -1,4 +1,4 @@
-cordon_sources(sources project policy process build device journal run report)
+cordon_sources(sources project policy process build dependency device journal run report)
 add_library(orchestrator STATIC ${sources})
 target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQLITE)
 
@@ -6,3 +6,15 @@ cordon_sources(cli_sources cli)
 add_executable(cordon ${cli_sources})
 target_link_libraries(cordon PRIVATE orchestrator)
 cordon_place(cordon bin)
+
+# Before 1.5.1 libgit2 does not check ssh host keys.
+pkg_check_modules(GIT2 IMPORTED_TARGET libgit2>=1.5.1)
+if(GIT2_FOUND)
+  cordon_sources(git_sources git)
+  add_executable(cordon-git ${git_sources} project/url.c
+                            ${PROJECT_SOURCE_DIR}/runner/compile/sources.c)
+  target_link_libraries(cordon-git PRIVATE formats PkgConfig::GIT2)
+  cordon_place(cordon-git libexec)
+else()
+  message(WARNING "Without libgit2 1.5.1 or later, this cordon cannot fetch `dependencies`")
+endif()

@@ -45,6 +45,12 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
         !(workload->tasks =
               project_discover(workload->project, settings->paths, workload->warnings, error)))
         return false;
+    GPtrArray *dependencies = workload->project->dependencies;
+    for (char **pin = settings->pins; pin && *pin; pin++)
+        if (!dependency_set_pin(dependencies, *pin, error))
+            return false;
+    for (guint i = 0; i < workload->tasks->len; i++)
+        dependency_check_uses(dependencies, workload->tasks->pdata[i]);
     workload->entries = selection_apply(&settings->selection, workload->tasks);
     if (!workload->tasks->len)
         g_ptr_array_add(workload->warnings,
@@ -122,6 +128,7 @@ int command_execute(bool (*execute)(const RunRequest *, GError **), const Worklo
     bool ran = execute(&(RunRequest){.settings = &options->settings,
                                      .root = workload->project->root,
                                      .entries = workload->entries,
+                                     .dependencies = workload->project->dependencies,
                                      .journal = journal,
                                      .arguments = options->arguments,
                                      .warnings = workload->warnings},

@@ -106,6 +106,14 @@ static bool set_either(const Option *option, const char *value, void *field, GEr
     return ok;
 }
 
+static bool set_protocol(const Option *option, const char *value, void *field, GError **error)
+{
+    bool is_https = false;
+    bool ok = set_either(option, value, &is_https, error);
+    *(const char **)field = is_https ? "https" : "ssh";
+    return ok;
+}
+
 static bool add_devices(const Option *option, const char *value, void *field, GError **error)
 {
     g_autofree char *old = *(char **)field;
@@ -183,7 +191,17 @@ static const Option OPTIONS[] = {
     {"retries", 0, "N", OPTIONS_RUN, set_count, SETTING(retries),
      .help = "Attempts after the first (default: 2)", 0, 100},
     {"strict", 0, NULL, OPTIONS_STRICT, set_switch, SETTING(is_strict),
-     .help = "Let a flaky task fail the run"},
+     .help = "Let a flaky or pinned task fail the run"},
+    {"pin-commit", 'c', "[NAME=]REV", OPTIONS_DEPENDENCY, add_text, SETTING(pins),
+     .help = "The known-good commit of a dependency; repeatable (default: its `pin`)"},
+    {"bisect", 0, NULL, OPTIONS_RUN, set_switch, SETTING(bisects),
+     .help = "Name the first bad commit for each pinned task"},
+    {"pin-first", 0, NULL, OPTIONS_DEPENDENCY, set_switch, SETTING(pin_first),
+     .help = "Use the dependencies' pins alone"},
+    {"clone-protocol", 0, "ssh|https", OPTIONS_DEPENDENCY, set_protocol, SETTING(clone_protocol),
+     .help = "How to fetch dependencies (default: as in each `url`)"},
+    {"fetch-timeout", 0, "TIME", OPTIONS_DEPENDENCY, set_duration, SETTING(fetch_timeout_ms),
+     .help = "For one fetch, after which the cached commit is used (default: 600)"},
     {"isolation", 0, "process|worker", OPTIONS_RUN, set_either, SETTING(reuses_runners),
      .help = "A fresh process for each attempt, or one reused until a failure (default: process)"},
     {"each-device", 0, NULL, OPTIONS_RUN, set_switch, SETTING(each_device),
@@ -205,7 +223,7 @@ static const Option OPTIONS[] = {
     {"reason", 0, "TEXT", OPTIONS_QUARANTINE, set_text, offsetof(Options, reason),
      .help = "Why the device is added"},
     {"cache", 0, "DIR", OPTIONS_PLACES, set_path, SETTING(cache_directory),
-     .help = "The compile cache (default: CORDON_CACHE, or ~/.cache/cordon)"},
+     .help = "Compiled code and checkouts (default: CORDON_CACHE, or ~/.cache/cordon)"},
     {"state", 0, "DIR", OPTIONS_PLACES, set_state, offsetof(Options, settings),
      .help = "The quarantine list (default: CORDON_STATE, or ~/.local/state/cordon)"},
 };
@@ -252,6 +270,7 @@ void options_init(Options *options)
     *options = (Options){
         .settings = {.selection.runtime = -1,
                      .timeout_ms = DEFAULT_TIMEOUT_MS,
+                     .fetch_timeout_ms = DEFAULT_TIMEOUT_MS,
                      .retries = POLICY_DEFAULT_RETRIES,
                      .jobs = limits_jobs(limits),
                      .seed = DEFAULT_SEED,
@@ -271,6 +290,7 @@ void options_clear(Options *options)
     g_strfreev(settings->paths);
     g_free(settings->devices);
     g_strfreev(settings->archs);
+    g_strfreev(settings->pins);
     g_free(settings->cache_directory);
     g_free(settings->state_directory);
     g_clear_pointer(&settings->drills, g_array_unref);
@@ -291,5 +311,7 @@ bool options_check(const Options *options, GError **error)
         return error_set(error, "--sim-fault is for simulated devices; use -p cudasim");
     if (selection->all_cases && selection->case_name)
         return error_set(error, "--all and --case exclude each other; give one");
+    if (options->settings.bisects && options->settings.pin_first)
+        return error_set(error, "--bisect and --pin-first exclude each other; give one");
     return true;
 }

@@ -15,6 +15,7 @@ typedef enum {
     OPTIONS_ARCH = 1 << 8,
     OPTIONS_QUARANTINE = 1 << 9,
     OPTIONS_STRICT = 1 << 10,
+    OPTIONS_DEPENDENCY = 1 << 11,
 } OptionGroups;
 
 typedef struct {

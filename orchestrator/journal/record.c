@@ -9,6 +9,7 @@ static void attempt_free(void *data)
     g_free(attempt->log);
     g_free(attempt->evidence);
     g_free(attempt->excuse);
+    json_decref(attempt->trial);
     g_free(attempt);
 }
 
@@ -20,6 +21,8 @@ static void task_free(void *data)
     g_free(task->message);
     g_free(task->detail);
     g_free(task->reproduce);
+    json_decref(task->trial);
+    json_decref(task->pinned);
     g_ptr_array_unref(task->attempts);
     g_free(task);
 }
@@ -42,6 +45,7 @@ Record *record_new(const char *directory)
                        .tasks = g_ptr_array_new_with_free_func(task_free),
                        .attempts = g_ptr_array_new_with_free_func(attempt_free),
                        .devices = g_ptr_array_new_with_free_func(device_free),
+                       .dependencies = json_object(),
                        .notes = g_ptr_array_new_with_free_func(g_free)};
     return record;
 }
@@ -55,6 +59,7 @@ void record_free(Record *record)
     g_ptr_array_unref(record->attempts);
     g_ptr_array_unref(record->devices);
     g_ptr_array_unref(record->notes);
+    json_decref(record->dependencies);
     g_free(record);
 }
 
@@ -81,6 +86,8 @@ static bool apply_run(Record *record, const json_t *event)
     record->is_strict = json_get_bool(event, "strict");
     record->planned = (guint)json_get_int(event, "tasks");
     g_ptr_array_set_size(record->notes, 0);
+    for (guint i = 0; i < record->tasks->len; i++)
+        g_clear_pointer(&((TaskRecord *)record->tasks->pdata[i])->trial, json_decref);
     if (record->arguments)
         return true;
     record->arguments = json_dup_strv(event, "arguments");
@@ -130,6 +137,7 @@ static bool apply_start(Record *record, const json_t *event)
     *attempt = (AttemptRecord){.task = (int)json_get_int(event, "task"),
                                .is_cross_check = json_get_bool(event, "cross_check"),
                                .start_s = (double)json_get_int(event, "ms") / 1000};
+    attempt->trial = attempt->is_cross_check ? NULL : json_incref(task->trial);
     take_text(&attempt->device, event, "device");
     take_text(&attempt->log, event, "log");
     g_ptr_array_add(record->attempts, attempt);
@@ -182,6 +190,53 @@ static bool apply_verdict(Record *record, const json_t *event)
     return true;
 }
 
+/* The event's values for these keys, with null for those that it lacks. */
+static json_t *pick(const json_t *event, const char *const *keys)
+{
+    json_t *picked = json_object();
+    for (; *keys; keys++) {
+        json_t *value = json_object_get(event, *keys);
+        json_object_set(picked, *keys, value ? value : json_null());
+    }
+    return picked;
+}
+
+static bool apply_dependency(Record *record, const json_t *event)
+{
+    static const char *const KEYS[] = {"name", "url",          "ref",     "current",
+                                       "pin",  "working_copy", "offline", NULL};
+    return json_object_set_new(record->dependencies, json_get_text(event, "name"),
+                               pick(event, KEYS)) == 0;
+}
+
+/* With no purpose, the task's own attempts follow. */
+static bool apply_trial(Record *record, const json_t *event)
+{
+    TaskRecord *task = find(record->tasks, event, "task");
+    if (!task)
+        return false;
+    json_decref(task->trial);
+    task->trial = json_get_text(event, "purpose")
+                      ? pick(event, (const char *[]){"purpose", "commits", NULL})
+                      : NULL;
+    if (!task->trial && task->is_unfinished) {
+        task->is_unfinished = false;
+        set_verdict(record, task, VERDICT_NONE);
+    }
+    return true;
+}
+
+static bool apply_blame(Record *record, const json_t *event)
+{
+    TaskRecord *task = find(record->tasks, event, "task");
+    if (!task)
+        return false;
+    json_decref(task->pinned);
+    task->pinned = json_incref(json_object_get(event, "pinned"));
+    task->is_unfinished = json_get_bool(event, "unfinished");
+    return true;
+}
+
 static void add_note(Record *record, const char *text)
 {
     if (!g_ptr_array_find_with_equal_func(record->notes, text, g_str_equal, NULL))
@@ -208,10 +263,19 @@ bool record_apply(Record *record, const json_t *event)
         const char *name;
         bool (*apply)(Record *, const json_t *);
     } EVENTS[] = {
-        {"start", apply_start},       {"end", apply_end},       {"verdict", apply_verdict},
-        {"task", apply_task},         {"device", apply_device}, {"excuse", apply_excuse},
-        {"evidence", apply_evidence}, {"note", apply_note},     {"run", apply_run},
+        {"start", apply_start},
+        {"end", apply_end},
+        {"verdict", apply_verdict},
+        {"task", apply_task},
+        {"device", apply_device},
+        {"excuse", apply_excuse},
+        {"evidence", apply_evidence},
+        {"note", apply_note},
+        {"run", apply_run},
         {"finish", apply_finish},
+        {"dependency", apply_dependency},
+        {"trial", apply_trial},
+        {"blame", apply_blame},
     };
     record->seconds = MAX(record->seconds, (double)json_get_int(event, "ms") / 1000);
     for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++)
@@ -260,7 +324,7 @@ guint record_count_attempts(const TaskRecord *task, const AttemptRecord **last, 
     *seconds = 0;
     for (guint i = 0; i < task->attempts->len; i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
-        if (!attempt->is_cross_check) {
+        if (attempt_is_own(attempt)) {
             count++;
             *last = attempt;
             *seconds += attempt->seconds;

@@ -7,6 +7,9 @@
 
 enum { JOURNAL_FORMAT = 1 };
 
+/* Of a commit's id, for people. */
+#define SHORT_ID "%.12s"
+
 typedef enum {
     EXIT_NOTHING_FAILED = 0,
     EXIT_TASK_FAILED = 1,
@@ -20,6 +23,7 @@ typedef struct {
     int task;
     char *device; /* ids joined by commas; NULL if it never reached one */
     bool is_cross_check;
+    json_t *trial; /* {purpose, commits} if it is a rerun to judge a dependency, or NULL */
     Result result; /* OUTCOME_NONE if it never ended */
     char *case_name;
     char *log;      /* from the run's directory; NULL if nothing was printed */
@@ -33,7 +37,10 @@ typedef struct {
     char *name, *platform;
     Verdict verdict;
     char *message, *detail, *reproduce;
-    GPtrArray *attempts; /* AttemptRecord, borrowed; cross-checks too */
+    GPtrArray *attempts; /* AttemptRecord, borrowed; cross-checks and trials too */
+    json_t *trial;       /* that its next attempts belong to, or NULL */
+    json_t *pinned;      /* {since, dependencies}; it counts only with that verdict */
+    bool is_unfinished;  /* its trials, so the verdict may yet change */
 } TaskRecord;
 
 typedef struct {
@@ -51,7 +58,8 @@ typedef struct {
     guint planned; /* tasks */
     double seconds;
     GPtrArray *tasks, *attempts, *devices;
-    GPtrArray *notes; /* each said once */
+    GPtrArray *notes;     /* each said once */
+    json_t *dependencies; /* {url, ref, current, pin, working_copy, offline}, by name */
     guint counts[VERDICT_COUNT];
 } Record;
 
@@ -67,5 +75,10 @@ void record_conclude(Record *record);
 
 ExitCode record_exit_code(const Record *record);
 
-/* The task's own attempts, without cross-checks; the last is NULL if there is none. */
+static inline bool attempt_is_own(const AttemptRecord *attempt)
+{
+    return !attempt->is_cross_check && !attempt->trial;
+}
+
+/* The task's own attempts; the last is NULL if there is none. */
 guint record_count_attempts(const TaskRecord *task, const AttemptRecord **last, double *seconds);

@@ -44,7 +44,7 @@ static GStrv read_roots(Document *document, const char *root, const char *key, c
 
 Project *project_load(GError **error)
 {
-    static const char *const KEYS[] = {"roots", "hardware_roots", NULL};
+    static const char *const KEYS[] = {"roots", "hardware_roots", "dependencies", NULL};
     g_autofree char *working_directory = realpath(".", NULL);
     if (!working_directory || !g_utf8_validate(working_directory, -1, NULL)) {
         error_set(error, "the working directory is gone, or its path is not UTF-8; use another");
@@ -57,6 +57,7 @@ Project *project_load(GError **error)
         field_check_keys(document, document->root, KEYS, "");
     project->roots = read_roots(document, project->root, "roots", "examples");
     project->hardware_roots = read_roots(document, project->root, "hardware_roots", "st");
+    project->dependencies = dependency_read_all(document, project->root);
     bool lists_roots = document && field(document->root, "roots");
     if (!lists_roots && !project->roots[0] && !project->hardware_roots[0])
         project->roots[0] = g_strdup(project->root);
@@ -72,5 +73,6 @@ void project_free(Project *project)
     g_free(project->root);
     g_strfreev(project->roots);
     g_strfreev(project->hardware_roots);
+    g_ptr_array_unref(project->dependencies);
     g_free(project);
 }

@@ -1,11 +1,12 @@
 /* The project: its root, its cordon.yaml, and the tasks found in it. */
 #pragma once
 
-#include "orchestrator/project/task.h"
+#include "orchestrator/project/dependency.h"
 
 typedef struct {
     char *root;                  /* absolute */
     GStrv roots, hardware_roots; /* absolute, and known to exist */
+    GPtrArray *dependencies;     /* Dependency */
 } Project;
 
 /* The project that holds the working directory. */

@@ -16,16 +16,22 @@ static json_t *attempt_to_json(const Record *record, const AttemptRecord *attemp
 static json_t *task_to_json(const Record *record, const void *item)
 {
     const TaskRecord *task = item;
-    json_t *attempts = json_array(), *cross_checks = json_array();
+    json_t *attempts = json_array(), *cross_checks = json_array(), *trials = json_array();
     for (guint i = 0; i < task->attempts->len; i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
-        json_array_append_new(attempt->is_cross_check ? cross_checks : attempts,
-                              attempt_to_json(record, attempt));
+        json_t *described = attempt_to_json(record, attempt);
+        if (attempt->trial)
+            json_object_update(described, attempt->trial);
+        json_array_append_new(attempt->trial            ? trials
+                              : attempt->is_cross_check ? cross_checks
+                                                        : attempts,
+                              described);
     }
-    return json_pack("{ss ss ss ss ss? ss? so so}", "name", task->name, "platform", task->platform,
-                     "verdict", verdict_name(task->verdict), "message",
+    return json_pack("{ss ss ss ss ss? ss? so so so sO?}", "name", task->name, "platform",
+                     task->platform, "verdict", verdict_name(task->verdict), "message",
                      task->message ? task->message : "", "detail", task->detail, "reproduce",
-                     task->reproduce, "attempts", attempts, "cross_checks", cross_checks);
+                     task->reproduce, "attempts", attempts, "cross_checks", cross_checks, "trials",
+                     trials, "pinned", task->verdict == VERDICT_PINNED ? task->pinned : NULL);
 }
 
 static json_t *device_to_json(const Record *record, const void *item)
@@ -39,6 +45,11 @@ static json_t *device_to_json(const Record *record, const void *item)
 static json_t *note_to_json(const Record *record, const void *note)
 {
     return json_text(note);
+}
+
+static json_t *dependency_to_json(const Record *record, const void *dependency)
+{
+    return json_incref((json_t *)dependency);
 }
 
 /* An item at a time and a line for each, so that a large run needs no tree of them all. */
@@ -64,6 +75,12 @@ GString *report_json(const Record *record)
     json_append(text, head, JSON_EMBED | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
     add_array(text, "tasks", record, record->tasks, task_to_json);
     add_array(text, "devices", record, record->devices, device_to_json);
+    g_autoptr(GPtrArray) dependencies = g_ptr_array_new();
+    const char *name;
+    json_t *dependency;
+    json_object_foreach (record->dependencies, name, dependency)
+        g_ptr_array_add(dependencies, dependency);
+    add_array(text, "dependencies", record, dependencies, dependency_to_json);
     add_array(text, "notes", record, record->notes, note_to_json);
     return g_string_append(text, "}\n");
 }

@@ -73,10 +73,13 @@ static void on_attempt_end(Progress *progress, AttemptRecord *attempt)
         return;
     const TaskRecord *task = progress->record->tasks->pdata[attempt->task];
     g_autofree char *time = terminal_seconds(attempt->seconds);
+    g_autofree char *why = attempt->trial
+                               ? report_trial(attempt)
+                               : g_strdup(attempt->is_cross_check ? "cross-check" : NULL);
     g_autofree char *rest = g_strdup_printf(
-        "%s on %s%s%s%s%s%s", task->name, task->platform, attempt->device ? " device " : "",
+        "%s on %s%s%s%s%s%s%s%s", task->name, task->platform, attempt->device ? " device " : "",
         attempt->device ? attempt->device : "", attempt->seconds > 0 ? ", " : "",
-        attempt->seconds > 0 ? time : "", attempt->is_cross_check ? " (cross-check)" : "");
+        attempt->seconds > 0 ? time : "", why ? " (" : "", why ? why : "", why ? ")" : "");
     print_line(progress, is_routine ? STYLE_GOOD : STYLE_BAD, outcome_name(outcome), rest);
 }
 

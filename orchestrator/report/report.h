@@ -7,6 +7,15 @@
 /* The failures' details, then the table, the devices that were blamed, and the totals. */
 void report_summary(const Record *record, Terminal *terminal);
 
+/* "tiles 0123456789ab..ba9876543210, since 2027-01-02" for a pinned task, and otherwise NULL. */
+char *report_pinned(const TaskRecord *task);
+
+/* "pin: tiles 0123456789ab", for an attempt that has a trial. */
+char *report_trial(const AttemptRecord *attempt);
+
+/* A line for each dependency: which commit was used. */
+void report_dependencies(const Record *record, Terminal *terminal);
+
 GString *report_json(const Record *record);
 
 /* Lines about a run as it goes: a status line on a terminal, a line for each attempt in a log. */

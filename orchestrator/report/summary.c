@@ -37,7 +37,7 @@ static void print_failure(const Record *record, const TaskRecord *task, Terminal
     terminal_quote(terminal, task->detail);
     for (guint i = 0, number = 0; i < task->attempts->len; i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
-        if (!attempt->is_cross_check && (attempt->device || attempt->log))
+        if (attempt_is_own(attempt) && (attempt->device || attempt->log))
             print_attempt(record, attempt, ++number, terminal);
     }
     if (task->reproduce) {
@@ -65,12 +65,15 @@ static void add_row(Table *table, const TaskRecord *task)
          i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
         Outcome outcome = attempt->result.outcome;
-        if (!why && !attempt->excuse && outcome != OUTCOME_PASS && outcome != OUTCOME_INTERRUPTED)
+        if (!why && !attempt->trial && !attempt->excuse && outcome != OUTCOME_PASS &&
+            outcome != OUTCOME_INTERRUPTED)
             why = outcome_name(outcome);
     }
     g_autofree char *verdict = g_ascii_strup(verdict_name(task->verdict), -1);
-    table_add(table, terminal_verdict_style(task->verdict), "%s%s%s%s", verdict, why ? " (" : "",
-              why ? why : "", why ? ")" : "");
+    g_autofree char *pinned = report_pinned(task);
+    table_add(table, terminal_verdict_style(task->verdict), "%s%s%s%s%s%s", verdict,
+              why ? " (" : "", why ? why : "", why ? ")" : "", pinned ? " " : "",
+              pinned ? pinned : "");
 }
 
 /* Each reason once, however many tasks it stopped. */
@@ -153,6 +156,7 @@ void report_summary(const Record *record, Terminal *terminal)
     }
     print_reasons_not_run(record, terminal);
     print_devices(record, terminal);
+    report_dependencies(record, terminal);
     for (guint i = 0; i < record->notes->len; i++) {
         terminal_add(terminal, STYLE_PLAIN, "%s", (const char *)record->notes->pdata[i]);
         terminal_end_line(terminal);

@@ -1,14 +1,17 @@
 /* `cordon build`: every task's preparation, short of its golden's run. It needs no device. */
+#include "orchestrator/dependency/version.h"
 #include "orchestrator/run/session.h"
 
 typedef struct {
     Session *session;
     int pending;
+    GHashTable *versions; /* by Task */
 } Builds;
 
 typedef struct {
     Builds *builds;
     const Row *row;
+    Entry entry; /* the row's, at its dependencies' current commits */
     int64_t started_us;
 } Build;
 
@@ -55,6 +58,35 @@ static GStrv find_archs(Session *session, const PlatformInfo *platform, GError *
     return archs;
 }
 
+/* Also checks out the pins, which a run may need where there is no network. */
+static bool is_staged(Version *version)
+{
+    upstreams_advance(version->upstreams);
+    bool is_done = version_advance(version);
+    for (int i = 0; version->is_ready && version->commits[i]; i++) {
+        Upstream *upstream = version_upstream(version, i);
+        const char *pin = upstream_other_pin(upstream);
+        const GitCall *checkout = pin ? upstream_checkout(upstream, pin) : NULL;
+        is_done &= !checkout || checkout->answer;
+        if (checkout && git_call_error(checkout))
+            journal_note(version->upstreams->journal, "The pin of %s cannot be checked out: %s.",
+                         upstream->dependency->name, git_call_error(checkout));
+    }
+    return is_done;
+}
+
+static const Version *await_version(Builds *builds, const Task *task)
+{
+    const Session *session = builds->session;
+    if (!g_hash_table_contains(builds->versions, task))
+        g_hash_table_insert(builds->versions, (void *)task,
+                            version_new(session->upstreams, task, NULL));
+    Version *version = g_hash_table_lookup(builds->versions, task);
+    while (!session->loop->stop_reason && !is_staged(version))
+        loop_wait(session->loop, INT64_MAX);
+    return version;
+}
+
 static void start_build(Builds *builds, const Row *row, char *const *archs)
 {
     Session *session = builds->session;
@@ -65,21 +97,39 @@ static void start_build(Builds *builds, const Row *row, char *const *archs)
         if (!(unmet = task_unmet_by_device(row->entry->task, *archs, 0)))
             fitting[count++] = *archs;
     }
-    if (!fitting[0] || session->loop->stop_reason) {
+    const Version *version =
+        fitting[0] && row_uses_dependencies(row) ? await_version(builds, row->entry->task) : NULL;
+    const char *obstacle = session->loop->stop_reason;
+    obstacle = obstacle || !version ? obstacle : version->problem;
+    if (!fitting[0] || obstacle) {
         journal_verdict(session->journal, row->id, fitting[0] ? VERDICT_NOT_RUN : VERDICT_SKIP,
-                        fitting[0] ? session->loop->stop_reason : unmet, NULL, NULL);
+                        fitting[0] ? obstacle : unmet, NULL, NULL);
         return;
     }
-    Build build = {builds, row, g_get_monotonic_time()};
+    Build *build = g_new(Build, 1);
+    *build = (Build){builds, row, *row->entry, g_get_monotonic_time()};
+    build->entry.task = version ? &version->task : row->entry->task;
     builds->pending++;
-    builder_prepare(session->builder, row->entry, fitting, NULL, on_built,
-                    g_memdup2(&build, sizeof build));
+    builder_prepare(session->builder, &build->entry, fitting, NULL, on_built, build);
 }
 
 static void wait_until_pending(Builds *builds, int most)
 {
     while (builds->pending > most && !builds->session->loop->stop_reason)
         loop_wait(builds->session->loop, INT64_MAX);
+}
+
+static void start_builds(Builds *builds, const GPtrArray *archs, bool with_dependencies)
+{
+    for (int i = 0; i < PLATFORM_COUNT; i++) {
+        const GArray *rows = builds->session->rows[i];
+        for (guint k = 0; k < rows->len; k++) {
+            if (row_uses_dependencies(&g_array_index(rows, Row, k)) != with_dependencies)
+                continue;
+            wait_until_pending(builds, builds->session->settings->jobs);
+            start_build(builds, &g_array_index(rows, Row, k), archs->pdata[i]);
+        }
+    }
 }
 
 bool run_builds(const RunRequest *request, GError **error)
@@ -93,13 +143,14 @@ bool run_builds(const RunRequest *request, GError **error)
         if (session->rows[i]->len && !(archs->pdata[i] = find_archs(session, &PLATFORMS[i], error)))
             return false;
     }
-    Builds builds = {session, 0};
-    for (int i = 0; i < PLATFORM_COUNT; i++) {
-        for (guint k = 0; k < session->rows[i]->len; k++) {
-            wait_until_pending(&builds, request->settings->jobs);
-            start_build(&builds, &g_array_index(session->rows[i], Row, k), archs->pdata[i]);
-        }
-    }
+    if (!session_await_pins(session, error))
+        return false;
+    g_autoptr(GHashTable) versions =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)version_free);
+    Builds builds = {session, 0, versions};
+    /* Those that must wait for a fetch come last. */
+    start_builds(&builds, archs, false);
+    start_builds(&builds, archs, true);
     wait_until_pending(&builds, 0);
     session_close(session);
     return true;

@@ -1,7 +1,7 @@
 /* Carries out what the policy decides, and tells it what came of each action. */
 #include "base/clock.h"
 #include "orchestrator/run/attempt.h"
-#include "orchestrator/run/lane.h"
+#include "orchestrator/run/inquest.h"
 
 typedef struct {
     Lane *lane;
@@ -181,11 +181,16 @@ static void carry_out(Lane *lane, const Action *action, GPtrArray *released)
 {
     switch (action->kind) {
     case ACTION_PREPARE:
-        prepare(lane, lane->units->pdata[action->task]);
+        if (inquest_may_prepare(lane->units->pdata[action->task]))
+            prepare(lane, lane->units->pdata[action->task]);
+        else
+            policy_prepared(lane->policy, action->task, OUTCOME_INTERRUPTED);
         break;
     case ACTION_RELEASE:
-        g_ptr_array_add(released,
-                        g_steal_pointer(&((Unit *)lane->units->pdata[action->task])->preparation));
+        if (((Unit *)lane->units->pdata[action->task])->preparation)
+            g_ptr_array_add(
+                released,
+                g_steal_pointer(&((Unit *)lane->units->pdata[action->task])->preparation));
         break;
     case ACTION_CHECK:
         if (claim(lane, action, &action->device, 1)) {

@@ -2,6 +2,7 @@
 #include "orchestrator/run/lane.h"
 
 #include "orchestrator/run/attempt.h"
+#include "orchestrator/run/inquest.h"
 
 static void unit_free(void *data)
 {
@@ -82,27 +83,37 @@ static char *find_models(const Lane *lane, const Task *task, uint64_t *models)
                 : g_steal_pointer(&unmet);
 }
 
-static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_device)
+static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_device,
+                     int least_retries)
 {
     const Task *task = row->entry->task;
+    int retries = task->retries >= 0 ? task->retries : lane->session->settings->retries;
     TaskFacts facts = {.models = models,
                        .width = task->devices,
                        .only_device = only_device,
-                       .retries =
-                           task->retries >= 0 ? task->retries : lane->session->settings->retries,
+                       .retries = MAX(retries, least_retries),
                        .bytes = task->kernels ? job_sheet_bytes(row->entry->plans) : 0};
     Unit *unit = g_new(Unit, 1);
     *unit = (Unit){.lane = lane,
                    .row = row,
                    .index = policy_add_task(lane->policy, &facts),
                    .models = models,
+                   .only_device = only_device,
+                   .first_sibling = (int)lane->units->len,
+                   .siblings = 1,
                    .build_attempt = -1,
                    .awaits_runner = task->kernels && attempt_takes_early_runner(row->entry)};
     lane->awaiting_runner += unit->awaits_runner;
     g_ptr_array_add(lane->units, unit);
 }
 
-static void add_row(Lane *lane, const Row *row)
+/* With a retry, so that one failure by chance does not condemn a commit. */
+void lane_add_rerun(Lane *lane, const Row *row, uint64_t models, int only_device)
+{
+    add_unit(lane, row, models, only_device, 1);
+}
+
+void lane_add_row(Lane *lane, const Row *row)
 {
     const Task *task = row->entry->task;
     uint64_t models = 0;
@@ -116,10 +127,10 @@ static void add_row(Lane *lane, const Row *row)
     for (guint i = 0; on_each && i < lane->slots->len; i++) {
         uint64_t model = (uint64_t)1 << ((const Slot *)lane->slots->pdata[i])->model;
         if (models & model)
-            add_unit(lane, row, models, (int)i);
+            add_unit(lane, row, models, (int)i, 0);
     }
     if (lane->units->len == first)
-        add_unit(lane, row, models, -1);
+        add_unit(lane, row, models, -1, 0);
     for (guint i = first; i < lane->units->len; i++) {
         Unit *unit = lane->units->pdata[i];
         unit->first_sibling = (int)first;
@@ -148,14 +159,18 @@ Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
                    .units = g_ptr_array_new_with_free_func(unit_free),
                    .attempts = g_array_new(FALSE, FALSE, sizeof(int))};
     if (!check_drills(lane, error) || !add_slots(lane, error)) {
-        loop_stop(session->loop, "the run could not start");
-        loop_drain(session->loop);
+        session_abandon(session);
         lane_free(lane);
         return NULL;
     }
     const GArray *rows = session->rows[platform - PLATFORMS];
-    for (guint i = 0; i < rows->len; i++)
-        add_row(lane, &g_array_index(rows, Row, i));
+    for (guint i = 0; i < rows->len; i++) {
+        const Row *row = &g_array_index(rows, Row, i);
+        if (row_uses_dependencies(row))
+            inquests_add(session->inquests, lane, row);
+        else
+            lane_add_row(lane, row);
+    }
     return lane;
 }
 

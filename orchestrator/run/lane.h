@@ -27,6 +27,7 @@ typedef struct {
     int index;
     int first_sibling, siblings; /* the units of its row, itself among them */
     uint64_t models;
+    int only_device; /* or -1 */
     Preparation *preparation;
     char *build_log;
     int64_t prepare_started_us;
@@ -49,6 +50,9 @@ struct Lane {
 
 /* lane.c */
 Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error);
+void lane_add_row(Lane *lane, const Row *row);
+/* One more run of a row that failed, where it failed. */
+void lane_add_rerun(Lane *lane, const Row *row, uint64_t models, int only_device);
 void lane_close(Lane *lane);
 void lane_free(Lane *lane);
 
@@ -66,4 +70,9 @@ void slot_retire(Slot *slot, const Action *action);
 
 /* verdicts.c: puts the policy's judgement into words, and into the journal. */
 void lane_announce(Lane *lane, Unit *unit, Judgement judgement);
+/* The worst-judged unit of its row; NULL until all have verdicts, settled ones if so asked. */
+const Unit *lane_worst_sibling(const Unit *unit, bool must_be_settled);
+/* The journal's attempt on which its judgement rests, or -1; and the models that this speaks of. */
+int lane_cause(const Unit *unit);
+uint64_t lane_failed_models(const Unit *unit);
 void lane_excuse(const Lane *lane, const Action *action);

@@ -1,9 +1,10 @@
 /* The main loop of a run. */
-#include "orchestrator/run/lane.h"
+#include "orchestrator/run/inquest.h"
 
-static void drive(Loop *loop, const GPtrArray *lanes)
+static void drive(Session *session, const GPtrArray *lanes)
 {
     for (;;) {
+        upstreams_advance(session->upstreams);
         int64_t wake_ms = INT64_MAX;
         bool is_done = true;
         for (guint i = 0; i < lanes->len; i++) {
@@ -11,9 +12,11 @@ static void drive(Loop *loop, const GPtrArray *lanes)
             wake_ms = MIN(wake_ms, lane_ms);
             is_done &= ((const Lane *)lanes->pdata[i])->is_done;
         }
-        if (is_done)
+        if (inquests_advance(session->inquests))
+            continue;
+        if (is_done && inquests_are_done(session->inquests))
             return;
-        loop_wait(loop, wake_ms);
+        loop_wait(session->loop, wake_ms);
     }
 }
 
@@ -22,6 +25,8 @@ bool run_tasks(const RunRequest *request, GError **error)
     g_autoptr(Session) session = session_new(request, false, error);
     if (!session)
         return false;
+    g_autoptr(Inquests) inquests = inquests_new(session);
+    session->inquests = inquests;
     g_autoptr(GPtrArray) lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);
     for (int i = 0; i < PLATFORM_COUNT; i++) {
         if (!session->rows[i]->len)
@@ -31,7 +36,9 @@ bool run_tasks(const RunRequest *request, GError **error)
             return false;
         g_ptr_array_add(lanes, lane);
     }
-    drive(session->loop, lanes);
+    if (!session_await_pins(session, error))
+        return false;
+    drive(session, lanes);
     for (guint i = 0; i < lanes->len; i++)
         lane_close(lanes->pdata[i]);
     session_close(session);

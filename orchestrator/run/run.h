@@ -8,13 +8,14 @@ typedef struct {
     const Settings *settings;
     const char *root;
     const GPtrArray *entries;
+    const GPtrArray *dependencies; /* or NULL outside a project */
     Journal *journal;
     char *const *arguments;    /* the command line, for --resume */
     const GPtrArray *warnings; /* or NULL */
 } RunRequest;
 
-/* Entries that already have a verdict in the journal are left alone, unless it is `not_run`. An
- * error means that nothing was run. */
+/* Entries that already have a verdict in the journal are left alone, unless it is `not_run` or
+ * their reruns at a pin are unfinished. An error means that nothing was run. */
 bool run_tasks(const RunRequest *request, GError **error);
 
 /* Only compiles them, and runs the `build` of commands. */

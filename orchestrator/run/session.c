@@ -44,6 +44,10 @@ static char *reproducing_command(const Session *session, const Entry *entry,
         add_word(command, "--case ", attempt->case_name);
     if (entry->plans)
         g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, session->settings->seed);
+    for (char **pin = session->settings->pins; entry->task->uses_where && pin && *pin; pin++)
+        add_word(command, "-c ", *pin);
+    if (entry->task->uses_where && session->settings->pin_first)
+        g_string_append(command, " --pin-first");
     if (attempt->result.outcome == OUTCOME_TIMEOUT && !entry->task->timeout_ms)
         g_string_append_printf(command, " -t %g", (double)session->settings->timeout_ms / 1000);
     return g_string_free(command, FALSE);
@@ -64,7 +68,7 @@ void session_verdict_from(const Session *session, const Row *row, Verdict verdic
         g_string_append_printf(message, "; %s", cause->evidence);
     if (remark)
         g_string_append_printf(message, "; %s", remark);
-    bool is_failure = verdict == VERDICT_FAIL || verdict == VERDICT_FLAKY;
+    bool is_failure = verdict >= VERDICT_FLAKY && verdict != VERDICT_NOT_RUN;
     g_autofree char *reproduce =
         is_failure ? reproducing_command(session, row->entry, cause) : NULL;
     journal_verdict(session->journal, row->id, verdict, message->str, cause->result.detail,
@@ -117,7 +121,8 @@ static void sort_row(Session *session, const Row *row)
 {
     const Entry *entry = row->entry;
     const TaskRecord *known = journal_record(session->journal)->tasks->pdata[row->id];
-    if (known->verdict != VERDICT_NONE && known->verdict != VERDICT_NOT_RUN)
+    if (known->verdict != VERDICT_NONE && known->verdict != VERDICT_NOT_RUN &&
+        !known->is_unfinished)
         return;
     if (entry->task->error) {
         Result result = {.outcome = OUTCOME_TASK_ERROR, .message = entry->task->error};
@@ -128,6 +133,39 @@ static void sort_row(Session *session, const Row *row)
     } else {
         g_array_append_vals(session->rows[entry->platform - PLATFORMS], row, 1);
     }
+}
+
+static bool start_fetches(Session *session, const GPtrArray *dependencies, GError **error)
+{
+    const Settings *settings = session->settings;
+    g_autoptr(GPtrArray) tasks = g_ptr_array_new();
+    for (int i = 0; i < PLATFORM_COUNT; i++)
+        for (guint k = 0; k < session->rows[i]->len; k++)
+            if (row_uses_dependencies(&g_array_index(session->rows[i], Row, k)))
+                g_ptr_array_add(tasks, (void *)g_array_index(session->rows[i], Row, k).entry->task);
+    UpstreamConfig config = {session->root, settings->cache_directory, settings->clone_protocol,
+                             settings->fetch_timeout_ms, settings->pin_first};
+    session->upstreams =
+        upstreams_new(&config, dependencies, tasks, session->pool, session->journal, error);
+    return session->upstreams;
+}
+
+bool session_await_pins(Session *session, GError **error)
+{
+    upstreams_advance(session->upstreams);
+    while (upstreams_are_in_doubt(session->upstreams) && !session->loop->stop_reason &&
+           upstreams_check(session->upstreams, NULL)) {
+        loop_wait(session->loop, INT64_MAX);
+        upstreams_advance(session->upstreams);
+    }
+    return upstreams_check(session->upstreams, error) || session_abandon(session);
+}
+
+bool session_abandon(Session *session)
+{
+    loop_stop(session->loop, "the run could not start");
+    loop_drain(session->loop);
+    return false;
 }
 
 Session *session_new(const RunRequest *request, bool compile_only, GError **error)
@@ -157,7 +195,7 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
         journal_note(session->journal, "%s.", (const char *)request->warnings->pdata[i]);
     for (guint i = 0; i < rows->len; i++)
         sort_row(session, &g_array_index(rows, Row, i));
-    return g_steal_pointer(&session);
+    return start_fetches(session, request->dependencies, error) ? g_steal_pointer(&session) : NULL;
 }
 
 Inventory *session_take_inventory(Session *session, const PlatformInfo *platform, GError **error)
@@ -180,6 +218,7 @@ void session_close(Session *session)
 void session_free(Session *session)
 {
     loop_free(session->loop);
+    g_clear_pointer(&session->upstreams, upstreams_free);
     g_clear_pointer(&session->builder, builder_free);
     g_clear_pointer(&session->pool, pool_free);
     g_clear_pointer(&session->quarantine, quarantine_close);

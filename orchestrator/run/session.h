@@ -2,15 +2,25 @@
 #pragma once
 
 #include "orchestrator/build/prepare.h"
+#include "orchestrator/dependency/upstream.h"
 #include "orchestrator/device/inventory.h"
 #include "orchestrator/device/quarantine.h"
 #include "orchestrator/run/run.h"
 
+typedef struct Trial Trial;
+typedef struct Inquests Inquests;
+
 /* An entry that has work to do. */
 typedef struct {
     const Entry *entry;
-    int id; /* in the journal */
+    int id;       /* in the journal */
+    Trial *trial; /* if the entry is one version of a task that uses dependencies */
 } Row;
+
+static inline bool row_uses_dependencies(const Row *row)
+{
+    return row->entry->task->uses && row->entry->task->uses[0];
+}
 
 typedef struct {
     const Settings *settings;
@@ -19,12 +29,22 @@ typedef struct {
     Loop *loop;
     Pool *pool;
     Builder *builder;
+    Upstreams *upstreams;
+    Inquests *inquests;           /* borrowed; NULL when nothing is to run */
     QuarantineList *quarantine;   /* opened by the first platform that needs it */
     GArray *rows[PLATFORM_COUNT]; /* Row */
 } Session;
 
-/* Journals the plan, and the verdicts of the entries that are skipped or broken. */
+/* Journals the plan, and the verdicts of the entries that are skipped or broken. Starts the
+ * fetches. */
 Session *session_new(const RunRequest *request, bool compile_only, GError **error);
+
+/* Waits until it is known that every pin and ref exists, which for those in the cache is at once.
+ */
+bool session_await_pins(Session *session, GError **error);
+
+/* Ends the children of a run that cannot start. Returns false. */
+bool session_abandon(Session *session);
 
 /* Waits for the children, and journals the end of the run. */
 void session_close(Session *session);

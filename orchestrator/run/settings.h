@@ -15,6 +15,10 @@ typedef struct {
     bool is_strict, each_device, sim_checks;
     bool reuses_runners; /* --isolation worker */
     bool only_once;      /* the task cannot be repeated, whoever is to blame for its failure */
+    GStrv pins;          /* [NAME=]REV, or NULL */
+    bool bisects, pin_first;
+    const char *clone_protocol; /* or NULL */
+    int64_t fetch_timeout_ms;
     char *cache_directory, *state_directory;
     bool state_is_named;
     GArray *drills; /* DrillPlan */

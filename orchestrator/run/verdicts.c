@@ -1,5 +1,5 @@
 /* Puts the policy's judgements into words. */
-#include "orchestrator/run/lane.h"
+#include "orchestrator/run/inquest.h"
 
 /* One sentence however many devices share a reason: a fault of the host is said once. */
 static char *explain_no_device(const Lane *lane)
@@ -35,6 +35,22 @@ static const char *remark_on(const Lane *lane, const Judgement *judgement)
                : "a retry passed, but the device is healthy: suspect a race";
 }
 
+int lane_cause(const Unit *unit)
+{
+    int attempt = unit->judgement.attempt;
+    return unit->judgement.ground == GROUND_PREPARATION ? unit->build_attempt
+           : attempt < 0                                ? -1
+                         : g_array_index(unit->lane->attempts, int, attempt);
+}
+
+uint64_t lane_failed_models(const Unit *unit)
+{
+    if (unit->judgement.attempt < 0)
+        return unit->models;
+    int device = policy_attempt(unit->lane->policy, unit->judgement.attempt)->devices[0];
+    return (uint64_t)1 << ((const Slot *)unit->lane->slots->pdata[device])->model;
+}
+
 static void write_verdict(const Lane *lane, const Unit *unit)
 {
     const Session *session = lane->session;
@@ -44,12 +60,9 @@ static void write_verdict(const Lane *lane, const Unit *unit)
     case GROUND_ATTEMPT:
     case GROUND_RACE:
     case GROUND_REQUEUED:
-        session_verdict_from(session, unit->row, judgement->verdict,
-                             g_array_index(lane->attempts, int, judgement->attempt),
-                             remark_on(lane, judgement));
-        return;
     case GROUND_PREPARATION:
-        session_verdict_from(session, unit->row, judgement->verdict, unit->build_attempt, NULL);
+        session_verdict_from(session, unit->row, judgement->verdict, lane_cause(unit),
+                             remark_on(lane, judgement));
         return;
     case GROUND_NO_DEVICE:
         reason = explain_no_device(lane);
@@ -61,27 +74,36 @@ static void write_verdict(const Lane *lane, const Unit *unit)
     journal_verdict(session->journal, unit->row->id, judgement->verdict, reason, NULL, NULL);
 }
 
+const Unit *lane_worst_sibling(const Unit *unit, bool must_be_settled)
+{
+    const Unit *worst = unit;
+    for (int i = 0; i < unit->siblings; i++) {
+        const Unit *sibling = unit->lane->units->pdata[unit->first_sibling + i];
+        const Judgement *judgement = &sibling->judgement;
+        if (judgement->verdict == VERDICT_NONE || (must_be_settled && !judgement->settled))
+            return NULL;
+        worst = judgement->verdict > worst->judgement.verdict ? sibling : worst;
+    }
+    return worst;
+}
+
 /* A row that runs on each device gets the worst of its verdicts, once it has them all. */
 void lane_announce(Lane *lane, Unit *unit, Judgement judgement)
 {
     Judgement old = unit->judgement;
     unit->judgement = judgement;
+    if (unit->row->trial && !inquest_hear(unit, old.verdict))
+        return;
     if (old.verdict == judgement.verdict && old.ground == judgement.ground &&
         old.attempt == judgement.attempt)
         return;
-    const Unit *worst = unit;
-    for (int i = 0; i < unit->siblings; i++) {
-        const Unit *sibling = lane->units->pdata[unit->first_sibling + i];
-        if (sibling->judgement.verdict == VERDICT_NONE) {
-            Journal *journal = lane->session->journal;
-            const TaskRecord *task = journal_record(journal)->tasks->pdata[unit->row->id];
-            if (task->verdict != VERDICT_NONE)
-                journal_verdict(journal, unit->row->id, VERDICT_NONE, NULL, NULL, NULL);
-            return;
-        }
-        worst = sibling->judgement.verdict > worst->judgement.verdict ? sibling : worst;
-    }
-    write_verdict(lane, worst);
+    Journal *journal = lane->session->journal;
+    const TaskRecord *task = journal_record(journal)->tasks->pdata[unit->row->id];
+    const Unit *worst = lane_worst_sibling(unit, false);
+    if (worst)
+        write_verdict(lane, worst);
+    else if (task->verdict != VERDICT_NONE)
+        journal_verdict(journal, unit->row->id, VERDICT_NONE, NULL, NULL, NULL);
 }
 
 void lane_excuse(const Lane *lane, const Action *action)

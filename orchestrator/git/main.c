@@ -1,0 +1,166 @@
+/* cordon-git does all of cordon's work with libgit2, which is slow to load and can block for good.
+ * It reads one request from its channel, and answers it. Every request has the fields of Access,
+ * and "job", which names one of the functions below.
+ *
+ * An answer has "done" and either the job's fields or "error", with "is_configuration" if the
+ * project is at fault. One with a "path" carries the descriptor that keeps that directory. Before
+ * the answer may come {"connecting": true} and {"answered": true}, around each first word with a
+ * remote. */
+#include "orchestrator/git/checkout.h"
+#include "orchestrator/git/copy.h"
+#include "orchestrator/git/fetch.h"
+#include "orchestrator/git/history.h"
+#include "orchestrator/project/url.h"
+
+#include <signal.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* libgit2 1.5 loses memory when a regular expression does not match, and when ssh fails. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
+{
+    return "leak:libpcre2-8.so\nleak:libgit2.so\nleak:libssh2.so";
+}
+#endif
+
+typedef struct {
+    json_t *fields;
+    Fd held;
+} Answer;
+
+static bool answer_with_checkout(const Clone *clone, git_commit *commit, Answer *answer,
+                                 GError **error)
+{
+    g_autofree char *path = NULL;
+    answer->held = checkout_take(clone, commit, &path, error);
+    json_object_set_new(answer->fields, "path", json_text(path));
+    return answer->held >= 0;
+}
+
+/* Whether the run can go on after a fetch has failed. A working copy can do without its pin. */
+static bool can_do_without_remote(const Clone *clone, bool lacks_ref, GError *failure)
+{
+    if (failure->code == FAILURE_PASSING && lacks_ref && url_is_local(clone->url) &&
+        !clone->access->offline && !g_file_test(clone->url, G_FILE_TEST_EXISTS))
+        failure->code = FAILURE_CONFIGURATION;
+    return failure->code == FAILURE_PASSING && !lacks_ref;
+}
+
+static bool report_missing(const Clone *clone, const char *key, const char *revision,
+                           Answer *answer, GError **error)
+{
+    json_object_set_new(answer->fields, "missing", json_string(key));
+    g_set_error(error, CORDON_ERROR, FAILURE_CONFIGURATION,
+                "'%s' names no commit of %s; give a branch, a tag, or enough of the id of a commit "
+                "that one of them holds",
+                revision, clone->shown);
+    return false;
+}
+
+/* "ref" and "pin", each optional, become "current" and "pin", and "current" is checked out. If the
+ * cache had to stand in for the remote, "offline" says why. {"exists": true} is sent as soon as
+ * both are known to exist. */
+static bool job_sync(const Clone *clone, const json_t *request, Answer *answer, GError **error)
+{
+    const char *ref = json_get_text(request, "ref"), *pin = json_get_text(request, "pin");
+    g_autoptr(git_commit) cached = clone_find(clone, ref), cached_pin = clone_find(clone, pin);
+    json_t *exists = json_pack("{sb}", "exists", (!ref || cached) && (!pin || cached_pin));
+    channel_send(clone->access->channel, exists, NULL, 0);
+
+    g_autoptr(GError) failure = NULL;
+    const char *revisions[] = {ref ? ref : pin, ref ? pin : NULL, NULL};
+    if (!fetch_revisions(clone, revisions, &failure)) {
+        if (!can_do_without_remote(clone, ref && !cached, failure)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+        json_object_set_new(answer->fields, "offline", json_text(failure->message));
+    }
+    g_autoptr(git_commit) current = clone_find(clone, ref), fetched_pin = clone_find(clone, pin);
+    git_commit *pinned = fetched_pin ? fetched_pin : cached_pin;
+    if (pin && !pinned && !failure)
+        return report_missing(clone, "pin", pin, answer, error);
+    if (ref && !current)
+        return report_missing(clone, "ref", ref, answer, error);
+    channel_send(clone->access->channel, json_pack("{sb}", "exists", true), NULL, 0);
+    if (pinned)
+        json_object_set_new(answer->fields, "pin", commit_to_json(pinned));
+    if (current)
+        json_object_set_new(answer->fields, "current", commit_to_json(current));
+    return !current || answer_with_checkout(clone, current, answer, error);
+}
+
+/* "commit" */
+static bool job_checkout(const Clone *clone, const json_t *request, Answer *answer, GError **error)
+{
+    const char *id = json_get_text(request, "commit");
+    g_autoptr(git_commit) commit = clone_find(clone, id);
+    return commit ? answer_with_checkout(clone, commit, answer, error)
+                  : error_set(error, "the cached clone lacks %s; remove %s", id, clone->directory);
+}
+
+/* "owner", "source" and "is_immutable" */
+static bool job_copy(const Clone *clone, const json_t *request, Answer *answer, GError **error)
+{
+    g_autofree char *path = NULL;
+    answer->held =
+        copy_take(clone, json_get_text(request, "owner"), json_get_text(request, "source"),
+                  json_get_bool(request, "is_immutable"), &path, error);
+    json_object_set_new(answer->fields, "path", json_text(path));
+    return answer->held >= 0;
+}
+
+static bool job_history(const Clone *clone, const json_t *request, Answer *answer, GError **error)
+{
+    json_t *history = history_list(clone, request, error);
+    return history && json_object_update_new(answer->fields, history) == 0;
+}
+
+static void serve(Channel *channel, const json_t *request)
+{
+    static const struct {
+        const char *name;
+        bool (*run)(const Clone *, const json_t *, Answer *, GError **);
+    } JOBS[] = {{"sync", job_sync},
+                {"checkout", job_checkout},
+                {"copy", job_copy},
+                {"history", job_history}};
+    Access access = {.channel = channel,
+                     .cache = json_get_text(request, "cache"),
+                     .url = json_get_text(request, "url"),
+                     .protocol = json_get_text(request, "protocol"),
+                     .token = json_get_text(request, "token"),
+                     .offline = json_get_text(request, "offline")};
+    Answer answer = {json_pack("{sb}", "done", true), -1};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Clone) clone = clone_open(&access, access.url, &error);
+    for (size_t i = 0; clone && i < G_N_ELEMENTS(JOBS); i++)
+        if (g_strcmp0(json_get_text(request, "job"), JOBS[i].name) == 0)
+            JOBS[i].run(clone, request, &answer, &error);
+    if (error) {
+        bool is_configuration = g_error_matches(error, CORDON_ERROR, FAILURE_CONFIGURATION);
+        json_object_set_new(answer.fields, "error", json_text(error->message));
+        json_object_set_new(answer.fields, "is_configuration", json_boolean(is_configuration));
+    }
+    channel_send(channel, answer.fields, &answer.held, answer.held >= 0);
+    files_close(&answer.held);
+}
+
+int main(void)
+{
+    (void)signal(SIGPIPE, SIG_IGN);
+    g_auto(Channel) channel = {0};
+    channel_init(&channel, CHANNEL_FD);
+    g_autoptr(json_t) request = channel_receive(&channel);
+    if (!request || git_libgit2_init() < 0) {
+        g_printerr("cordon-git is started by cordon; run that instead\n");
+        return 2;
+    }
+    /* In a container the cache or a local upstream is often another user's. The check guards
+     * against programs named by a repository's settings, and libgit2 runs none. */
+    git_libgit2_opts(GIT_OPT_SET_OWNER_VALIDATION, 0);
+    serve(&channel, request);
+    git_libgit2_shutdown();
+    return 0;
+}
