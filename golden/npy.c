@@ -87,11 +87,12 @@ static bool check_shape(const char *shape, const Tensor *tensor, GError **error)
 
 static bool read_header(const char *header, Source *source, GError **error)
 {
-    g_autofree char *descr = find_value(header, "descr", "['\"]([<>|=][\\w\\[\\]]{1,20})['\"]");
+    g_autofree char *descr =
+        find_value(header, "descr", "['\"]([<>|=][A-Za-z0-9\\[\\]]{1,20})['\"]");
     g_autofree char *fields = find_value(header, "descr", "(\\[)");
     g_autofree char *order = find_value(header, "fortran_order", "(True|False)");
     /* Python 2 wrote an L after long integers. */
-    g_autofree char *shape = find_value(header, "shape", "\\(([\\d, L]*)\\)");
+    g_autofree char *shape = find_value(header, "shape", "\\(([0-9, L]*)\\)");
     if (fields)
         return error_set(error, "holds records; save one field of them");
     if (!descr || !order || !shape)

@@ -113,7 +113,7 @@ static bool call_compute_golden(Golden *golden, const GoldenCall *call, Result *
     return c_golden_call(find(golden, "compute_golden"), call, result);
 }
 
-static void close_golden(Golden *golden)
+static void close_golden(Golden *golden, bool needs_reads)
 {
     watched = NULL;
 }

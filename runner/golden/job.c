@@ -117,10 +117,11 @@ static bool fill_sheet(const Channel *channel, const Job *job, Result *result)
     Golden golden = {.job = job, .reads = reads};
     bool ok =
         (!kind->open || kind->open(&golden, result)) && fill_cases(channel, job, &golden, result);
+    bool will_save = ok && may_save && saved_is_worthwhile(job, clock_now_ms() - started_ms);
     if (kind->close)
-        kind->close(&golden);
-    if (ok && may_save)
-        saved_store(job, key, reads, clock_now_ms() - started_ms);
+        kind->close(&golden, will_save);
+    if (will_save)
+        saved_store(job, key, reads);
     return ok;
 }
 

@@ -18,8 +18,8 @@ typedef struct {
     bool (*open)(Golden *golden, Result *result);
     bool (*generate_inputs)(Golden *golden, const GoldenCall *call, Result *result);
     bool (*compute_golden)(Golden *golden, const GoldenCall *call, Result *result);
-    /* Follows every `open`. Afterwards the golden has gone, and its Reads are complete. */
-    void (*close)(Golden *golden);
+    /* Follows every `open`. With `needs_reads`, it leaves the golden's Reads complete. */
+    void (*close)(Golden *golden, bool needs_reads);
 } GoldenOps;
 
 /* All but `compute_golden` may be NULL. */

@@ -57,7 +57,12 @@ static bool explain_end(const Job *job, const json_t *end, Result *result)
     if (trace && g_str_has_prefix(trace, "Timeout"))
         return result_set(result, OUTCOME_TASK_ERROR, "%s: the golden failed: timed out after %g s",
                           place, (double)job->golden.timeout_ms / 1000);
-    if (!end || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL))
+    if (!end)
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                          "%s: the Python that starts goldens has gone; check the runner's memory, "
+                          "or name another in CORDON_PYTHON",
+                          place);
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
                           "%s: Python was killed, most likely for lack of memory", place);
     return result_set(result, OUTCOME_TASK_ERROR, "%s: the golden failed: Python %s", place, how);
@@ -204,11 +209,11 @@ static void take_reads(Reads *reads, const json_t *answer)
         reads_add_variable(reads, name);
 }
 
-static void close_golden(Golden *golden)
+static void close_golden(Golden *golden, bool needs_reads)
 {
     g_autofree Channel *channel = golden->state;
     g_autoptr(json_t) answer = NULL;
-    if (channel->pending && channel_send(channel, json_object(), NULL, 0))
+    if (needs_reads && channel_send(channel, json_object(), NULL, 0))
         answer = channel_receive(channel);
     take_reads(golden->reads, answer);
     channel_clear(channel);

@@ -70,12 +70,15 @@ bool saved_load(const Job *job, GChecksum *key)
     return false;
 }
 
-void saved_store(const Job *job, GChecksum *key, Reads *reads, int64_t elapsed_ms)
+bool saved_is_worthwhile(const Job *job, int64_t elapsed_ms)
+{
+    int64_t bytes = (int64_t)job_sheet_bytes(job->plans);
+    return elapsed_ms >= GOLDEN_SLOW_MS + bytes / BYTES_PER_MS && bytes <= job->golden.entry_bytes;
+}
+
+void saved_store(const Job *job, GChecksum *key, Reads *reads)
 {
     size_t bytes = job_sheet_bytes(job->plans);
-    if (elapsed_ms < GOLDEN_SLOW_MS + (int64_t)bytes / BYTES_PER_MS ||
-        (int64_t)bytes > job->golden.entry_bytes)
-        return;
     /* Cordon's own code makes the inputs. */
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     reads_add_file(reads, program);

@@ -12,5 +12,6 @@ GChecksum *saved_key_new(const Job *job);
 /* Fills the job's sheet. False when there is no entry, or it is stale or damaged. */
 bool saved_load(const Job *job, GChecksum *key);
 
-/* Keeps the sheet if loading it will clearly beat `elapsed_ms`. */
-void saved_store(const Job *job, GChecksum *key, Reads *reads, int64_t elapsed_ms);
+/* Whether the sheet fits in the cache, and loading it will clearly beat `elapsed_ms`. */
+bool saved_is_worthwhile(const Job *job, int64_t elapsed_ms);
+void saved_store(const Job *job, GChecksum *key, Reads *reads);

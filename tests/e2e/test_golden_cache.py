@@ -97,13 +97,14 @@ def test_a_change_to_anything_that_a_golden_read_shows(project, cordon):
 def test_a_golden_whose_reads_cannot_be_followed_is_not_cached(project, cordon):
     slow_python(project, "process", 'int(os.popen("echo 2").read())')
     slow_python(project, "device", 'len(open("/dev/zero", "rb").read(2))')
+    slow_python(project, "native", 'ctypes.CDLL("libm.so.6").abs(-2)', "import ctypes")
     slow_python(project, "changing", 'int(open("f").read()) + 0 * open("f", "w").write("2")')
     project.write("changing/f", "2")
     slow_c(project, "c_open", 'char f; read(open("f", O_RDONLY), &f, 1); int factor = f - 48;')
     project.write("c_open/f", "2")
     passes(cordon())
     passes(cordon())
-    assert list(runs(project).values()) == [2] * 4, runs(project)
+    assert list(runs(project).values()) == [2] * 5, runs(project)
 
 
 def test_entries_are_checked_and_keep_within_the_caches_size(project, cordon):

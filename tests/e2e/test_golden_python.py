@@ -170,9 +170,10 @@ def test_a_golden_that_raises_or_crashes_is_placed_and_harms_no_other(project):
 
 @pytest.mark.unsanitized
 def test_a_golden_that_hangs_is_placed_and_its_children_end_with_it(project):
-    body = 'subprocess.Popen(["sleep", "600"])\ntime.sleep(600)'
-    python_task(project, "hangs", body, "import subprocess")
-    twice_task(project, "later", TWICE)
+    child = 'print(subprocess.Popen(["sleep", "600"]).pid, end="", file=open("../child", "w"))'
+    python_task(project, "hangs", f"{child}\ntime.sleep(600)", "import subprocess")
+    wait = 'while os.path.exists("/proc/" + open("../child").read()): time.sleep(0.01)'
+    python_task(project, "later", f"{wait}\n{RIGHT}")
     result = run(project, "-t", 5, "-j", 1)
     blames_task(result, "hangs", "hangs/golden.py:5", "timed out after 10 s")
     assert "line 5 in compute_golden" in detail(result, "hangs")
@@ -214,6 +215,14 @@ def test_a_tasks_env_acts_as_python_starts(project):
         python_task(project, f"own{i}", check, more=f"env: {{OWN: {i}}}")
     result = run(project)
     assert [name for name, verdict in result.verdicts.items() if verdict != "pass"] == ["without"]
+
+
+def test_a_golden_may_use_processes_of_its_own(project):
+    body = 'with get_context("{}").Pool(1) as p: tensors["y"] = p.apply(twice, [tensors["x"]])'
+    head = "from multiprocessing import get_context\ndef twice(x): return 2 * x"
+    for method in ("fork", "spawn"):
+        python_task(project, method, body.format(method), head)
+    passes(run(project, "-t", 60))
 
 
 def test_a_golden_sees_no_gpu(project):

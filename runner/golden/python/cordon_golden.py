@@ -2,7 +2,7 @@
 
 {"path", "directory", "seed", "timeout_ms"}, with its output and its sheet: load the golden
 {"function", "params", "tensors"}, with the exchange if a tensor lies there: call it
-{}: say what it has read, and end
+{}, if the results are to be cached: say what it has read, and end
 
 A failure is answered with {"error"}, and either the "line" of the golden or a "trace".
 """
@@ -44,12 +44,12 @@ def send(peer: socket.socket, message: Message) -> None:
         peer.sendall(text.encode(errors="replace") + b"\n")
 
 
-def receive(peer: socket.socket) -> tuple[Message, list[int]]:
+def receive(peer: socket.socket) -> tuple[Message | None, list[int]]:
     line, fds = b"", []
     while not line.endswith(b"\n"):
         data, more, _, _ = socket.recv_fds(peer, 65536, 2)
         if not data:
-            return {}, []
+            return None, []
         line += data
         fds += more
     return json.loads(line), fds
@@ -164,8 +164,13 @@ def describe(error: BaseException) -> Message:
 class Golden:
     def __init__(self, order: Message, sheet: int) -> None:
         self.path, self.seed, self.sheet = order["path"], order["seed"] % 2**64, sheet
-        self.module = sys.modules["__golden__"] = types.ModuleType("__golden__")
+        # Under its own name if that is free, so that multiprocessing can find its functions.
+        name = os.path.basename(self.path).removesuffix(".py")
+        name = "__golden__" if name in sys.modules else name
+        self.module = sys.modules[name] = types.ModuleType(name)
         self.module.__file__ = self.path
+        # Or else the processes that it spawns would begin by running the server's script.
+        del sys.modules["__main__"].__file__
         os.chdir(order["directory"])
         os.environ.update(PWD=order["directory"], CORDON_SEED=str(self.seed))
         sys.argv = [self.path]
@@ -211,9 +216,9 @@ class Golden:
         return {"written": list(results)}
 
 
-def serve(job: socket.socket, trace: int) -> None:
+def serve(job: socket.socket, trace: int, preloaded: set[str]) -> None:
     order, fds = receive(job)
-    if not order:
+    if order is None:
         return
     output, sheet = fds
     os.dup2(output, 1)
@@ -222,7 +227,8 @@ def serve(job: socket.socket, trace: int) -> None:
     faulthandler.dump_traceback_later(order["timeout_ms"] / 1000, exit=True, file=trace)
     golden = Golden(order, sheet)
     reads = Reads()
-    request, exchange = order, list[int]()
+    request: Message | None = order
+    exchange: list[int] = []
     while request:
         try:
             answer = golden.load() if request is order else golden.call(request, exchange)
@@ -232,4 +238,5 @@ def serve(job: socket.socket, trace: int) -> None:
             os.close(fd)
         send(job, answer)
         request, exchange = receive(job)
-    send(job, reads.report())
+    if request is not None:
+        send(job, reads.report(preloaded))

@@ -35,7 +35,6 @@ class Reads:
         self.listings: dict[str, bool] = {}
         self.variables: dict[str, bool] = {}
         self.is_complete = True
-        self.loaded = set(sys.modules)
         sys.addaudithook(self.on_event)
         sys.meta_path.insert(0, self)
         # These raise no audit event, and os.path and pathlib are built on them.
@@ -96,8 +95,8 @@ class Reads:
 
         os.environ.__class__ = os.environb.__class__ = Environment
 
-    def report(self) -> dict[str, Any]:
-        for name in set(sys.modules) - self.loaded:
+    def report(self, preloaded: set[str]) -> dict[str, Any]:
+        for name in set(sys.modules) - preloaded:
             path = getattr(sys.modules[name], "__dict__", {}).get("__file__")
             # Some finders, such as those of editable installs, look outside sys.path.
             self.note(self.files, path)

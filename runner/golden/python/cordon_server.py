@@ -25,14 +25,20 @@ from typing import NamedTuple
 if not hasattr(socket, "recv_fds"):
     sys.exit("it is older than Python 3.9")
 
-from cordon_golden import send, serve
+from cordon_golden import MAX_TRACE_CHARACTERS, send, serve
 
 CHANNEL_FD = 3
 
 
 class Fork(NamedTuple):
     job: socket.socket
-    trace: int
+    trace_in: int
+    trace_out: int
+
+    def close(self) -> None:
+        self.job.close()
+        os.close(self.trace_in)
+        os.close(self.trace_out)
 
 
 def identity() -> str:
@@ -60,6 +66,7 @@ class Server:
         self.channel = socket.socket(fileno=CHANNEL_FD)
         self.signals, self.wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self.forks: dict[int, Fork] = {}
+        self.preloaded = set(sys.modules)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
         signal.set_wakeup_fd(self.wakeup, warn_on_full_buffer=False)
 
@@ -71,14 +78,14 @@ class Server:
         os.close(self.signals)
         os.close(self.wakeup)
         for other in self.forks.values():
-            other.job.close()
-            os.close(other.trace)
-        serve(own.job, own.trace)
+            other.close()
+        serve(own.job, own.trace_out, self.preloaded)
 
     def start(self, job: socket.socket) -> None:
         job.set_inheritable(False)
         try:
-            fork = Fork(job, os.memfd_create("trace"))
+            # Not memfd_create, which conda's builds of Python lack.
+            fork = Fork(job, *os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC))
             pid = os.fork()
         except OSError as error:
             send(job, {"error": f"Python cannot start a process: {error}", "environment": True})
@@ -96,11 +103,11 @@ class Server:
         for pid in list(self.forks):
             if os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
                 kill(pid)
-                job, trace = self.forks.pop(pid)
-                text = os.pread(trace, 16384, 0).decode(errors="replace")
-                send(job, {"status": os.waitpid(pid, 0)[1], "trace": text})
-                job.close()
-                os.close(trace)
+                fork, trace = self.forks.pop(pid), ""
+                with contextlib.suppress(BlockingIOError):
+                    trace = os.read(fork.trace_in, MAX_TRACE_CHARACTERS).decode(errors="replace")
+                send(fork.job, {"status": os.waitpid(pid, 0)[1], "trace": trace})
+                fork.close()
 
     def run(self) -> None:
         send(self.channel, {"identity": identity()})
