@@ -14,6 +14,20 @@ struct Workplaces {
     guint timer;
 };
 
+bool task_builds_in_place(const Task *task)
+{
+    /* `command: [make, check]` builds too. */
+    static const char *const FILES[] = {
+        "Makefile",    "makefile",    "GNUmakefile", "CMakeLists.txt",
+        "build.ninja", "meson.build", NULL};
+    bool builds = task->command && task->command->build;
+    for (const char *const *name = FILES; task->command && !builds && *name; name++) {
+        g_autofree char *path = g_build_filename(task->directory, *name, NULL);
+        builds = g_file_test(path, G_FILE_TEST_EXISTS);
+    }
+    return builds;
+}
+
 Workplaces *workplaces_new(const GPtrArray *tasks)
 {
     Workplaces *workplaces = g_new(Workplaces, 1);

@@ -1,6 +1,6 @@
-/* A command's `build` gets a copy of each dependency for itself, at a path that never changes. Make
- * and its kin go by modification times and remember paths: pointed at another checkout, they would
- * find nothing to do, and the old program would be tested in the new one's name. */
+/* A command that builds gets a copy of each dependency for itself, at a path that never changes.
+ * Make and its kin go by modification times and remember paths: pointed at another checkout, they
+ * would find nothing to do, and the old program would be tested in the new one's name. */
 #pragma once
 
 #include "orchestrator/git/clone.h"

@@ -219,6 +219,15 @@ def test_a_command_is_rebuilt_for_each_version_and_left_at_the_current(
     assert not (project.root / "user/overlaps").exists()
 
 
+def test_a_command_that_runs_make_itself_is_rebuilt_when_the_upstream_moves(project, tiles):
+    shell_user(project, script=LAZY_BUILD + CHECK_BUILT)
+    project.write("user/Makefile", "")
+    assert project.run().verdicts == {"user": "pass"}
+    tiles.commit("Break", {HEADER: WRONG})
+    assert project.run().verdicts == {"user": "pinned"}
+    assert not (project.root / "user/overlaps").exists()
+
+
 def test_four_runs_at_once_share_an_empty_cache_and_a_directory(project, tiles, broken):
     tiles.commit("Later", {HEADER: WRONG + "\n"})
     shell_user(project, script=CHECK_BUILT, build=["sh", "-c", LAZY_BUILD])
