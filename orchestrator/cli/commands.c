@@ -19,7 +19,7 @@ bool command_parse(const Command *command, char *const *arguments, Options *opti
 
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, name);
-    g_strv_builder_addv(builder, (const char **)arguments);
+    options_spell_out(arguments, command == &COMMAND_EXEC, builder);
     g_auto(GStrv) rest = g_strv_builder_end(builder);
     if (!g_option_context_parse_strv(context, &rest, error)) {
         if (error && (*error)->domain == G_OPTION_ERROR) {

@@ -66,9 +66,14 @@ static bool add_text(const Option *option, const char *value, void *field, GErro
 static bool add_archs(const Option *option, const char *value, void *field, GError **error)
 {
     g_auto(GStrv) archs = g_strsplit(value, ",", 0);
-    for (char **arch = archs; *arch; arch++)
-        if (!platform_check_arch(*arch, error) || !add_text(option, *arch, field, error))
+    for (char **arch = archs; *arch; arch++) {
+        if (!platform_check_arch(*arch, error))
             return false;
+        /* A device calls itself sm_90, and gets sm_90a code. */
+        if (g_str_has_prefix(*arch, "sm_"))
+            (*arch)[strspn(*arch, "sm_" G_CSET_DIGITS)] = '\0';
+        add_text(option, *arch, field, error);
+    }
     return true;
 }
 
@@ -229,12 +234,36 @@ static const Option OPTIONS[] = {
 };
 /* clang-format on */
 
+/* `spelling` is "--name", or begins with "-" and a letter. */
+static const Option *find_option(const char *spelling)
+{
+    for (const Option *option = OPTIONS; option < OPTIONS + G_N_ELEMENTS(OPTIONS); option++)
+        if (spelling[1] == '-' ? g_str_equal(spelling + 2, option->name)
+                               : option->letter && spelling[1] == option->letter)
+            return option;
+    return NULL;
+}
+
+void options_spell_out(char *const *arguments, bool end_at_first_word, GStrvBuilder *words)
+{
+    while (*arguments && !g_str_equal(*arguments, "--") &&
+           (!end_at_first_word || **arguments == '-')) {
+        const char *word = *arguments++;
+        const Option *option = word[0] == '-' ? find_option(word) : NULL;
+        bool takes_value = option && option->placeholder;
+        if (takes_value && word[1] != '-' && word[2])
+            g_strv_builder_add_many(words, (char[]){'-', word[1], '\0'},
+                                    word + 2 + (word[2] == '='), NULL);
+        else
+            g_strv_builder_add_many(words, word, takes_value && *arguments ? *arguments++ : NULL,
+                                    NULL);
+    }
+    g_strv_builder_addv(words, (const char **)arguments);
+}
+
 static gboolean on_option(const char *spelling, const char *value, void *options, GError **error)
 {
-    const Option *option = OPTIONS;
-    while (spelling[1] == '-' ? !g_str_equal(spelling + 2, option->name)
-                              : spelling[1] != option->letter)
-        option++;
+    const Option *option = find_option(spelling);
     if (option->set(option, value, (char *)options + option->offset, error))
         return TRUE;
     g_prefix_error(error, "%s: ", spelling);

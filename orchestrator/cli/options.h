@@ -34,3 +34,7 @@ void options_attach(GOptionContext *context, OptionGroups groups, Options *optio
 
 /* Checks the options against each other. */
 bool options_check(const Options *options, GError **error);
+
+/* Adds the arguments to `words`, with `-j4` as `-j 4`, which is the only form that GLib takes.
+ * Options end at `--`, and with `end_at_first_word` at the first argument that is none. */
+void options_spell_out(char *const *arguments, bool end_at_first_word, GStrvBuilder *words);

@@ -56,15 +56,16 @@ static Journal *open_locked(const char *directory, int flags, GError **error)
     return g_steal_pointer(&journal);
 }
 
-static void remove_logs(const char *directory)
+/* Only what has our names: the directory may be one of the user's own. */
+static void remove_logs(const char *logs)
 {
-    g_autoptr(Record) earlier = journal_read(directory, NULL);
-    for (guint i = 0; earlier && i < earlier->attempts->len; i++) {
-        const char *log = ((const AttemptRecord *)earlier->attempts->pdata[i])->log;
-        g_autofree char *name = log ? g_path_get_basename(log) : NULL;
-        g_autofree char *path = g_build_filename(directory, "logs", name, NULL);
-        if (log)
-            g_unlink(path);
+    g_autoptr(GDir) directory = g_dir_open(logs, 0, NULL);
+    g_autoptr(GRegex) ours = g_regex_new(
+        "^\\d+-[\\w-]+\\.\\w+\\.[\\w-]+\\.log(\\.rank\\d+)?(\\.tensors)?$", G_REGEX_RAW, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        g_autofree char *path = g_build_filename(logs, name, NULL);
+        if (g_regex_match(ours, name, 0, NULL))
+            files_remove_tree(path);
     }
 }
 
@@ -72,9 +73,9 @@ Journal *journal_create(const char *directory, GError **error)
 {
     Journal *journal = open_locked(directory, O_CREAT, error);
     if (journal && directory) {
-        remove_logs(directory);
         g_autofree char *logs = g_build_filename(directory, "logs", NULL);
-        g_mkdir(logs, 0777);
+        if (g_mkdir(logs, 0777) != 0)
+            remove_logs(logs);
         /* This fails only for what is no regular file, and so has nothing to lose. */
         G_GNUC_UNUSED int status = ftruncate(journal->file, 0);
     }

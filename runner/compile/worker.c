@@ -12,7 +12,12 @@
 
 /* Compilers read these. */
 static const char *const VARIABLES[] = {
-    "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "HIPRTC_COMPILE_OPTIONS_APPEND",
     NULL,
 };
 
@@ -49,7 +54,7 @@ static char *compute_key(Build *build)
     build->includes_are_plain = true;
     for (const char *const *name = VARIABLES; *name; name++) {
         json_object_set_new(facts, *name, json_text(g_getenv(*name)));
-        build->includes_are_plain &= !g_getenv(*name) || !g_str_has_prefix(*name, "NVCC");
+        build->includes_are_plain &= !g_getenv(*name) || g_str_has_suffix(*name, "PATH");
     }
     for (char **flag = request->flags; *flag; flag++)
         build->includes_are_plain &= !strstr(*flag, "include");

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -98,6 +99,7 @@ class Project:
             if not name.startswith(("CORDON_", "GITHUB_")) and name != "NO_COLOR"
         } | {
             "CORDON_CACHE": str(cache),
+            "CORDON_PYTHON": sys.executable,
             "CORDON_LEASES": str(directory / "leases"),
             "XDG_STATE_HOME": str(directory / "state"),
             # Every process of a run inherits these: its mark, and where a sanitizer complains.

@@ -7,7 +7,7 @@ import signal
 import time
 
 import pytest
-from harness import REPOSITORY, wait_for
+from harness import REPOSITORY, kernel, wait_for
 
 
 def half_done(project, *arguments):
@@ -176,3 +176,13 @@ def test_200_runs_killed_at_random_moments_lose_no_result_and_leave_no_process(p
         assert all(resumed.outcomes(name) == report.outcomes(name) for name in decided)
         assert all(json.loads(line) for line in journal.read_text().splitlines())
     assert partial_runs > 0
+
+
+def test_a_reused_directory_loses_the_old_logs_and_nothing_else(project):
+    project.kernel_task("t", kernel('if (i == 0) printf("hello");'))
+    mine = project.write("out/logs/notes.log", "mine")
+    assert project.run("--out", "out").code == 1
+    assert len(list(mine.parent.iterdir())) == 1 + 2 * 2, "a log and the tensors of each attempt"
+    project.kernel_task("t")
+    assert project.run("--out", "out").code == 0
+    assert list(mine.parent.iterdir()) == [mine]

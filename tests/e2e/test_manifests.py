@@ -152,6 +152,7 @@ def test_selection_by_platform_runtime_name_tag_and_case(project):
         (["lsit"], 2, "did you mean 'list'"),
         (["run", "nowhere"], 2, "nowhere"),
         (["-p", "cudasim"], 0, "1 passed"),
+        (["-pcudasim", "-j1", "-d7", "-k", "-d0", "-kgood?"], 0, "device 7"),
     ],
     ids=str,
 )
