@@ -26,6 +26,6 @@ const Command COMMAND_BUILD = {
     .summary = "Compile tasks into the cache; this needs no GPU",
     .examples = "  cordon build -p cuda --arch sm_90 --all --cache ci-cache\n",
     .groups = OPTIONS_PLATFORM | OPTIONS_SELECT | OPTIONS_DEVICE | OPTIONS_COMPILE | OPTIONS_ARCH |
-              OPTIONS_REPORT | OPTIONS_PLACES | OPTIONS_DEPENDENCY,
+              OPTIONS_REPORT | OPTIONS_FORMATS | OPTIONS_PLACES | OPTIONS_DEPENDENCY,
     .main = build_main,
 };

@@ -149,6 +149,23 @@ static bool set_count(const Option *option, const char *value, void *field, GErr
     return true;
 }
 
+static bool set_shard(const Option *option, const char *value, void *field, GError **error)
+{
+    enum { MAX_SHARDS = 10000 };
+    g_auto(GStrv) parts = g_strsplit(value, "/", 2);
+    guint64 shard = 0, count = 0;
+    if (g_strv_length(parts) != 2 ||
+        !g_ascii_string_to_unsigned(parts[1], 10, 1, MAX_SHARDS, &count, NULL) ||
+        !g_ascii_string_to_unsigned(parts[0], 10, 1, count, &shard, NULL))
+        return error_set(
+            error, "'%s' is not a shard; write I/N, such as 2/4, with I from 1 and N up to %d",
+            value, MAX_SHARDS);
+    Selection *selection = field;
+    selection->shard = (int)shard;
+    selection->shard_count = (int)count;
+    return true;
+}
+
 static bool set_seed(const Option *option, const char *value, void *field, GError **error)
 {
     return g_ascii_string_to_unsigned(value, 10, 0, G_MAXUINT64, field, NULL) ||
@@ -185,6 +202,16 @@ static const Option OPTIONS[] = {
      .help = "Every case, not only each task's first; for quarantine, every device"},
     {"case", 0, "NAME", OPTIONS_SELECT, set_text, SETTING(selection.case_name),
      .help = "This case, of the tasks that have it"},
+    {"shard", 0, "I/N", OPTIONS_SELECT, set_shard, SETTING(selection),
+     .help = "The I-th of N shares of the tasks, from 1; the same on every machine"},
+    {"durations", 0, "FILE", OPTIONS_SELECT, set_path, SETTING(selection.durations),
+     .help = "Balance the shards by the times in an earlier run's --json"},
+    {"failed", 0, NULL, OPTIONS_SELECT, set_switch, SETTING(only_failed),
+     .help = "Only tasks that did not pass when they last ran"},
+    {"changed", 0, NULL, OPTIONS_RUN, set_switch, SETTING(only_changed),
+     .help = "Skip tasks whose inputs are all as they were at their last pass"},
+    {"ctest", 0, "BUILD_DIR", OPTIONS_SELECT, set_path, SETTING(ctest_directory),
+     .help = "Take the tasks from a CTest build tree"},
     {"arch", 0, "ARCH", OPTIONS_ARCH, add_archs, SETTING(archs),
      .help = "Build for this architecture, such as sm_90; repeatable (default: the devices')"},
     {"timeout", 't', "TIME", OPTIONS_LIMIT, set_timeout, 0,
@@ -209,6 +236,12 @@ static const Option OPTIONS[] = {
      .help = "For one fetch, after which the cached commit is used (default: 600)"},
     {"isolation", 0, "process|worker", OPTIONS_RUN, set_either, SETTING(reuses_runners),
      .help = "A fresh process for each attempt, or one reused until a failure (default: process)"},
+    {"repeat", 0, "N", OPTIONS_RUN, set_count, SETTING(repeat),
+     .help = "Run each task N times; the worst verdict counts", 1, 10000},
+    {"per-device", 0, "N", OPTIONS_RUN, set_count, SETTING(per_device),
+     .help = "Tasks that may share a device; a failure is confirmed alone (default: 1)", 1, 64},
+    {"single-stream", 0, NULL, OPTIONS_RUN, set_switch, SETTING(single_stream),
+     .help = "Commands use one stream, so give them a context that starts faster"},
     {"each-device", 0, NULL, OPTIONS_RUN, set_switch, SETTING(each_device),
      .help = "Run every task on every device"},
     {"jobs", 'j', "N", OPTIONS_COMPILE, set_count, SETTING(jobs),
@@ -225,6 +258,18 @@ static const Option OPTIONS[] = {
      .help = "Run what an earlier run left, with its options"},
     {"json", 0, "FILE", OPTIONS_REPORT, set_path, offsetof(Options, json),
      .help = "Write the result as JSON; - is standard output"},
+    {"junit", 0, "FILE", OPTIONS_FORMATS, set_path, offsetof(Options, junit),
+     .help = "Write the result as JUnit XML"},
+    {"html", 0, "FILE", OPTIONS_FORMATS, set_path, offsetof(Options, html),
+     .help = "Write the result as one self-contained page"},
+    {"trace", 0, "FILE", OPTIONS_FORMATS, set_path, offsetof(Options, trace),
+     .help = "Write a timeline that Perfetto opens"},
+    {"shards", 0, "N", OPTIONS_SUBMIT, set_count, offsetof(Options, shards),
+     .help = "Jobs to spread the tasks over", 1, 10000},
+    {"gpus", 0, "N", OPTIONS_SUBMIT, set_count, offsetof(Options, gpus),
+     .help = "GPUs to ask for in each job", 0, 1024},
+    {"sbatch", 0, "OPTION", OPTIONS_SUBMIT, add_text, offsetof(Options, sbatch_options),
+     .help = "Passed to sbatch, as in --sbatch=--partition=gpu; repeatable"},
     {"reason", 0, "TEXT", OPTIONS_QUARANTINE, set_text, offsetof(Options, reason),
      .help = "Why the device is added"},
     {"cache", 0, "DIR", OPTIONS_PLACES, set_path, SETTING(cache_directory),
@@ -297,7 +342,10 @@ void options_init(Options *options)
     Limits limits = limits_of_host();
     const char *state = g_getenv("CORDON_STATE");
     *options = (Options){
+        .gpus = -1,
         .settings = {.selection.runtime = -1,
+                     .repeat = 1,
+                     .per_device = 1,
                      .timeout_ms = DEFAULT_TIMEOUT_MS,
                      .fetch_timeout_ms = DEFAULT_TIMEOUT_MS,
                      .retries = POLICY_DEFAULT_RETRIES,
@@ -327,6 +375,12 @@ void options_clear(Options *options)
     g_free(options->out);
     g_free(options->resume);
     g_free(options->json);
+    g_free(options->junit);
+    g_free(options->html);
+    g_free(options->trace);
+    g_strfreev(options->sbatch_options);
+    g_free(settings->selection.durations);
+    g_free(settings->ctest_directory);
     g_free(options->reason);
 }
 

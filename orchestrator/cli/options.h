@@ -16,12 +16,17 @@ typedef enum {
     OPTIONS_QUARANTINE = 1 << 9,
     OPTIONS_STRICT = 1 << 10,
     OPTIONS_DEPENDENCY = 1 << 11,
+    OPTIONS_FORMATS = 1 << 12,
+    OPTIONS_SUBMIT = 1 << 13,
 } OptionGroups;
 
 typedef struct {
     Settings settings;                  /* its `paths` are the arguments that are not options */
     GStrv arguments;                    /* as typed */
     char *out, *resume, *json, *reason; /* paths are absolute, or "-" */
+    char *junit, *html, *trace;
+    GStrv sbatch_options;
+    int shards, gpus; /* for `submit`; 0 and -1 when not given */
     bool has_timeout;
 } Options;
 

@@ -20,6 +20,6 @@ const Command COMMAND_REPORT = {
     .arguments = "RUN_DIR",
     .summary = "Report on a run from its journal, even one that was killed",
     .examples = "  cordon report results --json results.json\n",
-    .groups = OPTIONS_REPORT | OPTIONS_STRICT | OPTIONS_PLACES,
+    .groups = OPTIONS_REPORT | OPTIONS_FORMATS | OPTIONS_STRICT | OPTIONS_PLACES,
     .main = report_main,
 };

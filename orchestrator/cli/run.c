@@ -69,6 +69,7 @@ const Command COMMAND_RUN = {
                 "  cordon run -p cuda --all            every case, on every NVIDIA GPU\n"
                 "  cordon run -d 0-3 --sim-fault 1:ecc  a drill with a bad device\n",
     .groups = OPTIONS_PLATFORM | OPTIONS_SELECT | OPTIONS_DEVICE | OPTIONS_LIMIT | OPTIONS_COMPILE |
-              OPTIONS_RUN | OPTIONS_REPORT | OPTIONS_PLACES | OPTIONS_STRICT | OPTIONS_DEPENDENCY,
+              OPTIONS_RUN | OPTIONS_REPORT | OPTIONS_FORMATS | OPTIONS_PLACES | OPTIONS_STRICT |
+              OPTIONS_DEPENDENCY,
     .main = run_main,
 };

@@ -9,6 +9,8 @@ typedef struct {
     GStrv filters, tags;
     char *case_name;
     bool all_cases;
+    int shard, shard_count; /* the first is 1; no count means no sharding */
+    char *durations;        /* a file that balances the shards, or NULL */
 } Selection;
 
 /* One task on one platform: a row of the summary. */

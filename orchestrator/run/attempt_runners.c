@@ -32,7 +32,12 @@ struct Team {
 static RunnerNeeds needs_of(const Entry *entry)
 {
     const Plan *plan = entry->plans ? entry->plans->pdata[0] : NULL;
-    return (RunnerNeeds){.environment = entry->task->environment,
+    /* Where a dependency lies matters to host code alone. */
+    char *const *environment = entry->task->environment;
+    while (plan && plan->kind != WORK_CALL && *environment &&
+           g_str_has_prefix(*environment, "CORDON_DEP_"))
+        environment++;
+    return (RunnerNeeds){.environment = environment,
                          .has_many_streams = plan && plan->kind != WORK_STREAM};
 }
 

@@ -14,8 +14,13 @@ typedef struct {
     uint64_t seed;
     bool is_strict, each_device, sim_checks;
     bool reuses_runners; /* --isolation worker */
-    bool only_once;      /* the task cannot be repeated, whoever is to blame for its failure */
-    GStrv pins;          /* [NAME=]REV, or NULL */
+    bool only_failed, only_changed;
+    int repeat; /* passes that a task needs */
+    char *ctest_directory;
+    int per_device;
+    bool single_stream;
+    bool only_once; /* the task cannot be repeated, whoever is to blame for its failure */
+    GStrv pins;     /* [NAME=]REV, or NULL */
     bool bisects, pin_first;
     const char *clone_protocol; /* or NULL */
     int64_t fetch_timeout_ms;
