@@ -60,6 +60,7 @@ void record_free(Record *record)
     g_ptr_array_unref(record->devices);
     g_ptr_array_unref(record->notes);
     json_decref(record->dependencies);
+    json_decref(record->shard);
     g_free(record);
 }
 
@@ -237,6 +238,13 @@ static bool apply_blame(Record *record, const json_t *event)
     return true;
 }
 
+static bool apply_shard(Record *record, const json_t *event)
+{
+    json_decref(record->shard);
+    record->shard = json_incref((json_t *)event);
+    return true;
+}
+
 static void add_note(Record *record, const char *text)
 {
     if (!g_ptr_array_find_with_equal_func(record->notes, text, g_str_equal, NULL))
@@ -276,6 +284,7 @@ bool record_apply(Record *record, const json_t *event)
         {"dependency", apply_dependency},
         {"trial", apply_trial},
         {"blame", apply_blame},
+        {"shard", apply_shard},
     };
     record->seconds = MAX(record->seconds, (double)json_get_int(event, "ms") / 1000);
     for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++)
@@ -314,7 +323,10 @@ ExitCode record_exit_code(const Record *record)
         return EXIT_TASK_FAILED;
     if (counts[VERDICT_NOT_RUN] || counts[VERDICT_NONE] || record->tasks->len < record->planned)
         return EXIT_NOT_RUN;
-    return counts[VERDICT_PASS] + doubtful ? EXIT_NOTHING_FAILED : EXIT_NO_TASKS;
+    /* A shard that drew no work is no mistake of the selection's. */
+    return counts[VERDICT_PASS] + doubtful || json_get_bool(record->shard, "has_work")
+               ? EXIT_NOTHING_FAILED
+               : EXIT_NO_TASKS;
 }
 
 guint record_count_attempts(const TaskRecord *task, const AttemptRecord **last, double *seconds)

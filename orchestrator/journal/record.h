@@ -60,6 +60,7 @@ typedef struct {
     GPtrArray *tasks, *attempts, *devices;
     GPtrArray *notes;     /* each said once */
     json_t *dependencies; /* {url, ref, current, pin, working_copy, offline}, by name */
+    json_t *shard;        /* the `shard` event of a run that is one share of many, or NULL */
     guint counts[VERDICT_COUNT];
 } Record;
 
