@@ -1,6 +1,7 @@
 /* What the subcommands share. */
 #include "orchestrator/cli/commands.h"
 
+#include "orchestrator/project/ctest.h"
 #include "orchestrator/report/report.h"
 
 #include <errno.h>
@@ -42,8 +43,10 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
 {
     workload->warnings = g_ptr_array_new_with_free_func(g_free);
     if (!(workload->project = project_load(error)) ||
-        !(workload->tasks =
-              project_discover(workload->project, settings->paths, workload->warnings, error)))
+        !(workload->tasks = settings->ctest_directory
+                                ? ctest_import(settings->ctest_directory, workload->warnings, error)
+                                : project_discover(workload->project, settings->paths,
+                                                   workload->warnings, error)))
         return false;
     GPtrArray *dependencies = workload->project->dependencies;
     for (char **pin = settings->pins; pin && *pin; pin++)
@@ -54,7 +57,9 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
     workload->entries = selection_apply(&settings->selection, workload->tasks);
     if (!workload->tasks->len)
         g_ptr_array_add(workload->warnings,
-                        g_strdup("No task.yaml was found; `cordon init DIR` writes a task"));
+                        g_strdup(settings->ctest_directory
+                                     ? "CTest lists no test"
+                                     : "No task.yaml was found; `cordon init DIR` writes a task"));
     else if (!workload->entries->len)
         g_ptr_array_add(
             workload->warnings,

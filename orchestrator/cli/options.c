@@ -392,6 +392,10 @@ bool options_check(const Options *options, GError **error)
         any_simulated |= selection->platforms >> i & 1 && PLATFORMS[i].is_simulated;
     if (options->settings.drills && !any_simulated)
         return error_set(error, "--sim-fault is for simulated devices; use -p cudasim");
+    if (options->settings.ctest_directory && selection->platforms & (selection->platforms - 1))
+        return error_set(error, "a CTest suite runs on one platform at a time; give -p once");
+    if (options->settings.ctest_directory && options->settings.paths[0])
+        return error_set(error, "--ctest takes no paths; select its tests with -k or --tag");
     if (selection->all_cases && selection->case_name)
         return error_set(error, "--all and --case exclude each other; give one");
     if (options->settings.bisects && options->settings.pin_first)

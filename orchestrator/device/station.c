@@ -35,8 +35,7 @@ static void add_setting(GStrvBuilder *builder, const char *name, const char *val
     g_strv_builder_add(builder, setting);
 }
 
-static GStrv build_environment(Station *const *stations, int count, char *const *own,
-                               bool single_stream)
+GStrv station_environment(Station *const *stations, int count, char *const *own, bool single_stream)
 {
     const PlatformInfo *platform = stations[0]->inventory->platform;
     g_autoptr(GString) ids = g_string_new(NULL), uuids = g_string_new(NULL);
@@ -67,11 +66,6 @@ static GStrv build_environment(Station *const *stations, int count, char *const 
     return g_strv_builder_end(builder);
 }
 
-GStrv station_environment(Station *const *stations, int count, char *const *own)
-{
-    return build_environment(stations, count, own, false);
-}
-
 void station_enter(Station *station)
 {
     station->users++;
@@ -96,7 +90,7 @@ static void on_unassigned_end(Runner *runner, const RunnerEnd *end, void *data)
 static Runner *start_runner(Station *station, const RunnerNeeds *needs)
 {
     g_auto(GStrv) environment =
-        build_environment(&station, 1, needs->environment, !needs->has_many_streams);
+        station_environment(&station, 1, needs->environment, !needs->has_many_streams);
     station_enter(station);
     return runner_start(station->children, "device", station->inventory->platform->name,
                         environment, on_unassigned_end, station);

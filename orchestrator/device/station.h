@@ -29,7 +29,8 @@ Station *station_new(Children *children, const Inventory *inventory, guint index
 void station_free(Station *station);
 
 /* What a child's environment needs to see these devices alone, after `own`, which may be NULL. */
-GStrv station_environment(Station *const *stations, int count, char *const *own);
+GStrv station_environment(Station *const *stations, int count, char *const *own,
+                          bool single_stream);
 
 typedef struct {
     char *const *environment; /* the task's own, or NULL */

@@ -16,10 +16,10 @@ enum {
     BUDGET_MS = 120 * 1000,
 
     /* Passes in a row that acquit, by what is at stake. A device that spoils one attempt in four
-     * gets through twenty once in 300 times. */
+     * gets through 25 once in 1,300 times. */
     PASSES_UNDISPUTED = 1, /* the task fails elsewhere too, or has never passed */
     PASSES_FLAKY = 2,      /* the task passes elsewhere, and the run is green either way */
-    PASSES_DISPUTED = 20,
+    PASSES_DISPUTED = 25,
     EXTRA_WITNESSES = 2,
 };
 
@@ -195,7 +195,8 @@ static int passes_in_a_row(const Suspect *suspect)
 static bool can_run_again(const Suspect *suspect, const Testimony *testimony)
 {
     const PolicyTask *task = task_at(suspect->policy, testimony->task);
-    return task->facts.width == 1 && !task->preparation_failure && !testimony->is_one_shot &&
+    return task->facts.width == 1 && !task->preparation_failure && !task->is_history &&
+           !testimony->is_one_shot &&
            testimony->duration_ms <= BUDGET_MS - suspect->device->inquiry.spent_ms;
 }
 
@@ -286,7 +287,8 @@ static Step next_cross_check(const Suspect *suspect, const GArray *testimonies, 
     if (task >= 0)
         return (Step){.kind = STEP_RUN, .task = task, .device = suspect->index};
     /* A task that is still running may pass, and so become a control. */
-    return (Step){.kind = suspect->policy->undecided ? STEP_HOLD : STEP_CLOSE};
+    return (Step){.kind = suspect->policy->undecided > suspect->policy->blocked ? STEP_HOLD
+                                                                                : STEP_CLOSE};
 }
 
 Step inquiry_review(const Policy *policy, int device)
@@ -348,7 +350,7 @@ bool inquiry_bears_on(const Policy *policy, int attempt)
 void inquiry_note_pass(Policy *policy, int attempt)
 {
     const Attempt *pass = policy_attempt(policy, attempt);
-    if (pass->is_cross_check || pass->width > 1)
+    if (pass->is_cross_check || pass->width > 1 || task_at(policy, pass->task)->followers)
         return;
     GArray **controls = &policy->controls[attempt_model(policy, pass)];
     if (!*controls)

@@ -69,7 +69,7 @@ static Judgement judge_failed(const Policy *policy, const PolicyTask *task, cons
                    : (Judgement){VERDICT_FLAKY, GROUND_ATTEMPT, deciding, tally->is_settled};
     bool may_retry = !tally->is_reproduced && tally->failures <= task->facts.retries &&
                      tally->final < 0 && tally->requeues < MAX_REQUEUES &&
-                     !task->preparation_failure && !policy->is_stopped &&
+                     !task->preparation_failure && !task->is_history && !policy->is_stopped &&
                      schedule_is_possible(policy, task);
     return may_retry ? (Judgement){.attempt = -1}
                      : (Judgement){VERDICT_FAIL, GROUND_ATTEMPT, deciding, tally->is_settled};
@@ -92,6 +92,11 @@ Judgement judge_task(const Policy *policy, PolicyTask *task)
                            true};
     if (policy->is_stopped)
         return (Judgement){VERDICT_NOT_RUN, GROUND_STOPPED, -1, true};
+    if (task->blockers)
+        return (Judgement){.attempt = -1};
+    if (task->lacks_setup || task->is_history)
+        return (Judgement){VERDICT_NOT_RUN, task->lacks_setup ? GROUND_NO_SETUP : GROUND_TOO_LATE,
+                           -1, true};
     if (tally.requeues >= MAX_REQUEUES)
         return (Judgement){VERDICT_NOT_RUN, GROUND_REQUEUED, tally.last_requeue, true};
     if (!schedule_is_possible(policy, task))

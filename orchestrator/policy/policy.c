@@ -3,9 +3,12 @@
 
 enum { LEASE_POLL_MS = 20 };
 
-static void task_clear(void *task)
+static void task_clear(void *data)
 {
-    g_array_unref(((PolicyTask *)task)->attempts);
+    PolicyTask *task = data;
+    g_array_unref(task->attempts);
+    g_clear_pointer(&task->followers, g_array_unref);
+    g_clear_pointer(&task->locks, g_array_unref);
 }
 
 static void device_clear(void *device)
@@ -26,6 +29,7 @@ Policy *policy_new(const PolicyConfig *config)
                        .tasks = g_array_new(FALSE, FALSE, sizeof(PolicyTask)),
                        .devices = g_array_new(FALSE, FALSE, sizeof(PolicyDevice)),
                        .attempts = g_ptr_array_new_with_free_func(attempt_free),
+                       .held_locks = g_hash_table_new(NULL, NULL),
                        .kept = g_array_new(FALSE, FALSE, sizeof(int))};
     g_array_set_clear_func(policy->tasks, task_clear);
     g_array_set_clear_func(policy->devices, device_clear);
@@ -38,6 +42,7 @@ void policy_free(Policy *policy)
     g_array_unref(policy->devices);
     g_ptr_array_unref(policy->attempts);
     g_array_unref(policy->kept);
+    g_hash_table_unref(policy->held_locks);
     g_queue_clear_full(&policy->actions, g_free);
     g_queue_clear(&policy->dirty);
     g_queue_clear(&policy->waiting);
@@ -128,32 +133,46 @@ static Action start_attempt(Policy *policy, int index, const int *devices, bool 
                        .width = width,
                        .devices = g_memdup2(devices, sizeof *devices * (size_t)width),
                        .is_cross_check = is_cross_check,
+                       .is_shared = schedule_shares(policy, task),
                        .started_ms = now_ms};
     g_ptr_array_add(policy->attempts, g_memdup2(&attempt, sizeof attempt));
     g_array_append_val(task->attempts, id);
     policy_dequeue(task);
     task->in_flight = true;
     policy->inquiries_are_stale = true;
-    for (int i = 0; i < width; i++)
-        device_at(policy, devices[i])->doing = DOING_ATTEMPT;
+    order_note_running(policy, task, true);
+    for (int i = 0; i < width; i++) {
+        device_at(policy, devices[i])->doing = attempt.is_shared ? DOING_SHARED : DOING_ATTEMPT;
+        device_at(policy, devices[i])->sharers += attempt.is_shared;
+    }
     return (Action){.kind = ACTION_ATTEMPT, .task = index, .attempt = id};
+}
+
+void policy_vacate(Policy *policy, const Attempt *attempt)
+{
+    order_note_running(policy, task_at(policy, attempt->task), false);
+    for (int i = 0; i < attempt->width; i++) {
+        PolicyDevice *device = device_at(policy, attempt->devices[i]);
+        device->sharers -= attempt->is_shared;
+        device->doing = device->sharers ? DOING_SHARED : DOING_NOTHING;
+    }
 }
 
 void policy_defer(Policy *policy, const Action *action, int device, int64_t now_ms)
 {
     PolicyDevice *leased = device_at(policy, device);
-    leased->doing = DOING_NOTHING;
     leased->not_before_ms = now_ms + LEASE_POLL_MS;
     leased->deferred_at_ms = now_ms;
     if (leased->deferred_since_ms < 0)
         leased->deferred_since_ms = now_ms;
     policy->inquiries_are_stale = true;
-    if (action->kind != ACTION_ATTEMPT)
+    if (action->kind != ACTION_ATTEMPT) {
+        leased->doing = DOING_NOTHING;
         return;
+    }
     const Attempt *attempt = policy_attempt(policy, action->attempt);
     PolicyTask *task = task_at(policy, attempt->task);
-    for (int i = 0; i < attempt->width; i++)
-        device_at(policy, attempt->devices[i])->doing = DOING_NOTHING;
+    policy_vacate(policy, attempt);
     for (int i = 0; i < device_count(policy); i++)
         if (device_at(policy, i)->inquiry.running == action->attempt)
             device_at(policy, i)->inquiry.running = -1;
@@ -193,10 +212,12 @@ static bool next_check(Policy *policy, int64_t now_ms, Action *action)
 static bool try_start(Policy *policy, int task, const int *devices, bool is_cross_check,
                       int64_t now_ms, Action *action)
 {
-    bool all_free = true;
+    bool all_free = order_allows(policy, task_at(policy, task));
+    bool shares = schedule_shares(policy, task_at(policy, task));
     for (int i = 0; i < task_at(policy, task)->facts.width; i++) {
         const PolicyDevice *device = device_at(policy, devices[i]);
-        all_free &= schedule_is_free(device, now_ms);
+        all_free &= schedule_is_free(device, now_ms) ||
+                    (shares && schedule_has_room(policy, device, now_ms));
         if (schedule_is_free(device, now_ms) && device->state == DEVICE_UNCHECKED) {
             *action = start_check(policy, devices[i]);
             return true;
@@ -210,7 +231,8 @@ static bool try_start(Policy *policy, int task, const int *devices, bool is_cros
 static bool any_free(const Policy *policy, int64_t now_ms)
 {
     for (int i = 0; i < device_count(policy); i++)
-        if (schedule_is_free(device_at(policy, i), now_ms))
+        if (schedule_is_free(device_at(policy, i), now_ms) ||
+            schedule_has_room(policy, device_at(policy, i), now_ms))
             return true;
     return false;
 }
@@ -224,10 +246,12 @@ static bool next_attempt(Policy *policy, int64_t now_ms, Action *action)
     for (GList *link = policy->ready.head; link && any_free(policy, now_ms); link = link->next) {
         int index = GPOINTER_TO_INT(link->data);
         const PolicyTask *task = task_at(policy, index);
-        if (!schedule_choose(policy, task, now_ms, chosen))
+        /* A serial task holds up those behind it; one that waits for a lock lets them by. */
+        if ((!task->facts.is_serial && !order_allows(policy, task)) ||
+            !schedule_choose(policy, task, now_ms, chosen))
             continue;
         found = try_start(policy, index, chosen, false, now_ms, action);
-        if (found)
+        if (found || task->facts.is_serial)
             break;
         for (int i = 0; i < task->facts.width; i++)
             device_at(policy, chosen[i])->is_reserved = true;

@@ -15,6 +15,7 @@ typedef struct Policy Policy;
 typedef struct {
     int window_tasks;    /* how many tasks may be prepared ahead of their turn */
     size_t window_bytes; /* and how much memory they may hold; one task is always allowed */
+    int per_device;      /* first attempts that may share a device; 0 counts as 1 */
     bool check_all;      /* check every device at the start, needed or not */
     bool strict;         /* `flaky` fails the run, so it deserves a full inquiry */
 } PolicyConfig;
@@ -24,7 +25,8 @@ typedef struct {
     int width;       /* devices that it needs at once, all of one model */
     int only_device; /* or -1 */
     int retries;
-    size_t bytes; /* held while it is prepared */
+    size_t bytes;   /* held while it is prepared */
+    bool is_serial; /* nothing else runs while it does */
 } TaskFacts;
 
 typedef struct {
@@ -32,6 +34,7 @@ typedef struct {
     int width;
     int *devices;
     bool is_cross_check; /* run to learn about a device, not to decide the task */
+    bool is_shared;      /* others may run on its device, so a failure is not charged */
     Outcome outcome;     /* OUTCOME_NONE while it runs */
     bool excused;        /* a failure that is not charged to the task */
     int checks_due;      /* of its devices, before a failure is charged */
@@ -56,6 +59,8 @@ typedef enum {
     GROUND_NO_DEVICE,
     GROUND_REQUEUED, /* too many attempts were turned away; `attempt` is the last */
     GROUND_STOPPED,
+    GROUND_NO_SETUP, /* a task that it needs did not pass */
+    GROUND_TOO_LATE, /* its failure was withdrawn after the tasks that follow it had begun */
 } Ground;
 
 typedef struct {
@@ -103,6 +108,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
 /* Devices come first. Tasks may be added at any time, even after ACTION_DONE. */
 int policy_add_device(Policy *policy, int model);
 int policy_add_task(Policy *policy, const TaskFacts *facts);
+
+/* For tasks that were added since the last policy_next. `then` waits until `first` has a settled
+ * verdict, and no two tasks with the same lock run at once. The order has no cycle. */
+void policy_order(Policy *policy, int first, int then, bool must_pass);
+void policy_lock(Policy *policy, int task, int lock);
+/* A task that it needs has failed without ever coming to the policy. */
+void policy_lack_setup(Policy *policy, int task);
 
 Action policy_next(Policy *policy, int64_t now_ms);
 const Attempt *policy_attempt(const Policy *policy, int attempt);

@@ -193,16 +193,20 @@ void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_
     ended->duration_ms = now_ms - ended->started_ms;
     bool needs_check =
         outcome_is_ambiguous(outcome) || outcome == OUTCOME_DEVICE_ERROR || outcome == OUTCOME_BUSY;
+    policy_vacate(policy, ended);
     for (int i = 0; i < ended->width; i++) {
         PolicyDevice *device = device_at(policy, ended->devices[i]);
         g_array_append_val(device->history, attempt);
-        device->doing = DOING_NOTHING;
         device->deferred_since_ms = -1;
         device->last_used = attempt;
         device->last_pass = outcome == OUTCOME_PASS ? attempt : device->last_pass;
         device->busy_since_ms = outcome == OUTCOME_BUSY ? device->busy_since_ms : -1;
-        if (needs_check && device_is_usable(device)) {
+        if (needs_check && device_is_usable(device))
             device->state = DEVICE_UNCHECKED;
+        /* A hardware error needs no confirming, but one at a time is enough for the check. */
+        bool is_charged =
+            !ended->is_shared || (outcome == OUTCOME_DEVICE_ERROR && device->failed_attempt < 0);
+        if (needs_check && is_charged && device_is_usable(device)) {
             device->failed_attempt = attempt;
             ended->checks_due++;
         } else if (needs_check) {
@@ -282,9 +286,11 @@ static void judge(Policy *policy, int index)
     policy->undecided += wants_run - task->wants_run;
     task->wants_run = wants_run;
     if (wants_run) {
-        enqueue(policy, index);
+        if (!task->blockers)
+            enqueue(policy, index);
         return;
     }
+    order_release_followers(policy, task);
     policy_dequeue(task);
     if (task->prepared == PREPARED_YES && !task->in_flight && !is_kept(policy, index))
         release(policy, index);

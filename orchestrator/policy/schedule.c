@@ -10,10 +10,11 @@ enum {
 
 /* Each is worse than all that follow it together. */
 enum {
-    COST_LONG_LEASED = 32,
-    COST_FAILED_THERE = 16,
-    COST_REFUSED = 8,
-    COST_OCCUPIED = 4,
+    COST_LONG_LEASED = 64,
+    COST_FAILED_THERE = 32,
+    COST_REFUSED = 16,
+    COST_OCCUPIED = 8,
+    COST_SHARED = 4,
     COST_UNCHECKED = 2,
     COST_BEING_CHECKED = 1,
 };
@@ -41,8 +42,25 @@ bool schedule_is_free(const PolicyDevice *device, int64_t now_ms)
            device->not_before_ms <= now_ms;
 }
 
-static bool failed_on(const Policy *policy, const PolicyTask *task, int device)
+bool schedule_shares(const Policy *policy, const PolicyTask *task)
 {
+    return policy->config.per_device > 1 && task->facts.width == 1 && !task->facts.is_serial &&
+           !task->attempts->len;
+}
+
+bool schedule_has_room(const Policy *policy, const PolicyDevice *device, int64_t now_ms)
+{
+    return device->doing == DOING_SHARED && device->sharers < policy->config.per_device &&
+           device->state == DEVICE_HEALTHY && !device->is_reserved &&
+           device->not_before_ms <= now_ms;
+}
+
+/* A retry avoids the devices that failed it. But a failure in company is confirmed where it
+ * happened, or a bad device would never be blamed. */
+static bool should_avoid(const Policy *policy, const PolicyTask *task, int device)
+{
+    if (task->attempts->len == 1 && attempt_in(policy, task->attempts, 0)->is_shared)
+        return !attempt_used(attempt_in(policy, task->attempts, 0), device);
     for (guint i = 0; i < task->attempts->len; i++) {
         const Attempt *attempt = attempt_in(policy, task->attempts, i);
         if (attempt->outcome != OUTCOME_PASS && attempt_used(attempt, device))
@@ -57,7 +75,7 @@ static int64_t cost(const Policy *policy, const PolicyTask *task, int index, int
 {
     const PolicyDevice *device = device_at(policy, index);
     bool is_leased = device->deferred_since_ms >= 0, is_wide = task->facts.width > 1;
-    int64_t total = failed_on(policy, task, index) ? COST_FAILED_THERE : 0;
+    int64_t total = should_avoid(policy, task, index) ? COST_FAILED_THERE : 0;
     if (is_leased && device->not_before_ms > now_ms &&
         now_ms - device->deferred_since_ms > PATIENCE_MS)
         total += COST_LONG_LEASED;
@@ -65,6 +83,8 @@ static int64_t cost(const Policy *policy, const PolicyTask *task, int index, int
         total += COST_REFUSED;
     if (device->doing == DOING_CHECK && !device->is_reserved && device->failed_attempt < 0)
         total += COST_BEING_CHECKED;
+    else if (schedule_shares(policy, task) && schedule_has_room(policy, device, now_ms))
+        total += COST_SHARED;
     else if (!schedule_is_free(device, now_ms))
         total += COST_OCCUPIED;
     else if (device->state == DEVICE_UNCHECKED)

@@ -8,7 +8,16 @@ enum { CONTROLS_PER_MODEL = 8, REMEMBERED_ONSETS = 4 };
 typedef enum { PREPARED_NO, PREPARED_UNDERWAY, PREPARED_YES } Prepared;
 
 typedef struct {
+    int task;
+    bool must_pass; /* the task that it follows */
+} Follower;
+
+typedef struct {
     TaskFacts facts;
+    GArray *followers, *locks; /* Follower and int; each may be NULL */
+    int blockers;              /* tasks that it still waits for */
+    bool lacks_setup;
+    bool is_history;  /* its followers have been let go, so it cannot run again */
     GArray *attempts; /* int */
     Prepared prepared;
     Outcome preparation_failure;
@@ -51,7 +60,8 @@ typedef struct {
 typedef struct {
     int model;
     DeviceState state;
-    enum { DOING_NOTHING, DOING_CHECK, DOING_ATTEMPT } doing;
+    enum { DOING_NOTHING, DOING_CHECK, DOING_ATTEMPT, DOING_SHARED } doing;
+    int sharers;
     int failed_attempt; /* the one that awaits its check, or -1 */
     GArray *history;    /* int: its finished attempts */
     int last_pass;      /* attempt, or -1 */
@@ -77,6 +87,9 @@ struct Policy {
     GArray *kept;                        /* int: tasks prepared for cross-checks */
     int undecided, preparing, window_tasks;
     size_t window_bytes;
+    int blocked, running;
+    GHashTable *held_locks;
+    bool is_serial; /* the task that is running is */
     bool any_device_opened, inquiries_are_stale, is_stopped;
 };
 
@@ -134,6 +147,15 @@ bool schedule_is_possible(const Policy *policy, const PolicyTask *task);
 bool schedule_choose(const Policy *policy, const PolicyTask *task, int64_t now_ms, int *chosen);
 bool schedule_is_free(const PolicyDevice *device, int64_t now_ms);
 
+/* Whether a first attempt at the task may share a device, and whether this one has room for it. */
+bool schedule_shares(const Policy *policy, const PolicyTask *task);
+bool schedule_has_room(const Policy *policy, const PolicyDevice *device, int64_t now_ms);
+
+/* order.c */
+void order_release_followers(Policy *policy, PolicyTask *task);
+bool order_allows(const Policy *policy, const PolicyTask *task);
+void order_note_running(Policy *policy, const PolicyTask *task, bool is_running);
+
 /* inquiry.c */
 void inquiry_open(PolicyDevice *device, int attempt);
 /* Whether an inquiry into the attempt is still open on any of its devices. */
@@ -145,6 +167,8 @@ void inquiry_note_pass(Policy *policy, int attempt);
 void policy_emit(Policy *policy, Action action);
 void policy_mark_dirty(Policy *policy, int task);
 void policy_dequeue(PolicyTask *task);
+/* The attempt no longer occupies its devices or holds its locks. */
+void policy_vacate(Policy *policy, const Attempt *attempt);
 
 /* results.c: judges the tasks and reviews the inquiries that results have touched. */
 void results_digest(Policy *policy);

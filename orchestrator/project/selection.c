@@ -49,9 +49,20 @@ static bool is_selected(const Selection *selection, const Task *task, const GPtr
     if (selection->filters && !matches_filter(selection->filters, task->name))
         return false;
     /* A broken manifest might have had the tag, runtime or case, so it must not vanish. */
-    return task->error || ((!selection->tags || has_any_tag(selection->tags, task)) &&
-                           (selection->runtime < 0 || selection->runtime == (int)task->runtime) &&
-                           (!selection->case_name || (plans && plans->len)));
+    bool is_unknown = task->error && !(task->command && task->command->is_ctest);
+    return is_unknown || ((!selection->tags || has_any_tag(selection->tags, task)) &&
+                          (selection->runtime < 0 || selection->runtime == (int)task->runtime) &&
+                          (!selection->case_name || (plans && plans->len)));
+}
+
+/* A cycle of fixtures has a broken task on it, where the search ends. */
+static bool serves_selected(const Selection *selection, const Task *task)
+{
+    for (guint i = 0; task->serves && !task->error && i < task->serves->len; i++)
+        if (is_selected(selection, task->serves->pdata[i], NULL) ||
+            serves_selected(selection, task->serves->pdata[i]))
+            return true;
+    return false;
 }
 
 static void add_entry(GPtrArray *entries, const Task *task, const PlatformInfo *platform,
@@ -67,7 +78,7 @@ static void add_entry(GPtrArray *entries, const Task *task, const PlatformInfo *
 }
 
 /* A platform that was asked for gets a row for every task. By default a task has rows only on the
- * simulators of its vendors, and a broken one on the first. */
+ * simulators of its vendors, and a broken one, or one of CTest's, on the first. */
 static void add_entries(const Selection *selection, const Task *task, GPtrArray *plans,
                         GPtrArray *entries)
 {
@@ -77,7 +88,7 @@ static void add_entries(const Selection *selection, const Task *task, GPtrArray 
                           (task->error || task->vendors & platform->vendor);
         if (is_default || selection->platforms >> i & 1)
             add_entry(entries, task, platform, plans);
-        if (is_default && task->error)
+        if (is_default && (task->error || (task->command && task->command->is_ctest)))
             return;
     }
 }
@@ -88,7 +99,7 @@ GPtrArray *selection_apply(const Selection *selection, const GPtrArray *tasks)
     for (guint i = 0; i < tasks->len; i++) {
         const Task *task = tasks->pdata[i];
         g_autoptr(GPtrArray) plans = select_plans(selection, task);
-        if (is_selected(selection, task, plans))
+        if (is_selected(selection, task, plans) || serves_selected(selection, task))
             add_entries(selection, task, plans, entries);
     }
     return entries;

@@ -52,6 +52,11 @@ void task_free(Task *task)
     g_free(task->directory);
     g_free(task->error);
     g_strfreev(task->tags);
+    g_strfreev(task->locks);
+    g_clear_pointer(&task->after, g_ptr_array_unref);
+    g_clear_pointer(&task->needs, g_ptr_array_unref);
+    g_clear_pointer(&task->serves, g_ptr_array_unref);
+    g_free(task->family);
     g_strfreev(task->uses);
     g_free(task->uses_where);
     g_strfreev(task->environment);
@@ -63,6 +68,8 @@ void task_free(Task *task)
 
 const char *task_exclusion(const Task *task, const PlatformInfo *platform)
 {
+    if (task->is_disabled)
+        return "it is disabled";
     if (!(task->vendors & platform->vendor))
         return task->vendors == VENDOR_CUDA ? "it is for cuda only" : "it is for hip only";
     return platform->is_simulated && !task->is_simulated ? "it needs hardware" : NULL;

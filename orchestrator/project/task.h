@@ -26,6 +26,8 @@ typedef struct {
     char *patterns[PATTERN_COUNT]; /* each may be NULL */
     char *where, *build_where;     /* file:line */
     bool uses_our_streams;
+    bool is_ctest;  /* it is judged by CTest's rules */
+    bool will_fail; /* by those, it passes only if it fails */
 } CommandTask;
 
 /* What a host or device must have, or the task is skipped. */
@@ -51,6 +53,14 @@ typedef struct {
     int retries;            /* or -1 for the run's */
     int devices;            /* of a command, or the ranks of kernels */
     Requirements *requires; /* or NULL */
+
+    /* From CTest. The arrays borrow other Tasks; each may be NULL. */
+    bool is_disabled, is_serial;
+    GStrv locks;       /* no two tasks hold one at once */
+    GPtrArray *after;  /* the tasks that come first */
+    GPtrArray *needs;  /* those of them that must not fail */
+    GPtrArray *serves; /* it is selected with any of these, for it sets them up or cleans up */
+    char *family;      /* the same for all tasks that are linked so, or NULL */
 
     /* One of these is set. */
     KernelTask *kernels;

@@ -12,6 +12,7 @@ typedef struct {
     const Drill *drills;      /* one for each station */
     bool may_reuse;           /* a runner that has passed other jobs */
     int64_t timeout_ms;
+    bool single_stream; /* of a command */
     uint64_t seed;
     int threads;
     const char *log; /* or NULL */

@@ -43,6 +43,35 @@ static void judge_command(const CommandTask *command, const Ending *ending, Resu
         result->outcome = OUTCOME_PASS;
 }
 
+/* To CTest a skip wins, a pass pattern replaces the exit status, and a signal always fails. */
+static void judge_as_ctest(const CommandTask *command, const Ending *ending, Result *result)
+{
+    int status = ending->wait_status;
+    g_autofree char *how = text_wait_status(status);
+    if (WIFSIGNALED(status)) {
+        result_set(result, OUTCOME_CRASH, "the command %s", how);
+        return;
+    }
+    if (WEXITSTATUS(status) == command->skip_code || matched(command, ending, PATTERN_SKIP)) {
+        result_set(result, OUTCOME_SKIP, "its SKIP_RETURN_CODE or SKIP_REGULAR_EXPRESSION applies");
+        return;
+    }
+    if (matched(command, ending, PATTERN_FAIL))
+        result_set(result, OUTCOME_MISMATCH, "the output matches FAIL_REGULAR_EXPRESSION");
+    else if (command->patterns[PATTERN_PASS] && !matched(command, ending, PATTERN_PASS))
+        result_set(result, status ? OUTCOME_CRASH : OUTCOME_MISMATCH,
+                   "the output does not match PASS_REGULAR_EXPRESSION, and the command %s", how);
+    else if (!command->patterns[PATTERN_PASS] && status)
+        result_set(result, OUTCOME_CRASH, "the command %s", how);
+    bool has_failed = result->outcome != OUTCOME_NONE;
+    if (has_failed == command->will_fail) {
+        result_clear(result);
+        result->outcome = OUTCOME_PASS;
+    } else if (command->will_fail) {
+        result_set(result, OUTCOME_MISMATCH, "the command succeeded, though it has WILL_FAIL");
+    }
+}
+
 static void on_command_end(const Ending *ending, StopReason reason, void *data)
 {
     g_autofree Running *running = data;
@@ -52,7 +81,7 @@ static void on_command_end(const Ending *ending, StopReason reason, void *data)
         result_set(&result, OUTCOME_TASK_ERROR, "%s; check its name and that it can be executed",
                    ending->error);
     else if (!child_explain_end(ending, reason, running->timeout_ms, &result))
-        judge_command(command, ending, &result);
+        (command->is_ctest ? judge_as_ctest : judge_command)(command, ending, &result);
     platform_explain_abort(running->platform, ending->wait_status, ending->tail, &result);
     bool is_about_task = result.message && result.outcome != OUTCOME_INTERRUPTED &&
                          result.outcome != OUTCOME_ENVIRONMENT_ERROR;
@@ -79,8 +108,8 @@ void attempt_start_command(const AttemptRequest *request, AttemptDone done, void
     for (int i = 0, count = 0; i < PATTERN_COUNT; i++)
         if (task->command->patterns[i])
             patterns[count++] = task->command->patterns[i];
-    g_auto(GStrv) environment =
-        station_environment(request->stations, task->devices, task->environment);
+    g_auto(GStrv) environment = station_environment(request->stations, task->devices,
+                                                    task->environment, request->single_stream);
     Spawn spawn = {.argv = task->command->argv,
                    .environment = environment,
                    .directory = task->directory,

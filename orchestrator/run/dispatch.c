@@ -167,6 +167,7 @@ static void start_attempt(Lane *lane, const Action *action)
         .drills = drills,
         .may_reuse = settings->reuses_runners && unit->awaits_runner && attempt->width == 1,
         .timeout_ms = task->timeout_ms ? task->timeout_ms : settings->timeout_ms,
+        .single_stream = settings->single_stream,
         .seed = settings->seed,
         .threads = settings->limits.cpus,
         .log = path};

@@ -91,6 +91,7 @@ static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_devic
     TaskFacts facts = {.models = models,
                        .width = task->devices,
                        .only_device = only_device,
+                       .is_serial = task->is_serial,
                        .retries = MAX(retries, least_retries),
                        .bytes = task->kernels ? job_sheet_bytes(row->entry->plans) : 0};
     Unit *unit = g_new(Unit, 1);
@@ -146,10 +147,13 @@ Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
         return NULL;
     /* Enough tasks ahead to keep every device and CPU busy. Their sheets get a quarter of the
      * memory: goldens and runners need as much again, and so may another platform. */
-    PolicyConfig config = {.window_tasks = 2 * ((int)inventory->devices->len + settings->jobs) + 4,
-                           .window_bytes = (size_t)settings->limits.memory_bytes / 4,
-                           .check_all = settings->devices || settings->drills,
-                           .strict = settings->is_strict};
+    PolicyConfig config = {
+        .window_tasks =
+            2 * ((int)inventory->devices->len * settings->per_device + settings->jobs) + 4,
+        .per_device = settings->per_device,
+        .window_bytes = (size_t)settings->limits.memory_bytes / 4,
+        .check_all = settings->devices || settings->drills,
+        .strict = settings->is_strict};
     Lane *lane = g_new(Lane, 1);
     *lane = (Lane){.session = session,
                    .platform = platform,
@@ -171,6 +175,7 @@ Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
         else
             lane_add_row(lane, row);
     }
+    lane_order_units(lane);
     return lane;
 }
 

@@ -56,6 +56,9 @@ void lane_add_rerun(Lane *lane, const Row *row, uint64_t models, int only_device
 void lane_close(Lane *lane);
 void lane_free(Lane *lane);
 
+/* order.c: tells the policy which of the units follow, or lock out, which. */
+void lane_order_units(Lane *lane);
+
 /* dispatch.c: carries out the policy's actions. Returns when to call again, or INT64_MAX. */
 int64_t lane_dispatch(Lane *lane);
 

@@ -38,7 +38,12 @@ static char *reproducing_command(const Session *session, const Entry *entry,
     const char *directory = entry->task->directory;
     const char *relative = here ? files_below(here, directory) : NULL;
     GString *command = g_string_new("cordon run");
-    add_word(command, "", relative && relative[0] != '-' ? relative : directory);
+    if (session->settings->ctest_directory) {
+        add_word(command, "--ctest ", session->settings->ctest_directory);
+        add_word(command, "-k ", entry->task->name);
+    } else {
+        add_word(command, "", relative && relative[0] != '-' ? relative : directory);
+    }
     add_word(command, "-p ", entry->platform->name);
     if (attempt->case_name && entry->task->kernels->plans->len > 1)
         add_word(command, "--case ", attempt->case_name);
@@ -117,6 +122,24 @@ static GArray *enrol(const RunRequest *request)
     return rows;
 }
 
+/* A resumed run sets up, and cleans up, the fixtures of the tests that are left. */
+static void reopen_fixtures(const Session *session, const GArray *rows)
+{
+    const GPtrArray *known = journal_record(session->journal)->tasks;
+    g_autoptr(GHashTable) unfinished = g_hash_table_new(g_str_hash, g_str_equal);
+    /* Twice round, for a set-up comes before the tests that show it to be needed. */
+    for (guint i = 0; i < 2 * rows->len; i++) {
+        const Row *row = &g_array_index(rows, Row, i % rows->len);
+        const Task *task = row->entry->task;
+        Verdict verdict = ((const TaskRecord *)known->pdata[row->id])->verdict;
+        bool is_left = verdict == VERDICT_NONE || verdict == VERDICT_NOT_RUN;
+        if (task->family && is_left)
+            g_hash_table_add(unfinished, task->family);
+        else if (task->serves && task->family && g_hash_table_contains(unfinished, task->family))
+            journal_verdict(session->journal, row->id, VERDICT_NONE, NULL, NULL, NULL);
+    }
+}
+
 static void sort_row(Session *session, const Row *row)
 {
     const Entry *entry = row->entry;
@@ -193,6 +216,7 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
     g_autoptr(GArray) rows = enrol(request);
     for (guint i = 0; request->warnings && i < request->warnings->len; i++)
         journal_note(session->journal, "%s.", (const char *)request->warnings->pdata[i]);
+    reopen_fixtures(session, rows);
     for (guint i = 0; i < rows->len; i++)
         sort_row(session, &g_array_index(rows, Row, i));
     return start_fetches(session, request->dependencies, error) ? g_steal_pointer(&session) : NULL;

@@ -67,6 +67,12 @@ static void write_verdict(const Lane *lane, const Unit *unit)
     case GROUND_NO_DEVICE:
         reason = explain_no_device(lane);
         break;
+    case GROUND_NO_SETUP:
+        reason = g_strdup("the test that sets up its fixture did not pass");
+        break;
+    case GROUND_TOO_LATE:
+        reason = g_strdup("its device was found bad after the tests that follow it had run");
+        break;
     case GROUND_STOPPED:
         reason = g_strdup(session->loop->stop_reason);
         break;
@@ -110,10 +116,12 @@ void lane_excuse(const Lane *lane, const Action *action)
 {
     const Slot *slot = lane->slots->pdata[action->device];
     int id = slot->station->device->id;
+    bool was_shared = policy_attempt(lane->policy, action->attempt)->is_shared;
     g_autofree char *text =
         slot->is_quarantined ? g_strdup_printf("device %d is quarantined", id)
+        : was_shared         ? g_strdup_printf("it shared device %d, and so runs again alone", id)
                              : g_strdup_printf("device %d: %s", id,
-                                               slot->finding ? slot->finding : "it left the run");
+                                       slot->finding ? slot->finding : "it left the run");
     journal_write(lane->session->journal, "excuse",
                   json_pack("{si so}", "attempt",
                             g_array_index(lane->attempts, int, action->attempt), "text",

@@ -261,3 +261,9 @@ def test_a_gpu_that_spoils_the_reference_kernel_does_not_fail_the_task(project, 
     assert (result.code, result.quarantined) == (3, ["0"]), result
     assert sorted(result.outcomes("t")) == ["pass", "task_error"]
     assert len(set(host.heard(1, "launches"))) == 2, "the reference has a process of its own"
+
+
+def test_commands_get_the_single_connection_only_when_asked(project, host):
+    host.install({})
+    project.shell_task("t", 'test "$CUDA_DEVICE_MAX_CONNECTIONS" = 1')
+    assert (run(project, "t").code, run(project, "t", "--single-stream").code) == (1, 0)

@@ -134,8 +134,15 @@ static void anything_at_once_gives_each_task_a_verdict_and_passes_no_broken_one(
     for (int n = 0; n < scenarios(); n++) {
         World world = random_world(random, .15, .15);
         add_faults(&world, random, false);
-        for (int i = 0; i < world.task_count; i++)
-            world.tasks[i].retries = pick(random, 0, 4);
+        for (int i = 0; i < world.task_count; i++) {
+            WorldTask *task = &world.tasks[i];
+            task->retries = pick(random, 0, 4);
+            task->follows = pick(random, 0, 9) ? 0 : pick(random, 0, i);
+            task->needs_it = pick(random, 0, 1);
+            task->is_serial = pick(random, 0, 29) == 0;
+            task->has_lock = pick(random, 0, 9) == 0;
+        }
+        world.per_device = pick(random, 0, 3) ? 1 : pick(random, 2, 4);
         for (int i = 0; i < world.device_count; i++) {
             world.devices[i].busy_checks = pick(random, 0, 9) ? 0 : pick(random, 1, 20);
             world.devices[i].leased_until_ms = pick(random, 0, 9) ? 0 : pick(random, 1, 3000);

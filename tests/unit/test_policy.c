@@ -210,6 +210,36 @@ static void wide_task_is_not_starved_by_narrow_ones(void **state)
     assert_true(world.tasks[7].started_ms <= world.tasks[10].started_ms);
 }
 
+static void failure_in_company_is_confirmed_alone_before_anyone_is_blamed(void **state)
+{
+    World world = world_new(2, 20);
+    world.per_device = 3;
+    fail_once(&world.tasks[4], OUTCOME_MISMATCH);
+    break_task(&world.tasks[9], OUTCOME_MISMATCH);
+    world_run(&world);
+    assert_int_equal(world.most_sharing, 3);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 19);
+    assert_int_equal(world.tasks[4].first_device, world.tasks[4].last_device);
+    assert_int_equal(world.tasks[9].judgement.verdict, VERDICT_FAIL);
+
+    world = world_new(2, 20);
+    world.per_device = 3;
+    world.devices[0].fault = (DrillPlan){.kind = DRILL_SILENT, .rate = 1};
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 20);
+    assert_true(world.devices[0].is_quarantined);
+}
+
+static void follower_waits_until_a_bad_device_has_been_ruled_out(void **state)
+{
+    World world = world_new(2, 2);
+    world.devices[0].fault = (DrillPlan){.kind = DRILL_SILENT, .rate = 1};
+    world.tasks[1].follows = 1;
+    world.tasks[1].needs_it = true;
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 2);
+}
+
 static void only_the_window_is_prepared_at_once(void **state)
 {
     World world = world_new(1, 30);
@@ -255,6 +285,8 @@ int main(void)
         cmocka_unit_test(busy_device_is_waited_for_and_at_last_set_aside),
         cmocka_unit_test(device_leased_for_an_hour_holds_up_no_retry),
         cmocka_unit_test(wide_task_is_not_starved_by_narrow_ones),
+        cmocka_unit_test(failure_in_company_is_confirmed_alone_before_anyone_is_blamed),
+        cmocka_unit_test(follower_waits_until_a_bad_device_has_been_ruled_out),
         cmocka_unit_test(only_the_window_is_prepared_at_once),
         cmocka_unit_test(stop_keeps_what_is_known_and_claims_nothing_more),
     };

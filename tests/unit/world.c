@@ -17,7 +17,8 @@ typedef struct {
     GRand *random;
     GArray *events;
     DrillState drills[WORLD_MAX_DEVICES];
-    bool is_occupied[WORLD_MAX_DEVICES], is_checked[WORLD_MAX_DEVICES];
+    int occupants[WORLD_MAX_DEVICES];
+    bool is_shared[WORLD_MAX_DEVICES], is_checked[WORLD_MAX_DEVICES];
     bool is_prepared[WORLD_MAX_TASKS], is_running[WORLD_MAX_TASKS];
     int prepared;
 } Play;
@@ -49,20 +50,23 @@ static Drill strike(Play *play, int device, bool is_probe)
     return drill_next(plans, device, is_probe, &play->drills[device]);
 }
 
-static bool occupy(Play *play, const Action *action, const int *devices, int count)
+static bool occupy(Play *play, const Action *action, const int *devices, int count, bool is_shared)
 {
     for (int i = 0; i < count; i++) {
         const WorldDevice *device = &play->world->devices[devices[i]];
-        assert_false(play->is_occupied[devices[i]] || device->is_quarantined ||
-                     device->is_set_aside);
+        assert_false((play->occupants[devices[i]] && !(is_shared && play->is_shared[devices[i]])) ||
+                     device->is_quarantined || device->is_set_aside);
         assert_int_equal(device->model, play->world->devices[devices[0]].model);
         if (device->leased_until_ms > play->world->now_ms) {
             policy_defer(play->policy, action, devices[i], play->world->now_ms);
             return false;
         }
     }
-    for (int i = 0; i < count; i++)
-        play->is_occupied[devices[i]] = true;
+    for (int i = 0; i < count; i++) {
+        play->is_shared[devices[i]] = is_shared;
+        play->occupants[devices[i]]++;
+        play->world->most_sharing = MAX(play->world->most_sharing, play->occupants[devices[i]]);
+    }
     return true;
 }
 
@@ -72,7 +76,7 @@ static void start_check(Play *play, const Action *action)
         [DRILL_INIT] = CHECK_UNOPENED, [DRILL_ECC] = CHECK_FAILED,     [DRILL_LOST] = CHECK_FAILED,
         [DRILL_HANG] = CHECK_FAILED,   [DRILL_CORRUPT] = CHECK_FAILED,
     };
-    if (!occupy(play, action, &action->device, 1))
+    if (!occupy(play, action, &action->device, 1, false))
         return;
     WorldDevice *device = &play->world->devices[action->device];
     Drill drill = strike(play, action->device, true);
@@ -88,6 +92,19 @@ static Outcome own_outcome(Play *play, WorldTask *task, int model)
     return fails ? task->failure : OUTCOME_PASS;
 }
 
+static void assert_in_order(const Play *play, int index)
+{
+    const WorldTask *tasks = play->world->tasks, *task = &tasks[index];
+    if (task->follows)
+        assert_int_not_equal(tasks[task->follows - 1].judgement.verdict, VERDICT_NONE);
+    assert_true(!task->needs_it || !task->follows || tasks[task->follows - 1].passes);
+    for (int i = 0; i < play->world->task_count; i++) {
+        assert_false(tasks[i].follows == index + 1 && tasks[i].attempts);
+        assert_false(play->is_running[i] && (task->is_serial || tasks[i].is_serial ||
+                                             (task->has_lock && tasks[i].has_lock)));
+    }
+}
+
 static void start_attempt(Play *play, const Action *action)
 {
     static const Outcome SPOILED[DRILL_SLOW + 1] = {
@@ -99,8 +116,9 @@ static void start_attempt(Play *play, const Action *action)
     const Attempt *attempt = policy_attempt(play->policy, action->attempt);
     WorldTask *task = &world->tasks[action->task];
     assert_true(play->is_prepared[action->task] && !play->is_running[action->task]);
-    if (!occupy(play, action, attempt->devices, attempt->width))
+    if (!occupy(play, action, attempt->devices, attempt->width, attempt->is_shared))
         return;
+    assert_in_order(play, action->task);
     play->is_running[action->task] = true;
     Event event = {.action = *action,
                    .outcome = own_outcome(play, task, world->devices[attempt->devices[0]].model)};
@@ -175,17 +193,17 @@ static void deliver(Play *play, const Event *event)
         play->is_prepared[action->task] = true;
         policy_prepared(play->policy, action->task, fails ? OUTCOME_BUILD_ERROR : OUTCOME_PASS);
     } else if (action->kind == ACTION_CHECK) {
-        play->is_occupied[action->device] = false;
+        play->occupants[action->device]--;
         play->is_checked[action->device] = event->check == CHECK_HEALTHY;
         policy_checked(play->policy, action->device, event->check, now_ms);
     } else {
         const Attempt *attempt = policy_attempt(play->policy, action->attempt);
         for (int i = 0; i < attempt->width; i++)
-            play->is_occupied[attempt->devices[i]] = false;
+            play->occupants[attempt->devices[i]]--;
         if (action->device >= 0)
             policy_narrow(play->policy, action->attempt, action->device);
         for (int i = 0; i < attempt->width; i++)
-            play->is_checked[attempt->devices[i]] =
+            play->is_checked[attempt->devices[i]] &=
                 event->outcome == OUTCOME_PASS || event->outcome == OUTCOME_SKIP;
         play->is_running[action->task] = false;
         play->world->tasks[action->task].passes += event->outcome == OUTCOME_PASS;
@@ -213,6 +231,7 @@ void world_run(World *world)
 {
     g_autoptr(Policy) policy = policy_new(&(PolicyConfig){
         .window_tasks = world->window_tasks ? world->window_tasks : 2 * world->device_count + 8,
+        .per_device = world->per_device,
         .check_all = world->seed % 2,
         .strict = world->strict});
     g_autoptr(GRand) random = g_rand_new_with_seed(world->seed);
@@ -224,9 +243,15 @@ void world_run(World *world)
         models |= (uint64_t)1 << world->devices[i].model;
         play.drills[i].random = random;
     }
-    for (int i = 0; i < world->task_count; i++)
-        policy_add_task(policy,
-                        &(TaskFacts){models, world->tasks[i].width, -1, world->tasks[i].retries});
+    for (int i = 0; i < world->task_count; i++) {
+        const WorldTask *task = &world->tasks[i];
+        policy_add_task(policy, &(TaskFacts){models, task->width, -1, task->retries,
+                                             .is_serial = task->is_serial});
+        if (task->follows)
+            policy_order(policy, task->follows - 1, i, task->needs_it);
+        if (task->has_lock)
+            policy_lock(policy, i, 0);
+    }
     int steps = 0;
     for (Action action; (action = policy_next(policy, world->now_ms)).kind != ACTION_DONE;) {
         if (++steps > MAX_STEPS)

@@ -23,6 +23,8 @@ typedef struct {
     int fails_first; /* or: this many attempts */
     int fails_on;    /* or: on 1 + this model */
     int width, retries;
+    int follows; /* 1 + an earlier task, or 0 */
+    bool needs_it, is_serial, has_lock;
     int64_t duration_ms;
 
     Judgement judgement;
@@ -37,11 +39,12 @@ typedef struct {
     int device_count, task_count;
     uint32_t seed;
     bool strict;
+    int per_device;
     int window_tasks;   /* or 0 for plenty */
     int64_t stop_at_ms; /* or 0 */
 
     int64_t now_ms;
-    int cross_checks, most_prepared;
+    int cross_checks, most_prepared, most_sharing;
 } World;
 
 /* Healthy devices of one model, and good tasks. */

@@ -1,0 +1,23 @@
+/* Tasks from a CTest build tree, with the meanings that CTest gives their properties. */
+#pragma once
+
+#include "orchestrator/project/task.h"
+
+/* Returns Tasks in CTest's order. A property that is not honoured adds a line to `warnings`. */
+GPtrArray *ctest_import(const char *build_directory, GPtrArray *warnings, GError **error);
+
+/* ctest_values.c: what single properties mean. */
+
+/* A PCRE pattern that matches where any of a list of CMake's regular expressions does. */
+char *ctest_translate_patterns(char *const *patterns);
+
+/* Applies one ENVIRONMENT_MODIFICATION to `settings`, which are as Spawn takes them. `base` holds
+ * the settings of ENVIRONMENT alone. */
+bool ctest_modify_environment(GStrv *settings, char *const *base, const char *modification);
+
+/* Adds the CTEST_RESOURCE_GROUP_* variables. Returns how many GPUs the groups need, or -1 if they
+ * need anything else. */
+int ctest_assign_resources(const json_t *groups, GStrv *settings);
+
+/* ctest_order.c: DEPENDS and fixtures. `properties` has an object for each task. */
+void ctest_order_tasks(const GPtrArray *tasks, const json_t *properties);

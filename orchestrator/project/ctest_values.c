@@ -1,0 +1,116 @@
+#include "orchestrator/project/ctest.h"
+
+#include <string.h>
+
+/* Inside brackets CMake takes a backslash as itself. Returns the closing bracket. */
+static const char *translate_set(const char *at, GString *pattern)
+{
+    const char *first = at + 1 + (at[1] == '^');
+    g_string_append_len(pattern, at, first - at);
+    for (at = first; *at && (*at != ']' || at == first); at++)
+        g_string_append_printf(pattern, strchr("\\[]", *at) ? "\\%c" : "%c", *at);
+    g_string_append(pattern, *at ? "]" : "");
+    return *at ? at : at - 1;
+}
+
+/* CMake's expressions have no counts in braces and no escapes such as \d. A dot matches a newline,
+ * and ^ and $ match only at the ends of the whole output. */
+char *ctest_translate_patterns(char *const *patterns)
+{
+    GString *pattern = g_string_new("(?s-m)");
+    for (char *const *each = patterns; *each; each++) {
+        g_string_append(pattern, each == patterns ? "" : "|");
+        for (const char *at = *each; *at; at++) {
+            if (*at == '[')
+                at = translate_set(at, pattern);
+            else if (*at == '\\' && *++at)
+                g_string_append_printf(pattern, g_ascii_ispunct(*at) ? "\\%c" : "%c", *at);
+            else if (!*at)
+                break;
+            else if (*at == '$')
+                g_string_append(pattern, "$(?!\\n)");
+            else
+                g_string_append_printf(pattern, *at == '{' ? "\\%c" : "%c", *at);
+        }
+    }
+    return g_string_free(pattern, FALSE);
+}
+
+/* The last setting of a name wins; one with no value removes the variable. */
+static const char *look_up(char *const *settings, const char *name)
+{
+    const char *value = g_getenv(name);
+    size_t length = strlen(name);
+    for (; *settings; settings++)
+        if (strncmp(*settings, name, length) == 0 && strchr("=", (*settings)[length]))
+            value = (*settings)[length] ? *settings + length + 1 : NULL;
+    return value;
+}
+
+static void set(GStrv *settings, const char *name, const char *value)
+{
+    guint count = g_strv_length(*settings);
+    char *setting = g_strjoin("=", name, value, NULL);
+    *settings = g_renew(char *, *settings, count + 2);
+    (*settings)[count] = setting;
+    (*settings)[count + 1] = NULL;
+}
+
+bool ctest_modify_environment(GStrv *settings, char *const *base, const char *modification)
+{
+    static const struct {
+        const char *prefix, *separator;
+    } LISTS[] = {{"string_", ""}, {"path_list_", ":"}, {"cmake_list_", ";"}};
+    g_auto(GStrv) parts = g_regex_split_simple("^([^=]+)=([a-z_]+):", modification, G_REGEX_RAW, 0);
+    if (g_strv_length(parts) < 3)
+        return false;
+    const char *name = parts[1], *operation = parts[2], *given = parts[3] ? parts[3] : "";
+    const char *old = look_up(*settings, name);
+    for (size_t i = 0; i < G_N_ELEMENTS(LISTS); i++) {
+        if (!g_str_has_prefix(operation, LISTS[i].prefix))
+            continue;
+        const char *where = operation + strlen(LISTS[i].prefix);
+        bool is_front = g_str_equal(where, "prepend");
+        g_autofree char *joined = !old || !*old
+                                      ? g_strdup(given)
+                                      : g_strjoin(LISTS[i].separator, is_front ? given : old,
+                                                  is_front ? old : given, NULL);
+        set(settings, name, joined);
+        return is_front || g_str_equal(where, "append");
+    }
+    bool is_set = g_str_equal(operation, "set"), is_reset = g_str_equal(operation, "reset");
+    set(settings, name, is_set ? given : is_reset ? look_up(base, name) : NULL);
+    return is_set || is_reset || g_str_equal(operation, "unset");
+}
+
+/* A test sees only its own devices, so their ids count from 0. */
+int ctest_assign_resources(const json_t *groups, GStrv *settings)
+{
+    int gpus = 0;
+    bool are_all_gpus = true;
+    g_autofree char *count = g_strdup_printf("%zu", json_array_size(groups));
+    set(settings, "CTEST_RESOURCE_GROUP_COUNT", count);
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        g_autofree char *group = g_strdup_printf("CTEST_RESOURCE_GROUP_%zu", i);
+        g_autoptr(GString) types = g_string_new(NULL);
+        size_t k;
+        json_t *need;
+        json_array_foreach (json_object_get(json_array_get(groups, i), "requirements"), k, need) {
+            const char *type = json_get_text(need, ".type");
+            are_all_gpus &= type && strstr(type, "gpu");
+            if (!type || !strstr(type, "gpu"))
+                continue;
+            g_autofree char *upper = g_ascii_strup(type, -1);
+            g_autofree char *name = g_strconcat(group, "_", upper, NULL);
+            const char *earlier = types->len ? g_environ_getenv(*settings, name) : NULL;
+            g_autofree char *value =
+                g_strdup_printf("%s%sid:%d,slots:%" G_GINT64_FORMAT, earlier ? earlier : "",
+                                earlier ? ";" : "", gpus++, json_get_int(need, "slots"));
+            if (!earlier)
+                g_string_append_printf(types, "%s%s", types->len ? "," : "", type);
+            *settings = g_environ_setenv(*settings, name, value, TRUE);
+        }
+        set(settings, group, types->str);
+    }
+    return are_all_gpus ? gpus : -1;
+}
