@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <malloc.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
 static bool attempt(const Channel *channel, const DeviceOps *device, const Job *job, Result *result)
@@ -91,7 +90,6 @@ void device_main(Channel *channel, const char *platform_name)
     mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES);
     while (take_job(channel, platform->device))
         continue;
-    /* A driver's exit handlers undo, slowly, what the kernel is about to undo anyway. */
-    if (platform->monitor && fflush(NULL) == 0)
-        _Exit(EXIT_SUCCESS);
+    if (platform->monitor)
+        runner_exit_quickly();
 }

@@ -60,4 +60,5 @@ void keeper_main(Channel *channel, const char *platform_name)
     platform->monitor->watch();
     for (json_t *question; (question = channel_receive(channel)); json_decref(question))
         channel_send(channel, answer(platform->monitor, question), NULL, 0);
+    runner_exit_quickly();
 }

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <stdlib.h>
 
 static const struct {
     const char *name;
@@ -33,6 +34,12 @@ const Platform *runner_load_platform(const char *name, Result *result)
     if (!platform)
         result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s; reinstall cordon", dlerror());
     return platform;
+}
+
+void runner_exit_quickly(void)
+{
+    (void)fflush(NULL);
+    _Exit(EXIT_SUCCESS);
 }
 
 int main(int argc, char **argv)

@@ -23,3 +23,7 @@ char *runner_module_path(const char *platform_name);
 
 /* NULL, with the result set, when this installation lacks the module. */
 const Platform *runner_load_platform(const char *name, Result *result);
+
+/* For a process that has a driver open, whose exit handlers undo slowly what the kernel is about to
+ * undo anyway. */
+G_NORETURN void runner_exit_quickly(void);

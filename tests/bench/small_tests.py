@@ -21,6 +21,14 @@ from pathlib import Path
 
 ELEMENTS = 1 << 20
 CTEST_JOBS = (1, 4, 8, 16)
+SHARING = " --per-device 3 --single-stream"
+COMPARISONS = (
+    ("cordon", "CTest's best", "cold"),
+    ("cordon", "CTest's best", "warm"),
+    ("cordon --isolation worker", "pytest with CuPy", "warm"),
+    ("cordon --ctest", "ctest -j1", "warm"),
+    (f"cordon --ctest{SHARING}", "CTest's best", "warm"),
+)
 
 KERNEL = """extern "C" __global__ void kernel{k}(int n, const float *x, float *y)
 {{
@@ -122,12 +130,16 @@ def measure_round(root: Path, cordon: str, times: dict[tuple[str, str], list[flo
     build = ["cmake", "--build", ".cache/build"]
     shutil.rmtree(root / ".cache", ignore_errors=True)
     building = timed(root, [*configure, "-DCMAKE_CUDA_ARCHITECTURES=native"], build)
-    for jobs in CTEST_JOBS:
-        testing = timed(root, ["ctest", "--test-dir", ".cache/build", f"-j{jobs}"])
-        times[f"CMake, Ninja, ctest -j{jobs}", "cold"].append(building + testing)
-        times[f"CMake, Ninja, ctest -j{jobs}", "warm"].append(testing)
-
     run = [cordon, "run", "-p", "cuda", "-d", "0"]
+    ctest = ["ctest", "--test-dir", ".cache/build"]
+    suites = {f"ctest -j{jobs}": [*ctest, f"-j{jobs}"] for jobs in CTEST_JOBS}
+    for options in ("", SHARING):
+        suites[f"cordon --ctest{options}"] = [*run, "--ctest", ".cache/build", *options.split()]
+    for name, command in suites.items():
+        testing = timed(root, command)
+        times[name, "cold"].append(building + testing)
+        times[name, "warm"].append(testing)
+
     tools = {"cordon": run, "cordon --isolation worker": [*run, "--isolation", "worker"]}
     if importlib.util.find_spec("cupy"):
         tools["pytest with CuPy"] = [sys.executable, "-m", "pytest", "-q", "test_all.py"]
@@ -158,13 +170,12 @@ def main() -> None:
             f"({min(times[name, state]):.2f} to {max(times[name, state]):.2f})"
             for state in ("cold", "warm")
         ]
-        print(f"{name:28}", *cells, sep="  ")
+        print(f"{name:46}", *cells, sep="  ")
     for state in ("cold", "warm"):
-        best = min(medians[name, state] for name in names if "ctest" in name)
-        print(f"{state}: cordon is {best / medians['cordon', state]:.2f}x CTest's best")
-    if "pytest with CuPy" in names:
-        ratio = medians["pytest with CuPy", "warm"] / medians["cordon --isolation worker", "warm"]
-        print(f"warm: --isolation worker is {ratio:.2f}x pytest with CuPy")
+        medians["CTest's best", state] = min(medians[f"ctest -j{j}", state] for j in CTEST_JOBS)
+    for ours, peer, state in COMPARISONS:
+        if (peer, state) in medians:
+            print(f"{state}: {ours} is {medians[peer, state] / medians[ours, state]:.2f}x {peer}")
 
 
 if __name__ == "__main__":
