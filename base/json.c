@@ -48,8 +48,9 @@ GStrv json_dup_strv(const json_t *object, const char *key)
 
 json_t *json_from_result(const Result *result)
 {
-    return json_pack("{ss so so}", "outcome", outcome_name(result->outcome), "message",
-                     json_text(result->message), "detail", json_text(result->detail));
+    return json_pack("{ss so so sO*}", "outcome", outcome_name(result->outcome), "message",
+                     json_text(result->message), "detail", json_text(result->detail), "map",
+                     result->map);
 }
 
 void json_get_result(const json_t *object, Result *result)
@@ -58,6 +59,7 @@ void json_get_result(const json_t *object, Result *result)
     result->outcome = outcome_from_name(json_get_text(object, "outcome"));
     result->message = g_strdup(json_get_text(object, "message"));
     result->detail = g_strdup(json_get_text(object, "detail"));
+    result->map = json_incref(json_object_get(object, "map"));
 }
 
 static int append(const char *bytes, size_t size, void *line)

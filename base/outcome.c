@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <jansson.h>
+
 static const char *const NAMES[] = {
     [OUTCOME_NONE] = "none",
     [OUTCOME_PASS] = "pass",
@@ -58,13 +60,15 @@ void result_add_detail(Result *result, const char *format, ...)
 void result_copy(Result *to, const Result *from)
 {
     result_clear(to);
-    *to = (Result){from->outcome, g_strdup(from->message), g_strdup(from->detail)};
+    *to = (Result){from->outcome, g_strdup(from->message), g_strdup(from->detail),
+                   json_incref(from->map)};
 }
 
 void result_clear(Result *result)
 {
     g_free(result->message);
     g_free(result->detail);
+    json_decref(result->map);
     *result = (Result){0};
 }
 

@@ -16,6 +16,8 @@ typedef struct {
     bool by_bits;
     GMutex lock;
     Difference difference;
+    const DifferenceMap *map; /* or NULL */
+    int64_t *counts;          /* for each of its cells */
     int64_t first_nan;
     bool any_nonzero, any_beyond_zero;
 } Scan;
@@ -51,7 +53,14 @@ static void merge(Difference *total, Difference part)
     total->count += part.count;
 }
 
-static void compare_chunk(const Scan *scan, int64_t first, int64_t count, Difference *difference)
+static int64_t cell_of(const DifferenceMap *map, int64_t index)
+{
+    return (index / map->width >> __builtin_ctzll(map->cell_height)) * map->columns +
+           (index % map->width >> __builtin_ctzll(map->cell_width));
+}
+
+static void compare_chunk(const Scan *scan, int64_t first, int64_t count, Difference *difference,
+                          int64_t *counts)
 {
     const Tensor *tensor = scan->tensor;
     size_t size = dtype_info(tensor->dtype)->size;
@@ -68,7 +77,11 @@ static void compare_chunk(const Scan *scan, int64_t first, int64_t count, Differ
                           : matches(got[i], want[i], tensor->rtol, tensor->atol))
             continue;
         double error = fabs(got[i] - want[i]);
-        merge(difference, (Difference){1, first + i, first + i, isnan(error) ? INFINITY : error});
+        if (scan->map)
+            counts[cell_of(scan->map, first + i)]++;
+        else
+            merge(difference,
+                  (Difference){1, first + i, first + i, isnan(error) ? INFINITY : error});
     }
 }
 
@@ -76,10 +89,13 @@ static void compare_range(int64_t begin, int64_t end, void *data)
 {
     Scan *scan = data;
     Difference difference = {0};
+    int64_t counts[MAP_MAX_CELLS] = {0};
     for (int64_t first = begin; first < end; first += VECTOR_CHUNK)
-        compare_chunk(scan, first, MIN(VECTOR_CHUNK, end - first), &difference);
+        compare_chunk(scan, first, MIN(VECTOR_CHUNK, end - first), &difference, counts);
     g_mutex_lock(&scan->lock);
     merge(&scan->difference, difference);
+    for (int i = 0; scan->map && i < MAP_MAX_CELLS; i++)
+        scan->counts[i] += counts[i];
     g_mutex_unlock(&scan->lock);
 }
 
@@ -90,14 +106,54 @@ Difference compare_bits(const Tensor *tensor, const void *got, const void *want,
     return scan.difference;
 }
 
+/* Doubles cannot tell large 64-bit integers apart. */
+static bool needs_bits(const Tensor *tensor)
+{
+    return !dtype_info(tensor->dtype)->is_float && tensor->rtol == 0 && tensor->atol == 0;
+}
+
 Difference compare_values(const Tensor *tensor, const void *got, const void *want, int threads)
 {
-    /* Doubles cannot tell large 64-bit integers apart. */
-    if (!dtype_info(tensor->dtype)->is_float && tensor->rtol == 0 && tensor->atol == 0)
+    if (needs_bits(tensor))
         return compare_bits(tensor, got, want, threads);
     Scan scan = {.tensor = tensor, .got = got, .want = want};
     parallel_for(tensor_count(tensor), threads, compare_range, &scan);
     return scan.difference;
+}
+
+/* Cuts a side into at most `most` cells, and returns their number. */
+static int divide(int64_t length, int most, int64_t *cell)
+{
+    for (*cell = 1; (length - 1) / *cell >= most;)
+        *cell *= 2;
+    return (int)((length - 1) / *cell) + 1;
+}
+
+DifferenceMap compare_map(const Tensor *tensor, const void *got, const void *want, bool by_bits,
+                          int threads)
+{
+    DifferenceMap map = {.width = 1};
+    for (int axis = 0; axis < tensor->rank; axis++)
+        map.width = tensor->shape[axis] > 1 ? tensor->shape[axis] : map.width;
+    map.height = tensor_count(tensor) / map.width;
+    map.rows = divide(map.height, MAP_MAX_ROWS, &map.cell_height);
+    map.columns =
+        divide(map.width, MIN(MAP_MAX_COLUMNS, MAP_MAX_CELLS / map.rows), &map.cell_width);
+
+    int64_t counts[MAP_MAX_CELLS] = {0};
+    Scan scan = {.tensor = tensor,
+                 .got = got,
+                 .want = want,
+                 .by_bits = by_bits || needs_bits(tensor),
+                 .map = &map,
+                 .counts = counts};
+    parallel_for(tensor_count(tensor), threads, compare_range, &scan);
+    for (int i = 0; i < map.rows * map.columns; i++) {
+        int64_t size = MIN(map.cell_height, map.height - i / map.columns * map.cell_height) *
+                       MIN(map.cell_width, map.width - i % map.columns * map.cell_width);
+        map.cells[i] = (char)('0' + (counts[i] == size ? 9 : (counts[i] * 8 + size - 1) / size));
+    }
+    return map;
 }
 
 static void weakness_range(int64_t begin, int64_t end, void *data)

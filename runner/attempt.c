@@ -1,4 +1,5 @@
 /* One case on a device: lay out the tensors, launch, and examine everything that came back. */
+#include "base/json.h"
 #include "golden/compare.h"
 #include "golden/generate.h"
 #include "golden/sheet.h"
@@ -117,6 +118,18 @@ static char *describe_element(const Tensor *tensor, SheetEntry entry, const char
                            wanted);
 }
 
+static json_t *describe_map(const Tensor *tensor, const DifferenceMap *map)
+{
+    json_t *shape = json_array(), *rows = json_array();
+    for (int axis = 0; axis < tensor->rank; axis++)
+        json_array_append_new(shape, json_integer(tensor->shape[axis]));
+    for (int row = 0; row < map->rows; row++)
+        json_array_append_new(rows, json_stringn(map->cells + row * map->columns, map->columns));
+    return json_pack("{so so s[II] s[II] so}", "tensor", json_text(tensor->name), "shape", shape,
+                     "matrix", (json_int_t)map->height, (json_int_t)map->width, "cell",
+                     (json_int_t)map->cell_height, (json_int_t)map->cell_width, "rows", rows);
+}
+
 static bool check_values(const Attempt *attempt, guint index)
 {
     const Tensor *tensor = case_tensor(&attempt->plan->data, index);
@@ -147,6 +160,9 @@ static bool check_values(const Attempt *attempt, guint index)
                           tensor->rtol);
     else
         result_add_detail(attempt->result, "if it is meant to change, give it the role `inout`");
+    DifferenceMap map =
+        compare_map(tensor, got, entry.want ? entry.want : entry.initial, !entry.want, threads);
+    attempt->result->map = describe_map(tensor, &map);
     dump_mismatch(attempt->job, &attempt->plan->data, attempt->sheet, index, got, attempt->result);
     return result_set(
         attempt->result, OUTCOME_MISMATCH,

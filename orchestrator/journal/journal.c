@@ -234,6 +234,24 @@ void journal_end(Journal *journal, int attempt, const AttemptEnd *end)
     journal_write(journal, "end", fields);
 }
 
+void journal_build(Journal *journal, int task, Outcome outcome, int64_t started_us)
+{
+    journal_write(journal, "build",
+                  json_pack("{si sI ss}", "task", task, "microseconds",
+                            (json_int_t)(g_get_monotonic_time() - started_us), "outcome",
+                            outcome_name(outcome)));
+}
+
+void journal_probe(Journal *journal, const char *platform, int device, Outcome outcome,
+                   const char *finding, int64_t started_us)
+{
+    journal_write(journal, "probe",
+                  json_pack("{ss so sI ss so}", "platform", platform, "device",
+                            json_sprintf("%d", device), "microseconds",
+                            (json_int_t)(g_get_monotonic_time() - started_us), "outcome",
+                            outcome_name(outcome), "message", json_text(finding)));
+}
+
 void journal_verdict(Journal *journal, int task, Verdict verdict, const char *message,
                      const char *detail, const char *reproduce)
 {

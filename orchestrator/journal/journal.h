@@ -43,6 +43,12 @@ typedef struct {
 
 void journal_end(Journal *journal, int attempt, const AttemptEnd *end);
 
+/* A build or a probe that ends now. `started_us` is on the monotonic clock; `finding` may be NULL.
+ */
+void journal_build(Journal *journal, int task, Outcome outcome, int64_t started_us);
+void journal_probe(Journal *journal, const char *platform, int device, Outcome outcome,
+                   const char *finding, int64_t started_us);
+
 /* The texts may be NULL. */
 void journal_verdict(Journal *journal, int task, Verdict verdict, const char *message,
                      const char *detail, const char *reproduce);

@@ -38,6 +38,15 @@ static void device_free(void *data)
     g_free(device);
 }
 
+static void span_free(void *data)
+{
+    SpanRecord *span = data;
+    g_free(span->platform);
+    g_free(span->device);
+    result_clear(&span->result);
+    g_free(span);
+}
+
 Record *record_new(const char *directory)
 {
     Record *record = g_new(Record, 1);
@@ -45,6 +54,7 @@ Record *record_new(const char *directory)
                        .tasks = g_ptr_array_new_with_free_func(task_free),
                        .attempts = g_ptr_array_new_with_free_func(attempt_free),
                        .devices = g_ptr_array_new_with_free_func(device_free),
+                       .spans = g_ptr_array_new_with_free_func(span_free),
                        .dependencies = json_object(),
                        .notes = g_ptr_array_new_with_free_func(g_free)};
     return record;
@@ -58,6 +68,7 @@ void record_free(Record *record)
     g_ptr_array_unref(record->tasks);
     g_ptr_array_unref(record->attempts);
     g_ptr_array_unref(record->devices);
+    g_ptr_array_unref(record->spans);
     g_ptr_array_unref(record->notes);
     json_decref(record->dependencies);
     json_decref(record->shard);
@@ -126,6 +137,7 @@ static bool apply_device(Record *record, const json_t *event)
     take_text(&device->reason, event, "reason");
     device->is_simulated = json_get_bool(event, "simulated");
     device->is_quarantined = json_get_bool(event, "quarantined");
+    device->since_s = (double)json_get_int(event, "ms") / 1000;
     return true;
 }
 
@@ -157,6 +169,22 @@ static bool apply_end(Record *record, const json_t *event)
         g_clear_pointer(&attempt->log, g_free);
     attempt->status = (int)json_get_int(event, "status");
     attempt->seconds = (double)json_get_int(event, "microseconds") / G_USEC_PER_SEC;
+    return true;
+}
+
+static bool apply_span(Record *record, const json_t *event)
+{
+    bool is_build = find(record->tasks, event, "task");
+    if (!is_build && !(json_get_text(event, "platform") && json_get_text(event, "device")))
+        return false;
+    SpanRecord *span = g_new(SpanRecord, 1);
+    *span = (SpanRecord){.task = is_build ? (int)json_get_int(event, "task") : -1,
+                         .seconds = (double)json_get_int(event, "microseconds") / G_USEC_PER_SEC};
+    span->start_s = MAX(0, (double)json_get_int(event, "ms") / 1000 - span->seconds);
+    take_text(&span->platform, event, "platform");
+    take_text(&span->device, event, "device");
+    json_get_result(event, &span->result);
+    g_ptr_array_add(record->spans, span);
     return true;
 }
 
@@ -275,6 +303,8 @@ bool record_apply(Record *record, const json_t *event)
         {"end", apply_end},
         {"verdict", apply_verdict},
         {"task", apply_task},
+        {"build", apply_span},
+        {"probe", apply_span},
         {"device", apply_device},
         {"excuse", apply_excuse},
         {"evidence", apply_evidence},
@@ -327,6 +357,11 @@ ExitCode record_exit_code(const Record *record)
     return counts[VERDICT_PASS] + doubtful || json_get_bool(record->shard, "has_work")
                ? EXIT_NOTHING_FAILED
                : EXIT_NO_TASKS;
+}
+
+char *record_log_path(const Record *record, const AttemptRecord *attempt)
+{
+    return attempt->log ? g_canonicalize_filename(attempt->log, record->directory) : NULL;
 }
 
 guint record_count_attempts(const TaskRecord *task, const AttemptRecord **last, double *seconds)

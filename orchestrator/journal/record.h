@@ -26,7 +26,7 @@ typedef struct {
     json_t *trial; /* {purpose, commits} if it is a rerun to judge a dependency, or NULL */
     Result result; /* OUTCOME_NONE if it never ended */
     char *case_name;
-    char *log;      /* from the run's directory; NULL if nothing was printed */
+    char *log;      /* absolute, or from the run's directory; NULL if nothing was printed */
     char *evidence; /* what its device's check saw */
     char *excuse;   /* why it is not charged to the task, or NULL */
     int status;     /* a command's, as a shell would give it */
@@ -46,8 +46,17 @@ typedef struct {
 typedef struct {
     char *platform, *id, *uuid, *model;
     bool is_simulated, is_quarantined;
-    char *reason; /* why it was not used to the end, or NULL */
+    char *reason;   /* why it was not used to the end, or NULL */
+    double since_s; /* when it came to this state */
 } DeviceRecord;
+
+/* Work that is no attempt: a task's build, or a device's probe. */
+typedef struct {
+    int task;                /* -1 for a probe */
+    char *platform, *device; /* NULL for a build */
+    Result result;
+    double start_s, seconds;
+} SpanRecord;
 
 typedef struct {
     char *directory; /* the run's, or NULL */
@@ -57,7 +66,7 @@ typedef struct {
     int signal;
     guint planned; /* tasks */
     double seconds;
-    GPtrArray *tasks, *attempts, *devices;
+    GPtrArray *tasks, *attempts, *devices, *spans;
     GPtrArray *notes;     /* each said once */
     json_t *dependencies; /* {url, ref, current, pin, working_copy, offline}, by name */
     json_t *shard;        /* the `shard` event of a run that is one share of many, or NULL */
@@ -80,6 +89,9 @@ static inline bool attempt_is_own(const AttemptRecord *attempt)
 {
     return !attempt->is_cross_check && !attempt->trial;
 }
+
+/* Where its log lies, or NULL. */
+char *record_log_path(const Record *record, const AttemptRecord *attempt);
 
 /* The task's own attempts; the last is NULL if there is none. */
 guint record_count_attempts(const TaskRecord *task, const AttemptRecord **last, double *seconds);

@@ -5,8 +5,7 @@ enum { SCHEMA = 1, SIGNIFICANT_DIGITS = 9 };
 
 static json_t *attempt_to_json(const Record *record, const AttemptRecord *attempt)
 {
-    g_autofree char *log =
-        attempt->log ? g_build_filename(record->directory, attempt->log, NULL) : NULL;
+    g_autofree char *log = record_log_path(record, attempt);
     return json_pack("{ss? ss sf ss? ss? so ss? ss?}", "device", attempt->device, "outcome",
                      outcome_name(attempt->result.outcome), "seconds", attempt->seconds, "message",
                      attempt->result.message, "case", attempt->case_name, "log", json_text(log),

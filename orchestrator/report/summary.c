@@ -3,10 +3,9 @@
 
 #include <stdlib.h>
 
-static void print_path(Terminal *terminal, const char *directory, const char *name)
+static void print_path(Terminal *terminal, const char *path)
 {
     g_autofree char *here = realpath(".", NULL);
-    g_autofree char *path = g_build_filename(directory, name, NULL);
     const char *relative = here ? files_below(here, path) : NULL;
     terminal_add(terminal, STYLE_PLAIN, "%s", relative ? relative : path);
 }
@@ -19,9 +18,10 @@ static void print_attempt(const Record *record, const AttemptRecord *attempt, gu
                  outcome_name(attempt->result.outcome));
     if (attempt->excuse)
         terminal_add(terminal, STYLE_PLAIN, ", not charged: %s", attempt->excuse);
-    if (attempt->log) {
+    g_autofree char *log = record_log_path(record, attempt);
+    if (log) {
         terminal_add(terminal, STYLE_PLAIN, ", log ");
-        print_path(terminal, record->directory, attempt->log);
+        print_path(terminal, log);
     }
     terminal_end_line(terminal);
 }
@@ -164,7 +164,7 @@ void report_summary(const Record *record, Terminal *terminal)
     if (record->directory && record_exit_code(record) != EXIT_NOTHING_FAILED &&
         record->tasks->len) {
         terminal_add(terminal, STYLE_PLAIN, "Journal and logs: ");
-        print_path(terminal, record->directory, NULL);
+        print_path(terminal, record->directory);
         terminal_end_line(terminal);
     }
     print_totals(record, terminal);

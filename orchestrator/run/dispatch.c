@@ -18,6 +18,10 @@ static void on_prepared(Preparation *preparation, void *data)
     Unit *unit = data;
     const Session *session = unit->lane->session;
     unit->preparation = preparation;
+    const Task *task = unit->row->entry->task;
+    if (task->kernels || task->command->build)
+        journal_build(session->journal, unit->row->id, preparation->result.outcome,
+                      unit->prepare_started_us);
     if (session->loop->stop_reason)
         return;
     const Result *result = &preparation->result;

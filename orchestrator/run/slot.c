@@ -106,10 +106,34 @@ static void end_probation(Slot *slot)
                  slot->lane->platform->name, device->id);
 }
 
+typedef struct {
+    Slot *slot;
+    int64_t started_us;
+} Checking;
+
+static void journal_check(const Checking *checking, const CheckReport *report)
+{
+    static const Outcome OUTCOMES[] = {
+        [CHECK_HEALTHY] = OUTCOME_PASS,
+        [CHECK_CONTAINED] = OUTCOME_PASS,
+        [CHECK_BUSY] = OUTCOME_INTERRUPTED,
+        [CHECK_UNOPENED] = OUTCOME_DEVICE_ERROR,
+        [CHECK_ENVIRONMENT] = OUTCOME_ENVIRONMENT_ERROR,
+        [CHECK_FAILED] = OUTCOME_DEVICE_ERROR,
+    };
+    const Lane *lane = checking->slot->lane;
+    const char *stop_reason = lane->session->loop->stop_reason;
+    journal_probe(lane->session->journal, lane->platform->name, checking->slot->station->device->id,
+                  stop_reason ? OUTCOME_INTERRUPTED : OUTCOMES[report->result],
+                  stop_reason ? stop_reason : report->reason, checking->started_us);
+}
+
 static void on_checked(const CheckReport *report, void *data)
 {
-    Slot *slot = data;
+    g_autofree Checking *checking = data;
+    Slot *slot = checking->slot;
     Lane *lane = slot->lane;
+    journal_check(checking, report);
     if (lane->session->loop->stop_reason)
         return;
     int attempt = slot->checked_attempt;
@@ -145,7 +169,8 @@ void slot_check(Slot *slot, int after_attempt)
                                         station->allows_early,
                             .drill = drill_next(drills, station->device->id, true, &station->drill),
                             .timeout_ms = settings_probe_timeout_ms(settings, lane->platform)};
-    check_start(station, &request, on_checked, slot);
+    Checking checking = {slot, g_get_monotonic_time()};
+    check_start(station, &request, on_checked, g_memdup2(&checking, sizeof checking));
 }
 
 void slot_quarantine(Slot *slot, const char *reason)
