@@ -1,7 +1,9 @@
 /* What the subcommands share. */
 #include "orchestrator/cli/commands.h"
 
+#include "orchestrator/journal/merge.h"
 #include "orchestrator/project/ctest.h"
+#include "orchestrator/project/shard.h"
 #include "orchestrator/report/report.h"
 
 #include <errno.h>
@@ -65,7 +67,8 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
             workload->warnings,
             g_strdup_printf("None of the %u tasks is selected; `cordon list` shows them",
                             workload->tasks->len));
-    return true;
+    return shard_apply(&settings->selection, settings->seed, workload->entries, &workload->split,
+                       error);
 }
 
 void workload_clear(Workload *workload)
@@ -73,6 +76,7 @@ void workload_clear(Workload *workload)
     g_clear_pointer(&workload->entries, g_ptr_array_unref);
     g_clear_pointer(&workload->tasks, g_ptr_array_unref);
     g_clear_pointer(&workload->warnings, g_ptr_array_unref);
+    g_clear_pointer(&workload->split, json_decref);
     g_clear_pointer(&workload->project, project_free);
 }
 
@@ -130,6 +134,9 @@ int command_execute(bool (*execute)(const RunRequest *, GError **), const Worklo
 {
     Progress *progress = progress_new(journal_record(journal), stderr);
     journal_listen(journal, progress_on_event, progress);
+    if (workload->split)
+        merge_mark_shard(journal, workload->split, options->settings.selection.shard,
+                         options->settings.only_failed, NULL);
     bool ran = execute(&(RunRequest){.settings = &options->settings,
                                      .root = workload->project->root,
                                      .entries = workload->entries,

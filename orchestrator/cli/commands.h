@@ -16,7 +16,7 @@ typedef struct {
 } Command;
 
 extern const Command COMMAND_RUN, COMMAND_LIST, COMMAND_BUILD, COMMAND_INIT, COMMAND_REPORT,
-    COMMAND_QUARANTINE, COMMAND_EXEC;
+    COMMAND_QUARANTINE, COMMAND_EXEC, COMMAND_SUBMIT;
 
 /* Parses arguments, which do not include the program's or the command's name, on top of what
  * `options` already holds. */
@@ -27,11 +27,15 @@ bool command_parse(const Command *command, char *const *arguments, Options *opti
 typedef struct {
     Project *project;
     GPtrArray *tasks, *entries, *warnings;
+    json_t *split; /* project/shard.h; NULL without --shard */
 } Workload;
 
 bool workload_load(Workload *workload, const Settings *settings, GError **error);
 void workload_clear(Workload *workload);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Workload, workload_clear)
+
+/* In --out, or else in a new directory. */
+Journal *command_create_journal(const Options *options, const char *root, GError **error);
 
 /* Prints the summary and writes the reports that were asked for. Returns the exit code. */
 int command_report(const Record *record, const Options *options);

@@ -62,7 +62,7 @@ static int list_main(Options *options, GError **error)
     }
     if (workload.entries->len && g_strcmp0(options->json, "-") != 0)
         print_table(workload.entries);
-    int code = EXIT_NO_TASKS;
+    int code = json_get_bool(workload.split, "has_work") ? EXIT_NOTHING_FAILED : EXIT_NO_TASKS;
     for (guint i = 0; i < workload.entries->len && code != EXIT_TASK_FAILED; i++) {
         const Entry *entry = workload.entries->pdata[i];
         code = entry->task->error   ? EXIT_TASK_FAILED

@@ -6,7 +6,7 @@
 
 static const Command *const COMMANDS[] = {
     &COMMAND_RUN,    &COMMAND_LIST,       &COMMAND_BUILD, &COMMAND_INIT,
-    &COMMAND_REPORT, &COMMAND_QUARANTINE, &COMMAND_EXEC,
+    &COMMAND_REPORT, &COMMAND_QUARANTINE, &COMMAND_EXEC,  &COMMAND_SUBMIT,
 };
 
 static void print_help(void)

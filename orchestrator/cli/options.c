@@ -3,13 +3,10 @@
 #include "base/text.h"
 #include "orchestrator/device/drill.h"
 #include "orchestrator/device/inventory.h"
-#include "orchestrator/policy/policy.h"
 #include "orchestrator/project/units.h"
 
 #include <stddef.h>
 #include <string.h>
-
-enum { DEFAULT_TIMEOUT_MS = 600 * 1000, DEFAULT_SEED = 1 };
 
 typedef struct Option Option;
 typedef bool (*Setter)(const Option *option, const char *value, void *field, GError **error);
@@ -206,6 +203,8 @@ static const Option OPTIONS[] = {
      .help = "The I-th of N shares of the tasks, from 1; the same on every machine"},
     {"durations", 0, "FILE", OPTIONS_SELECT, set_path, SETTING(selection.durations),
      .help = "Balance the shards by the times in an earlier run's --json"},
+    {"split", 0, "FILE", OPTIONS_SELECT, set_path, SETTING(selection.split),
+     .help = "Take the shards from this file, which `cordon submit` writes for its jobs"},
     {"failed", 0, NULL, OPTIONS_SELECT, set_switch, SETTING(only_failed),
      .help = "Only tasks that did not pass when they last ran"},
     {"changed", 0, NULL, OPTIONS_RUN, set_switch, SETTING(only_changed),
@@ -265,9 +264,9 @@ static const Option OPTIONS[] = {
     {"trace", 0, "FILE", OPTIONS_FORMATS, set_path, offsetof(Options, trace),
      .help = "Write a timeline that Perfetto opens"},
     {"shards", 0, "N", OPTIONS_SUBMIT, set_count, offsetof(Options, shards),
-     .help = "Jobs to spread the tasks over", 1, 10000},
+     .help = "Jobs to spread the tasks over (default: 4)", 1, 1000},
     {"gpus", 0, "N", OPTIONS_SUBMIT, set_count, offsetof(Options, gpus),
-     .help = "GPUs to ask for in each job", 0, 1024},
+     .help = "GPUs to ask for in each job (default: what the widest task needs)", 0, 1024},
     {"sbatch", 0, "OPTION", OPTIONS_SUBMIT, add_text, offsetof(Options, sbatch_options),
      .help = "Passed to sbatch, as in --sbatch=--partition=gpu; repeatable"},
     {"reason", 0, "TEXT", OPTIONS_QUARANTINE, set_text, offsetof(Options, reason),
@@ -306,6 +305,23 @@ void options_spell_out(char *const *arguments, bool end_at_first_word, GStrvBuil
     g_strv_builder_addv(words, (const char **)arguments);
 }
 
+GStrv options_without(char *const *arguments, const char *const *names)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    while (*arguments && !g_str_equal(*arguments, "--")) {
+        const char *word = *arguments++;
+        g_autofree char *spelling = g_strndup(word, strcspn(word, "="));
+        const Option *option = word[0] == '-' ? find_option(spelling) : NULL;
+        bool is_whole = option && (word[1] == '-' ? word[strlen(spelling)] : word[2]);
+        const char *value = option && option->placeholder && !is_whole ? *arguments : NULL;
+        arguments += value != NULL;
+        if (!option || !g_strv_contains(names, option->name))
+            g_strv_builder_add_many(words, word, value, NULL);
+    }
+    g_strv_builder_addv(words, (const char **)arguments);
+    return g_strv_builder_end(words);
+}
+
 static gboolean on_option(const char *spelling, const char *value, void *options, GError **error)
 {
     const Option *option = find_option(spelling);
@@ -328,77 +344,4 @@ void options_attach(GOptionContext *context, OptionGroups groups, Options *optio
             g_option_group_add_entries(group, entries);
     }
     g_option_context_set_main_group(context, group);
-}
-
-static char *default_directory(const char *variable, const char *base)
-{
-    const char *named = g_getenv(variable);
-    return named && *named ? g_canonicalize_filename(named, NULL)
-                           : g_build_filename(base, "cordon", NULL);
-}
-
-void options_init(Options *options)
-{
-    Limits limits = limits_of_host();
-    const char *state = g_getenv("CORDON_STATE");
-    *options = (Options){
-        .gpus = -1,
-        .settings = {.selection.runtime = -1,
-                     .repeat = 1,
-                     .per_device = 1,
-                     .timeout_ms = DEFAULT_TIMEOUT_MS,
-                     .fetch_timeout_ms = DEFAULT_TIMEOUT_MS,
-                     .retries = POLICY_DEFAULT_RETRIES,
-                     .jobs = limits_jobs(limits),
-                     .seed = DEFAULT_SEED,
-                     .sim_checks = true,
-                     .cache_directory = default_directory("CORDON_CACHE", g_get_user_cache_dir()),
-                     .state_directory = default_directory("CORDON_STATE", g_get_user_state_dir()),
-                     .state_is_named = state && *state,
-                     .limits = limits}};
-}
-
-void options_clear(Options *options)
-{
-    Settings *settings = &options->settings;
-    g_strfreev(settings->selection.filters);
-    g_strfreev(settings->selection.tags);
-    g_free(settings->selection.case_name);
-    g_strfreev(settings->paths);
-    g_free(settings->devices);
-    g_strfreev(settings->archs);
-    g_strfreev(settings->pins);
-    g_free(settings->cache_directory);
-    g_free(settings->state_directory);
-    g_clear_pointer(&settings->drills, g_array_unref);
-    g_strfreev(options->arguments);
-    g_free(options->out);
-    g_free(options->resume);
-    g_free(options->json);
-    g_free(options->junit);
-    g_free(options->html);
-    g_free(options->trace);
-    g_strfreev(options->sbatch_options);
-    g_free(settings->selection.durations);
-    g_free(settings->ctest_directory);
-    g_free(options->reason);
-}
-
-bool options_check(const Options *options, GError **error)
-{
-    const Selection *selection = &options->settings.selection;
-    bool any_simulated = !selection->platforms;
-    for (int i = 0; i < PLATFORM_COUNT; i++)
-        any_simulated |= selection->platforms >> i & 1 && PLATFORMS[i].is_simulated;
-    if (options->settings.drills && !any_simulated)
-        return error_set(error, "--sim-fault is for simulated devices; use -p cudasim");
-    if (options->settings.ctest_directory && selection->platforms & (selection->platforms - 1))
-        return error_set(error, "a CTest suite runs on one platform at a time; give -p once");
-    if (options->settings.ctest_directory && options->settings.paths[0])
-        return error_set(error, "--ctest takes no paths; select its tests with -k or --tag");
-    if (selection->all_cases && selection->case_name)
-        return error_set(error, "--all and --case exclude each other; give one");
-    if (options->settings.bisects && options->settings.pin_first)
-        return error_set(error, "--bisect and --pin-first exclude each other; give one");
-    return true;
 }

@@ -18,6 +18,9 @@ typedef enum {
     OPTIONS_DEPENDENCY = 1 << 11,
     OPTIONS_FORMATS = 1 << 12,
     OPTIONS_SUBMIT = 1 << 13,
+    OPTIONS_OF_RUN = OPTIONS_PLATFORM | OPTIONS_SELECT | OPTIONS_DEVICE | OPTIONS_LIMIT |
+                     OPTIONS_COMPILE | OPTIONS_RUN | OPTIONS_REPORT | OPTIONS_FORMATS |
+                     OPTIONS_PLACES | OPTIONS_STRICT | OPTIONS_DEPENDENCY,
 } OptionGroups;
 
 typedef struct {
@@ -43,3 +46,6 @@ bool options_check(const Options *options, GError **error);
 /* Adds the arguments to `words`, with `-j4` as `-j 4`, which is the only form that GLib takes.
  * Options end at `--`, and with `end_at_first_word` at the first argument that is none. */
 void options_spell_out(char *const *arguments, bool end_at_first_word, GStrvBuilder *words);
+
+/* Arguments that have been parsed without error, less the options of these long names. */
+GStrv options_without(char *const *arguments, const char *const *names);

@@ -4,7 +4,7 @@
 #include <glib/gstdio.h>
 
 /* A checkout that cannot be written must still run. */
-static Journal *create_journal(const Options *options, const char *root, GError **error)
+Journal *command_create_journal(const Options *options, const char *root, GError **error)
 {
     if (options->out)
         return journal_create(options->out, error);
@@ -20,7 +20,7 @@ static int run_with(const Options *options, Journal *resumed, GError **error)
     if (!workload_load(&workload, &options->settings, error))
         return EXIT_USAGE;
     g_autoptr(Journal) created =
-        resumed ? NULL : create_journal(options, workload.project->root, error);
+        resumed ? NULL : command_create_journal(options, workload.project->root, error);
     if (!resumed && !created)
         return EXIT_USAGE;
     return command_execute(run_tasks, &workload, resumed ? resumed : created, options, error);
@@ -68,8 +68,6 @@ const Command COMMAND_RUN = {
     .examples = "  cordon run                          every task's first case, on the simulators\n"
                 "  cordon run -p cuda --all            every case, on every NVIDIA GPU\n"
                 "  cordon run -d 0-3 --sim-fault 1:ecc  a drill with a bad device\n",
-    .groups = OPTIONS_PLATFORM | OPTIONS_SELECT | OPTIONS_DEVICE | OPTIONS_LIMIT | OPTIONS_COMPILE |
-              OPTIONS_RUN | OPTIONS_REPORT | OPTIONS_FORMATS | OPTIONS_PLACES | OPTIONS_STRICT |
-              OPTIONS_DEPENDENCY,
+    .groups = OPTIONS_OF_RUN,
     .main = run_main,
 };

@@ -11,6 +11,7 @@ typedef struct {
     bool all_cases;
     int shard, shard_count; /* the first is 1; no count means no sharding */
     char *durations;        /* a file that balances the shards, or NULL */
+    char *split;            /* a file that lists them, or NULL */
 } Selection;
 
 /* One task on one platform: a row of the summary. */

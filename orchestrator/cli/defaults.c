@@ -1,0 +1,81 @@
+/* Options before they are parsed, and after. */
+#include "orchestrator/cli/options.h"
+#include "orchestrator/policy/policy.h"
+
+enum { DEFAULT_TIMEOUT_MS = 600 * 1000, DEFAULT_SEED = 1 };
+
+static char *default_directory(const char *variable, const char *base)
+{
+    const char *named = g_getenv(variable);
+    return named && *named ? g_canonicalize_filename(named, NULL)
+                           : g_build_filename(base, "cordon", NULL);
+}
+
+void options_init(Options *options)
+{
+    Limits limits = limits_of_host();
+    const char *state = g_getenv("CORDON_STATE");
+    *options = (Options){
+        .gpus = -1,
+        .settings = {.selection.runtime = -1,
+                     .repeat = 1,
+                     .per_device = 1,
+                     .timeout_ms = DEFAULT_TIMEOUT_MS,
+                     .fetch_timeout_ms = DEFAULT_TIMEOUT_MS,
+                     .retries = POLICY_DEFAULT_RETRIES,
+                     .jobs = limits_jobs(limits),
+                     .seed = DEFAULT_SEED,
+                     .sim_checks = true,
+                     .cache_directory = default_directory("CORDON_CACHE", g_get_user_cache_dir()),
+                     .state_directory = default_directory("CORDON_STATE", g_get_user_state_dir()),
+                     .state_is_named = state && *state,
+                     .limits = limits}};
+}
+
+void options_clear(Options *options)
+{
+    Settings *settings = &options->settings;
+    g_strfreev(settings->selection.filters);
+    g_strfreev(settings->selection.tags);
+    g_free(settings->selection.case_name);
+    g_strfreev(settings->paths);
+    g_free(settings->devices);
+    g_strfreev(settings->archs);
+    g_strfreev(settings->pins);
+    g_free(settings->cache_directory);
+    g_free(settings->state_directory);
+    g_clear_pointer(&settings->drills, g_array_unref);
+    g_strfreev(options->arguments);
+    g_free(options->out);
+    g_free(options->resume);
+    g_free(options->json);
+    g_free(options->junit);
+    g_free(options->html);
+    g_free(options->trace);
+    g_strfreev(options->sbatch_options);
+    g_free(settings->selection.durations);
+    g_free(settings->selection.split);
+    g_free(settings->ctest_directory);
+    g_free(options->reason);
+}
+
+bool options_check(const Options *options, GError **error)
+{
+    const Selection *selection = &options->settings.selection;
+    bool any_simulated = !selection->platforms;
+    for (int i = 0; i < PLATFORM_COUNT; i++)
+        any_simulated |= selection->platforms >> i & 1 && PLATFORMS[i].is_simulated;
+    if (options->settings.drills && !any_simulated)
+        return error_set(error, "--sim-fault is for simulated devices; use -p cudasim");
+    if (options->settings.ctest_directory && selection->platforms & (selection->platforms - 1))
+        return error_set(error, "a CTest suite runs on one platform at a time; give -p once");
+    if (options->settings.ctest_directory && options->settings.paths[0])
+        return error_set(error, "--ctest takes no paths; select its tests with -k or --tag");
+    if (selection->split && !selection->shard_count)
+        return error_set(error, "--split needs --shard, to say which share to run");
+    if (selection->all_cases && selection->case_name)
+        return error_set(error, "--all and --case exclude each other; give one");
+    if (options->settings.bisects && options->settings.pin_first)
+        return error_set(error, "--bisect and --pin-first exclude each other; give one");
+    return true;
+}

@@ -1,0 +1,99 @@
+#include "orchestrator/cli/commands.h"
+#include "orchestrator/journal/merge.h"
+#include "orchestrator/slurm/submission.h"
+
+enum { DEFAULT_SHARDS = 4 };
+
+/* What concerns the run as a whole is not passed on to its jobs. */
+static const char *const OWN_OPTIONS[] = {"shards",   "gpus",  "sbatch", "durations",
+                                          "deadline", "out",   "json",   "junit",
+                                          "html",     "trace", NULL};
+
+static bool check(const Options *options, GError **error)
+{
+    const Selection *selection = &options->settings.selection;
+    if (selection->shard_count || selection->split)
+        return error_set(error, "submit makes the shards itself; give their number with --shards");
+    if (options->resume)
+        return error_set(error, "a submission cannot be resumed; submit it again, or give `cordon "
+                                "run --resume` the directory of one of its shards");
+    for (char **option = options->sbatch_options; option && *option; option++)
+        if (!g_regex_match_simple("^--?[A-Za-z]", *option, G_REGEX_RAW, 0))
+            return error_set(error,
+                             "--sbatch: '%s' is not an option; write each in one word, as in "
+                             "--sbatch=--partition=gpu",
+                             *option);
+    g_autofree char *sbatch = g_find_program_in_path("sbatch");
+    return sbatch ||
+           error_set(error, "sbatch is not on PATH; submit from a host of a Slurm cluster");
+}
+
+/* Enough for the widest task, which would otherwise be skipped. */
+static int gpus_needed(const GPtrArray *entries)
+{
+    int most = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        const Entry *entry = entries->pdata[i];
+        if (!entry->platform->is_simulated && !entry->task->error &&
+            !task_exclusion(entry->task, entry->platform))
+            most = MAX(most, MAX(entry->task->devices, 1));
+    }
+    return most;
+}
+
+/* The user's come last, so that their own --gres wins. */
+static GStrv sbatch_options(const Options *options, const GPtrArray *entries)
+{
+    int gpus = options->gpus >= 0 ? options->gpus : gpus_needed(entries);
+    g_autofree char *resource = g_strdup_printf("--gres=gpu:%d", gpus);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    if (gpus)
+        g_strv_builder_add(words, resource);
+    if (options->sbatch_options)
+        g_strv_builder_addv(words, (const char **)options->sbatch_options);
+    return g_strv_builder_end(words);
+}
+
+static int submit_main(Options *options, GError **error)
+{
+    if (!check(options, error))
+        return EXIT_USAGE;
+    Settings settings = options->settings;
+    settings.selection.shard_count = options->shards ? options->shards : DEFAULT_SHARDS;
+    /* Each job asks its own node's history. */
+    settings.only_failed = false;
+    g_auto(Workload) workload = {0};
+    if (!workload_load(&workload, &settings, error))
+        return EXIT_USAGE;
+    if (!workload.entries->len) {
+        g_autoptr(Journal) unwritten = journal_create(NULL, NULL);
+        return command_execute(run_tasks, &workload, unwritten, options, error);
+    }
+    g_autoptr(Journal) journal = command_create_journal(options, workload.project->root, error);
+    g_auto(GStrv) arguments = options_without(options->arguments, OWN_OPTIONS);
+    g_auto(GStrv) for_sbatch = sbatch_options(options, workload.entries);
+    if (!journal || !submission_run(&(SubmitRequest){.journal = journal,
+                                                     .split = workload.split,
+                                                     .arguments = arguments,
+                                                     .options = for_sbatch,
+                                                     .typed = options->arguments,
+                                                     .warnings = workload.warnings,
+                                                     .is_strict = settings.is_strict,
+                                                     .deadline_ms = settings.deadline_ms,
+                                                     .say = command_say},
+                                    error))
+        return EXIT_USAGE;
+    g_autoptr(Record) record =
+        merge_read((char *[]){journal_record(journal)->directory, NULL}, error);
+    return record ? command_report(record, options) : EXIT_USAGE;
+}
+
+const Command COMMAND_SUBMIT = {
+    .name = "submit",
+    .arguments = "[PATH...]",
+    .summary = "Spread a run over a Slurm cluster, and report on it as one",
+    .examples = "  cordon submit -p cuda --all --shards 16 --junit results.xml\n"
+                "  cordon submit -p hip --gpus 2 --sbatch=--partition=mi300 --sbatch=--time=30\n",
+    .groups = OPTIONS_OF_RUN | OPTIONS_SUBMIT,
+    .main = submit_main,
+};

@@ -1,0 +1,34 @@
+/* The jobs of a submission, and their files; for this directory alone.
+ *
+ *   RUN_DIR/NAME/I.TRY/      the run of shard I
+ *   RUN_DIR/NAME/I.TRY.log   what its job printed
+ *
+ * NAME is the jobs' name. It is new each time, so a job of an earlier submission into the same
+ * directory is never taken for one of this. */
+#pragma once
+
+#include "orchestrator/slurm/client.h"
+#include "orchestrator/slurm/submission.h"
+
+typedef struct {
+    const SubmitRequest *request;
+    Slurm slurm;
+    char *name, *directory, *log;
+    int count; /* of shards */
+} Jobs;
+
+bool jobs_init(Jobs *jobs, const SubmitRequest *request, Loop *loop, GError **error);
+void jobs_clear(Jobs *jobs);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Jobs, jobs_clear)
+
+/* These return the number of a job array, or 0. `left` has the names of the tasks to run as its
+ * keys, and `excluded` is a list of nodes or empty. */
+guint64 jobs_send_all(Jobs *jobs, GError **error);
+guint64 jobs_send_again(Jobs *jobs, int shard, int try, json_t *left, const char *excluded,
+                        GError **error);
+
+/* NULL while the job has written no journal. */
+Record *jobs_read_run(const Jobs *jobs, int shard, int try);
+
+/* The last thing that the job printed, or NULL. */
+char *jobs_last_words(const Jobs *jobs, int shard, int try);

@@ -1,0 +1,225 @@
+"""--shard, and `cordon report` of several runs."""
+
+import json
+import random
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import wait_for
+
+
+def share(project, shard, *arguments, **options):
+    listed = project.reporting("list", "--shard", shard, *arguments, **options)
+    assert listed.code == 0, listed
+    return [(task["name"], task["platform"]) for task in listed.report["tasks"]]
+
+
+def names(project, count, *arguments):
+    shares = (share(project, f"{i + 1}/{count}", *arguments) for i in range(count))
+    return [{name for name, _ in rows} for rows in shares]
+
+
+def run_shard(project, shard, out, *arguments, host="h", **options):
+    env = {"SLURMD_NODENAME": host}
+    return project.run("--shard", shard, "--out", out, *arguments, env=env, **options)
+
+
+def write_durations(project, seconds):
+    tasks = [
+        {"name": name, "platform": "cuda", "attempts": [{"outcome": "pass", "seconds": time}]}
+        for name, time in seconds.items()
+    ]
+    return project.write("times.json", json.dumps({"tasks": tasks}))
+
+
+@pytest.fixture
+def six(project):
+    for i in range(6):
+        project.shell_task(f"t{i}", f"echo I am t{i}; test ! -e broken")
+    return project
+
+
+def test_shards_are_even_and_hold_every_task_once_with_all_its_platforms(project):
+    for i in range(11):
+        project.shell_task(f"t{i}", "true")
+    shares = [share(project, f"{i}/4") for i in (1, 2, 3, 4)]
+    whole = share(project, "1/1")
+    assert len(whole) == 22 and sorted(row for rows in shares for row in rows) == sorted(whole)
+    assert sorted(len({name for name, _ in rows}) for rows in shares) == [2, 3, 3, 3]
+
+
+def test_the_split_is_the_same_whatever_the_host_has_or_remembers(six):
+    six.shell_task("t0", "true", requires={"env": ["ONLY_HERE"]})
+    six.shell_task("t3", "sleep 0.2; false", retries=0)
+    before = [share(six, f"{i}/3") for i in (1, 2, 3)]
+    assert six.run().verdicts["t0"] == "skip"
+    elsewhere = shutil.copytree(six.root, six.scratch / "elsewhere")
+    for place in (six.root, elsewhere):
+        after = [share(six, f"{i}/3", cwd=place, env={"ONLY_HERE": "1"}) for i in (1, 2, 3)]
+        assert after == before
+
+
+def test_durations_balance_the_shards(project):
+    chance = random.Random(7)
+    seconds = {f"t{i}": chance.expovariate(1 / 10) for i in range(60)}
+    for name in seconds:
+        project.shell_task(name, "true")
+    times = write_durations(project, seconds)
+
+    def longest(*arguments):
+        shards = names(project, 4, *arguments)
+        assert sorted(name for shard in shards for name in shard) == sorted(seconds)
+        return max(sum(seconds[name] for name in shard) for shard in shards)
+
+    assert longest("--durations", times) < 1.01 * sum(seconds.values()) / 4 < longest()
+
+
+def test_a_report_gives_the_durations_and_a_new_task_costs_the_mean(six):
+    report = six.run().report
+    for task in report["tasks"]:
+        task["attempts"][0]["seconds"] = 60 if task["name"] == "t3" else 0
+    times = six.write("times.json", json.dumps(report))
+    for i in range(7):
+        six.shell_task(f"new{i}", "true")
+    long, rest = names(six, 2, "-p", "cudasim", "--durations", times)
+    assert "t3" in long and len({name for name in rest if name.startswith("new")}) in (6, 7)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(None, "unable to open"), ("{\n!", "times.json:2:"), ("{}", "there is no list of `tasks`")],
+)
+def test_durations_that_cannot_be_read_are_refused(six, text, message):
+    if text:
+        six.write("times.json", text)
+    run = six.run("--shard", "1/2", "--durations", "times.json")
+    assert run.code == 2 and message in run.err and "--json of an earlier run" in run.err
+
+
+def test_ctest_tests_that_need_each_other_share_a_shard(project):
+    tests = "".join(f"add_test({name} true)\n" for name in ("a", "b", "c", "setup", "x", "y"))
+    project.write(
+        "tree/CTestTestfile.cmake",
+        tests + "set_tests_properties(setup PROPERTIES FIXTURES_SETUP f)\n"
+        "set_tests_properties(a b PROPERTIES FIXTURES_REQUIRED f)\n",
+    )
+    assert names(project, 2, "--ctest", "tree") == [{"setup", "a", "b"}, {"c", "x", "y"}]
+
+
+def test_a_shard_with_no_work_passes_unless_none_has_any(project):
+    project.shell_task("works", "true")
+    project.shell_task("skipped", "true", platforms=["hip"])
+    runs = [run_shard(project, f"{i}/3", f"out{i}") for i in (1, 2, 3)]
+    assert [run.verdicts for run in runs] == [{"works": "pass"}, {"skipped": "skip"}, {}]
+    assert [run.code for run in runs] == [0, 0, 0]
+    assert project.reporting("report", "out1", "out2", "out3").code == 0
+    assert project.reporting("report", "out1", "out2").code == 3
+    assert project.run("--shard", "1/3", "-k", "skipped").code == 4
+    assert project.run("--shard", "1/3", "-k", "nothing").code == 4
+
+
+def test_merged_shards_say_what_one_run_would_even_when_moved(six):
+    six.write("t4/broken", "")
+    for i in (1, 2, 3):
+        run_shard(six, f"{i}/3", f"out/{i}", "-d", 0, host="ab"[i % 2])
+    moved = (six.root / "out").rename(six.scratch / "artifacts")
+    merged = six.reporting("report", moved / "3", moved / "1", moved / "2", moved / "1")
+    assert merged.code == merged.report["exit_code"] == 1
+    assert list(merged.verdicts.items()) == sorted(six.run().verdicts.items())
+    assert merged.report["directory"] == str(moved)
+    assert [device["id"] for device in merged.report["devices"]] == ["b:0", "a:0", "b:0#2"]
+    for task, device in zip(merged.report["tasks"], ["b:0", "a:0", "b:0#2"] * 2, strict=True):
+        for attempt in task["attempts"]:
+            assert attempt["device"] == device
+            assert Path(attempt["log"]).read_text() == f"I am {task['name']}\n"
+    assert set(merged.outcomes("t4")) == {"crash"}
+
+
+def test_a_missing_shard_is_exit_3_and_named_with_its_tasks(six):
+    for i in (1, 3):
+        assert run_shard(six, f"{i}/3", f"out{i}").code == 0
+    for given in (["out1", "out3"], ["out1", "out2", "out3"]):
+        merged = six.reporting("report", *given)
+        assert merged.code == 3 and "shard 2/3 is missing" in merged.out
+        assert [name for name, v in merged.verdicts.items() if v == "not_run"] == ["t1", "t4"]
+    assert "shard 2/3, 3/3" in six.cordon("report", "out1").out
+    run_shard(six, "2/3", "out2")
+    assert six.cordon("report", "out1", "out2", "out3").code == 0
+    mistake = six.cordon("report", "out1", "out2", "out3", "out4")
+    assert mistake.code == 2 and "out4" in mistake.err
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        ["--seed", 2],
+        ["--all"],
+        ["-k", "good[01]"],
+        ["--shard", "2/3"],
+        ["--durations", "times.json"],
+    ],
+    ids=str,
+)
+def test_shards_of_different_runs_are_refused(project, difference):
+    project.good_tasks(3)
+    write_durations(project, {"good0": 1, "good1": 1, "good2": 9})
+    run_shard(project, "1/2", "one")
+    assert run_shard(project, "2/2", "other", *difference).code == 0
+    merged = project.reporting("report", "one", "other")
+    assert merged.code == 2 and "are not shards of one run" in merged.err and not merged.report
+
+
+def test_runs_of_different_tasks_merge_but_cannot_fill_each_others_gaps(six):
+    for platform in ("cudasim", "hipsim"):
+        six.run("--out", platform, "-d", 0, platform=platform)
+        for i in (1, 2):
+            run_shard(six, f"{i}/2", f"{platform}{i}", platform=platform)
+    whole = six.reporting("report", "cudasim", "hipsim")
+    assert (whole.code, len(whole.report["tasks"])) == (0, 12)
+    assert whole.task("t0", "hipsim")["attempts"][0]["device"] == "hipsim:0"
+    assert six.cordon("report", "cudasim1", "cudasim2", "hipsim1", "hipsim2").code == 0
+    assert six.cordon("report", "cudasim1", "hipsim2").code == 3
+    assert six.cordon("report", "cudasim", "cudasim1").code == 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_later_try_fills_the_gaps_of_an_earlier_and_hides_no_failure(project, number):
+    project.shell_task("a", "test -e ../b/begun", retries=0)
+    project.shell_task("b", "test -e begun || { touch begun; sleep 99; }")
+    first = project.start(
+        *("-p", "cudasim", "-d", 0, "--shard", "1/1", "--out", "first"), stdout=subprocess.DEVNULL
+    )
+    wait_for((project.root / "b/begun").exists)
+    wait_for(lambda: project.reporting("report", "first").verdicts["a"] == "fail")
+    first.send_signal(number)
+    project.finish(first)
+    assert run_shard(project, "1/1", "second").code == 0
+    for order in (["first", "second"], ["second", "first"]):
+        merged = project.reporting("report", *order)
+        assert (merged.code, merged.verdicts) == (1, {"a": "fail", "b": "pass"})
+        assert merged.outcomes("b") == ["interrupted", "pass"]
+
+
+def test_a_shard_that_is_cut_anywhere_is_never_complete_and_can_be_resumed(six):
+    for i in (1, 2):
+        run_shard(six, f"{i}/2", f"out{i}", "-d", 0)
+    journal = six.root / "out2/journal.jsonl"
+    lines = journal.read_text().splitlines(keepends=True)
+    last_verdict = max(i for i, line in enumerate(lines) if '"event":"verdict"' in line)
+    for kept in range(last_verdict + 1):
+        journal.write_text("".join(lines[:kept]))
+        merged = six.reporting("report", "out1", "out2")
+        assert (merged.code, len(merged.verdicts)) == (3, 6), kept
+    assert six.reporting("run", "--resume", "out2").code == 0
+    assert six.reporting("report", "out1", "out2").code == 0
+
+
+def test_a_damaged_list_of_shards_is_refused(six):
+    run_shard(six, "1/2", "out")
+    journal = six.root / "out/journal.jsonl"
+    journal.write_text(journal.read_text().replace('"count":2', '"count":1'))
+    merged = six.cordon("report", "out")
+    assert merged.code == 2 and "is damaged" in merged.err
