@@ -1,12 +1,14 @@
 /* What the subcommands share. */
 #include "orchestrator/cli/commands.h"
 
+#include "base/files.h"
 #include "orchestrator/journal/merge.h"
 #include "orchestrator/project/ctest.h"
 #include "orchestrator/project/shard.h"
 #include "orchestrator/report/report.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib/gstdio.h>
 
 bool command_parse(const Command *command, char *const *arguments, Options *options, GError **error)
@@ -99,22 +101,47 @@ bool command_write(const char *path, const GString *text, GError **error)
            error_set(error, "cannot write %s: %s", path, g_strerror(errno));
 }
 
+/* Nobody asked for it, so it is no failure of the run if it cannot be written. */
+static void add_step_summary(const Record *record, const char *path)
+{
+    g_autoptr(GString) text = report_step_summary(record);
+    g_auto(Fd) file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0 || !files_write_all(file, text->str, text->len))
+        command_say("cannot add to the step summary %s: %s", path, g_strerror(errno));
+}
+
 int command_report(const Record *record, const Options *options)
 {
-    int code = record_exit_code(record);
-    g_autoptr(GError) error = NULL;
+    const struct {
+        const char *path;
+        GString *(*make)(const Record *);
+    } files[] = {{options->json, report_json},
+                 {options->junit, report_junit},
+                 {options->html, report_html},
+                 {options->trace, report_trace}};
+    g_autoptr(GPtrArray) errors = g_ptr_array_new_with_free_func((GDestroyNotify)g_error_free);
+    FILE *stream = stdout;
     /* Files first: they matter most if we are killed now. */
-    if (options->json) {
-        g_autoptr(GString) text = report_json(record);
-        command_write(options->json, text, &error);
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        GError *error = NULL;
+        g_autoptr(GString) text = files[i].path ? files[i].make(record) : NULL;
+        if (text && !command_write(files[i].path, text, &error))
+            g_ptr_array_add(errors, error);
+        stream = g_strcmp0(files[i].path, "-") == 0 ? stderr : stream;
     }
     g_auto(Terminal) terminal = {0};
-    terminal_init(&terminal, g_strcmp0(options->json, "-") == 0 ? stderr : stdout);
+    terminal_init(&terminal, stream);
+    if (g_strcmp0(g_getenv("GITHUB_ACTIONS"), "true") == 0) {
+        report_annotations(record, g_getenv("GITHUB_WORKSPACE"), &terminal);
+        if (g_getenv("GITHUB_STEP_SUMMARY"))
+            add_step_summary(record, g_getenv("GITHUB_STEP_SUMMARY"));
+    }
     report_summary(record, &terminal);
     terminal_flush(&terminal);
-    if (error)
-        command_say("%s", error->message);
-    return error && code == EXIT_NOTHING_FAILED ? EXIT_USAGE : code;
+    for (guint i = 0; i < errors->len; i++)
+        command_say("%s", ((const GError *)errors->pdata[i])->message);
+    int code = record_exit_code(record);
+    return errors->len && code == EXIT_NOTHING_FAILED ? EXIT_USAGE : code;
 }
 
 void command_say(const char *format, ...)

@@ -85,6 +85,12 @@ void record_conclude(Record *record);
 
 ExitCode record_exit_code(const Record *record);
 
+static inline bool record_fails_on(const Record *record, Verdict verdict)
+{
+    return verdict == VERDICT_FAIL ||
+           (record->is_strict && (verdict == VERDICT_FLAKY || verdict == VERDICT_PINNED));
+}
+
 static inline bool attempt_is_own(const AttemptRecord *attempt)
 {
     return !attempt->is_cross_check && !attempt->trial;

@@ -7,6 +7,11 @@
 /* The failures' details, then the table, the devices that were blamed, and the totals. */
 void report_summary(const Record *record, Terminal *terminal);
 
+/* Two parts of the summary: what it says of devices, dependencies and the run; and its last line.
+ */
+void report_remarks(const Record *record, Terminal *terminal);
+void report_totals(const Record *record, Terminal *terminal);
+
 /* "tiles 0123456789ab..ba9876543210, since 2027-01-02" for a pinned task, and otherwise NULL. */
 char *report_pinned(const TaskRecord *task);
 
@@ -17,6 +22,13 @@ char *report_trial(const AttemptRecord *attempt);
 void report_dependencies(const Record *record, Terminal *terminal);
 
 GString *report_json(const Record *record);
+GString *report_junit(const Record *record);
+GString *report_html(const Record *record);
+GString *report_trace(const Record *record);
+
+/* For GitHub Actions. Annotations name only files that are in `workspace`, which may be NULL. */
+void report_annotations(const Record *record, const char *workspace, Terminal *terminal);
+GString *report_step_summary(const Record *record);
 
 /* Lines about a run as it goes: a status line on a terminal, a line for each attempt in a log. */
 typedef struct Progress Progress;

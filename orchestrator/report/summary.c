@@ -118,7 +118,18 @@ static void print_devices(const Record *record, Terminal *terminal)
     }
 }
 
-static void print_totals(const Record *record, Terminal *terminal)
+void report_remarks(const Record *record, Terminal *terminal)
+{
+    print_reasons_not_run(record, terminal);
+    print_devices(record, terminal);
+    report_dependencies(record, terminal);
+    for (guint i = 0; i < record->notes->len; i++) {
+        terminal_add(terminal, STYLE_PLAIN, "%s", (const char *)record->notes->pdata[i]);
+        terminal_end_line(terminal);
+    }
+}
+
+void report_totals(const Record *record, Terminal *terminal)
 {
     static const struct {
         Verdict verdict;
@@ -154,18 +165,12 @@ void report_summary(const Record *record, Terminal *terminal)
         table_print(table, terminal);
         terminal_end_line(terminal);
     }
-    print_reasons_not_run(record, terminal);
-    print_devices(record, terminal);
-    report_dependencies(record, terminal);
-    for (guint i = 0; i < record->notes->len; i++) {
-        terminal_add(terminal, STYLE_PLAIN, "%s", (const char *)record->notes->pdata[i]);
-        terminal_end_line(terminal);
-    }
+    report_remarks(record, terminal);
     if (record->directory && record_exit_code(record) != EXIT_NOTHING_FAILED &&
         record->tasks->len) {
         terminal_add(terminal, STYLE_PLAIN, "Journal and logs: ");
         print_path(terminal, record->directory);
         terminal_end_line(terminal);
     }
-    print_totals(record, terminal);
+    report_totals(record, terminal);
 }

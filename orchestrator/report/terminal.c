@@ -36,10 +36,12 @@ void terminal_clear(Terminal *terminal)
 
 static bool is_at_line_start(const GString *text)
 {
-    size_t end = text->len;
-    while (end && text->str[end - 1] == ' ')
-        end--;
-    return !end || text->str[end - 1] == '\n';
+    /* GitHub first drops white space of every kind. */
+    const char *at = text->str + text->len;
+    while ((at = g_utf8_find_prev_char(text->str, at)) && *at != '\n')
+        if (!g_unichar_isspace(g_utf8_get_char(at)))
+            return false;
+    return true;
 }
 
 /* GitHub obeys a line that starts with "::", and it and Azure obey "##[" or "##vso[" anywhere. */
@@ -75,14 +77,33 @@ void terminal_end_line(Terminal *terminal)
     g_string_append_c(terminal->text, '\n');
 }
 
-void terminal_quote(Terminal *terminal, const char *text)
+char *terminal_printable(const char *text)
 {
-    if (!text)
-        return;
     static GRegex *colours;
+    if (!text)
+        return NULL;
     if (!colours)
         colours = g_regex_new("\\x1b\\[[0-9;]*[mK]|\\r(?=\\n)", G_REGEX_RAW, 0, NULL);
-    g_autofree char *plain = g_regex_replace_literal(colours, text, -1, 0, "", 0, NULL);
+    g_autofree char *plain =
+        strpbrk(text, "\033\r") ? g_regex_replace_literal(colours, text, -1, 0, "", 0, NULL) : NULL;
+    g_autofree char *valid = g_utf8_make_valid(plain ? plain : text, -1);
+    GString *printable = g_string_sized_new(strlen(valid));
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar letter = g_utf8_get_char(at);
+        if (g_unichar_iscntrl(letter) && letter != '\t' && letter != '\n')
+            g_string_append_printf(printable, "\\x%02x", letter);
+        else
+            g_string_append_unichar(printable,
+                                    letter == 0xFFFE || letter == 0xFFFF ? 0xFFFD : letter);
+    }
+    return g_string_free(printable, FALSE);
+}
+
+void terminal_quote(Terminal *terminal, const char *text)
+{
+    g_autofree char *plain = terminal_printable(text);
+    if (!plain)
+        return;
     g_auto(GStrv) lines = g_strsplit(plain, "\n", 0);
     for (char **line = lines; *line; line++) {
         terminal_add(terminal, STYLE_DIM, "  | ");

@@ -26,6 +26,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Terminal, terminal_clear)
 void terminal_add(Terminal *terminal, Style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void terminal_end_line(Terminal *terminal);
 
+/* The text, which may be NULL, without its colours and with its control characters spelt out. What
+ * is left is UTF-8 that XML allows. */
+char *terminal_printable(const char *text);
+
 /* Adds each line of `text`, which may be NULL, behind a margin. */
 void terminal_quote(Terminal *terminal, const char *text);
 
