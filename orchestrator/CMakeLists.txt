@@ -18,3 +18,7 @@ if(GIT2_FOUND)
 else()
   message(WARNING "Without libgit2 1.5.1 or later, this cordon cannot fetch `dependencies`")
 endif()
+
+# The assembler includes the page's parts, which the compiler's dependency list does not show.
+file(GLOB page ${CMAKE_CURRENT_SOURCE_DIR}/report/page.*)
+set_source_files_properties(report/html.c PROPERTIES OBJECT_DEPENDS "${page}")

@@ -17,6 +17,7 @@ static const char *const HOST_ERRORS[] = {
     "cannot find -l",
     "unable to find library -l",
     "unsupported GNU version",
+    "Unsupported gpu architecture",
     "Failed to preprocess host compiler properties",
     "cannot find ROCm device library",
     "cannot find HIP runtime",
@@ -42,7 +43,15 @@ void compile_request_clear(CompileRequest *request)
 char *toolchain_find(const char *variable, const char *usual)
 {
     const char *named = g_getenv(variable);
-    return g_find_program_in_path(named && *named ? named : usual);
+    char *whole = g_find_program_in_path(named && *named ? named : usual);
+    if (whole || !named || !*named)
+        return whole;
+    /* As make takes it, such as "ccache gcc -m64": the compiler is the last word before options. */
+    g_auto(GStrv) words = g_strsplit(named, " ", 0);
+    char **last = words;
+    while (last[1] && last[1][0] && last[1][0] != '-')
+        last++;
+    return g_find_program_in_path(*last);
 }
 
 /* Returns what the program printed, or NULL. */

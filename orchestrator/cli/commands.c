@@ -137,7 +137,9 @@ int command_report(const Record *record, const Options *options)
             add_step_summary(record, g_getenv("GITHUB_STEP_SUMMARY"));
     }
     report_summary(record, &terminal);
-    terminal_flush(&terminal);
+    if (!terminal_flush(&terminal) && errno != EPIPE)
+        g_ptr_array_add(errors, g_error_new(CORDON_ERROR, 0, "cannot write the summary: %s",
+                                            g_strerror(errno)));
     for (guint i = 0; i < errors->len; i++)
         command_say("%s", ((const GError *)errors->pdata[i])->message);
     int code = record_exit_code(record);

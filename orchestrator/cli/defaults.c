@@ -2,6 +2,8 @@
 #include "orchestrator/cli/options.h"
 #include "orchestrator/policy/policy.h"
 
+#include <glib/gstdio.h>
+
 enum { DEFAULT_TIMEOUT_MS = 600 * 1000, DEFAULT_SEED = 1 };
 
 static char *default_directory(const char *variable, const char *base)
@@ -78,4 +80,16 @@ bool options_check(const Options *options, GError **error)
     if (options->settings.bisects && options->settings.pin_first)
         return error_set(error, "--bisect and --pin-first exclude each other; give one");
     return true;
+}
+
+void options_discard_reports(const Options *options)
+{
+    const char *paths[] = {options->json, options->junit, options->html, options->trace};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        GStatBuf info;
+        if (paths[i] && g_path_is_absolute(paths[i]) && g_lstat(paths[i], &info) == 0 &&
+            S_ISREG(info.st_mode) &&
+            g_strcmp0(paths[i], options->settings.selection.durations) != 0)
+            g_unlink(paths[i]);
+    }
 }

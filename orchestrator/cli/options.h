@@ -40,6 +40,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 /* Makes `context` fill `options`. */
 void options_attach(GOptionContext *context, OptionGroups groups, Options *options);
 
+/* Removes the reports of an earlier run, so that none is taken for this one's if it ends without.
+ */
+void options_discard_reports(const Options *options);
+
 /* Checks the options against each other. */
 bool options_check(const Options *options, GError **error);
 

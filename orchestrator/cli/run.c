@@ -16,6 +16,7 @@ Journal *command_create_journal(const Options *options, const char *root, GError
 
 static int run_with(const Options *options, Journal *resumed, GError **error)
 {
+    options_discard_reports(options);
     g_auto(Workload) workload = {0};
     if (!workload_load(&workload, &options->settings, error))
         return EXIT_USAGE;

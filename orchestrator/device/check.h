@@ -6,7 +6,7 @@
 
 typedef struct {
     bool is_long, after_failure;
-    bool may_stay; /* the probe's process may go on to a task */
+    bool may_stay; /* the probe's process may go on to a task, or end while one starts */
     Drill drill;
     int64_t timeout_ms;
 } CheckRequest;

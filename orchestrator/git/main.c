@@ -160,6 +160,11 @@ int main(void)
     /* In a container the cache or a local upstream is often another user's. The check guards
      * against programs named by a repository's settings, and libgit2 runs none. */
     git_libgit2_opts(GIT_OPT_SET_OWNER_VALIDATION, 0);
+    /* A container's user often has a HOME that belongs to another. */
+    if (access(g_get_home_dir(), X_OK) != 0) {
+        git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, GIT_CONFIG_LEVEL_GLOBAL, "");
+        git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, GIT_CONFIG_LEVEL_XDG, "");
+    }
     serve(&channel, request);
     git_libgit2_shutdown();
     return 0;

@@ -26,13 +26,14 @@ enum {
 /* One task, as seen from a suspect device. */
 typedef struct {
     int task;
-    Sample sample; /* attempts here before the onset count as elsewhere */
+    Sample sample;         /* attempts here before the onset count as elsewhere */
+    int failed_in_company; /* here, beside devices that were not chosen for being well */
     int controls_here, failed_on_peers, passed_on_peers;
-    bool gave_wrong_answer, crashed; /* here */
-    bool failed_last;                /* in its last attempt here */
-    bool lacks_witness;              /* it has not run on a peer since it last failed here */
+    bool gave_wrong_answer, may_be_host; /* here */
+    bool failed_last;                    /* in its last attempt here */
+    bool lacks_witness;                  /* it has not run on a peer since it last failed here */
     bool is_vouched;  /* it failed on a peer too, and that peer has passed something since */
-    bool is_one_shot; /* it crashed on a peer when run a second time */
+    bool is_one_shot; /* it failed on a peer, perhaps for being run a second time */
     int64_t duration_ms;
 } Testimony;
 
@@ -59,7 +60,8 @@ static void hear_peer(const Suspect *suspect, int id, Testimony *testimony)
     testimony->is_vouched |= failed && attempt->width == 1 &&
                              device_at(suspect->policy, attempt->devices[0])->last_pass > id;
     testimony->is_one_shot |=
-        failed && attempt->is_cross_check && !outcome_is_wrong_answer(attempt->outcome);
+        failed && attempt->is_cross_check &&
+        !failure_is_telling(task_at(suspect->policy, attempt->task), attempt->outcome);
 }
 
 static Testimony hear(const Suspect *suspect, int task, int onset_attempt)
@@ -84,10 +86,13 @@ static Testimony hear(const Suspect *suspect, int task, int onset_attempt)
         }
         *(failed ? &sample->failed_here : &sample->passed_here) += 1;
         testimony.controls_here += attempt->is_cross_check;
+        testimony.failed_in_company +=
+            failed && task_at(policy, task)->facts.width > 1 && !attempt->is_cross_check;
         testimony.failed_last = failed;
         testimony.lacks_witness |= failed;
         testimony.gave_wrong_answer |= failed && outcome_is_wrong_answer(attempt->outcome);
-        testimony.crashed |= failed && !outcome_is_wrong_answer(attempt->outcome);
+        testimony.may_be_host |=
+            failed && !failure_is_telling(task_at(policy, task), attempt->outcome);
     }
     return testimony;
 }
@@ -124,12 +129,11 @@ static GArray *hear_all(const Suspect *suspect, int onset, bool with_others)
 }
 
 /* A full disk or a dead server also makes tasks fail that used to pass. So a failure counts once
- * the task has run on a peer afterwards or, where there is no peer, if it is a wrong answer. A task
- * on several devices cannot say which one failed it. */
+ * the task has run on a peer afterwards or, where there is no peer, if it is a kernel's wrong
+ * answer. */
 static bool is_admissible(const Suspect *suspect, const Testimony *testimony)
 {
-    return task_at(suspect->policy, testimony->task)->facts.width == 1 &&
-           (!testimony->lacks_witness || (!suspect->has_peer && !testimony->crashed));
+    return !testimony->lacks_witness || (!suspect->has_peer && !testimony->may_be_host);
 }
 
 static Step weigh(const Suspect *suspect, const GArray *testimonies)
@@ -139,10 +143,11 @@ static Step weigh(const Suspect *suspect, const GArray *testimonies)
     bool any_disputed = false;
     for (guint i = 0; i < testimonies->len; i++) {
         const Testimony *testimony = &g_array_index(testimonies, Testimony, i);
-        const Sample *sample = &testimony->sample;
         if (!is_admissible(suspect, testimony))
             continue;
-        g_array_append_vals(samples, sample, 1);
+        g_array_append_vals(samples, &testimony->sample, 1);
+        Sample *sample = &g_array_index(samples, Sample, samples->len - 1);
+        sample->failed_here -= testimony->failed_in_company;
         any_disputed |= sample->failed_here && sample->passed_elsewhere;
         step.failures += sample->failed_here;
         step.runs += sample->failed_here + sample->passed_here;
@@ -167,7 +172,7 @@ static int passes_needed(const Suspect *suspect, const GArray *testimonies)
     for (guint i = 0; i < testimonies->len; i++) {
         const Testimony *testimony = &g_array_index(testimonies, Testimony, i);
         if (!testimony->sample.failed_here || testimony->is_vouched ||
-            (!suspect->has_peer && !testimony->gave_wrong_answer))
+            (!suspect->has_peer && testimony->may_be_host))
             continue;
         if (!is_disputed(testimony))
             needed = MAX(needed, PASSES_UNDISPUTED);
@@ -192,11 +197,11 @@ static int passes_in_a_row(const Suspect *suspect)
     return passes;
 }
 
-static bool can_run_again(const Suspect *suspect, const Testimony *testimony)
+static bool can_run_again(const Suspect *suspect, const Testimony *testimony, int device)
 {
     const PolicyTask *task = task_at(suspect->policy, testimony->task);
-    return task->facts.width == 1 && !task->preparation_failure && !task->is_history &&
-           !testimony->is_one_shot &&
+    return schedule_choose_company(suspect->policy, task, device, suspect->index, NULL) &&
+           !task->preparation_failure && !task->is_history && !testimony->is_one_shot &&
            testimony->duration_ms <= BUDGET_MS - suspect->device->inquiry.spent_ms;
 }
 
@@ -216,7 +221,7 @@ static int choose_peer(const Suspect *suspect)
     return best;
 }
 
-static int choose_witness(const Suspect *suspect, const GArray *testimonies, int needed)
+static int choose_witness(const Suspect *suspect, const GArray *testimonies, int needed, int peer)
 {
     for (guint i = 0; i < testimonies->len; i++) {
         const Testimony *testimony = &g_array_index(testimonies, Testimony, i);
@@ -225,7 +230,7 @@ static int choose_witness(const Suspect *suspect, const GArray *testimonies, int
         bool wants_more = needed == PASSES_DISPUTED && is_disputed(testimony) &&
                           testimony->passed_on_peers < sample->failed_here + EXTRA_WITNESSES;
         if (((has_passed && testimony->lacks_witness) || wants_more) &&
-            can_run_again(suspect, testimony))
+            can_run_again(suspect, testimony, peer))
             return testimony->task;
     }
     return -1;
@@ -245,7 +250,8 @@ static int choose_control(const Suspect *suspect, const GArray *testimonies, int
         int task = attempt_in(suspect->policy, controls, i)->task;
         Testimony testimony = hear(suspect, task, onset_attempt(suspect, 0));
         bool is_the_accused = testimony.sample.failed_here && !testimony.controls_here;
-        if (can_run_again(suspect, &testimony) && control_cost(&testimony) < best_cost &&
+        if (can_run_again(suspect, &testimony, suspect->index) &&
+            control_cost(&testimony) < best_cost &&
             (needed == PASSES_DISPUTED || !is_the_accused)) {
             best = task;
             best_cost = control_cost(&testimony);
@@ -256,7 +262,7 @@ static int choose_control(const Suspect *suspect, const GArray *testimonies, int
     int last = attempt_in(suspect->policy, history, history->len - 1)->task;
     for (guint i = 0; needed == PASSES_DISPUTED && i < testimonies->len; i++) {
         const Testimony *testimony = &g_array_index(testimonies, Testimony, i);
-        if (is_disputed(testimony) && can_run_again(suspect, testimony) &&
+        if (is_disputed(testimony) && can_run_again(suspect, testimony, suspect->index) &&
             (best < 0 || (testimony->failed_last && testimony->task != last)))
             return testimony->task;
     }
@@ -280,7 +286,7 @@ static Step next_cross_check(const Suspect *suspect, const GArray *testimonies, 
     if (inquiry->spent_runs >= BUDGET_RUNS || inquiry->spent_ms >= BUDGET_MS)
         return (Step){.kind = STEP_CLOSE};
     int peer = choose_peer(suspect);
-    int task = peer < 0 ? -1 : choose_witness(suspect, testimonies, needed);
+    int task = peer < 0 ? -1 : choose_witness(suspect, testimonies, needed, peer);
     if (task >= 0)
         return (Step){.kind = STEP_RUN, .task = task, .device = peer};
     task = choose_control(suspect, testimonies, needed);
@@ -350,7 +356,7 @@ bool inquiry_bears_on(const Policy *policy, int attempt)
 void inquiry_note_pass(Policy *policy, int attempt)
 {
     const Attempt *pass = policy_attempt(policy, attempt);
-    if (pass->is_cross_check || pass->width > 1 || task_at(policy, pass->task)->followers)
+    if (pass->is_cross_check || task_at(policy, pass->task)->followers)
         return;
     GArray **controls = &policy->controls[attempt_model(policy, pass)];
     if (!*controls)

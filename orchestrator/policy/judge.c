@@ -20,17 +20,36 @@ static bool reproduces(const PolicyTask *task, Outcome earlier, Outcome later)
     return earlier == later && task->facts.retries <= POLICY_DEFAULT_RETRIES;
 }
 
+/* Two attempts on several devices may have one in common that the task could do without. */
+static bool share_a_suspect(const Policy *policy, const PolicyTask *task, const Attempt *a,
+                            const Attempt *b)
+{
+    for (int i = 0; task->facts.width > 1 && i < a->width; i++) {
+        int suspect = a->devices[i];
+        if (!attempt_used(b, suspect))
+            continue;
+        int others = 0;
+        for (int k = 0; k < device_count(policy); k++)
+            others += k != suspect && device_is_usable(device_at(policy, k)) &&
+                      device_at(policy, k)->model == attempt_model(policy, a);
+        return others >= task->facts.width;
+    }
+    return false;
+}
+
 static void count_failure(const Policy *policy, const PolicyTask *task, int id, Tally *tally)
 {
     const Attempt *attempt = policy_attempt(policy, id);
     tally->is_settled &= !inquiry_bears_on(policy, id);
     if (outcome_is_wrong_answer(attempt->outcome) && tally->wrong_answer < 0)
         tally->wrong_answer = id;
-    if (tally->failures++)
-        tally->is_reproduced |= reproduces(
-            task, policy_attempt(policy, tally->last_failure)->outcome, attempt->outcome);
-    else
+    if (tally->failures++) {
+        const Attempt *last = policy_attempt(policy, tally->last_failure);
+        tally->is_reproduced |= reproduces(task, last->outcome, attempt->outcome) &&
+                                !share_a_suspect(policy, task, last, attempt);
+    } else {
         tally->first_failure = id;
+    }
     tally->last_failure = id;
 }
 
@@ -42,8 +61,7 @@ static Tally count_attempts(const Policy *policy, const PolicyTask *task)
         const Attempt *attempt = policy_attempt(policy, id);
         Outcome outcome = attempt->outcome;
         if (attempt->is_cross_check) {
-            /* A crash is let off: many commands cannot be run twice. */
-            if (attempt->confirmed && attempt_stands(attempt) && outcome_is_wrong_answer(outcome))
+            if (attempt->confirmed && attempt_stands(attempt) && failure_is_telling(task, outcome))
                 count_failure(policy, task, id, &tally);
         } else if (attempt_stands(attempt)) {
             count_failure(policy, task, id, &tally);

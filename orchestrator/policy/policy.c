@@ -29,7 +29,8 @@ Policy *policy_new(const PolicyConfig *config)
                        .tasks = g_array_new(FALSE, FALSE, sizeof(PolicyTask)),
                        .devices = g_array_new(FALSE, FALSE, sizeof(PolicyDevice)),
                        .attempts = g_ptr_array_new_with_free_func(attempt_free),
-                       .held_locks = g_hash_table_new(NULL, NULL),
+                       .held_locks = config->held_locks ? g_hash_table_ref(config->held_locks)
+                                                        : g_hash_table_new(NULL, NULL),
                        .kept = g_array_new(FALSE, FALSE, sizeof(int))};
     g_array_set_clear_func(policy->tasks, task_clear);
     g_array_set_clear_func(policy->devices, device_clear);
@@ -278,6 +279,7 @@ static bool next_preparation(Policy *policy, Action *action)
 
 static bool next_cross_check(Policy *policy, int64_t now_ms, Action *action)
 {
+    int *chosen = g_newa(int, device_count(policy) + 1);
     for (int i = 0; i < device_count(policy); i++) {
         Inquiry *inquiry = &device_at(policy, i)->inquiry;
         Step step = inquiry->step;
@@ -290,7 +292,8 @@ static bool next_cross_check(Policy *policy, int64_t now_ms, Action *action)
             return true;
         }
         if (task->prepared == PREPARED_YES && !task->in_flight &&
-            try_start(policy, step.task, &step.device, true, now_ms, action)) {
+            schedule_choose_company(policy, task, step.device, i, chosen) &&
+            try_start(policy, step.task, chosen, true, now_ms, action)) {
             inquiry->running = action->kind == ACTION_ATTEMPT ? action->attempt : -1;
             return true;
         }

@@ -13,20 +13,22 @@ enum { POLICY_MAX_MODELS = 64, POLICY_DEFAULT_RETRIES = 2 };
 typedef struct Policy Policy;
 
 typedef struct {
-    int window_tasks;    /* how many tasks may be prepared ahead of their turn */
-    size_t window_bytes; /* and how much memory they may hold; one task is always allowed */
-    int per_device;      /* first attempts that may share a device; 0 counts as 1 */
-    bool check_all;      /* check every device at the start, needed or not */
-    bool strict;         /* `flaky` fails the run, so it deserves a full inquiry */
+    int window_tasks;       /* how many tasks may be prepared ahead of their turn */
+    size_t window_bytes;    /* and how much memory they may hold; one task is always allowed */
+    int per_device;         /* first attempts that may share a device; 0 counts as 1 */
+    bool check_all;         /* check every device at the start, needed or not */
+    bool strict;            /* `flaky` fails the run, so it deserves a full inquiry */
+    GHashTable *held_locks; /* a set to share with other policies, or NULL */
 } PolicyConfig;
 
 typedef struct {
     uint64_t models; /* a bit for each device model that it can run on */
     int width;       /* devices that it needs at once, all of one model */
-    int only_device; /* or -1 */
+    int only_device; /* one that must be among them, or -1 */
     int retries;
-    size_t bytes;   /* held while it is prepared */
-    bool is_serial; /* nothing else runs while it does */
+    size_t bytes;          /* held while it is prepared */
+    bool is_serial;        /* nothing else runs while it does */
+    bool has_side_effects; /* a second run may fail for having had a first */
 } TaskFacts;
 
 typedef struct {

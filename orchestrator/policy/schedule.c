@@ -10,7 +10,7 @@ enum {
 
 /* Each is worse than all that follow it together. */
 enum {
-    COST_LONG_LEASED = 64,
+    COST_LONG_LEASED = 128,
     COST_FAILED_THERE = 32,
     COST_REFUSED = 16,
     COST_OCCUPIED = 8,
@@ -22,8 +22,11 @@ enum {
 static bool fits(const Policy *policy, const PolicyTask *task, int index)
 {
     const PolicyDevice *device = device_at(policy, index);
+    const PolicyDevice *required =
+        task->facts.only_device < 0 ? device : device_at(policy, task->facts.only_device);
     return device_is_usable(device) && task->facts.models >> device->model & 1 &&
-           (task->facts.only_device < 0 || task->facts.only_device == index) &&
+           (device == required || (task->facts.width > 1 && device_is_usable(required) &&
+                                   required->model == device->model)) &&
            (task->retry_model < 0 || task->retry_model == device->model);
 }
 
@@ -55,18 +58,18 @@ bool schedule_has_room(const Policy *policy, const PolicyDevice *device, int64_t
            device->not_before_ms <= now_ms;
 }
 
-/* A retry avoids the devices that failed it. But a failure in company is confirmed where it
- * happened, or a bad device would never be blamed. */
-static bool should_avoid(const Policy *policy, const PolicyTask *task, int device)
+/* A retry avoids the devices that failed it, and most those that did so most often. But a failure
+ * in company is confirmed where it happened, or a bad device would never be blamed. */
+static int reasons_to_avoid(const Policy *policy, const PolicyTask *task, int device)
 {
     if (task->attempts->len == 1 && attempt_in(policy, task->attempts, 0)->is_shared)
         return !attempt_used(attempt_in(policy, task->attempts, 0), device);
+    int failures = 0;
     for (guint i = 0; i < task->attempts->len; i++) {
         const Attempt *attempt = attempt_in(policy, task->attempts, i);
-        if (attempt->outcome != OUTCOME_PASS && attempt_used(attempt, device))
-            return true;
+        failures += attempt->outcome != OUTCOME_PASS && attempt_used(attempt, device);
     }
-    return false;
+    return MIN(failures, COST_LONG_LEASED / COST_FAILED_THERE - 1);
 }
 
 /* Lower is better. Among equals the device that has rested longest wins, which spreads the work;
@@ -75,7 +78,7 @@ static int64_t cost(const Policy *policy, const PolicyTask *task, int index, int
 {
     const PolicyDevice *device = device_at(policy, index);
     bool is_leased = device->deferred_since_ms >= 0, is_wide = task->facts.width > 1;
-    int64_t total = should_avoid(policy, task, index) ? COST_FAILED_THERE : 0;
+    int64_t total = reasons_to_avoid(policy, task, index) * COST_FAILED_THERE;
     if (is_leased && device->not_before_ms > now_ms &&
         now_ms - device->deferred_since_ms > PATIENCE_MS)
         total += COST_LONG_LEASED;
@@ -89,6 +92,8 @@ static int64_t cost(const Policy *policy, const PolicyTask *task, int index, int
         total += COST_OCCUPIED;
     else if (device->state == DEVICE_UNCHECKED)
         total += COST_UNCHECKED;
+    if (is_wide && index == task->facts.only_device)
+        return -1;
     return total << 32 | (is_wide ? index : device->last_used + 1);
 }
 
@@ -127,4 +132,26 @@ bool schedule_choose(const Policy *policy, const PolicyTask *task, int64_t now_m
         }
     }
     return best < INT64_MAX;
+}
+
+static int latest_pass_first(const void *a, const void *b, void *policy)
+{
+    return device_at(policy, *(const int *)b)->last_pass -
+           device_at(policy, *(const int *)a)->last_pass;
+}
+
+bool schedule_choose_company(const Policy *policy, const PolicyTask *task, int device, int suspect,
+                             int *chosen)
+{
+    int *others = g_newa0(int, device_count(policy)), count = 0;
+    for (int i = 0; task->facts.width > 1 && i < device_count(policy); i++) {
+        const PolicyDevice *other = device_at(policy, i);
+        if (i != device && i != suspect && device_is_usable(other) &&
+            other->deferred_since_ms < 0 && other->model == device_at(policy, device)->model)
+            others[count++] = i;
+    }
+    g_qsort_with_data(others, count, sizeof *others, latest_pass_first, (void *)policy);
+    for (int i = 0; chosen && i < MIN(task->facts.width, count + 1); i++)
+        chosen[i] = i ? others[i - 1] : device;
+    return count + 1 >= task->facts.width;
 }

@@ -119,6 +119,12 @@ static inline bool device_is_usable(const PolicyDevice *device)
     return device->state == DEVICE_UNCHECKED || device->state == DEVICE_HEALTHY;
 }
 
+/* A failure that neither the host nor an earlier run of the task could explain. */
+static inline bool failure_is_telling(const PolicyTask *task, Outcome outcome)
+{
+    return outcome_is_wrong_answer(outcome) && !task->facts.has_side_effects;
+}
+
 /* It failed on devices that then passed their checks. */
 static inline bool attempt_stands(const Attempt *attempt)
 {
@@ -145,6 +151,10 @@ Judgement judge_task(const Policy *policy, PolicyTask *task);
 bool schedule_is_possible(const Policy *policy, const PolicyTask *task);
 /* Fills `chosen` with the best devices for the task, free or not. False when there are too few. */
 bool schedule_choose(const Policy *policy, const PolicyTask *task, int64_t now_ms, int *chosen);
+/* For a cross-check: `device`, then the others of its model that passed last, but not `suspect`. A
+ * failure then points at `device`. `chosen` may be NULL. False when there are too few. */
+bool schedule_choose_company(const Policy *policy, const PolicyTask *task, int device, int suspect,
+                             int *chosen);
 bool schedule_is_free(const PolicyDevice *device, int64_t now_ms);
 
 /* Whether a first attempt at the task may share a device, and whether this one has room for it. */

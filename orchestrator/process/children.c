@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-enum { SEND_TIMEOUT_S = 10, DISMISSAL_MS = 3000 };
+enum { SEND_TIMEOUT_S = 10, DISMISSAL_MS = 3000, SIGNAL_SPREAD_MS = 300 };
 
 typedef struct {
     Children *children;
@@ -22,6 +22,7 @@ struct Child {
     Channel channel;
     guint watch, timer;
     StopReason reason;
+    Ending held; /* while cordon waits to see whether it gets the same signal */
     const ChildEvents *events;
     void *data;
 };
@@ -76,6 +77,7 @@ static void child_free(Child *child)
     g_clear_handle_id(&child->timer, g_source_remove);
     channel_clear(&child->channel);
     g_free(child->error);
+    ending_clear(&child->held);
     g_free(child);
 }
 
@@ -97,6 +99,30 @@ static void end_child(Child *child, const Ending *ending)
     child_free(child);
 }
 
+static gboolean on_held_long_enough(void *data)
+{
+    Child *child = data;
+    child->timer = 0;
+    end_child(child, &child->held);
+    return G_SOURCE_REMOVE;
+}
+
+/* A batch system signals every process of a job, in any order. A child that died of that has not
+ * failed, so its end waits a moment for cordon's own signal. Takes the ending if it does. */
+static bool hold_back(Child *child, Ending *ending)
+{
+    int status = ending->wait_status;
+    int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
+    if (child->reason || (number != SIGTERM && number != SIGINT && number != SIGHUP))
+        return false;
+    child->warden = NULL;
+    child->held = *ending;
+    *ending = (Ending){0};
+    g_clear_handle_id(&child->timer, g_source_remove);
+    child->timer = g_timeout_add(SIGNAL_SPREAD_MS, on_held_long_enough, child);
+    return true;
+}
+
 static gboolean on_warden_readable(int fd, GIOCondition condition, void *data)
 {
     Warden *warden = data;
@@ -114,7 +140,7 @@ static gboolean on_warden_readable(int fd, GIOCondition condition, void *data)
     } else {
         g_queue_push_head(&warden->children->idle, warden);
     }
-    if (child)
+    if (child && !hold_back(child, &ending))
         end_child(child, &ending);
     return G_SOURCE_CONTINUE;
 }
@@ -125,17 +151,17 @@ static void leave_session(void *unused)
     setsid();
 }
 
-static Warden *warden_new(Children *children, GError **error)
+static Warden *warden_new(Children *children, bool keeps_terminal, GError **error)
 {
     Warden *warden = g_new0(Warden, 1);
     warden->children = children;
     g_auto(Fd) far_end = open_channel(&warden->channel, error);
     g_auto(GStrv) argv = children_runner_argv("warden", NULL);
-    if (far_end < 0 ||
-        !g_spawn_async_with_pipes_and_fds(
-            NULL, (const char *const *)argv, NULL,
-            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN, leave_session, NULL, -1, -1,
-            -1, &far_end, &(int){CHANNEL_FD}, 1, &warden->pid, NULL, NULL, NULL, error)) {
+    if (far_end < 0 || !g_spawn_async_with_pipes_and_fds(
+                           NULL, (const char *const *)argv, NULL,
+                           G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN,
+                           keeps_terminal ? NULL : leave_session, NULL, -1, -1, -1, &far_end,
+                           &(int){CHANNEL_FD}, 1, &warden->pid, NULL, NULL, NULL, error)) {
         warden_free(warden);
         return NULL;
     }
@@ -169,8 +195,9 @@ Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *ev
     g_auto(Fd) far_end = events->on_message ? open_channel(&child->channel, &error) : -1;
     if (children->is_cancelled)
         child->reason = STOP_CANCELLED;
-    else if (!error && !(child->warden = g_queue_pop_head(&children->idle)))
-        child->warden = warden_new(children, &error);
+    else if (!error &&
+             (spawn->uses_our_streams || !(child->warden = g_queue_pop_head(&children->idle))))
+        child->warden = warden_new(children, spawn->uses_our_streams, &error);
     if (!child->warden) {
         child->error = g_strdup(error ? error->message : "cancelled");
         g_idle_add(on_never_started, child);
@@ -219,6 +246,8 @@ static gboolean on_deadline(void *data)
 
 void child_set_timeout(Child *child, int64_t timeout_ms)
 {
+    if (child->held.wait_status)
+        return;
     g_clear_handle_id(&child->timer, g_source_remove);
     /* Low priority: an end that is already waiting to be read came in time. */
     if (timeout_ms)

@@ -173,7 +173,9 @@ static char *read_pattern(Document *document, const Node *list)
     if (!field_count(list))
         return NULL;
     g_auto(GStrv) members = field_texts(document, list);
-    char *pattern = g_strjoinv("|", members);
+    /* Each member keeps its own flags and numbers its own groups. */
+    g_autofree char *joined = g_strjoinv(")|(?:", members);
+    char *pattern = members[1] ? g_strconcat("(?|(?:", joined, "))", NULL) : g_strdup(members[0]);
     g_autoptr(GError) error = NULL;
     g_autoptr(GRegex) regex = spawn_pattern_new(pattern, &error);
     if (!regex)

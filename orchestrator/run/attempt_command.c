@@ -80,6 +80,9 @@ static void on_command_end(const Ending *ending, StopReason reason, void *data)
     if (ending->error && !ending->error_is_ours && !reason)
         result_set(&result, OUTCOME_TASK_ERROR, "%s; check its name and that it can be executed",
                    ending->error);
+    else if (ending->undecided && !reason)
+        result_set(&result, OUTCOME_TASK_ERROR,
+                   "a pattern backtracks too much to be searched for in this output; simplify it");
     else if (!child_explain_end(ending, reason, running->timeout_ms, &result))
         (command->is_ctest ? judge_as_ctest : judge_command)(command, ending, &result);
     platform_explain_abort(running->platform, ending->wait_status, ending->tail, &result);

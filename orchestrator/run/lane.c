@@ -92,6 +92,7 @@ static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_devic
                        .width = task->devices,
                        .only_device = only_device,
                        .is_serial = task->is_serial,
+                       .has_side_effects = task->command,
                        .retries = MAX(retries, least_retries),
                        .bytes = task->kernels ? job_sheet_bytes(row->entry->plans) : 0};
     Unit *unit = g_new(Unit, 1);
@@ -104,6 +105,10 @@ static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_devic
                    .siblings = 1,
                    .build_attempt = -1,
                    .awaits_runner = task->kernels && attempt_takes_early_runner(row->entry)};
+    /* Two runs of a command in its directory would spoil each other, on any platforms. */
+    g_autofree char *lock = task->command ? g_strconcat("\n", task->name, NULL) : NULL;
+    if (lock)
+        policy_lock(lane->policy, unit->index, (int)g_quark_from_string(lock));
     lane->awaiting_runner += unit->awaits_runner;
     g_ptr_array_add(lane->units, unit);
 }
@@ -124,10 +129,10 @@ void lane_add_row(Lane *lane, const Row *row)
         return;
     }
     guint first = lane->units->len;
-    bool on_each = lane->session->settings->each_device && task->devices == 1;
+    bool on_each = lane->session->settings->each_device;
     for (guint i = 0; on_each && i < lane->slots->len; i++) {
-        uint64_t model = (uint64_t)1 << ((const Slot *)lane->slots->pdata[i])->model;
-        if (models & model)
+        const Slot *slot = lane->slots->pdata[i];
+        if (models >> slot->model & 1 && !slot->is_quarantined)
             add_unit(lane, row, models, (int)i, 0);
     }
     if (lane->units->len == first)
@@ -151,6 +156,7 @@ Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
         .window_tasks =
             2 * ((int)inventory->devices->len * settings->per_device + settings->jobs) + 4,
         .per_device = settings->per_device,
+        .held_locks = session->held_locks,
         .window_bytes = (size_t)settings->limits.memory_bytes / 4,
         .check_all = settings->devices || settings->drills,
         .strict = settings->is_strict};

@@ -58,10 +58,37 @@ static char *reproducing_command(const Session *session, const Entry *entry,
     return g_string_free(command, FALSE);
 }
 
+/* The worst failure that the task was left with when its run was cut short, or -1. */
+static int find_earlier_failure(const Session *session, const Row *row)
+{
+    const Record *record = journal_record(session->journal);
+    const GPtrArray *attempts = ((const TaskRecord *)record->tasks->pdata[row->id])->attempts;
+    const AttemptRecord *worst = NULL;
+    for (guint i = 0; session->earlier_attempts && i < attempts->len; i++) {
+        const AttemptRecord *attempt = attempts->pdata[i];
+        Outcome outcome = attempt->result.outcome;
+        if (attempt_is_own(attempt) && !attempt->excuse && outcome_is_ambiguous(outcome) &&
+            (!worst || outcome_is_wrong_answer(outcome)))
+            worst = attempt;
+    }
+    guint number = 0;
+    return worst && g_ptr_array_find(record->attempts, worst, &number) &&
+                   number < session->earlier_attempts
+               ? (int)number
+               : -1;
+}
+
 void session_verdict_from(const Session *session, const Row *row, Verdict verdict, int attempt,
                           const char *remark)
 {
-    const AttemptRecord *cause = journal_record(session->journal)->attempts->pdata[attempt];
+    bool has_passed = verdict == VERDICT_PASS || verdict == VERDICT_FLAKY;
+    int earlier = has_passed ? find_earlier_failure(session, row) : -1;
+    const AttemptRecord *cause =
+        journal_record(session->journal)->attempts->pdata[earlier < 0 ? attempt : earlier];
+    if (earlier >= 0) {
+        verdict = outcome_is_wrong_answer(cause->result.outcome) ? VERDICT_FAIL : VERDICT_FLAKY;
+        remark = "it passed when the run was resumed";
+    }
     if (verdict == VERDICT_PASS) {
         journal_verdict(session->journal, row->id, verdict, NULL, NULL, NULL);
         return;
@@ -198,6 +225,8 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
     *session = (Session){.settings = settings,
                          .root = request->root,
                          .journal = request->journal,
+                         .held_locks = g_hash_table_new(NULL, NULL),
+                         .earlier_attempts = journal_record(request->journal)->attempts->len,
                          .loop = loop_new(settings->deadline_ms)};
     for (int i = 0; i < PLATFORM_COUNT; i++)
         session->rows[i] = g_array_new(FALSE, FALSE, sizeof(Row));
@@ -242,6 +271,7 @@ void session_close(Session *session)
 void session_free(Session *session)
 {
     loop_free(session->loop);
+    g_hash_table_unref(session->held_locks);
     g_clear_pointer(&session->upstreams, upstreams_free);
     g_clear_pointer(&session->builder, builder_free);
     g_clear_pointer(&session->pool, pool_free);

@@ -26,7 +26,9 @@ typedef struct {
     const Settings *settings;
     const char *root;
     Journal *journal;
+    guint earlier_attempts; /* in the journal from before a resume */
     Loop *loop;
+    GHashTable *held_locks; /* for every lane's policy */
     Pool *pool;
     Builder *builder;
     Upstreams *upstreams;

@@ -165,8 +165,7 @@ void slot_check(Slot *slot, int after_attempt)
     const GArray *drills = lane->platform->is_simulated ? settings->drills : NULL;
     CheckRequest request = {.is_long = slot->on_probation,
                             .after_failure = after_attempt >= 0,
-                            .may_stay = lane->awaiting_runner && lane->platform->early_runners &&
-                                        station->allows_early,
+                            .may_stay = lane->platform->early_runners && station->allows_early,
                             .drill = drill_next(drills, station->device->id, true, &station->drill),
                             .timeout_ms = settings_probe_timeout_ms(settings, lane->platform)};
     Checking checking = {slot, g_get_monotonic_time()};

@@ -52,9 +52,15 @@ static char *compute_key(Build *build)
     const SourceFile *code = sources_read(module);
     json_object_set_new(facts, "cordon", json_text(code ? code->digest : NULL));
     build->includes_are_plain = true;
+    g_autoptr(GStrvBuilder) directories = g_strv_builder_new();
+    g_strv_builder_addv(directories, (const char **)request->includes);
     for (const char *const *name = VARIABLES; *name; name++) {
         json_object_set_new(facts, *name, json_text(g_getenv(*name)));
         build->includes_are_plain &= !g_getenv(*name) || g_str_has_suffix(*name, "PATH");
+        if (g_getenv(*name) && g_str_has_suffix(*name, "PATH")) {
+            g_auto(GStrv) listed = g_strsplit(g_getenv(*name), ":", 0);
+            g_strv_builder_addv(directories, (const char **)listed);
+        }
     }
     for (char **flag = request->flags; *flag; flag++)
         build->includes_are_plain &= !strstr(*flag, "include");
@@ -62,8 +68,9 @@ static char *compute_key(Build *build)
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     g_autoptr(GString) line = json_line(facts);
     g_checksum_update(sum, (const guchar *)line->str, (gssize)line->len);
+    g_auto(GStrv) search_path = g_strv_builder_end(directories);
     g_autoptr(GTree) reached =
-        sources_reach(request->sources, request->includes, &build->includes_are_plain);
+        sources_reach(request->sources, search_path, &build->includes_are_plain);
     g_tree_foreach(reached, add_source, sum);
     return g_strdup(g_checksum_get_string(sum));
 }

@@ -29,10 +29,11 @@ void spawn_clear(Spawn *spawn)
 
 json_t *ending_to_json(const Ending *ending)
 {
-    return json_pack("{so sb si sb si si so}", "error", json_text(ending->error), "error_is_ours",
-                     ending->error_is_ours, "wait_status", ending->wait_status, "stuck",
-                     ending->stuck, "leftovers", ending->leftovers, "matched", ending->matched,
-                     "tail", json_text(ending->tail));
+    return json_pack("{sb so sb si sb si si so}", "undecided", ending->undecided, "error",
+                     json_text(ending->error), "error_is_ours", ending->error_is_ours,
+                     "wait_status", ending->wait_status, "stuck", ending->stuck, "leftovers",
+                     ending->leftovers, "matched", ending->matched, "tail",
+                     json_text(ending->tail));
 }
 
 void ending_from_json(const json_t *object, Ending *ending)
@@ -42,6 +43,7 @@ void ending_from_json(const json_t *object, Ending *ending)
                        .wait_status = (int)json_get_int(object, "wait_status"),
                        .stuck = json_get_bool(object, "stuck"),
                        .leftovers = (int)json_get_int(object, "leftovers"),
+                       .undecided = json_get_bool(object, "undecided"),
                        .matched = (uint32_t)json_get_int(object, "matched"),
                        .tail = g_strdup(json_get_text(object, "tail"))};
 }
@@ -54,5 +56,6 @@ void ending_clear(Ending *ending)
 
 GRegex *spawn_pattern_new(const char *pattern, GError **error)
 {
-    return g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE | G_REGEX_OPTIMIZE, 0, error);
+    /* Not G_REGEX_OPTIMIZE: the compiled matcher runs out of stack on a long match. */
+    return g_regex_new(pattern, G_REGEX_MULTILINE, 0, error);
 }

@@ -16,7 +16,7 @@ typedef struct {
     char *directory;
     char *log;             /* created at the first output; a later message may name it instead */
     GStrv patterns;        /* regular expressions to look for in the output */
-    bool uses_our_streams; /* no log: the child reads and writes cordon's own */
+    bool uses_our_streams; /* no log: the child has cordon's own, and its terminal */
 } Spawn;
 
 typedef struct {
@@ -26,6 +26,7 @@ typedef struct {
     bool stuck;       /* a process outlived SIGKILL */
     int leftovers;    /* processes that had to be ended after the child's own end */
     uint32_t matched; /* a bit for each pattern */
+    bool undecided;   /* a pattern was too costly to search for */
     char *tail;       /* the last lines of the output, or NULL when there was none */
 } Ending;
 
@@ -39,5 +40,5 @@ void ending_from_json(const json_t *object, Ending *ending);
 void ending_clear(Ending *ending);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Ending, ending_clear)
 
-/* Output may be any bytes, and `^` and `$` match at each line. */
+/* It matches UTF-8, and `^` and `$` match at each line. */
 GRegex *spawn_pattern_new(const char *pattern, GError **error);

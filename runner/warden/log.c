@@ -21,6 +21,7 @@ struct Log {
     size_t total;
     GPtrArray *patterns;
     uint32_t matched;
+    bool undecided;
 };
 
 Log *log_new(char *const *patterns)
@@ -58,11 +59,15 @@ static void search(Log *log, bool is_complete)
 {
     GRegexMatchFlags flags = (is_complete ? 0 : G_REGEX_MATCH_NOTEOL) |
                              (log->total > log->recent->len ? G_REGEX_MATCH_NOTBOL : 0);
-    for (guint i = 0; i < log->patterns->len; i++)
+    g_autofree char *text =
+        log->patterns->len ? g_utf8_make_valid(log->recent->str, (gssize)log->recent->len) : NULL;
+    for (guint i = 0; i < log->patterns->len; i++) {
+        g_autoptr(GError) error = NULL;
         if (!(log->matched >> i & 1) &&
-            g_regex_match_full(log->patterns->pdata[i], log->recent->str, (gssize)log->recent->len,
-                               0, flags, NULL, NULL))
+            g_regex_match_full(log->patterns->pdata[i], text, -1, 0, flags, NULL, &error))
             log->matched |= 1U << i;
+        log->undecided |= error != NULL;
+    }
 }
 
 void log_append(Log *log, const char *bytes, size_t count)
@@ -96,6 +101,7 @@ void log_finish(Log *log, Ending *ending)
     }
     files_write_all(log->file, log->recent->str + log->recent->len - kept, kept);
     ending->matched = log->matched;
+    ending->undecided = log->undecided;
     ending->tail = log->total ? excerpt(log->recent) : NULL;
 
     files_close(&log->file);

@@ -11,5 +11,5 @@ Log *log_new(char *const *patterns);
 void log_set_path(Log *log, const char *path);
 void log_append(Log *log, const char *bytes, size_t count);
 
-/* Completes the file, sets the ending's `matched` and `tail`, and frees the log. */
+/* Completes the file, sets the ending's `matched`, `undecided` and `tail`, and frees the log. */
 void log_finish(Log *log, Ending *ending);

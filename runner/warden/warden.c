@@ -29,9 +29,10 @@ typedef struct {
     Ending ending;
 } Warden;
 
-static void prepare_child(void *unused)
+static void prepare_child(void *spawn)
 {
-    setsid();
+    if (!((const Spawn *)spawn)->uses_our_streams)
+        setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigset_t none;
     sigemptyset(&none);
@@ -65,7 +66,7 @@ static bool start_child(Warden *warden, const Spawn *spawn)
                         (spawn->uses_our_streams ? G_SPAWN_CHILD_INHERITS_STDIN : 0);
     bool started = g_spawn_async_with_pipes_and_fds(
         spawn->directory, (const char *const *)spawn->argv, (const char *const *)environment, flags,
-        prepare_child, NULL, -1, output[1], output[1], &child_channel, &(int){CHANNEL_FD},
+        prepare_child, (void *)spawn, -1, output[1], output[1], &child_channel, &(int){CHANNEL_FD},
         child_channel >= 0, &warden->child, NULL, NULL, NULL, &error);
     files_close(&output[1]);
     warden->output = output[0];

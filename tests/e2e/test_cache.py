@@ -90,6 +90,18 @@ def test_a_header_outside_the_project_is_tracked(project, compilers):
         assert project.run(env={"CPLUS_INCLUDE_PATH": str(system)}).code == code
 
 
+def test_a_new_header_on_the_environments_search_path_hides_the_old(project):
+    project.kernel_task("t", kernel(BY_FACTOR, "#include <factor.h>"))
+    first, second = (
+        project.root / "first",
+        project.write("second/factor.h", "#define FACTOR 2\n").parent,
+    )
+    env = {"CPATH": f"{first}:{second}", "CC": "nice cc -O1"}
+    assert project.run(env=env).code == 0
+    project.write("first/factor.h", "#define FACTOR 3\n")
+    assert project.run(env=env).code == 1
+
+
 def test_a_file_edited_during_its_compile_is_not_cached_under_its_old_content(project, compilers):
     project.kernel_task("t")
     golden = project.root / "t/golden.c"

@@ -1,6 +1,8 @@
 """Command tasks, and cordon exec."""
 
 import json
+import os
+import pty
 import subprocess
 
 import pytest
@@ -155,3 +157,56 @@ class TestExec:
         run = project.cordon("exec", "-p", "cudasim", *arguments)
         assert run.code == code
         assert "cordon: " in run.err
+
+
+def test_patterns_match_long_spans_and_any_letters_and_keep_to_themselves(project):
+    rows = {
+        "long_span": ("echo start; seq 20000; echo FAILED", r"start(.|\n)*FAILED", "mismatch"),
+        "own_groups": ("echo aa", [r"(x)\1", r"(a)\1"], "mismatch"),
+        "own_flags": ("echo error", ["(?i)fatal", "ERROR"], "pass"),
+        "case_of_accents": ("echo ÉCHEC", "(?i)échec", "mismatch"),
+        "set_of_symbols": ("echo ok ✓", "[✗✘]", "pass"),
+        "hopeless": ("printf %060d 0; echo 1 2", "^(0+)+$", "task_error"),
+    }
+    for name, (script, pattern, _) in rows.items():
+        text = json.dumps(
+            {"command": ["sh", "-c", script], "fail_regex": pattern}, ensure_ascii=False
+        )
+        project.write(f"{name}/task.yaml", text)
+    run = project.run("--retries", "0")
+    assert {name: run.outcomes(name) for name in rows} == {n: [row[2]] for n, row in rows.items()}
+
+
+def test_a_command_that_cannot_run_twice_is_not_failed_by_a_cross_check(project):
+    for name in "abc":
+        project.shell_task(name, "mkdir out || { echo ERROR; exit 1; }", fail_regex="ERROR")
+    project.shell_task("z", "sleep 0.1; false")
+    run = project.run("-d", "0-1")
+    assert (run.verdicts, run.quarantined) == (dict.fromkeys("abc", "pass") | {"z": "fail"}, [])
+    assert 0 < sum(len(task["cross_checks"]) for task in run.report["tasks"]) < 20
+
+
+def test_a_command_never_runs_beside_itself(project):
+    project.shell_task("t", "mkdir scratch && sleep 0.05 && rmdir scratch")
+    run = project.run("-d", "0-2", "--each-device", "--retries", "0", platform=None)
+    assert [len(task["attempts"]) for task in run.report["tasks"]] == [3, 3]
+    assert run.code == 0
+
+
+def test_each_device_covers_tasks_on_several_and_passes_over_the_quarantined(project):
+    project.env["CORDON_STATE"] = str(project.scratch / "named")
+    project.cordon("quarantine", "add", "-p", "cudasim", "1")
+    project.shell_task("t", "true", devices=2)
+    run = project.run("-d", "0-4", "--each-device")
+    used = {id for attempt in run.task("t")["attempts"] for id in attempt["device"].split(",")}
+    assert (run.code, used, run.quarantined) == (0, set("0234"), ["1"])
+
+
+def test_exec_keeps_the_terminal(project):
+    ours, theirs = pty.openpty()
+    arguments = ("exec", "-p", "cudasim", "--", "sh", "-c", "echo seen > /dev/tty")
+    process = project.start(*arguments, stdin=theirs, prefix=["setsid", "--ctty", "--wait"])
+    assert project.finish(process).code == 0
+    assert os.read(ours, 100) == b"seen\r\n"
+    os.close(ours)
+    os.close(theirs)

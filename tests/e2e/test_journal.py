@@ -1,6 +1,7 @@
 """Runs that are cancelled, killed or short of disk still report, and can be resumed."""
 
 import json
+import os
 import random
 import resource
 import signal
@@ -186,3 +187,35 @@ def test_a_reused_directory_loses_the_old_logs_and_nothing_else(project):
     project.kernel_task("t")
     assert project.run("--out", "out").code == 0
     assert list(mine.parent.iterdir()) == [mine]
+
+
+@pytest.mark.parametrize(("trouble", "verdict"), [("echo WRONG", "fail"), ("false", "flaky")])
+def test_a_failure_from_before_the_kill_still_counts_after_a_resume(project, trouble, verdict):
+    script = f"if mkdir first; then {trouble}; elif mkdir second; then sleep 300; fi"
+    project.shell_task("t", script, fail_regex="WRONG")
+    process = project.start("run", "-p", "cudasim", "-d", "0", "--out", "out")
+    wait_for((project.root / "t/second").exists)
+    process.kill()
+    project.finish(process)
+    assert project.reporting("run", "--resume", "out").verdicts == {"t": verdict}
+
+
+def test_a_signal_to_the_whole_job_fails_no_task_though_cordon_gets_it_last(project):
+    waits = "echo $$ > pid.new; mv pid.new pid; exec sleep 300"
+    project.shell_task("runs", waits)
+    project.shell_task("builds", "true", build=["sh", "-c", waits])
+    report = project.scratch / "report.json"
+    process = project.start("run", "-p", "cudasim", "--json", report)
+    files = [project.root / name / "pid" for name in ("runs", "builds")]
+    wait_for(lambda: all(file.exists() for file in files))
+    for file in files:
+        os.kill(int(file.read_text()), signal.SIGTERM)
+    time.sleep(0.02)
+    process.terminate()
+    assert set(project.finish(process, report).verdicts.values()) == {"not_run"}
+
+
+def test_a_run_that_cannot_start_leaves_no_old_report(project):
+    old = project.write("old.json", "{}")
+    assert project.cordon("run", "nowhere", "--json", old).code == 2
+    assert not old.exists()

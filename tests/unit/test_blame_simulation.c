@@ -22,19 +22,20 @@ static int pick(GRand *random, int low, int high)
     return g_rand_int_range(random, low, high + 1);
 }
 
-/* 1 to 16 devices of up to three models, and 1 to 40 tasks, some of which need two devices. */
+/* 1 to 16 devices of up to three models, and 1 to 40 tasks, some or all of which need two devices.
+ */
 static World random_world(GRand *random, double broken_share, double intermittent_share)
 {
     World world = world_new(pick(random, 1, 1 << pick(random, 0, 4)), pick(random, 1, 40));
     world.seed = g_rand_int(random);
     world.strict = pick(random, 0, 3) == 0;
-    int models = pick(random, 1, 3);
+    int models = pick(random, 1, 3), one_wide_in = pick(random, 0, 9) ? 20 : 1;
     for (int i = 0; i < world.device_count; i++)
         world.devices[i].model = pick(random, 0, models - 1);
     for (WorldTask *task = world.tasks; task < world.tasks + world.task_count; task++) {
         double kind = g_rand_double(random);
         task->duration_ms = pick(random, 5, 500);
-        task->width = pick(random, 0, 19) ? 1 : 2;
+        task->width = pick(random, 1, one_wide_in) > 1 ? 1 : 2;
         task->failure = FAILURES[pick(random, 0, 3)];
         task->rate = kind < broken_share ? 1
                      : kind < broken_share + intermittent_share
@@ -180,12 +181,15 @@ static void intermittent_tasks_seldom_retire_a_healthy_device(void **state)
     assert_true(wronged * 1000 < scenarios());
 }
 
+/* Whether every task can run on other devices of its model. */
 static bool has_peer(const World *world, int device)
 {
+    int peers = -1, widest = 1;
     for (int i = 0; i < world->device_count; i++)
-        if (i != device && world->devices[i].model == world->devices[device].model)
-            return true;
-    return false;
+        peers += world->devices[i].model == world->devices[device].model;
+    for (int i = 0; i < world->task_count; i++)
+        widest = MAX(widest, world->tasks[i].width);
+    return peers >= widest;
 }
 
 static void device_that_spoils_one_attempt_in_four_seldom_fails_a_good_task(void **state)
@@ -200,9 +204,10 @@ static void device_that_spoils_one_attempt_in_four_seldom_fails_a_good_task(void
         worlds[has_peer(&world, bad)]++;
         wronged[has_peer(&world, bad)] += wronged_a_task(&world);
     }
-    print_message("a good task failed in %d of %d scenarios where the device has a peer of its "
-                  "model, and in %d of %d where it has none\n",
-                  wronged[1], worlds[1], wronged[0], worlds[0]);
+    print_message(
+        "a good task failed in %d of %d scenarios where the device has enough peers of its "
+        "model, and in %d of %d where it has not\n",
+        wronged[1], worlds[1], wronged[0], worlds[0]);
     assert_true(wronged[1] * 20 < worlds[1]);
 }
 

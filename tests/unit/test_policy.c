@@ -240,6 +240,20 @@ static void follower_waits_until_a_bad_device_has_been_ruled_out(void **state)
     assert_int_equal(world_count(&world, VERDICT_PASS), 2);
 }
 
+static void silent_device_is_found_when_every_task_needs_several(void **state)
+{
+    for (int devices = 3; devices <= 8; devices++) {
+        World world = world_new(devices, 3);
+        world.devices[0].fault = (DrillPlan){.kind = DRILL_SILENT, .rate = 1};
+        for (int i = 0; i < 3; i++)
+            world.tasks[i].width = 2;
+        world_run(&world);
+        assert_int_equal(world_count(&world, VERDICT_PASS), 3);
+        assert_true(world.devices[0].is_quarantined);
+        assert_int_equal(world_quarantined(&world), 1);
+    }
+}
+
 static void only_the_window_is_prepared_at_once(void **state)
 {
     World world = world_new(1, 30);
@@ -287,6 +301,7 @@ int main(void)
         cmocka_unit_test(wide_task_is_not_starved_by_narrow_ones),
         cmocka_unit_test(failure_in_company_is_confirmed_alone_before_anyone_is_blamed),
         cmocka_unit_test(follower_waits_until_a_bad_device_has_been_ruled_out),
+        cmocka_unit_test(silent_device_is_found_when_every_task_needs_several),
         cmocka_unit_test(only_the_window_is_prepared_at_once),
         cmocka_unit_test(stop_keeps_what_is_known_and_claims_nothing_more),
     };
