@@ -1,4 +1,4 @@
-cordon_sources(sources project policy process build dependency device journal run report slurm)
+cordon_sources(sources project policy process build dependency state device journal run report slurm)
 add_library(orchestrator STATIC ${sources})
 target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQLITE)
 

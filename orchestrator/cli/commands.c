@@ -6,6 +6,7 @@
 #include "orchestrator/project/ctest.h"
 #include "orchestrator/project/shard.h"
 #include "orchestrator/report/report.h"
+#include "orchestrator/run/failed.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,8 +70,17 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
             workload->warnings,
             g_strdup_printf("None of the %u tasks is selected; `cordon list` shows them",
                             workload->tasks->len));
-    return shard_apply(&settings->selection, settings->seed, workload->entries, &workload->split,
-                       error);
+    /* Shards first: the split must not depend on this host's history. */
+    if (!shard_apply(&settings->selection, settings->seed, workload->entries, &workload->split,
+                     error))
+        return false;
+    if (!settings->only_failed || !workload->entries->len)
+        return true;
+    if (!failed_select(settings, workload->project->root, workload->entries, error))
+        return false;
+    if (!workload->entries->len)
+        g_ptr_array_add(workload->warnings, g_strdup("No task failed when it last ran here"));
+    return true;
 }
 
 void workload_clear(Workload *workload)

@@ -216,6 +216,7 @@ static bool apply_verdict(Record *record, const json_t *event)
     take_text(&task->message, event, "message");
     take_text(&task->detail, event, "detail");
     take_text(&task->reproduce, event, "reproduce");
+    task->is_unchanged = json_get_bool(event, "unchanged");
     return true;
 }
 
@@ -353,6 +354,9 @@ ExitCode record_exit_code(const Record *record)
         return EXIT_TASK_FAILED;
     if (counts[VERDICT_NOT_RUN] || counts[VERDICT_NONE] || record->tasks->len < record->planned)
         return EXIT_NOT_RUN;
+    for (guint i = 0; !counts[VERDICT_PASS] && i < record->tasks->len; i++)
+        if (((const TaskRecord *)record->tasks->pdata[i])->is_unchanged)
+            return EXIT_NOTHING_FAILED;
     /* A shard that drew no work is no mistake of the selection's. */
     return counts[VERDICT_PASS] + doubtful || json_get_bool(record->shard, "has_work")
                ? EXIT_NOTHING_FAILED

@@ -40,6 +40,7 @@ typedef struct {
     GPtrArray *attempts; /* AttemptRecord, borrowed; cross-checks and trials too */
     json_t *trial;       /* that its next attempts belong to, or NULL */
     json_t *pinned;      /* {since, dependencies}; it counts only with that verdict */
+    bool is_unchanged;   /* it was skipped because it has passed with the same inputs */
     bool is_unfinished;  /* its trials, so the verdict may yet change */
 } TaskRecord;
 

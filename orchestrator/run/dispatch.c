@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "orchestrator/run/attempt.h"
 #include "orchestrator/run/inquest.h"
+#include "orchestrator/run/memory.h"
 
 typedef struct {
     Lane *lane;
@@ -36,11 +37,23 @@ static void on_prepared(Preparation *preparation, void *data)
             session, unit->row, result, preparation->case_name, unit->build_log,
             g_get_monotonic_time() - unit->prepare_started_us);
     g_clear_pointer(&unit->build_log, g_free);
-    policy_prepared(unit->lane->policy, unit->index, result->outcome);
+    if (result->outcome == OUTCOME_PASS)
+        changed_examine(unit);
+    else
+        policy_prepared(unit->lane->policy, unit->index, result->outcome);
 }
 
 static void prepare(Lane *lane, Unit *unit)
 {
+    /* What did not build for a row's first run is not built again for each of the others. */
+    int failed = ((const Unit *)lane->units->pdata[unit->first_sibling])->build_attempt;
+    if (failed >= 0) {
+        const AttemptRecord *build =
+            journal_record(lane->session->journal)->attempts->pdata[failed];
+        unit->build_attempt = failed;
+        policy_prepared(lane->policy, unit->index, build->result.outcome);
+        return;
+    }
     g_autofree const char **archs = g_new0(const char *, lane->slots->len + 1);
     for (guint i = 0, count = 0; i < lane->slots->len; i++) {
         const Slot *slot = slot_at(lane, (int)i);
@@ -241,9 +254,9 @@ int64_t lane_dispatch(Lane *lane)
         }
         action = policy_next(lane->policy, clock_now_ms());
         carry_out(lane, &action, released);
-    } while (action.kind != ACTION_WAIT && action.kind != ACTION_DONE);
+    } while (action.kind == ACTION_WAIT ? changed_advance(lane) : action.kind != ACTION_DONE);
     lane->is_done = action.kind == ACTION_DONE;
-    int64_t wake_ms = lane->is_done ? INT64_MAX : action.wake_ms;
+    int64_t wake_ms = lane->is_done ? INT64_MAX : lane->examined.length ? 0 : action.wake_ms;
     for (guint i = 0; i < lane->slots->len; i++) {
         int64_t tidy_ms = station_tidy(slot_at(lane, (int)i)->station, clock_now_ms());
         wake_ms = MIN(wake_ms, tidy_ms);

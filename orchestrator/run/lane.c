@@ -3,11 +3,14 @@
 
 #include "orchestrator/run/attempt.h"
 #include "orchestrator/run/inquest.h"
+#include "orchestrator/run/memory.h"
+#include "orchestrator/run/repeat.h"
 
 static void unit_free(void *data)
 {
     Unit *unit = data;
     g_clear_pointer(&unit->preparation, preparation_free);
+    g_clear_pointer(&unit->fingerprint, fingerprint_free);
     g_free(unit->build_log);
     g_free(unit);
 }
@@ -41,8 +44,7 @@ static char *find_lease_directory(const Lane *lane)
 static bool add_slots(Lane *lane, GError **error)
 {
     Session *session = lane->session;
-    if (lane->inventory->devices->len &&
-        (!lane->platform->is_simulated || session->settings->state_is_named)) {
+    if (lane->inventory->devices->len && session_shares_devices(session, lane->platform)) {
         if (!session->quarantine)
             session->quarantine = quarantine_open(session->settings->state_directory, error);
         if (!(lane->quarantine = session->quarantine))
@@ -128,6 +130,7 @@ void lane_add_row(Lane *lane, const Row *row)
         journal_verdict(lane->session->journal, row->id, VERDICT_SKIP, skip_reason, NULL, NULL);
         return;
     }
+    models = memory_narrow(lane, row, models);
     guint first = lane->units->len;
     bool on_each = lane->session->settings->each_device;
     for (guint i = 0; on_each && i < lane->slots->len; i++) {
@@ -137,6 +140,10 @@ void lane_add_row(Lane *lane, const Row *row)
     }
     if (lane->units->len == first)
         add_unit(lane, row, models, -1, 0);
+    guint more =
+        (lane->units->len - first) * (guint)(repeat_count(lane->session->settings, task) - 1);
+    for (guint i = first; i < first + more; i++)
+        add_unit(lane, row, models, ((const Unit *)lane->units->pdata[i])->only_device, 0);
     for (guint i = first; i < lane->units->len; i++) {
         Unit *unit = lane->units->pdata[i];
         unit->first_sibling = (int)first;
@@ -160,6 +167,7 @@ Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
         .window_bytes = (size_t)settings->limits.memory_bytes / 4,
         .check_all = settings->devices || settings->drills,
         .strict = settings->is_strict};
+    config.window_tasks *= repeat_window_factor(settings, session->rows[platform - PLATFORMS]);
     Lane *lane = g_new(Lane, 1);
     *lane = (Lane){.session = session,
                    .platform = platform,
@@ -194,6 +202,7 @@ void lane_close(Lane *lane)
 
 void lane_free(Lane *lane)
 {
+    g_queue_clear(&lane->examined);
     g_ptr_array_unref(lane->units);
     g_ptr_array_unref(lane->slots);
     g_array_unref(lane->attempts);

@@ -4,6 +4,7 @@
 
 #include "orchestrator/device/station.h"
 #include "orchestrator/policy/policy.h"
+#include "orchestrator/run/fingerprint.h"
 #include "orchestrator/run/session.h"
 
 typedef struct Lane Lane;
@@ -20,7 +21,7 @@ typedef struct {
     char *retirement;    /* why it left the run, or NULL */
 } Slot;
 
-/* A task of the policy: a row or, with --each-device, a row on one device. */
+/* A task of the policy: a row or, with --each-device or --repeat, one run of a row. */
 typedef struct {
     Lane *lane;
     const Row *row;
@@ -31,8 +32,10 @@ typedef struct {
     Preparation *preparation;
     char *build_log;
     int64_t prepare_started_us;
-    int build_attempt;  /* in the journal, if its preparation failed */
-    bool awaits_runner; /* it is a kernel task that has not begun */
+    int build_attempt;         /* in the journal, if its preparation failed */
+    bool awaits_runner;        /* it is a kernel task that has not begun */
+    Fingerprint *fingerprint;  /* while it is being taken */
+    int64_t unchanged_since_s; /* the time of its last pass, if --changed skips it */
     Judgement judgement;
 } Unit;
 
@@ -44,6 +47,7 @@ struct Lane {
     Policy *policy;
     GPtrArray *slots, *units;
     GArray *attempts; /* int: the journal's number for each of the policy's */
+    GQueue examined;  /* Unit: those whose fingerprints are being taken */
     int awaiting_runner;
     bool is_stopped, is_done;
 };

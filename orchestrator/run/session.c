@@ -1,6 +1,9 @@
 #include "orchestrator/run/session.h"
 
 #include "base/text.h"
+#include "orchestrator/run/memory.h"
+#include "orchestrator/run/repeat.h"
+#include "orchestrator/state/database.h"
 
 #include <stdlib.h>
 
@@ -53,6 +56,8 @@ static char *reproducing_command(const Session *session, const Entry *entry,
         add_word(command, "-c ", *pin);
     if (entry->task->uses_where && session->settings->pin_first)
         g_string_append(command, " --pin-first");
+    if (session->settings->repeat > 1 && attempt->device)
+        g_string_append_printf(command, " --repeat %d", session->settings->repeat);
     if (attempt->result.outcome == OUTCOME_TIMEOUT && !entry->task->timeout_ms)
         g_string_append_printf(command, " -t %g", (double)session->settings->timeout_ms / 1000);
     return g_string_free(command, FALSE);
@@ -221,6 +226,8 @@ bool session_abandon(Session *session)
 Session *session_new(const RunRequest *request, bool compile_only, GError **error)
 {
     const Settings *settings = request->settings;
+    if (!repeat_check(settings, request->entries, error))
+        return NULL;
     g_autoptr(Session) session = g_new(Session, 1);
     *session = (Session){.settings = settings,
                          .root = request->root,
@@ -242,13 +249,25 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
                                                     .timeout_ms = settings->timeout_ms,
                                                     .compile_only = compile_only,
                                                     .sim_checks = settings->sim_checks});
-    g_autoptr(GArray) rows = enrol(request);
+    const GArray *rows = session->enrolled = enrol(request);
     for (guint i = 0; request->warnings && i < request->warnings->len; i++)
         journal_note(session->journal, "%s.", (const char *)request->warnings->pdata[i]);
     reopen_fixtures(session, rows);
     for (guint i = 0; i < rows->len; i++)
         sort_row(session, &g_array_index(rows, Row, i));
+    memory_start(session, !compile_only && !settings->only_once);
     return start_fetches(session, request->dependencies, error) ? g_steal_pointer(&session) : NULL;
+}
+
+bool session_shares_devices(const Session *session, const PlatformInfo *platform)
+{
+    const Settings *settings = session->settings;
+    if (!platform->is_simulated || !settings->state_is_named)
+        return !platform->is_simulated;
+    g_autoptr(GError) error = NULL;
+    if (!database_check_directory(settings->state_directory, &error))
+        journal_note(session->journal, "Quarantine ends with this run: %s.", error->message);
+    return !error;
 }
 
 Inventory *session_take_inventory(Session *session, const PlatformInfo *platform, GError **error)
@@ -263,6 +282,7 @@ Inventory *session_take_inventory(Session *session, const PlatformInfo *platform
 void session_close(Session *session)
 {
     pool_close(session->pool);
+    memory_store(session);
     loop_drain(session->loop);
     journal_write(session->journal, "finish", json_pack("{si}", "signal", session->loop->signal));
     record_conclude(journal_record(session->journal));
@@ -276,6 +296,8 @@ void session_free(Session *session)
     g_clear_pointer(&session->builder, builder_free);
     g_clear_pointer(&session->pool, pool_free);
     g_clear_pointer(&session->quarantine, quarantine_close);
+    g_clear_pointer(&session->memory, memory_free);
+    g_clear_pointer(&session->enrolled, g_array_unref);
     for (int i = 0; i < PLATFORM_COUNT; i++)
         g_array_unref(session->rows[i]);
     g_free(session);

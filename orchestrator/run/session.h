@@ -9,6 +9,7 @@
 
 typedef struct Trial Trial;
 typedef struct Inquests Inquests;
+typedef struct Memory Memory;
 
 /* An entry that has work to do. */
 typedef struct {
@@ -35,6 +36,8 @@ typedef struct {
     Inquests *inquests;           /* borrowed; NULL when nothing is to run */
     QuarantineList *quarantine;   /* opened by the first platform that needs it */
     GArray *rows[PLATFORM_COUNT]; /* Row */
+    GArray *enrolled;             /* Row: those and all that have no work to do */
+    Memory *memory;
 } Session;
 
 /* Journals the plan, and the verdicts of the entries that are skipped or broken. Starts the
@@ -48,10 +51,13 @@ bool session_await_pins(Session *session, GError **error);
 /* Ends the children of a run that cannot start. Returns false. */
 bool session_abandon(Session *session);
 
-/* Waits for the children, and journals the end of the run. */
+/* Adds to history, waits for the children, and journals the end of the run. */
 void session_close(Session *session);
 void session_free(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+
+/* Simulated devices are private to a run, unless it names a state directory that it can write. */
+bool session_shares_devices(const Session *session, const PlatformInfo *platform);
 
 Inventory *session_take_inventory(Session *session, const PlatformInfo *platform, GError **error);
 

@@ -1,5 +1,6 @@
 /* Puts the policy's judgements into words. */
 #include "orchestrator/run/inquest.h"
+#include "orchestrator/run/repeat.h"
 
 /* One sentence however many devices share a reason: a fault of the host is said once. */
 static char *explain_no_device(const Lane *lane)
@@ -51,18 +52,31 @@ uint64_t lane_failed_models(const Unit *unit)
     return (uint64_t)1 << ((const Slot *)unit->lane->slots->pdata[device])->model;
 }
 
+static void write_unchanged(const Unit *unit)
+{
+    g_autofree char *time = quarantine_format_time(unit->unchanged_since_s);
+    g_autofree char *message = g_strconcat("unchanged since it passed at ", time, NULL);
+    journal_write(unit->lane->session->journal, "verdict",
+                  json_pack("{si ss ss sb}", "task", unit->row->id, "verdict",
+                            verdict_name(VERDICT_SKIP), "message", message, "unchanged", true));
+}
+
 static void write_verdict(const Lane *lane, const Unit *unit)
 {
     const Session *session = lane->session;
     const Judgement *judgement = &unit->judgement;
-    g_autofree char *reason = NULL;
+    if (judgement->verdict == VERDICT_SKIP && unit->unchanged_since_s) {
+        write_unchanged(unit);
+        return;
+    }
+    g_autofree char *reason = NULL, *repeats = repeat_remark(unit);
     switch (judgement->ground) {
     case GROUND_ATTEMPT:
     case GROUND_RACE:
     case GROUND_REQUEUED:
     case GROUND_PREPARATION:
         session_verdict_from(session, unit->row, judgement->verdict, lane_cause(unit),
-                             remark_on(lane, judgement));
+                             repeats ? repeats : remark_on(lane, judgement));
         return;
     case GROUND_NO_DEVICE:
         reason = explain_no_device(lane);
@@ -83,21 +97,24 @@ static void write_verdict(const Lane *lane, const Unit *unit)
 const Unit *lane_worst_sibling(const Unit *unit, bool must_be_settled)
 {
     const Unit *worst = unit;
-    for (int i = 0; i < unit->siblings; i++) {
+    /* From the last, which is the likeliest to have no verdict yet. */
+    for (int i = unit->siblings; i-- > 0;) {
         const Unit *sibling = unit->lane->units->pdata[unit->first_sibling + i];
         const Judgement *judgement = &sibling->judgement;
         if (judgement->verdict == VERDICT_NONE || (must_be_settled && !judgement->settled))
             return NULL;
-        worst = judgement->verdict > worst->judgement.verdict ? sibling : worst;
+        worst = judgement->verdict >= worst->judgement.verdict ? sibling : worst;
     }
     return worst;
 }
 
-/* A row that runs on each device gets the worst of its verdicts, once it has them all. */
+/* A row that runs several times gets the worst of its verdicts, once it has them all. */
 void lane_announce(Lane *lane, Unit *unit, Judgement judgement)
 {
     Judgement old = unit->judgement;
     unit->judgement = judgement;
+    if (lane_worst_sibling(unit, false))
+        repeat_find_races(unit);
     if (unit->row->trial && !inquest_hear(unit, old.verdict))
         return;
     if (old.verdict == judgement.verdict && old.ground == judgement.ground &&

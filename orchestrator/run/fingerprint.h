@@ -1,0 +1,25 @@
+/* A digest of all that an attempt at a kernel task is given. It is taken from the compiled images
+ * and the filled sheet, so it covers whatever went into them, however they came by it. */
+#pragma once
+
+#include "base/json.h"
+#include "orchestrator/build/prepare.h"
+#include "orchestrator/run/settings.h"
+
+typedef struct Fingerprint Fingerprint;
+
+/* False for a command and for host code, which can read files and libraries that we never see. */
+bool fingerprint_is_possible(const Entry *entry);
+
+/* What bears on every task: cordon's own code, the drivers and their variables, and the options. */
+json_t *fingerprint_host(const Settings *settings);
+
+/* Takes `facts`, which is anything else that counts. Borrows the preparation. */
+Fingerprint *fingerprint_new(const Entry *entry, const Preparation *preparation, json_t *facts);
+void fingerprint_free(Fingerprint *fingerprint);
+
+/* Reads a few milliseconds' worth. Returns whether it is done. */
+bool fingerprint_advance(Fingerprint *fingerprint);
+
+/* NULL if something could not be read. */
+const char *fingerprint_digest(Fingerprint *fingerprint);

@@ -1,0 +1,75 @@
+#include "orchestrator/run/repeat.h"
+
+enum { MAX_REPEATS = 1000 * 1000, ORDERS_PER_REPEAT = 50, MAX_WINDOW_FACTOR = 100 };
+
+int repeat_count(const Settings *settings, const Task *task)
+{
+    return task->serves ? 1 : settings->repeat;
+}
+
+/* Each repeat of a task waits for each repeat of those that it follows, which takes memory too. */
+bool repeat_check(const Settings *settings, const GPtrArray *entries, GError **error)
+{
+    int64_t repeats = 0, orders = 0;
+    for (guint i = 0; settings->repeat > 1 && i < entries->len; i++) {
+        const Task *task = ((const Entry *)entries->pdata[i])->task;
+        int64_t count = repeat_count(settings, task);
+        repeats += count;
+        for (guint k = 0; task->after && k < task->after->len; k++)
+            orders += count * repeat_count(settings, task->after->pdata[k]);
+    }
+    return MAX(repeats, orders / ORDERS_PER_REPEAT) <= MAX_REPEATS ||
+           error_set(error,
+                     "--repeat: %d repeats of these %u tasks are too many; lower it, or "
+                     "select fewer with -k",
+                     settings->repeat, entries->len);
+}
+
+/* The repeats of a command take turns, so they would fill the window, and leave all devices but one
+ * idle. A command holds nothing while it waits there, but a kernel task does. */
+int repeat_window_factor(const Settings *settings, const GArray *rows)
+{
+    for (guint i = 0; i < rows->len; i++)
+        if (g_array_index(rows, Row, i).entry->task->kernels)
+            return 1;
+    return MIN(settings->repeat, MAX_WINDOW_FACTOR);
+}
+
+static Unit *sibling_at(const Unit *unit, int position)
+{
+    return unit->lane->units->pdata[unit->first_sibling + position];
+}
+
+static bool has_passed(const Unit *unit)
+{
+    return unit->judgement.verdict == VERDICT_PASS || unit->judgement.verdict == VERDICT_FLAKY;
+}
+
+void repeat_find_races(const Unit *unit)
+{
+    uint64_t passing = 0;
+    for (int i = 0; unit->lane->session->settings->repeat > 1 && i < unit->siblings; i++)
+        passing |= has_passed(sibling_at(unit, i)) ? lane_failed_models(sibling_at(unit, i)) : 0;
+    for (int i = 0; passing && i < unit->siblings; i++) {
+        Judgement *judgement = &sibling_at(unit, i)->judgement;
+        if (judgement->verdict == VERDICT_FAIL && judgement->ground == GROUND_ATTEMPT &&
+            passing & lane_failed_models(sibling_at(unit, i)))
+            judgement->ground = GROUND_RACE;
+    }
+}
+
+char *repeat_remark(const Unit *unit)
+{
+    int failed = 0;
+    for (int i = 0; i < unit->siblings; i++) {
+        Verdict verdict = sibling_at(unit, i)->judgement.verdict;
+        failed += verdict == VERDICT_FAIL || verdict == VERDICT_FLAKY;
+    }
+    if (unit->lane->session->settings->repeat == 1 || !failed ||
+        unit->judgement.ground == GROUND_PREPARATION)
+        return NULL;
+    return g_strdup_printf("%d of %d repeats did not pass%s", failed, unit->siblings,
+                           unit->judgement.verdict == VERDICT_FLAKY ? " until a retry"
+                           : unit->judgement.ground == GROUND_RACE  ? ": suspect a race"
+                                                                    : "");
+}

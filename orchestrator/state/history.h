@@ -1,0 +1,72 @@
+/* What earlier runs showed of a project's tasks and of the host's devices. */
+#pragma once
+
+#include "base/outcome.h"
+
+#include <stdint.h>
+
+enum { HISTORY_RUNS = 50, HISTORY_DAYS = 90, HISTORY_DAY_S = 24 * 60 * 60 };
+
+/* How a task ended in one run. */
+typedef enum {
+    HISTORY_PASS = '.',
+    HISTORY_SKIP = 's',
+    HISTORY_FLAKY = 'f',
+    HISTORY_PINNED = 'P',
+    HISTORY_RACE = 'R', /* it failed, and has also passed with the same inputs */
+    HISTORY_FAIL = 'F',
+} HistoryMark;
+
+/* A task on one platform and device model. */
+typedef struct {
+    char *model;                  /* "" when it failed before it took a device */
+    int64_t ran_s;                /* Unix time of its last run */
+    char marks[HISTORY_RUNS + 1]; /* HistoryMark: its last runs, oldest first */
+    int64_t microseconds;         /* its longest attempt in the last run */
+    bool is_failing;              /* it did not pass, and has not passed that case since */
+    char *failed_case;            /* or NULL */
+    char *trouble;                /* the message of its last run that did not pass, or NULL */
+    int64_t troubled_s;
+    char *fingerprint; /* of inputs with which it passed, and has not failed since; or NULL */
+} TaskPast;
+
+/* A device on one day, in all projects. */
+typedef struct {
+    int64_t day_s; /* Unix time at which the day began, in UTC */
+    char *uuid, *platform, *model;
+    int64_t attempts;
+    int64_t failed, excused; /* those charged to their tasks, and those that were not */
+    char *quarantine;        /* its reason, if a run ended with the device quarantined */
+} DeviceDay;
+
+typedef struct History History;
+
+/* `project` is its absolute path. */
+History *history_open(const char *state_directory, const char *project, GError **error);
+
+/* Undoes a transaction that has not been committed. */
+void history_close(History *history);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_close)
+
+/* The calls that follow belong in a transaction. Keep it short: other runs wait for it. */
+bool history_begin_reading(History *history, GError **error);
+bool history_begin_writing(History *history, bool is_hurried, GError **error);
+
+/* After writing, it first forgets whatever is past the bounds. */
+bool history_commit(History *history, GError **error);
+
+/* A TaskPast for each model, the latest first. */
+GArray *history_recall(History *history, const char *name, const char *platform, GError **error);
+
+/* The one for the model, or NULL. */
+TaskPast *history_find(const GArray *pasts, const char *model);
+
+/* Writes over the model's TaskPast, or removes it if it has no marks. */
+bool history_store(History *history, const char *name, const char *platform, const TaskPast *past,
+                   GError **error);
+
+/* Adds to the counts of the day. */
+bool history_add_device(History *history, const DeviceDay *day, GError **error);
+
+/* Every DeviceDay, by UUID and then by day. */
+GArray *history_devices(History *history, GError **error);
