@@ -1,14 +1,25 @@
-/* What the files of a simulator module offer each other. The same sources build `cudasim` and
- * `hipsim`, which differ in SIM_WARP_SIZE. */
+/* What the two halves of a simulator share: compile/ makes an image, and run/ runs it. */
 #pragma once
 
 #include "platforms/platform.h"
 
-enum { SIM_MAX_THREADS = 1024, SIM_MAX_SHARED_BYTES = 227 * 1024 };
+#include <cordon/sim/abi.h>
+
+enum {
+    WARP_SIZE = CORDON_SIM_WARP_SIZE,
+    IS_CUDA = WARP_SIZE == 32,
+    VARIABLE_PAD_BYTES = 4096, /* unused, on either side of a __device__ variable */
+};
+
+/* In an image, this is followed by "file:line: construct" for what the simulator cannot run. */
+#define UNSUPPORTED_MARK "cordon:unsupported:"
+
+/* Names the terminal on which gdb is to run. */
+#define GDB_VARIABLE "CORDON_SIM_GDB"
 
 extern const Toolchain sim_toolchain;
 
-typedef void (*SimKernel)(void **arguments);
-
-/* Runs every thread of a launch on the calling one. */
-bool sim_run_grid(SimKernel kernel, const KernelLaunch *launch, Result *result);
+static inline bool sim_skip(Result *result, const char *place, const char *construct)
+{
+    return result_set(result, OUTCOME_SKIP, "%s: the simulator cannot run %s", place, construct);
+}

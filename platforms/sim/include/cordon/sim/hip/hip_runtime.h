@@ -1,1 +1,0 @@
-/* The simulator includes its runtime header ahead of every source. */

@@ -1,0 +1,184 @@
+/* The everyday runtime API, under CUDA's names or HIP's. All work is done at once, in the order in
+ * which it is asked for, which is one of the orders that streams allow. */
+#pragma once
+
+#include <cordon/entry.h>
+
+#if CORDON_SIM_CUDA
+#define CORDON_API(name) cuda##name
+#define CORDON_EITHER(for_cuda, for_hip) for_cuda
+#else
+#define CORDON_API(name) hip##name
+#define CORDON_EITHER(for_cuda, for_hip) for_hip
+#endif
+
+/* clang-format off */
+typedef enum CORDON_EITHER(cudaError, hipError_t) : int {
+    CORDON_API(Success),
+    CORDON_API(ErrorInvalidValue) = CORDON_SIM_INVALID_VALUE,
+    CORDON_API(ErrorMemoryAllocation) = CORDON_SIM_NO_MEMORY,
+    CORDON_API(ErrorInitializationError) = 3,
+    CORDON_API(ErrorInvalidConfiguration) = CORDON_SIM_INVALID_CONFIGURATION,
+    CORDON_API(ErrorInvalidSymbol) = CORDON_SIM_INVALID_SYMBOL,
+    CORDON_API(ErrorInvalidDevicePointer) = 17,
+    CORDON_API(ErrorInvalidMemcpyDirection) = 21,
+    CORDON_API(ErrorInsufficientDriver) = 35,
+    CORDON_API(ErrorNoDevice) = 100,
+    CORDON_API(ErrorInvalidDevice) = CORDON_SIM_INVALID_DEVICE,
+    CORDON_API(ErrorInvalidResourceHandle) = CORDON_SIM_INVALID_HANDLE,
+    CORDON_API(ErrorNotReady) = 600,
+    CORDON_API(ErrorIllegalAddress) = 700,
+    CORDON_API(ErrorLaunchOutOfResources) = 701,
+    CORDON_API(ErrorAssert) = 710,
+    CORDON_API(ErrorLaunchFailure) = 719,
+    CORDON_API(ErrorNotSupported) = 801,
+    CORDON_API(ErrorUnknown) = 999,
+#if !CORDON_SIM_CUDA
+    hipErrorOutOfMemory = CORDON_SIM_NO_MEMORY,
+#endif
+} CORDON_API(Error_t), cordon_error;
+
+#define CORDON_ERROR_TYPE cordon_error
+#define CORDON_LAST_ERROR CORDON_API(GetLastError)
+
+enum CORDON_API(MemcpyKind) {
+    CORDON_API(MemcpyHostToHost), CORDON_API(MemcpyHostToDevice), CORDON_API(MemcpyDeviceToHost),
+    CORDON_API(MemcpyDeviceToDevice), CORDON_API(MemcpyDefault),
+};
+typedef CORDON_API(MemcpyKind) cordon_direction;
+
+enum : unsigned {
+    CORDON_API(StreamDefault) = 0, CORDON_API(StreamNonBlocking) = 1,
+    CORDON_API(EventDefault) = 0, CORDON_API(EventBlockingSync) = 1, CORDON_API(EventDisableTiming) = 2,
+    CORDON_API(HostAllocDefault) = 0, CORDON_API(HostAllocPortable) = 1,
+    CORDON_API(HostAllocMapped) = 2, CORDON_API(HostAllocWriteCombined) = 4,
+    CORDON_API(MemAttachGlobal) = 1, CORDON_API(MemAttachHost) = 2,
+    CORDON_API(DeviceScheduleAuto) = 0, CORDON_API(DeviceScheduleBlockingSync) = 4, CORDON_API(DeviceMapHost) = 8,
+#if !CORDON_SIM_CUDA
+    hipHostMallocDefault = 0, hipHostMallocPortable = 1, hipHostMallocMapped = 2,
+#endif
+};
+enum { CORDON_API(CpuDeviceId) = -1, CORDON_API(ComputeModeDefault) = 0, CORDON_API(ComputeModeProhibited) = 2,
+       CORDON_API(SharedmemCarveoutMaxShared) = 100 };
+enum CORDON_API(FuncAttribute) {
+    CORDON_API(FuncAttributeMaxDynamicSharedMemorySize) = 8, CORDON_API(FuncAttributePreferredSharedMemoryCarveout),
+};
+enum CORDON_EITHER(cudaFuncCache, hipFuncCache_t) {
+    CORDON_API(FuncCachePreferNone), CORDON_API(FuncCachePreferShared), CORDON_API(FuncCachePreferL1),
+    CORDON_API(FuncCachePreferEqual),
+};
+enum CORDON_EITHER(cudaLimit, hipLimit_t) {
+    CORDON_API(LimitStackSize), CORDON_API(LimitPrintfFifoSize), CORDON_API(LimitMallocHeapSize),
+};
+
+typedef cordon_stream *CORDON_API(Stream_t);
+typedef struct cordon_event { long long recorded_at; } *CORDON_API(Event_t);
+constexpr cordon_stream *CORDON_API(StreamPerThread) = nullptr, *CORDON_API(StreamLegacy) = nullptr;
+
+#define CORDON_CALL(name) CORDON_INLINE cordon_error CORDON_API(name)
+#define CORDON_DONE(...) { return __VA_ARGS__, cordon_error(); }
+#define CORDON_NOTHING { return cordon_error(); }
+#define CORDON_FORWARD(call) { return (cordon_error)(call); }
+#define CORDON_STREAM cordon_stream * = nullptr
+
+CORDON_CALL(GetLastError)() CORDON_FORWARD(cordon_sim_last_error(true))
+CORDON_CALL(PeekAtLastError)() CORDON_FORWARD(cordon_sim_last_error(false))
+inline const char *CORDON_API(GetErrorName)(cordon_error error) { return cordon_sim_error_text(error, true); }
+inline const char *CORDON_API(GetErrorString)(cordon_error error) { return cordon_sim_error_text(error, false); }
+
+#define CORDON_ALLOCATOR(name, memory, ...)                                                        \
+    CORDON_CALL(name)(void **address, size_t bytes, ##__VA_ARGS__)                                 \
+    CORDON_FORWARD(cordon_sim_allocate(address, bytes, CORDON_SIM_##memory))                       \
+    template <class Type> CORDON_CALL(name)(Type **address, size_t bytes, ##__VA_ARGS__)           \
+    CORDON_FORWARD(cordon_sim_allocate((void **)address, bytes, CORDON_SIM_##memory))
+CORDON_ALLOCATOR(Malloc, DEVICE)
+CORDON_ALLOCATOR(MallocAsync, DEVICE, cordon_stream *)
+CORDON_ALLOCATOR(MallocManaged, MANAGED, unsigned = 1)
+CORDON_ALLOCATOR(MallocHost, PINNED, unsigned = 0)
+CORDON_ALLOCATOR(HostAlloc, PINNED, unsigned = 0)
+CORDON_CALL(Free)(void *address) CORDON_FORWARD(cordon_sim_free(address, false))
+CORDON_CALL(FreeAsync)(void *address, cordon_stream *) CORDON_FORWARD(cordon_sim_free(address, false))
+CORDON_CALL(FreeHost)(void *address) CORDON_FORWARD(cordon_sim_free(address, true))
+#if !CORDON_SIM_CUDA
+CORDON_ALLOCATOR(HostMalloc, PINNED, unsigned = 0)
+CORDON_CALL(HostFree)(void *address) CORDON_FORWARD(cordon_sim_free(address, true))
+#endif
+template <class Type> CORDON_CALL(MallocPitch)(Type **address, size_t *pitch, size_t width, size_t height)
+{ return *pitch = (width + 511) / 512 * 512, CORDON_API(Malloc)(address, *pitch * height); }
+template <class Type> CORDON_CALL(HostGetDevicePointer)(Type **address, void *host, unsigned) CORDON_DONE(*address = (Type *)host)
+template <class... Hints> CORDON_CALL(MemPrefetchAsync)(const void *, size_t, Hints...) CORDON_NOTHING
+
+CORDON_CALL(Memcpy)(void *to, const void *from, size_t bytes, cordon_direction direction)
+CORDON_FORWARD(cordon_sim_copy(to, from, bytes, direction))
+CORDON_CALL(MemcpyAsync)(void *to, const void *from, size_t bytes, cordon_direction direction, CORDON_STREAM)
+CORDON_FORWARD(cordon_sim_copy(to, from, bytes, direction))
+CORDON_CALL(Memset)(void *to, int byte, size_t bytes) CORDON_FORWARD(cordon_sim_set(to, byte, bytes))
+CORDON_CALL(MemsetAsync)(void *to, int byte, size_t bytes, CORDON_STREAM) CORDON_FORWARD(cordon_sim_set(to, byte, bytes))
+
+template <class Symbol> CORDON_CALL(GetSymbolAddress)(void **address, const Symbol &symbol)
+CORDON_FORWARD(cordon_sim_symbol(&symbol, 0, address, nullptr))
+template <class Symbol> CORDON_CALL(GetSymbolSize)(size_t *bytes, const Symbol &symbol)
+CORDON_FORWARD(cordon_sim_symbol(&symbol, 0, nullptr, bytes))
+
+#define CORDON_COPIES(Async, ...)                                                                  \
+    CORDON_CALL(Memcpy2D##Async)(void *to, size_t to_pitch, const void *from, size_t from_pitch,   \
+                                 size_t width, size_t height, cordon_direction direction, ##__VA_ARGS__) \
+    {                                                                                              \
+        int error = 0;                                                                             \
+        for (size_t row = 0; row < height && !error; row++)                                        \
+            error = cordon_sim_copy((char *)to + row * to_pitch, (const char *)from + row * from_pitch, width, direction); \
+        return (cordon_error)error;                                                                \
+    }                                                                                              \
+    template <class Symbol>                                                                        \
+    CORDON_CALL(MemcpyToSymbol##Async)(const Symbol &symbol, const void *from, size_t bytes, size_t offset = 0, \
+                                       cordon_direction direction = CORDON_API(MemcpyHostToDevice), ##__VA_ARGS__) \
+    {                                                                                              \
+        void *to;                                                                                  \
+        int error = cordon_sim_symbol(&symbol, offset, &to, nullptr);                              \
+        return (cordon_error)(error ? error : cordon_sim_copy(to, from, bytes, direction));        \
+    }                                                                                              \
+    template <class Symbol>                                                                        \
+    CORDON_CALL(MemcpyFromSymbol##Async)(void *to, const Symbol &symbol, size_t bytes, size_t offset = 0, \
+                                         cordon_direction direction = CORDON_API(MemcpyDeviceToHost), ##__VA_ARGS__) \
+    {                                                                                              \
+        void *from;                                                                                \
+        int error = cordon_sim_symbol(&symbol, offset, &from, nullptr);                            \
+        return (cordon_error)(error ? error : cordon_sim_copy(to, from, bytes, direction));        \
+    }
+CORDON_COPIES() CORDON_COPIES(Async, CORDON_STREAM)
+
+CORDON_CALL(StreamCreate)(cordon_stream **stream) CORDON_DONE(*stream = (cordon_stream *)(cordon_sim_clock() << 4))
+CORDON_CALL(StreamCreateWithFlags)(cordon_stream **stream, unsigned) { return CORDON_API(StreamCreate)(stream); }
+CORDON_CALL(StreamCreateWithPriority)(cordon_stream **stream, unsigned, int) { return CORDON_API(StreamCreate)(stream); }
+CORDON_CALL(DeviceGetStreamPriorityRange)(int *least, int *greatest) CORDON_DONE(*least = 0, *greatest = -5)
+CORDON_CALL(StreamDestroy)(cordon_stream *) CORDON_NOTHING
+CORDON_CALL(StreamSynchronize)(cordon_stream *) CORDON_NOTHING
+CORDON_CALL(StreamQuery)(cordon_stream *) CORDON_NOTHING
+CORDON_CALL(StreamWaitEvent)(cordon_stream *, cordon_event *, unsigned = 0) CORDON_NOTHING
+CORDON_CALL(LaunchHostFunc)(cordon_stream *, void (*function)(void *), void *data) CORDON_DONE(function(data))
+CORDON_CALL(StreamAddCallback)(cordon_stream *stream, void (*function)(cordon_stream *, cordon_error, void *), void *data, unsigned)
+CORDON_DONE(function(stream, cordon_error(), data))
+
+CORDON_CALL(EventCreate)(cordon_event **event, unsigned = 0)
+CORDON_FORWARD(cordon_sim_allocate((void **)event, sizeof **event, CORDON_SIM_PINNED))
+CORDON_CALL(EventCreateWithFlags)(cordon_event **event, unsigned) { return CORDON_API(EventCreate)(event); }
+CORDON_CALL(EventDestroy)(cordon_event *event) CORDON_FORWARD(cordon_sim_free(event, true))
+CORDON_CALL(EventRecord)(cordon_event *event, CORDON_STREAM) CORDON_DONE(event->recorded_at = cordon_sim_clock())
+CORDON_CALL(EventSynchronize)(cordon_event *) CORDON_NOTHING
+CORDON_CALL(EventQuery)(cordon_event *) CORDON_NOTHING
+CORDON_CALL(EventElapsedTime)(float *milliseconds, cordon_event *start, cordon_event *end)
+{
+    if (!start->recorded_at || !end->recorded_at)
+        return (cordon_error)cordon_sim_error(CORDON_SIM_INVALID_HANDLE, "the event was never recorded");
+    return *milliseconds = (end->recorded_at - start->recorded_at) / 1e6F, cordon_error();
+}
+
+template <class Kernel> CORDON_CALL(FuncSetAttribute)(Kernel *, CORDON_API(FuncAttribute) attribute, int value)
+CORDON_FORWARD(attribute == CORDON_API(FuncAttributeMaxDynamicSharedMemorySize) ? cordon_sim_allow_shared(value) : 0)
+template <class Kernel> CORDON_CALL(FuncSetCacheConfig)(Kernel *, int) CORDON_NOTHING
+template <class... Types>
+CORDON_CALL(LaunchKernel)(void (*kernel)(Types...), dim3 grid, dim3 block, void **arguments, size_t shared_bytes = 0, CORDON_STREAM)
+{ return cordon_call(kernel, arguments), cordon_launch(grid, block, shared_bytes), CORDON_API(PeekAtLastError)(); }
+/* clang-format on */
+
+#include "properties.h"

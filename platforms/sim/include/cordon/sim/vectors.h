@@ -1,0 +1,92 @@
+/* float4 and its kin, with the vendors' alignments. */
+#pragma once
+
+/* clang-format off */
+#define CORDON_VECTORS_BUT_3(name, Type)                                                           \
+    struct name##1 { Type x; };                                                                    \
+    struct alignas(2 * sizeof(Type)) name##2 { Type x, y; };                                       \
+    struct alignas(sizeof(Type) < 4 ? 4 * sizeof(Type) : 16) name##4 { Type x, y, z, w; };         \
+    inline constexpr name##1 make_##name##1(Type x) { return {x}; }                                \
+    inline constexpr name##2 make_##name##2(Type x, Type y) { return {x, y}; }                     \
+    inline constexpr name##3 make_##name##3(Type x, Type y, Type z) { return {x, y, z}; }          \
+    inline constexpr name##4 make_##name##4(Type x, Type y, Type z, Type w)                        \
+    { return {x, y, z, w}; }                                                                       \
+    CORDON_HIP_VECTORS(name, Type)
+#define CORDON_VECTORS(name, Type) struct name##3 { Type x, y, z; }; CORDON_VECTORS_BUT_3(name, Type)
+/* clang-format on */
+
+#if CORDON_SIM_CUDA
+#define CORDON_HIP_VECTORS(name, Type)
+#else
+/* Only HIP's vectors have arithmetic. */
+template <class Vector> struct cordon_vector {
+};
+#define CORDON_HIP_VECTOR(Vector, Type)                                                            \
+    template <> struct cordon_vector<Vector> {                                                     \
+        typedef Type element;                                                                      \
+    };
+#define CORDON_HIP_VECTORS(name, Type)                                                             \
+    CORDON_HIP_VECTOR(name##1, Type)                                                               \
+    CORDON_HIP_VECTOR(name##2, Type)                                                               \
+    CORDON_HIP_VECTOR(name##3, Type) CORDON_HIP_VECTOR(name##4, Type)
+
+template <class Vector, class Element> CORDON_INLINE Vector cordon_splat(Element value)
+{
+    Element all[sizeof(Vector) / sizeof value];
+    for (Element &each : all)
+        each = value;
+    return cordon_bits<Vector>(all);
+}
+
+#define CORDON_FOR_VECTOR                                                                          \
+    template <class Vector, class = typename cordon_vector<Vector>::element> CORDON_INLINE
+#define CORDON_SCALAR typename cordon_vector<Vector>::element
+/* clang-format off */
+#define CORDON_VECTOR_OPERATOR(sign)                                                               \
+    CORDON_FOR_VECTOR Vector operator sign(Vector a, Vector b)                                     \
+    {                                                                                              \
+        CORDON_SCALAR all[sizeof a / sizeof a.x];                                                  \
+        for (unsigned at = 0; at < sizeof a / sizeof a.x; at++)                                    \
+            all[at] = ((CORDON_SCALAR *)&a)[at] sign ((CORDON_SCALAR *)&b)[at];                    \
+        return cordon_bits<Vector>(all);                                                           \
+    }                                                                                              \
+    CORDON_FOR_VECTOR Vector operator sign(Vector a, CORDON_SCALAR b)                              \
+    { return a sign cordon_splat<Vector>(b); }                                                     \
+    CORDON_FOR_VECTOR Vector operator sign(CORDON_SCALAR a, Vector b)                              \
+    { return cordon_splat<Vector>(a) sign b; }                                                     \
+    CORDON_FOR_VECTOR Vector &operator sign##=(Vector &a, Vector b) { return a = a sign b; }       \
+    CORDON_FOR_VECTOR Vector &operator sign##=(Vector &a, CORDON_SCALAR b) { return a = a sign b; }
+CORDON_VECTOR_OPERATOR(+) CORDON_VECTOR_OPERATOR(-) CORDON_VECTOR_OPERATOR(*)
+CORDON_VECTOR_OPERATOR(/) CORDON_VECTOR_OPERATOR(&) CORDON_VECTOR_OPERATOR(|)
+CORDON_VECTOR_OPERATOR(^)
+CORDON_FOR_VECTOR Vector operator-(Vector a) { return a * -1; }
+/* clang-format on */
+#endif
+
+CORDON_VECTORS(char, signed char)
+CORDON_VECTORS(uchar, unsigned char)
+CORDON_VECTORS(short, short)
+CORDON_VECTORS(ushort, unsigned short)
+CORDON_VECTORS(int, int)
+CORDON_VECTORS_BUT_3(uint, unsigned)
+CORDON_VECTORS(long, long)
+CORDON_VECTORS(ulong, unsigned long)
+CORDON_VECTORS(longlong, long long)
+CORDON_VECTORS(ulonglong, unsigned long long)
+CORDON_VECTORS(float, float)
+CORDON_VECTORS(double, double)
+
+struct dim3 {
+    unsigned x, y, z;
+    constexpr dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1)
+        : x(width), y(height), z(depth)
+    {
+    }
+    constexpr dim3(uint3 size) : x(size.x), y(size.y), z(size.z)
+    {
+    }
+    constexpr operator uint3() const
+    {
+        return {x, y, z};
+    }
+};

@@ -1,0 +1,24 @@
+/* Ending the work early, and saying where. A `pc` is a return address in the image; NULL stands for
+ * the innermost line of the user's on the running stack. */
+#pragma once
+
+#include "platforms/sim/run/state.h"
+
+/* Ends the work with a fault of the running thread, or of the host. These do not return, but are
+ * not marked so: AddressSanitizer would then try to clean a stack that it does not know. */
+void finding_report(const void *pc, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Ends the work with the result as it stands. */
+void finding_stop(void);
+
+/* "file:line", or that of the launch if there is none. */
+char *finding_place(const void *pc);
+/* The text of a fault, for one that is reported later or not at all. */
+char *finding_text(const void *pc, const char *text);
+/* "(1, 0, 0)" */
+char *finding_index(CordonSimIndex index);
+
+/* While this is on, a crash is a finding. */
+void finding_catch_signals(bool is_on);
+
+/* Takes a part of a message, and frees it when the work ends: whoever reports cannot. */
+const char *finding_keep(char *text);

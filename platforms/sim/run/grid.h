@@ -1,0 +1,17 @@
+/* The blocks of a launch, one at a time, in an order that the seed chooses. */
+#pragma once
+
+#include "platforms/sim/run/state.h"
+
+/* Why a device would refuse the launch, or NULL. */
+char *grid_refusal(CordonSimIndex grid, CordonSimIndex block, size_t shared_bytes,
+                   size_t allowed_shared_bytes);
+
+/* Runs the kernel that cordon_sim_prepare named. */
+void grid_run(CordonSimIndex grid, CordonSimIndex block, size_t shared_bytes);
+
+/* Whether a kernel may touch an address that is in no region. */
+bool grid_may_touch(const void *address);
+
+/* Frees the blocks, which a finding may have left in any state. */
+void grid_forget(void);

@@ -1,0 +1,220 @@
+"""What the simulator compiles, skips and refuses; host code; the seed; and gdb."""
+
+import os
+import pty
+import re
+import select
+import shutil
+
+import pytest
+from harness import MANIFEST, kernel
+
+TWICE = "if (i < n) y[i] = 2 * x[i];"
+CALL = re.sub(r"launch:\n.*\n", "call: {function: solve, args: [n, x, y]}\n", MANIFEST)
+
+
+def host_code(body, head=""):
+    """A source for CALL, whose function's body starts on line 9."""
+    return kernel(head=head) + f"auto solve(int n, float *x, float *y)\n{{\n{body}\n}}\n"
+
+
+def check(run, expected):
+    for name, (outcome, line, text) in expected.items():
+        message = run.task(name)["message"]
+        assert run.outcomes(name) == [outcome], (name, message)
+        assert message.startswith(f"{name}/kernel.cu:{line}:"), message
+        assert text in message
+
+
+def test_what_it_cannot_run_is_skipped_with_the_construct_and_its_line(project):
+    sources = {
+        "inline PTX": (TWICE + 'if (n < 0) asm volatile("exit;" ::: "memory");', ""),
+        "tensor cores": ("nvcuda::wmma::fill_fragment(y, 0);", "#include <mma.h>"),
+        "CUB": ("typedef cub::WarpReduce<float> Sum;", "#include <cub/cub.cuh>"),
+        "a vendor's library": ("curandState state;", "#include <curand_kernel.h>"),
+        "textures": ("y[i] = tex1Dfetch<float>(0, i);", ""),
+        "a grid-wide sync": (
+            TWICE + "cooperative_groups::this_grid().sync();",
+            "#include <cooperative_groups.h>",
+        ),
+        "a launch from a kernel": ("if (n) twice<<<1, 1>>>(0, x, y);", ""),
+        "`new` in a kernel": ("delete new float;", ""),
+    }
+    for number, source in enumerate(sources.values()):
+        project.kernel_task(f"t{number}", kernel(*source))
+    project.kernel_task("link", host_code(""), CALL + "link: [cublas]\n")
+    run = project.run()
+    assert run.code == 4, run
+    check(run, {f"t{number}": ("skip", 5, text) for number, text in enumerate(sources)})
+    assert "the library cublas" in run.task("link")["message"]
+
+
+def test_a_real_error_still_fails(project):
+    sources = {
+        "misspelt": ("__syncthread();", "", "__syncthread"),
+        "beside_a_library": ("y[j] = 0;", "#include <cublas_v2.h>", "'j'"),
+        "beside_ptx": ('asm("exit;"); y[j] = 0;', "", "'j'"),
+        "wrong_vendor": ("y[i] = __shfl(x[i], 0);", "", "__shfl"),
+        "no_such_atomic": ("atomicMax(y, 1.0f);", "", "atomicMax"),
+        "initialised_shared": ("__shared__ int count = 0;", "", "__shared__"),
+    }
+    for name, (body, head, _) in sources.items():
+        project.kernel_task(name, kernel(body, head))
+    project.kernel_task("header", kernel(head='#include "mine.h"'))
+    expected = {name: ("build_error", 5, source[2]) for name, source in sources.items()}
+    check(project.run(), expected | {"header": ("build_error", 1, "mine.h")})
+
+
+EVERYDAY = r"""
+#include <cublas_v2.h>
+#include <vector>
+#define T 64
+namespace ops {
+extern __shared__ __align__(16) unsigned char pool[];
+__constant__ float factors[2];
+__device__ int launches = 0;
+__device__ void never_called() { asm("trap;"); }
+template <class Value, int Step = 1>
+__global__ void __launch_bounds__(T) scale(int n, const Value *__restrict__ x, Value *y,
+                                           Value *unused, Value offset = 0)
+{
+    Value *tile = reinterpret_cast<Value *>(pool);
+    static __shared__ Value factor;
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (threadIdx.x == 0)
+        factor = factors[1];
+    if (i == 0)
+        printf("%s says <<<%d>>> __shared__\n", R"("it")", ++launches);
+    tile[threadIdx.x] = i < n ? x[i] : 0;
+    if (__syncthreads_count(1) != T || i >= n)
+        return;
+    y[i] = std::fma(factor, tile[threadIdx.x], offset);
+}
+}
+cudaError_t solve(int n, const float *x, float *y)
+{
+    std::vector<float> factors = {0, 2};
+    std::vector<float *> buffers(1);
+    cudaDeviceProp properties;
+    cudaStream_t stream;
+    cudaEvent_t start, end;
+    int launches = 0, evaluated = 0;
+    float milliseconds = 0, *managed;
+    cudaGetDeviceProperties(&properties, 0);
+    cudaStreamCreate(&stream);
+    cudaEventCreate(&start);
+    cudaEventCreate(&end);
+    cudaMalloc(&buffers[0], n * sizeof(float));
+    cudaMallocManaged(&managed, n * sizeof(float));
+    cudaMemcpyToSymbol(ops::factors, factors.data(), sizeof ops::factors);
+    cudaFuncSetAttribute(ops::scale<float>, cudaFuncAttributeMaxDynamicSharedMemorySize, 60000);
+    dim3 blockDim(2 * properties.warpSize), gridDim((n + T - 1) / T);
+    cudaEventRecord(start, stream);
+    ops::scale<float, 2><<<gridDim, blockDim,
+                           T * sizeof(float), stream>>>(n, x, managed, NULL);
+    auto by_pointer = ops::scale<float>;
+    by_pointer << <gridDim, blockDim, 60000, stream>> >(n + evaluated++, x, buffers[0], 0, 0);
+    cudaEventRecord(end, stream);
+    cudaEventSynchronize(end);
+    cudaEventElapsedTime(&milliseconds, start, end);
+    cudaMemcpyFromSymbol(&launches, ops::launches, sizeof launches);
+    if (launches == 2 && evaluated == 1 && milliseconds > 0 && managed[0] != 0)
+        cudaMemcpyAsync(y, buffers[0], n * sizeof(float), cudaMemcpyDeviceToDevice, stream);
+    cudaStreamSynchronize(stream);
+    cudaFree(managed);
+    return cudaFree(buffers[0]);
+}
+"""
+
+
+def test_everyday_host_code_runs_unchanged(project, platform):
+    project.kernel_task("t", EVERYDAY, CALL)
+    run = project.run("--all", "--out", project.scratch / "out", platform=platform)
+    assert run.verdicts == {"t": "pass"}, run
+    logs = "".join(path.read_text() for path in project.scratch.glob("out/**/*.log"))
+    assert '"it" says <<<2>>> __shared__' in logs
+
+
+def test_hip_spellings_run_on_hipsim(project):
+    body = """float *copy; hipMalloc(&copy, n * 4);
+        hipLaunchKernelGGL(HIP_KERNEL_NAME(twice), dim3(4), dim3(256), 0, 0, n, x, copy);
+        hipMemcpy(y, copy, n * 4, hipMemcpyDeviceToDevice); return hipFree(copy);"""
+    head = "".join(f"#include <hip/hip_{name}.h>\n" for name in ("runtime", "fp8", "bfloat16"))
+    source = host_code(body, head).replace("threadIdx.x", "hipThreadIdx_x")
+    project.kernel_task("t", source, CALL + "platforms: [hip]\n")
+    assert project.run(platform="hipsim").verdicts == {"t": "pass"}
+
+
+def test_mistakes_in_host_code_are_faults_at_their_line(project):
+    launch = "twice<<<4, 256>>>(n, x, y);"
+    allocate = "float *d; cudaMalloc(&d, n * 4);"
+    bodies = {
+        "host_pointer": ("float h[1000] = {}; twice<<<4, 256>>>(n, h, y);", 5, "a host pointer"),
+        "host_global": ("static float h[1000]; twice<<<4, 256>>>(n, h, y);", 5, "a host pointer"),
+        "device_pointer": (launch + "y[0] = 1;", 9, "write of y[0] by host code"),
+        "too_many_threads": ("twice<<<1, 2048>>>(n, x, y);" + launch, 9, "InvalidConfiguration"),
+        "no_opt_in": ("twice<<<4, 256, 50000>>>(n, x, y);", 9, "cudaFuncSetAttribute"),
+        "long_copy": ("return cudaMemcpy(y, x, n * 8, cudaMemcpyDefault);", 9, "out of bounds"),
+        "freed": (allocate + "cudaFree(d); twice<<<4, 256>>>(n, x, d);", 5, "has been freed"),
+        "freed_twice": (allocate + "cudaFree(d); cudaFree(d);", 9, "freed already"),
+        "unwritten": (allocate + "twice<<<4, 256>>>(n, d, y);", 5, "allocated at unwritten/"),
+    }
+    for name, (body, _, _) in bodies.items():
+        project.kernel_task(name, host_code(body), CALL)
+    handled = "twice<<<0, 1>>>(n, x, y); if (cudaGetLastError()) " + launch
+    project.kernel_task("handled", host_code(handled), CALL)
+    run = project.run("--retries", 0)
+    check(run, {name: ("fault", line, text) for name, (_, line, text) in bodies.items()})
+    assert run.verdicts["handled"] == "pass"
+
+
+def printed(project, *options):
+    out = project.scratch / "out"
+    shutil.rmtree(out, ignore_errors=True)
+    assert project.run("--out", out, *options).code == 0
+    return re.findall(r"<(.*?)>", "".join(path.read_text() for path in out.glob("**/*.log")))
+
+
+def test_the_seed_alone_decides_the_order_of_threads_and_blocks(project):
+    project.kernel_task("t", kernel(TWICE + 'if (i % 8 == 0) printf("<%d>\\n", i);'))
+    orders = [[int(i) for i in printed(project, "--seed", seed)] for seed in (1, 1, 2, 3, 4, 5)]
+    assert orders[0] == orders[1]
+    assert all(sorted(order) == list(range(0, 1024, 8)) for order in orders)
+    assert len({order[0] // 256 for order in orders}) > 1
+    assert len({order[0] % 256 for order in orders}) > 1
+
+
+def test_a_graph_runs_independent_nodes_in_a_seeded_order(project):
+    source = (
+        kernel(TWICE + 'if (!i) printf("<last>\\n");')
+        + '__global__ void look(int id, const float *x) { printf("<%d>\\n", id); }'
+    )
+    nodes = "".join(f"  - {{kernel: look, grid: 1, block: 1, args: [{i}, x]}}\n" for i in (1, 2))
+    manifest = MANIFEST.replace("launch:\n", "runtime: graph\nlaunch:\n" + nodes)
+    project.kernel_task("t", source, manifest)
+    orders = {" ".join(printed(project, "--seed", seed)) for seed in range(8)}
+    assert orders == {"1 2 last", "2 1 last"}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.skipif(not shutil.which("gdb"), reason="no gdb")
+def test_gdb_stops_at_a_finding_with_the_kernels_variables(project):
+    project.kernel_task("t", kernel("if (i == 7) y[i + n] = 0;"))
+    ours, theirs = pty.openpty()
+    report = project.scratch / "report.json"
+    environment = {"CORDON_SIM_GDB": os.ttyname(theirs), "TERM": "dumb"}
+    process = project.start("run", "t", "--retries", 0, "--json", report, env=environment)
+    screen = ""
+    commands = ["continue", "frame function twice", "print i + n", "print threadIdx", "detach"]
+    for count, command in enumerate([*commands, "quit"], 1):
+        while screen.count("(gdb) ") < count:
+            assert select.select([ours], [], [], 30)[0], screen
+            screen += os.read(ours, 65536).decode(errors="replace")
+        os.write(ours, command.encode() + b"\n")
+    run = project.finish(process, report)
+    os.close(ours)
+    os.close(theirs)
+    assert "y[i + n] = 0;" in screen
+    assert "$1 = 1007" in screen
+    assert "x = 7" in screen, screen
+    assert "t/kernel.cu:5: out-of-bounds write" in run.task("t")["message"]
