@@ -67,6 +67,7 @@ def test_a_real_error_still_fails(project):
 
 EVERYDAY = r"""
 #include <cublas_v2.h>
+#include <cstdio>
 #include <vector>
 #define T 64
 namespace ops {
@@ -106,6 +107,7 @@ cudaError_t solve(int n, const float *x, float *y)
     cudaEventCreate(&end);
     cudaMalloc(&buffers[0], n * sizeof(float));
     cudaMallocManaged(&managed, n * sizeof(float));
+    cudaMemcpyToSymbol(ops::launches, &launches, sizeof launches);
     cudaMemcpyToSymbol(ops::factors, factors.data(), sizeof ops::factors);
     cudaFuncSetAttribute(ops::scale<float>, cudaFuncAttributeMaxDynamicSharedMemorySize, 60000);
     dim3 blockDim(2 * properties.warpSize), gridDim((n + T - 1) / T);
@@ -133,6 +135,20 @@ def test_everyday_host_code_runs_unchanged(project, platform):
     assert run.verdicts == {"t": "pass"}, run
     logs = "".join(path.read_text() for path in project.scratch.glob("out/**/*.log"))
     assert '"it" says <<<2>>> __shared__' in logs
+
+
+def test_a_kernel_may_take_a_reference_or_a_class_that_owns_memory(project):
+    head = """struct Box {
+        float *p;
+        Box(float value = 0) { cudaMallocManaged(&p, 4); *p = value; }
+        Box(const Box &other) : Box(*other.p) {}
+        ~Box() { cudaFree(p); } };
+        __global__ void copy(Box from, float &to) { to = *from.p; }"""
+    body = """Box two(2), got; copy<<<1, 1>>>(two, *got.p); cudaDeviceSynchronize();
+        if (*got.p == 2) twice<<<4, 256>>>(n, x, y);"""
+    project.kernel_task("t", host_code(body, head), CALL)
+    run = project.run()
+    assert run.verdicts == {"t": "pass"}, run
 
 
 def test_hip_spellings_run_on_hipsim(project):

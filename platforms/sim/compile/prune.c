@@ -69,7 +69,7 @@ void prune(Tokens *tokens)
 {
     /* The rewrite brings these in. */
     g_autoptr(Tokens) ours =
-        tokens_new(g_strdup("cordon_prepare cordon_launch cordon_bound cordon_return"));
+        tokens_new(g_strdup("cordon_prepare cordon_kept cordon_launch cordon_bound cordon_return"));
     g_autoptr(GHashTable) named = g_hash_table_new(hash_word, is_same_word);
     g_autoptr(GArray) functions = list_functions(tokens);
     add_words(named, ours, 1, ours->last);

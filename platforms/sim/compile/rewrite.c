@@ -43,6 +43,16 @@ static int find_in_head(const Tokens *tokens, int body, const char *word)
     return 0;
 }
 
+static void capture_references(Tokens *tokens, int qualifier, int body)
+{
+    for (int i = qualifier; i < body; i++) {
+        const Token *token = &tokens->at[i];
+        if (token_is(token - 1, "&") && !token_is(token - 2, "&") && token->is_word &&
+            token_is_in(token + 1, ",)"))
+            tokens_append(tokens, body, ", &%s", tokens_text(tokens, i));
+    }
+}
+
 static void rewrite_kernel(Rewriter *rewriter, int qualifier)
 {
     Tokens *tokens = rewriter->tokens;
@@ -55,9 +65,10 @@ static void rewrite_kernel(Rewriter *rewriter, int qualifier)
     rewriter->device_code_end = tokens->at[body].partner;
     /* Only host code launches a kernel by calling it. Otherwise it stays as a debugger expects. */
     if (rewriter->request->is_call) {
-        tokens_append(tokens, body,
-                      " cordon_prepare(__func__, [=]() mutable __attribute__((always_inline)) {");
-        tokens_append(tokens, tokens->at[body].partner, "); }");
+        tokens_append(tokens, body, " cordon_prepare(__func__, cordon_kept{[=");
+        capture_references(tokens, qualifier, body);
+        tokens_append(tokens, body, "]() mutable __attribute__((always_inline)) {");
+        tokens_append(tokens, tokens->at[body].partner, "}.body); }");
     }
     if (bounds) {
         /* Its tokens may be erased by now, so this is the original text. */

@@ -29,7 +29,7 @@ static void begin(const void *address, size_t bytes, CordonSimAtomic atomic, con
         return;
     /* An exchange may be the first write. */
     access_check(address, bytes, atomic == CORDON_SIM_EXCHANGE, kind_of(atomic), pc);
-    sim.thread->acquired_at = sim_tick();
+    block_self()->acquired_at = sim_tick();
 }
 
 /* Locks are often released by an exchange with no fence before it. */
@@ -64,7 +64,7 @@ void cordon_sim_atomic_store(void *address, size_t bytes, CordonSimAtomic atomic
 void cordon_sim_fence(void)
 {
     if (sim.is_checking)
-        sim.thread->released_at = sim_tick();
+        block_self()->released_at = sim_tick();
 }
 
 void cordon_sim_sleep(void)

@@ -24,28 +24,21 @@ static struct {
 
 static Fiber *scheduler, *idle;
 static unsigned polls;
+static bool untracked_has_returned;
 
-static void shuffle(uint16_t *values, unsigned count)
-{
-    for (unsigned i = 0; i < count; i++) {
-        unsigned other = (unsigned)g_rand_int_range(sim.random, 0, (int)i + 1);
-        values[i] = values[other];
-        values[other] = (uint16_t)i;
-    }
-}
-
-/* A warp's lanes stay together, so that a kernel with only shuffles needs few stacks. */
-void block_begin_launch(CordonSimKernel kernel)
+/* A warp's lanes stay together, so that a kernel with only shuffles needs few stacks. Warps follow
+ * each other in the direction of the blocks, so that the processor can fetch memory ahead. */
+void block_begin_launch(CordonSimKernel kernel, bool is_downwards)
 {
     CordonSimIndex size = cordon_sim_block_size;
     launch.kernel = kernel;
     launch.count = size.x * size.y * size.z;
-    uint16_t warps[MAX_THREADS / WARP_SIZE] = {0}, lanes[WARP_SIZE] = {0};
     unsigned warp_count = (launch.count + WARP_SIZE - 1) / WARP_SIZE;
-    shuffle(warps, warp_count);
-    shuffle(lanes, WARP_SIZE);
+    unsigned first_warp = g_rand_int(sim.random) % warp_count;
+    unsigned lane_flips = g_rand_int(sim.random) % WARP_SIZE;
     for (unsigned i = 0, position = 0; i < warp_count * WARP_SIZE; i++) {
-        unsigned rank = warps[i / WARP_SIZE] * WARP_SIZE + lanes[i % WARP_SIZE];
+        unsigned step = is_downwards ? warp_count - i / WARP_SIZE : i / WARP_SIZE;
+        unsigned rank = (first_warp + step) % warp_count * WARP_SIZE + (i % WARP_SIZE ^ lane_flips);
         if (rank >= launch.count)
             continue;
         launch.order[position] =
@@ -67,7 +60,7 @@ void block_blame(Thread *thread)
     enter(thread);
 }
 
-static Thread *start_thread(Block *block)
+static inline Thread *start_thread(Block *block)
 {
     unsigned position = block->started++;
     Thread *thread = &block->threads[launch.rank_at[position]];
@@ -107,7 +100,8 @@ Thread *block_self(void)
         finding_report(NULL, "host code calls a function that only a kernel can");
     CordonSimIndex at = cordon_sim_thread, size = cordon_sim_block_size;
     track(sim.block, launch.position_of[at.x + size.x * (at.y + size.y * at.z)]);
-    return start_thread(sim.block);
+    start_thread(sim.block)->has_returned = untracked_has_returned;
+    return sim.thread;
 }
 
 static void release_barrier(Block *block)
@@ -116,7 +110,7 @@ static void release_barrier(Block *block)
         enter(block->at_barrier.head);
         finding_report(sim.thread->pc,
                        "divergent barrier: thread %s reaches the end of the kernel without it",
-                       finding_keep(finding_index(block->absentee->index)));
+                       finding_keep(finding_index(*block->absentee)));
     }
     block->ready = block->at_barrier;
     block->at_barrier.head = NULL;
@@ -126,14 +120,14 @@ static void release_barrier(Block *block)
     sim.synced_at = block->synced_at = sim_tick();
 }
 
-static void end_thread(Block *block, Thread *thread)
+static inline void end_thread(Block *block, Thread *thread)
 {
     if (G_UNLIKELY(race_is_pending))
         race_settle();
     Warp *warp = &block->warps[thread->rank / WARP_SIZE];
     warp->alive &= ~lane_bit(thread->rank);
     if (!thread->has_returned)
-        block->absentee = thread;
+        block->absentee = &thread->index;
     if (warp->waiting)
         warp_release(warp);
     if (--block->alive == block->arrived && block->arrived)
@@ -152,14 +146,23 @@ static inline bool switch_to_ready(Block *block)
     return true;
 }
 
+/* An image with hooks runs one thread a call, and any other as many as it can. */
 static void run_untracked(Block *block)
 {
     cordon_sim_last = launch.order + launch.count;
-    launch.kernel(launch.order);
-    if (block->is_tracked)
-        end_thread(block, sim.thread);
-    else
-        block->started = launch.count;
+    const CordonSimIndex *end = sim.image->has_hooks ? cordon_sim_last : launch.order + 1;
+    for (const CordonSimIndex *thread = launch.order; thread < end; thread++) {
+        cordon_sim_thread = *thread;
+        untracked_has_returned = false;
+        launch.kernel(thread);
+        if (block->is_tracked) {
+            end_thread(block, sim.thread);
+            return;
+        }
+        if (!untracked_has_returned)
+            block->absentee = thread;
+    }
+    block->started = launch.count;
 }
 
 static void fiber_main(void)
@@ -246,8 +249,7 @@ CordonSimBits cordon_sim_barrier(int site, int vote)
 
 void cordon_sim_return(void)
 {
-    if (sim.thread)
-        sim.thread->has_returned = true;
+    *(sim.thread ? &sim.thread->has_returned : &untracked_has_returned) = true;
 }
 
 void block_poll(void)
@@ -273,9 +275,6 @@ void block_init(Block *block, CordonSimIndex index)
     block->started = block->alive = block->stalls = 0;
     block->absentee = NULL;
     block->born_at = block->synced_at = sim_tick();
-    /* Such an image leaves it to us to say which thread runs. */
-    if (sim.image->has_hooks)
-        track(block, 0);
 }
 
 /* No thread is ready. Returns false if it is time for another block. */

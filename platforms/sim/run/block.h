@@ -9,7 +9,7 @@
 enum { MAX_WAITING_THREADS = 24 * 1024 };
 
 /* Chooses the order of the threads for the blocks to come, of the size cordon_sim_block_size. */
-void block_begin_launch(CordonSimKernel kernel);
+void block_begin_launch(CordonSimKernel kernel, bool is_downwards);
 
 void block_init(Block *block, CordonSimIndex index);
 

@@ -19,12 +19,15 @@ void fiber_init(Fiber *fiber, char *stack, size_t bytes, void (*start)(void));
 typedef struct {
     void *context, *data;
 } Transfer;
-Transfer jump_fcontext(void *to, void *data);
+Transfer ontop_fcontext(void *to, void *data, Transfer (*on_arrival)(Transfer));
 
+/* Keeps the context of the fiber that was left. */
+Transfer fiber_arrive(Transfer from);
+
+/* Unlike jump_fcontext, this form ends in a return, which keeps the processor's guesses right. */
 static inline void fiber_switch(Fiber *to)
 {
     Fiber *from = fiber_running;
     fiber_running = to;
-    Transfer back = jump_fcontext(to->context, from);
-    ((Fiber *)back.data)->context = back.context;
+    ontop_fcontext(to->context, from, fiber_arrive);
 }

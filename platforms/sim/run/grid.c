@@ -105,11 +105,11 @@ void grid_run(CordonSimIndex grid, CordonSimIndex block_size, size_t shared_byte
 {
     cordon_sim_grid_size = grid;
     cordon_sim_block_size = block_size;
-    block_begin_launch(prepared);
     shared_begin_launch(shared_bytes);
     Order order = {.count = (uint64_t)grid.x * grid.y * grid.z};
     order.run_start = g_rand_int(sim.random) % order.count;
     order.is_downwards = g_rand_boolean(sim.random);
+    block_begin_launch(prepared, order.is_downwards);
     unsigned room = MIN(MAX_WAITING_THREADS / (block_size.x * block_size.y * block_size.z),
                         MAX_RESIDENT_BLOCKS);
 

@@ -1,5 +1,6 @@
 #include "platforms/sim/run/race.h"
 
+#include "platforms/sim/run/block.h"
 #include "platforms/sim/run/finding.h"
 
 #include <string.h>
@@ -123,6 +124,7 @@ void race_settle(void)
 
 void race_read(Region *region, const void *address, size_t bytes, AccessKind kind, const void *pc)
 {
+    block_self();
     Access access = {region, address, bytes, false, pc};
     size_t count = 0;
     Cell *cells = cells_of(&access, &count);
@@ -156,6 +158,7 @@ void race_write(Region *region, const void *address, size_t bytes, AccessKind ki
 {
     if (race_is_pending)
         race_settle();
+    block_self();
     Access access = {region, address, bytes, true, pc};
     size_t count = 0;
     Cell *cells = cells_of(&access, &count);

@@ -59,13 +59,13 @@ typedef struct {
 
 typedef struct {
     CordonSimIndex index;
-    /* Until a thread first waits, the image runs one after another and the rest is not set up. */
+    /* Until a thread needs to be known, they run one after another and the rest is not set up. */
     bool is_tracked;
     unsigned started, alive;
     Queue ready, spinning, at_barrier;
     unsigned arrived, stalls;
     uint64_t votes, last_votes;
-    const Thread *absentee; /* ran off the end of the kernel */
+    const CordonSimIndex *absentee; /* a thread that ran off the end of the kernel */
     Stamp born_at, synced_at;
     GPtrArray *parked_shared;
     Thread threads[MAX_THREADS];

@@ -20,7 +20,12 @@ inline float cordon_from_fp8(unsigned char bits, cordon_fp8_kind kind)
 { return cordon_sim_widen(bits, kind ? CORDON_SIM_E5M2 : CORDON_SIM_E4M3); }
 
 inline unsigned char CORDON_FP8(cvt_float_to_fp8)(float a, CORDON_TO_FP8) { return cordon_to_fp8(a, saturation, kind); }
-inline unsigned char CORDON_FP8(cvt_double_to_fp8)(double a, CORDON_TO_FP8) { return cordon_to_fp8(a, saturation, kind); }
+inline unsigned char CORDON_FP8(cvt_double_to_fp8)(double a, CORDON_TO_FP8)
+{
+    /* Only from a double does NaN keep its sign and a bit of its payload. */
+    CordonSimBits bits = cordon_bits<CordonSimBits>(a);
+    return a == a ? cordon_to_fp8(a, saturation, kind) : bits >> 63 << 7 | 0x7e | (kind ? bits >> 50 & 1 : 1);
+}
 inline unsigned char CORDON_FP8(cvt_halfraw_to_fp8)(__half_raw a, CORDON_TO_FP8)
 { return cordon_to_fp8(__half(a), saturation, kind); }
 inline unsigned char CORDON_FP8(cvt_bfloat16raw_to_fp8)(CORDON_FP8(bfloat16_raw) a, CORDON_TO_FP8)

@@ -42,8 +42,11 @@ template <class Body> void cordon_run_threads(const uint3 *thread)
 #if CORDON_SIM_HOOKS
     cordon_run_thread<Body>();
 #else
+    const bool is_flat = blockDim.y * blockDim.z == 1;
     do {
-        threadIdx = *thread;
+        threadIdx.x = thread->x;
+        if (__builtin_expect(!is_flat, false))
+            threadIdx.y = thread->y, threadIdx.z = thread->z;
         cordon_run_thread<Body>();
     } while (++thread < cordon_sim_last);
 #endif
@@ -57,6 +60,15 @@ template <class Body> CORDON_INLINE void cordon_prepare(const char *name, const 
     static_assert(sizeof body <= CORDON_SIM_MAX_PARAMETER_BYTES, "the parameters are too large");
     cordon_sim_prepare(cordon_run_threads<Body>, name, &body, sizeof body);
 }
+
+/* The lambda's copies of the parameters must outlive the call that makes them. */
+template <class Body> union cordon_kept {
+    Body body;
+    ~cordon_kept()
+    {
+    }
+};
+template <class Body> cordon_kept(Body) -> cordon_kept<Body>;
 
 struct cordon_stream;
 CORDON_INLINE void cordon_launch(dim3 grid, dim3 block, size_t shared_bytes = 0,

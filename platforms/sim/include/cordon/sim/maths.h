@@ -21,9 +21,11 @@
 #define cospi cordon_cospi
 #define cospif cordon_cospif
 
+template <class One, class Other> constexpr bool cordon_same = __is_same(One, Other);
+
 /* clang-format off */
 /* Overloads for float are templates, which give way to <cmath>'s own if a source includes that. */
-#define CORDON_FOR_FLOAT(Result) template <class Real> inline typename cordon_if<__is_same(Real, float), Result>::type
+#define CORDON_FOR_FLOAT(Result) template <class Real> inline typename cordon_if<cordon_same<Real, float>, Result>::type
 #define CORDON_FLOAT_1(name) CORDON_FOR_FLOAT(float) name(Real x) { return name##f(x); }
 #define CORDON_FLOAT_2(name) CORDON_FOR_FLOAT(float) name(Real x, Real y) { return name##f(x, y); }
 CORDON_FLOAT_1(acos) CORDON_FLOAT_1(acosh) CORDON_FLOAT_1(asin) CORDON_FLOAT_1(asinh)
@@ -44,9 +46,18 @@ CORDON_FOR_FLOAT(float) frexp(Real x, int *exponent) { return frexpf(x, exponent
 CORDON_FOR_FLOAT(float) modf(Real x, Real *whole) { return modff(x, whole); }
 CORDON_FOR_FLOAT(void) sincos(float x, Real *sine, Real *cosine) { *sine = sinf(x), *cosine = cosf(x); }
 CORDON_FOR_FLOAT(float) abs(Real x) { return fabsf(x); }
-template <class Real> inline typename cordon_if<__is_same(Real, double), Real>::type abs(Real x) { return fabs(x); }
-template <class Whole> inline typename cordon_if<__is_same(Whole, long) || __is_same(Whole, long long), Whole>::type
+template <class Real> inline typename cordon_if<cordon_same<Real, double>, Real>::type abs(Real x) { return fabs(x); }
+template <class Whole> inline typename cordon_if<cordon_same<Whole, long> || cordon_same<Whole, long long>, Whole>::type
 abs(Whole x) { return llabs(x); }
+
+/* The C library's give NaN for a signalling NaN, and either zero of two. */
+#define CORDON_EXTREME(name, Real, sign, prefers_negative)                                         \
+    extern CORDON_INLINE __attribute__((gnu_inline)) Real name(Real a, Real b) noexcept            \
+    { return a sign b || b != b || (a == b && !__builtin_signbit(a) != prefers_negative) ? a : b; }
+extern "C" {
+CORDON_EXTREME(fminf, float, <, true) CORDON_EXTREME(fmaxf, float, >, false)
+CORDON_EXTREME(fmin, double, <, true) CORDON_EXTREME(fmax, double, >, false)
+}
 
 inline float min(float a, float b) { return fminf(a, b); }
 inline float max(float a, float b) { return fmaxf(a, b); }

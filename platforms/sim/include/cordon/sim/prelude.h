@@ -12,6 +12,11 @@
 #define CUDART_VERSION 13000
 #define CUDA_VERSION 13000
 #define CUDART_CB
+/* Sources test these to learn which headers they have. */
+#define __CUDA_RUNTIME_H__
+#define __CUDA_RUNTIME_API_H__
+#define __DRIVER_TYPES_H__
+#define __VECTOR_TYPES_H__
 #else
 #define CORDON_SIM_CUDA 0
 #define __HIPCC__ 1

@@ -1,0 +1,105 @@
+"""The simulator's intrinsics against a real GPU: directly where there is one, and everywhere against
+a record of an H100's results. `CORDON_RECORD=FILE pytest -m gpu` on this file writes a new record."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import REPOSITORY
+from sim_intrinsics import SETS, SLACK_ULPS
+
+DIRECTORY = REPOSITORY / "tests/tasks/sim/conformance"
+SAMPLE = slice(3, None, 128)
+WIDTHS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
+NAN = 2**64 - 1
+
+GOLDEN = """#include <cordon/golden.h>
+void compute_golden(cordon_case *c) { *cordon_f64(c, "done") = cordon_int(c, "expressions"); }
+"""
+
+
+def write_task(project, name):
+    count, expressions = SETS[name]
+    manifest = {
+        "kernels": ["kernel.cu"],
+        "cases": {"all": {"expressions": len(expressions), "count": count}},
+        "tensors": {"done": {"dtype": "i32", "shape": [1], "role": "out"}},
+        "call": {"function": "record", "args": ["expressions", "count", "done"]},
+        "golden": "golden.c",
+    }
+    project.kernel_task(name, (DIRECTORY / "frame.cuh").read_text(), json.dumps(manifest), GOLDEN)
+    cases = "".join(f"CASE({number}, {text})\n" for number, text in enumerate(expressions))
+    project.write(f"{name}/cases.inc", cases)
+
+
+def evaluate(project, name, platform):
+    """A row of results for each expression."""
+    write_task(project, name)
+    path = project.scratch / f"{name}.{platform}.bin"
+    run = project.run(name, platform=platform, env={"RESULTS": str(path)})
+    assert run.verdicts == {name: "pass"}, run
+    count, expressions = SETS[name]
+    return dict(zip(expressions, np.fromfile(path, np.uint64).reshape(-1, count), strict=True))
+
+
+def is_close(ours, theirs, kind, ulps, absolute):
+    if ours == theirs or NAN in (ours, theirs):
+        return ours == theirs
+    sign = 1 << WIDTHS[kind] - 1
+    distance = abs(
+        sum(
+            side * (sign - bits if bits & sign else bits)
+            for side, bits in [(1, ours), (-1, theirs)]
+        )
+    )
+    values = np.array([ours, theirs], np.uint32).view(np.float32) if absolute else [0, 1]
+    return (
+        distance <= ulps + SLACK_ULPS * (WIDTHS[kind] > 16)
+        or abs(values[0] - values[1]) <= absolute
+    )
+
+
+def differences(ours, theirs, bound):
+    return [
+        f"[{at}] {ours[at]:#x}, not {theirs[at]:#x}"
+        for at in np.flatnonzero(ours != theirs)
+        if not (bound and is_close(int(ours[at]), int(theirs[at]), *bound))
+    ]
+
+
+def summarise(results, bound):
+    """A digest of exact results, and a sample of the others."""
+    if bound:
+        return " ".join(f"{value:x}" for value in results[SAMPLE])
+    return hashlib.sha256(results.tobytes()).hexdigest()[:12]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("name", SETS)
+def test_intrinsics_agree_with_the_record_of_an_h100(project, name):
+    record = json.loads((DIRECTORY / "h100.json").read_text())[name]
+    ours = evaluate(project, name, "cudasim")
+    assert list(record) == list(ours)
+    for text, bound in SETS[name][1].items():
+        if bound:
+            theirs = np.array([int(word, 16) for word in record[text].split()], np.uint64)
+            assert not differences(ours[text][SAMPLE], theirs, bound), text
+        else:
+            assert summarise(ours[text], None) == record[text], text
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", SETS)
+def test_intrinsics_agree_with_a_gpu(project, name):
+    theirs, bounds = evaluate(project, name, "cuda"), SETS[name][1]
+    if "CORDON_RECORD" in os.environ:
+        path = Path(os.environ["CORDON_RECORD"])
+        record = json.loads(path.read_text()) if path.exists() else {}
+        record[name] = {text: summarise(theirs[text], bounds[text]) for text in bounds}
+        path.write_text(json.dumps(record, indent=0) + "\n")
+    ours = evaluate(project, name, "cudasim")
+    found = {text: differences(ours[text], theirs[text], bounds[text])[:3] for text in bounds}
+    assert not {text: places for text, places in found.items() if places}
