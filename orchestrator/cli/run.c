@@ -31,6 +31,9 @@ static int run_with(const Options *options, Journal *resumed, GError **error)
  * and deadline belong to the first run alone, and a new list of devices replaces the old. */
 static bool inherit(Options *options, const Options *given, const Record *first, GError **error)
 {
+    if (!first->arguments)
+        return error_set(error, "the run in %s never began; start it again without --resume",
+                         first->directory);
     g_autofree char *here = g_get_current_dir();
     if (g_chdir(first->working_directory) != 0)
         return error_set(error, "the run was started in %s: %s; restore it, or run afresh",

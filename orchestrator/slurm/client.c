@@ -8,7 +8,10 @@
 
 enum {
     CALL_MS = 180 * 1000, /* sbatch tries again for two minutes when the controller is busy */
-    STOPPED_CALL_MS = 1500,
+    /* Once the run is stopped. Jobs that are left running cost more than a late report. */
+    STOPPED_LIST_MS = 500,
+    STOPPED_SUBMIT_MS = 1500,
+    STOPPED_CANCEL_MS = 4000,
 };
 
 typedef struct {
@@ -20,7 +23,9 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     Call *call = data;
     call->has_ended = true;
-    if (child_explain_end(ending, reason, CALL_MS, &call->result) || !ending->wait_status)
+    if (reason)
+        result_set(&call->result, OUTCOME_TIMEOUT, "it did not answer in time");
+    if (reason || child_explain_end(ending, reason, CALL_MS, &call->result) || !ending->wait_status)
         return;
     g_autofree char *how =
         ending->tail ? g_strdup(ending->tail) : text_wait_status(ending->wait_status);
@@ -42,7 +47,7 @@ static GStrv unwanted_variables(void)
 
 /* Returns the lines of the output. The program is none of the loop's own children, which all end
  * at a signal: then there is still work for these. */
-static GStrv call(const Slurm *slurm, GStrvBuilder *words, GError **error)
+static GStrv call(const Slurm *slurm, GStrvBuilder *words, int64_t patience_ms, GError **error)
 {
     g_auto(Spawn) spawn = {.argv = g_strv_builder_end(words),
                            .environment = unwanted_variables(),
@@ -54,7 +59,7 @@ static GStrv call(const Slurm *slurm, GStrvBuilder *words, GError **error)
     for (int64_t started_ms = clock_now_ms(); !call.has_ended;) {
         const Loop *loop = slurm->loop;
         int64_t until_ms =
-            loop->stop_reason ? MAX(started_ms, loop->stopped_ms) + STOPPED_CALL_MS : INT64_MAX;
+            loop->stop_reason ? MAX(started_ms, loop->stopped_ms) + patience_ms : INT64_MAX;
         if (clock_now_ms() >= until_ms) {
             child_stop(child, STOP_CANCELLED);
             until_ms = INT64_MAX;
@@ -84,7 +89,7 @@ guint64 slurm_submit(Slurm *slurm, char *const *options, char *const *script, GE
     g_strv_builder_addv(words, (const char **)options);
     g_strv_builder_add_many(words, "--parsable", "--job-name", slurm->name, NULL);
     g_strv_builder_addv(words, (const char **)script);
-    g_auto(GStrv) lines = call(slurm, words, error);
+    g_auto(GStrv) lines = call(slurm, words, STOPPED_SUBMIT_MS, error);
     if (!lines)
         return 0;
     for (char **line = lines; *line; line++) {
@@ -100,7 +105,8 @@ guint64 slurm_submit(Slurm *slurm, char *const *options, char *const *script, GE
     return 0;
 }
 
-static GStrv call_on_ours(const Slurm *slurm, char *const *command, GError **error)
+static GStrv call_on_ours(const Slurm *slurm, char *const *command, int64_t patience_ms,
+                          GError **error)
 {
     g_autofree char *user = g_strdup_printf("%u", getuid());
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
@@ -108,7 +114,7 @@ static GStrv call_on_ours(const Slurm *slurm, char *const *command, GError **err
     add_option(words, "--name", slurm->name);
     add_option(words, "--user", user);
     add_option(words, "--clusters", slurm->cluster);
-    return call(slurm, words, error);
+    return call(slurm, words, patience_ms, error);
 }
 
 static void job_clear(void *data)
@@ -128,7 +134,7 @@ GArray *slurm_list(const Slurm *slurm, GError **error)
         call_on_ours(slurm,
                      (char *[]){"squeue", "--noheader", "--all", "--array", "--states=all",
                                 "--format=%F|%K|%T|%N|%x|%r", NULL},
-                     error);
+                     STOPPED_LIST_MS, error);
     if (!lines)
         return NULL;
     GArray *jobs = g_array_new(FALSE, FALSE, sizeof(SlurmJob));
@@ -150,7 +156,8 @@ GArray *slurm_list(const Slurm *slurm, GError **error)
 
 bool slurm_cancel(const Slurm *slurm, GError **error)
 {
-    g_auto(GStrv) lines = call_on_ours(slurm, (char *[]){"scancel", NULL}, error);
+    g_auto(GStrv) lines =
+        call_on_ours(slurm, (char *[]){"scancel", NULL}, STOPPED_CANCEL_MS, error);
     return lines;
 }
 

@@ -257,7 +257,7 @@ static void cancel(Submission *submission)
     g_autoptr(GError) error = NULL;
     if (!slurm_cancel(&submission->jobs.slurm, &error)) {
         journal_note(submission->journal,
-                     "The jobs may still be running, for %s. End them with `scancel --name %s`.",
+                     "The jobs may still be running: %s. End them with `scancel --name %s`.",
                      error->message, submission->jobs.name);
         return;
     }

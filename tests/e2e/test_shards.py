@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from harness import wait_for
@@ -213,8 +214,43 @@ def test_a_shard_that_is_cut_anywhere_is_never_complete_and_can_be_resumed(six):
         journal.write_text("".join(lines[:kept]))
         merged = six.reporting("report", "out1", "out2")
         assert (merged.code, len(merged.verdicts)) == (3, 6), kept
+        if kept < 2:
+            assert "start it again" in six.cordon("run", "--resume", "out2").err
     assert six.reporting("run", "--resume", "out2").code == 0
     assert six.reporting("report", "out1", "out2").code == 0
+
+
+def test_every_format_shows_the_logs_and_the_gaps_of_a_merge(six):
+    six.write("t1/broken", "")
+    for i in (1, 2):
+        run_shard(six, f"{i}/3", f"out{i}", "-d", 0, host=f"host{i}")
+    six.cordon("report", "out1", "out2", "--junit=j.xml", "--html=p.html", "--trace=t.json")
+    cases = ElementTree.parse(six.root / "j.xml").findall(".//testcase")
+    errors = [case.find("error").get("message") for case in cases if case.findall("error")]
+    assert len(cases) == 6 and errors == ["shard 3/3 is missing"] * 2
+    assert "I am t1" in (six.root / "p.html").read_text()
+    assert all(f"host{i}:0" in (six.root / "t.json").read_text() for i in (1, 2))
+
+
+def test_failed_narrows_each_shard_and_leaves_no_gap_in_the_merge(six):
+    broken = six.write("t3/broken", "")
+    assert six.run().code == 1
+    broken.unlink()
+    runs = [run_shard(six, f"{i}/2", f"out{i}", "--failed") for i in (1, 2)]
+    assert [(run.code, run.verdicts) for run in runs] == [(0, {}), (0, {"t3": "pass"})]
+    merged = six.reporting("report", "out1", "out2", "--trace=t.json")
+    assert (merged.code, merged.verdicts) == (0, {"t3": "pass"})
+
+
+def test_shards_in_which_nothing_changed_merge_as_one_run_would_end(project):
+    project.good_tasks(2)
+    assert project.run("--changed").code == 0
+    whole = project.run("--changed")
+    for i in (1, 2):
+        assert run_shard(project, f"{i}/2", f"out{i}", "--changed").code == 0
+    merged = project.reporting("report", "out1", "out2")
+    assert (merged.code, merged.verdicts) == (whole.code, whole.verdicts)
+    assert not merged.outcomes("good0")
 
 
 def test_a_damaged_list_of_shards_is_refused(six):

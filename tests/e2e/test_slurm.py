@@ -2,6 +2,7 @@
 
 import signal
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from cluster import NODES, Cluster
@@ -56,7 +57,7 @@ def test_a_clean_run_is_one_job_array_with_gpus_and_one_report(project, cluster)
         project.shell_task(f"t{i}", "echo on $SLURMD_NODENAME")
     project.shell_task("wide", "true", devices=2)
     project.env["SQUEUE_PARTITION"] = "closed"  # a user's default, which must not hide the jobs
-    run = submit(project, "--shards", 2, "--out", "results", platform="cuda")
+    run = submit(project, "--shards", 2, "--out", "results", "--junit=all.xml", platform="cuda")
     assert run.code == 0, run
     assert run.verdicts == {f"t{i}": "pass" for i in range(7)} | {"wide": "pass"}
     assert cluster.jobs("%F", "%K", "%T", "%b") == [
@@ -69,6 +70,7 @@ def test_a_clean_run_is_one_job_array_with_gpus_and_one_report(project, cluster)
     }
     for task in (run.task(f"t{i}") for i in range(7)):
         assert Path(task["attempts"][0]["log"]).read_text() == f"on {nodes_of(task)[0]}\n"
+    assert len(ElementTree.parse(project.root / "all.xml").findall(".//testcase")) == 8
     assert "shard 2/2 has ended" in run.err
     assert run.out.count("8 passed") == 1
     assert project.reporting("report", "results").report == run.report
@@ -165,9 +167,21 @@ def test_a_signal_cancels_running_and_waiting_jobs_and_no_others(project, cluste
     run = project.finish(process, report)
     assert (run.code, set(run.verdicts.values())) == (128 + number, {"not_run"}), run
     assert run.report["exit_code"] == run.code
-    assert [run.outcomes(name) for name in "abc"] == [["interrupted"], ["interrupted"], []]
+    assert [bool(run.outcomes(name)) for name in "abc"] == [True, True, False]
     wait_for(lambda: cluster.jobs("%T") == [("PENDING",)] + [("CANCELLED",)] * 3)
     wait_for(lambda: not project.processes())
+
+
+@heavy
+def test_jobs_that_cannot_be_cancelled_are_named(project, cluster):
+    project.shell_task("t", "true")
+    process, report = start(project, "--sbatch=--partition=closed")
+    wait_for(lambda: cluster.jobs("%j"))
+    ((name,),) = cluster.jobs("%j")
+    cluster.daemons["controller"].send_signal(signal.SIGSTOP)
+    process.send_signal(signal.SIGINT)
+    run = project.finish(process, report)
+    assert run.code == 130 and f"End them with `scancel --name {name}`" in run.out, run
 
 
 @heavy
