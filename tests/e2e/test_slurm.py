@@ -167,7 +167,7 @@ def test_a_signal_cancels_running_and_waiting_jobs_and_no_others(project, cluste
     run = project.finish(process, report)
     assert (run.code, set(run.verdicts.values())) == (128 + number, {"not_run"}), run
     assert run.report["exit_code"] == run.code
-    assert [bool(run.outcomes(name)) for name in "abc"] == [True, True, False]
+    assert [run.outcomes(name) for name in "abc"] == [["interrupted"], ["interrupted"], []]
     wait_for(lambda: cluster.jobs("%T") == [("PENDING",)] + [("CANCELLED",)] * 3)
     wait_for(lambda: not project.processes())
 
