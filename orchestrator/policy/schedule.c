@@ -122,7 +122,7 @@ static int64_t choose_in_model(const Policy *policy, const PolicyTask *task, int
 
 bool schedule_choose(const Policy *policy, const PolicyTask *task, int64_t now_ms, int *chosen)
 {
-    int *candidates = g_newa(int, task->facts.width);
+    int *candidates = g_newa0(int, task->facts.width);
     int64_t best = INT64_MAX;
     for (uint64_t models = task->facts.models; models; models &= models - 1) {
         int64_t price = choose_in_model(policy, task, __builtin_ctzll(models), now_ms, candidates);
