@@ -34,9 +34,8 @@ def test_unchanged_tasks_are_reported_as_such_and_the_run_succeeds(project):
 def test_commands_and_host_code_always_run(project):
     project.shell_task("command", "true")
     project.kernel_task("host", host_function(f"twice<<<{GRID}>>>(n, x, y);"), CALL)
-    first, second = (project.run("--changed") for _ in range(2))
-    assert second.verdicts == first.verdicts | {"command": "pass"}
-    assert "unchanged" not in second.out
+    for _ in range(2):
+        assert project.run("--changed").verdicts == {"command": "pass", "host": "pass"}
 
 
 @pytest.mark.parametrize(
