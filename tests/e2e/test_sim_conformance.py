@@ -1,5 +1,5 @@
-"""The simulator's intrinsics against a real GPU: directly where there is one, and everywhere against
-a record of an H100's results. `CORDON_RECORD=FILE pytest -m gpu` on this file writes a new record."""
+"""The simulator's intrinsics against a real GPU: directly where there is one, and everywhere
+against a record of an H100's results. With CORDON_RECORD=FILE, the GPU tests write a new record."""
 
 import hashlib
 import json

@@ -95,6 +95,12 @@ INNOCENT = {
         auto put = [=](float value) { s[threadIdx.x].value = value; };
         put(i < n ? x[i] : 0); __syncthreads();
         if (i < n) y[i] = 2 * s[threadIdx.x].value;""",
+    "new_and_virtual_functions": """
+        struct Base { __device__ virtual int get() { return 1; } __device__ virtual ~Base() {} };
+        struct Two : Base { int v = 2; __device__ int get() { return v; } };
+        Base *volatile object = new Two;
+        if (i < n) y[i] = object->get() * x[i];
+        delete object;""",
     "allocates": """
         float *own = (float *)malloc(8), local[4];
         own[i % 2] = 2; local[i % 4] = own[i % 2]; free(own);

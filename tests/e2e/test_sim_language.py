@@ -38,7 +38,6 @@ def test_what_it_cannot_run_is_skipped_with_the_construct_and_its_line(project):
             "#include <cooperative_groups.h>",
         ),
         "a launch from a kernel": ("if (n) twice<<<1, 1>>>(0, x, y);", ""),
-        "`new` in a kernel": ("delete new float;", ""),
     }
     for number, source in enumerate(sources.values()):
         project.kernel_task(f"t{number}", kernel(*source))

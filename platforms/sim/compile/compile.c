@@ -226,6 +226,10 @@ static bool link_image(const Build *build)
     /* Lanes that name no mask are put in order by their addresses in the code. */
     if (!build->is_clang)
         g_strv_builder_add_many(arguments, "-fno-gnu-unique", "-fno-reorder-blocks", NULL);
+    if (build->has_std)
+        g_strv_builder_add_many(arguments,
+                                "-Wl,--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv",
+                                "-Wl,--wrap=_ZdlPvm,--wrap=_ZdaPvm", NULL);
     if (build->has_hooks)
         add_hooks(arguments, build);
     else if (!is_debugged())

@@ -29,8 +29,9 @@ static int find_name(const Tokens *tokens, int start, int end)
     for (int i = start, angles = 0; i < end; i = tokens_skip(tokens, i)) {
         const Token *token = &tokens->at[i];
         angles += token_is(token, "<") - token_is(token, ">");
-        if (token_is(token, "operator") || (!angles && token_is_in(token, "{=:") &&
-                                            !token_is(token - 1, ">") && !token_is(token - 2, ">")))
+        if (token_is(token, "operator") || strncmp(token->start, "__wrap_", 7) == 0 ||
+            (!angles && token_is_in(token, "{=:") && !token_is(token - 1, ">") &&
+             !token_is(token - 2, ">")))
             return 0;
         if (!angles && token->is_word && token_is(token + 1, "(") &&
             !token_is(token, "__attribute__"))

@@ -169,9 +169,6 @@ static void rewrite_statement(const Rewriter *rewriter, int i)
         /* A thread may leave before a barrier, but not go around it. */
         tokens_replace(tokens, i, "{ cordon_return(); return");
         tokens_append(tokens, i + 1, " }");
-    } else if (token_is(token, "new") && !token_is(token + 1, "(") &&
-               i < rewriter->device_code_end) {
-        tokens_replace(tokens, i, "new ((%s, (void *)1))", mark(rewriter, i, "`new` in a kernel"));
     }
 }
 
@@ -184,7 +181,7 @@ void rewrite(Tokens *tokens, const CompileRequest *request)
             rewriter.braces_end = token->partner;
         else if (token->replacement)
             continue;
-        else if (token->start[0] == '_' && !g_str_has_prefix(token->start, "__asm"))
+        else if (token->start[0] == '_' && strncmp(token->start, "__asm", 5) != 0)
             rewrite_qualifier(&rewriter, i);
         else if (token->is_users && i < rewriter.braces_end)
             rewrite_statement(&rewriter, i);

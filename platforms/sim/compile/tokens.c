@@ -40,7 +40,7 @@ static const char *skip_directive(Lexer *lexer, const char *at)
     const char *flags = skip_quoted(quote + 1);
     g_autofree char *name = g_strndup(quote + 2, (size_t)(flags - quote - 3));
     char *file = g_string_chunk_insert_const(lexer->strings, name);
-    if (g_str_has_prefix(flags, " 1 3"))
+    if (strncmp(flags, " 1 3", 4) == 0)
         g_hash_table_add(lexer->system_files, file);
     lexer->place = (Token){.file = file,
                            .line = (int)line - 1,

@@ -38,7 +38,8 @@ static const struct {
      "Local|Constant)|"
      "__v(abs|neg|avg|hadd|sad|set|cmp|i)\\w*[24(]|__dp2a_|__hcmadd|__h\\w+2_mask|cyl_bessel_i",
      "this intrinsic"},
-    {"(cuda|hip)(Ipc|MemPool|MemAdvise|MemLocation|MemRange|Memcpy(3D|Peer)|Malloc(3D|FromPool)|"
+    {"(cuda|hip)(Ipc|DevAttr|DeviceAttribute|MemPool|MemAdvise|MemLocation|MemRange|Memcpy(3D|Peer)"
+     "|Malloc(3D|FromPool)|"
      "Memset[23]D|Extent|"
      "PitchedPtr|Host(Un)?[Rr]egister|Pointer|FuncGet|FuncAttributes|Occupancy|Module|ChooseDevice|"
      "Device(Can|Enable|Disable|Get(Limit|PCI|Default))|DeviceSetSharedMem|Stream(Attach|Attr|[GS]"

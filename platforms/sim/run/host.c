@@ -200,6 +200,11 @@ int cordon_sim_symbol(const volatile void *symbol, size_t offset, void **address
     return 0;
 }
 
+int cordon_sim_is_in_kernel(void)
+{
+    return sim.block != NULL;
+}
+
 /* A kernel's own allocations come from one stretch of memory, which is never reused. */
 HOOK(void *, hook_malloc, "__wrap_malloc", size_t bytes)
 {

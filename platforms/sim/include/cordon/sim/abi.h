@@ -91,6 +91,7 @@ void cordon_sim_atomic_store(void *address, size_t bytes, CordonSimAtomic atomic
 void cordon_sim_fence(void);
 void cordon_sim_sleep(void);
 long long cordon_sim_clock(void);
+int cordon_sim_is_in_kernel(void);
 void cordon_sim_trap(void);
 void cordon_sim_unsupported(const char *construct);
 

@@ -91,3 +91,6 @@ template <class To, class From> CORDON_INLINE To cordon_bits(const From &from)
 #include "warp.h"
 
 #include "host.h"
+#if CORDON_SIM_STD
+#include "heap.h"
+#endif

@@ -44,6 +44,13 @@ typedef struct CORDON_EITHER(cudaDeviceProp, hipDeviceProp_t) {
     each(ComputeMode, ComputeMode, computeMode) each(ManagedMemory, ManagedMemory, managedMemory)  \
     each(ConcurrentManagedAccess, ConcurrentManagedAccess, concurrentManagedAccess)                \
     each(MemoryPoolsSupported, MemoryPoolsSupported, memoryPoolsSupported)                         \
+    each(GpuOverlap, DeviceOverlap, deviceOverlap) each(EccEnabled, EccEnabled, ECCEnabled)        \
+    each(AsyncEngineCount, AsyncEngineCount, asyncEngineCount)                                     \
+    each(ConcurrentKernels, ConcurrentKernels, concurrentKernels)                                  \
+    each(CanMapHostMemory, CanMapHostMemory, canMapHostMemory)                                     \
+    each(UnifiedAddressing, UnifiedAddressing, unifiedAddressing)                                  \
+    each(MaxBlocksPerMultiprocessor, MaxBlocksPerMultiProcessor, maxBlocksPerMultiProcessor)       \
+    each(MaxRegistersPerMultiprocessor, MaxRegistersPerMultiprocessor, regsPerMultiprocessor)      \
     each(CooperativeLaunch, CooperativeLaunch, cooperativeLaunch)
 #define CORDON_ATTRIBUTE_NAME(cuda, hip, field) CORDON_EITHER(cudaDevAttr##cuda, hipDeviceAttribute##hip),
 #define CORDON_ATTRIBUTE_VALUE(cuda, hip, field) (int)all.field,
