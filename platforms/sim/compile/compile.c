@@ -233,8 +233,8 @@ static bool link_image(const Build *build)
     if (build->has_hooks)
         add_hooks(arguments, build);
     else if (!is_debugged())
-        g_strv_builder_add_many(arguments, "-O2", build->is_clang ? NULL : "-funswitch-loops",
-                                NULL);
+        g_strv_builder_add_many(arguments, "-O2", "-fpeel-loops",
+                                build->is_clang ? NULL : "-funswitch-loops", NULL);
     /* Otherwise the runner has all that is needed, and reading libraries takes the linker long. */
     if (mentions(build, false, "std") || mentions(build, true, "throw") ||
         mentions(build, true, "try") || mentions(build, true, "virtual") ||

@@ -23,6 +23,7 @@ static struct {
 } launch;
 
 static Fiber *scheduler, *idle;
+static size_t fiber_count;
 static unsigned polls;
 static bool untracked_has_returned;
 
@@ -31,6 +32,7 @@ static bool untracked_has_returned;
 void block_begin_launch(CordonSimKernel kernel, bool is_downwards)
 {
     CordonSimIndex size = cordon_sim_block_size;
+    polls = 0;
     launch.kernel = kernel;
     launch.count = size.x * size.y * size.z;
     unsigned warp_count = (launch.count + WARP_SIZE - 1) / WARP_SIZE;
@@ -187,7 +189,7 @@ static Fiber *fiber_new(void)
 {
     static Fiber fibers[MAX_WAITING_THREADS];
     static Region *stacks;
-    static size_t count;
+    size_t count = fiber_count++;
     if (!stacks)
         stacks = region_new(SPACE_PRIVATE, "stack", (size_t)MAX_WAITING_THREADS * STACK_BYTES, 0);
     char *stack = stacks ? stacks->base + count * STACK_BYTES + STACK_GUARD_BYTES : NULL;
@@ -198,7 +200,13 @@ static Fiber *fiber_new(void)
     }
     /* Stacks that began alike would compete for the same lines of the cache. */
     fiber_init(&fibers[count], stack, bytes - count % 199 * 320, fiber_main);
-    return &fibers[count++];
+    return &fibers[count];
+}
+
+void block_abandon(void)
+{
+    idle = NULL;
+    fiber_count = 0;
 }
 
 static void switch_to_idle(void)
@@ -210,8 +218,6 @@ static void switch_to_idle(void)
 
 static inline void give_way(Block *block)
 {
-    if (G_UNLIKELY(race_is_pending))
-        race_settle();
     if (G_LIKELY(switch_to_ready(block)))
         return;
     if (block->started < launch.count)
@@ -225,7 +231,7 @@ void block_wait(void)
     give_way(sim.block);
 }
 
-CordonSimBits cordon_sim_barrier(int site, int vote)
+void cordon_sim_barrier(int site, int vote)
 {
     Thread *self = block_self();
     Block *block = sim.block;
@@ -244,7 +250,11 @@ CordonSimBits cordon_sim_barrier(int site, int vote)
     if (++block->arrived == block->alive)
         release_barrier(block);
     give_way(block);
-    return block->last_votes;
+}
+
+CordonSimBits cordon_sim_votes(void)
+{
+    return sim.block->last_votes;
 }
 
 void cordon_sim_return(void)
@@ -258,6 +268,8 @@ void block_poll(void)
         return;
     polls = 0;
     Thread *self = block_self();
+    if (race_is_pending)
+        race_settle();
     self->spins++;
     queue_push(&sim.block->spinning, self);
     give_way(sim.block);

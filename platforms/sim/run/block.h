@@ -16,10 +16,14 @@ void block_init(Block *block, CordonSimIndex index);
 /* Returns true when its threads have ended, and false when they seem to wait for another block. */
 bool block_run(Block *block);
 
+/* The work has ended in the middle of a block: takes back the stacks of its threads. */
+void block_abandon(void);
+
 /* The running thread. */
 Thread *block_self(void);
 
-/* Lets other threads run until this one has been put in the block's `ready` queue. */
+/* Lets other threads run until this one has been put in the block's `ready` queue. Any
+ * pending race has been settled. */
 void block_wait(void);
 
 /* Makes a waiting thread the subject of the next finding. */

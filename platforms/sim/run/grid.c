@@ -149,6 +149,8 @@ static void block_free(void *data)
 
 void grid_forget(void)
 {
+    if (sim.block)
+        block_abandon();
     block_free(g_steal_pointer(&sim.block));
     g_queue_clear_full(&spare, block_free);
     g_queue_clear_full(&parked, block_free);

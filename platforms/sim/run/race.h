@@ -36,7 +36,7 @@ void race_write(Region *region, const void *address, size_t bytes, AccessKind ki
 void race_settle(void);
 extern bool race_is_pending;
 
-/* The lanes of the running thread's warp, or another, have met. */
+/* Some lanes of a warp have met. */
 void race_synchronise(Warp *warp, Lanes lanes);
 
 /* Keeps two readers from different warps if there are any, for then every writer races with one of

@@ -127,7 +127,7 @@ void warp_report_deadlock(Warp *warp)
                    lane->mask, absent, place);
 }
 
-static void meet(Thread *self, CordonSimMeeting meeting, Lanes mask, int site, const void *pc)
+static void arrive(Thread *self, CordonSimMeeting meeting, Lanes mask, int site, const void *pc)
 {
     Warp *warp = &sim.block->warps[self->rank / WARP_SIZE];
     Lanes own = (Lanes)1 << self->rank % WARP_SIZE;
@@ -148,20 +148,26 @@ static void meet(Thread *self, CordonSimMeeting meeting, Lanes mask, int site, c
         release(warp, mask & warp->alive);
     else if (warp->waiting == warp->alive)
         warp_release_unmasked(warp);
-    block_wait();
 }
 
-CordonSimBits cordon_sim_meet(CordonSimMeeting meeting, CordonSimBits mask, int site,
-                              CordonSimBits value, unsigned source_lane)
+void cordon_sim_meet(CordonSimMeeting meeting, CordonSimBits mask, int site, CordonSimBits value,
+                     unsigned source_lane)
 {
     Thread *self = block_self();
     self->value = meeting == CORDON_SIM_BALLOT ? value << self->rank % WARP_SIZE : value;
     self->source_lane = source_lane % WARP_SIZE;
-    meet(self, meeting, mask, site, CALLER);
-    return self->source_is_absent ? undefined_value(CALLER, self->source_lane) : self->received;
+    arrive(self, meeting, mask, site, CALLER);
+    block_wait();
+}
+
+CordonSimBits cordon_sim_received(void)
+{
+    const Thread *self = sim.thread;
+    return self->source_is_absent ? undefined_value(self->pc, self->source_lane) : self->received;
 }
 
 void warp_keep_step(const void *pc)
 {
-    meet(block_self(), CORDON_SIM_SYNC, 0, (int)((const char *)pc - sim.image->start), pc);
+    arrive(block_self(), CORDON_SIM_SYNC, 0, (int)((const char *)pc - sim.image->start), pc);
+    block_wait();
 }

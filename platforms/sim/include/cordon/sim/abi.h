@@ -57,10 +57,12 @@ void *cordon_sim_shared(CordonSimShared *declaration);
 int cordon_sim_variable(const char *name, const volatile void *address, size_t bytes,
                         size_t element_bytes);
 
-/* Threads that meet. A `site` tells one place in the source from another. */
+/* Threads that meet. A `site` tells one place in the source from another. Results come from a
+ * second call, so that the first can end by going straight into another thread. */
 
-/* Returns how many threads came with a true `vote` in the low half, and a false one in the high. */
-CordonSimBits cordon_sim_barrier(int site, int vote);
+void cordon_sim_barrier(int site, int vote);
+/* How many came to the last barrier with a true vote, in the low half, and with a false one. */
+CordonSimBits cordon_sim_votes(void);
 /* The thread executes a `return;`. */
 void cordon_sim_return(void);
 
@@ -78,8 +80,9 @@ typedef enum {
 } CordonSimMeeting;
 
 /* Meets the lanes in `mask`; or, given a `site`, whichever lanes get there together. */
-CordonSimBits cordon_sim_meet(CordonSimMeeting meeting, CordonSimBits mask, int site,
-                              CordonSimBits value, unsigned source_lane);
+void cordon_sim_meet(CordonSimMeeting meeting, CordonSimBits mask, int site, CordonSimBits value,
+                     unsigned source_lane);
+CordonSimBits cordon_sim_received(void);
 
 /* Atomics. No other thread runs between a load and the store that follows it. */
 

@@ -9,8 +9,8 @@
 
 /* clang-format off */
 CORDON_INLINE void cordon_barrier(int site) { cordon_sim_barrier(site, 0); }
-CORDON_INLINE int cordon_barrier_count(int site, int vote) { return (int)cordon_sim_barrier(site, vote); }
-CORDON_INLINE int cordon_barrier_and(int site, int vote) { return !(cordon_sim_barrier(site, vote) >> 32); }
+CORDON_INLINE int cordon_barrier_count(int site, int vote) { return cordon_sim_barrier(site, vote), (int)cordon_sim_votes(); }
+CORDON_INLINE int cordon_barrier_and(int site, int vote) { return cordon_sim_barrier(site, vote), !(cordon_sim_votes() >> 32); }
 CORDON_INLINE int cordon_barrier_or(int site, int vote) { return !!cordon_barrier_count(site, vote); }
 CORDON_INLINE void __threadfence() { cordon_sim_fence(); }
 CORDON_INLINE void __threadfence_block() { cordon_sim_fence(); }
@@ -26,6 +26,13 @@ typedef unsigned cordon_mask;
 #else
 typedef unsigned long long cordon_mask;
 #endif
+
+CORDON_INLINE CordonSimBits cordon_meet(CordonSimMeeting meeting, cordon_mask mask, int site,
+                                        CordonSimBits value, unsigned source_lane)
+{
+    cordon_sim_meet(meeting, mask, site, value, source_lane);
+    return cordon_sim_received();
+}
 
 /* Narrow integers travel as int, as the vendors' overloads have it. */
 template <class Value> struct cordon_carried {
@@ -48,7 +55,7 @@ CORDON_INLINE Value cordon_shuffle(cordon_mask mask, int site, Value value, unsi
     CordonSimBits words[(sizeof value + 7) / 8] = {};
     __builtin_memcpy(words, (void *)&value, sizeof value);
     for (CordonSimBits &word : words)
-        word = cordon_sim_meet(CORDON_SIM_SHUFFLE, mask, site, word, source);
+        word = cordon_meet(CORDON_SIM_SHUFFLE, mask, site, word, source);
     __builtin_memcpy((void *)&value, words, sizeof value);
     return value;
 }
@@ -93,13 +100,13 @@ CORDON_SHUFFLE(_xor)
 
 CORDON_INLINE cordon_mask cordon_ballot(cordon_mask mask, int site, bool vote)
 {
-    return cordon_sim_meet(CORDON_SIM_BALLOT, mask, site, vote, 0);
+    return cordon_meet(CORDON_SIM_BALLOT, mask, site, vote, 0);
 }
 
 template <class Value>
 CORDON_INLINE cordon_mask cordon_match(cordon_mask mask, int site, Value value)
 {
-    return cordon_sim_meet(CORDON_SIM_MATCH, mask, site, cordon_bits<CordonSimBits>(value), 0);
+    return cordon_meet(CORDON_SIM_MATCH, mask, site, cordon_bits<CordonSimBits>(value), 0);
 }
 
 template <class Value>
@@ -112,7 +119,7 @@ CORDON_INLINE cordon_mask __match_all_sync(cordon_mask mask, Value value, int *a
 
 /* clang-format off */
 #define CORDON_SITE int site = __builtin_LINE()
-CORDON_INLINE void __syncwarp(cordon_mask mask = -1) { cordon_sim_meet(CORDON_SIM_SYNC, mask, 0, 0, 0); }
+CORDON_INLINE void __syncwarp(cordon_mask mask = -1) { cordon_meet(CORDON_SIM_SYNC, mask, 0, 0, 0); }
 CORDON_INLINE cordon_mask __activemask(CORDON_SITE) { return cordon_ballot(0, site, true); }
 CORDON_INLINE cordon_mask __ballot_sync(cordon_mask mask, int vote) { return cordon_ballot(mask, 0, vote); }
 CORDON_INLINE int __any_sync(cordon_mask mask, int vote) { return !!cordon_ballot(mask, 0, vote); }
@@ -123,7 +130,7 @@ CORDON_INLINE cordon_mask __match_any_sync(cordon_mask mask, Value value) { retu
 
 #define CORDON_REDUCE(name, meeting, Type)                                                         \
     CORDON_INLINE Type __reduce_##name##_sync(cordon_mask mask, Type value)                        \
-    { return (Type)cordon_sim_meet(CORDON_SIM_##meeting, mask, 0, (long long)value, 0); }
+    { return (Type)cordon_meet(CORDON_SIM_##meeting, mask, 0, (long long)value, 0); }
 CORDON_REDUCE(add, ADD, int) CORDON_REDUCE(add, ADD, unsigned)
 CORDON_REDUCE(min, MIN, int) CORDON_REDUCE(min, MIN, unsigned)
 CORDON_REDUCE(max, MAX, int) CORDON_REDUCE(max, MAX, unsigned)
