@@ -274,7 +274,7 @@ static const Option OPTIONS[] = {
     {"cache", 0, "DIR", OPTIONS_PLACES, set_path, SETTING(cache_directory),
      .help = "Compiled code and checkouts (default: CORDON_CACHE, or ~/.cache/cordon)"},
     {"state", 0, "DIR", OPTIONS_PLACES, set_state, offsetof(Options, settings),
-     .help = "The quarantine list (default: CORDON_STATE, or ~/.local/state/cordon)"},
+     .help = "Quarantine and history (default: CORDON_STATE, or ~/.local/state/cordon)"},
 };
 /* clang-format on */
 

@@ -26,11 +26,12 @@ static json_t *task_to_json(const Record *record, const void *item)
                                                         : attempts,
                               described);
     }
-    return json_pack("{ss ss ss ss ss? ss? so so so sO?}", "name", task->name, "platform",
+    return json_pack("{ss ss ss ss ss? ss? so so so sO? sb}", "name", task->name, "platform",
                      task->platform, "verdict", verdict_name(task->verdict), "message",
                      task->message ? task->message : "", "detail", task->detail, "reproduce",
                      task->reproduce, "attempts", attempts, "cross_checks", cross_checks, "trials",
-                     trials, "pinned", task->verdict == VERDICT_PINNED ? task->pinned : NULL);
+                     trials, "pinned", task->verdict == VERDICT_PINNED ? task->pinned : NULL,
+                     "unchanged", task->is_unchanged);
 }
 
 static json_t *device_to_json(const Record *record, const void *item)

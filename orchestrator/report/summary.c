@@ -26,6 +26,27 @@ static void print_attempt(const Record *record, const AttemptRecord *attempt, gu
     terminal_end_line(terminal);
 }
 
+/* `--repeat` makes thousands, so the passes and the others each have a limit. */
+static void print_attempts(const Record *record, const TaskRecord *task, Terminal *terminal)
+{
+    enum { MOST_PASSES = 4, MOST_OTHERS = 16 };
+    guint passes = 0, others = 0, left_out = 0;
+    for (guint i = 0; i < task->attempts->len; i++) {
+        const AttemptRecord *attempt = task->attempts->pdata[i];
+        if (!attempt_is_own(attempt) || !(attempt->device || attempt->log))
+            continue;
+        if (attempt->result.outcome == OUTCOME_PASS ? ++passes <= MOST_PASSES
+                                                    : ++others <= MOST_OTHERS)
+            print_attempt(record, attempt, passes + others, terminal);
+        else
+            left_out++;
+    }
+    if (left_out) {
+        terminal_add(terminal, STYLE_PLAIN, "  and %u more, which --json lists", left_out);
+        terminal_end_line(terminal);
+    }
+}
+
 static void print_failure(const Record *record, const TaskRecord *task, Terminal *terminal)
 {
     g_autofree char *verdict = g_ascii_strup(verdict_name(task->verdict), -1);
@@ -35,11 +56,7 @@ static void print_failure(const Record *record, const TaskRecord *task, Terminal
     terminal_add(terminal, STYLE_PLAIN, "  %s", task->message ? task->message : "");
     terminal_end_line(terminal);
     terminal_quote(terminal, task->detail);
-    for (guint i = 0, number = 0; i < task->attempts->len; i++) {
-        const AttemptRecord *attempt = task->attempts->pdata[i];
-        if (attempt_is_own(attempt) && (attempt->device || attempt->log))
-            print_attempt(record, attempt, ++number, terminal);
-    }
+    print_attempts(record, task, terminal);
     if (task->reproduce) {
         terminal_add(terminal, STYLE_PLAIN, "  reproduce: %s", task->reproduce);
         terminal_end_line(terminal);

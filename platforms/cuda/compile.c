@@ -59,6 +59,21 @@ static void add_flags(GStrvBuilder *arguments, bool is_offline, const CompileReq
         g_strv_builder_add(arguments, "--no-cache");
 }
 
+/* nvcc splits its own -I at commas and hands it to a shell, so directories go to the host compiler
+ * in a response file. */
+static bool add_includes(GStrvBuilder *arguments, const CompileRequest *request,
+                         Compilation *compilation)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (char **directory = request->includes; *directory; directory++) {
+        g_autofree char *quoted = g_shell_quote(*directory);
+        g_string_append_printf(text, "-I%s\n", quoted);
+    }
+    g_autofree char *path = g_build_filename(compilation->scratch, "includes", NULL);
+    toolchain_add_each(arguments, "-Xcompiler=@", (char *[]){path, NULL});
+    return toolchain_write(path, text->str, compilation);
+}
+
 static void add_rtc_directories(GStrvBuilder *directories)
 {
     const char *toolkit = toolkit_find()->directory;
@@ -118,6 +133,7 @@ const GpuCompiler gpu_compiler = {
     .output_option = "--output-file=",
     .identify = identify,
     .add_flags = add_flags,
+    .add_includes = add_includes,
     .add_rtc_directories = add_rtc_directories,
     .add_step = add_step,
     .find_kernel = find_kernel,

@@ -45,7 +45,8 @@ static GStrvBuilder *start_arguments(bool is_offline, const CompileRequest *requ
         g_strv_builder_add(arguments, toolkit_find()->compiler);
     if (!gpu_has_flag(request, "std"))
         g_strv_builder_add(arguments, "-std=c++17");
-    toolchain_add_each(arguments, "-I", request->includes);
+    if (!is_offline || !gpu_compiler.add_includes)
+        toolchain_add_each(arguments, "-I", request->includes);
     g_autofree char *ours = g_strconcat("-I", files_prefix(), "/include", NULL);
     g_strv_builder_add(arguments, ours);
     gpu_compiler.add_flags(arguments, is_offline, request);
@@ -94,6 +95,8 @@ static bool compile_unit(const char *text, int unit, const CompileRequest *reque
 {
     CompileStep step = request->is_call || request->sources[1] ? STEP_OBJECT : STEP_IMAGE;
     g_autoptr(GStrvBuilder) arguments = start_arguments(true, request);
+    if (gpu_compiler.add_includes && !gpu_compiler.add_includes(arguments, request, compilation))
+        return false;
     const char *extension = gpu_compiler.add_step(arguments, step, request, compilation);
     g_autofree char *source = scratch_file(compilation, unit, gpu_compiler.extension);
     g_autofree char *output = scratch_file(compilation, unit, extension);

@@ -26,6 +26,7 @@ def test_unchanged_tasks_are_reported_as_such_and_the_run_succeeds(project):
     run = project.run("--changed", "--out", "out")
     assert (run.code, run.verdicts) == (0, {"good0": "skip", "good1": "skip"})
     assert run.task("good0")["message"].startswith("unchanged since it passed at 20")
+    assert run.task("good0")["unchanged"]
     assert run.outcomes("good0") == []
     assert project.cordon("report", "out").code == 0
     assert project.run().verdicts == {"good0": "pass", "good1": "pass"}

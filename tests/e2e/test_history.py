@@ -270,6 +270,14 @@ class TestRepeat:
         shell_user(project, script=f"{COUNT} test $n = 1 || {is_right()}")
         assert project.run("--repeat", "3", "-d", "0").verdicts == {"user": "fail"}
 
+    def test_the_summary_shows_the_failure_among_many_passes(self, project):
+        project.shell_task("task", f"{COUNT} test $n != 20")
+        lines = project.run("--repeat", "30", "--retries", "0", "-d", "0").out.splitlines()
+        attempts = [line.strip() for line in lines if line.startswith("  attempt ")]
+        assert attempts[-1] == "attempt 20 on device 0: crash"
+        assert len(attempts) == 5
+        assert "  and 25 more, which --json lists" in lines
+
     def test_too_many_are_refused(self, project):
         for i in range(101):
             project.write(f"task{i}/task.yaml", MANIFEST)
