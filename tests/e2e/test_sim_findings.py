@@ -119,6 +119,15 @@ def test_correct_but_unusual_kernels_pass_on_both_simulators(project, checks):
         )
 
 
+def test_a_read_that_overtakes_the_first_write_is_a_race_with_both_lines(project):
+    body = "__shared__ float s[256]; s[threadIdx.x] = 0;\nif (i < n) y[i] = s[255 - threadIdx.x];"
+    project.kernel_task("t", kernel(body))
+    for seed in 1, 2, 3:
+        message = project.run("--retries", 0, "--seed", seed).task("t")["message"]
+        assert "shared-memory race on s[" in message
+        assert named_lines(message) == {5, 6}
+
+
 def test_without_checks_a_race_passes_but_a_wild_write_is_still_a_fault(project):
     for name in "different_values", "far_write":
         project.kernel_task(name, sim_bugs.source(name, True), sim_bugs.MANIFEST)

@@ -48,6 +48,17 @@ def test_what_it_cannot_run_is_skipped_with_the_construct_and_its_line(project):
     assert "the library cublas" in run.task("link")["message"]
 
 
+def test_sources_compile_whichever_headers_they_name(project):
+    body = "half h = 1; h++; if (i < n && !isnan(x[i])) y[i] = abs(-1.5f) / 1.5f * (float)h * x[i];"
+    shared = "extern __shared__ float pool[];\n" * 2
+    for name in "cmath", "math.h", "cuda.h":
+        project.kernel_task(
+            name, kernel(body, f"#include <{name}>\n#include <cuda_fp16.h>\n{shared}")
+        )
+    run = project.run()
+    assert list(run.verdicts.values()) == ["pass"] * 3, run
+
+
 def test_a_real_error_still_fails(project):
     sources = {
         "misspelt": ("__syncthread();", "", "__syncthread"),

@@ -121,7 +121,9 @@ static void explain_unit(const Tokens *tokens, const CompileRequest *request, co
         /* A name that is the user's own, or ours, is not what the compiler misses. */
         g_autofree char *word = g_strndup(token->start, (size_t)token->length);
         g_autofree char *here = unsupported_place(token, request);
-        if (g_str_equal(here, place) && strstr(result->message + strlen(place), word) &&
+        if (g_str_equal(here, place) &&
+            (strstr(result->message + strlen(place), word) ||
+             strstr(result->message, "expected namespace name")) &&
             explain_word(token, place, result))
             return;
     }

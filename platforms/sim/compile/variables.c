@@ -83,12 +83,30 @@ static bool needs_static(const Tokens *tokens, int from)
     return false;
 }
 
+/* Whether the same braces have declared this shared array before, as `extern` allows. */
+static bool is_repeated(Tokens *tokens, const Declaration *declaration)
+{
+    const char *name = tokens_text(tokens, declaration->names[0]);
+    for (int i = declaration->start - 1; i > 0 && !token_is(&tokens->at[i], "{"); i--) {
+        const Token *token = &tokens->at[i];
+        if (token_is(token, "}"))
+            i = MIN(token->partner, i);
+        else if (token_is(token, name) && token->replacement && *token->replacement)
+            return token_is(token + 1, "[") && token_is(token + 2, "]");
+    }
+    return false;
+}
+
 /* `__shared__ float a[8];` becomes a typedef, and `a` a reference to the runtime's memory. */
 void rewrite_shared(Tokens *tokens, int qualifier, bool is_in_function)
 {
     Declaration declaration;
     if (!read_declaration(tokens, qualifier, &declaration) || declaration.has_initialiser)
         return;
+    if (declaration.count == 1 && is_repeated(tokens, &declaration)) {
+        tokens_erase(tokens, declaration.start, declaration.end);
+        return;
+    }
     for (int i = declaration.start; i < declaration.end; i = tokens_skip(tokens, i)) {
         const Token *token = &tokens->at[i];
         bool is_storage =

@@ -108,6 +108,7 @@ Thread *block_self(void)
 
 static void release_barrier(Block *block)
 {
+    finding_flush();
     if (block->absentee && sim.is_checking) {
         enter(block->at_barrier.head);
         finding_report(sim.thread->pc,
@@ -320,5 +321,6 @@ bool block_run(Block *block)
         if (!switch_to_ready(block))
             switch_to_idle();
     } while (block->alive && unstall(block));
+    finding_flush();
     return !block->alive;
 }

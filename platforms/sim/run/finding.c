@@ -11,6 +11,7 @@ enum { MAX_FRAMES = 16, SIGNAL_STACK_BYTES = 256 * 1024 };
 
 static bool is_in_handler;
 static GSList *kept;
+char *finding_postponed;
 
 const char *finding_keep(char *text)
 {
@@ -95,9 +96,23 @@ char *finding_text(const void *pc, const char *text)
 
 void finding_stop(void)
 {
+    if (finding_postponed)
+        result_set(sim.result, OUTCOME_FAULT, "%s",
+                   finding_keep(g_steal_pointer(&finding_postponed)));
     g_clear_slist(&kept, g_free);
     debugger_stop(sim.result->message);
     fiber_switch(sim.runner);
+}
+
+void finding_postpone(const char *text)
+{
+    finding_postponed = finding_text(NULL, text);
+}
+
+void finding_flush(void)
+{
+    if (finding_postponed)
+        finding_stop();
 }
 
 static void stop_with(Outcome outcome, const void *pc, char *text)

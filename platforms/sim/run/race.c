@@ -26,6 +26,11 @@ static struct {
     GByteArray *before;
 } pending;
 
+static struct {
+    const char *address;
+    Earlier read;
+} unwritten;
+
 static unsigned rank_of(Stamp stamp)
 {
     return (stamp & STAMP_RANK_BITS) >> STAMP_RANK_SHIFT;
@@ -94,8 +99,10 @@ static bool conflicts(Stamp earlier, bool was_write, AccessKind kind, bool is_wr
            !(kind == ACCESS_COMPARE && !was_write);
 }
 
+/* This also drops a postponed finding: the race explains the unwritten read. */
 static char *describe(const Access *access, Earlier earlier)
 {
+    g_clear_pointer(&finding_postponed, g_free);
     uintptr_t start = (uintptr_t)sim.image->start;
     const Thread *other = &sim.block->threads[rank_of(earlier.stamp)];
     g_autofree char *element = region_describe(access->region, access->address);
@@ -122,6 +129,17 @@ void race_settle(void)
             cells[i].write += ACCESS_AGREED - kind_of(cells[i].write);
 }
 
+/* If another thread writes it before the next barrier, the race is the better explanation. */
+static void postpone_unwritten(const Access *access)
+{
+    g_autofree char *element = region_describe(access->region, access->address);
+    g_autofree char *text =
+        g_strdup_printf("read of %s in shared memory, which nothing has written", element);
+    finding_postpone(text);
+    unwritten.address = access->address;
+    unwritten.read = (Earlier){sim.now, (uint32_t)(uintptr_t)access->pc, false};
+}
+
 void race_read(Region *region, const void *address, size_t bytes, AccessKind kind, const void *pc)
 {
     block_self();
@@ -129,11 +147,8 @@ void race_read(Region *region, const void *address, size_t bytes, AccessKind kin
     size_t count = 0;
     Cell *cells = cells_of(&access, &count);
     /* The rest may be a structure's padding, or the unused end of a vector. */
-    if (cells->write < sim.born_at)
-        finding_report(NULL,
-                       "read of %s in shared memory, which nothing has written; initialise it, or "
-                       "put a __syncthreads() after the write",
-                       finding_keep(region_describe(region, address)));
+    if (cells->write < sim.born_at && !finding_postponed)
+        postpone_unwritten(&access);
     for (Cell *cell = cells; kind <= ACCESS_VOLATILE && cell < cells + count; cell++) {
         if (conflicts(cell->write, true, kind, false))
             finding_report(
@@ -160,6 +175,9 @@ void race_write(Region *region, const void *address, size_t bytes, AccessKind ki
         race_settle();
     block_self();
     Access access = {region, address, bytes, true, pc};
+    if (finding_postponed && kind <= ACCESS_VOLATILE &&
+        (size_t)(unwritten.address - access.address) < bytes && !is_ordered(unwritten.read.stamp))
+        finding_report(NULL, "%s", finding_keep(describe(&access, unwritten.read)));
     size_t count = 0;
     Cell *cells = cells_of(&access, &count);
     for (Cell *cell = cells; cell < cells + count; cell++) {

@@ -58,7 +58,7 @@ static void start_trial(const void *pc, unsigned source_lane)
 
 uint64_t undefined_value(const void *pc, unsigned source_lane)
 {
-    bool is_new = sim.is_checking && !own_trial && trial_count < MAX_TRIALS;
+    bool is_new = sim.is_checking && !finding_postponed && !own_trial && trial_count < MAX_TRIALS;
     for (int i = 0; is_new && i < trial_count; i++)
         is_new = trials[i].pc != pc;
     if (is_new)

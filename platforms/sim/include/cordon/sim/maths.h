@@ -50,6 +50,18 @@ template <class Real> inline typename cordon_if<cordon_same<Real, double>, Real>
 template <class Whole> inline typename cordon_if<cordon_same<Whole, long> || cordon_same<Whole, long long>, Whole>::type
 abs(Whole x) { return llabs(x); }
 
+/* C has these as macros, which a later <cmath> would take away. */
+#ifdef isnan
+#undef isnan
+#undef isinf
+#undef isfinite
+#undef signbit
+#define CORDON_CLASSIFY(name)                                                                      \
+    template <class Real> inline typename cordon_if<cordon_same<Real, float> || cordon_same<Real, double>, bool>::type \
+    name(Real x) { return __builtin_##name(x); }
+CORDON_CLASSIFY(isnan) CORDON_CLASSIFY(isinf) CORDON_CLASSIFY(isfinite) CORDON_CLASSIFY(signbit)
+#endif
+
 /* The C library's give NaN for a signalling NaN, and either zero of two. */
 #define CORDON_EXTREME(name, Real, sign, prefers_negative)                                         \
     extern CORDON_INLINE __attribute__((gnu_inline)) Real name(Real a, Real b) noexcept            \

@@ -39,6 +39,11 @@
         CORDON_OPERATORS(CORDON_NARROW_OPERATOR, CORDON_NARROW_ORDER, Narrow)                      \
         CORDON_INLINE Narrow operator-() const { return -(float)*this; }                           \
         CORDON_INLINE Narrow &operator++() { return *this += Narrow(1); }                          \
+        CORDON_INLINE Narrow operator++(int) { Narrow old = *this; return ++*this, old; }          \
+        CORDON_INLINE Narrow operator--(int) { Narrow old = *this; return --*this, old; }          \
+        CORDON_INLINE void operator=(const Narrow##_raw &raw) volatile { __x = raw.x; }            \
+        CORDON_INLINE Narrow &operator=(const Narrow##_raw &raw) { return __x = raw.x, *this; }    \
+        CORDON_INLINE operator Narrow##_raw() const volatile { return {__x}; }                     \
         CORDON_INLINE Narrow &operator--() { return *this -= Narrow(1); }                          \
     };                                                                                             \
     struct alignas(4) Pair {                                                                       \
