@@ -231,7 +231,8 @@ def test_gdb_stops_at_a_finding_with_the_kernels_variables(project):
     environment = {"CORDON_SIM_GDB": os.ttyname(theirs), "TERM": "dumb"}
     process = project.start("run", "t", "--retries", 0, "--json", report, env=environment)
     screen = ""
-    commands = ["continue", "frame function twice", "print i + n", "print threadIdx", "detach"]
+    commands = ["break kernel.cu:5 if threadIdx.x == 9", "continue", "print i % 256", "delete 1"]
+    commands += ["continue", "frame function twice", "print i + n", "print threadIdx", "detach"]
     for count, command in enumerate([*commands, "quit"], 1):
         while screen.count("(gdb) ") < count:
             assert select.select([ours], [], [], 30)[0], screen
@@ -241,6 +242,7 @@ def test_gdb_stops_at_a_finding_with_the_kernels_variables(project):
     os.close(ours)
     os.close(theirs)
     assert "y[i + n] = 0;" in screen
-    assert "$1 = 1007" in screen
+    assert "$1 = 9" in screen, screen
+    assert "$2 = 1007" in screen
     assert "x = 7" in screen, screen
     assert "t/kernel.cu:5: out-of-bounds write" in run.task("t")["message"]

@@ -29,7 +29,8 @@ static char *identify(const CompileRequest *request, Result *result)
                    "the simulator needs a C++ compiler; install g++, or set CXX");
         return NULL;
     }
-    return g_strconcat(toolchain_version(compiler), is_debugged() ? " for gdb" : "", NULL);
+    /* An image for gdb is built differently, and names its sources by their full paths. */
+    return g_strconcat(toolchain_version(compiler), is_debugged() ? request->root : "", NULL);
 }
 
 static void add_format(GStrvBuilder *arguments, const char *format, ...) G_GNUC_PRINTF(2, 3);
