@@ -4,6 +4,7 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 const char *files_prefix(void)
@@ -42,6 +43,14 @@ bool files_write_all(int fd, const void *bytes, size_t size)
         done += (size_t)MAX(written, 0);
     }
     return true;
+}
+
+int files_in_memory(const void *bytes, size_t size)
+{
+    Fd fd = memfd_create("image", MFD_CLOEXEC);
+    if (fd >= 0 && !files_write_all(fd, bytes, size))
+        files_close(&fd);
+    return fd;
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk)

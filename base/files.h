@@ -15,6 +15,8 @@ const char *files_below(const char *directory, const char *path);
 GBytes *files_read(const char *path, GError **error);
 
 bool files_write_all(int fd, const void *bytes, size_t size);
+/* A descriptor of a new file in memory that holds these bytes; or -1, with errno. */
+int files_in_memory(const void *bytes, size_t size);
 void files_remove_tree(const char *path);
 
 /* A path that opens the file behind a descriptor, in this process and in a debugger beside it. */

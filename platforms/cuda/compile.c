@@ -94,7 +94,8 @@ static const char *add_link(GStrvBuilder *arguments, const CompileRequest *reque
     return "so";
 }
 
-/* Several sources are relocatable, so that device code in one can call another's. */
+/* Several sources are relocatable, so that device code in one can call another's. Host symbols are
+ * hidden, or the loader would share a template's static variables between cases. */
 static const char *add_step(GStrvBuilder *arguments, CompileStep step,
                             const CompileRequest *request, const Compilation *compilation)
 {
@@ -103,7 +104,7 @@ static const char *add_step(GStrvBuilder *arguments, CompileStep step,
     if (request->sources[1])
         g_strv_builder_add(arguments, "-rdc=true");
     if (request->is_call) {
-        g_strv_builder_add_many(arguments, "-c", "-Xcompiler=-fPIC,-O1",
+        g_strv_builder_add_many(arguments, "-c", "-Xcompiler=-fPIC,-O1,-fvisibility=hidden",
                                 "-DCORDON_ERROR_TYPE=cudaError_t",
                                 "-DCORDON_LAST_ERROR=cudaGetLastError", NULL);
         return "o";

@@ -3,6 +3,7 @@
 #include "platforms/gpu/device.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 
 static char *describe_launch(const KernelLaunch *launch)
 {
@@ -99,12 +100,16 @@ bool gpu_run_image(const void *image, const Work *work, Result *result)
     return ok;
 }
 
-/* The function's runtime shares our context, so one wait covers every stream that it made. The
- * image stays loaded: its destructors would tear that runtime down. */
-static bool call_host(const Work *work, Result *result)
+/* Each case loads a copy of its own, so that it sees no variable that another has changed. The copy
+ * stays loaded, because its destructors would tear its runtime down, and stays open, because the
+ * loader knows it by its path. That runtime shares our context, so one wait covers its streams. */
+static bool call_host(const void *bytes, size_t size, const KernelLaunch *call, Result *result)
 {
-    const KernelLaunch *call = work->launches;
-    g_autofree char *path = files_descriptor_path(work->image_fd);
+    int copy = files_in_memory(bytes, size);
+    if (copy < 0)
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot copy the compiled code: %s",
+                          g_strerror(errno));
+    g_autofree char *path = files_descriptor_path(copy);
     void *image = dlopen(path, RTLD_NOW);
     if (!image)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
@@ -118,11 +123,12 @@ static bool call_host(const Work *work, Result *result)
 
 bool gpu_run(const Work *work, Result *result)
 {
-    if (work->kind == WORK_CALL)
-        return call_host(work, result);
     g_autoptr(GError) error = NULL;
     g_autoptr(GMappedFile) image = g_mapped_file_new_from_fd(work->image_fd, FALSE, &error);
     if (!image)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
-    return gpu_run_image(g_mapped_file_get_contents(image), work, result);
+    const char *bytes = g_mapped_file_get_contents(image);
+    return work->kind == WORK_CALL
+               ? call_host(bytes, g_mapped_file_get_length(image), work->launches, result)
+               : gpu_run_image(bytes, work, result);
 }

@@ -154,11 +154,10 @@ Image *cache_store(const char *directory, const char *key, const CompileRequest 
                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
                                  0666, NULL);
     }
-    Fd fd = memfd_create("image", MFD_CLOEXEC);
-    if (files_write_all(fd, bytes, size))
+    Fd fd = files_in_memory(bytes, size);
+    if (fd >= 0)
         return image_from_json(description, fd);
     result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot hold the compiled code: %s",
                g_strerror(errno));
-    files_close(&fd);
     return NULL;
 }

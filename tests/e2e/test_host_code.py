@@ -46,6 +46,27 @@ def test_a_host_function_launches_and_what_it_leaves_behind_is_caught(project, p
     }, run
 
 
+def test_each_case_starts_with_fresh_variables(project, platform):
+    body = "if (i < n) y[i] = factor * x[i];"
+    source = (
+        kernel(body, "__device__ float factor = 2;")
+        + f"""
+        __global__ void spoil() {{ factor++; }}
+        template <class T> T count_calls() {{ static T calls; return calls++; }}
+        void solve(int n, float *x, float *y)
+        {{
+            if (!count_calls<int>())
+                twice<<<{GRID}>>>(n, x, y);
+            spoil<<<1, 1>>>();
+        }}"""
+    )
+    launches = MANIFEST.replace(LAUNCH, LAUNCH + "  - {kernel: spoil, grid: 1, block: 1}\n")
+    project.kernel_task("call", source, CALL)
+    project.kernel_task("launch", source, launches)
+    run = project.run("--all", platform=platform)
+    assert run.verdicts == {"call": "pass", "launch": "pass"}, run
+
+
 def test_sources_do_not_see_each_others_macros_and_static_names(project, platform):
     private = (
         "#ifndef PART\n#define PART {}\n#endif\nstatic __device__ float part() {{ return PART; }}\n"
