@@ -198,7 +198,7 @@ bool toolchain_write(const char *path, const char *text, Compilation *compilatio
            result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
 }
 
-/* `homes` has a source's position for each kernel. With NULL, the unit holds everything. */
+/* `homes` has a source's position for each kernel. */
 static char *write_unit(const CompileRequest *request, const char *kernel_header, const int *homes,
                         int source)
 {
@@ -208,24 +208,15 @@ static char *write_unit(const CompileRequest *request, const char *kernel_header
         const char *value = (*define)[name_length] ? *define + name_length + 1 : "1";
         g_string_append_printf(unit, "#define %.*s %s\n", name_length, *define, value);
     }
-    for (int i = 0; request->sources[i]; i++) {
-        g_autofree char *path = g_canonicalize_filename(request->sources[i], request->root);
-        if (!homes || i == source)
-            g_string_append_printf(unit, "#include \"%s\"\n", path);
-    }
-    g_string_append_printf(unit, "#include <%s>\n", kernel_header);
+    g_autofree char *path = g_canonicalize_filename(request->sources[source], request->root);
+    g_string_append_printf(unit, "#include \"%s\"\n#include <%s>\n", path, kernel_header);
     for (int i = 0; request->kernels[i]; i++) {
         const char *place = request->kernel_places[i], *colon = strrchr(place, ':');
-        if (!homes || homes[i] == source)
+        if (homes[i] == source)
             g_string_append_printf(unit, "#line %s \"%.*s\"\nCORDON_KERNEL(%d, %s)\n", colon + 1,
                                    (int)(colon - place), place, i, request->kernels[i]);
     }
     return g_string_free(unit, FALSE);
-}
-
-char *toolchain_unit(const CompileRequest *request, const char *kernel_header)
-{
-    return write_unit(request, kernel_header, NULL, 0);
 }
 
 /* The first source whose text defines the name, or else mentions it. A wrong guess is an error from

@@ -65,10 +65,7 @@ bool toolchain_collect(const char *image_path, const char *rule_path, Compilatio
 /* Writes a file for a compiler to read. */
 bool toolchain_write(const char *path, const char *text, Compilation *compilation);
 
-/* The text of one translation unit: the defines, the sources, and for each kernel a use of
- * CORDON_KERNEL(index, name), which `kernel_header` defines. */
-char *toolchain_unit(const CompileRequest *request, const char *kernel_header);
-
-/* The same with a unit for each source, as a project's own build would have. A kernel is named in
- * the unit of the source that seems to define it. */
+/* The text of a translation unit for each source, as a project's own build would have: the defines,
+ * the source, and a use of CORDON_KERNEL(index, name), which `kernel_header` defines, for each
+ * kernel that the source seems to define. */
 GStrv toolchain_units(const CompileRequest *request, const char *kernel_header);

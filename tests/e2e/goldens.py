@@ -27,8 +27,8 @@ __global__ void copy(int bytes, const void *from, void *to)
 
 def twice_task(project, name, golden, *, suffix="py", more="", replace=("", "")):
     """A task whose kernel sets y to 2 * x."""
-    project.write("shared/kernel.cu", kernel())
-    manifest = MANIFEST.replace("kernel.cu", "../shared/kernel.cu").replace(*replace)
+    project.write("common/kernel.cu", kernel())
+    manifest = MANIFEST.replace("kernel.cu", "../common/kernel.cu").replace(*replace)
     project.write(f"{name}/task.yaml", manifest.replace("golden.c", f"golden.{suffix}") + more)
     project.write(f"{name}/golden.{suffix}", textwrap.dedent(golden))
 
@@ -54,11 +54,11 @@ void compute_golden(cordon_case *c)
 
 def copy_task(project, name, dtype, golden, shape=(3, 5, 7), x=None, y=None, **keys):
     """A task whose kernel copies the bytes of x to y."""
-    project.write("shared/copy.cu", COPY)
+    project.write("common/copy.cu", COPY)
     tensor = {"dtype": dtype, "shape": list(shape)}
     count = "*".join(map(str, (BYTES[dtype], *shape)))
     manifest = {
-        "kernels": ["../shared/copy.cu"],
+        "kernels": ["../common/copy.cu"],
         "tensors": {"x": tensor | (x or {}), "y": tensor | {"role": "out"} | (y or {})},
         "launch": [{"kernel": "copy", "grid": 1, "block": 1, "args": [count, "x", "y"]}],
         "golden": golden,

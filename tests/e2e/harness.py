@@ -122,11 +122,11 @@ class Project:
 
     def good_tasks(self, count):
         """Kernel tasks good0, good1 and so on, which share one compile."""
-        self.write("shared/kernel.cu", kernel())
-        self.write("shared/golden.c", GOLDEN)
-        manifest = MANIFEST.replace("kernel.cu", "../shared/kernel.cu")
+        self.write("common/kernel.cu", kernel())
+        self.write("common/golden.c", GOLDEN)
+        manifest = MANIFEST.replace("kernel.cu", "../common/kernel.cu")
         for i in range(count):
-            self.write(f"good{i}/task.yaml", manifest.replace("golden.c", "../shared/golden.c"))
+            self.write(f"good{i}/task.yaml", manifest.replace("golden.c", "../common/golden.c"))
 
     def shell_task(self, name, script, **keys):
         self.write(f"{name}/task.yaml", json.dumps({"command": ["sh", "-c", script]} | keys))

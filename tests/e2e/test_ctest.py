@@ -76,7 +76,10 @@ RESOURCES = """{"version": {"major": 1, "minor": 0},
 def configure(project, tests, directory="build"):
     project.write("CMakeLists.txt", HEAD + tests)
     subprocess.run(
-        ["cmake", "-S.", "-B", directory], cwd=project.root, check=True, capture_output=True
+        ["cmake", "-GNinja", "-S.", "-B", directory],
+        cwd=project.root,
+        check=True,
+        capture_output=True,
     )
 
 

@@ -19,12 +19,12 @@ void compute_golden(cordon_case *c)
 
 
 def test_every_dtype_passes_when_right_and_fails_on_one_wrong_element(project):
-    project.write("shared/right.c", COPY.replace("LAST", ""))
-    project.write("shared/wrong.c", COPY.replace("LAST", "y[104] = y[104] > 0 ? 0 : 1;"))
+    project.write("common/right.c", COPY.replace("LAST", ""))
+    project.write("common/wrong.c", COPY.replace("LAST", "y[104] = y[104] > 0 ? 0 : 1;"))
     for dtype in FLOATS + INTEGERS:
         init = {"init": {"uniform": [1, 2]}} if dtype in FLOATS else None
-        copy_task(project, f"right_{dtype}", dtype, "../shared/right.c", x=init)
-        copy_task(project, f"wrong_{dtype}", dtype, "../shared/wrong.c", x=init)
+        copy_task(project, f"right_{dtype}", dtype, "../common/right.c", x=init)
+        copy_task(project, f"wrong_{dtype}", dtype, "../common/wrong.c", x=init)
     result = project.run("--retries", 0)
     for dtype in FLOATS + INTEGERS:
         assert result.verdicts[f"right_{dtype}"] == "pass", result
@@ -34,10 +34,10 @@ def test_every_dtype_passes_when_right_and_fails_on_one_wrong_element(project):
 
 
 def test_an_output_that_no_kernel_writes_fails_in_every_dtype_though_zeros_are_wanted(project):
-    project.write("shared/right.c", COPY.replace("LAST", ""))
+    project.write("common/right.c", COPY.replace("LAST", ""))
     idle = [{"kernel": "copy", "grid": 1, "block": 1, "args": [0, "x", "y"]}]
     for dtype in FLOATS + INTEGERS:
-        copy_task(project, dtype, dtype, "../shared/right.c", x={"init": "zeros"}, launch=idle)
+        copy_task(project, dtype, dtype, "../common/right.c", x={"init": "zeros"}, launch=idle)
     result = project.run("--retries", 0)
     for dtype in FLOATS + INTEGERS:
         assert "105 of 105" in result.task(dtype)["message"]

@@ -62,8 +62,8 @@ def test_a_change_to_anything_that_a_golden_read_shows(project, cordon):
     slow_python(project, "source")
     slow_python(project, "helper", "helper.F", "import helper")
     slow_python(project, "package", 'importlib.import_module("a.b").F', "import importlib")
-    slow_python(project, "hidden", "f.F", "sys.path.append('../shared'); import f")
-    slow_python(project, "data", 'np.loadtxt("../shared/factor")')
+    slow_python(project, "hidden", "f.F", "sys.path.append('../common'); import f")
+    slow_python(project, "data", 'np.loadtxt("../common/factor")')
     slow_python(project, "exists", '2 + os.path.exists("flag")')
     slow_python(project, "listing", 'len(os.listdir("parts"))')
     slow_python(project, "variable", 'int(os.environ.get("FACTOR", 2))')
@@ -71,11 +71,11 @@ def test_a_change_to_anything_that_a_golden_read_shows(project, cordon):
     from_file = ("shape: [n]}", "shape: [n], init: {file: x.npy}}")
     python_task(project, "init", f'{MARK}; tensors["y"][:] = 2', replace=from_file)
     slow_c(project, "c_header", "int factor = F;", '#include "f.h"')
-    slow_c(project, "c_data", 'int factor; fscanf(fopen("../shared/factor", "r"), "%d", &factor);')
+    slow_c(project, "c_data", 'int factor; fscanf(fopen("../common/factor", "r"), "%d", &factor);')
     slow_c(project, "c_variable", 'int factor = getenv("FACTOR") ? 3 : 2;')
-    for name in ("helper/helper.py", "package/a/b.py", "shared/f.py"):
+    for name in ("helper/helper.py", "package/a/b.py", "common/f.py"):
         project.write(name, "F = 2")
-    for name in ("shared/factor", "listing/parts/a", "listing/parts/b"):
+    for name in ("common/factor", "listing/parts/a", "listing/parts/b"):
         project.write(name, "2")
     project.write("c_header/f.h", "#define F 2\n")
     np.save(project.root / "init/x.npy", np.ones(1000, "f4"))
@@ -85,7 +85,7 @@ def test_a_change_to_anything_that_a_golden_read_shows(project, cordon):
 
     rewrite(project.root / "source/golden.py", "(2)", "(3)")
     rewrite(project.root / "own_env/task.yaml", "F: 2", "F: 3")
-    for name in ("helper/helper.py", "package/a/b.py", "shared/factor", "c_header/f.h"):
+    for name in ("helper/helper.py", "package/a/b.py", "common/factor", "c_header/f.h"):
         rewrite(project.root / name, "2", "3")
     for name in ("hidden/f.py", "exists/flag", "listing/parts/c"):
         project.write(name, "F = 3")

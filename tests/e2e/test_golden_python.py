@@ -40,7 +40,7 @@ def test_the_shipped_numpy_task_passes(project):
 
 def test_every_dtype_arrives_as_numpy_has_it_and_returns_exactly(project):
     project.write(
-        "shared/golden.py",
+        "common/golden.py",
         "def compute_golden(tensors, params):\n"
         "    x, y = tensors['x'], tensors['y']\n"
         "    varies = len(set(x.flat)) > 1\n"
@@ -49,7 +49,7 @@ def test_every_dtype_arrives_as_numpy_has_it_and_returns_exactly(project):
     )
     wide = {"i64": {"init": {"uniform": [2**62, 2**63 - 1]}}}
     for dtype in FLOATS + INTEGERS:
-        copy_task(project, dtype, dtype, "../shared/golden.py", x=wide.get(dtype), rtol=0, atol=0)
+        copy_task(project, dtype, dtype, "../common/golden.py", x=wide.get(dtype), rtol=0, atol=0)
     passes(run(project))
     names = "float64 float32 float16 float32 float32 float32 int8 int16 int32 int64"
     names += " uint8 uint16 uint32 uint64 bool"

@@ -256,7 +256,7 @@ def test_requirements_choose_the_device_or_skip_the_task(project, host):
 
 def test_a_gpu_that_spoils_the_reference_kernel_does_not_fail_the_task(project, host):
     host.install({"error": 719, "xid": 48}, {})
-    project.kernel_task("t", manifest=MANIFEST.replace("golden.c", "../shared/kernel.cu"))
+    project.kernel_task("t", manifest=MANIFEST.replace("golden.c", "../common/kernel.cu"))
     result = run(project, "t", "-d", "0,1", "--each-device")
     assert (result.code, result.quarantined) == (3, ["0"]), result
     assert sorted(result.outcomes("t")) == ["pass", "task_error"]

@@ -145,9 +145,9 @@ def test_verdicts_are_the_same_with_reused_runners(project, platform):
     project.kernel_task("good2_faults", kernel(right + "y[n * (1LL << 36)] = 0;"))
     # It passes only if no earlier task has run in its copy of the kernels.
     once = kernel("if (i < n) y[i] = (2 + runs[i]++) * x[i];", "__device__ int runs[1000];")
-    project.write("shared/once.cu", once)
+    project.write("common/once.cu", once)
     for name in ("once_a", "once_b"):
-        project.kernel_task(name, manifest=MANIFEST.replace("kernel.cu", "../shared/once.cu"))
+        project.kernel_task(name, manifest=MANIFEST.replace("kernel.cu", "../common/once.cu"))
     fresh = project.run("-d", "0", platform=platform)
     reused = project.run("-d", "0", "--isolation", "worker", platform=platform)
     assert reused.verdicts == fresh.verdicts

@@ -37,6 +37,15 @@ def test_what_it_cannot_run_is_skipped_with_the_construct_and_its_line(project):
             TWICE + "cooperative_groups::this_grid().sync();",
             "#include <cooperative_groups.h>",
         ),
+        "a tile wider than a warp": (
+            "using namespace cooperative_groups; __shared__ block_tile_memory<256> memory; "
+            "tiled_partition<64>(this_thread_block(memory)).sync();",
+            "#include <cooperative_groups.h>",
+        ),
+        "thread block clusters": ("y[i] = __clusterSizeInBlocks();", ""),
+        "split or named barriers": ("__barrier_sync(1);", ""),
+        "this number type": ("__nv_fp4_e2m1 tiny;", "#include <cuda_fp4.h>"),
+        "this intrinsic": ("y[i] = normf(3, x);", ""),
         "a launch from a kernel": ("if (n) twice<<<1, 1>>>(0, x, y);", ""),
     }
     for number, source in enumerate(sources.values()):

@@ -24,7 +24,21 @@ static const struct {
     {"thrust\\s*(::|;)", "Thrust"},
     {"cuda\\s*::", "libcu++"},
     {"(cuda|hip)LaunchCooperativeKernel|this_multi_grid", "a grid-wide sync"},
-    {"this_cluster|cluster_group|cudaLaunch(KernelEx|Config|Attribute)", "thread block clusters"},
+    {"this_cluster|cluster_group|__cluster|__threadfence_cluster|__is(Cluster|Cta)Shared|"
+     "cudaLaunch(KernelEx|Config|Attribute)",
+     "thread block clusters"},
+    {"barrier_(arrive|wait)\\b|__barrier_sync", "split or named barriers"},
+    {"(reduce|(in|ex)clusive_scan)_(store|update)|invoke_one", "this part of cooperative groups"},
+    {"__nv_fp[46]|__nv_\\w*(e8m0|e2m[13]|e3m2)|(make_)?(double|u?long(long)?)4_(16|32)a",
+     "this number type"},
+    {"__nv_(bswap|atomic_|cvt_\\w+x2)|__f(add|mul|fma)2_r|__fmaf_ieee|__\\w+2u?char_rz|"
+     "h2?tanh_approx|r?normf?\\s*\\(|__isGridConstant|__brkpt|__prof_trigger",
+     "this intrinsic"},
+    {"cuda(Library|Logs|UserObject|\\w*External|\\w*MemPool|Mem\\w+Batch|Ctx|InitDevice|"
+     "SetValidDevices|EventRecordWithFlags|HostGetFlags|FuncSetSharedMem|Stream(Copy|IsCapt|Update)"
+     "|"
+     "Get(DeviceFlags|DriverEntry|FuncBySymbol|Kernel)|DeviceGet(By|Cache|Graph|P2P|SharedMem))",
+     "this part of the runtime API"},
     {"memcpy_async|__pipeline_|__cvta_|__mbarrier_", "asynchronous copies or shared addresses"},
     {"(tex|surf)([123]D|Cubemap)|texture\\s*<|(cuda|hip)(\\w*(Texture|Surface|Array|Channel)|"
      "Resource)",

@@ -84,6 +84,8 @@ public:
 template <unsigned Size, class Parent> class thread_block_tile : public thread_block_tile<Size, void> {};
 
 CORDON_INLINE thread_block this_thread_block() { return {{0, cordon_thread_rank(), thread_block::size(), 0, 1}}; }
+template <unsigned MostThreads = 1024> struct block_tile_memory {};
+template <unsigned MostThreads> CORDON_INLINE thread_block this_thread_block(block_tile_memory<MostThreads> &) { return this_thread_block(); }
 CORDON_INLINE grid_group this_grid() { return {}; }
 CORDON_INLINE void sync(const thread_group &group, CORDON_SITE) { group.sync(site); }
 CORDON_INLINE void sync(const grid_group &group) { group.sync(); }
