@@ -4,6 +4,7 @@
 #include "orchestrator/project/url.h"
 
 #include <glib/gstdio.h>
+#include <utime.h>
 
 enum { UNUSED_CLONE_LIFE_S = 30 * 24 * 60 * 60 };
 
