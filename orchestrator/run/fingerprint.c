@@ -5,11 +5,9 @@
 #include <glib/gstdio.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <xxhash.h>
 
-enum { BUFFER_BYTES = 64 << 10, STEP_BYTES = 4 << 20 };
-
-/* GLib's quickest. It need only tell edits apart: whoever can forge a collision can edit a test. */
-#define CHECKSUM G_CHECKSUM_MD5
+enum { BUFFER_BYTES = 64 << 10, STEP_BYTES = 16 << 20 };
 
 static const char *const DRIVER_FILES[] = {"/proc/driver/nvidia/version",
                                            "/sys/module/amdgpu/version", "/opt/rocm/.info/version"};
@@ -23,7 +21,8 @@ typedef struct {
 } Span;
 
 struct Fingerprint {
-    GChecksum *sum;
+    XXH3_state_t *sum; /* it need only tell edits apart: whoever could forge one can edit a test */
+    char *digest;
     GArray *spans; /* Span: those still to read, from the last */
     bool has_failed;
 };
@@ -33,51 +32,46 @@ bool fingerprint_is_possible(const Entry *entry)
     return entry->plans && ((const Plan *)entry->plans->pdata[0])->kind != WORK_CALL;
 }
 
-static json_t *digest_file(const char *path)
+static char *hash_text(XXH128_hash_t hash)
 {
-    g_autoptr(GBytes) bytes = files_read(path, NULL);
-    g_autofree char *digest = bytes ? g_compute_checksum_for_bytes(CHECKSUM, bytes) : NULL;
+    return g_strdup_printf("%016" G_GINT64_MODIFIER "x%016" G_GINT64_MODIFIER "x", hash.high64,
+                           hash.low64);
+}
+
+/* Takes the bytes, which may be NULL. */
+static json_t *digest_bytes(GBytes *taken)
+{
+    g_autoptr(GBytes) bytes = taken;
+    g_autofree char *digest =
+        bytes ? hash_text(XXH3_128bits(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)))
+              : NULL;
     return json_text(digest);
 }
 
-/* By content, so that a fresh installation of the same cordon changes nothing. Reading it takes
- * longer than a small run should wait, so the cache has the answer for as long as the file stays.
- */
-static json_t *digest_program(const Settings *settings, const char *below_prefix)
+/* By content, so that a fresh installation of the same cordon changes nothing. */
+static json_t *digest_program(const char *below_prefix)
 {
-    g_autofree char *path = g_build_filename(files_prefix(), below_prefix, NULL), *known = NULL;
-    GStatBuf info;
-    if (g_stat(path, &info) != 0)
-        return json_null();
-    g_autofree char *memo =
-        g_strdup_printf("%s/objects/program-%x-%jx-%jx-%jx-%lx", settings->cache_directory,
-                        g_str_hash(path), (intmax_t)info.st_ino, (intmax_t)info.st_size,
-                        (intmax_t)info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
-    if (g_file_get_contents(memo, &known, NULL, NULL) && *known)
-        return json_text(known);
-    json_t *digest = digest_file(path);
-    if (json_is_string(digest))
-        g_file_set_contents_full(memo, json_string_value(digest), -1,
-                                 G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
-                                 0666, NULL);
-    return digest;
+    g_autofree char *path = g_build_filename(files_prefix(), below_prefix, NULL);
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    return digest_bytes(file ? g_mapped_file_get_bytes(file) : NULL);
 }
 
 json_t *fingerprint_host(const Settings *settings)
 {
     struct utsname system;
     uname(&system);
-    json_t *facts = json_pack(
-        "{so so so sI sb sb si}", "cordon", digest_program(settings, "bin/cordon"), "runner",
-        digest_program(settings, "libexec/cordon-runner"), "kernel", json_text(system.release),
-        "seed", (json_int_t)settings->seed, "checks", settings->sim_checks, "reuse",
-        settings->reuses_runners, "repeat", settings->repeat);
+    json_t *facts =
+        json_pack("{so so so sI sb sb si}", "cordon", digest_program("bin/cordon"), "runner",
+                  digest_program("libexec/cordon-runner"), "kernel", json_text(system.release),
+                  "seed", (json_int_t)settings->seed, "checks", settings->sim_checks, "reuse",
+                  settings->reuses_runners, "repeat", settings->repeat);
     for (int i = 0; i < PLATFORM_COUNT; i++) {
         g_autofree char *module = g_strdup_printf("lib/cordon/%s.so", PLATFORMS[i].name);
-        json_object_set_new(facts, module, digest_program(settings, module));
+        json_object_set_new(facts, module, digest_program(module));
     }
     for (size_t i = 0; i < G_N_ELEMENTS(DRIVER_FILES); i++)
-        json_object_set_new(facts, DRIVER_FILES[i], digest_file(DRIVER_FILES[i]));
+        json_object_set_new(facts, DRIVER_FILES[i],
+                            digest_bytes(files_read(DRIVER_FILES[i], NULL)));
     g_autoptr(GRegex) wanted = g_regex_new(VARIABLES, G_REGEX_RAW, 0, NULL);
     g_auto(GStrv) names = g_listenv();
     for (char **name = names; *name; name++)
@@ -126,7 +120,9 @@ static json_t *add_images(Fingerprint *fingerprint, const GPtrArray *by_arch)
 Fingerprint *fingerprint_new(const Entry *entry, const Preparation *preparation, json_t *facts)
 {
     Fingerprint *fingerprint = g_new(Fingerprint, 1);
-    *fingerprint = (Fingerprint){g_checksum_new(CHECKSUM), g_array_new(FALSE, FALSE, sizeof(Span))};
+    *fingerprint =
+        (Fingerprint){.sum = XXH3_createState(), .spans = g_array_new(FALSE, FALSE, sizeof(Span))};
+    fingerprint->has_failed = XXH3_128bits_reset(fingerprint->sum) != XXH_OK;
     g_array_append_vals(fingerprint->spans,
                         &(Span){preparation->sheet, 0, (off_t)job_sheet_bytes(entry->plans)}, 1);
     g_autoptr(json_t) all = json_array();
@@ -140,13 +136,14 @@ Fingerprint *fingerprint_new(const Entry *entry, const Preparation *preparation,
         fingerprint->has_failed |= json_array_append_new(all, plan_to_json(entry->plans->pdata[i]));
     g_autoptr(GString) text = g_string_new(NULL);
     json_append(text, all, JSON_SORT_KEYS);
-    g_checksum_update(fingerprint->sum, (const guchar *)text->str, (gssize)text->len);
+    XXH3_128bits_update(fingerprint->sum, text->str, text->len);
     return fingerprint;
 }
 
 void fingerprint_free(Fingerprint *fingerprint)
 {
-    g_checksum_free(fingerprint->sum);
+    XXH3_freeState(fingerprint->sum);
+    g_free(fingerprint->digest);
     g_array_unref(fingerprint->spans);
     g_free(fingerprint);
 }
@@ -160,7 +157,7 @@ bool fingerprint_advance(Fingerprint *fingerprint)
         size_t wanted = (size_t)MIN(span->size - span->offset, BUFFER_BYTES);
         ssize_t count = pread(span->fd, buffer, wanted, span->offset);
         fingerprint->has_failed = wanted && count <= 0;
-        g_checksum_update(fingerprint->sum, buffer, MAX(count, 0));
+        XXH3_128bits_update(fingerprint->sum, buffer, (size_t)MAX(count, 0));
         done += count;
         if ((span->offset += count) == span->size)
             g_array_set_size(spans, spans->len - 1);
@@ -170,5 +167,7 @@ bool fingerprint_advance(Fingerprint *fingerprint)
 
 const char *fingerprint_digest(Fingerprint *fingerprint)
 {
-    return fingerprint->has_failed ? NULL : g_checksum_get_string(fingerprint->sum);
+    if (!fingerprint->has_failed && !fingerprint->digest)
+        fingerprint->digest = hash_text(XXH3_128bits_digest(fingerprint->sum));
+    return fingerprint->digest;
 }

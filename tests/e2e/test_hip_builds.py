@@ -197,7 +197,7 @@ def test_paths_stay_text_although_hipcc_uses_a_shell(project, host):
 
 
 def entries(cache):
-    return {path.name: path.stat().st_ino for path in (cache / "objects").glob("[0-9a-f]*")}
+    return {path.name: path.stat().st_ino for path in (cache / "objects").iterdir()}
 
 
 @pytest.mark.unsanitized
