@@ -31,14 +31,6 @@ static const struct {
     {"(reduce|(in|ex)clusive_scan)_(store|update)|invoke_one", "this part of cooperative groups"},
     {"__nv_fp[46]|__nv_\\w*(e8m0|e2m[13]|e3m2)|(make_)?(double|u?long(long)?)4_(16|32)a",
      "this number type"},
-    {"__nv_(bswap|atomic_|cvt_\\w+x2)|__f(add|mul|fma)2_r|__fmaf_ieee|__\\w+2u?char_rz|"
-     "h2?tanh_approx|r?normf?\\s*\\(|__isGridConstant|__brkpt|__prof_trigger",
-     "this intrinsic"},
-    {"cuda(Library|Logs|UserObject|\\w*External|\\w*MemPool|Mem\\w+Batch|Ctx|InitDevice|"
-     "SetValidDevices|EventRecordWithFlags|HostGetFlags|FuncSetSharedMem|Stream(Copy|IsCapt|Update)"
-     "|"
-     "Get(DeviceFlags|DriverEntry|FuncBySymbol|Kernel)|DeviceGet(By|Cache|Graph|P2P|SharedMem))",
-     "this part of the runtime API"},
     {"memcpy_async|__pipeline_|__cvta_|__mbarrier_", "asynchronous copies or shared addresses"},
     {"(tex|surf)([123]D|Cubemap)|texture\\s*<|(cuda|hip)(\\w*(Texture|Surface|Array|Channel)|"
      "Resource)",
@@ -50,7 +42,9 @@ static const struct {
      "a vendor's library"},
     {"__builtin_amdgcn_|__builtin_nontemporal_|__hip_atomic_|__hip_fp8\\w+fnuz|__is(Global|Shared|"
      "Local|Constant)|"
-     "__v(abs|neg|avg|hadd|sad|set|cmp|i)\\w*[24(]|__dp2a_|__hcmadd|__h\\w+2_mask|cyl_bessel_i",
+     "__v(abs|neg|avg|hadd|sad|set|cmp|i)\\w*[24(]|__dp2a_|__hcmadd|__h\\w+2_mask|cyl_bessel_i|"
+     "__nv_(bswap|atomic_|cvt_\\w+x2)|__f(add|mul|fma)2_r|__fmaf_ieee|__\\w+2u?char_rz|"
+     "h2?tanh_approx|r?normf?\\s*\\(|__isGridConstant|__brkpt|__prof_trigger",
      "this intrinsic"},
     {"(cuda|hip)(Ipc|DevAttr|DeviceAttribute|MemPool|MemAdvise|MemLocation|MemRange|Memcpy(3D|Peer)"
      "|Malloc(3D|FromPool)|"
@@ -58,7 +52,11 @@ static const struct {
      "PitchedPtr|Host(Un)?[Rr]egister|Pointer|FuncGet|FuncAttributes|Occupancy|Module|ChooseDevice|"
      "Device(Can|Enable|Disable|Get(Limit|PCI|Default))|DeviceSetSharedMem|Stream(Attach|Attr|[GS]"
      "et)|"
-     "TriggerProgrammatic|GridDependency)",
+     "TriggerProgrammatic|GridDependency)|"
+     "cuda(Library|Logs|UserObject|\\w*External|\\w*MemPool|Mem\\w+Batch|Ctx|InitDevice|"
+     "SetValidDevices|EventRecordWithFlags|HostGetFlags|FuncSetSharedMem|"
+     "Stream(Copy|IsCapt|Update)|Get(DeviceFlags|DriverEntry|FuncBySymbol|Kernel)|"
+     "DeviceGet(By|Cache|Graph|P2P|SharedMem))",
      "this part of the runtime API"},
 };
 

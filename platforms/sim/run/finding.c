@@ -77,7 +77,7 @@ char *finding_index(CordonSimIndex index)
     return g_strdup_printf("(%u, %u, %u)", index.x, index.y, index.z);
 }
 
-char *finding_text(const void *pc, const char *text)
+static char *finding_text(const void *pc, const char *text)
 {
     g_auto(GStrv) places = trace(pc);
     GString *all = g_string_new(NULL);

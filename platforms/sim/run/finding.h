@@ -19,8 +19,6 @@ void finding_stop(void);
 
 /* "file:line", or that of the launch if there is none. */
 char *finding_place(const void *pc);
-/* The text of a fault, for one that is reported later or not at all. */
-char *finding_text(const void *pc, const char *text);
 /* "(1, 0, 0)" */
 char *finding_index(CordonSimIndex index);
 
