@@ -48,9 +48,9 @@ GStrv json_dup_strv(const json_t *object, const char *key)
 
 json_t *json_from_result(const Result *result)
 {
-    return json_pack("{ss so so sO*}", "outcome", outcome_name(result->outcome), "message",
+    return json_pack("{ss so so sO* sO*}", "outcome", outcome_name(result->outcome), "message",
                      json_text(result->message), "detail", json_text(result->detail), "map",
-                     result->map);
+                     result->map, "metrics", result->metrics);
 }
 
 void json_get_result(const json_t *object, Result *result)
@@ -60,6 +60,7 @@ void json_get_result(const json_t *object, Result *result)
     result->message = g_strdup(json_get_text(object, "message"));
     result->detail = g_strdup(json_get_text(object, "detail"));
     result->map = json_incref(json_object_get(object, "map"));
+    result->metrics = json_incref(json_object_get(object, "metrics"));
 }
 
 static int append(const char *bytes, size_t size, void *line)

@@ -18,7 +18,7 @@ double json_get_real(const json_t *object, const char *key);
 bool json_get_bool(const json_t *object, const char *key);
 GStrv json_dup_strv(const json_t *object, const char *key);
 
-/* A Result lies flat in its object, under `outcome`, `message`, `detail` and `map`. */
+/* A Result lies flat in its object, under `outcome`, `message`, `detail`, `map` and `metrics`. */
 json_t *json_from_result(const Result *result);
 void json_get_result(const json_t *object, Result *result);
 

@@ -61,7 +61,7 @@ void result_copy(Result *to, const Result *from)
 {
     result_clear(to);
     *to = (Result){from->outcome, g_strdup(from->message), g_strdup(from->detail),
-                   json_incref(from->map)};
+                   json_incref(from->map), json_incref(from->metrics)};
 }
 
 void result_clear(Result *result)
@@ -69,6 +69,7 @@ void result_clear(Result *result)
     g_free(result->message);
     g_free(result->detail);
     json_decref(result->map);
+    json_decref(result->metrics);
     *result = (Result){0};
 }
 

@@ -23,9 +23,10 @@ typedef enum {
 
 typedef struct {
     Outcome outcome;
-    char *message;      /* one line: the cause, with file:line where one is known */
-    char *detail;       /* further lines, or NULL */
-    struct json_t *map; /* of where in a tensor a mismatch lies, as in docs/runs.md; or NULL */
+    char *message;          /* one line: the cause, with file:line where one is known */
+    char *detail;           /* further lines, or NULL */
+    struct json_t *map;     /* of where in a tensor a mismatch lies, as in docs/runs.md; or NULL */
+    struct json_t *metrics; /* what was measured: any object, or NULL */
 } Result;
 
 static inline bool outcome_is_wrong_answer(Outcome outcome)

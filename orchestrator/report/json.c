@@ -6,10 +6,11 @@ enum { SCHEMA = 1, SIGNIFICANT_DIGITS = 9 };
 static json_t *attempt_to_json(const Record *record, const AttemptRecord *attempt)
 {
     g_autofree char *log = record_log_path(record, attempt);
-    return json_pack("{ss? ss sf ss? ss? so ss? ss?}", "device", attempt->device, "outcome",
+    return json_pack("{ss? ss sf ss? ss? so ss? ss? sO*}", "device", attempt->device, "outcome",
                      outcome_name(attempt->result.outcome), "seconds", attempt->seconds, "message",
                      attempt->result.message, "case", attempt->case_name, "log", json_text(log),
-                     "evidence", attempt->evidence, "excuse", attempt->excuse);
+                     "evidence", attempt->evidence, "excuse", attempt->excuse, "metrics",
+                     attempt->result.metrics);
 }
 
 static json_t *task_to_json(const Record *record, const void *item)
