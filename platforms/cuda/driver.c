@@ -43,6 +43,13 @@ static const LibrarySymbol SYMBOLS[] = {
     {"cuMemcpyHtoD_v2", &gpu_driver.upload},
     {"cuMemcpyDtoH_v2", &gpu_driver.download},
     {"cuMemsetD8_v2", &gpu_driver.fill},
+    {"cuMemsetD8Async", &gpu_driver.fill_async},
+    {"cuMemcpyDtoDAsync_v2", &gpu_driver.copy},
+    {"cuEventCreate", &gpu_driver.create_event},
+    {"cuEventDestroy_v2", &gpu_driver.destroy_event},
+    {"cuEventRecord", &gpu_driver.record_event},
+    {"cuEventSynchronize", &gpu_driver.wait_event},
+    {"cuEventElapsedTime", &gpu_driver.elapsed_ms},
     {"cuModuleLoadData", &gpu_driver.load_module},
     {"cuModuleUnload", &gpu_driver.unload_module},
     {"cuModuleGetFunction", &gpu_driver.get_function},
@@ -145,6 +152,13 @@ static bool open_device(Result *result)
     return gpu_check_open((int)code, result);
 }
 
+static int l2_bytes(int *bytes)
+{
+    CUdevice device = 0;
+    CUresult code = cu.device(&device, 0);
+    return (int)(code ? code : cu.attribute(bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, device));
+}
+
 static int allow_shared_bytes(void *function, unsigned bytes)
 {
     /* Static and dynamic shared memory count together against the default limit of 48 KB. */
@@ -176,6 +190,7 @@ static const void *probe_image(Result *result)
 
 GpuDriver gpu_driver = {
     .open = open_device,
+    .l2_bytes = l2_bytes,
     .allow_shared_bytes = allow_shared_bytes,
     .add_kernel_node = add_kernel_node,
     .name_error = name_error,

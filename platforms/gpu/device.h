@@ -25,6 +25,13 @@ typedef struct {
     int (*upload)(uint64_t to, const void *from, size_t bytes);
     int (*download)(void *to, uint64_t from, size_t bytes);
     int (*fill)(uint64_t to, unsigned char byte, size_t bytes);
+    int (*fill_async)(uint64_t to, unsigned char byte, size_t bytes, void *stream);
+    int (*copy)(uint64_t to, uint64_t from, size_t bytes, void *stream); /* asynchronous */
+    int (*create_event)(void **event, unsigned flags);
+    int (*destroy_event)(void *event);
+    int (*record_event)(void *event, void *stream);
+    int (*wait_event)(void *event);
+    int (*elapsed_ms)(float *ms, void *start, void *end);
     int (*load_module)(void **module, const void *image);
     int (*unload_module)(void *module);
     int (*get_function)(void **function, void *module, const char *symbol);
@@ -40,6 +47,7 @@ typedef struct {
 
     /* The rest is the vendor module's own code. */
     bool (*open)(Result *result);
+    int (*l2_bytes)(int *bytes);                               /* of the open device */
     int (*allow_shared_bytes)(void *function, unsigned bytes); /* NULL if there is no need */
     int (*add_kernel_node)(void **node, void *graph, void *const *after, size_t after_count,
                            GpuKernel kernel);

@@ -17,7 +17,7 @@ enum {
     HIP_INVALID_KERNEL_FILE = 218,
 };
 
-enum { HIP_ATTRIBUTE_INTEGRATED = 16 };
+enum { HIP_ATTRIBUTE_INTEGRATED = 16, HIP_ATTRIBUTE_L2_BYTES = 19 };
 
 /* What the symbol hipGetDeviceProperties fills. ROCm 6 gave its new layout a new symbol. */
 typedef struct {

@@ -44,6 +44,13 @@ static const LibrarySymbol SYMBOLS[] = {
     {"hipMemcpyHtoD", &gpu_driver.upload},
     {"hipMemcpyDtoH", &gpu_driver.download},
     {"hipMemsetD8", &gpu_driver.fill},
+    {"hipMemsetD8Async", &gpu_driver.fill_async},
+    {"hipMemcpyDtoDAsync", &gpu_driver.copy},
+    {"hipEventCreateWithFlags", &gpu_driver.create_event},
+    {"hipEventDestroy", &gpu_driver.destroy_event},
+    {"hipEventRecord", &gpu_driver.record_event},
+    {"hipEventSynchronize", &gpu_driver.wait_event},
+    {"hipEventElapsedTime", &gpu_driver.elapsed_ms},
     {"hipModuleLoadData", &gpu_driver.load_module},
     {"hipModuleUnload", &gpu_driver.unload_module},
     {"hipModuleGetFunction", &gpu_driver.get_function},
@@ -181,6 +188,11 @@ static int allocate(uint64_t *address, size_t bytes)
     return code;
 }
 
+static int l2_bytes(int *bytes)
+{
+    return hip.attribute(bytes, HIP_ATTRIBUTE_L2_BYTES, 0);
+}
+
 static int add_kernel_node(void **node, void *graph, void *const *after, size_t after_count,
                            GpuKernel kernel)
 {
@@ -200,6 +212,7 @@ static const void *probe_image(Result *result)
 GpuDriver gpu_driver = {
     .allocate = allocate,
     .open = open_device,
+    .l2_bytes = l2_bytes,
     .add_kernel_node = add_kernel_node,
     .announce = announce,
     .name_error = name_error,

@@ -90,6 +90,20 @@ bool standin_can_allocate(const char *uuid, size_t bytes)
                               !has_turn(uuid, "full", standin_number(uuid, "held_refusals")));
 }
 
+double standin_clock_ms;
+
+void standin_copy(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+    standin_clock_ms += (double)bytes * 1e-6;
+}
+
+void standin_fill(void *to, unsigned char byte, size_t bytes)
+{
+    memset(to, byte, bytes);
+    standin_clock_ms += (double)bytes * 1e-6;
+}
+
 static bool strikes(const char *uuid, bool is_probe)
 {
     int launches = standin_count(uuid, "launches");
@@ -121,6 +135,8 @@ int standin_launch(const char *uuid, const char *symbol, unsigned threads, void 
 {
     bool is_probe = g_str_equal(symbol, "probe");
     uint32_t *output = compute(is_probe, threads, arguments);
+    int launch_us = standin_number(uuid, "launch_us");
+    standin_clock_ms += (launch_us ? launch_us : 10) * 1e-3;
     if (!strikes(uuid, is_probe))
         return 0;
     if (standin_number(uuid, "xid"))

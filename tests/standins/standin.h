@@ -27,6 +27,15 @@ int standin_open(const char *uuid);
 /* Whether the device has this much free. Keys: `memory_mib`, `held_mib`, `held_refusals`. */
 bool standin_can_allocate(const char *uuid, size_t bytes);
 
+enum { STANDIN_L2_BYTES = 64 * 1024 };
+
+/* The device's clock, which events read. Only work moves it: a launch by the key `launch_us`, or
+ * 10 microseconds, and a copy or a fill by a nanosecond for each byte. */
+extern double standin_clock_ms;
+
+void standin_copy(void *to, const void *from, size_t bytes);
+void standin_fill(void *to, unsigned char byte, size_t bytes);
+
 /* Runs the probe, or for any other symbol y[i] = 2 * x[i] over the arguments (n, x, y), and returns
  * the error code that the next wait reports.
  *

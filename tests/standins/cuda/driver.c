@@ -101,6 +101,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     *value = 0;
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
         *value = standin_number(uuid_of(device), "major");
+    if (attribute == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)
+        *value = STANDIN_L2_BYTES;
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE &&
         standin_number(uuid_of(device), "exclusive"))
         *value = CU_COMPUTEMODE_EXCLUSIVE_PROCESS;
@@ -158,6 +160,45 @@ CUresult cuMemsetD8(CUdeviceptr to, unsigned char byte, size_t bytes)
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t bytes, CUstream stream)
+{
+    standin_fill((void *)to, byte, bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+{
+    standin_copy((void *)to, (void *)from, bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags)
+{
+    *event = (CUevent)g_new0(double, 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event)
+{
+    g_free(event);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+    *(double *)event = standin_clock_ms;
+    return CUDA_SUCCESS;
+}
+
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end); /* NOLINT: as cuDeviceGetUuid */
+
+CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end)
+{
+    *ms = (float)(*(double *)end - *(double *)start);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     *module = (CUmodule)image;
@@ -192,6 +233,7 @@ CUresult cuCtxSynchronize(void)
     }
 
 ANSWER(CUDA_SUCCESS, cuCtxSetCurrent, CUcontext context)
+ANSWER((CUresult)pending_error, cuEventSynchronize, CUevent event)
 ANSWER(CUDA_SUCCESS, cuModuleUnload, CUmodule module)
 ANSWER(CUDA_SUCCESS, cuFuncSetAttribute, CUfunction function, CUfunction_attribute key, int value)
 ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphCreate, CUgraph *graph, unsigned flags)

@@ -19,6 +19,7 @@ SAME(HIP_NO_BINARY_FOR_GPU, hipErrorNoBinaryForGpu);
 SAME(HIP_ECC_NOT_CORRECTABLE, hipErrorECCNotCorrectable);
 SAME(HIP_INVALID_KERNEL_FILE, hipErrorInvalidKernelFile);
 SAME(HIP_ATTRIBUTE_INTEGRATED, hipDeviceAttributeIntegrated);
+SAME(HIP_ATTRIBUTE_L2_BYTES, hipDeviceAttributeL2CacheSize);
 
 _Static_assert(sizeof(HipProperties) >= sizeof(Properties), "HipProperties");
 SAME_PLACE(HipProperties, name, Properties, name);

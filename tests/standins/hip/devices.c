@@ -93,8 +93,13 @@ hipError_t hipGetDeviceProperties(Properties *properties, int device)
 
 hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int device)
 {
-    *value = standin_number(standin_hip_group(device), "integrated");
-    return attribute == hipDeviceAttributeIntegrated ? hipSuccess : hipErrorInvalidValue;
+    if (attribute == hipDeviceAttributeIntegrated)
+        *value = standin_number(standin_hip_group(device), "integrated");
+    else if (attribute == hipDeviceAttributeL2CacheSize)
+        *value = STANDIN_L2_BYTES;
+    else
+        return hipErrorInvalidValue;
+    return hipSuccess;
 }
 
 /* Sixteen characters, with no NUL after them. */

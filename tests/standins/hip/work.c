@@ -56,6 +56,48 @@ hipError_t hipMemsetD8(hipDeviceptr_t to, unsigned char byte, size_t bytes)
     return hipSuccess;
 }
 
+hipError_t hipMemsetD8Async(hipDeviceptr_t to, unsigned char byte, size_t bytes, hipStream_t stream)
+{
+    standin_fill(to, byte, bytes);
+    return hipSuccess;
+}
+
+hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t bytes,
+                              hipStream_t stream)
+{
+    standin_copy(to, from, bytes);
+    return hipSuccess;
+}
+
+hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags)
+{
+    *event = (hipEvent_t)g_new0(double, 1);
+    return hipSuccess;
+}
+
+hipError_t hipEventDestroy(hipEvent_t event)
+{
+    g_free(event);
+    return hipSuccess;
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
+{
+    *(double *)event = standin_clock_ms;
+    return hipSuccess;
+}
+
+hipError_t hipEventSynchronize(hipEvent_t event)
+{
+    return hipDeviceSynchronize();
+}
+
+hipError_t hipEventElapsedTime(float *ms, hipEvent_t start, hipEvent_t end)
+{
+    *ms = (float)(*(double *)end - *(double *)start);
+    return hipSuccess;
+}
+
 static bool holds(const Elf64_Ehdr *image, const char *text)
 {
     return memmem(image, image->e_shoff, text, strlen(text));
