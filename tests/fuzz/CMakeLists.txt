@@ -1,0 +1,34 @@
+option(CORDON_FUZZ "Link the fuzz targets to libFuzzer, as tests/fuzz/run does" OFF)
+
+add_library(fuzz_support OBJECT fuzz.c $<$<NOT:$<BOOL:${CORDON_FUZZ}>>:replay.c>)
+target_link_libraries(fuzz_support PUBLIC orchestrator)
+target_link_options(fuzz_support PUBLIC $<$<BOOL:${CORDON_FUZZ}>:-fsanitize=fuzzer>)
+
+# The seeds are those in inputs/NAME, and the files of the repository that match the patterns.
+function(cordon_fuzz name)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  file(GLOB_RECURSE seeds CONFIGURE_DEPENDS inputs/${name}/* ${ARGN})
+  list(JOIN seeds "," listed)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${name}.seeds "${listed}")
+  add_executable(fuzz_${name} fuzz_${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
+  add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${seeds})
+endfunction()
+
+cordon_fuzz(expression)
+cordon_fuzz(npy)
+cordon_fuzz(journal tests/stored/*.jsonl)
+
+cordon_fuzz(manifest examples/task.yaml st/task.yaml)
+target_link_options(fuzz_manifest PRIVATE LINKER:--wrap=g_file_test)
+
+# The platforms are modules, which nothing can link to.
+cordon_fuzz(devices)
+target_sources(fuzz_devices PRIVATE ${PROJECT_SOURCE_DIR}/platforms/hip/masks.c)
+
+cordon_fuzz(rewriter examples/*.cu examples/*.hip st/*.cu tests/tasks/*.cu)
+foreach(part prune rewrite tokens unsupported variables)
+  target_sources(fuzz_rewriter PRIVATE ${PROJECT_SOURCE_DIR}/platforms/sim/compile/${part}.c)
+endforeach()
+target_include_directories(fuzz_rewriter PRIVATE ${PROJECT_SOURCE_DIR}/platforms/sim/include)
+target_compile_definitions(fuzz_rewriter PRIVATE CORDON_SIM_WARP_SIZE=32)

@@ -1,0 +1,53 @@
+/* The same bytes as a task.yaml and as a cordon.yaml. */
+#include "orchestrator/project/project.h"
+#include "orchestrator/project/selection.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+/* The linker sends g_file_test here, so that a manifest's files need not exist. */
+gboolean pretend_file_test(const char *path, GFileTest test) __asm__("__wrap_g_file_test");
+gboolean pretend_file_test(const char *path, GFileTest test)
+{
+    return !strstr(path, "missing");
+}
+
+static void check_message(const char *message)
+{
+    const char *line = message + strlen("cordon.yaml:");
+    g_assert(g_str_has_prefix(message, "cordon.yaml:") && *line >= '1' && *line <= '9');
+    g_assert(strstr(message, "; "));
+}
+
+static void check_plan(const Plan *plan)
+{
+    g_autoptr(json_t) sent = plan_to_json(plan);
+    g_assert(sent);
+    g_autoptr(Plan) received = plan_from_json(sent);
+    g_autoptr(json_t) again = plan_to_json(received);
+    g_assert(json_equal(sent, again));
+    g_assert(received->data.tensors->len == plan->data.tensors->len);
+    g_assert(received->launches->len == plan->launches->len);
+    for (guint i = 0; i < plan->data.tensors->len; i++)
+        g_assert(tensor_bytes(case_tensor(&plan->data, i)) <= (size_t)1 << 40);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_write("cordon.yaml", data, size);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Project) project = project_load(&error);
+    if (!project)
+        check_message(error->message);
+
+    g_autoptr(GPtrArray) tasks = g_ptr_array_new_with_free_func((GDestroyNotify)task_free);
+    Task *task = task_load(fuzz_scratch(), fuzz_scratch(), "cordon.yaml");
+    g_ptr_array_add(tasks, task);
+    if (task->error)
+        check_message(task->error);
+    for (guint i = 0; !task->error && task->kernels && i < task->kernels->plans->len; i++)
+        check_plan(task->kernels->plans->pdata[i]);
+    g_autoptr(GPtrArray) entries = selection_apply(&(Selection){.runtime = -1}, tasks);
+    g_assert(entries->len > 0);
+    return 0;
+}
