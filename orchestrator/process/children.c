@@ -1,9 +1,11 @@
 #include "orchestrator/process/children.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib-unix.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { SEND_TIMEOUT_S = 10, DISMISSAL_MS = 3000, SIGNAL_SPREAD_MS = 300 };
 
@@ -64,6 +66,19 @@ static Fd open_channel(Channel *channel, GError **error)
     return ends[1];
 }
 
+/* The same for a child that only writes. */
+static Fd open_outlet(Channel *channel, bool is_pipe, GError **error)
+{
+    Fd ends[2] = {-1, -1};
+    if (!is_pipe)
+        ends[1] = open_channel(channel, error);
+    else if (g_unix_open_pipe(ends, FD_CLOEXEC, error))
+        channel_init(channel, ends[0]);
+    if (ends[1] >= 0)
+        fcntl(channel->fd, F_SETFL, O_NONBLOCK);
+    return ends[1];
+}
+
 static void warden_free(Warden *warden)
 {
     g_clear_handle_id(&warden->watch, g_source_remove);
@@ -81,8 +96,20 @@ static void child_free(Child *child)
     g_free(child);
 }
 
+static ChannelState deliver_bytes(const Child *child)
+{
+    char bytes[64 * 1024];
+    ssize_t count = read(child->channel.fd, bytes, sizeof bytes);
+    if (count <= 0)
+        return count < 0 && errno == EAGAIN ? CHANNEL_EMPTY : CHANNEL_CLOSED;
+    child->events->on_written(bytes, (size_t)count, child->data);
+    return CHANNEL_READ;
+}
+
 static ChannelState deliver_messages(Child *child)
 {
+    if (child->events->on_written)
+        return deliver_bytes(child);
     ChannelState state = channel_fill(&child->channel);
     for (json_t *message; (message = channel_take(&child->channel)); json_decref(message))
         child->events->on_message(message, child->data);
@@ -192,7 +219,10 @@ Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *ev
     *child = (Child){.children = children, .events = events, .data = data};
     g_hash_table_add(children->live, child);
     g_autoptr(GError) error = NULL;
-    g_auto(Fd) far_end = events->on_message ? open_channel(&child->channel, &error) : -1;
+    g_auto(Fd) far_end = events->on_message ? open_channel(&child->channel, &error)
+                         : events->on_written
+                             ? open_outlet(&child->channel, events->writes_to_pipe, &error)
+                             : -1;
     if (children->is_cancelled)
         child->reason = STOP_CANCELLED;
     else if (!error &&

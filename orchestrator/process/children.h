@@ -16,6 +16,10 @@ typedef struct {
     void (*on_message)(const json_t *message, void *data);
     /* The child and all its descendants have gone, or are stuck. The Child is freed afterwards. */
     void (*on_end)(const Ending *ending, StopReason reason, void *data);
+    /* In place of `on_message`, for a user's program: what it writes to CHANNEL_FD, in pieces. */
+    void (*on_written)(const char *bytes, size_t size, void *data);
+    /* That descriptor is a pipe, which unlike a socket can be opened again through /proc. */
+    bool writes_to_pipe;
 } ChildEvents;
 
 Children *children_new(void);

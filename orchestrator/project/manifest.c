@@ -12,7 +12,8 @@
 #define KERNEL_KEYS                                                                                \
     "kernels", "cases", "tensors", "launch", "call", "link", "ranks", "golden", "rtol", "atol",    \
         "compiler", "defines", "include", "flags"
-#define COMMAND_KEYS "command", "build", "skip_code", "pass_regex", "fail_regex", "skip_regex"
+#define COMMAND_KEYS                                                                               \
+    "command", "build", "skip_code", "pass_regex", "fail_regex", "skip_regex", "metrics"
 #define COMMON_KEYS                                                                                \
     "platforms", "simulate", "runtime", "env", "timeout", "retries", "tags", "devices",            \
         "requires", "uses"
@@ -196,6 +197,7 @@ static void read_command_task(const Reader *reader)
     command->patterns[PATTERN_PASS] = read_pattern(document, top(reader, "pass_regex"));
     command->patterns[PATTERN_FAIL] = read_pattern(document, top(reader, "fail_regex"));
     command->patterns[PATTERN_SKIP] = read_pattern(document, top(reader, "skip_regex"));
+    command->limits = metrics_read_limits(document, top(reader, "metrics"));
 }
 
 static int64_t read_quantity(Document *document, const Node *node,

@@ -33,6 +33,7 @@ static void command_task_free(CommandTask *command)
     g_strfreev(command->build);
     for (int i = 0; i < PATTERN_COUNT; i++)
         g_free(command->patterns[i]);
+    g_clear_pointer(&command->limits, g_array_unref);
     g_free(command->where);
     g_free(command->build_where);
     g_free(command);

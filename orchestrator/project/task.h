@@ -1,6 +1,7 @@
 /* A task, as its manifest describes it. */
 #pragma once
 
+#include "orchestrator/project/metrics.h"
 #include "orchestrator/project/platforms.h"
 #include "runner/format/golden_job.h"
 #include "runner/format/plan.h"
@@ -25,6 +26,7 @@ typedef struct {
     int skip_code;                 /* or -1 */
     char *patterns[PATTERN_COUNT]; /* each may be NULL */
     char *where, *build_where;     /* file:line */
+    GArray *limits;                /* MetricLimit; NULL if it gets no descriptor for metrics */
     bool uses_our_streams;
     bool is_ctest;  /* it is judged by CTest's rules */
     bool will_fail; /* by those, it passes only if it fails */

@@ -8,6 +8,7 @@ typedef struct {
     const Task *task;
     const PlatformInfo *platform;
     int64_t timeout_ms;
+    GString *metrics; /* as it wrote them */
     AttemptDone done;
     void *data;
 } Running;
@@ -72,10 +73,18 @@ static void judge_as_ctest(const CommandTask *command, const Ending *ending, Res
     }
 }
 
+static void on_metrics(const char *bytes, size_t size, void *data)
+{
+    GString *metrics = ((Running *)data)->metrics;
+    if (metrics->len <= METRICS_MAX_BYTES)
+        g_string_append_len(metrics, bytes, (gssize)size);
+}
+
 static void on_command_end(const Ending *ending, StopReason reason, void *data)
 {
     g_autofree Running *running = data;
     const CommandTask *command = running->task->command;
+    g_autoptr(GString) metrics = running->metrics;
     g_auto(Result) result = {0};
     if (ending->error && !ending->error_is_ours && !reason)
         result_set(&result, OUTCOME_TASK_ERROR, "%s; check its name and that it can be executed",
@@ -90,6 +99,8 @@ static void on_command_end(const Ending *ending, StopReason reason, void *data)
                          result.outcome != OUTCOME_ENVIRONMENT_ERROR;
     if (is_about_task && command->where)
         result_set(&result, result.outcome, "%s: %s", command->where, result.message);
+    if (command->limits)
+        metrics_judge(command->limits, command->where, metrics, &result);
     if (result.outcome != OUTCOME_PASS && ending->tail)
         result_add_detail(&result, "%s", ending->tail);
     int status = ending->wait_status;
@@ -106,6 +117,8 @@ static void on_command_end(const Ending *ending, StopReason reason, void *data)
 void attempt_start_command(const AttemptRequest *request, AttemptDone done, void *data)
 {
     static const ChildEvents EVENTS = {.on_end = on_command_end};
+    static const ChildEvents WITH_METRICS = {
+        .on_end = on_command_end, .on_written = on_metrics, .writes_to_pipe = true};
     const Task *task = request->entry->task;
     char *patterns[PATTERN_COUNT + 1] = {0};
     for (int i = 0, count = 0; i < PATTERN_COUNT; i++)
@@ -113,14 +126,20 @@ void attempt_start_command(const AttemptRequest *request, AttemptDone done, void
             patterns[count++] = task->command->patterns[i];
     g_auto(GStrv) environment = station_environment(request->stations, task->devices,
                                                     task->environment, request->single_stream);
+    if (task->command->limits) {
+        g_autofree char *number = g_strdup_printf("%d", CHANNEL_FD);
+        environment = g_environ_setenv(environment, "CORDON_METRICS_FD", number, TRUE);
+    }
     Spawn spawn = {.argv = task->command->argv,
                    .environment = environment,
                    .directory = task->directory,
                    .log = (char *)request->log,
                    .patterns = patterns,
                    .uses_our_streams = task->command->uses_our_streams};
-    Running running = {task, request->entry->platform, request->timeout_ms, done, data};
-    child_set_timeout(child_start(request->stations[0]->children, &spawn, &EVENTS,
+    Running running = {
+        task, request->entry->platform, request->timeout_ms, g_string_new(NULL), done, data};
+    child_set_timeout(child_start(request->stations[0]->children, &spawn,
+                                  task->command->limits ? &WITH_METRICS : &EVENTS,
                                   g_memdup2(&running, sizeof running)),
                       request->timeout_ms);
 }
