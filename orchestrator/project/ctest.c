@@ -4,6 +4,7 @@
 #include "runner/format/spawn.h"
 
 static const char *const HONOURED[] = {
+    "DEF_SOURCE_LINE", /* from gtest_discover_tests, and only for editors */
     "DEPENDS",
     "DISABLED",
     "ENVIRONMENT",
@@ -24,32 +25,6 @@ static const char *const HONOURED[] = {
     "WORKING_DIRECTORY",
     NULL,
 };
-
-static json_t *ask_ctest(const char *directory, GError **error)
-{
-    g_autofree char *test_file = g_build_filename(directory, "CTestTestfile.cmake", NULL);
-    if (!g_file_test(test_file, G_FILE_TEST_EXISTS)) {
-        error_set(error,
-                  "%s has no CTestTestfile.cmake; name a build tree of a project that calls "
-                  "enable_testing()",
-                  directory);
-        return NULL;
-    }
-    g_autofree char *out = NULL, *err = NULL;
-    int status = 0;
-    if (!g_spawn_sync(directory, (char *[]){"ctest", "--show-only=json-v1", NULL}, NULL,
-                      G_SPAWN_SEARCH_PATH, NULL, NULL, &out, &err, &status, error)) {
-        g_prefix_error(error, "--ctest needs CMake's ctest on PATH: ");
-        return NULL;
-    }
-    /* Test files are scripts, and may print before the listing begins. */
-    const char *start = g_str_has_prefix(out, "{") ? out : strstr(out, "\n{");
-    json_t *listing = status || !start ? NULL : json_loads(start, JSON_DISABLE_EOF_CHECK, NULL);
-    if (!listing)
-        error_set(error, "`ctest --show-only=json-v1` fails in %s: %.500s", directory,
-                  g_strstrip(err));
-    return listing;
-}
 
 /* The file and line of its add_test, or else the file that CTest read. */
 static char *find_place(const json_t *listing, const json_t *test)
@@ -81,8 +56,7 @@ static char *read_patterns(Task *task, const json_t *properties, const char *nam
     return pattern;
 }
 
-/* Returns whether its resources are all GPUs. */
-static bool read_environment(Task *task, const json_t *properties)
+static void read_environment(Task *task, const json_t *properties)
 {
     g_auto(GStrv) base = json_dup_strv(properties, "ENVIRONMENT");
     g_auto(GStrv) changes = json_dup_strv(properties, "ENVIRONMENT_MODIFICATION");
@@ -90,42 +64,79 @@ static bool read_environment(Task *task, const json_t *properties)
     for (char **change = changes; *change; change++)
         if (!ctest_modify_environment(&task->environment, base, *change))
             refuse(task, "write NAME=OPERATION:VALUE in ENVIRONMENT_MODIFICATION", *change);
-    const json_t *groups = json_object_get(properties, "RESOURCE_GROUPS");
-    int gpus = groups ? ctest_assign_resources(groups, &task->environment) : 0;
-    task->devices = MAX(gpus, 1);
-    return gpus >= 0;
 }
 
-static Task *read_test(const json_t *listing, const json_t *test, const json_t *properties,
-                       const char *name, const char *build_directory)
+static void read_command(Task *task, const json_t *test, const json_t *properties)
 {
-    const char *directory = json_get_text(properties, "WORKING_DIRECTORY");
-    g_autofree char *absolute =
-        g_canonicalize_filename(directory ? directory : ".", build_directory);
-    Task *task = task_new(name, absolute);
-    CommandTask *command = task->command = g_new(CommandTask, 1);
-    bool has_skip_code = json_object_get(properties, "SKIP_RETURN_CODE");
-    *command = (CommandTask){
-        .argv = json_dup_strv(test, "command"),
-        .skip_code = has_skip_code ? (int)json_get_int(properties, "SKIP_RETURN_CODE") : -1,
-        .where = find_place(listing, test),
-        .is_ctest = true,
-        .will_fail = json_get_bool(properties, "WILL_FAIL")};
+    CommandTask *command = task->command;
+    command->argv = json_dup_strv(test, "command");
+    command->will_fail = json_get_bool(properties, "WILL_FAIL");
+    if (json_object_get(properties, "SKIP_RETURN_CODE"))
+        command->skip_code = (int)json_get_int(properties, "SKIP_RETURN_CODE");
     command->patterns[PATTERN_PASS] = read_patterns(task, properties, "PASS_REGULAR_EXPRESSION");
     command->patterns[PATTERN_FAIL] = read_patterns(task, properties, "FAIL_REGULAR_EXPRESSION");
     command->patterns[PATTERN_SKIP] = read_patterns(task, properties, "SKIP_REGULAR_EXPRESSION");
+    read_environment(task, properties);
+    if (!command->argv[0] && !task->is_disabled)
+        refuse(task, "CTest finds no executable", "build it first");
+}
+
+/* Only CTest can tell, when the test's turn has come, whether an earlier one has made its files or
+ * its program. But it would drop our resources, and let the test's own mask replace ours. */
+static bool needs_ctest(const json_t *test, const json_t *properties)
+{
+    bool follows_others =
+        json_object_get(properties, "DEPENDS") || json_object_get(properties, "FIXTURES_REQUIRED");
+    if (!json_object_get(properties, "REQUIRED_FILES") &&
+        !json_object_get(properties, "TIMEOUT_AFTER_MATCH") &&
+        (json_object_get(test, "command") || !follows_others))
+        return false;
+    g_autoptr(GString) text = json_line(properties);
+    return !g_regex_match_simple(
+        "\"RESOURCE_GROUPS\"|(_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL)=", text->str, 0, 0);
+}
+
+/* `seen` counts each name, and returns how often it has come up now. */
+static json_int_t count(json_t *seen, const char *name)
+{
+    json_int_t times = json_get_int(seen, name) + 1;
+    json_object_set_new(seen, name, json_integer(times));
+    return times;
+}
+
+/* `ignored` counts what is not honoured. */
+static Task *read_test(const json_t *listing, const json_t *test, json_t *properties,
+                       const char *name, const char *build_directory, json_t *ignored)
+{
+    bool is_delegated = needs_ctest(test, properties);
+    const char *directory = json_get_text(properties, "WORKING_DIRECTORY");
+    g_autofree char *absolute =
+        g_canonicalize_filename(directory && !is_delegated ? directory : ".", build_directory);
+    Task *task = task_new(name, absolute);
+    task->command = g_new(CommandTask, 1);
+    *task->command =
+        (CommandTask){.skip_code = -1, .where = find_place(listing, test), .is_ctest = true};
     task->tags = json_dup_strv(properties, "LABELS");
     task->locks = json_dup_strv(properties, "RESOURCE_LOCK");
     task->is_serial = json_get_bool(properties, "RUN_SERIAL");
     task->is_disabled = json_get_bool(properties, "DISABLED");
-    /* To CTest a timeout of 0 is none. */
-    double seconds = json_get_real(properties, "TIMEOUT");
+    /* To CTest a timeout of 0 is none. It keeps the time itself for a test that it runs. */
+    double seconds = is_delegated ? 0 : json_get_real(properties, "TIMEOUT");
     if (json_object_get(properties, "TIMEOUT"))
         task->timeout_ms = seconds > 0 ? (int64_t)CLAMP(seconds * 1000, 1, G_MAXINT) : G_MAXINT;
-    if (!command->argv[0] && !task->is_disabled)
-        refuse(task,
-               "CTest finds no executable; build it, or with a multi-configuration generator set",
-               "CMAKE_CONFIG_TYPE");
+    if (is_delegated) {
+        task->environment = g_new0(char *, 1);
+        ctest_delegate(task->command, json_get_text(test, "name"));
+        return task;
+    }
+    read_command(task, test, properties);
+    if (!ctest_assign_resources(json_object_get(properties, "RESOURCE_GROUPS"), task))
+        count(ignored, "RESOURCE_GROUPS of other things than GPUs");
+    const char *key;
+    json_t *value;
+    json_object_foreach (properties, key, value)
+        if (text_index(HONOURED, key) < 0)
+            count(ignored, key);
     return task;
 }
 
@@ -139,17 +150,9 @@ static json_t *read_properties(const json_t *test)
     return properties;
 }
 
-/* `seen` counts each name, and returns how often it has come up now. */
-static json_int_t count(json_t *seen, const char *name)
-{
-    json_int_t times = json_get_int(seen, name) + 1;
-    json_object_set_new(seen, name, json_integer(times));
-    return times;
-}
-
 GPtrArray *ctest_import(const char *build_directory, GPtrArray *warnings, GError **error)
 {
-    g_autoptr(json_t) listing = ask_ctest(build_directory, error);
+    g_autoptr(json_t) listing = ctest_list(build_directory, error);
     if (!listing)
         return NULL;
     GPtrArray *tasks = g_ptr_array_new_with_free_func((GDestroyNotify)task_free);
@@ -165,13 +168,8 @@ GPtrArray *ctest_import(const char *build_directory, GPtrArray *warnings, GError
         json_int_t times = count(names, name);
         g_autofree char *unique =
             times > 1 ? g_strdup_printf("%s#%d", name, (int)times) : g_strdup(name);
-        Task *task = read_test(listing, test, properties, unique, build_directory);
-        g_ptr_array_add(tasks, task);
-        if (!read_environment(task, properties))
-            count(ignored, "RESOURCE_GROUPS of other things than GPUs");
-        json_object_foreach (properties, key, value)
-            if (text_index(HONOURED, key) < 0)
-                count(ignored, key);
+        g_ptr_array_add(tasks,
+                        read_test(listing, test, properties, unique, build_directory, ignored));
         json_object_set_new(properties, "NAME", json_string(name));
     }
     json_object_foreach (ignored, key, value)

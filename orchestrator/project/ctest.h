@@ -6,6 +6,14 @@
 /* Returns Tasks in CTest's order. A property that is not honoured adds a line to `warnings`. */
 GPtrArray *ctest_import(const char *build_directory, GPtrArray *warnings, GError **error);
 
+/* ctest_program.c */
+
+/* What `ctest --show-only=json-v1` says of the tree, which is an absolute path. */
+json_t *ctest_list(const char *directory, GError **error);
+
+/* Makes the command one that has CTest run and judge this test alone, at the top of the tree. */
+void ctest_delegate(CommandTask *command, const char *name);
+
 /* ctest_values.c: what single properties mean. */
 
 /* A PCRE pattern that matches where any of a list of CMake's regular expressions does. */
@@ -15,9 +23,9 @@ char *ctest_translate_patterns(char *const *patterns);
  * the settings of ENVIRONMENT alone. */
 bool ctest_modify_environment(GStrv *settings, char *const *base, const char *modification);
 
-/* Adds the CTEST_RESOURCE_GROUP_* variables. Returns how many GPUs the groups need, or -1 if they
- * need anything else. */
-int ctest_assign_resources(const json_t *groups, GStrv *settings);
+/* Gives the task the GPUs that the groups need, and their CTEST_RESOURCE_GROUP_* variables. Returns
+ * false if they need anything else. `groups` may be NULL. */
+bool ctest_assign_resources(const json_t *groups, Task *task);
 
 /* ctest_order.c: DEPENDS and fixtures. `properties` has an object for each task. */
 void ctest_order_tasks(const GPtrArray *tasks, const json_t *properties);

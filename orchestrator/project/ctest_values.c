@@ -84,12 +84,11 @@ bool ctest_modify_environment(GStrv *settings, char *const *base, const char *mo
 }
 
 /* A test sees only its own devices, so their ids count from 0. */
-int ctest_assign_resources(const json_t *groups, GStrv *settings)
+bool ctest_assign_resources(const json_t *groups, Task *task)
 {
+    GStrv *settings = &task->environment;
     int gpus = 0;
     bool are_all_gpus = true;
-    g_autofree char *count = g_strdup_printf("%zu", json_array_size(groups));
-    set(settings, "CTEST_RESOURCE_GROUP_COUNT", count);
     for (size_t i = 0; i < json_array_size(groups); i++) {
         g_autofree char *group = g_strdup_printf("CTEST_RESOURCE_GROUP_%zu", i);
         g_autoptr(GString) types = g_string_new(NULL);
@@ -112,5 +111,10 @@ int ctest_assign_resources(const json_t *groups, GStrv *settings)
         }
         set(settings, group, types->str);
     }
-    return are_all_gpus ? gpus : -1;
+    /* With no count, a test knows that it has to find its resources itself. */
+    g_autofree char *count = g_strdup_printf("%zu", json_array_size(groups));
+    if (gpus)
+        set(settings, "CTEST_RESOURCE_GROUP_COUNT", count);
+    task->devices = MAX(gpus, 1);
+    return are_all_gpus;
 }

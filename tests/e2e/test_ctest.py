@@ -66,17 +66,34 @@ endforeach()
 t(groups [[test "$CTEST_RESOURCE_GROUP_COUNT $CTEST_RESOURCE_GROUP_1" = "2 gpus" &&
   test "$(echo $CTEST_RESOURCE_GROUP_0_GPUS $CTEST_RESOURCE_GROUP_1_GPUS | tr ' ' '\n' | sort |
   xargs)" = "id:0,slots:1 id:1,slots:1"]] RESOURCE_GROUPS "2,gpus:1")
+t(mixed [[test "$(echo $CORDON_DEVICE | tr -cd ,)" != "" -o -z "$CORDON_DEVICE"]]
+  RESOURCE_GROUPS "2,gpus:1,ports:1")
+t(only_ports [[test -z "$CTEST_RESOURCE_GROUP_COUNT" -o -n "$CTEST_RESOURCE_GROUP_0_PORTS"]]
+  RESOURCE_GROUPS "ports:1")
+t(file_absent true REQUIRED_FILES nowhere)
+t(makes "cp /bin/sh made" FIXTURES_SETUP tools)
+t(file_made true REQUIRED_FILES made FIXTURES_REQUIRED tools)
+foreach(code 0 1 7)
+  add_test(NAME "made_later.${code}+" COMMAND ${CMAKE_BINARY_DIR}/made -c "exit $CODE")
+  set_tests_properties("made_later.${code}+" PROPERTIES
+    FIXTURES_REQUIRED tools SKIP_RETURN_CODE 7 ENVIRONMENT CODE=${code})
+endforeach()
+t(late_after_match "echo go && sleep 3" TIMEOUT_AFTER_MATCH "0.2;go")
+t(skipped_setup "exit 7" SKIP_RETURN_CODE 7 FIXTURES_SETUP skipped)
+t(disabled_setup false DISABLED TRUE FIXTURES_SETUP disabled)
+t(after_neither true FIXTURES_REQUIRED "skipped;disabled")
 t(costly true COST 5 PROCESSORS 2)
 """
 
 RESOURCES = """{"version": {"major": 1, "minor": 0},
-                "local": [{"gpus": [{"id": "0", "slots": 1}, {"id": "1", "slots": 1}]}]}"""
+                "local": [{"gpus": [{"id": "0", "slots": 1}, {"id": "1", "slots": 1}],
+                           "ports": [{"id": "0", "slots": 2}]}]}"""
 
 
-def configure(project, tests, directory="build"):
+def configure(project, tests, directory="build", generator="Ninja"):
     project.write("CMakeLists.txt", HEAD + tests)
     subprocess.run(
-        ["cmake", "-GNinja", "-S.", "-B", directory],
+        ["cmake", "-G", generator, "-S.", "-B", directory],
         cwd=project.root,
         check=True,
         capture_output=True,
@@ -116,6 +133,15 @@ def test_verdicts_match_ctests_for_every_property(project):
     assert selected("--tag", "gpu") == ["passes"]
     assert selected("-k", "uses_db") == ["cleanup", "uses_db", "setup"]
     assert selected("-k", "second") == ["second"]
+
+
+def test_a_multi_configuration_tree_needs_its_configuration(project):
+    configure(project, "add_test(old true)\nt(new false)", generator="Ninja Multi-Config")
+    for env in ({}, {"CMAKE_CONFIG_TYPE": "Debg"}):
+        run = project.run("--ctest", "build", env=env)
+        assert run.code == 2 and "CMAKE_CONFIG_TYPE" in run.err and "Debug" in run.err, run
+    run = project.run("--ctest", "build", env={"CMAKE_CONFIG_TYPE": "debug"})
+    assert run.verdicts == {"old": "pass", "new": "fail"}, run
 
 
 FIXTURE = """
