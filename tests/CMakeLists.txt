@@ -14,3 +14,4 @@ foreach(suite ${suites})
 endforeach()
 
 add_subdirectory(standins)
+add_subdirectory(fuzz)
