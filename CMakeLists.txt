@@ -43,14 +43,15 @@ function(cordon_place target directory)
   install(TARGETS ${target} DESTINATION ${directory})
 endfunction()
 
-# Headers that users' sources are compiled against.
+# Headers that users' sources are compiled against. FILES_HEADERS in base/files.h says why here.
 function(cordon_ship_headers directory)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/${directory}
        ${directory}/*)
   foreach(header ${headers})
-    configure_file(${directory}/${header} ${PROJECT_BINARY_DIR}/include/${header} COPYONLY)
+    configure_file(${directory}/${header} ${PROJECT_BINARY_DIR}/lib/cordon/include/${header}
+                   COPYONLY)
   endforeach()
-  install(DIRECTORY ${directory}/ DESTINATION include)
+  install(DIRECTORY ${directory}/ DESTINATION lib/cordon/include)
 endfunction()
 
 # Every C file in the given directories, so that a new file needs no entry here.

@@ -4,9 +4,13 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* The directory that holds bin/, lib/ and include/, found from this executable, so that an
+/* The directory that holds bin/, lib/ and libexec/, found from this executable, so that an
  * installation can be moved. */
 const char *files_prefix(void);
+
+/* From the prefix, the directory in which compilers find <cordon/...>. It holds nothing else:
+ * naming a shared one, such as /usr/include, would change the order of a compiler's own search. */
+#define FILES_HEADERS "/lib/cordon/include"
 
 /* The part of `path` below `directory`, or NULL when it lies elsewhere. Both are canonical. */
 const char *files_below(const char *directory, const char *path);

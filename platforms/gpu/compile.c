@@ -47,7 +47,7 @@ static GStrvBuilder *start_arguments(bool is_offline, const CompileRequest *requ
         g_strv_builder_add(arguments, "-std=c++17");
     if (!is_offline || !gpu_compiler.add_includes)
         toolchain_add_each(arguments, "-I", request->includes);
-    g_autofree char *ours = g_strconcat("-I", files_prefix(), "/include", NULL);
+    g_autofree char *ours = g_strconcat("-I", files_prefix(), FILES_HEADERS, NULL);
     g_strv_builder_add(arguments, ours);
     gpu_compiler.add_flags(arguments, is_offline, request);
     return arguments;
@@ -67,7 +67,7 @@ static bool compile_with_rtc(const char *unit, const CompileRequest *request,
                           request->arch);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     toolchain_add_each(builder, files_prefix(),
-                       (char *[]){"/include", "/include/cordon/rtc", NULL});
+                       (char *[]){FILES_HEADERS, FILES_HEADERS "/cordon/rtc", NULL});
     gpu_compiler.add_rtc_directories(builder);
     g_auto(GStrv) includes = g_strv_builder_end(builder);
 

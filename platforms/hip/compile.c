@@ -61,7 +61,8 @@ static void add_flags(GStrvBuilder *arguments, bool is_offline, const CompileReq
 
 static void add_rtc_directories(GStrvBuilder *directories)
 {
-    toolchain_add_each(directories, files_prefix(), (char *[]){"/include/cordon/hiprtc", NULL});
+    toolchain_add_each(directories, files_prefix(),
+                       (char *[]){FILES_HEADERS "/cordon/hiprtc", NULL});
     /* Clang searches these anyway; naming them tells the cache. */
     for (int i = 0; i < 2; i++) {
         const char *list = g_getenv(i ? "CPLUS_INCLUDE_PATH" : "CPATH");

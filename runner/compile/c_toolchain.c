@@ -17,7 +17,7 @@ static bool compile(const CompileRequest *request, Compilation *compilation)
     g_autofree char *source = g_canonicalize_filename(request->sources[0], request->root);
     g_autofree char *image = g_build_filename(compilation->scratch, "golden.so", NULL);
     g_autofree char *rule = g_build_filename(compilation->scratch, "golden.d", NULL);
-    g_autofree char *ours = g_strconcat("-I", files_prefix(), "/include", NULL);
+    g_autofree char *ours = g_strconcat("-I", files_prefix(), FILES_HEADERS, NULL);
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     /* No contraction, so that a golden gives the same bits on every CPU. -Bsymbolic, so that its
      * own functions win over the C library's of the same name. */

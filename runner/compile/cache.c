@@ -33,7 +33,7 @@ Fd cache_claim(const char *directory, const char *key)
 
 static char *store_path(const char *path, const char *root)
 {
-    g_autofree char *ours = g_build_filename(files_prefix(), "include", "cordon", NULL);
+    g_autofree char *ours = g_build_filename(files_prefix(), FILES_HEADERS, NULL);
     return files_below(ours, path)
                ? g_strconcat(PREFIX_MARK, files_below(files_prefix(), path), NULL)
                : g_strdup(files_below(root, path) ? files_below(root, path) : path);

@@ -94,7 +94,8 @@ static bool complete_inputs(const Build *build, Compilation *compilation)
     for (guint i = 0; i < compilation->unlisted_includes->len; i++)
         g_strv_builder_add(builder, compilation->unlisted_includes->pdata[i]);
     g_auto(GStrv) search_path = g_strv_builder_end(builder);
-    g_autofree char *ours = g_build_filename(files_prefix(), "include/cordon/gpu_kernel.h", NULL);
+    g_autofree char *ours =
+        g_build_filename(files_prefix(), FILES_HEADERS, "cordon/gpu_kernel.h", NULL);
     g_strv_builder_addv(builder, (const char **)build->request->sources);
     g_strv_builder_add(builder, ours);
     g_auto(GStrv) sources = g_strv_builder_end(builder);

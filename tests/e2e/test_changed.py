@@ -128,7 +128,7 @@ def test_a_dependency_is_an_input_and_a_pass_at_its_pin_does_not_count(project):
 def test_cordon_itself_is_an_input_but_not_where_it_lies(project, monkeypatch):
     project.kernel_task("task")
     assert changed(project) == "pass"
-    for part in ("bin", "lib", "libexec", "include"):
+    for part in ("bin", "lib", "libexec"):
         shutil.copytree(BUILD / part, project.scratch / "copy" / part)
     monkeypatch.setattr(harness, "CORDON", project.scratch / "copy/bin/cordon")
     assert changed(project) == "skip"

@@ -219,7 +219,7 @@ def test_a_cache_built_with_no_gpu_serves_a_runner_at_other_paths(project, vendo
     assert build(project, "--cache", project.scratch / "built", arch=arch).code == 0
 
     there = project.scratch / "runner"
-    for part in ("bin", "libexec", "lib", "include"):
+    for part in ("bin", "libexec", "lib"):
         shutil.copytree(BUILD / part, there / "cordon" / part)
     shutil.copytree(project.root, there / "checkout")
     shutil.copytree(project.scratch / "built", there / "cache")

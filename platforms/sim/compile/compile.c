@@ -82,8 +82,8 @@ static bool run_preprocessor(const Build *build, guint unit, bool only_lists)
     g_autoptr(GStrvBuilder) arguments = start_arguments(build);
     g_strv_builder_add_many(arguments, "-include", "cordon/sim/prelude.h", NULL);
     add_task_flags(arguments, build->request->flags);
-    add_format(arguments, "-isystem%s/include/cordon/sim/%s", files_prefix(), vendor);
-    add_format(arguments, "-isystem%s/include", files_prefix());
+    add_format(arguments, "-isystem%s" FILES_HEADERS "/cordon/sim/%s", files_prefix(), vendor);
+    add_format(arguments, "-isystem%s" FILES_HEADERS, files_prefix());
     add_format(arguments, "-isystem%s/absent", scratch);
     toolchain_add_each(arguments, "-I", build->request->includes);
     add_format(arguments, "-DCORDON_SIM_WARP_SIZE=%d", WARP_SIZE);
