@@ -13,5 +13,6 @@ foreach(suite ${suites})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+add_subdirectory(bench)
 add_subdirectory(standins)
 add_subdirectory(fuzz)

@@ -1,25 +1,23 @@
 """The planted bugs on the simulator, on a GPU, and under each tool of compute-sanitizer.
 
-Usage: tests/bench/sim_sanitizer.py [BUILD_DIR]. It needs an NVIDIA GPU and the CUDA Toolkit. On the
-GPU each kernel is a program of its own, with exact allocations."""
+It needs an NVIDIA GPU and the CUDA Toolkit. On the GPU each kernel is a program of its own, with
+exact allocations."""
 
 import ctypes
 import json
 import os
 import re
 import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from runpy import run_path
 from statistics import median
 
-TESTS = Path(__file__).resolve().parents[1]
-CORDON = Path(sys.argv[1] if len(sys.argv) > 1 else "build").resolve() / "bin/cordon"
-PLANTED = run_path(str(TESTS / "e2e/sim_bugs.py"))
-GOLDEN = run_path(str(TESTS / "e2e/harness.py"))["GOLDEN"]
+from bench import CORDON, from_tests
+
+PLANTED = from_tests("sim_bugs")
+GOLDEN = from_tests("harness")["GOLDEN"]
 TOOLS = ["memcheck", "racecheck", "initcheck", "synccheck"]
 LIMIT_S, AT_ONCE = 6, 8
 

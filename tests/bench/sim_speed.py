@@ -1,21 +1,12 @@
 """The simulator's speed: kernels with checks on and off beside a plain C loop, a barrier, a compile
 and the examples. Each figure is the best of several runs, whose threads start in different orders.
-
-Usage: tests/bench/sim_speed.py [BUILD_DIR]. It needs no GPU."""
+It needs no GPU."""
 
 import json
-import os
 import re
-import resource
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
+import shutil
 
-REPOSITORY = Path(__file__).resolve().parents[2]
-CORDON = Path(sys.argv[1] if len(sys.argv) > 1 else "build").resolve() / "bin/cordon"
-REPEATS = 7
+from bench import REPOSITORY, Bench, make_parser, scratch, two_cores
 
 TIMER = r"""
 #include <stdio.h>
@@ -87,57 +78,47 @@ void compute_golden(cordon_case *c) { memset(cordon_data(c, "y"), 0, 4 * cordon_
 """
 
 
-def run(*command: object, cwd: Path) -> tuple[float, float]:
-    """Milliseconds on the clock, and of CPU time."""
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-    subprocess.run([str(word) for word in command], cwd=cwd, check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return (time.monotonic() - start) * 1000, used * 1000
-
-
 def times(text: str) -> dict[str, float]:
     return {name: float(value) for name, value in re.findall(r"time (\w+) (\S+)", text)}
 
 
-def measure_kernels(root: Path) -> None:
-    (root / "loop.c").write_text(TIMER + LOOP)
-    run("cc", "-O2", "loop.c", "-o", "loop", cwd=root)
-    loop = times(subprocess.check_output([root / "loop"], text=True))["axpy"]
-    (root / "kernel.cu").write_text(TIMER + KERNELS)
-    (root / "task.yaml").write_text(json.dumps(MANIFEST))
-    (root / "golden.c").write_text(GOLDEN)
+def measure_kernels(bench: Bench) -> None:
+    task = {"kernel.cu": TIMER + KERNELS, "task.yaml": json.dumps(MANIFEST), "golden.c": GOLDEN}
+    bench.write(".", task | {"loop.c": TIMER + LOOP})
+    bench.time("cc", "-O2", "loop.c", "-o", "loop")
+    bench.time("./loop")
+    loop = times(bench.output)["axpy"]
     found = {}
     for checks in "off", "on":
-        run(CORDON, "run", "--sim-checks", checks, "--out", root / checks, cwd=root)
-        found[checks] = times("".join(log.read_text() for log in root.glob(f"{checks}/**/*.log")))
+        bench.cordon("run", "--sim-checks", checks, "--out", checks)
+        logs = bench.root.glob(f"{checks}/**/*.log")
+        found[checks] = times("".join(log.read_text() for log in logs))
     print(f"plain C axpy: {loop:.2f} ns; simulated: {found['off']['axpy'] / loop:.1f}x that")
     for name, off in found["off"].items():
         on = found["on"][name]
         print(f"{name}: {off:.2f} ns without checks, {on:.2f} with ({on / off:.1f}x)")
 
 
-def measure_compile(root: Path) -> None:
-    run(CORDON, "init", "small", cwd=root)
-    source = next((root / "small").glob("*.cu"))
-    found = []
-    for repeat in range(REPEATS + 1):
-        source.write_text(f"{source.read_text()}// {repeat}\n")
-        found.append(run(CORDON, "build", "small", "-p", "cudasim", cwd=root))
-    clock, used = map(min, zip(*found[1:], strict=True))
-    print(f"cordon build of a small kernel: {clock:.0f} ms, {used:.0f} ms of CPU")
+def measure_compile(bench: Bench) -> None:
+    bench.cordon("init", "small")
+    source = next(bench.root.glob("small/*.cu"))
+
+    def edit_and_build() -> float:
+        source.write_text(f"{source.read_text()}// edited\n")
+        return bench.cordon("build", "-p", "cudasim")
+
+    print(f"cordon build of a small kernel: {bench.best(edit_and_build, times=3)[0] * 1000:.0f} ms")
 
 
-def measure_examples(root: Path) -> None:
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    found = [
-        run(CORDON, "run", "examples", "--out", root / f"out{repeat}", cwd=REPOSITORY)
-        for repeat in range(REPEATS)
-    ]
-    print(f"examples on two cores: {found[0][0]:.0f} ms cold, {min(found[1:])[0]:.0f} ms warm")
+def measure_examples(bench: Bench) -> None:
+    shutil.copytree(REPOSITORY / "examples", bench.root / "examples")
+    with two_cores():
+        cold, (warm,) = bench.cordon("run"), bench.best(lambda: bench.cordon("run"), times=2)
+    print(f"examples on two cores: {cold * 1000:.0f} ms cold, {warm * 1000:.0f} ms warm")
 
 
-for measure in measure_kernels, measure_compile, measure_examples:
-    with tempfile.TemporaryDirectory() as directory:
-        os.environ["CORDON_CACHE"] = f"{directory}/.cache"
-        measure(Path(directory))
+if __name__ == "__main__":
+    options = make_parser(__doc__).parse_args()
+    for measure in measure_kernels, measure_compile, measure_examples:
+        with scratch(options) as fresh:
+            measure(fresh)

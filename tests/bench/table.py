@@ -1,0 +1,94 @@
+"""Prints cordon's speed as Markdown, each row beside a peer or a floor from the same run.
+
+With no name it runs every benchmark that this machine can; `cpu` and `gpu` name a section.
+CORDON_BUILD names the build or installation. The interpreter needs NumPy and pytest."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import rows_dependencies
+import rows_elements
+import rows_gpu
+import rows_kernels
+import rows_reports
+import rows_suites
+from bench import Bench, Row, UnavailableError, make_parser, scratch, two_cores
+
+Benchmark = Callable[[Bench], Iterator[Row]]
+
+CPU: list[Benchmark] = [
+    rows_suites.commands,
+    rows_suites.ctest,
+    rows_suites.devices,
+    rows_suites.listing,
+    rows_suites.history,
+    rows_suites.submit,
+    rows_reports.report,
+    rows_elements.compare,
+    rows_elements.generate,
+    rows_kernels.edit,
+    rows_kernels.goldens,
+    rows_dependencies.bisect,
+]
+GPU: list[Benchmark] = [
+    rows_gpu.small_tests,
+    rows_gpu.ctest_suite,
+    rows_gpu.driver_floor,
+    rows_gpu.gpu_edit,
+    rows_gpu.large_task,
+    rows_gpu.idle,
+]
+
+
+def describe_host() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = len(os.sched_getaffinity(0))
+    return f"{cores} cores of {model[1] if model else os.uname().machine}"
+
+
+def describe_gpu() -> str:
+    query = ["nvidia-smi", "-i", "0", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    name, driver = subprocess.check_output(query, text=True).strip().split(", ")
+    return f"{name} with driver {driver}, and {describe_host()}"
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    known = ["cpu", "gpu", *(benchmark.__name__ for benchmark in CPU + GPU)]
+    parser.add_argument("names", nargs="*", help=", ".join(known))
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the amount of work")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(known):
+        parser.error(f"there is no benchmark {unknown.pop()}; use any of {', '.join(known)}")
+    names = set(options.names or ["cpu", "gpu" if Path("/dev/nvidiactl").exists() else "cpu"])
+
+    def print_section(name: str, benchmarks: list[Benchmark], machine: Callable[[], str]) -> None:
+        chosen = [benchmark for benchmark in benchmarks if names & {name, benchmark.__name__}]
+        if chosen:
+            print(f"On {machine()}{', in CPU time' if options.cpu_time else ''}:\n")
+            print("| work | cordon | beside | which takes | ratio | aim |")
+            print("| --- " * 6 + "|")
+        for benchmark in chosen:
+            start = time.monotonic()
+            try:
+                with scratch(options) as bench:
+                    for row in benchmark(bench):
+                        print(row, flush=True)
+                print(f"{benchmark.__name__}: {time.monotonic() - start:.0f} s", file=sys.stderr)
+            except UnavailableError as lack:
+                print(f"| `{benchmark.__name__}` | not run: it needs {lack} | | | | |")
+        if chosen:
+            print()
+
+    with two_cores():
+        print_section("cpu", CPU, describe_host)
+    print_section("gpu", GPU, describe_gpu)
+
+
+if __name__ == "__main__":
+    main()
