@@ -1,4 +1,4 @@
-"""`cordon report` on a made-up journal. Every attempt has a log, and one task in ten fails twice."""
+"""`cordon report` on a made-up journal. Each attempt has a log; one task in ten fails twice."""
 
 import json
 import sys
