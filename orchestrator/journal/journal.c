@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/secrets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -181,12 +182,25 @@ static gboolean on_next_turn(void *journal)
     return G_SOURCE_REMOVE;
 }
 
+/* Only in the fields that can quote what users' code has said. Names must stay as they are. */
+static void hide_secrets(json_t *fields)
+{
+    static const char *const KEYS[] = {"message", "detail", "text", "reason", "offline"};
+    for (size_t i = 0; i < G_N_ELEMENTS(KEYS); i++) {
+        const char *text = json_get_text(fields, KEYS[i]);
+        g_autofree char *hidden = text && *text ? secrets_hide(text) : NULL;
+        if (hidden && !g_str_equal(hidden, text))
+            json_object_set_new(fields, KEYS[i], json_text(hidden));
+    }
+}
+
 /* The events of one turn of the main loop go out in one write, so a kill cannot part an attempt's
  * end from the verdict that it brings. A start is on disk before its process exists. */
 void journal_write(Journal *journal, const char *event, json_t *fields)
 {
     g_autoptr(json_t) line = json_pack("{ss sI}", "event", event, "ms",
                                        (json_int_t)(clock_now_ms() - journal->started_ms));
+    hide_secrets(fields);
     const char *key;
     json_t *value;
     json_object_foreach (fields, key, value)

@@ -1,6 +1,7 @@
 #include "runner/warden/log.h"
 
 #include "base/files.h"
+#include "base/secrets.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -19,7 +20,11 @@ struct Log {
     size_t head_written;
     GString *recent; /* the end of the output; at least TAIL_BYTES of it, once there is that much */
     size_t total;
+    GString *unseen; /* what may yet turn out to be a secret */
+    /* Patterns see the output with its secrets, so that hiding one never changes a verdict. */
     GPtrArray *patterns;
+    GString *window;
+    bool window_has_moved;
     uint32_t matched;
     bool undecided;
 };
@@ -30,6 +35,8 @@ Log *log_new(char *const *patterns)
     *log = (Log){.file = -1,
                  .head = g_string_new(NULL),
                  .recent = g_string_new(NULL),
+                 .unseen = g_string_new(NULL),
+                 .window = g_string_new(NULL),
                  .patterns = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref)};
     for (; *patterns; patterns++)
         g_ptr_array_add(log->patterns, spawn_pattern_new(*patterns, NULL));
@@ -58,9 +65,9 @@ void log_set_path(Log *log, const char *path)
 static void search(Log *log, bool is_complete)
 {
     GRegexMatchFlags flags = (is_complete ? 0 : G_REGEX_MATCH_NOTEOL) |
-                             (log->total > log->recent->len ? G_REGEX_MATCH_NOTBOL : 0);
+                             (log->window_has_moved ? G_REGEX_MATCH_NOTBOL : 0);
     g_autofree char *text =
-        log->patterns->len ? g_utf8_make_valid(log->recent->str, (gssize)log->recent->len) : NULL;
+        log->patterns->len ? g_utf8_make_valid(log->window->str, (gssize)log->window->len) : NULL;
     for (guint i = 0; i < log->patterns->len; i++) {
         g_autoptr(GError) error = NULL;
         if (!(log->matched >> i & 1) &&
@@ -70,15 +77,29 @@ static void search(Log *log, bool is_complete)
     }
 }
 
+static void keep(Log *log, bool is_last)
+{
+    if (log->recent->len > 8UL * TAIL_BYTES)
+        g_string_erase(log->recent, 0, (gssize)(log->recent->len - TAIL_BYTES));
+    size_t before = log->recent->len;
+    secrets_pass(log->unseen, is_last, log->recent);
+    size_t count = log->recent->len - before;
+    g_string_append_len(log->head, log->recent->str + before,
+                        (gssize)MIN(count, HEAD_BYTES - log->head->len));
+    write_head(log);
+    log->total += count;
+}
+
 void log_append(Log *log, const char *bytes, size_t count)
 {
-    g_string_append_len(log->head, bytes, (gssize)MIN(count, HEAD_BYTES - log->head->len));
-    write_head(log);
-    g_string_append_len(log->recent, bytes, (gssize)count);
-    log->total += count;
-    if (log->recent->len > 8UL * TAIL_BYTES) {
+    g_string_append_len(log->unseen, bytes, (gssize)count);
+    keep(log, false);
+    if (log->patterns->len)
+        g_string_append_len(log->window, bytes, (gssize)count);
+    if (log->window->len > 8UL * TAIL_BYTES) {
         search(log, false);
-        g_string_erase(log->recent, 0, (gssize)(log->recent->len - TAIL_BYTES));
+        g_string_erase(log->window, 0, (gssize)(log->window->len - TAIL_BYTES));
+        log->window_has_moved = true;
     }
 }
 
@@ -94,6 +115,8 @@ static char *excerpt(const GString *recent)
 void log_finish(Log *log, Ending *ending)
 {
     search(log, true);
+    if (log->unseen->len)
+        keep(log, true);
     size_t rest = log->total - log->head->len, kept = MIN(rest, (size_t)TAIL_BYTES);
     if (rest > kept) {
         g_autofree char *gap = g_strdup_printf("\n[cordon: %zu bytes left out]\n", rest - kept);
@@ -108,6 +131,8 @@ void log_finish(Log *log, Ending *ending)
     g_free(log->path);
     g_string_free(log->head, TRUE);
     g_string_free(log->recent, TRUE);
+    g_string_free(log->unseen, TRUE);
+    g_string_free(log->window, TRUE);
     g_ptr_array_unref(log->patterns);
     g_free(log);
 }

@@ -1,4 +1,5 @@
-/* A child's output, of any length, in bounded memory and disk: its head and its tail. */
+/* A child's output, of any length, in bounded memory and disk: its head and its tail, with
+ * secrets hidden. */
 #pragma once
 
 #include "runner/format/spawn.h"
