@@ -18,6 +18,8 @@ Station *station_new(Children *children, const Inventory *inventory, guint index
                          .drill.random = g_rand_new_with_seed_array(seeds, G_N_ELEMENTS(seeds))};
     if (!lease_open(&station->lease, lease_directory, device->uuid, error))
         g_clear_pointer(&station, station_free);
+    else if (lease_directory)
+        children_keep_open(children, station->lease.lock);
     return station;
 }
 

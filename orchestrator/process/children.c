@@ -15,6 +15,7 @@ typedef struct {
     guint watch;
     pid_t pid;
     Child *child; /* or NULL while it is idle */
+    guint kept;   /* how many of the files it has been sent */
 } Warden;
 
 struct Child {
@@ -32,6 +33,7 @@ struct Child {
 struct Children {
     GQueue idle;      /* Warden */
     GHashTable *live; /* Child */
+    GArray *kept;     /* Fd */
     bool is_cancelled;
 };
 
@@ -39,7 +41,15 @@ Children *children_new(void)
 {
     Children *children = g_new0(Children, 1);
     children->live = g_hash_table_new(NULL, NULL);
+    children->kept = files_descriptor_array_new();
     return children;
+}
+
+void children_keep_open(Children *children, Fd fd)
+{
+    Fd copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0)
+        g_array_append_val(children->kept, copy);
 }
 
 guint children_count(const Children *children)
@@ -234,6 +244,9 @@ Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *ev
         return child;
     }
     child->warden->child = child;
+    while (child->warden->kept < children->kept->len)
+        channel_send(&child->warden->channel, json_pack("{sb}", "keep", true),
+                     &g_array_index(children->kept, Fd, child->warden->kept++), 1);
     channel_send(&child->warden->channel, spawn_to_json(spawn), &far_end, far_end >= 0);
     if (far_end >= 0)
         child->watch = g_unix_fd_add(child->channel.fd, G_IO_IN, on_child_readable, child);
@@ -311,6 +324,7 @@ void children_free(Children *children)
     for (Warden *warden; (warden = g_queue_pop_head(&children->idle)); warden_free(warden))
         waitpid(warden->pid, NULL, 0);
     g_hash_table_unref(children->live);
+    g_array_unref(children->kept);
     g_free(children);
 }
 

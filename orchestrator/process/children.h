@@ -33,6 +33,10 @@ guint children_count(const Children *children);
 /* Ends every child, and every one that is started from now on. */
 void children_cancel(Children *children);
 
+/* Has the wardens of all later children keep this file open, so that if cordon is killed, a lock on
+ * it lasts until their descendants have gone. */
+void children_keep_open(Children *children, Fd fd);
+
 /* The command line of `cordon-runner MODE ARGUMENT`. */
 GStrv children_runner_argv(const char *mode, const char *argument);
 

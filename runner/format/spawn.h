@@ -1,5 +1,6 @@
 /* What cordon asks of a warden, and how the warden says that the child has ended. Between the two
- * cordon may send {"log": PATH} and {"stop": true}. */
+ * cordon may send {"log": PATH} and {"stop": true}. Before them, {"keep": true} brings a descriptor
+ * that stays open for as long as the warden lives. */
 #pragma once
 
 #include "base/json.h"

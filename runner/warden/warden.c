@@ -1,6 +1,6 @@
 /* A warden is a subreaper with one child at a time, so every orphan that it inherits belongs to
  * that child, whatever session the orphan has made for itself. When cordon dies the channel closes,
- * and the warden ends them all. */
+ * and the warden ends them all. When the warden dies, its parent, the guard, does. */
 #include "base/clock.h"
 #include "runner/modes.h"
 #include "runner/warden/log.h"
@@ -208,9 +208,21 @@ static void supervise(Warden *warden, const json_t *request)
     ending_clear(&warden->ending);
 }
 
+/* The guard keeps the channel open, so cordon hears of a killed warden only when its orphans have
+ * gone too. */
+static G_NORETURN void guard(Warden *warden, pid_t guarded)
+{
+    waitpid(guarded, &warden->ending.wait_status, 0);
+    warden->must_exit = true;
+    if (WIFSIGNALED(warden->ending.wait_status))
+        end_descendants(warden);
+    if (warden->ending.stuck)
+        channel_send(warden->channel, ending_to_json(&warden->ending), NULL, 0);
+    runner_exit_quickly();
+}
+
 void warden_main(Channel *channel, const char *unused)
 {
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
     /* A supervisor may signal every process of a job. Cordon acts on that, and needs its wardens to
      * do so. */
     sigset_t watched;
@@ -220,11 +232,18 @@ void warden_main(Channel *channel, const char *unused)
     sigaddset(&watched, SIGINT);
     sigaddset(&watched, SIGHUP);
     sigprocmask(SIG_BLOCK, &watched, NULL);
+    pid_t guarded = fork();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     g_auto(Fd) signals = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
     Warden warden = {.channel = channel, .signals = signals, .output = -1};
+    if (guarded > 0)
+        guard(&warden, guarded);
     for (json_t *request; !warden.must_exit && (request = channel_receive(channel));
-         json_decref(request))
+         json_decref(request)) {
         /* An order for a child that has just ended is dropped. */
         if (json_object_get(request, "argv"))
             supervise(&warden, request);
+        else if (json_get_bool(request, "keep"))
+            (void)channel_take_fd(channel);
+    }
 }

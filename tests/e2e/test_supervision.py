@@ -54,6 +54,18 @@ def test_a_task_that_kills_its_parent_fails_alone(project):
     assert project.run("-d", "0").verdicts == {"a": "fail", "b": "pass"}
 
 
+def test_orphans_are_gone_before_the_next_task_when_their_warden_is_killed(project):
+    project.shell_task("a", f"{ORPHAN}; kill -KILL $PPID; sleep 300")
+    project.shell_task("b", "[ ! -e /proc/$(cat ../a/pid) ]")
+    assert project.run("-d", "0", "--retries", "0").verdicts == {"a": "fail", "b": "pass"}
+
+
+def test_a_task_goes_on_when_its_wardens_guard_is_killed(project):
+    project.shell_task("a", f"{ORPHAN}; kill -KILL $(ps -o ppid= $PPID); sleep 0.1")
+    project.shell_task("b", "[ ! -e /proc/$(cat ../a/pid) ]")
+    assert project.run("-d", "0", "--retries", "0").verdicts == {"a": "pass", "b": "pass"}
+
+
 @pytest.mark.parametrize("whole_group", [False, True])
 def test_children_end_when_cordon_is_killed(project, whole_group):
     project.shell_task("t", f"{ORPHAN}; sleep 300")
@@ -140,6 +152,16 @@ class TestLeases:
         holder.kill()
         project.finish(holder)
         assert project.run("-d", "0", "waiter").code == 0
+
+    def test_a_dead_holders_lease_lasts_as_long_as_its_processes(self, project):
+        project.shell_task("holder", f"{ORPHAN}; sleep 300")
+        project.shell_task("waiter", "[ ! -e /proc/$(cat ../holder/pid) ]")
+        holder = self.start(project, "-d", "0", "holder")
+        wait_for((project.root / "holder/pid").exists)
+        waiter = self.start(project, "-d", "0", "waiter")
+        assert "shared with another run" in waiter.stderr.readline()
+        holder.kill()
+        assert [project.finish(run).code for run in (waiter, holder)] == [0, -signal.SIGKILL]
 
     def test_a_waiting_run_learns_that_the_holder_quarantined_the_device(self, project):
         project.shell_task("holder", "touch began; while [ ! -e go ]; do sleep 0.01; done; false")
