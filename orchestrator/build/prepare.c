@@ -19,6 +19,9 @@ void preparation_free(Preparation *preparation)
     result_clear(&preparation->result);
     g_free(preparation->case_name);
     files_close(&preparation->sheet);
+    if (preparation->directory)
+        files_remove_tree(preparation->directory);
+    g_free(preparation->directory);
     g_strfreev(preparation->archs);
     g_ptr_array_unref(preparation->images);
     g_ptr_array_unref(preparation->references);

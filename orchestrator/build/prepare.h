@@ -24,6 +24,7 @@ typedef struct {
     Result result;
     char *case_name; /* that failed, or NULL */
     Fd sheet;
+    char *directory; /* its own, which is removed with it; or NULL */
     GStrv archs;
     GPtrArray *images;     /* for each of `archs`, an array with an Image for each plan */
     GPtrArray *references; /* the same of a reference kernel, or empty */
