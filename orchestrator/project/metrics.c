@@ -110,11 +110,12 @@ void metrics_judge(const GArray *limits, const char *where, const GString *writt
     }
     for (guint i = 0; i < limits->len; i++) {
         const MetricLimit *limit = &g_array_index(limits, MetricLimit, i);
-        g_autofree char *breach = describe_breach(limit, find(result->metrics, limit->name));
+        const json_t *value = find(result->metrics, limit->name);
+        g_autofree char *breach = describe_breach(limit, value);
         if (breach && result->outcome == OUTCOME_PASS)
             result_set(result, OUTCOME_MISMATCH, "%s: the metric '%s' %s", limit->where,
                        limit->name, breach);
-        else if (breach)
+        else if (breach && value) /* A command often gives up at its first bad figure. */
             result_add_detail(result, "%s: the metric '%s' %s", limit->where, limit->name, breach);
     }
 }

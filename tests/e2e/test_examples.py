@@ -1,13 +1,31 @@
 """The tasks that the repository ships."""
 
+import importlib.util
+import shutil
+
 import pytest
 from harness import REPOSITORY
 
 
 def shipped(directory):
     return {
-        str(p.parent.relative_to(REPOSITORY)) for p in REPOSITORY.glob(f"{directory}/*/task.yaml")
+        str(p.parent.relative_to(REPOSITORY)) for p in REPOSITORY.glob(f"{directory}/**/task.yaml")
     }
+
+
+def expected_of_stack():
+    """A check skips with its package absent, and fails an onnxruntime that is for the CPU alone."""
+    packages = {"pytorch": "torch", "attention": "torch"}
+    verdicts = {}
+    for task in shipped("st/stack"):
+        name = task.removeprefix("st/stack/")
+        is_there = importlib.util.find_spec(packages.get(name, name))
+        is_there = shutil.which("llama-bench") if name == "llama_cpp" else is_there
+        verdicts[task] = "pass" if is_there else "skip"
+        if name == "onnxruntime" and is_there:
+            providers = importlib.import_module(name).get_available_providers()
+            verdicts[task] = "pass" if "CUDAExecutionProvider" in providers else "fail"
+    return verdicts
 
 
 def test_every_case_of_every_example_passes_on_the_simulators(project):
@@ -23,7 +41,8 @@ def test_every_case_of_every_example_passes_on_the_simulators(project):
 @pytest.mark.gpu
 def test_every_case_of_every_example_and_system_test_passes_on_a_gpu(project):
     run = project.run("--all", "--out", project.scratch / "out", platform="cuda", cwd=REPOSITORY)
-    assert run.verdicts == dict.fromkeys(shipped("examples") | shipped("st"), "pass"), run
+    expected = dict.fromkeys(shipped("examples") | shipped("st"), "pass") | expected_of_stack()
+    assert run.verdicts == expected, run
     assert "No GPU was used" not in run.out
 
 

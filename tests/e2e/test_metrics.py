@@ -55,14 +55,14 @@ def test_a_metric_that_is_missing_malformed_or_outside_its_limit_fails(project):
 
 
 def test_every_breach_is_named_with_its_line(project):
-    project.write("t/metrics", '{"a": 0, "b": 0}')
+    project.write("t/metrics", '{"a": 0, "c": "x"}')
     project.write(
         "t/task.yaml",
         f"command: [sh, -c, '{REPORT}']\nmetrics:\n  a: {{min: 1}}\n  b: {{}}\n  c: {{}}\n",
     )
     task = project.run("--retries", 0).task("t")
     assert task["message"] == "t/task.yaml:3: the metric 'a' is 0, below its min of 1"
-    assert task["detail"].startswith("t/task.yaml:5: the metric 'c' was not reported")
+    assert task["detail"].startswith("t/task.yaml:5: the metric 'c' is not a number")
 
 
 def test_a_skip_or_crash_is_not_judged_by_its_metrics(project):
