@@ -107,6 +107,29 @@ VECTORISED static void store_low_bytes(const uint64_t *restrict values, size_t s
         memcpy(to, values, (size_t)count * size);
 }
 
+/* The high half of bits * span, from products of 32 bits, which vector units have. */
+VECTOR_INLINE uint64_t scale(uint64_t bits, uint64_t span)
+{
+    uint64_t high = bits >> 32, low = (uint32_t)bits;
+    uint64_t span_high = span >> 32, span_low = (uint32_t)span;
+    uint64_t middle = high * span_low + (low * span_low >> 32);
+    return high * span_high + (middle >> 32) + ((low * span_high + (uint32_t)middle) >> 32);
+}
+
+/* A span of 0 stands for 2^64. */
+VECTORISED static void integer_chunk(uint64_t key, int64_t first, uint64_t low, uint64_t span,
+                                     uint64_t *restrict values)
+{
+    for (int i = 0; i < VECTOR_CHUNK; i++) {
+        uint64_t bits = random_at(key, (uint64_t)(first + i));
+        /* The usual cases are spelled out, for the compiler then drops most of the products. */
+        values[i] = low + (span == 0            ? bits
+                           : span == 2          ? bits >> 63
+                           : span <= UINT32_MAX ? scale(bits, (uint32_t)span)
+                                                : scale(bits, span));
+    }
+}
+
 static void fill_integers(int64_t begin, int64_t end, void *data)
 {
     const Fill *fill = data;
@@ -114,13 +137,10 @@ static void fill_integers(int64_t begin, int64_t end, void *data)
     int64_t low = 0, high = 0;
     number_integer(fill->tensor->init.low, &low);
     number_integer(fill->tensor->init.high, &high);
-    uint64_t span = (uint64_t)high - (uint64_t)low + 1; /* 0 stands for 2^64 */
+    uint64_t span = (uint64_t)high - (uint64_t)low + 1;
     uint64_t values[VECTOR_CHUNK];
     for (int64_t first = begin; first < end; first += VECTOR_CHUNK) {
-        for (int i = 0; i < VECTOR_CHUNK; i++) {
-            uint64_t bits = random_at(fill->key, (uint64_t)(first + i));
-            values[i] = (uint64_t)low + (span ? (uint64_t)((__uint128_t)bits * span >> 64) : bits);
-        }
+        integer_chunk(fill->key, first, (uint64_t)low, span, values);
         store_low_bytes(values, size, MIN(VECTOR_CHUNK, end - first), fill->data + first * size);
     }
 }

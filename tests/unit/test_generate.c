@@ -115,6 +115,20 @@ static void uniform_values_reach_both_ends_and_no_further(void **state)
     }
 }
 
+static void an_integer_is_its_random_bits_scaled_to_the_range(void **state)
+{
+    static const int64_t SPANS[] = {1, 2, 3, 201, UINT32_MAX, 1LL << 32, 12345678901234, INT64_MAX};
+    uint64_t seed = support_seed();
+    Tensor whole = usual(DTYPE_I64, 5000);
+    g_autofree uint64_t *bits = generate(&whole, seed, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(SPANS); i++) {
+        Tensor tensor = vector(DTYPE_I64, whole.shape[0], uniform(-7, SPANS[i] - 8));
+        g_autofree int64_t *values = generate(&tensor, seed, 1);
+        for (int k = 0; k < whole.shape[0]; k++)
+            assert_int_equal(values[k] + 7, (__uint128_t)(bits[k] - INT64_MIN) * SPANS[i] >> 64);
+    }
+}
+
 static void a_constant_fills_every_element_exactly(void **state)
 {
     for (int i = 0; i < DTYPE_COUNT; i++) {
@@ -163,6 +177,7 @@ int main(void)
         cmocka_unit_test(the_bits_are_the_same_for_any_thread_count_and_length),
         cmocka_unit_test(normal_values_are_normal_and_unrelated_to_others),
         cmocka_unit_test(uniform_values_reach_both_ends_and_no_further),
+        cmocka_unit_test(an_integer_is_its_random_bits_scaled_to_the_range),
         cmocka_unit_test(a_constant_fills_every_element_exactly),
         cmocka_unit_test(poison_matches_no_wanted_value),
         cmocka_unit_test(guard_zones_differ_from_zeros_and_from_each_other),
