@@ -1,6 +1,7 @@
 #include "golden/c_golden.h"
 
 #include "base/text.h"
+#include "golden/pages.h"
 #include "golden/parallel.h"
 #include "golden/vector.h"
 
@@ -96,9 +97,9 @@ double *cordon_f64(cordon_case *c, const char *tensor)
         return (double *)view->data;
     if (!view->doubles) {
         int64_t count = tensor_count(view->tensor);
-        view->doubles = g_new(double, count + 1);
+        view->doubles = pages_new((size_t)count * sizeof(double));
         if (c->call->tensors[view - c->views].kept)
-            view->original = g_malloc(tensor_bytes(view->tensor) + 1);
+            view->original = pages_new(tensor_bytes(view->tensor));
         parallel_for(count, c->call->threads, widen, view);
     }
     return view->doubles;

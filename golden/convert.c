@@ -39,3 +39,8 @@ void convert_elements(DType from_dtype, const void *from, DType to_dtype, void *
 {
     parallel_for(count, threads, convert_range, &(Conversion){from_dtype, to_dtype, from, to});
 }
+
+void convert_copy(void *to, const void *from, size_t bytes, int threads)
+{
+    convert_elements(DTYPE_U8, from, DTYPE_U8, to, (int64_t)bytes, threads);
+}

@@ -1,6 +1,6 @@
 cordon_sources(sources project policy process build dependency state device journal run report slurm)
 add_library(orchestrator STATIC ${sources})
-target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQLITE PkgConfig::XXHASH)
+target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQLITE)
 
 cordon_sources(cli_sources cli)
 add_executable(cordon ${cli_sources})

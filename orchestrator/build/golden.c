@@ -52,7 +52,7 @@ static void on_sheet(Runner *runner, const RunnerEnd *end, void *data)
     if (clock_now_ms() - build->started_ms >= GOLDEN_SLOW_MS)
         pool_cache_has_grown(pool, (int64_t)job_sheet_bytes(request->entry->plans));
     if (request->entry->task->kernels->golden_kind != GOLDEN_KERNEL)
-        fcntl(request->preparation->sheet, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW);
+        fcntl(request->preparation->sheet, F_ADD_SEALS, F_SEAL_WRITE);
     finish(build, &result, end->case_name);
     pool_release(pool);
 }
@@ -102,7 +102,8 @@ static bool create_sheet(const Request *request, Result *result)
                           "the tensors need %zu MiB of host memory, and this runner has %zu MiB",
                           bytes >> 20, memory >> 20);
     Fd sheet = request->preparation->sheet = memfd_create("sheet", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    return (sheet >= 0 && ftruncate(sheet, (off_t)bytes) == 0) ||
+    return (sheet >= 0 && ftruncate(sheet, (off_t)bytes) == 0 &&
+            fcntl(sheet, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0) ||
            result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no memory for the tensors: %s",
                       g_strerror(errno));
 }

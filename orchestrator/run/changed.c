@@ -42,7 +42,8 @@ void changed_examine(Unit *unit)
         policy_prepared(unit->lane->policy, unit->index, OUTCOME_PASS);
         return;
     }
-    unit->fingerprint = fingerprint_new(unit->row->entry, unit->preparation, gather_facts(unit));
+    unit->fingerprint = fingerprint_new(unit->row->entry, unit->preparation, gather_facts(unit),
+                                        unit->lane->session->settings->limits.cpus);
     g_queue_push_tail(&unit->lane->examined, unit);
 }
 

@@ -15,7 +15,8 @@ bool fingerprint_is_possible(const Entry *entry);
 json_t *fingerprint_host(const Settings *settings);
 
 /* Takes `facts`, which is anything else that counts. Borrows the preparation. */
-Fingerprint *fingerprint_new(const Entry *entry, const Preparation *preparation, json_t *facts);
+Fingerprint *fingerprint_new(const Entry *entry, const Preparation *preparation, json_t *facts,
+                             int threads);
 void fingerprint_free(Fingerprint *fingerprint);
 
 /* Reads a few milliseconds' worth. Returns whether it is done. */

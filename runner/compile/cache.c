@@ -1,12 +1,12 @@
 #include "runner/compile/cache.h"
 
 #include "base/clock.h"
+#include "golden/digest.h"
 #include "runner/compile/sources.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 /* Eviction goes by modification time, which a hit renews at most this often. */
@@ -75,11 +75,10 @@ static bool is_unchanged(json_t *input, const CompileRequest *request)
 
 static char *checksum(const void *image, size_t size, const json_t *description)
 {
-    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA1);
     g_autoptr(GString) line = json_line(description);
-    g_checksum_update(sum, image, (gssize)size);
-    g_checksum_update(sum, (const guchar *)line->str, (gssize)line->len);
-    return g_strdup(g_checksum_get_string(sum));
+    g_autofree char *code = digest_bytes(image, size, 1);
+    g_string_append(line, code);
+    return digest_bytes(line->str, line->len, 1);
 }
 
 static json_t *read_trailer(Fd fd)

@@ -136,7 +136,8 @@ static json_t *describe_image(const CompileRequest *request, Compilation *compil
     }
     g_ptr_array_add(compilation->symbols, NULL);
     g_auto(GStrv) list = g_strv_builder_end(signatures);
-    return image_to_json(&(Image){-1, request->kernels, (GStrv)compilation->symbols->pdata, list});
+    return image_to_json(
+        &(Image){-1, request->kernels, (GStrv)compilation->symbols->pdata, list, size});
 }
 
 static Image *compile_and_store(Build *build, const char *key, Compilation *compilation)

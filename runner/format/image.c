@@ -21,16 +21,16 @@ void image_unref(Image *image)
 
 json_t *image_to_json(const Image *image)
 {
-    return json_pack("{so so so}", "kernels", json_from_strv(image->kernels), "symbols",
+    return json_pack("{so so so sI}", "kernels", json_from_strv(image->kernels), "symbols",
                      json_from_strv(image->symbols), "signatures",
-                     json_from_strv(image->signatures));
+                     json_from_strv(image->signatures), "bytes", (json_int_t)image->bytes);
 }
 
 Image *image_from_json(const json_t *object, Fd fd)
 {
     Image *image = g_rc_box_new0(Image);
     *image = (Image){fd, json_dup_strv(object, "kernels"), json_dup_strv(object, "symbols"),
-                     json_dup_strv(object, "signatures")};
+                     json_dup_strv(object, "signatures"), (size_t)json_get_int(object, "bytes")};
     return image;
 }
 

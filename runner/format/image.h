@@ -10,6 +10,7 @@ typedef struct {
     GStrv kernels;    /* C++ names */
     GStrv symbols;    /* one for each kernel */
     GStrv signatures; /* one for each kernel; see <cordon/signature.h> */
+    size_t bytes;     /* of the code, with which the file begins */
 } Image;
 
 Image *image_ref(Image *image);

@@ -57,8 +57,6 @@ static bool imports_are_self_contained(const char *image, const Elf64_Shdr *symb
     return true;
 }
 
-/* By the sections that are loaded: an image from the compile cache has a trailer that a new one
- * lacks. */
 static bool identify(const Job *job, GChecksum *key)
 {
     const Image *compiled = job->images->pdata[0];
@@ -71,14 +69,11 @@ static bool identify(const Job *job, GChecksum *key)
         return false;
     const Elf64_Shdr *sections = (const void *)(image + header->e_shoff);
     bool is_self_contained = false;
-    for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
+    for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++)
         if (section->sh_type == SHT_DYNSYM)
             is_self_contained =
                 imports_are_self_contained(image, section, &sections[section->sh_link]);
-        if (section->sh_flags & SHF_ALLOC && section->sh_type != SHT_NOBITS)
-            g_checksum_update(key, (const guchar *)image + section->sh_offset,
-                              (gssize)section->sh_size);
-    }
+    g_checksum_update(key, (const guchar *)image, (gssize)compiled->bytes);
     g_checksum_update(key, (const guchar *)gnu_get_libc_version(), -1);
     return is_self_contained;
 }

@@ -1,6 +1,7 @@
 /* The golden job: fills a task's sheet with its inputs and the outputs that its golden wants. */
 #include "base/clock.h"
 #include "golden/convert.h"
+#include "golden/pages.h"
 #include "golden/sheet.h"
 #include "runner/golden/kind.h"
 #include "runner/golden/saved.h"
@@ -8,7 +9,6 @@
 #include "runner/modes.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 static const GoldenOps *const KINDS[] = {
     [GOLDEN_C] = &golden_c, [GOLDEN_PYTHON] = &golden_python, [GOLDEN_FILES] = &golden_files};
@@ -35,14 +35,13 @@ static GoldenTensor view_tensor(const Views *views, guint index, bool is_for_out
     bool has_init = tensor->init.kind != INIT_POISON;
     if (is_for_outputs && entry.want) {
         if (has_init)
-            convert_elements(tensor->dtype, entry.initial, tensor->dtype, entry.want,
-                             tensor_count(tensor), threads);
+            convert_copy(entry.want, entry.initial, tensor_bytes(tensor), threads);
         GoldenTensor output = in_sheet(views, entry.want, true);
         output.required = true;
         return output;
     }
     return has_init ? in_sheet(views, entry.initial, !is_for_outputs)
-                    : (GoldenTensor){.data = g_malloc0(tensor_bytes(tensor) + 1), .offset = -1};
+                    : (GoldenTensor){.data = pages_new(tensor_bytes(tensor)), .offset = -1};
 }
 
 static bool call(Golden *golden, const Views *views, bool is_for_outputs, Result *result)
@@ -72,8 +71,20 @@ static bool compute_case(Golden *golden, const Views *views, Result *result)
            call(golden, views, true, result);
 }
 
+/* NULL, with the result set, on failure. */
+static char *map_sheet(const Job *job, off_t offset, size_t bytes, int flags, Result *result)
+{
+    char *sheet = pages_map(bytes, PROT_READ | PROT_WRITE, flags, job->sheet, offset);
+    if (sheet != MAP_FAILED)
+        return sheet;
+    result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot map %zu MiB of tensors: %s", bytes >> 20,
+               g_strerror(errno));
+    return NULL;
+}
+
 /* Without a golden, the sheet holds its results already, or a reference kernel will add them. */
-static bool fill_cases(const Channel *channel, const Job *job, Golden *golden, Result *result)
+static bool fill_cases(const Channel *channel, const Job *job, char *sheet, Golden *golden,
+                       Result *result)
 {
     bool ok = true;
     off_t offset = 0;
@@ -81,18 +92,15 @@ static bool fill_cases(const Channel *channel, const Job *job, Golden *golden, R
         const Case *c = &((const Plan *)job->plans->pdata[i])->data;
         channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
         size_t bytes = sheet_bytes(c);
-        int access = PROT_READ | PROT_WRITE;
-        Views views = {c, offset, mmap(NULL, bytes, access, MAP_SHARED, job->sheet, offset),
-                       mmap(NULL, bytes, access, MAP_PRIVATE | MAP_NORESERVE, job->sheet, offset)};
-        if (views.shared == MAP_FAILED || views.scratch == MAP_FAILED)
-            return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-                              "cannot map %zu MiB of tensors: %s", bytes >> 20, g_strerror(errno));
+        Views views = {c, offset, sheet + offset,
+                       map_sheet(job, offset, bytes, MAP_PRIVATE | MAP_NORESERVE, result)};
+        if (!views.scratch)
+            return false;
         if (job->golden.kind == GOLDEN_KERNEL)
             ok = tensors_initialise(job, c, views.shared, result);
         else
             ok = (!golden || compute_case(golden, &views, result)) &&
                  tensors_finish(job, c, views.shared, result);
-        munmap(views.shared, bytes);
         munmap(views.scratch, bytes);
         offset += (off_t)bytes;
     }
@@ -104,24 +112,29 @@ static bool fill_sheet(const Channel *channel, const Job *job, Result *result)
     if (chdir(job->golden.directory) != 0)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot enter %s: %s",
                           job->golden.directory, g_strerror(errno));
+    /* It stays mapped until the process ends. */
+    char *sheet = map_sheet(job, 0, job_sheet_bytes(job->plans), MAP_SHARED, result);
+    if (!sheet)
+        return false;
+    pages_reserve(sheet, job_sheet_bytes(job->plans), job->threads);
     if (job->golden.kind == GOLDEN_KERNEL)
-        return fill_cases(channel, job, NULL, result);
+        return fill_cases(channel, job, sheet, NULL, result);
     const GoldenOps *kind = KINDS[job->golden.kind];
     g_autoptr(GChecksum) key = saved_key_new(job);
     bool may_save = kind->identify && kind->identify(job, key);
-    if (may_save && saved_load(job, key))
-        return fill_cases(channel, job, NULL, result);
+    if (may_save && saved_load(job, key, sheet))
+        return fill_cases(channel, job, sheet, NULL, result);
 
     int64_t started_ms = clock_now_ms();
     g_autoptr(Reads) reads = reads_new();
     Golden golden = {.job = job, .reads = reads};
-    bool ok =
-        (!kind->open || kind->open(&golden, result)) && fill_cases(channel, job, &golden, result);
+    bool ok = (!kind->open || kind->open(&golden, result)) &&
+              fill_cases(channel, job, sheet, &golden, result);
     bool will_save = ok && may_save && saved_is_worthwhile(job, clock_now_ms() - started_ms);
     if (kind->close)
         kind->close(&golden, will_save);
     if (will_save)
-        saved_store(job, key, reads);
+        saved_store(job, key, reads, sheet);
     return ok;
 }
 

@@ -1,13 +1,14 @@
 #include "runner/golden/saved.h"
 
+#include "golden/convert.h"
+#include "golden/digest.h"
+
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <sys/stat.h>
 
-enum {
-    CHECKSUM_BYTES = 32, /* MD5 in hexadecimal: GLib's quickest, and it need only show damage */
-    BYTES_PER_MS = 100 * 1000, /* a few times less than loading achieves */
-};
+enum { BYTES_PER_MS = 250 * 1000 }; /* a few times less than loading achieves */
+enum { CHECKSUM_BYTES = 2 * DIGEST_LENGTH };
 
 GChecksum *saved_key_new(const Job *job)
 {
@@ -38,15 +39,14 @@ static char *entry_path(const Job *job, GChecksum *key)
     return g_strconcat(job->golden.cache, "/objects/golden-", g_checksum_get_string(key), NULL);
 }
 
-static char *checksum(const char *line, size_t line_bytes, const char *sheet, size_t sheet_bytes)
+static char *checksum(const Job *job, const char *line, size_t line_bytes, const char *sheet)
 {
-    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_MD5);
-    g_checksum_update(sum, (const guchar *)line, (gssize)line_bytes);
-    g_checksum_update(sum, (const guchar *)sheet, (gssize)sheet_bytes);
-    return g_strdup(g_checksum_get_string(sum));
+    g_autofree char *first = digest_bytes(line, line_bytes, 1);
+    g_autofree char *second = digest_bytes(sheet, job_sheet_bytes(job->plans), job->threads);
+    return g_strconcat(first, second, NULL);
 }
 
-bool saved_load(const Job *job, GChecksum *key)
+bool saved_load(const Job *job, GChecksum *key, char *sheet)
 {
     g_autofree char *path = entry_path(job, key);
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
@@ -54,20 +54,17 @@ bool saved_load(const Job *job, GChecksum *key)
     if (!file || g_mapped_file_get_length(file) <= sheet_bytes + CHECKSUM_BYTES)
         return false;
     size_t line_bytes = g_mapped_file_get_length(file) - sheet_bytes - CHECKSUM_BYTES;
-    const char *line = g_mapped_file_get_contents(file), *sheet = line + line_bytes;
+    const char *line = g_mapped_file_get_contents(file), *saved = line + line_bytes;
     g_autoptr(json_t) reads = json_loadb(line, line_bytes, 0, NULL);
     if (!json_is_object(reads) || !reads_are_unchanged(reads))
         return false;
-    g_autofree char *sum = checksum(line, line_bytes, sheet, sheet_bytes);
-    if (memcmp(sum, sheet + sheet_bytes, CHECKSUM_BYTES) != 0)
+    g_autofree char *sum = checksum(job, line, line_bytes, saved);
+    if (memcmp(sum, saved + sheet_bytes, CHECKSUM_BYTES) != 0)
         return false;
     /* Eviction goes by modification time. */
     utimensat(AT_FDCWD, path, NULL, 0);
-    if (files_write_all(job->sheet, sheet, sheet_bytes))
-        return true;
-    /* The golden must find zeros in its outputs. */
-    fallocate(job->sheet, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)sheet_bytes);
-    return false;
+    convert_copy(sheet, saved, sheet_bytes, job->threads);
+    return true;
 }
 
 bool saved_is_worthwhile(const Job *job, int64_t elapsed_ms)
@@ -76,19 +73,17 @@ bool saved_is_worthwhile(const Job *job, int64_t elapsed_ms)
     return elapsed_ms >= GOLDEN_SLOW_MS + bytes / BYTES_PER_MS && bytes <= job->golden.entry_bytes;
 }
 
-void saved_store(const Job *job, GChecksum *key, Reads *reads)
+void saved_store(const Job *job, GChecksum *key, Reads *reads, const char *sheet)
 {
     size_t bytes = job_sheet_bytes(job->plans);
     /* Cordon's own code makes the inputs. */
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     reads_add_file(reads, program);
     g_autoptr(json_t) description = reads_describe(reads);
-    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(job->sheet, FALSE, NULL);
-    if (!description || !file)
+    if (!description)
         return;
     g_autoptr(GString) line = json_line(description);
-    const char *sheet = g_mapped_file_get_contents(file);
-    g_autofree char *sum = checksum(line->str, line->len, sheet, bytes);
+    g_autofree char *sum = checksum(job, line->str, line->len, sheet);
     g_autofree char *path = entry_path(job, key);
     g_autofree char *draft = g_build_filename(job->golden.cache, "scratch", "XXXXXX", NULL);
     g_auto(Fd) fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0666);

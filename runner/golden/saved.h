@@ -9,9 +9,9 @@
 /* Covers the cases, the seed and the place. Launches and tolerances change no wanted value. */
 GChecksum *saved_key_new(const Job *job);
 
-/* Fills the job's sheet. False when there is no entry, or it is stale or damaged. */
-bool saved_load(const Job *job, GChecksum *key);
+/* Fills `sheet`, which maps the job's. False when there is no entry, or it is stale or damaged. */
+bool saved_load(const Job *job, GChecksum *key, char *sheet);
 
 /* Whether the sheet fits in the cache, and loading it will clearly beat `elapsed_ms`. */
 bool saved_is_worthwhile(const Job *job, int64_t elapsed_ms);
-void saved_store(const Job *job, GChecksum *key, Reads *reads);
+void saved_store(const Job *job, GChecksum *key, Reads *reads, const char *sheet);
