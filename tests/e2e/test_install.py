@@ -1,0 +1,141 @@
+"""Each way to install cordon, used by a stranger who is not root and has odd paths."""
+
+import json
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import BUILD, MANIFEST, REPOSITORY, kernel
+
+pytestmark = [
+    pytest.mark.unsanitized,
+    pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="needs a build tree"),
+]
+
+NOBODY = pwd.getpwnam("nobody")
+AS_USER = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
+
+
+def check(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+class Stranger:
+    """Has a home, an ASCII locale and the system's PATH, and nothing else."""
+
+    def __init__(self, place, mark):
+        self.place, self.home = place, place / "home of José"
+        self.home.mkdir()
+        self.home.chmod(0o777)
+        self.env = {"HOME": self.home, "PATH": "/usr/bin:/bin", "LC_ALL": "C", "TEST_MARK": mark}
+
+    def check(self, *command, cwd=None, **variables):
+        identity = AS_USER if os.geteuid() == 0 else {}
+        return check(*command, cwd=cwd or self.home, env=self.env | variables, **identity)
+
+    def freeze(self, directory):
+        check("chmod", "-R", "a+rX,a-w", directory)
+        return directory
+
+
+@pytest.fixture
+def stranger(project):
+    # Only its owner can enter pytest's own directory.
+    with tempfile.TemporaryDirectory() as place:
+        os.chmod(place, 0o755)
+        yield Stranger(Path(place), project.mark)
+
+
+def run_the_main_job(stranger, project, prefix):
+    """Every program of the installation has a part: a kernel that needs the C++ library and a
+    git dependency, an example on both simulators, and a golden in Python."""
+    project.kernel_task(
+        "tâche un",
+        kernel("if (i < n) y[i] = FACTOR * x[i];", head="#include <cstdlib>\n#include <two.h>"),
+        MANIFEST.replace("golden.c", "golden.py") + "uses: [two]\n",
+    )
+    project.write("tâche un/golden.py", "def compute_golden(t, p):\n    t['y'][:] = 2 * t['x']\n")
+    for name in ("axpy", "common"):
+        shutil.copytree(prefix / "share/cordon/examples" / name, project.root / name)
+    stranger.check(
+        "sh",
+        "-ec",
+        "git init -q dépôt; cd dépôt; echo '#define FACTOR 2' >two.h; git add two.h;"
+        "git -c user.name=test -c user.email=test@example.org commit -qm two",
+    )
+    project.write("cordon.yaml", f"dependencies: {{two: {{url: {stranger.home}/dépôt}}}}\n")
+    root = stranger.freeze(shutil.copytree(project.root, stranger.place / "projet d'été"))
+    link = stranger.place / "cordon"
+    link.symlink_to(stranger.freeze(prefix) / "bin/cordon")
+
+    report = json.loads(stranger.check(link, "run", "--json", "-", cwd=root))
+    assert [(t["name"], t["platform"]) for t in report["tasks"] if t["verdict"] == "pass"] == [
+        ("axpy", "cudasim"),
+        ("axpy", "hipsim"),
+        ("tâche un", "cudasim"),
+    ]
+    assert not (root / ".cordon").exists()
+    assert list((stranger.home / ".cache/cordon").rglob("journal*"))
+    return root
+
+
+def test_the_tarball_runs_from_anywhere_on_its_own_libraries(stranger, project):
+    tarball = check(REPOSITORY / "packaging/tarball", BUILD, project.scratch / "out dir").strip()
+    prefix = stranger.place / "déballé ici"
+    prefix.mkdir()
+    check("tar", "-xzf", tarball, "-C", prefix, "--strip-components=1")
+    run_the_main_job(stranger, project, prefix)
+    programs = [prefix / "bin/cordon", *prefix.glob("libexec/*"), *prefix.glob("lib/cordon/*.so")]
+    found = [line.split() for line in check("ldd", *programs).splitlines() if "=>" in line]
+    outside = {words[0].split(".")[0] for words in found if str(prefix) not in " ".join(words)}
+    assert outside <= {"libc", "libm", "libresolv", "libdl", "libpthread", "librt"}
+
+
+def test_the_debian_package_holds_all_and_names_what_it_needs(stranger, project):
+    check("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", project.scratch)
+    (package,) = project.scratch.glob("*.deb")
+    needs = {item.split()[0] for item in check("dpkg-deb", "-f", package, "Depends").split(",")}
+    assert {"g++", "libyaml-0-2", "libsqlite3-0"} < needs
+    assert any(name.startswith("libgit2") for name in needs)
+    check("dpkg-deb", "-x", package, stranger.place / "racine à part")
+    prefix = stranger.place / "racine à part/usr"
+    for path in (
+        "share/man/man1/cordon.1.gz",
+        "share/bash-completion/completions/cordon",
+        "share/zsh/vendor-completions/_cordon",
+        "share/cordon/templates/github.yml",
+        "share/cordon/schemas/task.schema.json",
+        "share/doc/cordon/docs/commands.md",
+    ):
+        assert (prefix / path).stat().st_size, path
+    # /usr/include holds others' headers too, and must not be put first for any compiler.
+    (prefix / "include/cstdlib").write_text("#error this is not the compiler's own\n")
+    run_the_main_job(stranger, project, prefix)
+
+
+def test_clang_builds_a_read_only_clone_and_cmake_installs_it(stranger, project):
+    """The clone is of the working tree, so that edits are tested before they are committed."""
+    origin, source = stranger.place / "origine à nous.git", stranger.place / "clone en lecture é"
+    check("git", "init", "-q", "--bare", origin)
+    git = ["git", "--git-dir", origin, "--work-tree", REPOSITORY]
+    files = check("git", "ls-files", "-zco", "--exclude-standard", cwd=REPOSITORY)
+    check(*git, "update-index", "--add", "--remove", "-z", "--stdin", cwd=REPOSITORY, input=files)
+    check(*git, "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "all")
+    check("git", "clone", "-q", origin.as_uri(), source)
+    stranger.freeze(source)
+
+    # Without optimisation, which would take twice as long.
+    options = ["-GNinja", "-DCMAKE_BUILD_TYPE=None", "-DCORDON_WERROR=ON"]
+    stranger.check("cmake", "-S", source, "-B", "bâti ici", *options, CC="clang")
+    stranger.check("cmake", "--build", "bâti ici")
+    prefix = stranger.home / "installé là"
+    stranger.check("cmake", "--install", "bâti ici", "--prefix", prefix)
+    stranger.check("rm", "-r", "bâti ici")
+    source.rename(stranger.place / "gone")
+    run_the_main_job(stranger, project, prefix)
