@@ -10,19 +10,11 @@
 enum { LOG_LIMIT_BYTES = 16 * 1024 };
 
 /* What compilers say when the machine is at fault, not the sources. */
-static const char *const HOST_ERRORS[] = {
-    "No space left on device",
-    "Disk quota exceeded",
-    "cannot execute 'cc1",
-    "cannot find -l",
-    "unable to find library -l",
-    "unsupported GNU version",
-    "Unsupported gpu architecture",
-    "Failed to preprocess host compiler properties",
-    "cannot find ROCm device library",
-    "cannot find HIP runtime",
-    "invalid target ID",
-};
+#define HOST_ERRORS                                                                                \
+    "No space left on device|Disk quota exceeded|cannot execute 'cc1|cannot find -l|"              \
+    "unable to find library -l|unsupported GNU version|Unsupported gpu architecture|"              \
+    "Failed to preprocess host compiler properties|cannot find ROCm device library|"               \
+    "cannot find HIP runtime|invalid target ID"
 
 void compile_request_clear(CompileRequest *request)
 {
@@ -120,9 +112,8 @@ bool toolchain_fail(const char *log, const CompileRequest *request, Compilation 
     g_autofree char *first = g_regex_match(error_line, text, 0, &match)
                                  ? g_match_info_fetch(match, 0)
                                  : g_strdup_printf("%s does not compile", request->sources[0]);
-    bool is_host = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(HOST_ERRORS); i++)
-        is_host |= strstr(text, HOST_ERRORS[i]) != NULL;
+    /* Lines that quote the source are indented. */
+    bool is_host = g_regex_match_simple("^(?=\\S).*(" HOST_ERRORS ")", text, G_REGEX_MULTILINE, 0);
     result_clear(&compilation->result);
     result_add_detail(&compilation->result, "%.*s", LOG_LIMIT_BYTES, text);
     return result_set(&compilation->result,

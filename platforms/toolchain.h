@@ -23,7 +23,8 @@ typedef struct {
     bool includes_are_plain;
 
     Result result;
-    bool killed; /* by a signal, most likely for lack of memory */
+    bool killed;        /* by a signal, most likely for lack of memory */
+    bool is_disputable; /* a simulator's build error that may be about valid code */
     GBytes *image;
     GPtrArray *symbols; /* one for each kernel */
     GPtrArray *inputs;  /* every file that the compiler read */
@@ -35,6 +36,8 @@ typedef struct {
     /* Text that changes when the compiler does. NULL, with the result set, when there is none. */
     char *(*identify)(const CompileRequest *request, Result *result);
     bool (*compile)(const CompileRequest *request, Compilation *compilation);
+    /* For a simulator: the platform whose compiler decides a disputable error, and its target. */
+    const char *judge, *judge_arch;
 } Toolchain;
 
 void compile_request_clear(CompileRequest *request);

@@ -43,15 +43,24 @@ static void add_format(GStrvBuilder *arguments, const char *format, ...)
     g_strv_builder_add(arguments, argument);
 }
 
-/* The flags that bear on the meaning of a source. The others are for the vendor's compiler. */
+/* The flags that bear on the meaning of a source, with nvcc's long names for them. The others are
+ * for the vendor's compiler. A value may be joined to its flag, by `=` too, or follow it. */
 static void add_task_flags(GStrvBuilder *arguments, char **flags)
 {
+    static const char *const SPELLINGS[][2] = {{"-D", "--define-macro"},
+                                               {"-U", "--undefine-macro"},
+                                               {"-I", "--include-path"},
+                                               {"-isystem", "--system-include"},
+                                               {"-include", "--pre-include"}};
     for (char **flag = flags; *flag; flag++) {
-        if (g_regex_match_simple("^-([DUI]|include|isystem)$", *flag, 0, 0) && flag[1]) {
-            g_strv_builder_add_many(arguments, flag[0], flag[1], NULL);
-            flag++;
-        } else if (g_regex_match_simple("^-[DUI].", *flag, 0, 0)) {
-            g_strv_builder_add(arguments, *flag);
+        for (size_t i = 0; i < 2 * G_N_ELEMENTS(SPELLINGS); i++) {
+            const char *spelling = SPELLINGS[i / 2][i % 2];
+            if (!g_str_has_prefix(*flag, spelling))
+                continue;
+            const char *joined = *flag + strlen(spelling);
+            const char *value = *joined ? joined + (*joined == '=') : flag[1] ? *++flag : "";
+            g_strv_builder_add_many(arguments, SPELLINGS[i / 2][0], value, NULL);
+            break;
         }
     }
 }
@@ -178,6 +187,9 @@ static bool translate(Build *build)
         return false;
     for (guint unit = 0; unit < build->units->len; unit++) {
         Tokens *tokens = build->units->pdata[unit];
+        if (!build->is_clang &&
+            !unsupported_check_attributes(tokens, build->request, &build->compilation->result))
+            return false;
         prune(tokens);
         rewrite(tokens, build->request);
         g_autofree char *path = unit_path(build, unit, "ii"), *text = tokens_join(tokens);
@@ -273,8 +285,11 @@ static bool compile(const CompileRequest *request, Compilation *compilation)
         g_ptr_array_add(compilation->symbols, g_strdup_printf("cordon_kernel_%d", i));
     if (translate(&build) && link_image(&build))
         return true;
-    unsupported_explain(units, request, &compilation->result);
+    compilation->is_disputable = unsupported_explain(units, request, &compilation->result);
     return false;
 }
 
-const Toolchain sim_toolchain = {.identify = identify, .compile = compile};
+const Toolchain sim_toolchain = {.identify = identify,
+                                 .compile = compile,
+                                 .judge = IS_CUDA ? "cuda" : "hip",
+                                 .judge_arch = IS_CUDA ? "sm_90" : "gfx90a"};

@@ -4,61 +4,19 @@
 #include "platforms/sim/module.h"
 
 #define CUDA_HEADERS                                                                               \
-    "(cub|thrust|cuda|cute|cutlass|nvtx3|cooperative_groups|crt)/[\\w/.]+|"                        \
-    "(cuda|cuda_\\w+|cuComplex|cublas\\w*|cudnn\\w*|cufft\\w*|curand\\w*|cusolver\\w*|"            \
-    "cusparse\\w*|"                                                                                \
-    "nccl|npp\\w*|nvml|nvrtc|nvToolsExt\\w*|mma|builtin_types|driver_\\w+|vector_(types|"          \
-    "functions)|"                                                                                  \
+    "(cub|thrust|cuda|cute|cutlass|nv|nvtx3|cooperative_groups|crt)/[\\w/.]+|"                     \
+    "(cuda|cuda_\\w+|cuComplex|cu(blas|dnn|fft|rand|solver|sparse)\\w*|nccl|npp\\w*|nvml|nvrtc|"   \
+    "nvToolsExt\\w*|mma|(builtin|library)_types|driver_\\w+|vector_(types|functions)|"             \
     "device_(launch_parameters|functions|atomic_functions|types)|math_functions|sm_\\d+_\\w+|"     \
     "(texture|surface)_\\w+)\\.h"
 #define HIP_HEADERS                                                                                \
-    "(hip|hip(cub|blas|blaslt|fft|rand|sparse|solver)|roc\\w+|rccl|thrust|ck|miopen)(/[\\w/"       \
-    ".]+|\\.h)"
+    "(hip|hip(cub|blas|blaslt|fft|rand|sparse|solver)|roc\\w+|rccl|thrust|ck|miopen)"              \
+    "(/[\\w/.]+|\\.h)"
 
-/* Each pattern is matched at the start of a word, against the text from there on. */
-static const struct {
-    const char *pattern, *construct;
-} CONSTRUCTS[] = {
-    {"(nvcuda|wmma|rocwmma|cute|cutlass)\\b|__builtin_amdgcn_(mfma|wmma)", "tensor cores"},
-    {"(cub|hipcub|rocprim)\\s*(::|;)|CUB_", "CUB"},
-    {"thrust\\s*(::|;)", "Thrust"},
-    {"cuda\\s*::", "libcu++"},
-    {"(cuda|hip)LaunchCooperativeKernel|this_multi_grid", "a grid-wide sync"},
-    {"this_cluster|cluster_group|__cluster|__threadfence_cluster|__is(Cluster|Cta)Shared|"
-     "cudaLaunch(KernelEx|Config|Attribute)",
-     "thread block clusters"},
-    {"barrier_(arrive|wait)\\b|__barrier_sync", "split or named barriers"},
-    {"(reduce|(in|ex)clusive_scan)_(store|update)|invoke_one", "this part of cooperative groups"},
-    {"__nv_fp[46]|__nv_\\w*(e8m0|e2m[13]|e3m2)|(make_)?(double|u?long(long)?)4_(16|32)a",
-     "this number type"},
-    {"memcpy_async|__pipeline_|__cvta_|__mbarrier_", "asynchronous copies or shared addresses"},
-    {"(tex|surf)([123]D|Cubemap)|texture\\s*<|(cuda|hip)(\\w*(Texture|Surface|Array|Channel)|"
-     "Resource)",
-     "textures or surfaces"},
-    {"(cuda|hip)(Graph|Stream(Begin|End|Is)Capture|StreamCapture)", "the graph API"},
-    {"(cu|hip|roc)(blas|dnn|fft|rand|solver|sparse)|(CU|HIP)(BLAS|DNN|FFT|RAND|SOLVER|SPARSE)_|"
-     "nccl|"
-     "nvtx|nvml|nvrtc|npp[is]|(make_)?(cu|hip)(Float|Double)?Complex|CU[a-z]{3}|cu[A-Z][a-z]",
-     "a vendor's library"},
-    {"__builtin_amdgcn_|__builtin_nontemporal_|__hip_atomic_|__hip_fp8\\w+fnuz|__is(Global|Shared|"
-     "Local|Constant)|"
-     "__v(abs|neg|avg|hadd|sad|set|cmp|i)\\w*[24(]|__dp2a_|__hcmadd|__h\\w+2_mask|cyl_bessel_i|"
-     "__nv_(bswap|atomic_|cvt_\\w+x2)|__f(add|mul|fma)2_r|__fmaf_ieee|__\\w+2u?char_rz|"
-     "h2?tanh_approx|r?normf?\\s*\\(|__isGridConstant|__brkpt|__prof_trigger",
-     "this intrinsic"},
-    {"(cuda|hip)(Ipc|DevAttr|DeviceAttribute|MemPool|MemAdvise|MemLocation|MemRange|Memcpy(3D|Peer)"
-     "|Malloc(3D|FromPool)|"
-     "Memset[23]D|Extent|"
-     "PitchedPtr|Host(Un)?[Rr]egister|Pointer|FuncGet|FuncAttributes|Occupancy|Module|ChooseDevice|"
-     "Device(Can|Enable|Disable|Get(Limit|PCI|Default))|DeviceSetSharedMem|Stream(Attach|Attr|[GS]"
-     "et)|"
-     "TriggerProgrammatic|GridDependency)|"
-     "cuda(Library|Logs|UserObject|\\w*External|\\w*MemPool|Mem\\w+Batch|Ctx|InitDevice|"
-     "SetValidDevices|EventRecordWithFlags|HostGetFlags|FuncSetSharedMem|"
-     "Stream(Copy|IsCapt|Update)|Get(DeviceFlags|DriverEntry|FuncBySymbol|Kernel)|"
-     "DeviceGet(By|Cache|Graph|P2P|SharedMem))",
-     "this part of the runtime API"},
-};
+/* How g++ and clang++ say that they do not know a name. */
+#define UNKNOWN_NAME                                                                               \
+    "not (been )?declared|undeclared|does not name a|unknown type name|no (member|template|type) " \
+    "named|not a member of|namespace.name|incomplete type|no arguments to"
 
 char *unsupported_place(const Token *token, const CompileRequest *request)
 {
@@ -83,8 +41,8 @@ const char *unsupported_stand_in(const char *name)
     if (strstr(name, "..") || !g_regex_match(vendors, name, 0, NULL))
         return NULL;
     /* Libraries bring the narrow types with them, and sources come to rely on it. */
-    return g_regex_match_simple("^(cub|mma|cuda/|thrust|cutlass|cute|hipcub|hipblas|roc)", name, 0,
-                                0)
+    return g_regex_match_simple("^(cub|mma|cuda/|thrust|cutlass|cute|hipcub|hipblas|roc)|(bf|fp)16",
+                                name, 0, 0)
                ? "#include <cordon/sim/bf16.h>\n"
                : "";
 }
@@ -108,52 +66,104 @@ bool unsupported_has_vendor_header(const Tokens *tokens)
     return false;
 }
 
-static bool explain_word(const Token *token, const char *place, Result *result)
+/* The heading in <cordon/sim/lacking.txt> of the first glob that matches either spelling. */
+static char *find_lacking(const char *name, const char *with_follower)
 {
-    g_autofree char *text = g_strndup(token->start, strcspn(token->start, "\n"));
-    for (size_t i = 0; i < G_N_ELEMENTS(CONSTRUCTS); i++) {
-        if (g_regex_match_simple(CONSTRUCTS[i].pattern, text, G_REGEX_ANCHORED | G_REGEX_RAW, 0)) {
-            g_autofree char *construct =
-                g_strdup_printf("%s (%.*s)", CONSTRUCTS[i].construct, token->length, token->start);
-            result_clear(result);
-            return !sim_skip(result, place, construct);
-        }
+    const char *vendor = IS_CUDA ? "cuda" : "hip", *heading = "[";
+    g_autofree char *path =
+        g_strconcat(files_prefix(), FILES_HEADERS "/cordon/sim/lacking.txt", NULL);
+    g_autofree char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    g_autoptr(GString) expanded = g_string_new(text);
+    g_string_replace(expanded, "@", vendor, 0);
+    g_auto(GStrv) lines = g_strsplit(expanded->str, "\n", 0);
+    for (char **line = lines; *line; line++) {
+        heading = **line == '[' ? *line : heading;
+        if (!g_str_has_prefix(*line, vendor) && !g_str_has_prefix(*line, "both"))
+            continue;
+        g_auto(GStrv) words = g_strsplit(*line, " ", 0);
+        for (char **glob = words + 1; *glob; glob++)
+            if (g_pattern_match_simple(*glob, name) || g_pattern_match_simple(*glob, with_follower))
+                return g_strndup(heading + 1, strcspn(heading + 1, "]"));
     }
-    return false;
+    return NULL;
 }
 
-static void explain_unit(const Tokens *tokens, const CompileRequest *request, const char *place,
-                         Result *result)
+/* Clang does not say which namespace it misses. */
+static char *describe_lacking(const Token *token, const char *complaint)
+{
+    g_autofree char *word = g_strndup(token->start, (size_t)token->length);
+    g_autofree char *quoted = g_strdup_printf("[' :]\\Q%s\\E[' ]|expected namespace name", word);
+    if (!g_regex_match_simple(quoted, complaint, G_REGEX_RAW, 0))
+        return NULL;
+    g_autofree char *name = g_strconcat(strstr(complaint, "DeviceProp") ? "." : "", word, NULL);
+    g_autofree char *with_follower = g_strdup_printf("%s%.1s", name, token[1].start);
+    g_autofree char *heading = find_lacking(name, with_follower);
+    return heading ? g_strdup_printf("%s (%s)", heading, word) : NULL;
+}
+
+static char *find_construct(const Tokens *tokens, const CompileRequest *request, const char *place,
+                            const char *complaint)
 {
     long line = strtol(strrchr(place, ':') + 1, NULL, 10);
-    for (int i = 1; i < tokens->last; i++) {
-        const Token *token = &tokens->at[i];
-        if (!token->is_word || token->line != line)
-            continue;
-        /* A name that is the user's own, or ours, is not what the compiler misses. */
-        g_autofree char *word = g_strndup(token->start, (size_t)token->length);
-        g_autofree char *here = unsupported_place(token, request);
-        if (g_str_equal(here, place) &&
-            (strstr(result->message + strlen(place), word) ||
-             strstr(result->message, "expected namespace name")) &&
-            explain_word(token, place, result))
-            return;
+    char *construct = NULL;
+    for (const Token *token = tokens->at; !construct && token < tokens->at + tokens->last;
+         token++) {
+        g_autofree char *here =
+            token->is_word && token->line == line ? unsupported_place(token, request) : NULL;
+        if (g_strcmp0(here, place) == 0)
+            construct = describe_lacking(token, complaint);
     }
+    return construct;
 }
 
-void unsupported_explain(const GPtrArray *units, const CompileRequest *request, Result *result)
+/* Before g++ misses the type of a kernel's first parameter, it takes the kernel for a variable. */
+static char *find_cause(const Result *result)
 {
-    g_autofree char *place = capture("^(.*?:\\d+):", result->message);
-    if (result->outcome != OUTCOME_BUILD_ERROR || !place)
-        return;
-    /* The project brings the vendor's header, which needs the vendor's compiler. */
+    char *cause = strstr(result->message, "declared void") && result->detail
+                      ? capture("(?m)^(\\S.*: error: (?!.*declared void).*)$", result->detail)
+                      : NULL;
+    return cause ? cause : g_strdup(result->message);
+}
+
+/* Slips of the pen are wrong for any compiler. */
+static bool might_be_valid(const char *complaint)
+{
+    bool is_unknown_name = g_regex_match_simple("not (been )?declared|undeclared", complaint, 0, 0);
+    return is_unknown_name ? g_regex_match_simple("'(_|cu|CU|hip|HIP)", complaint, 0, 0)
+                           : !g_regex_match_simple("error: (expected|#error|stray|missing)|No such "
+                                                   "file|file not found",
+                                                   complaint, 0, 0);
+}
+
+bool unsupported_explain(const GPtrArray *units, const CompileRequest *request, Result *result)
+{
+    g_autofree char *cause = result->outcome == OUTCOME_BUILD_ERROR ? find_cause(result) : NULL;
+    g_autofree char *place = cause ? capture("^(.*?:\\d+):", cause) : NULL;
+    if (!place)
+        return false;
+    /* The project may bring the vendor's header, which needs the vendor's compiler. */
     g_autofree char *file = g_strndup(place, (size_t)(strrchr(place, ':') - place));
-    g_autofree char *header = vendor_header_in(file);
-    if (header) {
-        result_clear(result);
-        sim_skip(result, place, header);
-        return;
+    g_autofree char *construct = vendor_header_in(file);
+    const char *complaint = cause + strlen(place);
+    bool is_unknown_name = g_regex_match_simple(UNKNOWN_NAME, complaint, 0, 0);
+    for (guint i = 0; is_unknown_name && !construct && i < units->len; i++)
+        construct = find_construct(units->pdata[i], request, place, complaint);
+    if (!construct)
+        return might_be_valid(complaint);
+    result_clear(result);
+    return sim_skip(result, place, construct);
+}
+
+bool unsupported_check_attributes(const Tokens *tokens, const CompileRequest *request,
+                                  Result *result)
+{
+    for (const Token *token = tokens->at; token < tokens->at + tokens->last; token++) {
+        if (token_is(token, "ext_vector_type") || token_is(token, "__ext_vector_type__")) {
+            g_autofree char *place = unsupported_place(token, request);
+            return sim_skip(result, place,
+                            "Clang's vectors (ext_vector_type) unless CXX is clang++");
+        }
     }
-    for (guint i = 0; i < units->len && result->outcome == OUTCOME_BUILD_ERROR; i++)
-        explain_unit(units->pdata[i], request, place, result);
+    return true;
 }

@@ -195,10 +195,8 @@ static Fiber *fiber_new(void)
         stacks = region_new(SPACE_PRIVATE, "stack", (size_t)MAX_WAITING_THREADS * STACK_BYTES, 0);
     char *stack = stacks ? stacks->base + count * STACK_BYTES + STACK_GUARD_BYTES : NULL;
     size_t bytes = STACK_BYTES - STACK_GUARD_BYTES;
-    if (!stack || mprotect(stack, bytes, PROT_READ | PROT_WRITE) != 0) {
-        result_set(sim.result, OUTCOME_ENVIRONMENT_ERROR, "no memory for the threads' stacks");
-        finding_stop();
-    }
+    if (!stack || mprotect(stack, bytes, PROT_READ | PROT_WRITE) != 0)
+        finding_blame_host("the threads' stacks");
     /* Stacks that began alike would compete for the same lines of the cache. */
     fiber_init(&fibers[count], stack, bytes - count % 199 * 320, fiber_main);
     return &fibers[count];

@@ -104,6 +104,13 @@ void finding_stop(void)
     fiber_switch(sim.runner);
 }
 
+void finding_blame_host(const char *what)
+{
+    result_set(sim.result, OUTCOME_ENVIRONMENT_ERROR,
+               "the host has no memory for %s; check `ulimit -v` and vm.max_map_count", what);
+    finding_stop();
+}
+
 void finding_postpone(const char *text)
 {
     finding_postponed = finding_text(NULL, text);

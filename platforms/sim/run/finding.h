@@ -7,8 +7,7 @@
 /* Ends the work with a fault of the running thread, or of the host. These do not return, but are
  * not marked so: AddressSanitizer would then try to clean a stack that it does not know. */
 void finding_report(const void *pc, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* Keeps a fault for later. It then comes before any other, which it may
- * well have caused. */
+/* Keeps a fault for later. It then comes before any other, which it may well have caused. */
 void finding_postpone(const char *text);
 /* Reports the kept fault, if there is one. */
 void finding_flush(void);
@@ -16,6 +15,9 @@ extern char *finding_postponed;
 
 /* Ends the work with the result as it stands. */
 void finding_stop(void);
+
+/* Ends the work because the host has no memory for this. */
+void finding_blame_host(const char *what);
 
 /* "file:line", or that of the launch if there is none. */
 char *finding_place(const void *pc);

@@ -109,11 +109,21 @@ void cordon_sim_launch(CordonSimIndex grid, CordonSimIndex block, size_t shared_
     g_free(refusal);
 }
 
+static bool device_has_room(size_t bytes)
+{
+    double total = (double)bytes;
+    for (guint i = 0; regions && i < regions->len; i++)
+        total += (double)((const Region *)regions->pdata[i])->bytes;
+    return total <= (double)((size_t)CORDON_SIM_MEMORY_GIB << 30);
+}
+
 int cordon_sim_allocate(void **address, size_t bytes, CordonSimMemory memory)
 {
     static const Space SPACES[] = {SPACE_DEVICE, SPACE_MANAGED, SPACE_PINNED};
     Region *region = region_new(SPACES[memory], NULL, bytes, 0);
     *address = region ? region->base : NULL;
+    if (!region && device_has_room(bytes))
+        finding_blame_host("an allocation");
     if (!region)
         return fail(CORDON_SIM_NO_MEMORY, CALLER, g_strdup_printf("no room for %zu bytes", bytes));
     region->allocated_at = CALLER;

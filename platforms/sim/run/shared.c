@@ -20,8 +20,7 @@ static Region *array_new(const char *name, size_t bytes)
 {
     Region *region = region_new(SPACE_SHARED, name, bytes, 0);
     if (!region) {
-        result_set(sim.result, OUTCOME_ENVIRONMENT_ERROR, "no host memory for shared memory");
-        finding_stop();
+        finding_blame_host("a shared array");
         return NULL;
     }
     memset(region->base, POISON_BYTE, bytes);

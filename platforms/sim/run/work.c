@@ -10,6 +10,7 @@
 #include "platforms/sim/run/undefined.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -90,19 +91,31 @@ static void host_main(void)
 
 /* The linker has dropped what the kernels cannot reach, so a mark that is left stands for code that
  * might run. */
-static bool is_supported(int image_fd, Result *result)
+static bool is_supported(const char *image, size_t size, Result *result)
 {
-    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(image_fd, FALSE, NULL);
-    const char *mark =
-        file ? memmem(g_mapped_file_get_contents(file), g_mapped_file_get_length(file),
-                      UNSUPPORTED_MARK, strlen(UNSUPPORTED_MARK))
-             : NULL;
+    const char *mark = memmem(image, size, UNSUPPORTED_MARK, strlen(UNSUPPORTED_MARK));
     if (!mark)
         return true;
     mark += strlen(UNSUPPORTED_MARK);
     const char *construct = g_strrstr(mark, ": ");
     g_autofree char *place = g_strndup(mark, (size_t)(construct - mark));
     return sim_skip(result, place, construct + 2);
+}
+
+/* A thread_local, or a binding of the C++ library's, can keep an image loaded for good. The loader
+ * would then answer with it for the same file or path, so each load has a copy of its own, whose
+ * descriptor is not given up before the image is. */
+static Fd copy_image(int image_fd, Result *result)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(image_fd, FALSE, NULL);
+    const char *image = file ? g_mapped_file_get_contents(file) : NULL;
+    if (image && !is_supported(image, g_mapped_file_get_length(file), result))
+        return -1;
+    Fd copy = image ? files_in_memory(image, g_mapped_file_get_length(file)) : -1;
+    if (copy < 0)
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot copy the compiled code: %s",
+                   g_strerror(errno));
+    return copy;
 }
 
 static void unload(void)
@@ -121,13 +134,14 @@ static void unload(void)
 
 bool work_run(const Work *work, Result *result)
 {
-    if (!is_supported(work->image_fd, result))
+    g_auto(Fd) copy = copy_image(work->image_fd, result);
+    if (copy < 0)
         return false;
     char *stack = mmap(NULL, HOST_STACK_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (stack == MAP_FAILED || mprotect(stack, HOST_GUARD_BYTES, PROT_NONE) != 0)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no memory for the simulator's stack");
-    g_autofree char *path = files_descriptor_path(work->image_fd);
+    g_autofree char *path = files_descriptor_path(copy);
     g_autofree bool *has_run = g_new0(bool, work->count);
     g_autoptr(GRand) random =
         g_rand_new_with_seed_array((guint32[]){(guint32)work->seed, work->seed >> 32}, 2);
@@ -151,6 +165,8 @@ bool work_run(const Work *work, Result *result)
     bool has_passed = undefined_judge(running.has_passed, result);
     debugger_wait();
     unload();
+    if (dlopen(path, RTLD_NOW | RTLD_NOLOAD))
+        copy = -1;
     munmap(stack, HOST_STACK_BYTES);
     sim = (Sim){.clock = sim.clock};
     return has_passed;

@@ -23,6 +23,7 @@ enum {
     CORDON_SIM_DEFAULT_SHARED_BYTES = (CORDON_SIM_WARP_SIZE == 32 ? 48 : 64) * 1024,
     CORDON_SIM_MAX_SHARED_BYTES = (CORDON_SIM_WARP_SIZE == 32 ? 227 : 64) * 1024,
     CORDON_SIM_MAX_PARAMETER_BYTES = 32764,
+    CORDON_SIM_MEMORY_GIB = 16, /* that it claims to have; more is given if the host has it */
 };
 
 /* Each image exports one of these, as `cordon_sim_image`. */

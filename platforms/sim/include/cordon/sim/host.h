@@ -179,6 +179,8 @@ template <class Kernel> CORDON_CALL(FuncSetCacheConfig)(Kernel *, int) CORDON_NO
 template <class... Types>
 CORDON_CALL(LaunchKernel)(void (*kernel)(Types...), dim3 grid, dim3 block, void **arguments, size_t shared_bytes = 0, CORDON_STREAM)
 { return cordon_call(kernel, arguments), cordon_launch(grid, block, shared_bytes), CORDON_API(PeekAtLastError)(); }
+CORDON_CALL(LaunchKernel)(const void *, dim3, dim3, void **, size_t = 0, CORDON_STREAM)
+CORDON_DONE(cordon_sim_unsupported("a launch through a pointer that has lost the kernel's type"))
 /* clang-format on */
 
 #include "properties.h"

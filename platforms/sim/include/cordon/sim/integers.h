@@ -12,12 +12,15 @@
     CORDON_MIN_MAX(unsigned Type, Type, unsigned Type) CORDON_MIN_MAX(unsigned Type, unsigned Type, Type)
 CORDON_MIN_MAX_SIGNS(int) CORDON_MIN_MAX_SIGNS(long) CORDON_MIN_MAX_SIGNS(long long)
 
+/* HIP lacks some of what follows, and projects that target both define it themselves. */
+#if CORDON_SIM_CUDA
 inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
 inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
 inline long long llmin(long long a, long long b) { return min(a, b); }
 inline long long llmax(long long a, long long b) { return max(a, b); }
 inline unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
 inline unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
+#endif
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
@@ -77,6 +80,7 @@ inline unsigned __fns(unsigned mask, unsigned base, int offset)
 }
 
 /* clang-format off */
+#if CORDON_SIM_CUDA
 #define CORDON_DOT(Type, Byte)                                                                     \
     inline Type __dp4a(Type a, Type b, Type sum)                                                   \
     {                                                                                              \
@@ -102,7 +106,6 @@ inline int __dp4a(char4 a, char4 b, int sum) { return __dp4a(cordon_bits<int>(a)
 #define CORDON_SIMD_U(name, result) CORDON_SIMD_OF(name##4, uint8_t, 0, result) CORDON_SIMD_OF(name##2, uint16_t, 0, result)
 #define CORDON_SIMD_S(name, result) CORDON_SIMD_OF(name##4, int8_t, -128, result) CORDON_SIMD_OF(name##2, int16_t, -32768, result)
 #define CORDON_SIMD(name, result) CORDON_SIMD_U(name##u, result) CORDON_SIMD_S(name##s, result)
-#if CORDON_SIM_CUDA
 CORDON_SIMD_U(__vadd, a + b) CORDON_SIMD_U(__vsub, a - b)
 CORDON_SIMD_U(__vaddus, min(a + b, high)) CORDON_SIMD_S(__vaddss, max(low, min(a + b, high)))
 CORDON_SIMD_U(__vsubus, max(a - b, low)) CORDON_SIMD_S(__vsubss, max(low, min(a - b, high)))

@@ -12,7 +12,7 @@ typedef struct CORDON_EITHER(cudaDeviceProp, hipDeviceProp_t) {
     int maxThreadsPerBlock = CORDON_SIM_MAX_THREADS, maxThreadsPerMultiProcessor = 2048, maxBlocksPerMultiProcessor = 32;
     int maxThreadsDim[3] = {1024, 1024, CORDON_SIM_MAX_BLOCK_Z};
     int maxGridSize[3] = {INT_MAX, CORDON_SIM_MAX_GRID_YZ, CORDON_SIM_MAX_GRID_YZ};
-    size_t totalGlobalMem = 16ULL << 30, totalConstMem = 65536, memPitch = INT_MAX, textureAlignment = 512;
+    size_t totalGlobalMem = (size_t)CORDON_SIM_MEMORY_GIB << 30, totalConstMem = 65536, memPitch = INT_MAX, textureAlignment = 512;
     size_t sharedMemPerBlock = CORDON_SIM_DEFAULT_SHARED_BYTES, sharedMemPerBlockOptin = CORDON_SIM_MAX_SHARED_BYTES;
     size_t sharedMemPerMultiprocessor = CORDON_SIM_MAX_SHARED_BYTES + CORDON_EITHER(1024, 0);
     int regsPerBlock = 65536, regsPerMultiprocessor = 65536, l2CacheSize = 50 << 20;

@@ -2,17 +2,41 @@
 #pragma once
 
 /* clang-format off */
+#if CORDON_SIM_CUDA
+#define CORDON_CONSTRUCTORS(Vector, Type, count, ...)
+#else
+/* Only HIP's have these: from every element, or from one value for all. */
+#define CORDON_CONSTRUCTORS(Vector, Type, count, ...)                                              \
+    Vector() = default;                                                                            \
+    template <class... Values, class = typename cordon_if<sizeof...(Values) == count>::type>       \
+    CORDON_INLINE constexpr Vector(Values... values) : Vector(cordon_elements<Type>{{(Type)values...}}) {} \
+    CORDON_INLINE constexpr explicit Vector(Type a) : Vector(cordon_elements<Type>{{a, a, a, a}}) {} \
+    CORDON_INLINE constexpr explicit Vector(cordon_elements<Type> all) : __VA_ARGS__ {}
+template <class Type> struct cordon_elements { Type at[4]; };
+#endif
+
 #define CORDON_VECTORS_BUT_3(name, Type)                                                           \
     struct name##1 { Type x; };                                                                    \
-    struct alignas(2 * sizeof(Type)) name##2 { Type x, y; };                                       \
-    struct alignas(sizeof(Type) < 4 ? 4 * sizeof(Type) : 16) name##4 { Type x, y, z, w; };         \
+    struct alignas(2 * sizeof(Type)) name##2 {                                                     \
+        Type x, y;                                                                                 \
+        CORDON_CONSTRUCTORS(name##2, Type, 2, x(all.at[0]), y(all.at[1]))                          \
+    };                                                                                             \
+    struct alignas(sizeof(Type) < 4 ? 4 * sizeof(Type) : 16) name##4 {                             \
+        Type x, y, z, w;                                                                           \
+        CORDON_CONSTRUCTORS(name##4, Type, 4, x(all.at[0]), y(all.at[1]), z(all.at[2]), w(all.at[3])) \
+    };                                                                                             \
     inline constexpr name##1 make_##name##1(Type x) { return {x}; }                                \
     inline constexpr name##2 make_##name##2(Type x, Type y) { return {x, y}; }                     \
     inline constexpr name##3 make_##name##3(Type x, Type y, Type z) { return {x, y, z}; }          \
     inline constexpr name##4 make_##name##4(Type x, Type y, Type z, Type w)                        \
     { return {x, y, z, w}; }                                                                       \
     CORDON_HIP_VECTORS(name, Type)
-#define CORDON_VECTORS(name, Type) struct name##3 { Type x, y, z; }; CORDON_VECTORS_BUT_3(name, Type)
+#define CORDON_VECTORS(name, Type)                                                                 \
+    struct name##3 {                                                                               \
+        Type x, y, z;                                                                              \
+        CORDON_CONSTRUCTORS(name##3, Type, 3, x(all.at[0]), y(all.at[1]), z(all.at[2]))            \
+    };                                                                                             \
+    CORDON_VECTORS_BUT_3(name, Type)
 /* clang-format on */
 
 #if CORDON_SIM_CUDA
@@ -58,7 +82,17 @@ template <class Vector, class Element> CORDON_INLINE Vector cordon_splat(Element
     CORDON_FOR_VECTOR Vector &operator sign##=(Vector &a, CORDON_SCALAR b) { return a = a sign b; }
 CORDON_VECTOR_OPERATOR(+) CORDON_VECTOR_OPERATOR(-) CORDON_VECTOR_OPERATOR(*)
 CORDON_VECTOR_OPERATOR(/) CORDON_VECTOR_OPERATOR(&) CORDON_VECTOR_OPERATOR(|)
-CORDON_VECTOR_OPERATOR(^)
+CORDON_VECTOR_OPERATOR(^) CORDON_VECTOR_OPERATOR(%) CORDON_VECTOR_OPERATOR(<<)
+CORDON_VECTOR_OPERATOR(>>)
+CORDON_FOR_VECTOR bool operator==(Vector a, Vector b)
+{
+    bool are_equal = true;
+    for (unsigned at = 0; at < sizeof a / sizeof a.x; at++)
+        are_equal &= ((CORDON_SCALAR *)&a)[at] == ((CORDON_SCALAR *)&b)[at];
+    return are_equal;
+}
+CORDON_FOR_VECTOR bool operator!=(Vector a, Vector b) { return !(a == b); }
+CORDON_FOR_VECTOR Vector operator~(Vector a) { return a ^ -1; }
 CORDON_FOR_VECTOR Vector operator-(Vector a) { return a * -1; }
 /* clang-format on */
 #endif

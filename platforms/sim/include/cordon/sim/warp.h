@@ -15,14 +15,16 @@ CORDON_INLINE int cordon_barrier_or(int site, int vote) { return !!cordon_barrie
 CORDON_INLINE void __threadfence() { cordon_sim_fence(); }
 CORDON_INLINE void __threadfence_block() { cordon_sim_fence(); }
 CORDON_INLINE void __threadfence_system() { cordon_sim_fence(); }
-CORDON_INLINE void __nanosleep(unsigned) { cordon_sim_sleep(); }
 CORDON_INLINE long long clock64() { return cordon_sim_clock(); }
-CORDON_INLINE void __trap() { cordon_sim_trap(); }
 CORDON_INLINE unsigned cordon_lane() { return cordon_thread_rank() % warpSize; }
 /* clang-format on */
 
 #if CORDON_SIM_CUDA
 typedef unsigned cordon_mask;
+/* clang-format off */
+CORDON_INLINE void __nanosleep(unsigned) { cordon_sim_sleep(); }
+CORDON_INLINE void __trap() { cordon_sim_trap(); }
+/* clang-format on */
 #else
 typedef unsigned long long cordon_mask;
 #endif

@@ -1,0 +1,142 @@
+"""The simulator blames a task neither for what it lacks itself, nor for what the host does."""
+
+import fnmatch
+import re
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import MANIFEST, REPOSITORY, kernel
+from test_sim_language import CALL, TWICE, check, host_code
+
+HIP = "platforms: [hip]\n"
+LAUNCH = "twice<<<4, 256>>>(n, x, y);"
+SIM = REPOSITORY / "platforms/sim/include"
+
+
+@pytest.fixture
+def no_toolkits(project):
+    project.env |= dict.fromkeys(("CUDA_HOME", "ROCM_PATH"), str(project.scratch))
+
+
+@pytest.mark.usefixtures("no_toolkits")
+def test_the_vendors_names_are_skipped_wherever_they_stand(project):
+    cuda = {
+        "parameter": (1, kernel(head="__global__ void look(cudaTextureObject_t image) {}")),
+        "error": (9, host_code("return cudaErrorPeerAccessAlreadyEnabled;")),
+        "member": (9, host_code("cudaDeviceProp all; return all.persistingL2CacheMaxSize;")),
+        "tag": (9, host_code("struct cudaFuncAttributes all;")),
+        "untyped": (9, host_code("cudaLaunchKernel((void *)twice, 1, 1, nullptr);")),
+    }
+    hip = {
+        "copy": (9, host_code("hipMemcpyDtoD(y, x, 4);")),
+        "intrinsic": (5, kernel("y[i] = __ballot64(1);")),
+        "library": (5, kernel("y[i] = __ocml_exp_f32(1);")),
+        "vector": (
+            1,
+            kernel(head="typedef float two __attribute__((ext_vector_type(2)));"),
+        ),
+    }
+    for platform, sources, more in ("cudasim", cuda, ""), ("hipsim", hip, HIP):
+        for name, (_, source) in sources.items():
+            manifest = CALL if "solve" in source else MANIFEST
+            project.kernel_task(name, source, manifest + more)
+        run = project.run(*sources, platform=platform)
+        check(run, {name: ("skip", line, "cannot run") for name, (line, _) in sources.items()})
+
+
+@pytest.mark.usefixtures("no_toolkits")
+def test_a_mistake_that_looks_like_a_vendors_name_fails(project):
+    sources = {
+        "own_function": ("y[i] = norm(1, 2);", "__device__ float norm(float a) { return a; }"),
+        "own_prefix": ("y[i] = cuScale(1);", ""),
+        "own_member": ("y[i] = Thing().uuid;", "struct Thing {};"),
+        "other_vendor": ("hipDeviceptr_t pointer;", ""),
+        "invented": ("y[i] = cudaMemcpyDtoH;", ""),
+        "quoted_error": ('printf("No space left on device", j);', ""),
+    }
+    for name, source in sources.items():
+        project.kernel_task(name, kernel(*source))
+    check(project.run(), {name: ("build_error", 5, "error") for name in sources})
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    ("vendor", "header"),
+    [("cuda", "/usr/local/cuda/include/cuda_runtime.h"), ("hip", "/usr/include/hip/hip_runtime.h")],
+)
+def test_each_name_of_the_runtime_api_is_there_or_known_to_be_lacking(vendor, header):
+    def names(*arguments):
+        command = ["g++", "-xc++", "-E", "-P", "-dD", *arguments]
+        text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        return set(re.findall(rf"\b{vendor}[A-Z]\w+\b(?<!_spt)(?<!_st)(?<!_enum)", text))
+
+    if not Path(header).exists():
+        pytest.skip(f"no {header}")
+    theirs = names("-D__HIP_PLATFORM_AMD__", header)
+    width = f"-DCORDON_SIM_WARP_SIZE={32 if vendor == 'cuda' else 64}"
+    ours = names(width, f"-I{REPOSITORY}/platforms/include", SIM / "cordon/sim/prelude.h")
+    lines = (SIM / "cordon/sim/lacking.txt").read_text().replace("@", vendor).splitlines()
+    globs = [
+        word for line in lines if line.startswith((vendor, "both")) for word in line.split()[1:]
+    ]
+    assert len(theirs) > 500
+    listed = {name for glob in globs for name in fnmatch.filter(theirs, glob)}
+    parameters = {"cudaVersion", "hipDeviceCount"}
+    assert " ".join(sorted(theirs - ours - listed - parameters)) == ""
+
+
+@pytest.mark.usefixtures("no_toolkits")
+def test_hip_vectors_and_a_projects_own_shims_for_cuda_run(project):
+    head = "__device__ int __dp4a(int a, int b, int c) { return c; } __device__ void __trap() {}"
+    body = """int2 two = (int2(5, 9) % 4 << 1) >> int2(0); float4 in(i < n ? x[i] : 0);
+        if (i < n && two == make_int2(2, 2) && ~two != two) y[i] = __dp4a(0, 0, two.y) * in.w;"""
+    project.kernel_task("t", kernel(body, head), MANIFEST + HIP)
+    run = project.run(platform="hipsim")
+    assert run.verdicts == {"t": "pass"}, run
+
+
+def test_flags_are_taken_in_each_of_their_spellings(project):
+    for name in "abcd":
+        project.write(f"{name}/{name}.h", f"#define {name.upper()} 1\n")
+    flags = "-isystem=a, --include-path, b, --pre-include=c/c.h, -isystemd, --define-macro=E=2"
+    head = "".join(f"#include <{name}.h>\n" for name in "abd")
+    source = kernel(TWICE.replace("2", "A * B * C * D * E"), head)
+    project.kernel_task("t", source, MANIFEST + f"flags: [{flags}]\n")
+    run = project.run()
+    assert run.verdicts == {"t": "pass"}, run
+
+
+# The C++ library binds to these instances of its templates, and so could keep the image loaded.
+LINGERS = """#include <sstream>
+#include <string>
+template class std::basic_string<char>;
+template class std::basic_stringbuf<char>;
+thread_local std::string text = "long enough to be allocated, and to need its destructor";
+__device__ int calls;
+__global__ void count(float *y) { __shared__ int seen; seen = calls++; if (seen) *y = 0; }"""
+
+
+def test_each_case_and_task_gets_a_fresh_image(project):
+    for name, factor in ("a_right", "2"), ("b_wrong", "3"):
+        source = host_code(f'text += "."; {LAUNCH} count<<<1, 1>>>(y);', LINGERS)
+        project.kernel_task(name, source.replace("2 * x", f"{factor} * x"), CALL)
+    for cases in [], ["--all"]:
+        run = project.run(*cases, "-d", 0, "--isolation", "worker", "--retries", 0)
+        assert run.verdicts == {"a_right": "pass", "b_wrong": "fail"}, run
+        assert run.outcomes("b_wrong")[0] == "mismatch"
+
+
+@pytest.mark.unsanitized
+def test_an_allocation_that_only_the_host_refuses_is_the_hosts_fault(project):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (64 << 30, 64 << 30))
+
+    many = "float *d; for (int k = 0; k < 100; k++) cudaMalloc(&d, 4);"
+    huge = "float *d; if (cudaMalloc(&d, 1ULL << 40) && cudaGetLastError())"
+    project.kernel_task("many", host_code(many), CALL)
+    project.kernel_task("huge", host_code(huge + LAUNCH), CALL)
+    run = project.run(preexec_fn=limit)
+    assert run.verdicts == {"huge": "pass", "many": "not_run"}, run
+    assert "ulimit -v" in run.task("many")["message"]
