@@ -8,7 +8,7 @@ enum { LONGEST_COMPARED_NAME = 63 };
 int text_index(const char *const *names, const char *name)
 {
     for (int i = 0; name && names[i]; i++)
-        if (strcmp(names[i], name) == 0)
+        if (*names[i] == *name && strcmp(names[i], name) == 0)
             return i;
     return -1;
 }

@@ -11,7 +11,7 @@ typedef enum { NODE_NULL, NODE_TEXT, NODE_LIST, NODE_MAP } NodeKind;
 typedef struct Node {
     NodeKind kind;
     int line;
-    size_t weight; /* nodes below it, with aliases expanded */
+    size_t weight; /* bytes that it would take with aliases expanded; see docs/limits.md */
     char *text;
     GPtrArray *keys;  /* of a map: text nodes */
     GPtrArray *items; /* of a list, or the values of a map */
@@ -24,7 +24,8 @@ typedef struct {
     GPtrArray *nodes;
 } Document;
 
-/* Never NULL. Merge keys are applied, and a repeated key is an error. */
+/* Never NULL. Merge keys are applied. What YAML would read otherwise than it looks is an error: a
+ * repeated key, a tag, or a word processor's quotes and spaces. */
 Document *document_load(const char *path, const char *name);
 void document_free(Document *document);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)

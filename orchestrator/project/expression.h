@@ -5,10 +5,11 @@
 #include "base/outcome.h"
 #include "golden/case.h"
 
-#define EXPRESSION_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
-
 /* `c` may be NULL. */
 bool expression_evaluate(const char *text, const Case *c, Number *value, GError **error);
+
+/* How many letters, digits and _ the text starts with. */
+size_t expression_name_length(const char *text);
 
 /* Whether any name in the text is a parameter of the case. */
 bool expression_uses_parameter(const char *text, const Case *c);

@@ -8,8 +8,9 @@
 const Node *field(const Node *map, const char *key)
 {
     for (guint i = 0; map && map->kind == NODE_MAP && i < map->keys->len; i++) {
+        const char *name = field_key(map, i)->text;
         const Node *value = map->items->pdata[i];
-        if (g_str_equal(field_key(map, i)->text, key))
+        if (*name == *key && g_str_equal(name, key))
             return value->kind == NODE_NULL ? NULL : value;
     }
     return NULL;
@@ -28,7 +29,7 @@ const Node *field_at(const Node *list, guint index)
 guint field_map_size(Document *document, const Node *map, const char *example)
 {
     if (map && map->kind != NODE_MAP && map->kind != NODE_NULL)
-        document_fail(document, map, "expected a map, such as %s", example);
+        document_fail(document, map, "expected a map; write one such as %s", example);
     return map && map->kind == NODE_MAP ? map->keys->len : 0;
 }
 
@@ -42,18 +43,47 @@ const Node *field_value(const Node *map, guint index)
     return map->items->pdata[index];
 }
 
+static bool is_name(const char *text)
+{
+    return *text && !g_ascii_isdigit(*text) && !text[expression_name_length(text)];
+}
+
+/* As in Docker Compose and GitLab CI. */
+static bool holds_anchors(const Node *key)
+{
+    return g_str_has_prefix(key->text, "x-") || key->text[0] == '.';
+}
+
+/* Inside braces, what follows the comma of `gemm<32, 8>` or `(16, 16)` is a key with no value. */
+static void refuse_stray(Document *document, const Node *key, const Node *value)
+{
+    if (value->kind == NODE_NULL)
+        document_fail(document, key,
+                      "'%s' stands alone; put a space after each ':', a list in [ ], and text that "
+                      "holds a comma in quotes",
+                      key->text);
+}
+
 void field_check_keys(Document *document, const Node *map, const char *const *keys,
                       const char *example)
 {
-    for (guint i = 0; i < field_map_size(document, map, example); i++)
-        field_choice(document, field_key(map, i), "key", keys, 0);
+    for (guint i = 0; i < field_map_size(document, map, example); i++) {
+        const Node *key = field_key(map, i);
+        if (text_index(keys, key->text) >= 0 || (map == document->root && holds_anchors(key)))
+            continue;
+        if (!is_name(key->text))
+            refuse_stray(document, key, field_value(map, i));
+        field_choice(document, key, "key", keys, 0);
+    }
 }
 
 const char *field_text(Document *document, const Node *node)
 {
     if (node && !node->text)
         document_fail(document, node, "expected a single value, not a %s",
-                      node->kind == NODE_MAP ? "map; put text that holds ': ' in quotes" : "list");
+                      node->kind == NODE_MAP
+                          ? "map; put text that holds ': ' in quotes"
+                          : "list; remove the brackets, or put the text in quotes");
     return !node ? NULL : node->text ? node->text : "";
 }
 
@@ -111,19 +141,29 @@ int64_t field_integer(Document *document, const Node *node, const Case *c, const
     if (number_integer(number, &value) && value >= min && value <= max)
         return value;
     g_autofree char *in_case = c ? g_strdup_printf(" in case '%s'", c->name) : g_strdup("");
-    document_fail(document, node,
-                  "%s is %.17g%s; make it a whole number from %" G_GINT64_FORMAT
-                  " to %" G_GINT64_FORMAT,
-                  what, number_real(number), in_case, min, max);
+    bool was_divided = number.is_real && node && node->text && strchr(node->text, '/');
+    document_fail(
+        document, node,
+        "%s is %.17g%s; make it a whole number from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT "%s",
+        what, number_real(number), in_case, min, max,
+        was_divided ? ": / rounds only integers, so write 1000000, not 1e6 or 1000000.0" : "");
     return min;
 }
 
 const char *field_name(Document *document, const Node *node)
 {
     const char *text = field_text(document, node);
-    if (!*text || g_ascii_isdigit(*text) || text[strspn(text, EXPRESSION_NAME_CHARACTERS)])
-        document_fail(
-            document, node,
-            "'%s' is not a name; use letters, digits and _, and put a space after each ':'", text);
+    if (!is_name(text))
+        document_fail(document, node, "'%s' is not a name; %s", text,
+                      g_ascii_isdigit(*text)
+                          ? "start with a letter, and write a number with no comma"
+                          : "use letters, digits and _, and put a space after each ':'");
     return text;
+}
+
+guint field_limit(Document *document, const Node *node, guint count, guint limit, const char *what)
+{
+    if (count > limit)
+        document_fail(document, node, "more than %u %s; split the task", limit, what);
+    return document->error ? 0 : count;
 }

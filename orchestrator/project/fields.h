@@ -16,7 +16,8 @@ guint field_map_size(Document *document, const Node *map, const char *example);
 const Node *field_key(const Node *map, guint index);
 const Node *field_value(const Node *map, guint index);
 
-/* Requires a map with none but these keys. */
+/* Requires a map with none but these keys. At the top of a file, any that starts with `x-` or a dot
+ * is ignored, as a place for anchors. */
 void field_check_keys(Document *document, const Node *map, const char *const *keys,
                       const char *example);
 
@@ -36,3 +37,9 @@ int64_t field_integer(Document *document, const Node *node, const Case *c, const
 
 /* Requires a C identifier. */
 const char *field_name(Document *document, const Node *node);
+
+/* Of a task's parameters, tensors, launches, arguments and defines, each. */
+enum { FIELD_MAX_ENTRIES = 256 };
+
+/* Returns `count`, or 0 once there is an error: a loop over the entries then does nothing. */
+guint field_limit(Document *document, const Node *node, guint count, guint limit, const char *what);

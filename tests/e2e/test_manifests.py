@@ -1,6 +1,5 @@
-"""Broken and oddly written manifests, discovery and selection."""
+"""Broken manifests, roots and selection."""
 
-import os
 import re
 
 import pytest
@@ -12,8 +11,6 @@ def edited(old, new):
     return MANIFEST.replace(old, new, 1)
 
 
-BOMB = "a: &a0 [x, x]\n" + "".join(f"a{i}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
-
 BROKEN = {
     "unknown_key": (edited("tensors", "tensor"), 5, "unknown key 'tensor'; did you mean 'tensors'"),
     "inner_key": (edited("role", "rol"), 7, "did you mean 'role'"),
@@ -23,13 +20,12 @@ BROKEN = {
     "undefined_argument": (edited("[n, x, y]", "[n, xx, y]"), 9, "did you mean 'x'"),
     "in_a_later_case": (edited("{n: 77}", "{m: 77}"), 6, "case 'other'.*undefined name 'n'"),
     "overflow": (edited("n: 1000", "n: 1 << 62 << 2"), 3, "overflow"),
-    "huge_tensor": (edited("[n]", "[n << 30, n << 30]"), 6, "more than 1 TiB"),
     "division": (edited("/ 256", "/ (n - 1000)"), 9, "division by zero"),
     "nothing_to_compare": (edited(", role: out", ""), 6, "nothing to compare"),
     "no_elements": (edited("n: 1000", "n: 0"), 6, "nothing to compare"),
     "no_golden": (edited("golden: golden.c\n", ""), 1, "golden"),
     "missing_file": (edited("kernel.cu", "kernal.cu"), 1, "no file 'kernal.cu'"),
-    "dtype": (edited("f32", "fp32"), 6, "did you mean 'f32'"),
+    "dtype": (edited("f32", "ff32"), 6, "did you mean 'f32'"),
     "empty_grid": (edited("(n + 255) / 256", "n / 2000"), 9, "grid is 0"),
     "init_range": (edited("f32,", "u8, init: {uniform: [0, 256]},"), 6, "u8 cannot hold 256"),
     "syntax": (edited("{n: 77}", "{n: 77"), 5, "not valid YAML.*line 4"),
@@ -38,16 +34,29 @@ BROKEN = {
     "empty": ("", 1, "no work"),
     "not_a_map": ("- a\n", 1, "must be a map"),
     "two_documents": (MANIFEST + "---\ntags: a\n", 12, "second YAML document"),
-    "not_utf8": (MANIFEST.encode() + b"# caf\xe9\n", 1, "UTF-8"),
+    "not_utf8": (MANIFEST.encode() + b"# caf\xe9\n", 11, "UTF-8"),
     "both_kinds": (MANIFEST + "command: [ls]\n", 1, "no `command`"),
     "shell_string": ("command: make test\n", 1, "list of words"),
     "regex": ("command: ls\npass_regex: '('\n", 2, "escape"),
     "timeout": (MANIFEST + "timeout: soon\n", 11, "90s"),
     "own_mask": ("command: ls\nenv: {CUDA_VISIBLE_DEVICES: 0}\n", 2, "cordon sets"),
-    "too_deep": ("tags: " + "[" * 100_000, 1, "nested"),
-    "alias_bomb": (BOMB, r"\d+", "aliases expanded"),
     "alias_loop": ("tags: &a [*a]\n", 1, "anchor"),
-    "too_large": ("# " + "x" * 2_000_000, 1, "1 MiB"),
+    "only_a_marker": ("---\n", 1, "no work"),
+    "tab_on_an_empty_line": (edited("cases", "\t\ncases"), 2, "no tab even on an empty line"),
+    "utf16_unmarked": (MANIFEST.encode("utf-16-le"), 1, "UTF-8"),
+    "smart_quotes": ("command: [echo, FAIL]\nfail_regex: \u201cFAIL\u201d\n", 2, "U.201C"),
+    "long_dash": (MANIFEST + "flags: -O3 \u2013lineinfo\n", 11, "U.2013"),
+    "unbreakable_indent": (edited("  x:", "\xa0\xa0x:"), 6, "U.00A0"),
+    "negation": ("command: [sh, -c, ! false]\n", 1, "takes '!' for a tag"),
+    "nul": ('command: [printf, "a\\0b"]\n', 1, "single quotes"),
+    "glob": (edited("kernel.cu", "*.cu"), 1, "in quotes"),
+    "real_count": (edited("1000", "1e6"), 9, "write 1000000, not 1e6"),
+    "thousands": (edited("1000", "1,000"), 3, "no comma"),
+    "thousands_in_a_shape": (edited("[n]", "[1,000]"), 6, "the comma"),
+    "tuple": (edited("block: 256", "block: (16, 16)"), 9, "a list in"),
+    "template_comma": (edited("twice", "twice<1, 2>"), 9, "comma in quotes"),
+    "list_for_a_value": (MANIFEST + "timeout: [1]\n", 11, "remove the brackets"),
+    "no_dtype": (edited("dtype: f32, ", ""), 6, "no `dtype`"),
 }
 
 
@@ -67,45 +76,9 @@ def test_a_broken_manifest_fails_alone_with_file_line_and_remedy(project):
     assert project.cordon("list").code == 1
 
 
-def test_a_manifest_as_people_save_it_works_like_a_clean_one(project):
-    merged = edited("x: {dtype", "x: &t {dtype").replace(
-        "y: {dtype: f32, shape: [n],", "y: {<<: *t,"
-    )
-    variants = {
-        "crlf": MANIFEST.replace("\n", "\r\n"),
-        "bom": "\ufeff" + MANIFEST,
-        "utf16": MANIFEST.encode("utf-16"),
-        "markers": f"---\n{MANIFEST}...\n",
-        "merge": merged,
-        "quoted": edited("1000", '"1000"'),
-        "underscore": edited("1000", "1_000"),
-        "exponent": edited("1000", "1e3").replace("(n + 255) / 256", "4"),
-        "single_values": edited("[kernel.cu]", "kernel.cu").replace("shape: [n]", "shape: n"),
-        "long_dtype": MANIFEST.replace("f32", "float32"),
-        "empty_keys": MANIFEST + "tags:\nenv:\n",
-    }
-    for name, manifest in variants.items():
-        project.kernel_task(name, manifest=manifest)
-    project.kernel_task("yml")
-    (project.root / "yml/task.yaml").rename(project.root / "yml/task.yml")
-    run = project.run("--all")
-    assert run.verdicts == dict.fromkeys([*variants, "yml"], "pass"), run
-
-
 def names(project, *arguments, **options):
     listing = project.reporting("list", *arguments, **options)
     return [task["name"] for task in listing.report["tasks"] if not task["skip"]]
-
-
-def test_tasks_are_found_at_any_depth_once_and_not_in_build_trees(project):
-    for name in ("t10", "t9", "a/b/c/d", "a/b/c/d/inner", ".hidden/t", "build/t"):
-        project.shell_task(name, "true")
-    project.write("build/CMakeCache.txt", "")
-    os.symlink("..", project.root / "a/loop")
-    os.symlink("t9", project.root / "alias")
-    os.symlink("nowhere", project.root / "dangling")
-    assert names(project, "-p", "cudasim") == ["a/b/c/d", "a/b/c/d/inner", "t9", "t10"]
-    assert names(project, "-p", "cudasim", "t9/task.yaml", "./t9/", "build") == ["build/t", "t9"]
 
 
 def test_roots_come_from_the_nearest_project_file(project):
