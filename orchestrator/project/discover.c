@@ -1,5 +1,7 @@
 /* The walk that finds task directories. */
 #include "base/files.h"
+#include "base/text.h"
+#include "golden/parallel.h"
 #include "orchestrator/project/project.h"
 
 #include <dirent.h>
@@ -8,8 +10,22 @@
 #include <string.h>
 #include <sys/stat.h>
 
+enum { MOST_THREADS = 4, MANIFESTS_PER_RANGE = 128 };
+
+static const char *const MANIFESTS[] = {"task.yaml", "task.yml", NULL};
+
+/* What marks a directory that a tool has filled, perhaps with copies of tasks. */
+static const char *const BUILD_MARKS[] = {"CMakeCache.txt", "meson-private", "pyvenv.cfg",
+                                          "conda-meta",     "CACHEDIR.TAG",  NULL};
+
+typedef struct {
+    char *directory;
+    bool has[2]; /* each of MANIFESTS */
+} Found;
+
 typedef struct {
     const Project *project;
+    GArray *found;
     GPtrArray *tasks, *warnings;
     GHashTable *visited;
     /* Links wait until the real directories are done, so a task is named by its real path. */
@@ -17,33 +33,54 @@ typedef struct {
 } Walk;
 
 typedef struct {
-    bool has_yaml, has_yml, is_build_tree;
+    Found found;
+    bool has_build_mark, has_cmake_lists;
     GPtrArray *directories, *links;
 } Listing;
 
-static void add_task(const Walk *walk, const char *directory, const Listing *listing)
+static void load_tasks(int64_t begin, int64_t end, void *data)
 {
-    Task *task =
-        task_load(walk->project->root, directory, listing->has_yaml ? "task.yaml" : "task.yml");
-    if (listing->has_yaml && listing->has_yml && !task->error)
-        task->error =
-            g_strdup_printf("%s/task.yml:1: there is a task.yaml too; remove one", task->name);
-    for (char **root = walk->project->hardware_roots; *root; root++)
-        task->is_simulated &= !files_below(*root, directory);
-    g_ptr_array_add(walk->tasks, task);
+    const Walk *walk = data;
+    for (int64_t i = begin; i < end; i++) {
+        const Found *found = &g_array_index(walk->found, Found, i);
+        Task *task = task_load(walk->project->root, found->directory, MANIFESTS[!found->has[0]]);
+        if (found->has[0] && found->has[1] && !task->error)
+            task->error =
+                g_strdup_printf("%s/task.yml:1: there is a task.yaml too; remove one", task->name);
+        for (char **root = walk->project->hardware_roots; *root; root++)
+            task->is_simulated &= !files_below(*root, found->directory);
+        walk->tasks->pdata[i] = task;
+        g_free(found->directory);
+    }
 }
 
-static void list_entry(const char *directory, const struct dirent *entry, Listing *listing)
+/* As Notepad saves it, or as a file system that ignores case lets it be. */
+static bool is_misnamed(const char *name)
+{
+    static const char *const NEAR[] = {"task.yaml", "task.yml", "task.yaml.txt", "task.yml.txt"};
+    for (size_t i = 0; i < G_N_ELEMENTS(NEAR); i++)
+        if (g_ascii_strcasecmp(name, NEAR[i]) == 0)
+            return true;
+    return false;
+}
+
+static void list_entry(const Walk *walk, const char *directory, const struct dirent *entry,
+                       Listing *listing)
 {
     const char *name = entry->d_name;
-    listing->has_yaml |= g_str_equal(name, "task.yaml");
-    listing->has_yml |= g_str_equal(name, "task.yml");
-    listing->is_build_tree |=
-        g_str_equal(name, "CMakeCache.txt") || g_str_equal(name, "pyvenv.cfg");
-    if (name[0] == '.' || entry->d_type == DT_REG || g_str_equal(name, "node_modules"))
+    if (name[0] == '.' || g_str_equal(name, "node_modules"))
         return;
-    g_ptr_array_add(entry->d_type == DT_DIR ? listing->directories : listing->links,
-                    g_build_filename(directory, name, NULL));
+    int manifest = text_index(MANIFESTS, name);
+    if (manifest >= 0)
+        listing->found.has[manifest] = true;
+    else if (is_misnamed(name))
+        g_ptr_array_add(walk->warnings,
+                        g_strdup_printf("%s/%s was not read; name it task.yaml", directory, name));
+    listing->has_build_mark |= text_index(BUILD_MARKS, name) >= 0;
+    listing->has_cmake_lists |= g_str_equal(name, "CMakeLists.txt");
+    if (entry->d_type != DT_REG)
+        g_ptr_array_add(entry->d_type == DT_DIR ? listing->directories : listing->links,
+                        g_build_filename(directory, name, NULL));
 }
 
 static void queue_all(GQueue *queue, GPtrArray *paths)
@@ -69,14 +106,25 @@ static void visit(Walk *walk, const char *directory, bool was_named)
     if (g_hash_table_add(walk->visited,
                          g_strdup_printf("%lx:%lx", (long)info.st_dev, (long)info.st_ino)))
         for (const struct dirent *entry; (entry = readdir(stream));)
-            list_entry(directory, entry, &listing);
+            list_entry(walk, directory, entry, &listing);
     closedir(stream);
-    if (listing.has_yaml || listing.has_yml)
-        add_task(walk, directory, &listing);
-    else if (listing.is_build_tree && !was_named)
+    if (listing.found.has[0] || listing.found.has[1]) {
+        listing.found.directory = g_strdup(directory);
+        g_array_append_val(walk->found, listing.found);
+    } else if (listing.has_build_mark && !listing.has_cmake_lists && !was_named) {
+        /* With its CMakeLists.txt it is a source tree, built in place. */
         return;
+    }
     queue_all(&walk->directories, directories);
     queue_all(&walk->links, links);
+}
+
+/* Such a link would take the search out of its root, and perhaps over the whole machine. */
+static bool leads_upwards(const char *link)
+{
+    g_autofree char *parent = g_path_get_dirname(link);
+    g_autofree char *from = realpath(parent, NULL), *to = realpath(link, NULL);
+    return from && to && files_below(to, from);
 }
 
 /* The directory that a command-line argument means: a manifest stands for its task. */
@@ -92,7 +140,7 @@ static char *resolve(const Project *project, const char *argument, GError **erro
     const char *chosen = files_below(project->root, real) ? real : path;
     if (g_file_test(chosen, G_FILE_TEST_IS_DIR))
         return g_strdup(chosen);
-    if (g_str_has_suffix(path, "/task.yaml") || g_str_has_suffix(path, "/task.yml"))
+    if (text_index(MANIFESTS, strrchr(path, '/') + 1) >= 0)
         return g_path_get_dirname(path);
     error_set(error, "%s is a file; name its task's directory", argument);
     return NULL;
@@ -119,17 +167,23 @@ GPtrArray *project_discover(const Project *project, char *const *paths, GPtrArra
     }
     g_auto(GStrv) starts = g_strv_builder_end(builder);
     g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(Found));
     Walk walk = {.project = project,
+                 .found = found,
                  .tasks = g_ptr_array_new_with_free_func((GDestroyNotify)task_free),
                  .warnings = warnings,
                  .visited = visited};
     for (char **start = starts; *start; start++)
         visit(&walk, *start, true);
     while (walk.directories.length || walk.links.length) {
-        g_autofree char *directory =
-            g_queue_pop_head(walk.directories.length ? &walk.directories : &walk.links);
-        visit(&walk, directory, false);
+        bool is_link = !walk.directories.length;
+        g_autofree char *directory = g_queue_pop_head(is_link ? &walk.links : &walk.directories);
+        if (!is_link || !leads_upwards(directory))
+            visit(&walk, directory, false);
     }
+    g_ptr_array_set_size(walk.tasks, (int)found->len);
+    parallel_ranges(found->len, MANIFESTS_PER_RANGE, (int)MIN(g_get_num_processors(), MOST_THREADS),
+                    load_tasks, &walk);
     g_ptr_array_sort(walk.tasks, by_name);
     return walk.tasks;
 }

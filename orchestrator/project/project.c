@@ -4,24 +4,28 @@
 
 #include <stdlib.h>
 
-#define PROJECT_FILE "cordon.yaml"
-
-/* Returns the project file's path, or NULL with the working directory as the root. */
-static char *find_root(const char *working_directory, char **root)
+static bool holds(const char *directory, const char *name)
 {
-    *root = g_strdup(working_directory);
-    for (g_autofree char *directory = g_strdup(*root);;) {
-        g_autofree char *path = g_build_filename(directory, PROJECT_FILE, NULL);
-        if (g_file_test(path, G_FILE_TEST_EXISTS)) {
-            g_free(*root);
-            *root = g_steal_pointer(&directory);
-            return g_steal_pointer(&path);
-        }
-        if (g_str_equal(directory, "/"))
-            return NULL;
-        g_autofree char *child = directory;
-        directory = g_path_get_dirname(child);
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    return g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK);
+}
+
+/* The nearest project file at or above the directory, which then becomes the root; or NULL. */
+static Document *find_file(const char *directory, char **root)
+{
+    bool has_yaml = holds(directory, "cordon.yaml"), has_yml = holds(directory, "cordon.yml");
+    if (!has_yaml && !has_yml) {
+        g_autofree char *parent = g_path_get_dirname(directory);
+        return g_str_equal(parent, directory) ? NULL : find_file(parent, root);
     }
+    g_free(*root);
+    *root = g_strdup(directory);
+    const char *name = has_yaml ? "cordon.yaml" : "cordon.yml";
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    Document *document = document_load(path, name);
+    if (has_yaml && has_yml)
+        document_fail(document, NULL, "there is a cordon.yml too; remove one");
+    return document;
 }
 
 /* A listed directory must exist; the usual one need not. */
@@ -51,8 +55,8 @@ Project *project_load(GError **error)
         return NULL;
     }
     g_autoptr(Project) project = g_new0(Project, 1);
-    g_autofree char *path = find_root(working_directory, &project->root);
-    g_autoptr(Document) document = path ? document_load(path, PROJECT_FILE) : NULL;
+    project->root = g_strdup(working_directory);
+    g_autoptr(Document) document = find_file(working_directory, &project->root);
     if (document)
         field_check_keys(document, document->root, KEYS, "");
     project->roots = read_roots(document, project->root, "roots", "examples");

@@ -9,7 +9,7 @@
 gboolean pretend_file_test(const char *path, GFileTest test) __asm__("__wrap_g_file_test");
 gboolean pretend_file_test(const char *path, GFileTest test)
 {
-    return !strstr(path, "missing");
+    return !strstr(path, "missing") && !g_str_has_suffix(path, "/cordon.yml");
 }
 
 static void check_message(const char *message)
