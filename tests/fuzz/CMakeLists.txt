@@ -17,7 +17,9 @@ endfunction()
 
 cordon_fuzz(expression)
 cordon_fuzz(npy)
+
 cordon_fuzz(journal tests/stored/*.jsonl)
+target_sources(fuzz_journal PRIVATE json_lines.c)
 
 cordon_fuzz(manifest examples/task.yaml st/task.yaml)
 target_link_options(fuzz_manifest PRIVATE LINKER:--wrap=g_file_test)
