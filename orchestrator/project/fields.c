@@ -29,7 +29,7 @@ const Node *field_at(const Node *list, guint index)
 guint field_map_size(Document *document, const Node *map, const char *example)
 {
     if (map && map->kind != NODE_MAP && map->kind != NODE_NULL)
-        document_fail(document, map, "expected a map; write one such as %s", example);
+        document_fail(document, map, "expected a map, such as %s", example);
     return map && map->kind == NODE_MAP ? map->keys->len : 0;
 }
 

@@ -16,7 +16,7 @@ static void check_message(const char *message)
 {
     const char *line = message + strlen("cordon.yaml:");
     g_assert(g_str_has_prefix(message, "cordon.yaml:") && *line >= '1' && *line <= '9');
-    g_assert(strstr(message, "; "));
+    g_assert(strstr(message, "; ") || strstr(message, ", such as "));
 }
 
 static void check_plan(const Plan *plan)
