@@ -7,9 +7,14 @@
 
 enum { UNUSED_COPY_LIFE_S = 7 * 24 * 60 * 60 };
 
-static bool copy_entry(const char *from, const char *to, const char *cache, GError **error);
+typedef struct {
+    const char *cache;
+    bool has_relinked; /* a path that was there now leads elsewhere, by a link */
+} Copy;
 
-static bool copy_directory(const char *from, const char *to, const char *cache, GError **error)
+static bool copy_entry(const char *from, const char *to, Copy *copy, GError **error);
+
+static bool copy_directory(const char *from, const char *to, Copy *copy, GError **error)
 {
     g_autoptr(GDir) sources = g_dir_open(from, 0, error);
     g_mkdir(to, 0777);
@@ -27,7 +32,7 @@ static bool copy_directory(const char *from, const char *to, const char *cache, 
         g_autofree char *source = g_build_filename(from, link->data, NULL);
         g_autofree char *target = g_build_filename(to, link->data, NULL);
         /* A working copy may hold the cache, and so this very copy. */
-        if (!g_str_equal(source, cache) && !copy_entry(source, target, cache, error))
+        if (!g_str_equal(source, copy->cache) && !copy_entry(source, target, copy, error))
             return false;
     }
     return true;
@@ -44,20 +49,33 @@ static bool copy_file(const char *from, const char *to, mode_t mode, GError **er
                                     (int)(mode & 0777) | S_IWUSR, error);
 }
 
-static bool copy_entry(const char *from, const char *to, const char *cache, GError **error)
+static bool copy_entry(const char *from, const char *to, Copy *copy, GError **error)
 {
     GStatBuf source = {0}, target = {0};
     g_lstat(from, &source);
     g_lstat(to, &target);
+    g_autofree char *link = S_ISLNK(source.st_mode) ? g_file_read_link(from, NULL) : NULL;
+    g_autofree char *old_link = link ? g_file_read_link(to, NULL) : NULL;
+    copy->has_relinked |= link && target.st_mode && g_strcmp0(link, old_link) != 0;
     if ((source.st_mode ^ target.st_mode) & (S_IFMT | S_IXUSR) || S_ISLNK(target.st_mode))
         files_remove_tree(to);
     if (S_ISDIR(source.st_mode))
-        return copy_directory(from, to, cache, error);
+        return copy_directory(from, to, copy, error);
     if (S_ISREG(source.st_mode))
         return copy_file(from, to, source.st_mode, error);
-    g_autofree char *link = g_file_read_link(from, NULL);
     return !link || symlink(link, to) == 0 ||
            error_set(error, "cannot write %s: %s", to, g_strerror(errno));
+}
+
+/* A build sees the time of the file behind a link, so when a link turns, every file is made new. */
+static bool copy_tree(const char *from, const char *to, const char *cache, GError **error)
+{
+    Copy copy = {cache};
+    bool is_copied = copy_directory(from, to, &copy, error);
+    if (!copy.has_relinked)
+        return is_copied;
+    files_remove_tree(to);
+    return is_copied && copy_directory(from, to, &copy, error);
 }
 
 static bool leave_empty(const char *directory, const void *unused, GError **error)
@@ -78,7 +96,7 @@ Fd copy_take(const Clone *clone, const char *owner, const char *source, bool sou
                      g_str_equal(copied, source)))
         return held;
     g_unlink(stamp);
-    if (!copy_directory(source, *path, cache, error) ||
+    if (!copy_tree(source, *path, cache, error) ||
         !g_file_set_contents_full(stamp, source, -1, G_FILE_SET_CONTENTS_NONE, 0666, error))
         files_close(&held);
     shelf_trim(cache, shelf, 0, UNUSED_COPY_LIFE_S);

@@ -139,14 +139,16 @@ static bool is_in_step(const Clone *clone, git_remote *remote, const char *name)
 
 static bool is_up_to_date(const Clone *clone, git_remote *remote, const char *const *revisions)
 {
+    /* Where git looks for a name. */
+    static const char *const PLACES[] = {"", "refs/", "refs/tags/", "refs/heads/"};
     for (; *revisions; revisions++) {
         g_autoptr(git_commit) commit = clone_find(clone, *revisions);
-        g_autofree char *name = g_strndup(*revisions, strcspn(*revisions, "~^"));
-        g_autofree char *branch = g_strconcat("refs/heads/", name, NULL);
-        g_autofree char *tag = g_strconcat("refs/tags/", name, NULL);
-        if (!commit || !is_in_step(clone, remote, name) || !is_in_step(clone, remote, branch) ||
-            !is_in_step(clone, remote, tag))
-            return false;
+        for (size_t i = 0; i < G_N_ELEMENTS(PLACES); i++) {
+            g_autofree char *name =
+                g_strdup_printf("%s%.*s", PLACES[i], (int)strcspn(*revisions, "~^"), *revisions);
+            if (!commit || !is_in_step(clone, remote, name))
+                return false;
+        }
     }
     return true;
 }

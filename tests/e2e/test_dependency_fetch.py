@@ -256,3 +256,33 @@ def test_clone_protocol_rewrites_the_url(project, tiles, url, protocol, rewritte
     run = project.run("--clone-protocol", protocol)
     assert run.code == 0, run
     assert run.report["dependencies"][0]["url"] == f"{rewritten}tiles"
+
+
+@pytest.mark.parametrize("ref", ["heads/main", "tags/nightly", "refs/pull/7/head", "main~0"])
+def test_a_ref_is_followed_however_it_is_spelled_until_it_is_deleted(project, tiles, ref):
+    declare(project, tiles=tiles.entry(ref=ref))
+    names = ["refs/heads/main", "refs/tags/nightly", "refs/pull/7/head"]
+    for subject in "One", "Two":
+        commit = tiles.commit(subject)
+        for name in names:
+            tiles.git("update-ref", name, commit)
+        assert current(project.run()) == commit
+    tiles.git("branch", "-m", "main", "other")
+    for name in names[1:]:
+        tiles.git("update-ref", "-d", name)
+    assert "names no commit" in why_not_run(project.run())
+
+
+def test_a_build_that_goes_by_times_sees_a_link_turn_to_an_old_file(project, tiles):
+    link = tiles.path / "chosen"
+    link.symlink_to("include")
+    tiles.git("add", "chosen")
+    pin = tiles.commit("Link", {"other/tiles.h": WRONG})
+    declare(project, tiles=tiles.entry(pin=pin))
+    project.write("user/Makefile", "built: $(CORDON_DEP_TILES)/chosen/tiles.h\n\tcat $< > $@\n")
+    shell_user(project, script="grep -q 'SCALE 2' built", build=["make"])
+    assert project.run().verdicts == {"user": "pass"}
+    link.unlink()
+    link.symlink_to("other")
+    tiles.git("commit", "-qam", "Turn the link")
+    assert project.run().verdicts == {"user": "pinned"}
