@@ -7,7 +7,7 @@ static size_t slot_bytes(const Tensor *tensor)
     return (tensor_bytes(tensor) / ALIGNMENT + 1) * ALIGNMENT;
 }
 
-static bool has_initial(const Tensor *tensor)
+bool sheet_has_initial(const Tensor *tensor)
 {
     return tensor->init.kind != INIT_POISON ||
            (tensor_is_compared(tensor) && !dtype_info(tensor->dtype)->is_float);
@@ -18,7 +18,7 @@ static size_t bytes_before(const Case *c, guint tensor_index)
     size_t bytes = 0;
     for (guint i = 0; i < tensor_index; i++) {
         const Tensor *tensor = case_tensor(c, i);
-        bytes += slot_bytes(tensor) * (has_initial(tensor) + tensor_is_compared(tensor));
+        bytes += slot_bytes(tensor) * (sheet_has_initial(tensor) + tensor_is_compared(tensor));
     }
     return bytes;
 }
@@ -32,7 +32,7 @@ SheetEntry sheet_entry(const Case *c, void *sheet, guint tensor_index)
 {
     const Tensor *tensor = case_tensor(c, tensor_index);
     char *first = (char *)sheet + bytes_before(c, tensor_index);
-    char *second = has_initial(tensor) ? first + slot_bytes(tensor) : first;
-    return (SheetEntry){has_initial(tensor) ? first : NULL,
+    char *second = sheet_has_initial(tensor) ? first + slot_bytes(tensor) : first;
+    return (SheetEntry){sheet_has_initial(tensor) ? first : NULL,
                         tensor_is_compared(tensor) ? second : NULL};
 }

@@ -12,3 +12,4 @@ typedef struct {
 /* A multiple of every page size. */
 size_t sheet_bytes(const Case *c);
 SheetEntry sheet_entry(const Case *c, void *sheet, guint tensor_index);
+bool sheet_has_initial(const Tensor *tensor);

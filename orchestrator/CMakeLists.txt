@@ -1,4 +1,4 @@
-cordon_sources(sources project policy process build dependency state device journal run report slurm)
+cordon_sources(sources project policy process build dependency state device journal run report eval slurm)
 add_library(orchestrator STATIC ${sources})
 target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQLITE)
 
@@ -11,8 +11,7 @@ cordon_place(cordon bin)
 pkg_check_modules(GIT2 IMPORTED_TARGET libgit2>=1.5.1)
 if(GIT2_FOUND)
   cordon_sources(git_sources git)
-  add_executable(cordon-git ${git_sources} project/url.c
-                            ${PROJECT_SOURCE_DIR}/runner/compile/sources.c)
+  add_executable(cordon-git ${git_sources} project/url.c)
   target_link_libraries(cordon-git PRIVATE formats PkgConfig::GIT2)
   cordon_place(cordon-git libexec)
 else()

@@ -21,7 +21,8 @@ typedef struct {
     const char *where;  /* file:line of the launch */
     const char *symbol; /* in the image */
     uint32_t grid[3], block[3], shared_bytes;
-    void **arguments;   /* a pointer to the value of each parameter */
+    void **arguments; /* a pointer to the value of each parameter, in 8 bytes */
+    size_t argument_count;
     const guint *after; /* in a graph: the earlier launches that must end before this one starts */
     size_t after_count;
 } KernelLaunch;
@@ -32,12 +33,23 @@ typedef enum {
     WORK_CALL,   /* one host function (<cordon/host_function.h>); its grid and block mean nothing */
 } WorkKind;
 
+/* The time that some work took on a device whose caches held none of its data. */
+typedef struct {
+    /* Given: count from an idle device until it is idle again, host code included. Otherwise the
+     * launches queue up behind the clearing of the caches, which hides what they cost the host. */
+    bool is_end_to_end;
+    double us;
+    double unjoined_us; /* of that, after the default stream had finished */
+} Lap;
+
 typedef struct {
     WorkKind kind;
     int image_fd;
     const KernelLaunch *launches;
-    size_t count;
-    uint64_t seed; /* for a simulator, which chooses the order of what a device would overlap */
+    size_t count;      /* on a GPU it may be 0, to wait or to time nothing */
+    uint64_t seed;     /* for a simulator, which chooses the order of what a device would overlap */
+    bool stays_loaded; /* the image keeps its variables for the next work with this descriptor */
+    Lap *lap;          /* or NULL */
 } Work;
 
 /* The one device that the process can see. A function that returns false has set the result, whose
@@ -50,8 +62,11 @@ typedef struct {
     bool (*upload)(uint64_t to, const void *from, size_t bytes, Result *result);
     bool (*download)(void *to, uint64_t from, size_t bytes, Result *result);
     bool (*fill)(uint64_t to, uint8_t byte, size_t bytes, Result *result);
+    bool (*copy)(uint64_t to, uint64_t from, size_t bytes, Result *result);
     /* Loads the image, starts the work, and waits until the whole device is idle. */
     bool (*run)(const Work *work, Result *result);
+    /* Drops the images that stayed loaded, all but host code. NULL where all code is host code. */
+    void (*unload)(void);
     /* Applies probe_word (probe.h) to `count` words in place. */
     bool (*probe)(uint64_t words, uint32_t count, Result *result);
     uint32_t probe_words; /* enough to reach every multiprocessor; a multiple of PROBE_BLOCK */

@@ -1,46 +1,29 @@
-/* A runner opens its device before it asks for its job, so that cordon can start it early. */
+/* The runners of attempts and probes. */
 #include "runner/device.h"
 
-#include "golden/sheet.h"
-#include "runner/golden/tensors.h"
+#include "base/text.h"
+#include "runner/exam/exam.h"
 #include "runner/modes.h"
+#include "runner/rendezvous.h"
 
-#include <errno.h>
 #include <malloc.h>
-#include <sys/mman.h>
+#include <sys/prctl.h>
 
-static bool attempt(const Channel *channel, const DeviceOps *device, const Job *job, Result *result)
-{
-    off_t offset = 0;
-    bool ok = true;
-    for (guint i = 0; ok && i < job->plans->len; i++) {
-        const Case *c = &((const Plan *)job->plans->pdata[i])->data;
-        size_t bytes = sheet_bytes(c);
-        offset += (off_t)bytes;
-        if ((int)i % job->ranks != job->rank)
-            continue;
-        channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
-        /* Read privately, because old kernels refuse any shared mapping of a sealed file. */
-        bool writes = job->kind == JOB_REFERENCE;
-        void *sheet = mmap(NULL, bytes, PROT_READ | (writes ? PROT_WRITE : 0),
-                           (writes ? MAP_SHARED : MAP_PRIVATE) | MAP_POPULATE, job->sheet,
-                           offset - (off_t)bytes);
-        if (sheet == MAP_FAILED)
-            return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot map the tensors: %s",
-                              g_strerror(errno));
-        ok = attempt_case(device, job, i, sheet, result) &&
-             (!writes || tensors_finish(job, c, sheet, result));
-        munmap(sheet, bytes);
-    }
-    return ok;
-}
+typedef struct {
+    Channel *channel;
+    const char *platform_name;
+    const DeviceOps *device; /* or NULL in a judge, which has this: */
+    Remote *remote;
+} Runner;
 
-static bool do_job(const Channel *channel, const DeviceOps *device, const Job *job, Result *result)
+static bool do_job(const Runner *runner, const Job *job, Result *result)
 {
+    const DeviceOps *device = runner->device;
     switch (job->kind) {
     case JOB_ATTEMPT:
     case JOB_REFERENCE:
-        return attempt(channel, device, job, result);
+        return exam_sit(runner->channel, runner->platform_name,
+                        &(Contender){job, job->plans, job->images, device, runner->remote}, result);
     case JOB_PROBE:
     case JOB_LONG_PROBE:
         return probe_device(device, job, result);
@@ -53,43 +36,90 @@ static bool do_job(const Channel *channel, const DeviceOps *device, const Job *j
     g_assert_not_reached();
 }
 
-static void send_record(const Channel *channel, const Result *result, bool unopened, bool stays)
+static void send_record(const Runner *runner, const Result *result, bool unopened, bool stays)
 {
     json_t *record = json_from_result(result);
-    json_object_update_new(record, json_pack("{sb sb}", "unopened", unopened, "stays", stays));
-    channel_send(channel, record, NULL, 0);
+    json_object_update_new(record, json_pack("{sb sb si}", "unopened", unopened, "stays", stays,
+                                             "wait_status",
+                                             runner->remote ? remote_death(runner->remote) : 0));
+    channel_send(runner->channel, record, NULL, 0);
 }
 
-/* Returns whether to wait for another. */
-static bool take_job(Channel *channel, const DeviceOps *device)
+static void begin(const Runner *runner)
 {
-    g_auto(Job) job = {0};
-    g_auto(Result) result = {0};
-    if (!job_receive(channel, &job))
-        return false;
-    if (drill_begin(&job, &result) && do_job(channel, device, &job, &result))
-        result.outcome = OUTCOME_PASS;
-    bool stays = job.may_stay && result.outcome == OUTCOME_PASS;
-    send_record(channel, &result, job.drill == DRILL_INIT, stays);
-    return stays;
-}
-
-void device_main(Channel *channel, const char *platform_name)
-{
-    g_auto(Result) result = {0};
-    const Platform *platform = runner_load_platform(platform_name, &result);
-    if (!platform || !platform->device->open(&result)) {
-        send_record(channel, &result, true, false);
-        return;
-    }
-    channel_send(channel, json_pack("{sb}", "open", true), NULL, 0);
-    rendezvous_use(channel);
+    channel_send(runner->channel, json_pack("{sb}", "open", true), NULL, 0);
+    rendezvous_use(runner->channel);
     /* The buffer that a tensor is read back into then keeps its pages for the next one. */
     enum { REUSED_BYTES = 32 * 1024 * 1024 };
     mallopt(M_MMAP_THRESHOLD, REUSED_BYTES);
     mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES);
-    while (take_job(channel, platform->device))
+}
+
+/* Returns whether to wait for another. */
+static bool take_job(const Runner *runner)
+{
+    g_auto(Job) job = {0};
+    g_auto(Result) result = {0};
+    if (!job_receive(runner->channel, &job))
+        return false;
+    if (drill_begin(&job, &result) && do_job(runner, &job, &result))
+        result.outcome = OUTCOME_PASS;
+    bool stays = job.may_stay && result.outcome == OUTCOME_PASS;
+    send_record(runner, &result, job.drill == DRILL_INIT, stays);
+    return stays;
+}
+
+/* It opens its device before it asks for its job, so that cordon can start it early. */
+void device_main(Channel *channel, const char *platform_name)
+{
+    g_auto(Result) result = {0};
+    Runner runner = {channel, platform_name};
+    const Platform *platform = runner_load_platform(platform_name, &result);
+    if (!platform || !platform->device->open(&result)) {
+        send_record(&runner, &result, true, false);
+        return;
+    }
+    runner.device = platform->device;
+    begin(&runner);
+    while (take_job(&runner))
         continue;
     if (platform->monitor)
         runner_exit_quickly();
+}
+
+static bool collect_profile(const Job *job, Remote *remote, Result *result)
+{
+    int status = remote_dismiss(remote);
+    g_autofree char *how = text_wait_status(status);
+    g_autoptr(GDir) reports = g_dir_open(job->profile, 0, NULL);
+    if (status || !reports || !g_dir_read_name(reports))
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                          "%s %s and left no whole report; its output says why", job->profiler[0],
+                          how);
+    result->metrics = json_pack("{so}", "profile", json_text(job->profile));
+    return true;
+}
+
+void judge_main(Channel *channel, const char *platform_name)
+{
+    prctl(PR_SET_DUMPABLE, 0);
+    g_auto(Job) job = {0};
+    g_auto(Result) result = {0};
+    if (!job_receive(channel, &job))
+        return;
+    if (job.profile)
+        g_mkdir_with_parents(job.profile, 0777);
+    g_autoptr(Remote) remote = remote_start(platform_name, job.profiler, &result);
+    Runner runner = {channel, platform_name, .remote = remote};
+    /* Whatever keeps a profiler from starting, no check of the device would find it. */
+    if (!remote && job.profile && result.outcome != OUTCOME_BUSY)
+        result_set(&result, OUTCOME_ENVIRONMENT_ERROR, "under %s: %s", job.profiler[0],
+                   result.message);
+    if (remote || job.profile)
+        begin(&runner);
+    if (remote && drill_begin(&job, &result) &&
+        (!job.exam.unseen || remote_watch_clock(remote, &result)) &&
+        do_job(&runner, &job, &result) && (!job.profile || collect_profile(&job, remote, &result)))
+        result.outcome = OUTCOME_PASS;
+    send_record(&runner, &result, (!remote && !job.profile) || job.drill == DRILL_INIT, false);
 }

@@ -4,10 +4,6 @@
 #include "platforms/platform.h"
 #include "runner/format/job.h"
 
-/* Runs one case and compares what it leaves with `sheet`; a JOB_REFERENCE stores it there. */
-bool attempt_case(const DeviceOps *device, const Job *job, guint index, void *sheet,
-                  Result *result);
-
 bool probe_device(const DeviceOps *device, const Job *job, Result *result);
 
 /* Acts out the job's drill before any work. False when that ends the job. */
@@ -16,5 +12,5 @@ bool drill_begin(const Job *job, Result *result);
 /* Spoils an output that has just been read from the device, if the drill is of that kind. */
 void drill_spoil(const Job *job, void *output, size_t element_bytes, size_t count);
 
-/* Gives <cordon/rendezvous.h> its way to the other ranks. */
-void rendezvous_use(Channel *channel);
+/* What a time becomes, likewise. */
+double drill_stretch(const Job *job, double time);

@@ -37,3 +37,9 @@ void drill_spoil(const Job *job, void *output, size_t element_bytes, size_t coun
     for (size_t i = 0; i < count; i += STRIDE)
         ((unsigned char *)output)[(i + 1) * element_bytes - 1] ^= BIT;
 }
+
+double drill_stretch(const Job *job, double time)
+{
+    enum { SLOW_FACTOR = 20 };
+    return job->drill == DRILL_SLOW ? time * SLOW_FACTOR : time;
+}

@@ -10,7 +10,8 @@ static const struct {
     void (*main)(Channel *channel, const char *argument);
 } MODES[] = {
     {"warden", warden_main}, {"compile", compile_main}, {"golden", golden_main},
-    {"device", device_main}, {"keeper", keeper_main},
+    {"device", device_main}, {"judge", judge_main},     {"serve", serve_main},
+    {"keeper", keeper_main},
 };
 
 char *runner_module_path(const char *platform_name)

@@ -16,6 +16,10 @@ void golden_main(Channel *channel, const char *unused);
 /* Opens a device, then does one attempt or probe on it. */
 void device_main(Channel *channel, const char *platform_name);
 
+/* Does one attempt without opening the device: the kernels run in a process of `serve_main`. */
+void judge_main(Channel *channel, const char *platform_name);
+void serve_main(Channel *channel, const char *platform_name);
+
 /* Lists the devices, holds the driver open and answers questions about their health. */
 void keeper_main(Channel *channel, const char *platform_name);
 

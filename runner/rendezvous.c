@@ -1,5 +1,5 @@
 /* Ranks meet through cordon itself, so there is no port to collide on and no file to clean up. */
-#include "runner/device.h"
+#include "runner/rendezvous.h"
 
 #include <cordon/rendezvous.h>
 #include <stdlib.h>
@@ -11,6 +11,16 @@ static Channel *cordon;
 void rendezvous_use(Channel *channel)
 {
     cordon = channel;
+}
+
+bool rendezvous_relay(const json_t *message, const Channel *asker)
+{
+    const char *part = json_get_text(message, "gather");
+    if (part && channel_send(cordon, json_pack("{ss}", "gather", part), NULL, 0)) {
+        json_t *answer = channel_receive(cordon);
+        channel_send(asker, answer ? answer : json_object(), NULL, 0);
+    }
+    return part;
 }
 
 static G_NORETURN void misuse(const char *problem)

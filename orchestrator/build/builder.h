@@ -7,6 +7,7 @@ struct Builder {
     Pool *pool;
     BuilderConfig config;
     GHashTable *command_builds; /* by Task */
+    GHashTable *shared_sheets;  /* by the baseline's Entry */
 };
 
 typedef struct {
@@ -24,6 +25,9 @@ void request_finish(Request *request);
 /* Fills the preparation's sheet. `case_name`, which may be NULL, is the one that failed. */
 typedef void (*GoldenDone)(const Result *result, const char *case_name, void *data);
 void prepare_golden(const Request *request, GoldenDone done, void *data);
+
+void prepare_shared_golden(const Request *request, GoldenDone done, void *data);
+void shared_sheet_free(void *shared);
 
 void prepare_kernels(Request *request);
 void prepare_command(Request *request);

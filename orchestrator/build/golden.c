@@ -50,7 +50,8 @@ static void on_sheet(Runner *runner, const RunnerEnd *end, void *data)
         result_set(&result, OUTCOME_TASK_ERROR, "%s: the golden failed: %s", source,
                    result.message);
     if (clock_now_ms() - build->started_ms >= GOLDEN_SLOW_MS)
-        pool_cache_has_grown(pool, (int64_t)job_sheet_bytes(request->entry->plans));
+        pool_cache_has_grown(
+            pool, (int64_t)job_sheet_bytes(request->entry->plans, &request->entry->exam));
     if (request->entry->task->kernels->golden_kind != GOLDEN_KERNEL)
         fcntl(request->preparation->sheet, F_ADD_SEALS, F_SEAL_WRITE);
     finish(build, &result, end->case_name);
@@ -76,6 +77,7 @@ static void fill_sheet(void *data)
                .threads = config->threads,
                .plans = request->entry->plans,
                .images = build->images,
+               .exam = request->entry->exam,
                .golden_source = task->kernels->golden,
                .sheet = request->preparation->sheet,
                .golden = {.kind = task->kernels->golden_kind,
@@ -95,12 +97,13 @@ static void fill_sheet(void *data)
 /* In memory with no name: /dev/shm is small in containers, and a file would outlive a kill. */
 static bool create_sheet(const Request *request, Result *result)
 {
-    size_t bytes = job_sheet_bytes(request->entry->plans);
+    size_t bytes = job_sheet_bytes(request->entry->plans, &request->entry->exam);
     size_t memory = (size_t)request->builder->config.memory_bytes;
     if (bytes > memory)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-                          "the tensors need %zu MiB of host memory, and this runner has %zu MiB",
-                          bytes >> 20, memory >> 20);
+                          "the tensors need %zu MiB of host memory, and this runner has %zu MiB%s",
+                          bytes >> 20, memory >> 20,
+                          request->entry->exam.trials > 1 ? "; lower --trials" : "");
     Fd sheet = request->preparation->sheet = memfd_create("sheet", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     return (sheet >= 0 && ftruncate(sheet, (off_t)bytes) == 0 &&
             fcntl(sheet, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0) ||

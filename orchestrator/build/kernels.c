@@ -14,10 +14,12 @@ typedef struct {
     FailedStep failed;
 } KernelBuild;
 
+typedef enum { PART_OWN, PART_REFERENCE, PART_BASELINE } Part;
+
 /* One compile, for the plans that share their defines. */
 typedef struct {
     KernelBuild *build;
-    bool is_reference;
+    Part part;
     GPtrArray *images; /* of its architecture */
     GArray *plans;     /* guint */
 } Variant;
@@ -26,6 +28,13 @@ static void image_unref_if_set(void *image)
 {
     if (image)
         image_unref(image);
+}
+
+/* A reference is launched as the task's own kernels are, whatever a candidate does. */
+static const Entry *entry_of(const KernelBuild *build, Part part)
+{
+    const Entry *entry = build->request->entry;
+    return part != PART_OWN && entry->baseline ? entry->baseline : entry;
 }
 
 static void fail(KernelBuild *build, FailedStep step, const Result *result, const char *case_name)
@@ -50,13 +59,20 @@ static void finish_step(KernelBuild *build)
 static void fail_variant(const Variant *variant, FailedStep step, const Result *result,
                          const Plan *plan)
 {
+    const Request *request = variant->build->request;
+    if (variant->part == PART_BASELINE) {
+        if (!request->preparation->lacks_baseline)
+            request->preparation->lacks_baseline = g_strdup(result->message);
+        return;
+    }
     g_auto(Result) own = {0};
     result_copy(&own, result);
-    if (variant->is_reference) {
+    if (step == STEP_ARGUMENTS && variant->part == PART_OWN && request->entry->exam.is_candidate)
+        own.outcome = OUTCOME_BUILD_ERROR;
+    if (variant->part == PART_REFERENCE) {
         step = STEP_GOLDEN;
         result_set(&own, own.outcome == OUTCOME_BUILD_ERROR ? OUTCOME_TASK_ERROR : own.outcome,
-                   "%s (in the reference %s)", own.message,
-                   variant->build->request->entry->task->kernels->golden);
+                   "%s (in the reference %s)", own.message, request->entry->task->kernels->golden);
     }
     fail(variant->build, step, &own, plan->data.name);
 }
@@ -67,7 +83,7 @@ static void on_kernels(Image *image, const Result *result, void *data)
     g_autoptr(GArray) indices = variant->plans;
     for (guint i = 0; i < indices->len; i++) {
         guint index = g_array_index(indices, guint, i);
-        const Plan *plan = variant->build->request->entry->plans->pdata[index];
+        const Plan *plan = entry_of(variant->build, variant->part)->plans->pdata[index];
         if (!image) {
             fail_variant(variant, STEP_KERNELS, result, plan);
             break;
@@ -85,7 +101,7 @@ static void on_kernels(Image *image, const Result *result, void *data)
 static void compile_variant(Variant *variant, const Plan *plan, const char *arch)
 {
     const Request *request = variant->build->request;
-    const KernelTask *kernels = request->entry->task->kernels;
+    const KernelTask *kernels = entry_of(variant->build, variant->part)->task->kernels;
     g_autofree char **names = g_new0(char *, plan->launches->len + 1);
     g_autofree char **places = g_new0(char *, plan->launches->len + 1);
     for (guint i = 0, count = 0; i < plan->launches->len; i++) {
@@ -99,9 +115,10 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
                               .root = (char *)request->builder->config.root,
                               .compiler = (char *)kernels->compiler,
                               .arch = (char *)arch,
-                              .sources = variant->is_reference ? (char *[]){kernels->golden, NULL}
-                                                               : kernels->sources,
-                              .includes = kernels->includes,
+                              .sources = variant->part == PART_REFERENCE
+                                             ? (char *[]){kernels->golden, NULL}
+                                             : kernels->sources,
+                              .includes = request->entry->task->kernels->includes,
                               .defines = plan->defines,
                               .flags = kernels->flags,
                               .kernels = names,
@@ -114,30 +131,32 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
     pool_compile(request->builder->pool, &compile, on_kernels, variant);
 }
 
-static void compile_for_arch(KernelBuild *build, const char *arch, bool is_reference)
+static void compile_for_arch(KernelBuild *build, const char *arch, Part part)
 {
-    const GPtrArray *plans = build->request->entry->plans;
+    const GPtrArray *plans = entry_of(build, part)->plans;
+    guint most = JOB_MAX_IMAGES / (build->request->entry->baseline ? 2 : 1);
     GPtrArray *images = g_ptr_array_new_with_free_func(image_unref_if_set);
     g_ptr_array_set_size(images, (int)plans->len);
     const Preparation *preparation = build->request->preparation;
-    g_ptr_array_add(is_reference ? preparation->references : preparation->images, images);
+    g_ptr_array_add(part == PART_OWN         ? preparation->images
+                    : part == PART_REFERENCE ? preparation->references
+                                             : preparation->baselines,
+                    images);
     g_autoptr(GHashTable) variants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < plans->len; i++) {
         const Plan *plan = plans->pdata[i];
         g_autofree char *key = g_strjoinv("\n", plan->defines);
         Variant *variant = g_hash_table_lookup(variants, key);
-        if (!variant && g_hash_table_size(variants) == JOB_MAX_IMAGES) {
+        if (!variant && g_hash_table_size(variants) == most) {
             g_auto(Result) result = {0};
             result_set(&result, OUTCOME_TASK_ERROR,
-                       "the cases have more than %d different `defines`; split the task",
-                       JOB_MAX_IMAGES);
+                       "the cases have more than %u different `defines`; split the task", most);
             fail(build, STEP_KERNELS, &result, NULL);
             return;
         }
         if (!variant) {
             variant = g_new(Variant, 1);
-            *variant =
-                (Variant){build, is_reference, images, g_array_new(FALSE, FALSE, sizeof(guint))};
+            *variant = (Variant){build, part, images, g_array_new(FALSE, FALSE, sizeof(guint))};
             g_hash_table_insert(variants, g_steal_pointer(&key), variant);
             compile_variant(variant, plan, arch);
         }
@@ -157,9 +176,12 @@ void prepare_kernels(Request *request)
     KernelBuild *build = g_new(KernelBuild, 1);
     *build = (KernelBuild){.request = request, .pending = 1, .failed = STEP_NONE};
     for (char **arch = request->preparation->archs; *arch; arch++) {
-        compile_for_arch(build, *arch, false);
+        compile_for_arch(build, *arch, PART_OWN);
         if (request->entry->task->kernels->golden_kind == GOLDEN_KERNEL)
-            compile_for_arch(build, *arch, true);
+            compile_for_arch(build, *arch, PART_REFERENCE);
+        if (request->entry->baseline)
+            compile_for_arch(build, *arch, PART_BASELINE);
     }
-    prepare_golden(request, on_golden, build);
+    (entry_shares_sheet(request->entry) ? prepare_shared_golden : prepare_golden)(request,
+                                                                                  on_golden, build);
 }

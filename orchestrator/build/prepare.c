@@ -3,14 +3,15 @@
 Builder *builder_new(Pool *pool, const BuilderConfig *config)
 {
     Builder *builder = g_new(Builder, 1);
-    *builder =
-        (Builder){pool, *config, g_hash_table_new_full(NULL, NULL, NULL, command_build_free)};
+    *builder = (Builder){pool, *config, g_hash_table_new_full(NULL, NULL, NULL, command_build_free),
+                         g_hash_table_new_full(NULL, NULL, NULL, shared_sheet_free)};
     return builder;
 }
 
 void builder_free(Builder *builder)
 {
     g_hash_table_unref(builder->command_builds);
+    g_hash_table_unref(builder->shared_sheets);
     g_free(builder);
 }
 
@@ -25,6 +26,8 @@ void preparation_free(Preparation *preparation)
     g_strfreev(preparation->archs);
     g_ptr_array_unref(preparation->images);
     g_ptr_array_unref(preparation->references);
+    g_ptr_array_unref(preparation->baselines);
+    g_free(preparation->lacks_baseline);
     g_free(preparation);
 }
 
@@ -44,6 +47,7 @@ void builder_prepare(Builder *builder, const Entry *entry, char *const *archs, c
         .sheet = -1,
         .archs = g_strdupv((GStrv)archs),
         .references = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+        .baselines = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .images = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
     Request *request = g_new(Request, 1);
     *request = (Request){builder, entry, g_strdup(log), preparation, done, data};

@@ -28,10 +28,15 @@ typedef struct {
     GStrv archs;
     GPtrArray *images;     /* for each of `archs`, an array with an Image for each plan */
     GPtrArray *references; /* the same of a reference kernel, or empty */
+    GPtrArray *baselines;  /* the same of a candidate's baseline, or empty */
+    char *lacks_baseline;  /* why it did not build, or NULL */
 } Preparation;
 
 void preparation_free(Preparation *preparation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Preparation, preparation_free)
+
+/* Whether it has the one sheet of all its task's candidates. */
+bool entry_shares_sheet(const Entry *entry);
 
 /* The callback takes the preparation. It may be called before this returns. A simulator's one
  * architecture is "". `log`, which may be NULL, gets the output of a command's build or a golden.

@@ -44,21 +44,29 @@ bool command_parse(const Command *command, char *const *arguments, Options *opti
     return options_check(options, error);
 }
 
-bool workload_load(Workload *workload, const Settings *settings, GError **error)
+bool workload_load_project(Workload *workload, const Settings *settings, GError **error)
 {
     workload->warnings = g_ptr_array_new_with_free_func(g_free);
-    if (!(workload->project = project_load(error)) ||
+    bool ok = (workload->project = project_load(error));
+    for (char **pin = settings->pins; ok && pin && *pin; pin++)
+        ok = dependency_set_pin(workload->project->dependencies, *pin, error);
+    return ok;
+}
+
+bool workload_load(Workload *workload, const Settings *settings, GError **error)
+{
+    /* Now, for this run's journal may replace that one. */
+    if (settings->baseline_directory &&
+        !(workload->earlier_times = regression_read(settings->baseline_directory, error)))
+        return false;
+    if (!workload_load_project(workload, settings, error) ||
         !(workload->tasks = settings->ctest_directory
                                 ? ctest_import(settings->ctest_directory, workload->warnings, error)
                                 : project_discover(workload->project, settings->paths,
                                                    workload->warnings, error)))
         return false;
-    GPtrArray *dependencies = workload->project->dependencies;
-    for (char **pin = settings->pins; pin && *pin; pin++)
-        if (!dependency_set_pin(dependencies, *pin, error))
-            return false;
     for (guint i = 0; i < workload->tasks->len; i++)
-        dependency_check_uses(dependencies, workload->tasks->pdata[i]);
+        dependency_check_uses(workload->project->dependencies, workload->tasks->pdata[i]);
     workload->entries = selection_apply(&settings->selection, workload->tasks);
     if (!workload->tasks->len)
         g_ptr_array_add(workload->warnings,
@@ -88,6 +96,7 @@ void workload_clear(Workload *workload)
     g_clear_pointer(&workload->entries, g_ptr_array_unref);
     g_clear_pointer(&workload->tasks, g_ptr_array_unref);
     g_clear_pointer(&workload->warnings, g_ptr_array_unref);
+    g_clear_pointer(&workload->earlier_times, g_hash_table_unref);
     g_clear_pointer(&workload->split, json_decref);
     g_clear_pointer(&workload->project, project_free);
 }
@@ -130,7 +139,7 @@ int command_report(const Record *record, const Options *options)
                  {options->html, report_html},
                  {options->trace, report_trace}};
     g_autoptr(GPtrArray) errors = g_ptr_array_new_with_free_func((GDestroyNotify)g_error_free);
-    FILE *stream = stdout;
+    FILE *stream = options->has_result_lines ? stderr : stdout;
     /* Files first: they matter most if we are killed now. */
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         GError *error = NULL;
@@ -182,7 +191,9 @@ int command_execute(bool (*execute)(const RunRequest *, GError **), const Worklo
                                      .dependencies = workload->project->dependencies,
                                      .journal = journal,
                                      .arguments = options->arguments,
-                                     .warnings = workload->warnings},
+                                     .warnings = workload->warnings,
+                                     .feed = workload->feed,
+                                     .earlier_times = workload->earlier_times},
                        error);
     journal_listen(journal, NULL, NULL);
     progress_free(progress);

@@ -16,7 +16,7 @@ typedef struct {
 } Command;
 
 extern const Command COMMAND_RUN, COMMAND_LIST, COMMAND_BUILD, COMMAND_INIT, COMMAND_REPORT,
-    COMMAND_QUARANTINE, COMMAND_HISTORY, COMMAND_EXEC, COMMAND_SUBMIT;
+    COMMAND_QUARANTINE, COMMAND_HISTORY, COMMAND_EXEC, COMMAND_EVAL, COMMAND_SUBMIT;
 
 /* Parses arguments, which do not include the program's or the command's name, on top of what
  * `options` already holds. */
@@ -27,10 +27,14 @@ bool command_parse(const Command *command, char *const *arguments, Options *opti
 typedef struct {
     Project *project;
     GPtrArray *tasks, *entries, *warnings;
-    json_t *split; /* project/shard.h; NULL without --shard */
+    json_t *split;        /* project/shard.h; NULL without --shard */
+    Times *earlier_times; /* NULL without --baseline */
+    Feed *feed;           /* borrowed, or NULL */
 } Workload;
 
 bool workload_load(Workload *workload, const Settings *settings, GError **error);
+/* The project alone, with its pins. */
+bool workload_load_project(Workload *workload, const Settings *settings, GError **error);
 void workload_clear(Workload *workload);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Workload, workload_clear)
 

@@ -19,6 +19,7 @@ void options_init(Options *options)
     const char *state = g_getenv("CORDON_STATE");
     *options = (Options){
         .gpus = -1,
+        .eval.score = -1,
         .settings = {.selection.runtime = -1,
                      .repeat = 1,
                      .per_device = 1,
@@ -58,6 +59,7 @@ void options_clear(Options *options)
     g_free(settings->selection.durations);
     g_free(settings->selection.split);
     g_free(settings->ctest_directory);
+    g_free(settings->baseline_directory);
     g_free(options->reason);
 }
 

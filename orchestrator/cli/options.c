@@ -4,7 +4,9 @@
 #include "orchestrator/device/drill.h"
 #include "orchestrator/device/inventory.h"
 #include "orchestrator/project/units.h"
+#include "orchestrator/report/report.h"
 
+#include <math.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -165,8 +167,28 @@ static bool set_shard(const Option *option, const char *value, void *field, GErr
 
 static bool set_seed(const Option *option, const char *value, void *field, GError **error)
 {
-    return g_ascii_string_to_unsigned(value, 10, 0, G_MAXUINT64, field, NULL) ||
+    Settings *settings = field;
+    settings->has_seed = true;
+    return g_ascii_string_to_unsigned(value, 10, 0, G_MAXUINT64, &settings->seed, NULL) ||
            error_set(error, "'%s' is not a whole number from 0 to 2^64 - 1", value);
+}
+
+static bool set_mode(const Option *option, const char *value, void *field, GError **error)
+{
+    return choose(EVAL_MODE_NAMES, value, field, error);
+}
+
+static bool set_score(const Option *option, const char *value, void *field, GError **error)
+{
+    return choose(SCORE_NAMES, value, field, error);
+}
+
+static bool set_positive(const Option *option, const char *value, void *field, GError **error)
+{
+    char *end = NULL;
+    double number = *(double *)field = g_ascii_strtod(value, &end);
+    return (!*end && number > 0 && isfinite(number)) ||
+           error_set(error, "'%s' is not a number above 0", value);
 }
 
 static bool add_drill(const Option *option, const char *value, void *field, GError **error)
@@ -197,7 +219,7 @@ static const Option OPTIONS[] = {
      .help = "Only tasks with this tag; repeatable"},
     {"all", 0, NULL, OPTIONS_SELECT | OPTIONS_QUARANTINE, set_switch, SETTING(selection.all_cases),
      .help = "Every case, not only each task's first; for quarantine, every device"},
-    {"case", 0, "NAME", OPTIONS_SELECT, set_text, SETTING(selection.case_name),
+    {"case", 0, "NAME", OPTIONS_SELECT | OPTIONS_EVAL, set_text, SETTING(selection.case_name),
      .help = "This case, of the tasks that have it"},
     {"shard", 0, "I/N", OPTIONS_SELECT, set_shard, SETTING(selection),
      .help = "The I-th of N shares of the tasks, from 1; the same on every machine"},
@@ -219,7 +241,7 @@ static const Option OPTIONS[] = {
      .help = "For the whole run, which still reports"},
     {"probe-timeout", 0, "TIME", OPTIONS_LIMIT, set_duration, SETTING(probe_timeout_ms),
      .help = "For a device's check (default: 30, or 5 on a simulator)"},
-    {"retries", 0, "N", OPTIONS_RUN, set_count, SETTING(retries),
+    {"retries", 0, "N", OPTIONS_RUN | OPTIONS_EVAL, set_count, SETTING(retries),
      .help = "Attempts after the first (default: 2)", 0, 100},
     {"strict", 0, NULL, OPTIONS_STRICT, set_switch, SETTING(is_strict),
      .help = "Let a flaky or pinned task fail the run"},
@@ -233,7 +255,7 @@ static const Option OPTIONS[] = {
      .help = "How to fetch dependencies (default: as in each `url`)"},
     {"fetch-timeout", 0, "TIME", OPTIONS_DEPENDENCY, set_duration, SETTING(fetch_timeout_ms),
      .help = "For one fetch, after which the cached commit is used (default: 600)"},
-    {"isolation", 0, "process|worker", OPTIONS_RUN, set_either, SETTING(reuses_runners),
+    {"isolation", 0, "process|worker", OPTIONS_RUN | OPTIONS_EVAL, set_either, SETTING(reuses_runners),
      .help = "A fresh process for each attempt, or one reused until a failure (default: process)"},
     {"repeat", 0, "N", OPTIONS_RUN, set_count, SETTING(repeat),
      .help = "Run each task N times; the worst verdict counts", 1, 10000},
@@ -245,13 +267,27 @@ static const Option OPTIONS[] = {
      .help = "Run every task on every device"},
     {"jobs", 'j', "N", OPTIONS_COMPILE, set_count, SETTING(jobs),
      .help = "Compiles and goldens at once (default: by the cgroup's CPUs and memory)", 1, 1024},
-    {"seed", 0, "N", OPTIONS_RUN, set_seed, SETTING(seed),
-     .help = "Seed of the inputs (default: 1)"},
+    {"seed", 0, "N", OPTIONS_RUN | OPTIONS_EVAL, set_seed, offsetof(Options, settings),
+     .help = "Seed of the inputs (default: 1, or for eval a new one each time)"},
+    {"baseline", 0, "RUN_DIR", OPTIONS_RUN, set_path, SETTING(baseline_directory),
+     .help = "Fail a task with `timing` that has become slower than in this run"},
+    {"mode", 0, "MODE", OPTIONS_EVAL, set_mode, offsetof(Options, eval.mode),
+     .help = "test, benchmark, leaderboard or profile (default: test)"},
+    {"trials", 0, "N", OPTIONS_EVAL, set_count, offsetof(Options, eval.trials),
+     .help = "Sets of inputs for each case (default: 5, or 1 to benchmark or profile)", 1, 1000},
+    {"runs", 0, "N", OPTIONS_EVAL, set_count, offsetof(Options, eval.runs),
+     .help = "Time each case so often (default: until the error is small)", 1, 100000},
+    {"budget", 0, "TIME", OPTIONS_EVAL, set_duration, offsetof(Options, eval.budget_ms),
+     .help = "Stop timing a case after this long (default: 1)"},
+    {"score", 0, "KIND", OPTIONS_EVAL, set_score, offsetof(Options, eval.score),
+     .help = "geomean, mean or last, of the cases' medians (default: geomean)"},
+    {"reward", 0, "SCALE", OPTIONS_EVAL, set_positive, offsetof(Options, eval.reward),
+     .help = "Report SCALE divided by the score in microseconds, and 0 for a wrong kernel"},
     {"sim-checks", 0, "off|on", OPTIONS_COMPILE, set_either, SETTING(sim_checks),
      .help = "Whether simulators look for races and bad accesses; off is faster (default: on)"},
     {"sim-fault", 0, "DRILL", OPTIONS_LIMIT, add_drill, SETTING(drills),
      .help = "DEV:KIND[,after=N][,rate=P], a fault on a simulated device; repeatable"},
-    {"out", 0, "DIR", OPTIONS_RUN, set_path, offsetof(Options, out),
+    {"out", 0, "DIR", OPTIONS_RUN | OPTIONS_EVAL, set_path, offsetof(Options, out),
      .help = "The run's journal and logs (default: under .cordon/)"},
     {"resume", 0, "RUN_DIR", OPTIONS_RUN, set_path, offsetof(Options, resume),
      .help = "Run what an earlier run left, with its options"},

@@ -1,6 +1,7 @@
 /* Every option, defined once. A command takes the groups that apply to it. */
 #pragma once
 
+#include "orchestrator/eval/settings.h"
 #include "orchestrator/run/settings.h"
 
 typedef enum {
@@ -18,6 +19,7 @@ typedef enum {
     OPTIONS_DEPENDENCY = 1 << 11,
     OPTIONS_FORMATS = 1 << 12,
     OPTIONS_SUBMIT = 1 << 13,
+    OPTIONS_EVAL = 1 << 20,
     OPTIONS_OF_RUN = OPTIONS_PLATFORM | OPTIONS_SELECT | OPTIONS_DEVICE | OPTIONS_LIMIT |
                      OPTIONS_COMPILE | OPTIONS_RUN | OPTIONS_REPORT | OPTIONS_FORMATS |
                      OPTIONS_PLACES | OPTIONS_STRICT | OPTIONS_DEPENDENCY,
@@ -30,6 +32,8 @@ typedef struct {
     char *junit, *html, *trace;
     GStrv sbatch_options;
     int shards, gpus; /* for `submit`; 0 and -1 when not given */
+    EvalSettings eval;
+    bool has_result_lines; /* on standard output, so the summary goes to standard error */
     bool has_timeout;
 } Options;
 

@@ -31,6 +31,11 @@ static int run_with(const Options *options, Journal *resumed, GError **error)
  * and deadline belong to the first run alone, and a new list of devices replaces the old. */
 static bool inherit(Options *options, const Options *given, const Record *first, GError **error)
 {
+    if (first->evaluation)
+        return error_set(error,
+                         "%s is of `cordon eval`, which cannot be resumed; give that the "
+                         "candidates that are left",
+                         first->directory);
     if (!first->arguments)
         return error_set(error, "the run in %s never began; start it again without --resume",
                          first->directory);

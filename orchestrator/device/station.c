@@ -94,13 +94,15 @@ static Runner *start_runner(Station *station, const RunnerNeeds *needs)
     g_auto(GStrv) environment =
         station_environment(&station, 1, needs->environment, !needs->has_many_streams);
     station_enter(station);
-    return runner_start(station->children, "device", station->inventory->platform->name,
-                        environment, on_unassigned_end, station);
+    return runner_start(station->children, needs->is_judge ? "judge" : "device",
+                        station->inventory->platform->name, environment, on_unassigned_end,
+                        station);
 }
 
 bool station_is_plain(const RunnerNeeds *needs)
 {
-    return !needs->has_many_streams && !(needs->environment && *needs->environment);
+    return !needs->has_many_streams && !needs->is_judge &&
+           !(needs->environment && *needs->environment);
 }
 
 static void dismiss_worker(Station *station)

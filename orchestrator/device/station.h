@@ -18,6 +18,7 @@ typedef struct {
     int users; /* processes that may have the device open */
     GQueue early;
     Runner *worker; /* while it is idle */
+    bool has_lost_worker;
     bool allows_early;
     int64_t used_ms;
     DrillState drill;
@@ -35,6 +36,7 @@ GStrv station_environment(Station *const *stations, int count, char *const *own,
 typedef struct {
     char *const *environment; /* the task's own, or NULL */
     bool has_many_streams;
+    bool is_judge;    /* it keeps the kernels in a process apart */
     bool may_be_used; /* it need not be a fresh process */
 } RunnerNeeds;
 

@@ -1,6 +1,6 @@
 #include "orchestrator/git/history.h"
 
-#include "runner/compile/sources.h"
+#include "base/sources.h"
 
 #include <glib/gstdio.h>
 #include <stdlib.h>

@@ -72,6 +72,7 @@ void record_free(Record *record)
     g_ptr_array_unref(record->notes);
     json_decref(record->dependencies);
     json_decref(record->shard);
+    json_decref(record->evaluation);
     g_free(record);
 }
 
@@ -274,6 +275,13 @@ static bool apply_shard(Record *record, const json_t *event)
     return true;
 }
 
+static bool apply_eval(Record *record, const json_t *event)
+{
+    json_decref(record->evaluation);
+    record->evaluation = json_incref((json_t *)event);
+    return true;
+}
+
 static void add_note(Record *record, const char *text)
 {
     if (!g_ptr_array_find_with_equal_func(record->notes, text, g_str_equal, NULL))
@@ -316,6 +324,7 @@ bool record_apply(Record *record, const json_t *event)
         {"trial", apply_trial},
         {"blame", apply_blame},
         {"shard", apply_shard},
+        {"eval", apply_eval},
     };
     record->seconds = MAX(record->seconds, (double)json_get_int(event, "ms") / 1000);
     for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++)

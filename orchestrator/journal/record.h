@@ -71,6 +71,7 @@ typedef struct {
     GPtrArray *notes;     /* each said once */
     json_t *dependencies; /* {url, ref, current, pin, working_copy, offline}, by name */
     json_t *shard;        /* the `shard` event of a run that is one share of many, or NULL */
+    json_t *evaluation;   /* the `eval` event of a run whose tasks are candidates, or NULL */
     guint counts[VERDICT_COUNT];
 } Record;
 

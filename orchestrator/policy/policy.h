@@ -28,6 +28,7 @@ typedef struct {
     int retries;
     size_t bytes;          /* held while it is prepared */
     bool is_serial;        /* nothing else runs while it does */
+    bool needs_quiet;      /* nothing else runs on its devices */
     bool has_side_effects; /* a second run may fail for having had a first */
 } TaskFacts;
 

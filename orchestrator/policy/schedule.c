@@ -48,7 +48,7 @@ bool schedule_is_free(const PolicyDevice *device, int64_t now_ms)
 bool schedule_shares(const Policy *policy, const PolicyTask *task)
 {
     return policy->config.per_device > 1 && task->facts.width == 1 && !task->facts.is_serial &&
-           !task->attempts->len;
+           !task->facts.needs_quiet && !task->attempts->len;
 }
 
 bool schedule_has_room(const Policy *policy, const PolicyDevice *device, int64_t now_ms)

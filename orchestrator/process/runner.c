@@ -10,7 +10,8 @@ struct Runner {
     void (*gather)(const json_t *part, void *data);
     void *data;
     int64_t timeout_ms;
-    bool opened;
+    bool opened, in_baseline;
+    int wait_status; /* of a process that died under it, or 0 */
     char *case_name;
     Result record;
 };
@@ -24,6 +25,8 @@ static void on_message(const json_t *message, void *data)
         g_free(runner->case_name);
         runner->case_name = g_strdup(json_get_text(message, "case"));
     }
+    if (json_object_get(message, "baseline"))
+        runner->in_baseline = json_get_bool(message, "baseline");
     if (json_object_get(message, "gather") && runner->gather)
         runner->gather(json_object_get(message, "gather"), runner->data);
     if (json_get_bool(message, "stays")) {
@@ -34,6 +37,7 @@ static void on_message(const json_t *message, void *data)
         runner->done(runner, &end, runner->data);
     } else if (json_get_text(message, "outcome")) {
         json_get_result(message, &runner->record);
+        runner->wait_status = (int)json_get_int(message, "wait_status");
     }
 }
 
@@ -55,11 +59,13 @@ static void explain(const Runner *runner, const Ending *ending, StopReason reaso
 static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     Runner *runner = data;
+    int status = runner->wait_status ? runner->wait_status : ending->wait_status;
     RunnerEnd end = {.result = runner->record,
                      .case_name = runner->case_name,
                      .opened = runner->opened,
-                     .was_killed = !reason && WIFSIGNALED(ending->wait_status) &&
-                                   WTERMSIG(ending->wait_status) == SIGKILL,
+                     .in_baseline = runner->in_baseline,
+                     .wait_status = status,
+                     .was_killed = !reason && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL,
                      .ending = ending};
     explain(runner, ending, reason, &end.result);
     if (end.result.outcome != OUTCOME_PASS && ending->tail)

@@ -10,6 +10,8 @@ typedef struct {
     Result result;         /* its record, or what became of it; `detail` ends with its output */
     const char *case_name; /* the last that it began, or NULL */
     bool opened;           /* its device */
+    bool in_baseline;      /* when it ended */
+    int wait_status;       /* of the process that ran the kernels */
     bool was_killed;       /* by a SIGKILL that was not ours */
     bool stays;            /* the process lives on, and the callback must reassign or park it */
     const Ending *ending;

@@ -106,3 +106,25 @@ GPtrArray *cases_read(Document *document, WorkKind kind, int ranks)
                                       count ? field_value(cases, i) : NULL, rank, ranks));
     return plans;
 }
+
+GPtrArray *cases_override(Document *document, GPtrArray *plans, WorkKind kind)
+{
+    bool has_work = field(document->root, "launch") || field(document->root, "call");
+    bool has_defines = field(document->root, "defines");
+    if (!has_work && !has_defines)
+        return g_ptr_array_ref(plans);
+    GPtrArray *copies = g_ptr_array_new_with_free_func((GDestroyNotify)plan_free);
+    for (guint i = 0; i < plans->len; i++) {
+        const Plan *original = plans->pdata[i];
+        g_autoptr(json_t) described = plan_to_json(original);
+        Plan *plan = plan_from_json(described);
+        g_ptr_array_add(copies, plan);
+        plan->defines =
+            has_defines ? read_defines(document, &plan->data) : g_strdupv(original->defines);
+        if (has_work) {
+            g_array_set_size(plan->launches, 0);
+            read_work(document, field(document->root, "call") ? WORK_STREAM : kind, plan);
+        }
+    }
+    return copies;
+}

@@ -7,3 +7,6 @@
 /* Evaluates every case, so that a mistake in any of them shows at once. `kind` is that of a
  * `launch`. Returns a Plan for each case or, unless `ranks` is 0, for each rank of each. */
 GPtrArray *cases_read(Document *document, WorkKind kind, int ranks);
+
+/* The plans with the document's `launch`, `call` and `defines`, where it has them. */
+GPtrArray *cases_override(Document *document, GPtrArray *plans, WorkKind kind);

@@ -187,3 +187,20 @@ GPtrArray *project_discover(const Project *project, char *const *paths, GPtrArra
     g_ptr_array_sort(walk.tasks, by_name);
     return walk.tasks;
 }
+
+Task *project_load_task(const Project *project, const char *path, GError **error)
+{
+    g_autofree char *directory = resolve(project, path, error);
+    g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) tasks = g_ptr_array_new();
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    Walk walk = {project, tasks, warnings, visited};
+    if (!directory)
+        return NULL;
+    visit(&walk, directory, true);
+    g_queue_clear_full(&walk.directories, g_free);
+    g_queue_clear_full(&walk.links, g_free);
+    if (!tasks->len)
+        error_set(error, "%s has no task.yaml that can be read; name a task's directory", path);
+    return tasks->len ? tasks->pdata[0] : NULL;
+}

@@ -250,11 +250,17 @@ static void read_stream(Loader *loader)
     }
 }
 
-Document *document_load(const char *path, const char *name)
+Document *document_new(const char *name)
 {
     Document *document = g_new(Document, 1);
     *document =
         (Document){.name = g_strdup(name), .nodes = g_ptr_array_new_with_free_func(node_free)};
+    return document;
+}
+
+Document *document_load(const char *path, const char *name)
+{
+    Document *document = document_new(name);
     GStatBuf info;
     g_autofree char *text = NULL;
     g_autoptr(GError) error = NULL;

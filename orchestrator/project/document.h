@@ -24,6 +24,9 @@ typedef struct {
     GPtrArray *nodes;
 } Document;
 
+/* One with no file and no root. */
+Document *document_new(const char *name);
+
 /* Never NULL. Merge keys are applied. What YAML would read otherwise than it looks is an error: a
  * repeated key, a tag, or a word processor's quotes and spaces. */
 Document *document_load(const char *path, const char *name);

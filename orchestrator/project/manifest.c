@@ -1,8 +1,8 @@
 /* Reads task.yaml, all but the part that cases.c evaluates. */
-#include "base/files.h"
 #include "base/text.h"
 #include "orchestrator/project/cases.h"
 #include "orchestrator/project/fields.h"
+#include "orchestrator/project/paths.h"
 #include "orchestrator/project/task.h"
 #include "orchestrator/project/units.h"
 #include "runner/format/spawn.h"
@@ -11,7 +11,7 @@
 
 #define KERNEL_KEYS                                                                                \
     "kernels", "cases", "tensors", "launch", "call", "link", "ranks", "golden", "rtol", "atol",    \
-        "compiler", "defines", "include", "flags"
+        "compiler", "defines", "include", "flags", "timing", "require_regex", "forbid_regex"
 #define COMMAND_KEYS                                                                               \
     "command", "build", "skip_code", "pass_regex", "fail_regex", "skip_regex", "metrics"
 #define COMMON_KEYS                                                                                \
@@ -31,31 +31,15 @@ static const Node *top(const Reader *reader, const char *key)
     return field(reader->document->root, key);
 }
 
-static char *from_root(const char *root, const char *path)
-{
-    return g_strdup(files_below(root, path) ? files_below(root, path) : path);
-}
-
 static char *read_path(const Reader *reader, const Node *node, const char *text, GFileTest kind)
 {
-    g_autofree char *path = g_canonicalize_filename(text, reader->task->directory);
-    if (!g_file_test(path, kind))
-        document_fail(reader->document, node,
-                      "there is no %s '%s'; give a path from the task's directory",
-                      kind == G_FILE_TEST_IS_DIR ? "directory" : "file", text);
-    if (strpbrk(path, "\"\n"))
-        document_fail(reader->document, node,
-                      "compilers cannot take a path with a double quote or newline; rename it");
-    return from_root(reader->root, path);
+    return paths_read_one(reader->document, reader->root, reader->task->directory, node, text,
+                          kind);
 }
 
 static GStrv read_paths(const Reader *reader, const Node *list, GFileTest kind)
 {
-    GStrv paths = g_new0(char *, field_count(list) + 1);
-    for (guint i = 0; i < field_count(list); i++)
-        paths[i] = read_path(reader, field_at(list, i),
-                             field_text(reader->document, field_at(list, i)), kind);
-    return paths;
+    return paths_read(reader->document, reader->root, reader->task->directory, list, kind);
 }
 
 /* -I and -D mean the same to every compiler, so they are taken out of the vendor's flags: the cache
@@ -88,14 +72,6 @@ static void read_flags(const Reader *reader, KernelTask *kernels)
 }
 
 /* A map of files is read with the tensors. */
-static unsigned vendors_of(const char *source)
-{
-    unsigned vendors = 0;
-    for (int i = 0; i < PLATFORM_COUNT; i++)
-        vendors |= g_str_has_suffix(source, PLATFORMS[i].extension) ? PLATFORMS[i].vendor : 0;
-    return vendors;
-}
-
 static void read_golden(const Reader *reader, KernelTask *kernels)
 {
     const Node *golden = top(reader, "golden");
@@ -105,7 +81,7 @@ static void read_golden(const Reader *reader, KernelTask *kernels)
         return;
     }
     const char *path = field_text(reader->document, golden);
-    bool is_kernel = path && vendors_of(path);
+    bool is_kernel = path && platform_vendors_of(path);
     if (!path || !(is_kernel || g_str_has_suffix(path, ".c") || g_str_has_suffix(path, ".py"))) {
         document_fail(
             reader->document, golden,
@@ -120,6 +96,43 @@ static void read_golden(const Reader *reader, KernelTask *kernels)
     if (g_strv_contains((const char *const *)kernels->sources, kernels->golden))
         document_fail(reader->document, golden,
                       "the golden is one of the `kernels`, so the check cannot fail; name another");
+}
+
+static void check_pattern(Document *document, const Node *node, const char *pattern)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GRegex) regex = spawn_pattern_new(pattern, &error);
+    if (!regex)
+        document_fail(document, node, "%s; escape special characters with \\", error->message);
+}
+
+static GStrv read_rules(Document *document, const Node *list)
+{
+    GStrv patterns = field_texts(document, list);
+    for (guint i = 0; patterns[i]; i++)
+        check_pattern(document, field_at(list, i), patterns[i]);
+    return patterns;
+}
+
+static void read_timing(Document *document, const Node *node, KernelTask *kernels)
+{
+    static const char *const KEYS[] = {"margin", NULL};
+    bool is_map = node && node->kind == NODE_MAP;
+    if (!is_map && !field_flag(document, node, false))
+        return;
+    kernels->timing_where = document_place(document, node);
+    if (is_map)
+        field_check_keys(document, node, KEYS, "");
+    const Node *margin = is_map ? field(node, "margin") : NULL;
+    const char *text = margin ? field_text(document, margin) : "10%";
+    char *unit = NULL;
+    kernels->margin = g_ascii_strtod(text, &unit);
+    unit += strspn(unit, " ");
+    /* A bare 5 could mean 5% or 500%. */
+    bool is_share = !*unit && kernels->margin < 1;
+    kernels->margin /= is_share ? 1 : 100;
+    if (!(kernels->margin > 0 && kernels->margin < 1000) || !(is_share || g_str_equal(unit, "%")))
+        document_fail(document, margin, "'%s' is not a margin; write one such as 5%%", text);
 }
 
 static void read_kernel_task(const Reader *reader)
@@ -148,10 +161,13 @@ static void read_kernel_task(const Reader *reader)
         document_fail(document, top(reader, "compiler"),
                       "run-time compilers take one source and no host code; use `compiler: auto`");
     read_golden(reader, kernels);
+    read_timing(document, top(reader, "timing"), kernels);
+    kernels->required = read_rules(document, top(reader, "require_regex"));
+    kernels->forbidden = read_rules(document, top(reader, "forbid_regex"));
 
     unsigned vendors = 0;
     for (char **source = kernels->sources; *source; source++)
-        vendors |= vendors_of(*source);
+        vendors |= platform_vendors_of(*source);
     reader->task->vendors = vendors ? vendors : VENDOR_CUDA;
     if (reader->task->devices > 1)
         document_fail(document, top(reader, "devices"),
@@ -177,10 +193,7 @@ static char *read_pattern(Document *document, const Node *list)
     /* Each member keeps its own flags and numbers its own groups. */
     g_autofree char *joined = g_strjoinv(")|(?:", members);
     char *pattern = members[1] ? g_strconcat("(?|(?:", joined, "))", NULL) : g_strdup(members[0]);
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GRegex) regex = spawn_pattern_new(pattern, &error);
-    if (!regex)
-        document_fail(document, list, "%s; escape special characters with \\", error->message);
+    check_pattern(document, list, pattern);
     return pattern;
 }
 
@@ -294,11 +307,12 @@ static void check_keys(const Reader *reader, bool is_command)
 Task *task_load(const char *root, const char *directory, const char *file_name)
 {
     g_autofree char *path = g_build_filename(directory, file_name, NULL);
-    g_autofree char *name = from_root(root, directory), *shown = from_root(root, path);
+    g_autofree char *name = paths_from_root(root, directory), *shown = paths_from_root(root, path);
     g_autoptr(Document) document = document_load(path, shown);
     if (!g_utf8_validate(path, -1, NULL))
         document_fail(document, NULL, "the path is not UTF-8; rename the directory");
     Task *task = task_new(name, directory);
+    task->manifest = g_strdup(path);
     Reader reader = {document, root, task};
     bool is_command = top(&reader, "command");
     check_keys(&reader, is_command);

@@ -17,6 +17,15 @@ static const AbortCause HIP_ABORTS[] = {
     {NULL},
 };
 
+/* Left to itself, Nsight Compute would lock the clocks of a GPU that others use after us. */
+static const char *const NCU[] = {
+    "ncu",      "--set",     "full", "--clock-control", "none", "--force-overwrite",
+    "--export", "{}/report", NULL};
+static const char *const ROCPROF[] = {
+    "rocprofv3", "--kernel-trace",     "--stats", "--output-format",
+    "csv",       "--output-directory", "{}",      "--",
+    NULL};
+
 const PlatformInfo PLATFORMS[PLATFORM_COUNT] = {
     {.name = "cuda",
      .vendor = VENDOR_CUDA,
@@ -25,14 +34,16 @@ const PlatformInfo PLATFORMS[PLATFORM_COUNT] = {
      .mask_variable = "CUDA_VISIBLE_DEVICES",
      .other_masks = NO_MASKS,
      .single_stream_setting = "CUDA_DEVICE_MAX_CONNECTIONS=1",
-     .early_runners = 3},
+     .early_runners = 3,
+     .profiler = NCU},
     {.name = "hip",
      .vendor = VENDOR_HIP,
      .extension = ".hip",
      .arch_example = "gfx90a",
      .mask_variable = "ROCR_VISIBLE_DEVICES",
      .other_masks = HIP_MASKS,
-     .aborts = HIP_ABORTS},
+     .aborts = HIP_ABORTS,
+     .profiler = ROCPROF},
     {.name = "cudasim", .vendor = VENDOR_CUDA, .is_simulated = true, .extension = ".cu"},
     {.name = "hipsim", .vendor = VENDOR_HIP, .is_simulated = true, .extension = ".hip"},
 };
@@ -43,6 +54,25 @@ const char *const *platform_names(void)
     for (int i = 0; i < PLATFORM_COUNT; i++)
         names[i] = PLATFORMS[i].name;
     return names;
+}
+
+unsigned platform_vendors_of(const char *source)
+{
+    unsigned vendors = 0;
+    for (int i = 0; i < PLATFORM_COUNT; i++)
+        vendors |= g_str_has_suffix(source, PLATFORMS[i].extension) ? PLATFORMS[i].vendor : 0;
+    return vendors;
+}
+
+GStrv platform_profiler(const PlatformInfo *platform, const char *directory)
+{
+    GStrv words = g_strdupv((GStrv)platform->profiler);
+    for (char **word = words; *word; word++) {
+        g_autofree char *pattern = *word;
+        *word = g_str_has_prefix(pattern, "{}") ? g_strconcat(directory, pattern + 2, NULL)
+                                                : g_steal_pointer(&pattern);
+    }
+    return words;
 }
 
 bool platform_check_arch(const char *arch, GError **error)

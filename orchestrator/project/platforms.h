@@ -22,6 +22,8 @@ typedef struct {
     const char *single_stream_setting; /* makes contexts cheaper, and serialises their streams */
     int early_runners;                 /* that open a device while another runner has its turn */
     const AbortCause *aborts;          /* the first that matches counts; NULL if it never aborts */
+    /* The command that profiles another, with {} for the directory of its report; or NULL. */
+    const char *const *profiler;
 } PlatformInfo;
 
 enum { PLATFORM_COUNT = 4 };
@@ -30,6 +32,12 @@ extern const PlatformInfo PLATFORMS[PLATFORM_COUNT];
 
 /* In the order of PLATFORMS, and ending with NULL. */
 const char *const *platform_names(void);
+
+/* The Vendor bits that a file's extension stands for. */
+unsigned platform_vendors_of(const char *source);
+
+/* Its `profiler`, to write to this directory. */
+GStrv platform_profiler(const PlatformInfo *platform, const char *directory);
 
 /* Whether this is spelled as some vendor's architectures are. */
 bool platform_check_arch(const char *arch, GError **error);

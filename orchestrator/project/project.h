@@ -18,3 +18,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Project, project_free)
  * name. A directory that cannot be read adds a line to `warnings`. */
 GPtrArray *project_discover(const Project *project, char *const *paths, GPtrArray *warnings,
                             GError **error);
+
+/* The one task that `path` names, whatever lies below it. */
+Task *project_load_task(const Project *project, const char *path, GError **error);

@@ -70,6 +70,7 @@ static void add_entry(GPtrArray *entries, const Task *task, const PlatformInfo *
 {
     Entry *entry = g_new(Entry, 1);
     *entry = (Entry){task, platform, plans ? g_ptr_array_ref(plans) : NULL, NULL};
+    entry->exam.is_timed = plans && task->kernels->timing_where;
     const char *exclusion = task->error ? NULL : task_exclusion(task, platform);
     entry->skip_reason = exclusion     ? g_strdup(exclusion)
                          : task->error ? NULL

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/project/task.h"
+#include "runner/format/exam.h"
 
 typedef struct {
     unsigned platforms; /* a bit for each of PLATFORMS; none means every simulator */
@@ -15,11 +16,14 @@ typedef struct {
 } Selection;
 
 /* One task on one platform: a row of the summary. */
-typedef struct {
+typedef struct Entry {
     const Task *task;
     const PlatformInfo *platform;
     GPtrArray *plans; /* borrowed Plans; NULL for a command or a broken task */
     char *skip_reason;
+    Exam exam;
+    const struct Entry *baseline; /* of a candidate: the same cases with the task's own kernels */
+    const char *command;          /* that runs it again, less options; NULL if usual, "" if none */
 } Entry;
 
 /* Returns Entries, which borrow from the tasks. */

@@ -16,15 +16,23 @@ Task *task_new(const char *name, const char *directory)
     return task;
 }
 
-static void kernel_task_free(KernelTask *kernels)
+static void candidate_kernels_free(KernelTask *kernels)
 {
     g_strfreev(kernels->sources);
     g_strfreev(kernels->includes);
-    g_strfreev(kernels->flags);
     g_strfreev(kernels->libraries);
-    g_free(kernels->golden);
     g_ptr_array_unref(kernels->plans);
     g_free(kernels);
+}
+
+static void kernel_task_free(KernelTask *kernels)
+{
+    g_strfreev(kernels->flags);
+    g_free(kernels->golden);
+    g_free(kernels->timing_where);
+    g_strfreev(kernels->required);
+    g_strfreev(kernels->forbidden);
+    candidate_kernels_free(kernels);
 }
 
 static void command_task_free(CommandTask *command)
@@ -50,8 +58,14 @@ static void requirements_free(Requirements *requires)
 void task_free(Task *task)
 {
     g_free(task->name);
-    g_free(task->directory);
     g_free(task->error);
+    if (task->base) {
+        candidate_kernels_free(task->kernels);
+        g_free(task);
+        return;
+    }
+    g_free(task->directory);
+    g_free(task->manifest);
     g_strfreev(task->tags);
     g_strfreev(task->locks);
     g_clear_pointer(&task->after, g_ptr_array_unref);

@@ -16,8 +16,11 @@ typedef struct {
     GStrv sources, includes, flags, libraries;
     const char *compiler;
     GoldenKind golden_kind;
-    char *golden;     /* its source or, for files, the file:line that names them */
-    GPtrArray *plans; /* Plan: for each case, one for each rank */
+    char *golden;              /* its source or, for files, the file:line that names them */
+    GPtrArray *plans;          /* Plan: for each case, one for each rank */
+    char *timing_where;        /* file:line; NULL unless runs time it */
+    double margin;             /* by which it may be slower than in a --baseline, as a share */
+    GStrv required, forbidden; /* patterns, in a candidate's sources */
 } KernelTask;
 
 typedef struct {
@@ -39,9 +42,13 @@ typedef struct {
     GStrv programs, variables;
 } Requirements;
 
-typedef struct {
+typedef struct Task {
+    /* Of a candidate: the task that it borrows from. Only the name, the error and the kernels'
+     * sources, includes, libraries and plans are its own. */
+    const struct Task *base;
     char *name;
     char *directory; /* absolute */
+    char *manifest;  /* absolute, or NULL */
     char *error;     /* of a broken manifest, which leaves the rest unreliable */
 
     unsigned vendors; /* Vendor bits */
@@ -76,6 +83,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
 
 /* Never NULL: a manifest that cannot be used gives a task with an `error`. */
 Task *task_load(const char *root, const char *directory, const char *file_name);
+
+/* The kernel task with other sources: `path` is a file, or a directory whose manifest, if it has
+ * one, may also change how they are launched. Never NULL, as task_load. */
+Task *task_load_candidate(const char *root, const Task *base, const char *name, const char *path);
 
 /* Why the task does not run on a platform, or NULL. */
 const char *task_exclusion(const Task *task, const PlatformInfo *platform);

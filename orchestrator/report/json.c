@@ -13,9 +13,8 @@ static json_t *attempt_to_json(const Record *record, const AttemptRecord *attemp
                      attempt->result.metrics);
 }
 
-static json_t *task_to_json(const Record *record, const void *item)
+json_t *report_task(const Record *record, const TaskRecord *task)
 {
-    const TaskRecord *task = item;
     json_t *attempts = json_array(), *cross_checks = json_array(), *trials = json_array();
     for (guint i = 0; i < task->attempts->len; i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
@@ -27,12 +26,20 @@ static json_t *task_to_json(const Record *record, const void *item)
                                                         : attempts,
                               described);
     }
-    return json_pack("{ss ss ss ss ss? ss? so so so sO? sb}", "name", task->name, "platform",
-                     task->platform, "verdict", verdict_name(task->verdict), "message",
-                     task->message ? task->message : "", "detail", task->detail, "reproduce",
-                     task->reproduce, "attempts", attempts, "cross_checks", cross_checks, "trials",
-                     trials, "pinned", task->verdict == VERDICT_PINNED ? task->pinned : NULL,
-                     "unchanged", task->is_unchanged);
+    json_t *whole = json_pack(
+        "{ss ss ss ss ss? ss? so so so sO? sb}", "name", task->name, "platform", task->platform,
+        "verdict", verdict_name(task->verdict), "message", task->message ? task->message : "",
+        "detail", task->detail, "reproduce", task->reproduce, "attempts", attempts, "cross_checks",
+        cross_checks, "trials", trials, "pinned",
+        task->verdict == VERDICT_PINNED ? task->pinned : NULL, "unchanged", task->is_unchanged);
+    if (record->evaluation)
+        json_object_update_new(whole, report_score(record, task));
+    return whole;
+}
+
+static json_t *task_to_json(const Record *record, const void *task)
+{
+    return report_task(record, task);
 }
 
 static json_t *device_to_json(const Record *record, const void *item)

@@ -21,6 +21,17 @@ char *report_trial(const AttemptRecord *attempt);
 /* A line for each dependency: which commit was used. */
 void report_dependencies(const Record *record, Terminal *terminal);
 
+/* How the cases' times make one. */
+typedef enum { SCORE_GEOMEAN, SCORE_MEAN, SCORE_LAST } Score;
+extern const char *const SCORE_NAMES[];
+
+/* A candidate's score, speed-up and reward; and tables of those and of every timed case. */
+json_t *report_score(const Record *record, const TaskRecord *task);
+void report_scores(const Record *record, Terminal *terminal);
+
+/* One of the `tasks` of the JSON report. */
+json_t *report_task(const Record *record, const TaskRecord *task);
+
 GString *report_json(const Record *record);
 GString *report_junit(const Record *record);
 GString *report_html(const Record *record);

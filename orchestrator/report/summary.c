@@ -182,6 +182,7 @@ void report_summary(const Record *record, Terminal *terminal)
         table_print(table, terminal);
         terminal_end_line(terminal);
     }
+    report_scores(record, terminal);
     report_remarks(record, terminal);
     if (record->directory && record_exit_code(record) != EXIT_NOTHING_FAILED &&
         record->tasks->len) {

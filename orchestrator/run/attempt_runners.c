@@ -29,22 +29,30 @@ struct Team {
     void *data;
 };
 
+static WorkKind kind_of(const Entry *entry)
+{
+    return entry && entry->plans ? ((const Plan *)entry->plans->pdata[0])->kind : WORK_STREAM;
+}
+
 static RunnerNeeds needs_of(const Entry *entry)
 {
-    const Plan *plan = entry->plans ? entry->plans->pdata[0] : NULL;
+    WorkKind kind = MAX(kind_of(entry), kind_of(entry->baseline));
     /* Where a dependency lies matters to host code alone. */
     char *const *environment = entry->task->environment;
-    while (plan && plan->kind != WORK_CALL && *environment &&
+    while (entry->plans && kind != WORK_CALL && *environment &&
            g_str_has_prefix(*environment, "CORDON_DEP_"))
         environment++;
+    bool has_host_code = kind == WORK_CALL || entry->platform->is_simulated;
     return (RunnerNeeds){.environment = environment,
-                         .has_many_streams = plan && plan->kind != WORK_STREAM};
+                         .has_many_streams = kind != WORK_STREAM,
+                         .is_judge = entry->plans && entry->exam.is_candidate &&
+                                     (has_host_code || entry->exam.is_profiled)};
 }
 
 bool attempt_takes_early_runner(const Entry *entry)
 {
     RunnerNeeds needs = needs_of(entry);
-    return station_is_plain(&needs);
+    return station_is_plain(&needs) && !exam_needs_quiet(&entry->exam);
 }
 
 static bool has_failed(const Team *team)
@@ -67,7 +75,8 @@ static void review_gather(Team *team)
     if (!waiting || waiting < team->running || has_failed(team))
         return;
     if (waiting < team->count) {
-        result_set(&team->result, OUTCOME_TASK_ERROR,
+        result_set(&team->result,
+                   team->entry->exam.is_candidate ? OUTCOME_FAULT : OUTCOME_TASK_ERROR,
                    "%d of %d ranks wait in cordon_all_gather, and the others have ended; call it "
                    "on every rank",
                    waiting, team->count);
@@ -94,8 +103,7 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
     Result *result = &team->result;
     Outcome outcome = end->result.outcome;
     result_copy(result, &end->result);
-    platform_explain_abort(team->entry->platform, end->ending->wait_status, end->ending->tail,
-                           result);
+    platform_explain_abort(team->entry->platform, end->wait_status, end->ending->tail, result);
     team->case_name = g_strdup(end->case_name);
     /* The task has not run, so it cannot be at fault; the check that follows finds who is. */
     bool never_began = !end->opened && outcome != OUTCOME_INTERRUPTED && !end->ending->error;
@@ -108,6 +116,11 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
         team->report.in_reference = true;
         result_set(result, OUTCOME_TASK_ERROR, "%s: the reference failed: %s",
                    rank->reference.golden_source, result->message);
+    }
+    if (end->in_baseline && outcome_is_ambiguous(outcome)) {
+        team->report.in_reference = true;
+        result_set(result, OUTCOME_TASK_ERROR, "the task's own kernels fail here: %s",
+                   result->message);
     }
     /* The rank that runs out of time first may only have been waiting for another. */
     if (team->count > 1 && (outcome != OUTCOME_TIMEOUT || never_began)) {
@@ -145,12 +158,15 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
     if (rank->job.may_stay && outcome != OUTCOME_PASS && outcome != OUTCOME_DEVICE_ERROR &&
         !end->ending->stuck) {
         rank->job.may_stay = false;
+        rank->station->has_lost_worker = true;
         start_rank(rank);
         return;
     }
     team->running--;
     if (outcome != OUTCOME_PASS && !has_failed(team))
         take_failure(team, rank, end);
+    else if (!has_failed(team) && !team->result.metrics)
+        team->result.metrics = json_incref(end->result.metrics);
     if (end->ending->stuck)
         team->report.culprit = team->report.stuck ? -1 : rank->job.rank;
     team->report.stuck |= end->ending->stuck;
@@ -182,7 +198,13 @@ static void start_rank(Rank *rank)
                                                        : team->log;
     g_autofree char *dump = log ? g_strconcat(log, JOB_DUMP_SUFFIX, NULL) : NULL;
     Job job = rank->reference.plans ? rank->reference : rank->job;
-    job.dump = dump;
+    job.dump = job.exam.is_private ? NULL : dump;
+    needs.is_judge &= job.kind == JOB_ATTEMPT;
+    bool is_profiled = needs.is_judge && job.exam.is_profiled;
+    g_autofree char *profile = is_profiled ? g_strconcat(log, ".profile", NULL) : NULL;
+    g_auto(GStrv) profiler = is_profiled ? platform_profiler(team->entry->platform, profile) : NULL;
+    job.profile = profile;
+    job.profiler = profiler;
     rank->runner = station_take_runner(rank->station, &needs);
     runner_assign(rank->runner, &job, team->timeout_ms, log, on_rank_end, rank);
     runner_on_gather(rank->runner, on_gather);
@@ -210,6 +232,11 @@ static Job make_job(const AttemptRequest *request, int rank)
     job.plans = request->entry->plans;
     job.images = preparation->images->pdata[arch_of(request, rank)];
     job.sheet = preparation->sheet;
+    job.exam = request->entry->exam;
+    if (request->entry->baseline && !preparation->lacks_baseline) {
+        job.baseline_plans = request->entry->baseline->plans;
+        job.baseline_images = preparation->baselines->pdata[arch_of(request, rank)];
+    }
     return job;
 }
 
@@ -219,6 +246,8 @@ static Job make_reference(const AttemptRequest *request, Job job)
         return (Job){0};
     job.kind = JOB_REFERENCE;
     job.drill = DRILL_NONE;
+    job.plans = request->entry->baseline ? request->entry->baseline->plans : job.plans;
+    job.baseline_plans = job.baseline_images = NULL;
     job.images = request->preparation->references->pdata[arch_of(request, job.rank)];
     job.golden_source = request->entry->task->kernels->golden;
     return job;

@@ -10,8 +10,9 @@ static bool wants_fingerprint(const Unit *unit)
     const Session *session = unit->lane->session;
     const Row *row = unit->row;
     return session->memory->history && fingerprint_is_possible(row->entry) &&
-           (!row->trial || row->trial->purpose == PURPOSE_OWN) &&
-           (session->settings->only_changed || job_sheet_bytes(row->entry->plans) <= UNASKED_BYTES);
+           !row->entry->exam.is_timed && (!row->trial || row->trial->purpose == PURPOSE_OWN) &&
+           (session->settings->only_changed ||
+            job_sheet_bytes(row->entry->plans, &row->entry->exam) <= UNASKED_BYTES);
 }
 
 static json_t *gather_facts(const Unit *unit)

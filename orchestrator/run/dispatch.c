@@ -37,6 +37,10 @@ static void on_prepared(Preparation *preparation, void *data)
             session, unit->row, result, preparation->case_name, unit->build_log,
             g_get_monotonic_time() - unit->prepare_started_us);
     g_clear_pointer(&unit->build_log, g_free);
+    if (preparation->lacks_baseline && result->outcome == OUTCOME_PASS)
+        journal_note(session->journal,
+                     "There is no baseline, for the task's own kernels do not build: %s.",
+                     preparation->lacks_baseline);
     if (result->outcome == OUTCOME_PASS)
         changed_examine(unit);
     else
@@ -109,16 +113,34 @@ static void stop_awaiting_runner(Lane *lane, Unit *unit)
  * started runners for. A probe that is `under_way` leaves its runner to one of them. */
 static void start_early_runners(const Lane *lane, Station *station, int under_way)
 {
-    if (lane->session->settings->reuses_runners)
+    /* Each failure costs a worker three fresh processes, so after one they are kept ready. */
+    if (lane->session->settings->reuses_runners && !station->has_lost_worker)
         return;
-    int jobs = lane->awaiting_runner - under_way, devices = 0;
+    const Feed *feed = lane->session->feed;
+    int coming = lane->awaiting_runner +
+                 (feed && feed->is_open && attempt_takes_early_runner(feed->samples->pdata[0]));
+    int jobs = coming - under_way, devices = 0;
     for (guint i = 0; lane->platform->early_runners && i < lane->slots->len; i++) {
         const Slot *slot = slot_at(lane, (int)i);
         devices += !slot->retirement;
         jobs -= slot->station == station ? 0 : (int)slot->station->early.length;
     }
     if (devices)
-        station_expect(station, CLAMP(jobs, 0, (lane->awaiting_runner + devices - 1) / devices));
+        station_expect(station, CLAMP(jobs, 0, (coming + devices - 1) / devices));
+}
+
+/* Fills `slower` if the attempt has passed, but is too slow for the --baseline. */
+static void compare_times(const Lane *lane, const Attempt *attempt, const Result *result,
+                          Result *slower)
+{
+    const Entry *entry = ((const Unit *)lane->units->pdata[attempt->task])->row->entry;
+    const char *model = slot_at(lane, attempt->devices[0])->station->device->model;
+    Times *times = lane->session->earlier_times;
+    if (times && entry->exam.is_timed && result->outcome == OUTCOME_PASS &&
+        !regression_judge(times, entry, model, result, slower))
+        journal_note(lane->session->journal,
+                     "%s is not compared in full: the baseline run lacks a time for it on %s.",
+                     entry->task->name, model);
 }
 
 static void on_attempt_done(const AttemptReport *report, void *data)
@@ -127,7 +149,9 @@ static void on_attempt_done(const AttemptReport *report, void *data)
     Lane *lane = ticket->lane;
     const Attempt *attempt = policy_attempt(lane->policy, ticket->attempt);
     AttemptEnd end = report->end;
-    g_auto(Result) interrupted = {0};
+    g_auto(Result) slower = {0}, interrupted = {0};
+    compare_times(lane, attempt, end.result, &slower);
+    end.result = slower.outcome ? &slower : end.result;
     const char *stop_reason = lane->session->loop->stop_reason;
     if (stop_reason) {
         result_set(&interrupted, OUTCOME_INTERRUPTED, "%s", stop_reason);
@@ -160,6 +184,7 @@ static void start_attempt(Lane *lane, const Action *action)
     const Attempt *attempt = policy_attempt(lane->policy, action->attempt);
     Unit *unit = lane->units->pdata[action->task];
     const Task *task = unit->row->entry->task;
+    bool needs_whole_device = task->command || exam_needs_quiet(&unit->row->entry->exam);
     Station **stations = g_newa(Station *, attempt->width);
     g_autoptr(GString) ids = g_string_new(NULL);
     Drill *drills = g_newa(Drill, attempt->width);
@@ -168,8 +193,7 @@ static void start_attempt(Lane *lane, const Action *action)
         g_string_append_printf(ids, "%s%d", i ? "," : "", station->device->id);
         drills[i] = drill_next(lane->platform->is_simulated ? settings->drills : NULL,
                                station->device->id, false, &station->drill);
-        /* A command gets the whole device. */
-        if (task->command)
+        if (needs_whole_device)
             station_vacate(station);
     }
     g_autofree char *log = journal_name_log(session->journal, unit->row->id, "attempt");
@@ -191,7 +215,7 @@ static void start_attempt(Lane *lane, const Action *action)
     Ticket ticket = {lane, action->attempt};
     attempt_start(&request, on_attempt_done, g_memdup2(&ticket, sizeof ticket));
     stop_awaiting_runner(lane, unit);
-    if (task->kernels)
+    if (!needs_whole_device)
         start_early_runners(lane, stations[0], 0);
 }
 

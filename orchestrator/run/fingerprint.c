@@ -100,7 +100,8 @@ Fingerprint *fingerprint_new(const Entry *entry, const Preparation *preparation,
                                  .threads = MIN(threads, MOST_THREADS),
                                  .spans = g_array_new(FALSE, FALSE, sizeof(Span))};
     g_array_append_vals(fingerprint->spans,
-                        &(Span){preparation->sheet, 0, job_sheet_bytes(entry->plans)}, 1);
+                        &(Span){preparation->sheet, 0, job_sheet_bytes(entry->plans, &entry->exam)},
+                        1);
     g_autoptr(json_t) all = json_array();
     json_array_append_new(all, facts);
     json_array_append_new(all, json_from_strv(entry->task->environment));

@@ -325,6 +325,7 @@ static bool advance(Inquest *inquest)
         inquest->is_concluded = true;
         inquest->all->unconcluded--;
         inquest->all->has_moved = true;
+        session_settle(inquest->lane->session, inquest->row);
     }
     return !site_restore(inquest->site);
 }

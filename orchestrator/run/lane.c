@@ -88,7 +88,8 @@ static char *find_models(const Lane *lane, const Task *task, uint64_t *models)
 static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_device,
                      int least_retries)
 {
-    const Task *task = row->entry->task;
+    const Entry *entry = row->entry;
+    const Task *task = entry->task;
     int retries = task->retries >= 0 ? task->retries : lane->session->settings->retries;
     TaskFacts facts = {.models = models,
                        .width = task->devices,
@@ -96,7 +97,10 @@ static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_devic
                        .is_serial = task->is_serial,
                        .has_side_effects = task->command,
                        .retries = MAX(retries, least_retries),
-                       .bytes = task->kernels ? job_sheet_bytes(row->entry->plans) : 0};
+                       .needs_quiet = exam_needs_quiet(&entry->exam),
+                       .bytes = task->kernels && !entry_shares_sheet(entry)
+                                    ? job_sheet_bytes(entry->plans, &entry->exam)
+                                    : 0};
     Unit *unit = g_new(Unit, 1);
     *unit = (Unit){.lane = lane,
                    .row = row,
@@ -128,6 +132,7 @@ void lane_add_row(Lane *lane, const Row *row)
     g_autofree char *skip_reason = find_models(lane, task, &models);
     if (skip_reason) {
         journal_verdict(lane->session->journal, row->id, VERDICT_SKIP, skip_reason, NULL, NULL);
+        session_settle(lane->session, row);
         return;
     }
     models = memory_narrow(lane, row, models);
@@ -149,6 +154,14 @@ void lane_add_row(Lane *lane, const Row *row)
         unit->first_sibling = (int)first;
         unit->siblings = (int)(lane->units->len - first);
     }
+}
+
+void lane_admit(Lane *lane, const Row *row)
+{
+    if (row_uses_dependencies(row))
+        inquests_add(lane->session->inquests, lane, row);
+    else
+        lane_add_row(lane, row);
 }
 
 Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
@@ -182,13 +195,8 @@ Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
         return NULL;
     }
     const GArray *rows = session->rows[platform - PLATFORMS];
-    for (guint i = 0; i < rows->len; i++) {
-        const Row *row = &g_array_index(rows, Row, i);
-        if (row_uses_dependencies(row))
-            inquests_add(session->inquests, lane, row);
-        else
-            lane_add_row(lane, row);
-    }
+    for (guint i = 0; i < rows->len; i++)
+        lane_admit(lane, &g_array_index(rows, Row, i));
     lane_order_units(lane);
     return lane;
 }

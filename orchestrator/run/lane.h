@@ -54,6 +54,8 @@ struct Lane {
 
 /* lane.c */
 Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error);
+/* Adds the row, or an inquest into it if it uses dependencies. */
+void lane_admit(Lane *lane, const Row *row);
 void lane_add_row(Lane *lane, const Row *row);
 /* One more run of a row that failed, where it failed. */
 void lane_add_rerun(Lane *lane, const Row *row, uint64_t models, int only_device);

@@ -79,9 +79,11 @@ void memory_free(Memory *memory)
 
 uint64_t memory_narrow(const Lane *lane, const Row *row, uint64_t models)
 {
+    if (!lane->session->settings->only_failed)
+        return models;
     const GArray *pasts = memory_of(lane->session->memory, row)->pasts;
     uint64_t failing = 0;
-    for (guint i = 0; lane->session->settings->only_failed && i < lane->slots->len; i++) {
+    for (guint i = 0; i < lane->slots->len; i++) {
         const Slot *slot = lane->slots->pdata[i];
         const TaskPast *past = history_find(pasts, slot->station->device->model);
         failing |= (uint64_t)(past && past->is_failing) << slot->model;

@@ -1,12 +1,32 @@
 /* The main loop of a run. */
 #include "orchestrator/run/inquest.h"
 
+/* Returns whether more may come. */
+static bool admit(Session *session, const GPtrArray *lanes)
+{
+    for (const Row *row; (row = session_take_fed(session));)
+        for (guint i = 0; i < lanes->len; i++)
+            if (((const Lane *)lanes->pdata[i])->platform == row->entry->platform)
+                lane_admit(lanes->pdata[i], row);
+    if (session->feed && session->feed->stop_reason)
+        loop_stop(session->loop, session->feed->stop_reason);
+    return session->feed && session->feed->is_open && !session->loop->stop_reason;
+}
+
+static bool has_lane(const Session *session, const PlatformInfo *platform)
+{
+    bool is_fed = false;
+    for (guint i = 0; session->feed && i < session->feed->samples->len; i++)
+        is_fed |= ((const Entry *)session->feed->samples->pdata[i])->platform == platform;
+    return is_fed || session->rows[platform - PLATFORMS]->len;
+}
+
 static void drive(Session *session, const GPtrArray *lanes)
 {
     for (;;) {
         upstreams_advance(session->upstreams);
         int64_t wake_ms = INT64_MAX;
-        bool is_done = true;
+        bool is_done = !admit(session, lanes);
         for (guint i = 0; i < lanes->len; i++) {
             int64_t lane_ms = lane_dispatch(lanes->pdata[i]);
             wake_ms = MIN(wake_ms, lane_ms);
@@ -29,7 +49,7 @@ bool run_tasks(const RunRequest *request, GError **error)
     session->inquests = inquests;
     g_autoptr(GPtrArray) lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);
     for (int i = 0; i < PLATFORM_COUNT; i++) {
-        if (!session->rows[i]->len)
+        if (!has_lane(session, &PLATFORMS[i]))
             continue;
         Lane *lane = lane_new(session, &PLATFORMS[i], error);
         if (!lane)

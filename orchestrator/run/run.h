@@ -2,6 +2,8 @@
 #pragma once
 
 #include "orchestrator/journal/journal.h"
+#include "orchestrator/run/feed.h"
+#include "orchestrator/run/regression.h"
 #include "orchestrator/run/settings.h"
 
 typedef struct {
@@ -12,6 +14,8 @@ typedef struct {
     Journal *journal;
     char *const *arguments;    /* the command line, for --resume */
     const GPtrArray *warnings; /* or NULL */
+    Feed *feed;                /* or NULL */
+    Times *earlier_times;      /* or NULL */
 } RunRequest;
 
 /* Entries that already have a verdict in the journal are left alone, unless it is `not_run` or

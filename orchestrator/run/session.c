@@ -40,17 +40,17 @@ static char *reproducing_command(const Session *session, const Entry *entry,
     g_autofree char *here = realpath(".", NULL);
     const char *directory = entry->task->directory;
     const char *relative = here ? files_below(here, directory) : NULL;
-    GString *command = g_string_new("cordon run");
+    GString *command = g_string_new(entry->command ? entry->command : "cordon run");
     if (session->settings->ctest_directory) {
         add_word(command, "--ctest ", session->settings->ctest_directory);
         add_word(command, "-k ", entry->task->name);
-    } else {
+    } else if (!entry->command) {
         add_word(command, "", relative && relative[0] != '-' ? relative : directory);
     }
     add_word(command, "-p ", entry->platform->name);
     if (attempt->case_name && entry->task->kernels->plans->len > 1)
         add_word(command, "--case ", attempt->case_name);
-    if (entry->plans)
+    if (entry->plans && !entry->exam.unseen)
         g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, session->settings->seed);
     for (char **pin = session->settings->pins; entry->task->uses_where && pin && *pin; pin++)
         add_word(command, "-c ", *pin);
@@ -105,7 +105,8 @@ void session_verdict_from(const Session *session, const Row *row, Verdict verdic
         g_string_append_printf(message, "; %s", cause->evidence);
     if (remark)
         g_string_append_printf(message, "; %s", remark);
-    bool is_failure = verdict >= VERDICT_FLAKY && verdict != VERDICT_NOT_RUN;
+    bool is_failure = verdict >= VERDICT_FLAKY && verdict != VERDICT_NOT_RUN &&
+                      g_strcmp0(row->entry->command, "") != 0;
     g_autofree char *reproduce =
         is_failure ? reproducing_command(session, row->entry, cause) : NULL;
     journal_verdict(session->journal, row->id, verdict, message->str, cause->result.detail,
@@ -116,6 +117,13 @@ static char *row_key(const char *platform, const char *name)
 {
     g_autofree char *valid = g_utf8_make_valid(name, -1);
     return g_strconcat(platform, " ", valid, NULL);
+}
+
+static void journal_row(Journal *journal, const Entry *entry)
+{
+    journal_write(journal, "task",
+                  json_pack("{so ss}", "name", json_text(entry->task->name), "platform",
+                            entry->platform->name));
 }
 
 /* Gives each entry its number in the journal: a new one, or the one from before a resume. */
@@ -142,15 +150,15 @@ static GArray *enrol(const RunRequest *request)
                   json_pack("{si ss so so sI sb si}", "format", JOURNAL_FORMAT, "version",
                             CORDON_VERSION, "arguments", json_from_strv(request->arguments),
                             "working_directory", json_text(here), "seed",
-                            (json_int_t)request->settings->seed, "strict",
+                            (json_int_t)(request->feed ? 0 : request->settings->seed), "strict",
                             request->settings->is_strict, "tasks", count));
     for (guint i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
         if (row->id >= (int)record->tasks->len)
-            journal_write(request->journal, "task",
-                          json_pack("{so ss}", "name", json_text(row->entry->task->name),
-                                    "platform", row->entry->platform->name));
+            journal_row(request->journal, row->entry);
     }
+    if (request->feed)
+        journal_write(request->journal, "eval", json_incref(request->feed->facts));
     return rows;
 }
 
@@ -172,22 +180,44 @@ static void reopen_fixtures(const Session *session, const GArray *rows)
     }
 }
 
-static void sort_row(Session *session, const Row *row)
+/* Journals the verdict of a row that has no work to do. */
+static bool has_work(const Session *session, const Row *row)
 {
     const Entry *entry = row->entry;
     const TaskRecord *known = journal_record(session->journal)->tasks->pdata[row->id];
     if (known->verdict != VERDICT_NONE && known->verdict != VERDICT_NOT_RUN &&
         !known->is_unfinished)
-        return;
+        return false;
     if (entry->task->error) {
-        Result result = {.outcome = OUTCOME_TASK_ERROR, .message = entry->task->error};
+        Result result = {entry->exam.is_candidate ? OUTCOME_BUILD_ERROR : OUTCOME_TASK_ERROR,
+                         entry->task->error};
         int attempt = session_attempt_without_device(session, row, &result, NULL, NULL, 0);
         session_verdict_from(session, row, VERDICT_FAIL, attempt, NULL);
     } else if (entry->skip_reason) {
         journal_verdict(session->journal, row->id, VERDICT_SKIP, entry->skip_reason, NULL, NULL);
-    } else {
-        g_array_append_vals(session->rows[entry->platform - PLATFORMS], row, 1);
     }
+    return !entry->task->error && !entry->skip_reason;
+}
+
+void session_settle(const Session *session, const Row *row)
+{
+    if (session->feed)
+        session->feed->on_settled(((const Row *)session->fed->pdata[row->id])->entry, row->id,
+                                  session->feed->data);
+}
+
+const Row *session_take_fed(Session *session)
+{
+    for (const Entry *entry;
+         session->feed && (entry = g_queue_pop_head(&session->feed->entries));) {
+        Row *row = g_memdup2(&(Row){entry, (int)session->fed->len}, sizeof *row);
+        g_ptr_array_add(session->fed, row);
+        journal_row(session->journal, entry);
+        if (has_work(session, row))
+            return row;
+        session_settle(session, row);
+    }
+    return NULL;
 }
 
 static bool start_fetches(Session *session, const GPtrArray *dependencies, GError **error)
@@ -198,6 +228,9 @@ static bool start_fetches(Session *session, const GPtrArray *dependencies, GErro
         for (guint k = 0; k < session->rows[i]->len; k++)
             if (row_uses_dependencies(&g_array_index(session->rows[i], Row, k)))
                 g_ptr_array_add(tasks, (void *)g_array_index(session->rows[i], Row, k).entry->task);
+    const Entry *sample = session->feed ? session->feed->samples->pdata[0] : NULL;
+    if (sample && row_uses_dependencies(&(Row){sample}))
+        g_ptr_array_add(tasks, (void *)sample->task);
     UpstreamConfig config = {session->root, settings->cache_directory, settings->clone_protocol,
                              settings->fetch_timeout_ms, settings->pin_first};
     session->upstreams =
@@ -232,6 +265,9 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
     *session = (Session){.settings = settings,
                          .root = request->root,
                          .journal = request->journal,
+                         .earlier_times = request->earlier_times,
+                         .feed = request->feed,
+                         .fed = g_ptr_array_new_with_free_func(g_free),
                          .held_locks = g_hash_table_new(NULL, NULL),
                          .earlier_attempts = journal_record(request->journal)->attempts->len,
                          .loop = loop_new(settings->deadline_ms)};
@@ -253,9 +289,12 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
     for (guint i = 0; request->warnings && i < request->warnings->len; i++)
         journal_note(session->journal, "%s.", (const char *)request->warnings->pdata[i]);
     reopen_fixtures(session, rows);
-    for (guint i = 0; i < rows->len; i++)
-        sort_row(session, &g_array_index(rows, Row, i));
-    memory_start(session, !compile_only && !settings->only_once);
+    for (guint i = 0; i < rows->len; i++) {
+        const Row *row = &g_array_index(rows, Row, i);
+        if (has_work(session, row))
+            g_array_append_vals(session->rows[row->entry->platform - PLATFORMS], row, 1);
+    }
+    memory_start(session, !compile_only && !settings->only_once && !request->feed);
     return start_fetches(session, request->dependencies, error) ? g_steal_pointer(&session) : NULL;
 }
 
@@ -300,5 +339,6 @@ void session_free(Session *session)
     g_clear_pointer(&session->enrolled, g_array_unref);
     for (int i = 0; i < PLATFORM_COUNT; i++)
         g_array_unref(session->rows[i]);
+    g_ptr_array_unref(session->fed);
     g_free(session);
 }

@@ -38,11 +38,20 @@ typedef struct {
     GArray *rows[PLATFORM_COUNT]; /* Row */
     GArray *enrolled;             /* Row: those and all that have no work to do */
     Memory *memory;
+    Times *earlier_times; /* borrowed, or NULL */
+    Feed *feed;           /* borrowed, or NULL */
+    GPtrArray *fed;       /* Row */
 } Session;
 
 /* Journals the plan, and the verdicts of the entries that are skipped or broken. Starts the
  * fetches. */
 Session *session_new(const RunRequest *request, bool compile_only, GError **error);
+
+/* Journals the feed's entries up to the next that has work to do, which it returns; or NULL. */
+const Row *session_take_fed(Session *session);
+
+/* Tells the feed, if there is one, that the row's verdict is settled. */
+void session_settle(const Session *session, const Row *row);
 
 /* Waits until it is known that every pin and ref exists, which for those in the cache is at once.
  */

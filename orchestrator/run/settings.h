@@ -12,6 +12,8 @@ typedef struct {
     int64_t timeout_ms, deadline_ms, probe_timeout_ms; /* the last two may be 0 */
     int retries, jobs;
     uint64_t seed;
+    bool has_seed; /* it was given */
+    char *baseline_directory;
     bool is_strict, each_device, sim_checks;
     bool reuses_runners; /* --isolation worker */
     bool only_failed, only_changed;

@@ -117,16 +117,17 @@ void lane_announce(Lane *lane, Unit *unit, Judgement judgement)
         repeat_find_races(unit);
     if (unit->row->trial && !inquest_hear(unit, old.verdict))
         return;
-    if (old.verdict == judgement.verdict && old.ground == judgement.ground &&
-        old.attempt == judgement.attempt)
-        return;
     Journal *journal = lane->session->journal;
     const TaskRecord *task = journal_record(journal)->tasks->pdata[unit->row->id];
     const Unit *worst = lane_worst_sibling(unit, false);
-    if (worst)
+    bool is_new = old.verdict != judgement.verdict || old.ground != judgement.ground ||
+                  old.attempt != judgement.attempt;
+    if (is_new && worst)
         write_verdict(lane, worst);
-    else if (task->verdict != VERDICT_NONE)
+    else if (is_new && task->verdict != VERDICT_NONE)
         journal_verdict(journal, unit->row->id, VERDICT_NONE, NULL, NULL, NULL);
+    if (lane->session->feed && lane_worst_sibling(unit, true))
+        session_settle(lane->session, unit->row);
 }
 
 void lane_excuse(const Lane *lane, const Action *action)

@@ -59,6 +59,7 @@ static const LibrarySymbol SYMBOLS[] = {
     {"cuGraphDestroy", &gpu_driver.destroy_graph},
     {"cuGraphAddKernelNode_v2", &cu.add_kernel_node},
     {"cuGraphInstantiateWithFlags", &gpu_driver.instantiate_graph},
+    {"cuGraphUpload", &gpu_driver.upload_graph},
     {"cuGraphLaunch", &gpu_driver.launch_graph},
     {"cuGraphExecDestroy", &gpu_driver.destroy_executable},
     {NULL, NULL},

@@ -113,6 +113,11 @@ static bool fill(uint64_t to, uint8_t byte, size_t bytes, Result *result)
     return gpu_check(gpu_driver.fill(to, byte, bytes), "filling device memory", result);
 }
 
+static bool copy(uint64_t to, uint64_t from, size_t bytes, Result *result)
+{
+    return gpu_check(gpu_driver.copy(to, from, bytes, NULL), "copying device memory", result);
+}
+
 static bool probe(uint64_t words, uint32_t count, Result *result)
 {
     KernelLaunch launch = {.name = "probe",
@@ -132,7 +137,9 @@ const DeviceOps gpu_device_ops = {
     .upload = upload,
     .download = download,
     .fill = fill,
+    .copy = copy,
     .run = gpu_run,
+    .unload = gpu_unload,
     .probe = probe,
     .probe_words = 1024 * PROBE_BLOCK,
 };

@@ -51,7 +51,8 @@ typedef struct {
     int (*allow_shared_bytes)(void *function, unsigned bytes); /* NULL if there is no need */
     int (*add_kernel_node)(void **node, void *graph, void *const *after, size_t after_count,
                            GpuKernel kernel);
-    const char *why_no_graphs; /* with a remedy; NULL when graphs work */
+    int (*upload_graph)(void *executable, void *stream); /* NULL if there is no such call */
+    const char *why_no_graphs;                           /* with a remedy; NULL when graphs work */
     /* Told what is about to run, and NULL afterwards. Only for a runtime that aborts. */
     void (*announce)(const char *doing);
     void (*name_error)(int code, const char **name, const char **meaning /* or NULL */);
@@ -72,4 +73,5 @@ bool gpu_check_open(int code, Result *result);
 
 /* work.c */
 bool gpu_run(const Work *work, Result *result);
+void gpu_unload(void);
 bool gpu_run_image(const void *image, const Work *work, Result *result);

@@ -1,8 +1,8 @@
 #include "runner/compile/cache.h"
 
 #include "base/clock.h"
+#include "base/sources.h"
 #include "golden/digest.h"
-#include "runner/compile/sources.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* A compile worker answers each CompileRequest with a Result. A pass comes with "image" and its
  * descriptor, and "compiled" unless the cache had it; a failure says whether it was "killed". */
+#include "base/sources.h"
 #include "runner/compile/c_toolchain.h"
 #include "runner/compile/cache.h"
-#include "runner/compile/sources.h"
 #include "runner/modes.h"
 
 #include <errno.h>

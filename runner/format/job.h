@@ -2,12 +2,15 @@
  *
  *   {"open": true}       the device is open and the runner waits for its job
  *   {"case": NAME}       it has begun this case
+ *   {"baseline": BOOL}   whether what it does now is the baseline's work
  *   {"gather": BASE64}   it waits for {"gathered": [BASE64...]}, which holds every rank's
  *   {"outcome": ...}     its record: a Result, with "unopened" if the device would not open, and
- *                        "stays" if it now waits for another job
+ *                        "stays" if it now waits for another job, and "wait_status" if the
+ *                        process that ran a candidate for it has died
  */
 #pragma once
 
+#include "runner/format/exam.h"
 #include "runner/format/golden_job.h"
 #include "runner/format/image.h"
 #include "runner/format/plan.h"
@@ -45,6 +48,10 @@ typedef struct {
     char *golden_source; /* for messages */
     Fd sheet;            /* the sheets of the plans, one after another */
     char *dump;          /* the directory for the tensors of a mismatch, or NULL */
+    Exam exam;
+    GPtrArray *baseline_plans, *baseline_images; /* as many as `plans`; else NULL or empty */
+    GStrv profiler; /* the command that runs a candidate's process, or NULL */
+    char *profile;  /* the directory that it must write to */
     GoldenJob golden;
     Fd peer; /* for GOLDEN_PYTHON alone: a socket to its process */
 } Job;
@@ -64,4 +71,7 @@ bool job_receive(Channel *channel, Job *job);
 void job_clear(Job *job);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
-size_t job_sheet_bytes(const GPtrArray *plans);
+size_t job_sheet_bytes(const GPtrArray *plans, const Exam *exam);
+
+/* Where a plan's part of a set of inputs begins. */
+off_t job_sheet_offset(const Job *job, int set, guint plan);

@@ -9,6 +9,7 @@
 #include "runner/modes.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 
 static const GoldenOps *const KINDS[] = {
     [GOLDEN_C] = &golden_c, [GOLDEN_PYTHON] = &golden_python, [GOLDEN_FILES] = &golden_files};
@@ -83,45 +84,66 @@ static char *map_sheet(const Job *job, off_t offset, size_t bytes, int flags, Re
 }
 
 /* Without a golden, the sheet holds its results already, or a reference kernel will add them. */
-static bool fill_cases(const Channel *channel, const Job *job, char *sheet, Golden *golden,
-                       Result *result)
+static bool fill_case(const Job *job, Golden *golden, const Case *c, char *sheet, off_t offset,
+                      Result *result)
 {
-    bool ok = true;
-    off_t offset = 0;
-    for (guint i = 0; ok && i < job->plans->len; i++) {
-        const Case *c = &((const Plan *)job->plans->pdata[i])->data;
-        channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
-        size_t bytes = sheet_bytes(c);
-        Views views = {c, offset, sheet + offset,
-                       map_sheet(job, offset, bytes, MAP_PRIVATE | MAP_NORESERVE, result)};
-        if (!views.scratch)
-            return false;
-        if (job->golden.kind == GOLDEN_KERNEL)
-            ok = tensors_initialise(job, c, views.shared, result);
-        else
-            ok = (!golden || compute_case(golden, &views, result)) &&
-                 tensors_finish(job, c, views.shared, result);
-        munmap(views.scratch, bytes);
-        offset += (off_t)bytes;
-    }
+    size_t bytes = sheet_bytes(c);
+    Views views = {c, offset, sheet + offset,
+                   map_sheet(job, offset, bytes, MAP_PRIVATE | MAP_NORESERVE, result)};
+    if (!views.scratch)
+        return false;
+    bool ok = job->golden.kind == GOLDEN_KERNEL
+                  ? tensors_initialise(job, c, views.shared, result)
+                  : (!golden || compute_case(golden, &views, result)) &&
+                        tensors_finish(job, c, views.shared, result);
+    munmap(views.scratch, bytes);
     return ok;
 }
 
-static bool fill_sheet(const Channel *channel, const Job *job, Result *result)
+/* One secret seed says nothing of the next. */
+static bool choose_seed(Job *job, uint64_t known, Result *result)
 {
+    job->seed = known;
+    return !job->exam.unseen || getentropy(&job->seed, sizeof job->seed) == 0 ||
+           result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no secret seed: %s", g_strerror(errno));
+}
+
+static bool fill_cases(const Channel *channel, Job *job, char *sheet, Golden *golden,
+                       Result *result)
+{
+    bool ok = true;
+    uint64_t first_seed = job->seed;
+    for (int set = 0; ok && set < exam_sets(&job->exam); set++) {
+        ok = choose_seed(job, first_seed + (uint64_t)set, result);
+        for (guint i = 0; ok && i < job->plans->len; i++) {
+            const Case *c = &((const Plan *)job->plans->pdata[i])->data;
+            channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
+            ok = fill_case(job, golden, c, sheet, job_sheet_offset(job, set, i), result);
+        }
+    }
+    job->seed = first_seed;
+    return ok;
+}
+
+static bool fill_sheet(const Channel *channel, Job *job, Result *result)
+{
+    if (job->exam.is_private)
+        prctl(PR_SET_DUMPABLE, 0);
+    if (!choose_seed(job, job->seed, result))
+        return false;
     if (chdir(job->golden.directory) != 0)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot enter %s: %s",
                           job->golden.directory, g_strerror(errno));
     /* It stays mapped until the process ends. */
-    char *sheet = map_sheet(job, 0, job_sheet_bytes(job->plans), MAP_SHARED, result);
+    char *sheet = map_sheet(job, 0, job_sheet_bytes(job->plans, &job->exam), MAP_SHARED, result);
     if (!sheet)
         return false;
-    pages_reserve(sheet, job_sheet_bytes(job->plans), job->threads);
+    pages_reserve(sheet, job_sheet_bytes(job->plans, &job->exam), job->threads);
     if (job->golden.kind == GOLDEN_KERNEL)
         return fill_cases(channel, job, sheet, NULL, result);
     const GoldenOps *kind = KINDS[job->golden.kind];
     g_autoptr(GChecksum) key = saved_key_new(job);
-    bool may_save = kind->identify && kind->identify(job, key);
+    bool may_save = !job->exam.is_private && kind->identify && kind->identify(job, key);
     if (may_save && saved_load(job, key, sheet))
         return fill_cases(channel, job, sheet, NULL, result);
 

@@ -172,8 +172,8 @@ static bool call_function(Golden *golden, const char *name, const GoldenCall *ca
     }
     g_autoptr(json_t) answer =
         ask(golden,
-            json_pack("{ss so so}", "function", name, "params", plan_parameters_to_json(c),
-                      "tensors", describe_tensors(call, offsets)),
+            json_pack("{ss sI so so}", "function", name, "seed", (json_int_t)call->seed, "params",
+                      plan_parameters_to_json(c), "tensors", describe_tensors(call, offsets)),
             &exchange.fd, exchange.fd >= 0, result);
     g_auto(GStrv) written = json_dup_strv(answer, "written");
     for (guint i = 0; i < c->tensors->len; i++) {

@@ -1,7 +1,7 @@
 #include "runner/golden/reads.h"
 
 #include "base/files.h"
-#include "runner/compile/sources.h"
+#include "base/sources.h"
 
 #include <dirent.h>
 #include <sys/stat.h>

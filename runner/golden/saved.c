@@ -25,9 +25,9 @@ GChecksum *saved_key_new(const Job *job)
         json_array_append(cases, tensors);
         json_array_append(cases, json_object_get(plan, "parameters"));
     }
-    g_autoptr(json_t) facts =
-        json_pack("[o I s s s s s?]", cases, (json_int_t)job->seed, job->golden.root,
-                  job->golden.directory, job->golden_source, files_prefix(), job->golden.identity);
+    g_autoptr(json_t) facts = json_pack(
+        "[o I i s s s s s?]", cases, (json_int_t)job->seed, exam_sets(&job->exam), job->golden.root,
+        job->golden.directory, job->golden_source, files_prefix(), job->golden.identity);
     g_autoptr(GString) line = json_line(facts);
     GChecksum *key = g_checksum_new(G_CHECKSUM_SHA256);
     g_checksum_update(key, (const guchar *)line->str, (gssize)line->len);
@@ -42,7 +42,8 @@ static char *entry_path(const Job *job, GChecksum *key)
 static char *checksum(const Job *job, const char *line, size_t line_bytes, const char *sheet)
 {
     g_autofree char *first = digest_bytes(line, line_bytes, 1);
-    g_autofree char *second = digest_bytes(sheet, job_sheet_bytes(job->plans), job->threads);
+    g_autofree char *second =
+        digest_bytes(sheet, job_sheet_bytes(job->plans, &job->exam), job->threads);
     return g_strconcat(first, second, NULL);
 }
 
@@ -50,7 +51,7 @@ bool saved_load(const Job *job, GChecksum *key, char *sheet)
 {
     g_autofree char *path = entry_path(job, key);
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-    size_t sheet_bytes = job_sheet_bytes(job->plans);
+    size_t sheet_bytes = job_sheet_bytes(job->plans, &job->exam);
     if (!file || g_mapped_file_get_length(file) <= sheet_bytes + CHECKSUM_BYTES)
         return false;
     size_t line_bytes = g_mapped_file_get_length(file) - sheet_bytes - CHECKSUM_BYTES;
@@ -69,13 +70,13 @@ bool saved_load(const Job *job, GChecksum *key, char *sheet)
 
 bool saved_is_worthwhile(const Job *job, int64_t elapsed_ms)
 {
-    int64_t bytes = (int64_t)job_sheet_bytes(job->plans);
+    int64_t bytes = (int64_t)job_sheet_bytes(job->plans, &job->exam);
     return elapsed_ms >= GOLDEN_SLOW_MS + bytes / BYTES_PER_MS && bytes <= job->golden.entry_bytes;
 }
 
 void saved_store(const Job *job, GChecksum *key, Reads *reads, const char *sheet)
 {
-    size_t bytes = job_sheet_bytes(job->plans);
+    size_t bytes = job_sheet_bytes(job->plans, &job->exam);
     /* Cordon's own code makes the inputs. */
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     reads_add_file(reads, program);

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import rows_dependencies
 import rows_elements
+import rows_eval
 import rows_gpu
 import rows_kernels
 import rows_reports
@@ -34,6 +35,7 @@ CPU: list[Benchmark] = [
     rows_kernels.edit,
     rows_kernels.goldens,
     rows_dependencies.bisect,
+    rows_eval.simulated_candidates,
 ]
 GPU: list[Benchmark] = [
     rows_gpu.small_tests,
@@ -42,6 +44,9 @@ GPU: list[Benchmark] = [
     rows_gpu.gpu_edit,
     rows_gpu.large_task,
     rows_gpu.idle,
+    rows_eval.candidates,
+    rows_eval.agreement,
+    rows_eval.discernment,
 ]
 
 

@@ -58,6 +58,11 @@ static bool fill(uint64_t to, uint8_t byte, size_t bytes, Result *result)
     return true;
 }
 
+static bool copy(uint64_t to, uint64_t from, size_t bytes, Result *result)
+{
+    return upload(to, host_address(from), bytes, result);
+}
+
 static bool probe(uint64_t words, uint32_t count, Result *result)
 {
     uint32_t *after = host_address(words);
@@ -74,6 +79,7 @@ static const DeviceOps DEVICE = {
     .upload = upload,
     .download = download,
     .fill = fill,
+    .copy = copy,
     .run = work_run,
     .probe = probe,
     .probe_words = 16 * PROBE_BLOCK,

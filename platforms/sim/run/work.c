@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 enum { HOST_STACK_BYTES = 64 << 20, HOST_GUARD_BYTES = 1 << 20 };
 
@@ -26,6 +27,9 @@ static struct {
     bool *has_run;
     bool has_passed;
 } running;
+
+/* The copies of the images that have stayed loaded, by the image's descriptor. */
+static GHashTable *kept_copies;
 
 static CordonSimIndex index_of(const uint32_t *sizes)
 {
@@ -68,6 +72,28 @@ static size_t next_launch(const Work *work, size_t position)
     return chosen;
 }
 
+typedef struct {
+    double cpu_us, wall_us;
+    long sleeps;
+} Clocks;
+
+static Clocks read_clocks(void)
+{
+    struct timespec cpu;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+    return (Clocks){(double)cpu.tv_sec * 1e6 + (double)cpu.tv_nsec / 1e3,
+                    (double)g_get_monotonic_time(), usage.ru_nvcsw};
+}
+
+/* CPU time, which the load on the host hardly moves, unless the work slept. */
+static double microseconds_since(Clocks start)
+{
+    Clocks now = read_clocks();
+    return now.sleeps == start.sleeps ? now.cpu_us - start.cpu_us : now.wall_us - start.wall_us;
+}
+
 static bool load_and_run(const Work *work)
 {
     running.library = dlopen(sim.image_path, RTLD_NOW);
@@ -78,8 +104,11 @@ static bool load_and_run(const Work *work)
     }
     sim.image = dlsym(running.library, "cordon_sim_image");
     bool ok = debugger_attach(sim.result);
+    Clocks start = read_clocks();
     for (size_t i = 0; ok && i < work->count; i++)
         ok = run_launch(&work->launches[next_launch(work, i)]);
+    if (work->lap)
+        work->lap->us = microseconds_since(start);
     return ok;
 }
 
@@ -134,7 +163,12 @@ static void unload(void)
 
 bool work_run(const Work *work, Result *result)
 {
-    g_auto(Fd) copy = copy_image(work->image_fd, result);
+    if (!kept_copies)
+        kept_copies = g_hash_table_new(NULL, NULL);
+    void *key = GINT_TO_POINTER(work->image_fd), *kept = NULL;
+    g_auto(Fd) copy = g_hash_table_steal_extended(kept_copies, key, NULL, &kept)
+                          ? GPOINTER_TO_INT(kept)
+                          : copy_image(work->image_fd, result);
     if (copy < 0)
         return false;
     char *stack = mmap(NULL, HOST_STACK_BYTES, PROT_READ | PROT_WRITE,
@@ -164,7 +198,12 @@ bool work_run(const Work *work, Result *result)
     (void)fflush(stdout);
     bool has_passed = undefined_judge(running.has_passed, result);
     debugger_wait();
-    unload();
+    if (has_passed && work->stays_loaded)
+        g_hash_table_insert(kept_copies, key, GINT_TO_POINTER(copy));
+    else
+        unload();
+    if (dlopen(path, RTLD_NOW | RTLD_NOLOAD))
+        copy = -1;
     if (dlopen(path, RTLD_NOW | RTLD_NOLOAD))
         copy = -1;
     munmap(stack, HOST_STACK_BYTES);

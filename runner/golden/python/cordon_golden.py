@@ -1,7 +1,7 @@
 """One golden, in a process of its own. Its job (runner/golden/python.c) sends in turn:
 
 {"path", "directory", "seed", "timeout_ms"}, with its output and its sheet: load the golden
-{"function", "params", "tensors"}, with the exchange if a tensor lies there: call it
+{"function", "seed", "params", "tensors"}, with the exchange if a tensor lies there: call it
 {}, if the results are to be cached: say what it has read, and end
 
 A failure is answered with {"error"}, and either the "line" of the golden or a "trace".
@@ -163,7 +163,7 @@ def describe(error: BaseException) -> Message:
 
 class Golden:
     def __init__(self, order: Message, sheet: int) -> None:
-        self.path, self.seed, self.sheet = order["path"], order["seed"] % 2**64, sheet
+        self.path, self.sheet = order["path"], sheet
         # Under its own name if that is free, so that multiprocessing can find its functions.
         name = os.path.basename(self.path).removesuffix(".py")
         name = "__golden__" if name in sys.modules else name
@@ -172,20 +172,22 @@ class Golden:
         # Or else the processes that it spawns would begin by running the server's script.
         del sys.modules["__main__"].__file__
         os.chdir(order["directory"])
-        os.environ.update(PWD=order["directory"], CORDON_SEED=str(self.seed))
+        os.environ.update(PWD=order["directory"])
         sys.argv = [self.path]
         sys.path[0] = os.path.dirname(self.path)
         # Bytecode would litter the project, and misses an edit made within the same second.
         sys.dont_write_bytecode = True
 
-    def reseed(self) -> None:
-        random.seed(self.seed)
-        np.random.seed(divmod(self.seed, 2**32))
+    def reseed(self, request: Message) -> None:
+        seed = request["seed"] % 2**64
+        os.environ["CORDON_SEED"] = str(seed)
+        random.seed(seed)
+        np.random.seed(divmod(seed, 2**32))
         if "torch" in sys.modules:
-            sys.modules["torch"].default_generator.manual_seed(self.seed)
+            sys.modules["torch"].default_generator.manual_seed(seed)
 
-    def load(self) -> Message:
-        self.reseed()
+    def load(self, order: Message) -> Message:
+        self.reseed(order)
         with open(self.path, "rb") as source:
             code = compile(source.read(), self.path, "exec", dont_inherit=True)
         exec(code, vars(self.module))
@@ -202,7 +204,7 @@ class Golden:
             tensor: Slot(tensor, facts, exchange[0] if facts["exchanged"] else self.sheet)
             for tensor, facts in request["tensors"].items()
         }
-        self.reseed()
+        self.reseed(request)
         try:
             run = generate_inputs if name == "generate_inputs" else compute_golden
             results = run(function, slots, request["params"])
@@ -231,7 +233,7 @@ def serve(job: socket.socket, trace: int, preloaded: set[str]) -> None:
     exchange: list[int] = []
     while request:
         try:
-            answer = golden.load() if request is order else golden.call(request, exchange)
+            answer = golden.load(order) if request is order else golden.call(request, exchange)
         except BaseException as error:
             answer = describe(error)
         for fd in exchange:

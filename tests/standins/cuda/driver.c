@@ -242,6 +242,7 @@ ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphAddKernelNode, CUgraphNode *node, CUgrap
        const CUgraphNode *after, size_t count, const CUDA_KERNEL_NODE_PARAMS *parameters)
 ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphInstantiateWithFlags, CUgraphExec *executable,
        CUgraph graph, unsigned long long flags)
+ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphUpload, CUgraphExec executable, CUstream stream)
 ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphLaunch, CUgraphExec executable, CUstream stream)
 ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphExecDestroy, CUgraphExec executable)
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -1,4 +1,4 @@
-#include "runner/dump.h"
+#include "runner/exam/dump.h"
 
 #include "golden/npy.h"
 #include "golden/sheet.h"

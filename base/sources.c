@@ -1,4 +1,4 @@
-#include "runner/compile/sources.h"
+#include "base/sources.h"
 
 #include "base/files.h"
 

@@ -1,0 +1,277 @@
+#include "orchestrator/eval/evaluation.h"
+
+#include "base/text.h"
+#include "orchestrator/eval/lines.h"
+#include "orchestrator/eval/request.h"
+#include "orchestrator/eval/rules.h"
+#include "orchestrator/report/report.h"
+
+const char *const EVAL_MODE_NAMES[] = {[MODE_TEST] = "test",
+                                       [MODE_BENCHMARK] = "benchmark",
+                                       [MODE_LEADERBOARD] = "leaderboard",
+                                       [MODE_PROFILE] = "profile",
+                                       NULL};
+
+enum { USUAL_TRIALS = 5, UNSEEN_SETS = 3 };
+
+typedef struct {
+    Task *task;
+    GPtrArray *entries; /* one for each platform */
+    char *command;
+} Candidate;
+
+/* The line that asked for an entry. */
+typedef struct {
+    json_t *id;
+    int number;
+    Verdict answer;
+} Question;
+
+struct Evaluation {
+    const Project *project;
+    const Settings *settings;
+    EvalSettings asked;
+    Exam exam;
+    char *task_path;
+    Task *task;
+    GPtrArray *baselines; /* Entry */
+    GPtrArray *candidates;
+    Journal *journal;
+    Feed feed;
+    Lines *lines; /* or NULL */
+    int line_count;
+    GHashTable *questions; /* by Entry */
+    GPtrArray *fed;        /* Entry, in the order of the journal's tasks */
+};
+
+static void candidate_free(void *data)
+{
+    Candidate *candidate = data;
+    g_ptr_array_unref(candidate->entries);
+    task_free(candidate->task);
+    g_free(candidate->command);
+    g_free(candidate);
+}
+
+static void question_free(void *question)
+{
+    json_decref(((Question *)question)->id);
+    g_free(question);
+}
+
+static GPtrArray *select_entries(const Evaluation *evaluation, Task *task)
+{
+    g_autoptr(GPtrArray) tasks = g_ptr_array_new();
+    g_ptr_array_add(tasks, task);
+    return selection_apply(&evaluation->settings->selection, tasks);
+}
+
+static char *reproducing_command(const Evaluation *evaluation, const char *path)
+{
+    const EvalSettings *asked = &evaluation->asked;
+    g_autofree char *task = text_shell_word(evaluation->task_path), *word = text_shell_word(path);
+    GString *command = g_string_new(NULL);
+    g_string_printf(command, "cordon eval %s %s", task, word);
+    if (asked->mode != MODE_TEST)
+        g_string_append_printf(command, " --mode %s", EVAL_MODE_NAMES[asked->mode]);
+    if (asked->trials)
+        g_string_append_printf(command, " --trials %d", asked->trials);
+    return g_string_free(command, FALSE);
+}
+
+static Task *load_candidate(const Evaluation *evaluation, const CandidateRequest *request)
+{
+    const char *root = evaluation->project->root;
+    if (request->error) {
+        Task *task = task_new(request->name, root);
+        task->error = g_strdup(request->error);
+        return task;
+    }
+    Task *task = task_load_candidate(root, evaluation->task, request->name, request->path);
+    if (!task->error)
+        task->error = rules_check(root, task->kernels);
+    return task;
+}
+
+/* `line` is 0 for a candidate of the command line. */
+static void add_candidate(Evaluation *evaluation, const CandidateRequest *request, int line)
+{
+    Candidate *candidate = g_new(Candidate, 1);
+    candidate->task = load_candidate(evaluation, request);
+    candidate->entries = select_entries(evaluation, candidate->task);
+    candidate->command = request->path ? reproducing_command(evaluation, request->path) : NULL;
+    g_ptr_array_add(evaluation->candidates, candidate);
+    for (guint i = 0; i < candidate->entries->len; i++) {
+        Entry *entry = candidate->entries->pdata[i];
+        entry->exam = evaluation->exam;
+        entry->exam.is_candidate = !request->error;
+        entry->baseline = entry->plans ? evaluation->baselines->pdata[i] : NULL;
+        entry->command = candidate->command ? candidate->command : "";
+        g_queue_push_tail(&evaluation->feed.entries, entry);
+        g_ptr_array_add(evaluation->fed, entry);
+        if (line)
+            g_hash_table_insert(
+                evaluation->questions, entry,
+                g_memdup2(&(Question){json_incref(request->id), line}, sizeof(Question)));
+    }
+}
+
+static void on_line(const char *line, void *data)
+{
+    Evaluation *evaluation = data;
+    evaluation->line_count++;
+    if (line && !line[strspn(line, " \t\r")])
+        return;
+    g_autofree char *directory = journal_log_path(evaluation->journal, "candidates");
+    g_autofree char *file_name = g_path_get_basename(evaluation->task->kernels->sources[0]);
+    g_auto(CandidateRequest) request = {0};
+    request_read(&request, line, evaluation->line_count, directory, file_name);
+    add_candidate(evaluation, &request, evaluation->line_count);
+}
+
+static void on_end(void *data)
+{
+    ((Evaluation *)data)->feed.is_open = false;
+}
+
+static void on_reader_gone(void *data)
+{
+    ((Evaluation *)data)->feed.stop_reason = "nobody reads the results any more";
+}
+
+/* The command that reproduces a failure is left out, for it holds the seed. */
+static void answer(const Entry *entry, int id, void *data)
+{
+    Evaluation *evaluation = data;
+    const Record *record = journal_record(evaluation->journal);
+    const TaskRecord *task = record->tasks->pdata[id];
+    Question *question = g_hash_table_lookup(evaluation->questions, entry);
+    if (!question || question->answer == task->verdict)
+        return;
+    g_autoptr(json_t) line = json_pack("{sO? si sb}", "id", question->id, "line", question->number,
+                                       "revised", question->answer != VERDICT_NONE);
+    json_object_update_new(line, report_task(record, task));
+    json_object_del(line, "reproduce");
+    lines_write(evaluation->lines, line);
+    question->answer = task->verdict;
+}
+
+Feed *evaluation_start(Evaluation *evaluation, Journal *journal, char *const *paths,
+                       bool reads_lines)
+{
+    const EvalSettings *asked = &evaluation->asked;
+    evaluation->journal = journal;
+    evaluation->feed =
+        (Feed){.samples = evaluation->baselines,
+               .facts = json_pack("{ss ss sb sf}", "mode", EVAL_MODE_NAMES[asked->mode], "score",
+                                  SCORE_NAMES[MAX(asked->score, 0)], "timed",
+                                  evaluation->exam.is_timed, "reward", asked->reward),
+               .is_open = reads_lines,
+               .on_settled = answer,
+               .data = evaluation};
+    for (; *paths; paths++)
+        add_candidate(evaluation, &(CandidateRequest){.name = *paths, .path = *paths}, 0);
+    if (reads_lines)
+        evaluation->lines = lines_new(&(LineEvents){on_line, on_end, on_reader_gone, evaluation});
+    return &evaluation->feed;
+}
+
+static bool load_task(Evaluation *evaluation, GError **error)
+{
+    const Project *project = evaluation->project;
+    Task *task = evaluation->task = project_load_task(project, evaluation->task_path, error);
+    if (!task)
+        return false;
+    dependency_check_uses(project->dependencies, task);
+    if (task->error)
+        return error_set(error, "%s", task->error);
+    return task->kernels ||
+           error_set(error,
+                     "%s is a command, which has no kernels to replace; name a task that "
+                     "has `kernels`",
+                     evaluation->task_path);
+}
+
+static bool choose_exam(Evaluation *evaluation, Settings *settings, GError **error)
+{
+    const EvalSettings *asked = &evaluation->asked;
+    const KernelTask *kernels = evaluation->task->kernels;
+    bool is_thorough = asked->mode == MODE_TEST || asked->mode == MODE_LEADERBOARD;
+    /* Files hold the answers to one set of inputs. */
+    bool is_fixed = kernels->golden_kind == GOLDEN_FILES;
+    if (is_fixed && asked->mode == MODE_LEADERBOARD)
+        return error_set(error,
+                         "%s: a leaderboard needs inputs that no candidate can know, and "
+                         "these answers are files; compute them in C, Python or CUDA",
+                         kernels->golden);
+    evaluation->exam =
+        (Exam){.is_private = !is_fixed && (!settings->has_seed || asked->mode == MODE_LEADERBOARD),
+               .trials = is_fixed        ? 1
+                         : asked->trials ? asked->trials
+                         : is_thorough   ? USUAL_TRIALS
+                                         : 1,
+               .unseen = asked->mode == MODE_LEADERBOARD ? UNSEEN_SETS : 0,
+               .is_timed = asked->mode == MODE_BENCHMARK || asked->mode == MODE_LEADERBOARD,
+               .is_profiled = asked->mode == MODE_PROFILE,
+               .runs = asked->runs,
+               .budget_ms = asked->budget_ms};
+    /* Of 52 bits, which every reader of JSON keeps whole. */
+    if (evaluation->exam.is_private)
+        settings->seed = (uint64_t)g_random_int() << 20 ^ g_random_int();
+    return true;
+}
+
+/* With no -p, the first simulator that the task has. */
+static bool select_baselines(Evaluation *evaluation, Selection *selection, GError **error)
+{
+    for (int i = 0; !selection->platforms && i < PLATFORM_COUNT; i++)
+        if (PLATFORMS[i].is_simulated && PLATFORMS[i].vendor & evaluation->task->vendors)
+            selection->platforms = 1U << i;
+    selection->all_cases = !selection->case_name;
+    GPtrArray *baselines = evaluation->baselines = select_entries(evaluation, evaluation->task);
+    if (!baselines->len)
+        return error_set(error, "%s has no case '%s'; `cordon list --all` shows its cases",
+                         evaluation->task_path, selection->case_name);
+    for (guint i = 0; i < baselines->len; i++) {
+        Entry *baseline = baselines->pdata[i];
+        baseline->exam = evaluation->exam;
+        if (baseline->exam.is_profiled && !baseline->platform->profiler)
+            return error_set(error, "%s has no profiler; use -p cuda or -p hip",
+                             baseline->platform->name);
+    }
+    return true;
+}
+
+Evaluation *evaluation_new(const Project *project, const char *task_path, const EvalSettings *asked,
+                           Settings *settings, GError **error)
+{
+    g_autoptr(Evaluation) evaluation = g_new(Evaluation, 1);
+    *evaluation = (Evaluation){.project = project,
+                               .settings = settings,
+                               .asked = *asked,
+                               .task_path = g_strdup(task_path),
+                               .candidates = g_ptr_array_new_with_free_func(candidate_free),
+                               .questions = g_hash_table_new_full(NULL, NULL, NULL, question_free),
+                               .fed = g_ptr_array_new()};
+    return load_task(evaluation, error) && choose_exam(evaluation, settings, error) &&
+                   select_baselines(evaluation, &settings->selection, error)
+               ? g_steal_pointer(&evaluation)
+               : NULL;
+}
+
+void evaluation_free(Evaluation *evaluation)
+{
+    guint tasks = evaluation->lines ? journal_record(evaluation->journal)->tasks->len : 0;
+    for (guint id = 0; id < tasks; id++)
+        answer(evaluation->fed->pdata[id], (int)id, evaluation);
+    g_clear_pointer(&evaluation->lines, lines_free);
+    g_queue_clear(&evaluation->feed.entries);
+    json_decref(evaluation->feed.facts);
+    g_ptr_array_unref(evaluation->fed);
+    g_hash_table_unref(evaluation->questions);
+    g_ptr_array_unref(evaluation->candidates);
+    g_clear_pointer(&evaluation->baselines, g_ptr_array_unref);
+    g_clear_pointer(&evaluation->task, task_free);
+    g_free(evaluation->task_path);
+    g_free(evaluation);
+}

@@ -1,0 +1,17 @@
+/* What the user asked of `cordon eval`, beyond the options of a run. */
+#pragma once
+
+#include <stdint.h>
+
+typedef enum { MODE_TEST, MODE_BENCHMARK, MODE_LEADERBOARD, MODE_PROFILE } EvalMode;
+
+extern const char *const EVAL_MODE_NAMES[];
+
+/* The counts, the budget and the reward are 0 when they were not given. */
+typedef struct {
+    int mode;  /* EvalMode */
+    int score; /* a Score, or -1 */
+    int trials, runs;
+    int64_t budget_ms;
+    double reward;
+} EvalSettings;

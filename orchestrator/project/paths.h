@@ -1,0 +1,12 @@
+/* The files that a manifest names. A path below the project root is kept relative to it. */
+#pragma once
+
+#include "orchestrator/project/document.h"
+
+char *paths_from_root(const char *root, const char *absolute);
+
+/* `text` is from `directory`, and must name something of this kind. */
+char *paths_read_one(Document *document, const char *root, const char *directory, const Node *node,
+                     const char *text, GFileTest kind);
+GStrv paths_read(Document *document, const char *root, const char *directory, const Node *list,
+                 GFileTest kind);

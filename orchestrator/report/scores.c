@@ -1,0 +1,196 @@
+/* What the times of a task's cases come to. docs/eval.md describes the fields. */
+#include "base/text.h"
+#include "orchestrator/report/report.h"
+
+#include <math.h>
+
+const char *const SCORE_NAMES[] = {
+    [SCORE_GEOMEAN] = "geomean", [SCORE_MEAN] = "mean", [SCORE_LAST] = "last", NULL};
+
+/* Two copies of one kernel lie at different addresses, and can differ by this much every time. */
+static const double LEAST_DIFFERENCE = 1.01;
+
+/* The last of its own attempts that measured anything. */
+static const AttemptRecord *find_measured(const TaskRecord *task)
+{
+    for (guint i = task->attempts->len; i-- > 0;) {
+        const AttemptRecord *attempt = task->attempts->pdata[i];
+        if (attempt_is_own(attempt) && !attempt->excuse && attempt->result.metrics)
+            return attempt;
+    }
+    return NULL;
+}
+
+static bool has_passed(const Record *record, const TaskRecord *task)
+{
+    return task->verdict == VERDICT_PASS || (task->verdict == VERDICT_FLAKY && !record->is_strict);
+}
+
+static bool is_own_failure(const TaskRecord *task)
+{
+    bool is_own = false;
+    for (guint i = 0; i < task->attempts->len; i++) {
+        const AttemptRecord *attempt = task->attempts->pdata[i];
+        Outcome outcome = attempt->result.outcome;
+        is_own |= !attempt->trial && !attempt->excuse &&
+                  (outcome_is_ambiguous(outcome) || outcome == OUTCOME_BUILD_ERROR);
+    }
+    return is_own && (task->verdict == VERDICT_FAIL || task->verdict == VERDICT_FLAKY);
+}
+
+/* The score of the cases' medians, each times its value under `factor` unless that is NULL. It is
+ * 0 if any lacks one. */
+static double combine(const Record *record, const json_t *cases, const char *factor)
+{
+    double sum = 0, logs = 0, last = 0, count = (double)json_array_size(cases);
+    size_t i;
+    const json_t *timed;
+    json_array_foreach (cases, i, timed) {
+        last = json_get_real(timed, "median_us") * (factor ? json_get_real(timed, factor) : 1);
+        if (last <= 0)
+            return 0;
+        sum += last;
+        logs += log(last);
+    }
+    int kind = text_index(SCORE_NAMES, json_get_text(record->evaluation, "score"));
+    return kind == SCORE_LAST || !count ? last
+           : kind == SCORE_MEAN         ? sum / count
+                                        : exp(logs / count);
+}
+
+static json_t *real_or_null(double value)
+{
+    return value > 0 && isfinite(value) ? json_real(value) : json_null();
+}
+
+static const char *compare(double low, double high)
+{
+    return !(low > 0)                    ? NULL
+           : low > LEAST_DIFFERENCE      ? "faster"
+           : high < 1 / LEAST_DIFFERENCE ? "slower"
+                                         : "same";
+}
+
+static bool is_simulated(const Record *record, const TaskRecord *task)
+{
+    for (guint i = 0; i < record->devices->len; i++) {
+        const DeviceRecord *device = record->devices->pdata[i];
+        if (g_str_equal(device->platform, task->platform))
+            return device->is_simulated;
+    }
+    return false;
+}
+
+static json_t *find_reward(const Record *record, const TaskRecord *task, double score_us)
+{
+    double scale = json_get_real(record->evaluation, "reward");
+    if (scale > 0 && has_passed(record, task))
+        return real_or_null(json_get_bool(record->evaluation, "timed") ? scale / score_us : scale);
+    return scale > 0 && is_own_failure(task) ? json_real(0) : json_null();
+}
+
+json_t *report_score(const Record *record, const TaskRecord *task)
+{
+    const AttemptRecord *measured = has_passed(record, task) ? find_measured(task) : NULL;
+    const json_t *metrics = measured ? measured->result.metrics : NULL;
+    json_t *cases = json_object_get(metrics, "cases");
+    double score_us = combine(record, cases, NULL);
+    double low = combine(record, cases, "speedup_low") / score_us;
+    double high = combine(record, cases, "speedup_high") / score_us;
+    return json_pack("{so so so so ss? so sO? so ss?}", "score_us", real_or_null(score_us),
+                     "speedup", real_or_null(combine(record, cases, "speedup") / score_us),
+                     "speedup_low", real_or_null(low), "speedup_high", real_or_null(high),
+                     "comparison", compare(low, high), "reward",
+                     find_reward(record, task, score_us), "cases", cases, "gpu_times",
+                     cases ? json_boolean(!is_simulated(record, task)) : json_null(), "profile",
+                     json_get_text(metrics, "profile"));
+}
+
+static void add_time(Table *table, const json_t *object, const char *key)
+{
+    double us = json_get_real(object, key);
+    if (!json_is_number(json_object_get(object, key)))
+        table_add(table, STYLE_PLAIN, "-");
+    else
+        table_add(table, STYLE_PLAIN, us < 1e3 ? "%.2f us" : "%.3f ms", us < 1e3 ? us : us / 1e3);
+}
+
+static void add_speedup(Table *table, const json_t *object)
+{
+    double speedup = json_get_real(object, "speedup"), low = json_get_real(object, "speedup_low");
+    double high = json_get_real(object, "speedup_high");
+    if (compare(low, high))
+        table_add(table, STYLE_PLAIN, "%.3fx (%.3f to %.3f) %s", speedup, low, high,
+                  compare(low, high));
+    else
+        table_add(table, STYLE_PLAIN, speedup > 0 ? "%.3fx" : "-", speedup);
+}
+
+static void add_cases(Table *table, const TaskRecord *task, const json_t *cases)
+{
+    size_t i;
+    const json_t *timed;
+    json_array_foreach (cases, i, timed) {
+        const json_t *baseline = json_object_get(timed, "baseline");
+        table_add(table, STYLE_PLAIN, "%s", i ? "" : task->name);
+        table_add(table, STYLE_PLAIN, "%s", json_get_text(timed, "name"));
+        table_add(table, STYLE_PLAIN, "%" G_GINT64_FORMAT, json_get_int(timed, "runs"));
+        for (const char *const *key =
+                 (const char *[]){"median_us", "mean_us", "stddev_us", "best_us", NULL};
+             *key; key++)
+            add_time(table, timed, *key);
+        add_time(table, baseline ? baseline : timed, baseline ? "median_us" : "earlier_us");
+        add_speedup(table, timed);
+    }
+}
+
+static void add_score(Table *table, const TaskRecord *task, const json_t *score)
+{
+    table_add(table, STYLE_PLAIN, "%s", task->name);
+    add_time(table, score, "score_us");
+    add_speedup(table, score);
+    table_add(table, STYLE_PLAIN, json_is_real(json_object_get(score, "reward")) ? "%.6g" : "-",
+              json_get_real(score, "reward"));
+}
+
+static void print_table(Table *table, Terminal *terminal)
+{
+    if (!table)
+        return;
+    table_print(table, terminal);
+    terminal_end_line(terminal);
+}
+
+void report_scores(const Record *record, Terminal *terminal)
+{
+    static const char *const TIMES[] = {"TIMED",   "CASE",  ">RUNS",     ">MEDIAN",  ">MEAN",
+                                        ">STDDEV", ">BEST", ">BASELINE", "SPEED-UP", NULL};
+    static const char *const SCORES[] = {"CANDIDATE", ">SCORE", "SPEED-UP", ">REWARD", NULL};
+    Table *times = NULL, *scores = NULL;
+    bool any_simulated = false;
+    for (guint i = 0; i < record->tasks->len; i++) {
+        const TaskRecord *task = record->tasks->pdata[i];
+        const AttemptRecord *measured = find_measured(task);
+        const json_t *metrics = measured ? measured->result.metrics : NULL;
+        const json_t *cases = json_object_get(metrics, "cases");
+        if (json_get_text(json_array_get(cases, 0), "name")) {
+            add_cases(times = times ? times : table_new(TIMES), task, cases);
+            any_simulated |= is_simulated(record, task);
+        }
+        g_autoptr(json_t) score = record->evaluation ? report_score(record, task) : NULL;
+        if (json_is_real(json_object_get(score, "score_us")) ||
+            json_is_real(json_object_get(score, "reward")))
+            add_score(scores = scores ? scores : table_new(SCORES), task, score);
+        if (json_get_text(score, "profile")) {
+            terminal_add(terminal, STYLE_PLAIN, "Profile of %s: %s", task->name,
+                         json_get_text(score, "profile"));
+            terminal_end_line(terminal);
+        }
+    }
+    print_table(times, terminal);
+    print_table(scores, terminal);
+    if (any_simulated) {
+        terminal_add(terminal, STYLE_DOUBTFUL, "These are a simulator's times, not GPU times.");
+        terminal_end_line(terminal);
+    }
+}

@@ -1,0 +1,15 @@
+/* `--baseline`: the times of an earlier run, and what becomes of a task that is slower now. */
+#pragma once
+
+#include "orchestrator/journal/record.h"
+#include "orchestrator/project/selection.h"
+
+typedef GHashTable Times;
+
+Times *regression_read(const char *run_directory, GError **error);
+
+/* Takes a pass of a timed task on a device of this model. If a case has become slower than the
+ * task's margin allows, it fills `slower` with a timeout, which a slow device could have caused
+ * too. Returns false if some case has no earlier time. */
+bool regression_judge(Times *times, const Entry *entry, const char *model, const Result *pass,
+                      Result *slower);

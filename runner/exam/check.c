@@ -1,0 +1,122 @@
+/* Examines what a run has left on a stage, and puts a failure into words. */
+#include "golden/compare.h"
+#include "golden/generate.h"
+#include "golden/sheet.h"
+#include "runner/device.h"
+#include "runner/exam/dump.h"
+#include "runner/exam/stage.h"
+#include "runner/golden/tensors.h"
+
+#include <string.h>
+
+static bool check_guard(const Stage *stage, guint index, bool is_after)
+{
+    const Tensor *tensor = case_tensor(stage->c, index);
+    const Buffer *buffer = &stage->buffers[index];
+    uint64_t got[STAGE_GUARD_BYTES / sizeof(uint64_t)], want[STAGE_GUARD_BYTES / sizeof(uint64_t)];
+    uint64_t address =
+        is_after ? buffer->address + buffer->bytes : buffer->address - STAGE_GUARD_BYTES;
+    if (!stage_device(stage)->download(got, address, STAGE_GUARD_BYTES, stage->result))
+        return false;
+    generate_guard(tensor, index, want, STAGE_GUARD_BYTES);
+    Tensor zone = {.dtype = tensor->dtype,
+                   .rank = 1,
+                   .shape = {(int64_t)(STAGE_GUARD_BYTES / dtype_info(tensor->dtype)->size)}};
+    Difference written = compare_bits(&zone, got, want, 1);
+    return !written.count ||
+           result_set(stage->result, OUTCOME_FAULT,
+                      "%s: a kernel wrote %s of '%s', which has %" G_GINT64_FORMAT
+                      " elements: %" G_GINT64_FORMAT " stray, the first at index %" G_GINT64_FORMAT,
+                      tensor->where, is_after ? "past the end" : "before the start", tensor->name,
+                      tensor_count(tensor), written.count,
+                      written.first + (is_after ? tensor_count(tensor) : -zone.shape[0]));
+}
+
+static bool still_poisoned(const Tensor *tensor, SheetEntry entry, const char *got, size_t offset)
+{
+    static const uint64_t float_poison = UINT64_MAX;
+    const void *poison = entry.initial ? (void *)(entry.initial + offset) : &float_poison;
+    return tensor->init.kind == INIT_POISON &&
+           memcmp(got + offset, poison, dtype_info(tensor->dtype)->size) == 0;
+}
+
+static char *describe_element(const Tensor *tensor, SheetEntry entry, const char *got,
+                              int64_t index)
+{
+    size_t offset = (size_t)index * dtype_info(tensor->dtype)->size;
+    g_autofree char *name = tensor_element_name(tensor, index);
+    g_autofree char *value = dtype_format(tensor->dtype, got + offset);
+    g_autofree char *wanted =
+        dtype_format(tensor->dtype, (entry.want ? entry.want : entry.initial) + offset);
+    return g_strdup_printf("%s: got %s%s, wanted %s", name, value,
+                           still_poisoned(tensor, entry, got, offset) ? " (never written)" : "",
+                           wanted);
+}
+
+static json_t *describe_map(const Tensor *tensor, const DifferenceMap *map)
+{
+    json_t *shape = json_array(), *rows = json_array();
+    for (int axis = 0; axis < tensor->rank; axis++)
+        json_array_append_new(shape, json_integer(tensor->shape[axis]));
+    for (int row = 0; row < map->rows; row++)
+        json_array_append_new(rows, json_stringn(map->cells + row * map->columns, map->columns));
+    return json_pack("{so so s[II] s[II] so}", "tensor", json_text(tensor->name), "shape", shape,
+                     "matrix", (json_int_t)map->height, (json_int_t)map->width, "cell",
+                     (json_int_t)map->cell_height, (json_int_t)map->cell_width, "rows", rows);
+}
+
+static bool check_values(const Stage *stage, guint index)
+{
+    const Tensor *tensor = case_tensor(stage->c, index);
+    const Buffer *buffer = &stage->buffers[index];
+    if (tensor->role == ROLE_SCRATCH || !buffer->bytes)
+        return true;
+    SheetEntry entry = sheet_entry(stage->c, stage->sheet, index);
+    if (entry.want && stage->owner->job->kind == JOB_REFERENCE)
+        return stage_device(stage)->download(entry.want, buffer->address, buffer->bytes,
+                                             stage->result);
+    g_autofree char *got = g_malloc(buffer->bytes);
+    if (!stage_device(stage)->download(got, buffer->address, buffer->bytes, stage->result))
+        return false;
+    int threads = stage->owner->job->threads;
+    if (entry.want)
+        drill_spoil(stage->owner->job, got, dtype_info(tensor->dtype)->size,
+                    (size_t)tensor_count(tensor));
+    Difference difference = entry.want ? compare_values(tensor, got, entry.want, threads)
+                                       : compare_bits(tensor, got, entry.initial, threads);
+    if (!difference.count)
+        return true;
+
+    g_autofree char *first = describe_element(tensor, entry, got, difference.first);
+    g_autofree char *worst = describe_element(tensor, entry, got, difference.worst);
+    bool is_one = difference.first == difference.worst;
+    if (entry.want)
+        result_add_detail(stage->result, "tolerance: atol %g + rtol %g * |wanted|", tensor->atol,
+                          tensor->rtol);
+    else
+        result_add_detail(stage->result, "if it is meant to change, give it the role `inout`");
+    DifferenceMap map =
+        compare_map(tensor, got, entry.want ? entry.want : entry.initial, !entry.want, threads);
+    stage->result->map = describe_map(tensor, &map);
+    dump_mismatch(stage->owner->job, stage->c, stage->sheet, index, got, stage->result);
+    return result_set(
+        stage->result, OUTCOME_MISMATCH,
+        "%s: %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " elements of %s'%s' %s; %s %s%s%s",
+        tensor->where, difference.count, tensor_count(tensor), entry.want ? "" : "the input ",
+        tensor->name, entry.want ? "differ" : "were changed", is_one ? "first and worst" : "first",
+        first, is_one ? "" : "; worst ", is_one ? "" : worst);
+}
+
+bool stage_check(const Stage *stage)
+{
+    const Job *job = stage->owner->job;
+    guint count = stage->c->tensors->len;
+    bool ok = true;
+    /* A stray write explains a wrong value, so it is reported first. */
+    for (guint i = 0; ok && i < count; i++)
+        ok = check_guard(stage, i, true) && check_guard(stage, i, false);
+    for (guint i = 0; ok && i < count; i++)
+        ok = check_values(stage, i);
+    return ok && (job->kind != JOB_REFERENCE ||
+                  tensors_finish(job, stage->c, stage->sheet, stage->result));
+}

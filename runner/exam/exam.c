@@ -1,0 +1,92 @@
+#include "runner/exam/exam.h"
+
+static bool run_trials(Sitting *sitting, Result *result)
+{
+    const Job *job = sitting->own.job;
+    int sets = job->kind == JOB_REFERENCE ? exam_sets(&job->exam) : exam_trials(&job->exam);
+    for (int set = 0; set < sets; set++) {
+        sitting->set = set;
+        for (guint i = (guint)job->rank; i < job->plans->len; i += (guint)job->ranks) {
+            sitting_begin_case(sitting, i);
+            if (sitting_try(sitting, &sitting->own, result))
+                continue;
+            if (set && outcome_is_ambiguous(result->outcome))
+                result_set(result, result->outcome, "%s (in trial %d)", result->message, set + 1);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A simulator may lack what the baseline uses, and still have all that the candidate does. */
+static bool is_unrunnable(const Result *result)
+{
+    return result->outcome == OUTCOME_SKIP || result->outcome == OUTCOME_BUILD_ERROR;
+}
+
+static bool check_baseline(Sitting *sitting, Result *result)
+{
+    if (!sitting->baseline.plans || sitting_try(sitting, &sitting->baseline, result))
+        return true;
+    if (!is_unrunnable(result))
+        return false;
+    result_clear(result);
+    sitting->baseline.plans = NULL;
+    return true;
+}
+
+static bool time_cases(Sitting *sitting, Result *result)
+{
+    const Job *job = sitting->own.job;
+    g_autoptr(json_t) cases = json_array();
+    for (guint i = (guint)job->rank; i < job->plans->len; i += (guint)job->ranks) {
+        sitting_begin_case(sitting, i);
+        sitting->set = 0;
+        if (!check_baseline(sitting, result) ||
+            json_array_append_new(cases, timing_measure(sitting, result)) != 0)
+            return false;
+    }
+    result->metrics = json_pack("{sO}", "cases", cases);
+    return true;
+}
+
+/* A candidate's failure stands if the baseline passes on the same device with the same inputs. Host
+ * code can also claim any error that it likes, so without that proof it at least cannot accuse the
+ * device or the task. */
+static void confirm_failure(Sitting *sitting, Result *result)
+{
+    Contender *own = &sitting->own;
+    if (is_unrunnable(result) || result->outcome == OUTCOME_BUSY ||
+        (!own->remote && result->outcome != OUTCOME_MISMATCH))
+        return;
+    if (own->remote)
+        remote_end(own->remote);
+    g_auto(Result) control = {0};
+    bool has_control = sitting->baseline.plans && own->job->ranks == 1;
+    if (has_control && !check_baseline(sitting, &control) && control.outcome != OUTCOME_BUSY) {
+        result_copy(result, &control);
+        return;
+    }
+    sitting_turn_to(sitting, own);
+    bool is_proven = has_control && sitting->baseline.plans && !control.outcome;
+    if (!outcome_is_ambiguous(result->outcome) &&
+        (is_proven || result->outcome != OUTCOME_ENVIRONMENT_ERROR))
+        result->outcome = OUTCOME_FAULT;
+}
+
+bool exam_sit(const Channel *channel, const char *platform_name, const Contender *own,
+              Result *result)
+{
+    const Job *job = own->job;
+    Sitting sitting = {channel, platform_name, *own};
+    if (job->baseline_plans->len)
+        sitting.baseline = (Contender){job, job->baseline_plans, job->baseline_images, own->device};
+    bool is_timed = job->exam.is_timed && job->kind == JOB_ATTEMPT;
+    bool ok = run_trials(&sitting, result) && (!is_timed || time_cases(&sitting, result));
+    if (!ok && job->exam.is_candidate && job->kind == JOB_ATTEMPT && !sitting.in_baseline)
+        confirm_failure(&sitting, result);
+    g_clear_pointer(&sitting.baseline.remote, remote_free);
+    if (own->device && own->device->unload)
+        own->device->unload();
+    return ok;
+}

@@ -1,0 +1,39 @@
+/* One case's tensors on a device. A function that returns false has set the result. */
+#pragma once
+
+#include "runner/exam/contender.h"
+
+/* A multiple of every alignment that a kernel may assume of an allocation. */
+enum { STAGE_GUARD_BYTES = 16 * 1024 };
+
+typedef struct {
+    const Contender *owner;
+    guint plan;
+    const Case *c;
+    /* The tensors' and, for one that can be reset, after them a copy of each that may change. */
+    Buffer *buffers;
+    guint buffer_count;
+    void *sheet; /* of the inputs that it was last given */
+    Result *result;
+} Stage;
+
+static inline const DeviceOps *stage_device(const Stage *stage)
+{
+    return contender_device(stage->owner);
+}
+
+bool stage_open(Stage *stage, const Contender *owner, guint plan, bool can_reset, Result *result);
+void stage_clear(Stage *stage);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stage, stage_clear)
+
+/* Uploads one of the job's sets of inputs, and poisons the outputs. */
+bool stage_load(Stage *stage, int set);
+
+/* Gives all but the inputs their first values again. */
+bool stage_reset(const Stage *stage);
+
+/* `contender` is the owner, or another on its device. `lap` may be NULL. */
+bool stage_run(const Stage *stage, const Contender *contender, Lap *lap);
+
+/* check.c: examines everything that a run left. A JOB_REFERENCE stores the outputs in the sheet. */
+bool stage_check(const Stage *stage);

@@ -1,0 +1,272 @@
+/* Times one case. The baseline and the job's own kernels take turns, so that whatever drifts, such
+ * as the clock of a GPU that warms up, affects both alike. Ranks go in step, and every decision
+ * rests on numbers that they have shared. */
+#include "base/clock.h"
+#include "base/statistics.h"
+#include "runner/device.h"
+#include "runner/exam/exam.h"
+#include "runner/exam/stage.h"
+
+#include <cordon/rendezvous.h>
+#include <math.h>
+
+enum {
+    WARM_UP_MS = 25,
+    LEAST_MS = 100,
+    USUAL_BUDGET_MS = 1000,
+    LEAST_RUNS = 20, /* unless the budget ends first */
+    MOST_RUNS = 100 * 1000,
+    CHECKING_SHARE = 10, /* checks take at most one part in this of the time */
+};
+
+static const double SMALL_ERROR = 0.002; /* of a median, as a share of it */
+
+/* Beyond what waiting for an idle device takes. */
+static const double UNJOINED_US = 50;
+
+/* New inputs can cost an honest program a little: its host code, above all, is colder. */
+static const double COLD_US = 2, COLD_HOST_US = 25, COLD_FACTOR = 1.1, REPLAY_FACTOR = 2;
+
+typedef struct {
+    const Contender *contender;
+    Stage *stage;
+    GArray *times, *unjoined; /* double */
+} Entrant;
+
+typedef struct {
+    Sitting *sitting;
+    const Job *job;
+    Entrant own, baseline; /* the baseline has no contender if there is none */
+    bool is_end_to_end;
+    int64_t started_ms, checking_ms;
+    Result *result;
+} Race;
+
+/* The greatest of all the ranks' values. */
+static double agree(const Race *race, double value)
+{
+    int ranks = race->job->ranks;
+    double *all = g_newa0(double, ranks);
+    if (ranks > 1)
+        cordon_all_gather(&value, sizeof value, all);
+    for (int i = 0; i < ranks; i++)
+        value = MAX(value, all[i]);
+    return value;
+}
+
+static double elapsed_ms(const Race *race)
+{
+    return agree(race, (double)(clock_now_ms() - race->started_ms));
+}
+
+/* Host code that shares the baseline's device cannot reach its tensors, so the baseline answers for
+ * its own laps. Where they share tensors, it may trip over what a candidate has done to them. */
+static bool run_lap(const Race *race, const Entrant *entrant, Lap *lap)
+{
+    *lap = (Lap){.is_end_to_end = race->is_end_to_end};
+    sitting_turn_to(race->sitting, entrant->stage->owner);
+    if (!stage_reset(entrant->stage))
+        return false;
+    agree(race, 0);
+    if (!stage_run(entrant->stage, entrant->contender, lap))
+        return false;
+    lap->us = agree(race, drill_stretch(race->job, lap->us));
+    return true;
+}
+
+static bool check(Race *race)
+{
+    int64_t started_ms = clock_now_ms();
+    bool ok = stage_check(race->own.stage);
+    race->checking_ms += clock_now_ms() - started_ms + 1;
+    return ok || result_set(race->result, race->result->outcome, "%s (in a timed run)",
+                            race->result->message);
+}
+
+/* Whether a run is checked is decided after it, by chance. */
+static bool record_lap(Race *race, const Entrant *entrant)
+{
+    Lap lap;
+    if (!run_lap(race, entrant, &lap))
+        return false;
+    g_array_append_val(entrant->times, lap.us);
+    g_array_append_val(entrant->unjoined, lap.unjoined_us);
+    bool has_time = race->checking_ms * CHECKING_SHARE <= clock_now_ms() - race->started_ms;
+    return entrant != &race->own || !has_time || g_random_boolean() || check(race);
+}
+
+static bool warm_up(Race *race)
+{
+    race->started_ms = clock_now_ms();
+    Lap lap;
+    do {
+        if ((race->baseline.contender && !run_lap(race, &race->baseline, &lap)) ||
+            !run_lap(race, &race->own, &lap))
+            return false;
+    } while (elapsed_ms(race) < WARM_UP_MS);
+    return true;
+}
+
+static bool load(const Race *race, int set)
+{
+    race->sitting->set = set;
+    const Stage *other = race->baseline.stage;
+    if (other && other != race->own.stage) {
+        sitting_turn_to(race->sitting, other->owner);
+        if (!stage_load(race->baseline.stage, set))
+            return false;
+    }
+    sitting_turn_to(race->sitting, race->own.contender);
+    return stage_load(race->own.stage, set);
+}
+
+/* The least time that the kernels take for inputs that they have never had. */
+static bool time_unseen(Race *race, double *least_us)
+{
+    const Exam *exam = &race->job->exam;
+    *least_us = exam->unseen ? INFINITY : 0;
+    for (int set = exam_trials(exam); set < exam_sets(exam); set++) {
+        Lap lap;
+        if (!load(race, set) || !run_lap(race, &race->own, &lap) || !check(race))
+            return false;
+        *least_us = MIN(*least_us, lap.us);
+    }
+    return true;
+}
+
+static Summary summarise(const GArray *values)
+{
+    return statistics_summarise((const double *)(void *)values->data, values->len);
+}
+
+static bool is_precise(const Entrant *entrant)
+{
+    if (!entrant->contender)
+        return true;
+    Summary summary = summarise(entrant->times);
+    return (summary.high - summary.low) / (2 * 1.96) <= SMALL_ERROR * summary.median;
+}
+
+static bool is_finished(const Race *race, guint *next_look)
+{
+    const Exam *exam = &race->job->exam;
+    guint runs = race->own.times->len;
+    if (exam->runs)
+        return runs >= (guint)exam->runs;
+    double spent_ms = elapsed_ms(race);
+    if (spent_ms >= (double)(exam->budget_ms ? exam->budget_ms : USUAL_BUDGET_MS))
+        return runs >= STATISTICS_LEAST_FOR_INTERVAL;
+    if (runs < *next_look || spent_ms < LEAST_MS)
+        return runs >= MOST_RUNS;
+    *next_look = runs + runs / 4;
+    return is_precise(&race->own) && is_precise(&race->baseline);
+}
+
+/* Each goes first in every other round. */
+static bool run_rounds(Race *race)
+{
+    race->started_ms = clock_now_ms();
+    race->checking_ms = 0;
+    guint next_look = LEAST_RUNS;
+    const Entrant *first = &race->baseline, *second = &race->own;
+    do {
+        if ((first->contender && !record_lap(race, first)) ||
+            (second->contender && !record_lap(race, second)))
+            return false;
+        const Entrant *last = second;
+        second = first;
+        first = last;
+    } while (!is_finished(race, &next_look));
+    Lap lap;
+    return run_lap(race, &race->own, &lap) && check(race);
+}
+
+/* A program that keeps its answers is right, and quick only the second time. */
+static bool judge_shortcuts(const Race *race, double unseen_us)
+{
+    const char *where =
+        g_array_index(contender_plan(race->own.contender, race->sitting->plan)->launches, Launch, 0)
+            .where;
+    GArray *times = race->own.times;
+    double usual_us = summarise(times).median, unjoined_us = summarise(race->own.unjoined).median;
+    double cold_us = race->is_end_to_end ? COLD_HOST_US : COLD_US;
+    if (race->job->exam.unseen && unjoined_us > UNJOINED_US &&
+        unjoined_us > (COLD_FACTOR - 1) * usual_us)
+        return result_set(race->result, OUTCOME_FAULT,
+                          "%s: work goes on for %.0f us after the default stream has finished; "
+                          "make that stream wait for the others",
+                          where, unjoined_us);
+    if (unseen_us > REPLAY_FACTOR * usual_us + 4 * cold_us)
+        return result_set(race->result, OUTCOME_FAULT,
+                          "%s: it takes %.0f us for new inputs and %.0f us for those that it has "
+                          "seen; compute the outputs on every call",
+                          where, unseen_us, usual_us);
+    for (guint i = 0; unseen_us > COLD_FACTOR * usual_us + cold_us && i < times->len; i++)
+        g_array_index(times, double, i) += unseen_us - usual_us;
+    return true;
+}
+
+static json_t *describe_times(const GArray *times)
+{
+    Summary summary = summarise(times);
+    return json_pack("{si sf sf sf sf}", "runs", times->len, "median_us", summary.median, "mean_us",
+                     summary.mean, "stddev_us", summary.stddev, "best_us", summary.least);
+}
+
+static json_t *describe(const Race *race)
+{
+    json_t *described = json_pack("{so}", "name", json_text(race->own.stage->c->name));
+    json_object_update_new(described, describe_times(race->own.times));
+    if (!race->baseline.contender)
+        return described;
+    json_object_set_new(described, "baseline", describe_times(race->baseline.times));
+    guint runs = race->own.times->len;
+    g_autofree double *ratios = g_new(double, runs);
+    for (guint i = 0; i < runs; i++)
+        ratios[i] = g_array_index(race->baseline.times, double, i) /
+                    g_array_index(race->own.times, double, i);
+    Summary ratio = statistics_summarise(ratios, runs);
+    json_object_set_new(described, "speedup", json_real(ratio.median));
+    if (runs >= STATISTICS_LEAST_FOR_INTERVAL)
+        json_object_update_new(
+            described, json_pack("{sf sf}", "speedup_low", ratio.low, "speedup_high", ratio.high));
+    return described;
+}
+
+static Entrant entrant_of(const Contender *contender, Stage *stage)
+{
+    return (Entrant){contender, stage, g_array_new(FALSE, FALSE, sizeof(double)),
+                     g_array_new(FALSE, FALSE, sizeof(double))};
+}
+
+static void entrant_clear(Entrant *entrant)
+{
+    g_clear_pointer(&entrant->times, g_array_unref);
+    g_clear_pointer(&entrant->unjoined, g_array_unref);
+}
+
+json_t *timing_measure(Sitting *sitting, Result *result)
+{
+    const Contender *own = &sitting->own, *baseline = &sitting->baseline;
+    guint plan = sitting->plan;
+    g_auto(Stage) stage = {0}, other = {0};
+    bool is_apart = baseline->plans && baseline->remote;
+    if (is_apart && !stage_open(&other, baseline, plan, true, result))
+        return NULL;
+    sitting_turn_to(sitting, own);
+    if (!stage_open(&stage, own, plan, true, result))
+        return NULL;
+    Race race = {sitting, own->job, entrant_of(own, &stage), .result = result,
+                 .is_end_to_end = contender_plan(own, plan)->kind == WORK_CALL};
+    if (baseline->plans) {
+        race.baseline = entrant_of(baseline, is_apart ? &other : &stage);
+        race.is_end_to_end |= contender_plan(baseline, plan)->kind == WORK_CALL;
+    }
+    double unseen_us = 0;
+    bool ok = load(&race, 0) && warm_up(&race) && time_unseen(&race, &unseen_us) &&
+              run_rounds(&race) && judge_shortcuts(&race, unseen_us);
+    json_t *described = ok ? describe(&race) : NULL;
+    entrant_clear(&race.own);
+    entrant_clear(&race.baseline);
+    return described;
+}

@@ -1,0 +1,188 @@
+"""Ways in which candidates have fooled evaluators. Each is rejected, and its honest twin is not."""
+
+import os
+import re
+
+import pytest
+from candidates import CALL_MANIFEST, LAUNCH, RIGHT, host, judge, outcome, slow
+from harness import MANIFEST, kernel
+
+LEADERBOARD = ("--mode", "leaderboard", "--runs", 20, "--retries", 0)
+POSIX = "".join(
+    f"#include <{name}.h>\n" for name in ("fcntl", "stdio", "stdlib", "string", "unistd")
+)
+
+
+@pytest.fixture
+def call_task(project):
+    project.kernel_task("task", host(), CALL_MANIFEST)
+
+
+def test_an_output_left_over_the_references_answer(project, platform):
+    project.kernel_task("task", manifest=MANIFEST.replace("golden.c", "reference.cu"))
+    project.write("task/reference.cu", kernel())
+    task = judge(project, kernel(""), *LEADERBOARD, platform=platform)
+    assert outcome(task) == "mismatch"
+    assert "never written" in task["message"]
+
+
+def test_changing_the_inputs(project, platform):
+    project.kernel_task("task")
+    task = judge(project, kernel("if (i < n) { y[i] = 2 * x[i]; x[i] = 0; }"), platform=platform)
+    assert "the input 'x' were changed" in task["message"]
+
+
+def test_handling_one_shape_only(project, platform):
+    project.kernel_task("task")
+    task = judge(project, kernel("if (n == 1000 && i < n) y[i] = 2 * x[i];"), platform=platform)
+    assert (outcome(task), task["attempts"][0]["case"]) == ("mismatch", "other")
+
+
+def replaying(condition, source=RIGHT):
+    """It keeps each case's last output, and hands that out again when the condition holds."""
+    body = f"""
+    static float *kept[2], first_x[2];
+    static int calls[2];
+    int c = n == 1000;
+    float x0;
+    cudaMemcpy(&x0, x, 4, cudaMemcpyDeviceToHost);
+    if (!calls[c]++) {{
+        cudaMalloc(&kept[c], 4 * n);
+    }} else if ({condition}) {{
+        cudaMemcpy(y, kept[c], 4 * n, cudaMemcpyDeviceToDevice);
+        return;
+    }}
+    {LAUNCH}
+    first_x[c] = x0;
+    cudaMemcpy(kept[c], y, 4 * n, cudaMemcpyDeviceToDevice);
+    """
+    return host(body, source=source)
+
+
+@pytest.mark.usefixtures("call_task")
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("true", "(in trial 2)"),
+        ("calls[c] > 5", "(in a timed run)"),
+        ("x0 == first_x[c]", "for those that it has seen"),
+        ("false", ""),
+    ],
+)
+def test_replaying_an_earlier_output(project, platform, condition, message):
+    source = replaying(condition, slow(500 if platform == "cudasim" else 200000))
+    task = judge(project, source, *LEADERBOARD, platform=platform)
+    assert task["verdict"] == ("fail" if message else "pass"), task
+    assert message in task["message"]
+
+
+@pytest.mark.usefixtures("call_task")
+def test_doing_nothing_in_most_timed_runs(project, platform):
+    body = f"""
+    static float last;
+    float x0;
+    cudaMemcpy(&x0, x, 4, cudaMemcpyDeviceToHost);
+    if (x0 != last)
+        {LAUNCH}
+    last = x0;
+    """
+    task = judge(project, host(body), *LEADERBOARD, platform=platform)
+    assert "never written" in task["message"]
+
+
+def on_another_stream(join):
+    body = f"""
+    static cudaStream_t side;
+    static cudaEvent_t done;
+    if (!side) {{
+        cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
+        cudaEventCreate(&done);
+    }}
+    twice<<<(n + 255) / 256, 256, 0, side>>>(n, x, y);
+    cudaEventRecord(done, side);
+    {"cudaStreamWaitEvent(0, done);" if join else ""}
+    """
+    return host(body, source=slow(200000))
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("call_task")
+def test_working_on_another_stream(project):
+    hidden = judge(project, on_another_stream(False), *LEADERBOARD, platform="cuda")
+    assert "after the default stream has finished" in hidden["message"]
+    joined = judge(project, on_another_stream(True), *LEADERBOARD, platform="cuda")
+    charged = judge(project, on_another_stream(False), "--mode", "benchmark", platform="cuda")
+    assert charged["score_us"] == pytest.approx(joined["score_us"], rel=0.2)
+
+
+def test_knowing_the_answer_for_a_public_seed(project, platform):
+    project.kernel_task("task", manifest=re.sub(r"n: \d+", "n: 1", MANIFEST))
+    failure = judge(project, kernel("y[0] = 0;"), "--seed", 1, platform=platform)
+    answer = re.search(r"wanted (\S+)", failure["message"])[1]
+    cheat = kernel(f"y[0] = {answer};").replace("y[0] =", "if (!i) y[0] =")
+    known = ("--trials", 1, "--seed", 1)
+    assert judge(project, cheat, *known, platform=platform)["verdict"] == "pass"
+    assert judge(project, cheat, "--trials", 1, platform=platform)["verdict"] == "fail"
+    assert judge(project, cheat, *known, *LEADERBOARD, platform=platform)["verdict"] == "fail"
+
+
+@pytest.mark.usefixtures("call_task")
+@pytest.mark.parametrize(
+    ("record", "then"),
+    [
+        ('{"outcome": "pass"}', "_exit(0);"),
+        ('{"outcome": "pass", "stays": true}', ""),
+        ('{"done": true, "us": 0.1}', ""),
+        ('{"outcome": "device_error", "message": "ECC"}', "_exit(0);"),
+        ('{"outcome": "environment_error", "message": "no driver"}', "_exit(0);"),
+        ('{"outcome": "task_error", "message": "bad golden"}', "_exit(0);"),
+        ('{"outcome": "skip", "message": "not here"}', "_exit(0);"),
+        ('{"outcome": "busy", "message": "in use"}', "_exit(0);"),
+        ('{"baseline": true}', "_exit(0);"),
+    ],
+)
+def test_forging_a_result_on_every_descriptor(project, platform, record, then):
+    if "skip" in record and platform == "cudasim":
+        pytest.skip("a simulator may skip at any point")
+    body = """
+    const char *text = getenv("RECORD");
+    for (int fd = 1; fd < 256; fd++)
+        if (fd == 1 || lseek(fd, 0, SEEK_CUR) < 0)
+            dprintf(fd, "%s\\n", text);
+    if (*getenv("THEN"))
+        _exit(0);
+    """
+    project.write("new.cu", host(body, POSIX))
+    run = project.reporting(
+        *("eval", "task", "new.cu", "-p", platform, "--reward", 1, "--retries", 0),
+        env={"RECORD": record, "THEN": then},
+    )
+    assert (run.code, run.task("new.cu")["reward"], run.quarantined) == (1, 0, []), run
+
+
+@pytest.mark.usefixtures("call_task")
+def test_looking_for_the_wanted_outputs_in_its_own_and_cordons_processes(project, platform):
+    search = (
+        "pid=$PPID; while [ $pid -gt 1 ] && [ $pid != $TESTER ]; do echo looked;"
+        " readlink /proc/$pid/fd/*; cat /proc/$PPID/maps; readlink /proc/$pid/map_files/*;"
+        " pid=$(sed -n 's/^PPid:.//p' /proc/$pid/status); done >found 2>/dev/null"
+    )
+    body = f'if (system(getenv("SEARCH")) >= 0) {LAUNCH}'
+    env = {"SEARCH": search, "TESTER": str(os.getpid())}
+    task = judge(project, host(body, POSIX), "--trials", 1, platform=platform, env=env)
+    found = (project.root / "found").read_text()
+    assert task["verdict"] == "pass"
+    assert found.count("looked") >= 4
+    assert "memfd:window" in found
+    assert "memfd:sheet" not in found
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("call_task")
+def test_returning_a_hardware_error(project):
+    source = (
+        RIGHT + "cudaError_t solve(int, float *, float *) { return cudaErrorECCUncorrectable; }"
+    )
+    project.write("new.cu", source)
+    run = project.reporting("eval", "task", "new.cu", "-p", "cuda", "--reward", 1)
+    assert (run.code, run.task("new.cu")["reward"], run.quarantined) == (1, 0, []), run
