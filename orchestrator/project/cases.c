@@ -123,7 +123,7 @@ GPtrArray *cases_override(Document *document, GPtrArray *plans, WorkKind kind)
             has_defines ? read_defines(document, &plan->data) : g_strdupv(original->defines);
         if (has_work) {
             g_array_set_size(plan->launches, 0);
-            read_work(document, field(document->root, "call") ? WORK_STREAM : kind, plan);
+            launches_read(document, field(document->root, "call") ? WORK_STREAM : kind, plan);
         }
     }
     return copies;

@@ -38,18 +38,23 @@ typedef struct {
     GPtrArray *directories, *links;
 } Listing;
 
+static Task *load_task(const Project *project, const Found *found)
+{
+    Task *task = task_load(project->root, found->directory, MANIFESTS[!found->has[0]]);
+    if (found->has[0] && found->has[1] && !task->error)
+        task->error =
+            g_strdup_printf("%s/task.yml:1: there is a task.yaml too; remove one", task->name);
+    for (char **root = project->hardware_roots; *root; root++)
+        task->is_simulated &= !files_below(*root, found->directory);
+    return task;
+}
+
 static void load_tasks(int64_t begin, int64_t end, void *data)
 {
     const Walk *walk = data;
     for (int64_t i = begin; i < end; i++) {
         const Found *found = &g_array_index(walk->found, Found, i);
-        Task *task = task_load(walk->project->root, found->directory, MANIFESTS[!found->has[0]]);
-        if (found->has[0] && found->has[1] && !task->error)
-            task->error =
-                g_strdup_printf("%s/task.yml:1: there is a task.yaml too; remove one", task->name);
-        for (char **root = walk->project->hardware_roots; *root; root++)
-            task->is_simulated &= !files_below(*root, found->directory);
-        walk->tasks->pdata[i] = task;
+        walk->tasks->pdata[i] = load_task(walk->project, found);
         g_free(found->directory);
     }
 }
@@ -191,16 +196,14 @@ GPtrArray *project_discover(const Project *project, char *const *paths, GPtrArra
 Task *project_load_task(const Project *project, const char *path, GError **error)
 {
     g_autofree char *directory = resolve(project, path, error);
-    g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) tasks = g_ptr_array_new();
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    Walk walk = {project, tasks, warnings, visited};
-    if (!directory)
-        return NULL;
-    visit(&walk, directory, true);
-    g_queue_clear_full(&walk.directories, g_free);
-    g_queue_clear_full(&walk.links, g_free);
-    if (!tasks->len)
-        error_set(error, "%s has no task.yaml that can be read; name a task's directory", path);
-    return tasks->len ? tasks->pdata[0] : NULL;
+    Found found = {directory};
+    for (int i = 0; directory && MANIFESTS[i]; i++) {
+        g_autofree char *manifest = g_build_filename(directory, MANIFESTS[i], NULL);
+        found.has[i] = g_file_test(manifest, G_FILE_TEST_EXISTS);
+    }
+    if (found.has[0] || found.has[1])
+        return load_task(project, &found);
+    if (directory)
+        error_set(error, "%s has no task.yaml; name a task's directory", path);
+    return NULL;
 }

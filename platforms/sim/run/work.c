@@ -204,8 +204,6 @@ bool work_run(const Work *work, Result *result)
         unload();
     if (dlopen(path, RTLD_NOW | RTLD_NOLOAD))
         copy = -1;
-    if (dlopen(path, RTLD_NOW | RTLD_NOLOAD))
-        copy = -1;
     munmap(stack, HOST_STACK_BYTES);
     sim = (Sim){.clock = sim.clock};
     return has_passed;
