@@ -97,6 +97,42 @@ def test_hip_vectors_and_a_projects_own_shims_for_cuda_run(project):
     assert run.verdicts == {"t": "pass"}, run
 
 
+def test_less_usual_ways_to_write_it_pass(project, platform):
+    kernels = {
+        "leaves_by_a_call": (
+            "if (i >= n) return nothing(); __syncthreads(); y[i] = 2 * x[i];",
+            "__device__ void nothing() {}",
+        ),
+        "pointer_to_a_function": (
+            "__assume(n > 0); if (i < n) y[i] = pointer(x[i]);",
+            "__device__ float f(float a) { return 2 * a; } __device__ float (*pointer)(float) = f;",
+        ),
+    }
+    hosts = {
+        "size_of_a_constant": (
+            "size_t size = 0; cudaGetSymbolSize(&size, two); if (size == 8)" + LAUNCH,
+            "__constant__ const float two[2] = {1, 2};",
+        ),
+        "launch_for_a_size": (
+            "twice<<<count(), 256>>>(n, x, y);",
+            "__global__ void other() {} int count() { other<<<1, 1>>>(); return 4; }",
+        ),
+    }
+    for name, source in kernels.items():
+        project.kernel_task(name, kernel(*source))
+    for name, source in hosts.items():
+        project.kernel_task(name, host_code(*source), CALL)
+    run = project.run(platform=platform)
+    assert list(run.verdicts.values()) == ["pass"] * 4, run
+
+
+def test_a_function_that_returns_no_value_and_a_launch_of_no_kernel_are_named(project):
+    project.kernel_task("value", kernel("f();" + TWICE, "__device__ int f() {}"))
+    project.kernel_task("launch", host_code(LAUNCH + "f<<<1, 1>>>();", "void f() {}"), CALL)
+    expected = {"value": ("fault", 1, "without returning"), "launch": ("fault", 9, "no __global__")}
+    check(project.run("--retries", 0), expected)
+
+
 def test_flags_are_taken_in_each_of_their_spellings(project):
     for name in "abcd":
         project.write(f"{name}/{name}.h", f"#define {name.upper()} 1\n")

@@ -203,10 +203,11 @@ static bool translate(Build *build)
 
 static void add_hooks(GStrvBuilder *arguments, const Build *build)
 {
-    g_strv_builder_add_many(arguments, "-fsanitize=thread,alignment", "-fno-builtin-memcpy",
+    g_strv_builder_add_many(arguments, "-fsanitize=thread,alignment,return", "-fno-builtin-memcpy",
                             "-fno-builtin-memmove", "-fno-builtin-memset",
                             "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset",
-                            "-Wl,--wrap=__ubsan_handle_type_mismatch_v1", NULL);
+                            "-Wl,--wrap=__ubsan_handle_type_mismatch_v1",
+                            "-Wl,--wrap=__ubsan_handle_missing_return", NULL);
     if (build->is_clang)
         g_strv_builder_add_many(arguments, "-fno-sanitize-link-runtime", "-mllvm",
                                 "-tsan-distinguish-volatile", "-mllvm",

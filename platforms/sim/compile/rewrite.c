@@ -9,6 +9,7 @@ typedef struct {
     const CompileRequest *request;
     int braces_end;      /* of the outermost braces that are no namespace's */
     int device_code_end; /* of the function that only a device runs */
+    int void_code_end;   /* before this a `return` is a kernel's own, whatever follows it */
 } Rewriter;
 
 static const char *mark(const Rewriter *rewriter, int index, const char *construct)
@@ -63,6 +64,11 @@ static void rewrite_kernel(Rewriter *rewriter, int qualifier)
     int bounds = find_in_head(tokens, body, "__launch_bounds__");
     int cluster = find_in_head(tokens, body, "__cluster_dims__");
     rewriter->device_code_end = tokens->at[body].partner;
+    int end = body;
+    while (end < rewriter->device_code_end && !token_opens_lambda(&tokens->at[end]) &&
+           !token_is(&tokens->at[end], "struct") && !token_is(&tokens->at[end], "class"))
+        end++;
+    rewriter->void_code_end = end;
     /* Only host code launches a kernel by calling it. Otherwise it stays as a debugger expects. */
     if (rewriter->request->is_call) {
         tokens_append(tokens, body, " cordon_prepare(__func__, cordon_kept{[=");
@@ -169,6 +175,10 @@ static void rewrite_statement(const Rewriter *rewriter, int i)
         /* A thread may leave before a barrier, but not go around it. */
         tokens_replace(tokens, i, "{ cordon_return(); return");
         tokens_append(tokens, i + 1, " }");
+    } else if (token_is(token, "return") && rewriter->request->has_checks) {
+        int end = tokens_find(tokens, i, ";");
+        if (end < rewriter->void_code_end)
+            tokens_replace(tokens, end, ", cordon_return();");
     }
 }
 

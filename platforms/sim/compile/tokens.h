@@ -54,6 +54,12 @@ static inline bool token_is_in(const Token *token, const char *characters)
     return token->length == 1 && strchr(characters, token->start[0]);
 }
 
+static inline bool token_opens_lambda(const Token *token)
+{
+    return token_is(token, "[") && !token_is_in(token - 1, ")]") &&
+           (!token[-1].is_word || token_is(token - 1, "return"));
+}
+
 /* The index after a token, or after the whole of the brackets that it opens. */
 int tokens_skip(const Tokens *tokens, int index);
 

@@ -126,9 +126,14 @@ static char *find_cause(const Result *result)
     return cause ? cause : g_strdup(result->message);
 }
 
-/* Slips of the pen are wrong for any compiler. */
-static bool might_be_valid(const char *complaint)
+/* Slips of the pen are wrong for any compiler. But the simulator compiles host code as device code,
+ * so a file that tells them apart may hide a name from it. */
+static bool might_be_valid(const char *file, const char *complaint)
 {
+    g_autofree char *text = NULL;
+    if (g_file_get_contents(file, &text, NULL, NULL) &&
+        strstr(text, IS_CUDA ? "__CUDA_ARCH__" : "__HIP_DEVICE_COMPILE__"))
+        return true;
     bool is_unknown_name = g_regex_match_simple("not (been )?declared|undeclared", complaint, 0, 0);
     return is_unknown_name ? g_regex_match_simple("'(_|cu|CU|hip|HIP)", complaint, 0, 0)
                            : !g_regex_match_simple("error: (expected|#error|stray|missing)|No such "
@@ -150,7 +155,7 @@ bool unsupported_explain(const GPtrArray *units, const CompileRequest *request, 
     for (guint i = 0; is_unknown_name && !construct && i < units->len; i++)
         construct = find_construct(units->pdata[i], request, place, complaint);
     if (!construct)
-        return might_be_valid(complaint);
+        return might_be_valid(file, complaint);
     result_clear(result);
     return sim_skip(result, place, construct);
 }

@@ -38,6 +38,15 @@ static bool names_a_class(const Token *word)
            token_is(word, "enum");
 }
 
+/* `rest` is what follows the name. Returns where the declarator ends. */
+static int add_name(const Tokens *tokens, int name, int rest, Declaration *declaration)
+{
+    declaration->names[declaration->count++] = name;
+    declaration->has_initialiser |=
+        token_is_in(&tokens->at[tokens_find(tokens, rest, "={,;")], "={");
+    return tokens_find(tokens, rest, ",;");
+}
+
 /* Finds the variables that a declaration names. False if it names a function, or nothing. */
 static bool read_declaration(const Tokens *tokens, int qualifier, Declaration *declaration)
 {
@@ -53,14 +62,10 @@ static bool read_declaration(const Tokens *tokens, int qualifier, Declaration *d
             /* Only `(*name)[size]` and `(*name)(parameters)` are variables. */
             if (!token_is(token + 1, "*") || !tokens->at[token->partner - 1].is_word)
                 return false;
-            declaration->names[declaration->count++] = token->partner - 1;
-            after = tokens_find(tokens, after, ",;");
+            after = add_name(tokens, token->partner - 1, after, declaration);
         } else if (!angles && token->is_word && !names_a_class(token) &&
                    !names_a_class(token - 1) && token_is_in(&tokens->at[after], "[,;={")) {
-            declaration->names[declaration->count++] = i;
-            declaration->has_initialiser |=
-                token_is_in(&tokens->at[tokens_find(tokens, after, "={,;")], "={");
-            after = tokens_find(tokens, after, ",;");
+            after = add_name(tokens, i, after, declaration);
         }
         i = after;
     }
@@ -74,9 +79,7 @@ static bool needs_static(const Tokens *tokens, int from)
 {
     for (int i = from, end = tokens_find(tokens, from, "}"); i < end; i++) {
         const Token *token = &tokens->at[i];
-        bool is_lambda = token_is(token, "[") && !token_is_in(token - 1, ")]") &&
-                         (!token[-1].is_word || token_is(token - 1, "return"));
-        if (is_lambda || token_is(token, "struct") || token_is(token, "case") ||
+        if (token_opens_lambda(token) || token_is(token, "struct") || token_is(token, "case") ||
             token_is(token, "goto"))
             return true;
     }

@@ -154,6 +154,12 @@ HOOK(void, hook_assertion, "__wrap___assert_fail", const char *condition)
               g_strdup_printf("the assertion `%s` failed", condition));
 }
 
+/* From -fsanitize=return. Without it, g++ runs on into whatever code comes next. */
+HOOK(void, hook_missing_return, "__wrap___ubsan_handle_missing_return", void)
+{
+    finding_report(NULL, "the function ends without returning its value");
+}
+
 static char *describe_signal(int number, const void *address)
 {
     const Region *region = region_near(address);

@@ -11,7 +11,15 @@ enum { MAX_RESIDENT_BLOCKS = 1024 };
 CordonSimIndex cordon_sim_block, cordon_sim_block_size, cordon_sim_grid_size;
 SIM_EXPORT _Alignas(128) char cordon_sim_parameters[CORDON_SIM_MAX_PARAMETER_BYTES];
 
-static CordonSimKernel prepared;
+typedef struct {
+    CordonSimKernel kernel;
+    const char *name;
+    size_t bytes;
+    char parameters[];
+} Prepared;
+
+static GQueue prepared = G_QUEUE_INIT;
+static CordonSimKernel taken;
 static size_t parameter_bytes;
 static GQueue spare = G_QUEUE_INIT, parked = G_QUEUE_INIT;
 
@@ -47,11 +55,23 @@ void cordon_sim_prepare(CordonSimKernel kernel, const char *name, const void *pa
 {
     if (sim.block)
         cordon_sim_unsupported("a launch from a kernel");
-    prepared = kernel;
-    parameter_bytes = bytes;
-    if (name)
-        sim.kernel_name = name;
-    memcpy(cordon_sim_parameters, parameters, bytes);
+    Prepared *next = g_malloc(sizeof *next + bytes);
+    *next = (Prepared){kernel, name ? name : sim.kernel_name, bytes};
+    memcpy(next->parameters, parameters, bytes);
+    g_queue_push_head(&prepared, next);
+}
+
+void grid_take_prepared(void)
+{
+    g_autofree Prepared *latest = g_queue_pop_head(&prepared);
+    if (!latest) {
+        finding_report(NULL, "what is launched is no __global__ function");
+        return;
+    }
+    taken = latest->kernel;
+    parameter_bytes = latest->bytes;
+    sim.kernel_name = latest->name;
+    memcpy(cordon_sim_parameters, latest->parameters, latest->bytes);
 }
 
 #define IS_IN(address, object) ((uintptr_t)(address) - (uintptr_t) & (object) < sizeof(object))
@@ -109,7 +129,7 @@ void grid_run(CordonSimIndex grid, CordonSimIndex block_size, size_t shared_byte
     Order order = {.count = (uint64_t)grid.x * grid.y * grid.z};
     order.run_start = g_rand_int(sim.random) % order.count;
     order.is_downwards = g_rand_boolean(sim.random);
-    block_begin_launch(prepared, order.is_downwards);
+    block_begin_launch(taken, order.is_downwards);
     unsigned room = MIN(MAX_WAITING_THREADS / (block_size.x * block_size.y * block_size.z),
                         MAX_RESIDENT_BLOCKS);
 
@@ -152,6 +172,7 @@ void grid_forget(void)
     if (sim.block)
         block_abandon();
     block_free(g_steal_pointer(&sim.block));
+    g_queue_clear_full(&prepared, g_free);
     g_queue_clear_full(&spare, block_free);
     g_queue_clear_full(&parked, block_free);
     sim.is_checking = false;

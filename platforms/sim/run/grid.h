@@ -7,7 +7,8 @@
 char *grid_refusal(CordonSimIndex grid, CordonSimIndex block, size_t shared_bytes,
                    size_t allowed_shared_bytes);
 
-/* Runs the kernel that cordon_sim_prepare named. */
+/* Makes the latest kernel of cordon_sim_prepare the one that grid_run runs. */
+void grid_take_prepared(void);
 void grid_run(CordonSimIndex grid, CordonSimIndex block, size_t shared_bytes);
 
 /* Whether a kernel may touch an address that is in no region. */

@@ -98,6 +98,7 @@ int cordon_sim_allow_shared(int bytes)
 
 void cordon_sim_launch(CordonSimIndex grid, CordonSimIndex block, size_t shared_bytes)
 {
+    grid_take_prepared();
     size_t allowed = MAX(host.allowed_shared_bytes, CORDON_SIM_DEFAULT_SHARED_BYTES);
     char *refusal = grid_refusal(grid, block, shared_bytes, allowed);
     if (!refusal) {
@@ -196,17 +197,13 @@ int cordon_sim_set(void *to, int byte, size_t bytes)
     return 0;
 }
 
-int cordon_sim_symbol(const volatile void *symbol, size_t offset, void **address, size_t *bytes)
+int cordon_sim_symbol(const volatile void *symbol, size_t offset, void **address)
 {
     if (!sim_in_image((const void *)symbol))
         return fail(CORDON_SIM_INVALID_SYMBOL, CALLER,
                     g_strdup("name the __device__ or __constant__ variable itself"));
-    const Region *region = region_find((const void *)symbol);
-    sim.has_unknown_symbols |= !region;
-    if (address)
-        *address = (char *)symbol + offset;
-    if (bytes && region)
-        *bytes = region->bytes;
+    sim.has_unknown_symbols |= !region_find((const void *)symbol);
+    *address = (char *)symbol + offset;
     return 0;
 }
 

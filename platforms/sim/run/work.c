@@ -52,6 +52,7 @@ static bool run_launch(const KernelLaunch *launch)
         return result_set(sim.result, OUTCOME_FAULT, "%s: %s cannot be launched: %s", launch->where,
                           launch->name, refusal);
     ((void (*)(void **))entry)(launch->arguments);
+    grid_take_prepared();
     grid_run(grid, block, launch->shared_bytes);
     return true;
 }

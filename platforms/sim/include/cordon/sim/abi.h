@@ -38,7 +38,8 @@ typedef struct {
 typedef void (*CordonSimKernel)(const CordonSimIndex *first);
 extern const CordonSimIndex *cordon_sim_last;
 
-/* Names the kernel of the next launch, and copies its parameters. */
+/* Names the kernel of a launch, and copies its parameters. Working out that launch's sizes may take
+ * other launches, so each launch is of the latest kernel that has not had one. */
 void cordon_sim_prepare(CordonSimKernel kernel, const char *name, const void *parameters,
                         size_t bytes);
 void cordon_sim_launch(CordonSimIndex grid, CordonSimIndex block, size_t shared_bytes);
@@ -137,7 +138,7 @@ int cordon_sim_allocate(void **address, size_t bytes, CordonSimMemory memory);
 int cordon_sim_free(void *address, int is_pinned);
 int cordon_sim_copy(void *to, const void *from, size_t bytes, int direction);
 int cordon_sim_set(void *to, int byte, size_t bytes);
-int cordon_sim_symbol(const volatile void *symbol, size_t offset, void **address, size_t *bytes);
+int cordon_sim_symbol(const volatile void *symbol, size_t offset, void **address);
 int cordon_sim_allow_shared(int bytes);
 /* Records an error as the last one, and returns it. */
 int cordon_sim_error(int error, const char *reason);

@@ -116,9 +116,9 @@ CORDON_CALL(Memset)(void *to, int byte, size_t bytes) CORDON_FORWARD(cordon_sim_
 CORDON_CALL(MemsetAsync)(void *to, int byte, size_t bytes, CORDON_STREAM) CORDON_FORWARD(cordon_sim_set(to, byte, bytes))
 
 template <class Symbol> CORDON_CALL(GetSymbolAddress)(void **address, const Symbol &symbol)
-CORDON_FORWARD(cordon_sim_symbol(&symbol, 0, address, nullptr))
+CORDON_FORWARD(cordon_sim_symbol(&symbol, 0, address))
 template <class Symbol> CORDON_CALL(GetSymbolSize)(size_t *bytes, const Symbol &symbol)
-CORDON_FORWARD(cordon_sim_symbol(&symbol, 0, nullptr, bytes))
+{ void *address; return *bytes = sizeof symbol, CORDON_API(GetSymbolAddress)(&address, symbol); }
 
 #define CORDON_COPIES(Async, ...)                                                                  \
     CORDON_CALL(Memcpy2D##Async)(void *to, size_t to_pitch, const void *from, size_t from_pitch,   \
@@ -134,7 +134,7 @@ CORDON_FORWARD(cordon_sim_symbol(&symbol, 0, nullptr, bytes))
                                        cordon_direction direction = CORDON_API(MemcpyHostToDevice), ##__VA_ARGS__) \
     {                                                                                              \
         void *to;                                                                                  \
-        int error = cordon_sim_symbol(&symbol, offset, &to, nullptr);                              \
+        int error = cordon_sim_symbol(&symbol, offset, &to);                                       \
         return (cordon_error)(error ? error : cordon_sim_copy(to, from, bytes, direction));        \
     }                                                                                              \
     template <class Symbol>                                                                        \
@@ -142,7 +142,7 @@ CORDON_FORWARD(cordon_sim_symbol(&symbol, 0, nullptr, bytes))
                                          cordon_direction direction = CORDON_API(MemcpyDeviceToHost), ##__VA_ARGS__) \
     {                                                                                              \
         void *from;                                                                                \
-        int error = cordon_sim_symbol(&symbol, offset, &from, nullptr);                            \
+        int error = cordon_sim_symbol(&symbol, offset, &from);                                     \
         return (cordon_error)(error ? error : cordon_sim_copy(to, from, bytes, direction));        \
     }
 CORDON_COPIES() CORDON_COPIES(Async, CORDON_STREAM)
