@@ -15,7 +15,8 @@ static void print_help(void)
             "the host's.\n\nUsage: cordon [COMMAND] [OPTION...]\n\n");
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
         g_print("  %-12s%s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
-    g_print("\nWith no command it is `run`. `cordon COMMAND --help` lists a command's options.\n");
+    g_print("\nWith no command it is `run`. `cordon COMMAND --help` lists a command's options.\n"
+            "`cordon --version` shows the version. To begin, try `cordon init my_task`.\n");
 }
 
 /* Moves `arguments` past the command's name, if it has one. */
@@ -45,6 +46,10 @@ int main(int argc, char **argv)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
     char **arguments = argv + 1;
+    if (argc == 3 && g_str_equal(arguments[0], "help")) {
+        arguments[0] = arguments[1];
+        arguments[1] = "--help";
+    }
     if (text_index((const char *[]){"--help", "-h", "help", NULL}, arguments[0]) >= 0) {
         print_help();
         return 0;

@@ -74,9 +74,10 @@ const Command COMMAND_RUN = {
     .name = "run",
     .arguments = "[PATH...]",
     .summary = "Build tasks, run them, and say who is to blame for each failure",
-    .examples = "  cordon run                          every task's first case, on the simulators\n"
-                "  cordon run -p cuda --all            every case, on every NVIDIA GPU\n"
-                "  cordon run -d 0-3 --sim-fault 1:ecc  a drill with a bad device\n",
+    .examples =
+        "  cordon run                           every task's first case, on the simulators\n"
+        "  cordon run -p cuda --all             every case, on every NVIDIA GPU\n"
+        "  cordon run -d 0-3 --sim-fault 1:ecc  a drill with a bad device\n",
     .groups = OPTIONS_OF_RUN,
     .main = run_main,
 };

@@ -46,6 +46,7 @@ def test_the_version_is_the_changelogs():
 def test_each_command_has_examples_whose_options_it_takes():
     for command in helps():
         assert examples_of(command), command
+        assert output_of(CORDON, "help", command) == helps()[command]
         for example in examples_of(command):
             program, name, *words = shlex.split(example.partition(" -- ")[0])
             assert (program, name) == ("cordon", command)
