@@ -105,6 +105,13 @@ static const char PROBE_PTX[] = ".version 6.0\n"
                                 "  ret;\n"
                                 "}\n";
 
+/* A `call` returns the runtime's errors, which have the driver's numbers. Not every cuda.h names
+ * these two. */
+enum { INSUFFICIENT_DRIVER = 35, CALL_REQUIRES_NEWER_DRIVER = 36 };
+
+#define OLD_DRIVER "update the driver, or use a toolkit no newer than it"
+#define MPS "check the MPS server"
+
 static const GpuBlame BLAME[] = {
     {CUDA_ERROR_ECC_UNCORRECTABLE, OUTCOME_DEVICE_ERROR, NULL},
     {CUDA_ERROR_NVLINK_UNCORRECTABLE, OUTCOME_DEVICE_ERROR, NULL},
@@ -116,10 +123,17 @@ static const GpuBlame BLAME[] = {
      "reboot, or install the libcuda that matches the kernel module"},
     {CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, OUTCOME_ENVIRONMENT_ERROR,
      "remove the cuda-compat package, or update the driver"},
-    {CUDA_ERROR_INVALID_IMAGE, OUTCOME_ENVIRONMENT_ERROR,
-     "update the driver, or use a toolkit no newer than it"},
-    {CUDA_ERROR_UNSUPPORTED_PTX_VERSION, OUTCOME_ENVIRONMENT_ERROR,
-     "update the driver, or use a toolkit no newer than it"},
+    {INSUFFICIENT_DRIVER, OUTCOME_ENVIRONMENT_ERROR, OLD_DRIVER},
+    {CALL_REQUIRES_NEWER_DRIVER, OUTCOME_ENVIRONMENT_ERROR, OLD_DRIVER},
+    {CUDA_ERROR_INVALID_IMAGE, OUTCOME_ENVIRONMENT_ERROR, OLD_DRIVER},
+    {CUDA_ERROR_INVALID_SOURCE, OUTCOME_ENVIRONMENT_ERROR, OLD_DRIVER},
+    {CUDA_ERROR_UNSUPPORTED_PTX_VERSION, OUTCOME_ENVIRONMENT_ERROR, OLD_DRIVER},
+    {CUDA_ERROR_MPS_CONNECTION_FAILED, OUTCOME_ENVIRONMENT_ERROR, MPS},
+    {CUDA_ERROR_MPS_RPC_FAILURE, OUTCOME_ENVIRONMENT_ERROR, MPS},
+    {CUDA_ERROR_MPS_CLIENT_TERMINATED, OUTCOME_ENVIRONMENT_ERROR, MPS},
+    {CUDA_ERROR_MPS_SERVER_NOT_READY, OUTCOME_BUSY, NULL},
+    {CUDA_ERROR_MPS_MAX_CLIENTS_REACHED, OUTCOME_BUSY, NULL},
+    {CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED, OUTCOME_BUSY, NULL},
     {CUDA_ERROR_JIT_COMPILER_NOT_FOUND, OUTCOME_ENVIRONMENT_ERROR,
      "install the driver's libnvidia-ptxjitcompiler"},
     {CUDA_ERROR_JIT_COMPILATION_DISABLED, OUTCOME_ENVIRONMENT_ERROR, "unset CUDA_DISABLE_PTX_JIT"},

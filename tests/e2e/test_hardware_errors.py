@@ -142,6 +142,16 @@ def test_the_same_error_on_every_gpu_is_the_environments_said_once(
     assert "No device" in project.cordon("quarantine", "list").out
 
 
+@pytest.mark.parametrize(
+    ("error", "remedy"), [(35, "driver"), (36, "driver"), (300, "driver"), (810, "MPS")]
+)
+def test_an_error_of_the_host_during_the_work_fails_no_task(project, host, error, remedy):
+    host.install({"error": error})
+    result = run(project, "good0")
+    assert (result.code, result.quarantined) == (3, []), result
+    assert remedy in result.task("good0")["message"]
+
+
 def test_a_driver_that_hangs_at_the_start_is_given_up_on(project, host):
     host.install({}, init_hangs=1)
     result = run(project, "--probe-timeout", "100ms")
