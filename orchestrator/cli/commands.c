@@ -192,6 +192,7 @@ int command_execute(bool (*execute)(const RunRequest *, GError **), const Worklo
                                      .journal = journal,
                                      .arguments = options->arguments,
                                      .warnings = workload->warnings,
+                                     .head_start = workload->head_start,
                                      .feed = workload->feed,
                                      .earlier_times = workload->earlier_times},
                        error);

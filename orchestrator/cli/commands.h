@@ -27,9 +27,10 @@ bool command_parse(const Command *command, char *const *arguments, Options *opti
 typedef struct {
     Project *project;
     GPtrArray *tasks, *entries, *warnings;
-    json_t *split;        /* project/shard.h; NULL without --shard */
-    Times *earlier_times; /* NULL without --baseline */
-    Feed *feed;           /* borrowed, or NULL */
+    json_t *split;         /* project/shard.h; NULL without --shard */
+    Times *earlier_times;  /* NULL without --baseline */
+    Feed *feed;            /* borrowed, or NULL */
+    HeadStart *head_start; /* the same */
 } Workload;
 
 bool workload_load(Workload *workload, const Settings *settings, GError **error);

@@ -126,7 +126,9 @@ Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const Invent
     if (platform->is_simulated) {
         add_simulated(inventory, query->wanted ? MAX_ID + 1 : query->simulated_count);
     } else {
-        inventory->keeper = keeper_start(loop, platform->name, query->timeout_ms);
+        inventory->keeper =
+            query->keeper ? query->keeper : keeper_start(loop, platform->name, query->timeout_ms);
+        keeper_await_inventory(inventory->keeper, loop);
         add_listed(inventory, query->wanted);
     }
     if (!query->wanted || inventory->problem || keep_wanted(inventory, query->wanted, error))

@@ -24,6 +24,7 @@ typedef struct {
     const char *wanted; /* as for --device, or NULL for all but the integrated */
     int simulated_count;
     int64_t timeout_ms;
+    Keeper *keeper; /* one that has been started already, which is taken; or NULL */
 } InventoryQuery;
 
 /* Waits for the driver. It is an error to want a device that is not there. */

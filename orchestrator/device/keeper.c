@@ -59,9 +59,13 @@ Keeper *keeper_start(Loop *loop, const char *platform, int64_t timeout_ms)
     g_auto(GStrv) argv = children_runner_argv("keeper", platform);
     keeper->child = child_start(loop->children, &(Spawn){.argv = argv}, &EVENTS, keeper);
     child_set_timeout(keeper->child, timeout_ms * INVENTORY_TIMEOUT_FACTOR);
+    return keeper;
+}
+
+void keeper_await_inventory(const Keeper *keeper, Loop *loop)
+{
     while (!keeper->inventory && !loop->stop_reason)
         loop_wait(loop, INT64_MAX);
-    return keeper;
 }
 
 const json_t *keeper_devices(const Keeper *keeper, Result *result)
@@ -92,6 +96,12 @@ void keeper_dismiss(Keeper *keeper)
 {
     if (keeper->child)
         child_dismiss(keeper->child);
+}
+
+void keeper_cancel(Keeper *keeper)
+{
+    if (keeper->child)
+        child_stop(keeper->child, STOP_CANCELLED);
 }
 
 void keeper_free(Keeper *keeper)

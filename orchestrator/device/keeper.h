@@ -6,8 +6,9 @@
 
 typedef struct Keeper Keeper;
 
-/* Starts a keeper and waits for its inventory. `timeout_ms` bounds each later answer. */
+/* `timeout_ms` bounds each answer after its inventory. */
 Keeper *keeper_start(Loop *loop, const char *platform, int64_t timeout_ms);
+void keeper_await_inventory(const Keeper *keeper, Loop *loop);
 
 /* The devices, or NULL with the environment's error in `result`. */
 const json_t *keeper_devices(const Keeper *keeper, Result *result);
@@ -24,4 +25,5 @@ typedef void (*HealthDone)(const HealthReport *report, void *data);
 void keeper_ask(Keeper *keeper, int device, bool after_failure, HealthDone done, void *data);
 
 void keeper_dismiss(Keeper *keeper);
+void keeper_cancel(Keeper *keeper);
 void keeper_free(Keeper *keeper);

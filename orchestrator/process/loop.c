@@ -47,7 +47,7 @@ static gboolean on_deadline(void *data)
     return G_SOURCE_REMOVE;
 }
 
-static Fd catch_signals(void)
+static Fd catch_signals(sigset_t *earlier_mask)
 {
     sigset_t caught;
     sigemptyset(&caught);
@@ -62,7 +62,7 @@ static Fd catch_signals(void)
     sigset_t blocked = caught;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
-    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    sigprocmask(SIG_BLOCK, &blocked, earlier_mask);
     /* An ignored signal stays ignored across exec, and children must get these. */
     (void)signal(SIGTERM, SIG_DFL);
     (void)signal(SIGCHLD, SIG_DFL);
@@ -77,7 +77,8 @@ Loop *loop_new(int64_t deadline_ms)
     setrlimit(RLIMIT_NOFILE, &files);
 
     Loop *loop = g_new(Loop, 1);
-    *loop = (Loop){.children = children_new(), .signals = catch_signals()};
+    *loop = (Loop){.children = children_new()};
+    loop->signals = catch_signals(&loop->other_mask);
     /* First, so that a child which died of the same signal is not taken for a failure. */
     loop->signal_watch =
         g_unix_fd_add_full(G_PRIORITY_HIGH, loop->signals, G_IO_IN, on_signal, loop, NULL);
@@ -94,6 +95,22 @@ void loop_free(Loop *loop)
     files_close(&loop->signals);
     g_free(loop->stop_reason);
     g_free(loop);
+}
+
+static void swap_masks(Loop *loop)
+{
+    sigset_t mask = loop->other_mask;
+    sigprocmask(SIG_SETMASK, &mask, &loop->other_mask);
+}
+
+void loop_suspend(Loop *loop)
+{
+    swap_masks(loop);
+}
+
+void loop_resume(Loop *loop)
+{
+    swap_masks(loop);
 }
 
 static gboolean on_wake(void *unused)

@@ -9,6 +9,7 @@ typedef struct {
     char *stop_reason; /* NULL until it is stopped */
     int64_t stopped_ms;
     Fd signals;
+    sigset_t other_mask; /* the one that is not in force */
     guint signal_watch, deadline_timer;
 } Loop;
 
@@ -16,6 +17,11 @@ typedef struct {
 Loop *loop_new(int64_t deadline_ms);
 void loop_free(Loop *loop);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loop, loop_free)
+
+/* Between these, signals do what they did before the loop was made, so that work which blocks can
+ * be interrupted. The children go on, and end if cordon does. */
+void loop_suspend(Loop *loop);
+void loop_resume(Loop *loop);
 
 /* Cancels every child. Only the first reason counts. */
 void loop_stop(Loop *loop, const char *reason);

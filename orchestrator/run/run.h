@@ -3,8 +3,8 @@
 
 #include "orchestrator/journal/journal.h"
 #include "orchestrator/run/feed.h"
+#include "orchestrator/run/head_start.h"
 #include "orchestrator/run/regression.h"
-#include "orchestrator/run/settings.h"
 
 typedef struct {
     const Settings *settings;
@@ -16,6 +16,7 @@ typedef struct {
     const GPtrArray *warnings; /* or NULL */
     Feed *feed;                /* or NULL */
     Times *earlier_times;      /* or NULL */
+    HeadStart *head_start;     /* or NULL */
 } RunRequest;
 
 /* Entries that already have a verdict in the journal are left alone, unless it is `not_run` or

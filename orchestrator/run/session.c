@@ -256,6 +256,14 @@ bool session_abandon(Session *session)
     return false;
 }
 
+static Loop *take_loop(const RunRequest *request)
+{
+    if (!request->head_start)
+        return loop_new(request->settings->deadline_ms);
+    loop_resume(request->head_start->loop);
+    return g_steal_pointer(&request->head_start->loop);
+}
+
 Session *session_new(const RunRequest *request, bool compile_only, GError **error)
 {
     const Settings *settings = request->settings;
@@ -270,13 +278,16 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
                          .fed = g_ptr_array_new_with_free_func(g_free),
                          .held_locks = g_hash_table_new(NULL, NULL),
                          .earlier_attempts = journal_record(request->journal)->attempts->len,
-                         .loop = loop_new(settings->deadline_ms)};
+                         .head_start = request->head_start,
+                         .loop = take_loop(request)};
     for (int i = 0; i < PLATFORM_COUNT; i++)
         session->rows[i] = g_array_new(FALSE, FALSE, sizeof(Row));
     session->pool =
         pool_new(session->loop->children, settings->cache_directory, settings->jobs, error);
-    if (!session->pool)
+    if (!session->pool) {
+        session_abandon(session);
         return NULL;
+    }
     session->builder =
         builder_new(session->pool, &(BuilderConfig){.root = request->root,
                                                     .seed = settings->seed,
@@ -295,7 +306,8 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
             g_array_append_vals(session->rows[row->entry->platform - PLATFORMS], row, 1);
     }
     memory_start(session, !compile_only && !settings->only_once && !request->feed);
-    return start_fetches(session, request->dependencies, error) ? g_steal_pointer(&session) : NULL;
+    bool ok = start_fetches(session, request->dependencies, error) || session_abandon(session);
+    return ok ? g_steal_pointer(&session) : NULL;
 }
 
 bool session_shares_devices(const Session *session, const PlatformInfo *platform)
@@ -315,11 +327,16 @@ Inventory *session_take_inventory(Session *session, const PlatformInfo *platform
     InventoryQuery query = {.wanted = settings->devices,
                             .simulated_count = settings->limits.cpus,
                             .timeout_ms = settings_probe_timeout_ms(settings, platform)};
+    if (session->head_start)
+        query.keeper = g_steal_pointer(&session->head_start->keepers[platform - PLATFORMS]);
     return inventory_take(session->loop, platform, &query, error);
 }
 
 void session_close(Session *session)
 {
+    for (int i = 0; session->head_start && i < PLATFORM_COUNT; i++)
+        if (session->head_start->keepers[i])
+            keeper_cancel(session->head_start->keepers[i]);
     pool_close(session->pool);
     memory_store(session);
     loop_drain(session->loop);

@@ -29,6 +29,7 @@ typedef struct {
     Journal *journal;
     guint earlier_attempts; /* in the journal from before a resume */
     Loop *loop;
+    HeadStart *head_start;  /* borrowed; or NULL */
     GHashTable *held_locks; /* for every lane's policy */
     Pool *pool;
     Builder *builder;

@@ -1,0 +1,22 @@
+#include "orchestrator/run/head_start.h"
+
+void head_start_begin(HeadStart *start, const Settings *settings)
+{
+    start->loop = loop_new(settings->deadline_ms);
+    for (int i = 0; i < PLATFORM_COUNT; i++)
+        if (settings->selection.platforms >> i & 1 && !PLATFORMS[i].is_simulated)
+            start->keepers[i] = keeper_start(start->loop, PLATFORMS[i].name,
+                                             settings_probe_timeout_ms(settings, &PLATFORMS[i]));
+    loop_suspend(start->loop);
+}
+
+void head_start_clear(HeadStart *start)
+{
+    if (start->loop) {
+        loop_stop(start->loop, "the run could not start");
+        loop_drain(start->loop);
+        g_clear_pointer(&start->loop, loop_free);
+    }
+    for (int i = 0; i < PLATFORM_COUNT; i++)
+        g_clear_pointer(&start->keepers[i], keeper_free);
+}

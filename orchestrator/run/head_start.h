@@ -1,0 +1,18 @@
+/* A GPU driver takes a tenth of a second to open, or seconds without persistence mode. A head start
+ * lets that pass while the tasks are being found. */
+#pragma once
+
+#include "orchestrator/device/keeper.h"
+#include "orchestrator/run/settings.h"
+
+/* All zeros is none. */
+typedef struct {
+    Loop *loop;                      /* suspended */
+    Keeper *keepers[PLATFORM_COUNT]; /* NULL for those not asked for, and once they are taken */
+} HeadStart;
+
+void head_start_begin(HeadStart *start, const Settings *settings);
+
+/* Ends the keepers that nobody took. The loop, if it was taken, must have been freed. */
+void head_start_clear(HeadStart *start);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HeadStart, head_start_clear)
