@@ -20,19 +20,22 @@ static bool reproduces(const PolicyTask *task, Outcome earlier, Outcome later)
     return earlier == later && task->facts.retries <= POLICY_DEFAULT_RETRIES;
 }
 
+static int count_peers(const Policy *policy, int device)
+{
+    int peers = 0;
+    for (int k = 0; k < device_count(policy); k++)
+        peers += k != device && device_is_usable(device_at(policy, k)) &&
+                 device_at(policy, k)->model == device_at(policy, device)->model;
+    return peers;
+}
+
 /* Two attempts on several devices may have one in common that the task could do without. */
 static bool share_a_suspect(const Policy *policy, const PolicyTask *task, const Attempt *a,
                             const Attempt *b)
 {
     for (int i = 0; task->facts.width > 1 && i < a->width; i++) {
-        int suspect = a->devices[i];
-        if (!attempt_used(b, suspect))
-            continue;
-        int others = 0;
-        for (int k = 0; k < device_count(policy); k++)
-            others += k != suspect && device_is_usable(device_at(policy, k)) &&
-                      device_at(policy, k)->model == attempt_model(policy, a);
-        return others >= task->facts.width;
+        if (attempt_used(b, a->devices[i]))
+            return count_peers(policy, a->devices[i]) >= task->facts.width;
     }
     return false;
 }
@@ -43,6 +46,8 @@ static void count_failure(const Policy *policy, const PolicyTask *task, int id, 
     tally->is_settled &= !inquiry_bears_on(policy, id);
     if (outcome_is_wrong_answer(attempt->outcome) && tally->wrong_answer < 0)
         tally->wrong_answer = id;
+    /* With no other device to try, a third run would show nothing new. */
+    tally->is_reproduced |= attempt->was_repeated && !count_peers(policy, attempt->devices[0]);
     if (tally->failures++) {
         const Attempt *last = policy_attempt(policy, tally->last_failure);
         tally->is_reproduced |= reproduces(task, last->outcome, attempt->outcome) &&

@@ -184,6 +184,11 @@ void policy_narrow(Policy *policy, int attempt, int position)
     narrowed->width = 1;
 }
 
+void policy_note_repeat(Policy *policy, int attempt)
+{
+    attempt_at(policy, attempt)->was_repeated = true;
+}
+
 void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_ms)
 {
     if (policy->is_stopped)

@@ -133,6 +133,7 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
 
 static void finish(Team *team)
 {
+    team->report.was_repeated &= outcome_is_wrong_answer(team->result.outcome);
     team->report.end.result = &team->result;
     team->report.end.case_name = team->case_name;
     team->done(&team->report, team->data);
@@ -159,6 +160,7 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
         !end->ending->stuck) {
         rank->job.may_stay = false;
         rank->station->has_lost_worker = true;
+        team->report.was_repeated = outcome_is_wrong_answer(outcome);
         start_rank(rank);
         return;
     }

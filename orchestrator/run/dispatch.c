@@ -165,6 +165,8 @@ static void on_attempt_done(const AttemptReport *report, void *data)
                                              : end.result->outcome;
     if (report->culprit >= 0)
         policy_narrow(lane->policy, ticket->attempt, report->culprit);
+    if (report->was_repeated)
+        policy_note_repeat(lane->policy, ticket->attempt);
     policy_attempted(lane->policy, ticket->attempt, outcome, clock_now_ms());
     for (int i = 0; i < attempt->width; i++) {
         Slot *slot = slot_at(lane, attempt->devices[i]);
