@@ -46,3 +46,17 @@ def test_a_pages_commands_print_what_it_shows(project, page, commands):
     for (command, shown), output in zip(steps, done.stdout.split(END)[:-1], strict=True):
         assert re.fullmatch(as_pattern(shown), settled(output)), f"{command}\n{output}"
     assert not re.search(r"^[\w/]+: ", done.stderr, re.M), "a command complained"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]:
+        prose = BLOCK.sub("", page.read_text())
+        for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors(target), (page.name, path, anchor)

@@ -131,6 +131,7 @@ def test_tab_completes_values_and_paths_and_only_what_fits(typed):
         "run --out \t": ["run", "--out", "my tasks"],
         "run --out=\t": ["run", "--out=my tasks"],
         "run --retries res\t": ["run", "--retries", "res"],
+        "eval --score ge\t": ["eval", "--score", "geomean"],
         "init --retr\t": ["init", "--retr"],
         "quarantine cl\t": ["quarantine", "clear"],
         "quarantine add cl\t": ["quarantine", "add", "cl"],
