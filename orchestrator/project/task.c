@@ -42,6 +42,7 @@ static void command_task_free(CommandTask *command)
     for (int i = 0; i < PATTERN_COUNT; i++)
         g_free(command->patterns[i]);
     g_clear_pointer(&command->limits, g_array_unref);
+    g_clear_pointer(&command->submission, submission_free);
     g_free(command->where);
     g_free(command->build_where);
     g_free(command);
@@ -81,10 +82,29 @@ void task_free(Task *task)
     g_free(task);
 }
 
+void task_take_submission(Task *task, Submission *submission)
+{
+    task->command = g_new0(CommandTask, 1);
+    task->command->submission = submission;
+    task->vendors = submission->problem->is_cuda ? VENDOR_CUDA : VENDOR_CUDA | VENDOR_HIP;
+    task->is_simulated = false;
+    task->devices = submission->problem->devices;
+    task->timeout_ms = submission->problem->timeouts_ms[submission->mode];
+    task->tags = g_new0(char *, 1);
+    task->uses = g_new0(char *, 1);
+}
+
+Problem *task_problem(const Task *task)
+{
+    return task->command && task->command->submission ? task->command->submission->problem : NULL;
+}
+
 const char *task_exclusion(const Task *task, const PlatformInfo *platform)
 {
     if (task->is_disabled)
         return "it is disabled";
+    if (task_problem(task) && !task->command->submission->source)
+        return "the problem has no submission of its own; give one to `cordon eval`";
     if (!(task->vendors & platform->vendor))
         return task->vendors == VENDOR_CUDA ? "it is for cuda only" : "it is for hip only";
     return platform->is_simulated && !task->is_simulated ? "it needs hardware" : NULL;

@@ -3,6 +3,7 @@
 
 #include "orchestrator/project/metrics.h"
 #include "orchestrator/project/platforms.h"
+#include "orchestrator/project/problem.h"
 #include "runner/format/golden_job.h"
 #include "runner/format/plan.h"
 
@@ -30,6 +31,7 @@ typedef struct {
     char *patterns[PATTERN_COUNT]; /* each may be NULL */
     char *where, *build_where;     /* file:line */
     GArray *limits;                /* MetricLimit; NULL if it gets no descriptor for metrics */
+    Submission *submission;        /* to a GPU MODE problem, in place of all the above; or NULL */
     bool uses_our_streams;
     bool is_ctest;  /* it is judged by CTest's rules */
     bool will_fail; /* by those, it passes only if it fails */
@@ -87,6 +89,12 @@ Task *task_load(const char *root, const char *directory, const char *file_name);
 /* The kernel task with other sources: `path` is a file, or a directory whose manifest, if it has
  * one, may also change how they are launched. Never NULL, as task_load. */
 Task *task_load_candidate(const char *root, const Task *base, const char *name, const char *path);
+
+/* Gives a new task the work of evaluating a submission, which it takes. */
+void task_take_submission(Task *task, Submission *submission);
+
+/* The GPU MODE problem that the task evaluates a submission to, or NULL. */
+Problem *task_problem(const Task *task);
 
 /* Why the task does not run on a platform, or NULL. */
 const char *task_exclusion(const Task *task, const PlatformInfo *platform);

@@ -1,0 +1,71 @@
+#include "orchestrator/problem/workspace.h"
+
+#include "base/files.h"
+
+#include <errno.h>
+#include <string.h>
+
+char *workspace_new(const char *parent, Result *result)
+{
+    g_autofree char *absolute = g_canonicalize_filename(parent, NULL);
+    g_autofree char *path = g_build_filename(absolute, "problem-XXXXXX", NULL);
+    if (g_mkdtemp(path))
+        return g_steal_pointer(&path);
+    result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+               "cannot create a directory in %s: %s; name another with --cache", parent,
+               g_strerror(errno));
+    return NULL;
+}
+
+bool workspace_write(const char *directory, const char *name, GBytes *content, Result *result)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    g_autoptr(GError) error = NULL;
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(content, &size);
+    /* Some of the files are programs. */
+    return g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0700,
+                                    &error) ||
+           result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                      "%s; make room, or name another directory with --cache", error->message);
+}
+
+bool workspace_write_all(const char *directory, GHashTable *files, Result *result)
+{
+    GHashTableIter at;
+    g_hash_table_iter_init(&at, files);
+    for (void *name, *content; g_hash_table_iter_next(&at, &name, &content);)
+        if (!workspace_write(directory, name, content, result))
+            return false;
+    return true;
+}
+
+void workspace_remove(char **directory)
+{
+    if (*directory)
+        files_remove_tree(*directory);
+    g_clear_pointer(directory, g_free);
+}
+
+char *workspace_python(void)
+{
+    const char *name = g_getenv("CORDON_PYTHON");
+    if (!name || !*name)
+        return g_strdup("python3");
+    return strchr(name, '/') ? g_canonicalize_filename(name, NULL) : g_strdup(name);
+}
+
+bool submission_mentions(const Submission *submission, const char *pattern)
+{
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(submission->source, &size);
+    g_autofree char *text = g_strndup(bytes, size), *found = output_find(text, pattern);
+    return found;
+}
+
+char *output_find(const char *text, const char *pattern)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return text && g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
+}

@@ -1,0 +1,44 @@
+/* A GPU MODE problem, as its task.yml describes it, and a submission to it. */
+#pragma once
+
+#include "orchestrator/project/document.h"
+
+typedef enum { PROBLEM_TEST, PROBLEM_BENCHMARK, PROBLEM_LEADERBOARD, PROBLEM_MODES } ProblemMode;
+typedef enum { RANKING_LAST, RANKING_MEAN, RANKING_GEOM } Ranking;
+
+/* Counted, since every submission shares it. */
+typedef struct {
+    char *where; /* file:line */
+    bool is_cuda;
+    GHashTable *files; /* GBytes by name. Read once, so no submission changes them for the next */
+    char *submission_name;
+    char *main;                      /* of Python */
+    GStrv sources, flags, libraries; /* of CUDA; the last two as nvcc takes them */
+    GStrv tests, benchmarks;         /* a line for each case, as the evaluator reads them */
+    int64_t timeouts_ms[PROBLEM_MODES];
+    Ranking ranking;
+    char *seed; /* or NULL */
+    int devices;
+    bool is_multi_gpu;
+
+    /* What one submission's work spares the next. */
+    GHashTable *built; /* by architectures: what `sources` gave, as a table like `files` */
+    GHashTable *sound; /* a set of the controls that have passed */
+} Problem;
+
+typedef struct {
+    Problem *problem;
+    GBytes *source; /* NULL for a problem that has no submission of its own */
+    ProblemMode mode;
+    int trials;
+    uint32_t seed; /* of the trials after the first or, for a leaderboard, of everything */
+} Submission;
+
+/* Whether a manifest is a problem's rather than one of cordon's. */
+bool problem_is_described_by(const Document *document);
+
+/* A test of the problem's own submission. Mistakes are left in the document. */
+Submission *problem_read(Document *document, const char *directory);
+void submission_free(Submission *submission);
+
+GHashTable *problem_files_new(void);
