@@ -1,4 +1,4 @@
-#include "orchestrator/build/builder.h"
+#include "orchestrator/build/problem.h"
 
 Builder *builder_new(Pool *pool, const BuilderConfig *config)
 {
@@ -53,6 +53,8 @@ void builder_prepare(Builder *builder, const Entry *entry, char *const *archs, c
     *request = (Request){builder, entry, g_strdup(log), preparation, done, data};
     if (entry->task->kernels)
         prepare_kernels(request);
+    else if (task_problem(entry->task))
+        prepare_problem(request);
     else
         prepare_command(request);
 }

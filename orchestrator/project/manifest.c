@@ -313,6 +313,11 @@ Task *task_load(const char *root, const char *directory, const char *file_name)
         document_fail(document, NULL, "the path is not UTF-8; rename the directory");
     Task *task = task_new(name, directory);
     task->manifest = g_strdup(path);
+    if (problem_is_described_by(document)) {
+        task_take_submission(task, problem_read(document, directory));
+        task->error = g_strdup(document->error);
+        return task;
+    }
     Reader reader = {document, root, task};
     bool is_command = top(&reader, "command");
     check_keys(&reader, is_command);

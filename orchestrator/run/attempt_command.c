@@ -1,6 +1,6 @@
 /* An attempt at a command task. */
 #include "base/text.h"
-#include "orchestrator/run/attempt.h"
+#include "orchestrator/run/attempt_problem.h"
 
 #include <sys/wait.h>
 
@@ -120,6 +120,10 @@ void attempt_start_command(const AttemptRequest *request, AttemptDone done, void
     static const ChildEvents WITH_METRICS = {
         .on_end = on_command_end, .on_written = on_metrics, .writes_to_pipe = true};
     const Task *task = request->entry->task;
+    if (task_problem(task)) {
+        attempt_start_problem(request, done, data);
+        return;
+    }
     char *patterns[PATTERN_COUNT + 1] = {0};
     for (int i = 0, count = 0; i < PATTERN_COUNT; i++)
         if (task->command->patterns[i])

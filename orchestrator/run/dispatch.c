@@ -20,7 +20,7 @@ static void on_prepared(Preparation *preparation, void *data)
     const Session *session = unit->lane->session;
     unit->preparation = preparation;
     const Task *task = unit->row->entry->task;
-    if (task->kernels || task->command->build)
+    if (task->kernels || task->command->build || task_problem(task))
         journal_build(session->journal, unit->row->id, preparation->result.outcome,
                       unit->prepare_started_us);
     if (session->loop->stop_reason)
