@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-enum { TIMEOUT_MS = 10 * 60 * 1000, FIRST_SPECIFIC_ARCH = 90, SHELL_CANNOT_RUN = 126 };
+enum { TIMEOUT_MS = 10 * 60 * 1000, FIRST_SPECIFIC_ARCH = 90 };
 
 typedef enum { STEP_OWN, STEP_CONTROL, STEP_SUBMISSION } Step;
 
@@ -32,14 +32,20 @@ static const char *FLAGS[] = {"--std=c++20",
 /* The program loads, and fails only when it calls what is missing. */
 static const char UNRESOLVED[] = "-Xlinker=--unresolved-symbols=ignore-all,--export-dynamic,-zlazy";
 
+/* Its own exit status tells a bad submission from a Python that will not start. */
+#define BAD_SYNTAX 65
 static const char CHECK_SYNTAX[] =
     "import sys\n"
-    "try: compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')\n"
-    "except SyntaxError as e: sys.exit(f'{e.filename}:{e.lineno}: error: {e.msg}')\n";
+    "try:\n"
+    "    compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')\n"
+    "except Exception as e:\n"
+    "    line, text = getattr(e, 'lineno', None) or 1, getattr(e, 'msg', repr(e))\n"
+    "    print(f'{sys.argv[1]}:{line}: error: {text}')\n"
+    "    sys.exit(" G_STRINGIFY(BAD_SYNTAX) ")\n";
 
 static const char FIRST_ERROR[] = "^.*(\\berror\\b ?:|fatal|undefined reference).*";
 static const char UNFIT_TOOLKIT[] =
-    ".*(host compiler|unsupported GNU version|Unsupported gpu arch|cannot find -l).*";
+    ".*(host compiler|unsupported GNU version|Unsupported gpu arch|cannot find -l|No space left).*";
 
 /* Otherwise the problem's sources include it. */
 static bool is_compiled_apart(const Problem *problem)
@@ -138,7 +144,7 @@ static void explain_failure(const Build *build, const Ending *ending, Result *re
     if (unfit)
         result_set(result, OUTCOME_ENVIRONMENT_ERROR, "nvcc cannot build here: %s", unfit);
     else if (WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL
-                                 : WEXITSTATUS(status) >= SHELL_CANNOT_RUN && !problem->is_cuda)
+                                 : WEXITSTATUS(status) != BAD_SYNTAX && !problem->is_cuda)
         result_set(result, OUTCOME_ENVIRONMENT_ERROR, "the build %s", how);
     else if (build->step != STEP_SUBMISSION)
         result_set(result, OUTCOME_TASK_ERROR, "%s: the problem's own sources do not build: %s",

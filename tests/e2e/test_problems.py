@@ -126,6 +126,7 @@ def test_what_also_fails_with_no_submission_is_the_problems_or_the_hosts(project
     missing = run(project, "no_gpu", env={"CORDON_PYTHON": "/no/python"})
     assert missing.code == 3
     assert_ends(missing, {"no_gpu": ("environment_error", "CORDON_PYTHON")})
+    assert run(project, "no_gpu", env={"CORDON_PYTHON": "false"}).code == 3
 
 
 def test_a_pass_needs_the_whole_answer_and_a_clean_exit(project):
