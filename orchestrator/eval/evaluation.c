@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "orchestrator/eval/lines.h"
+#include "orchestrator/eval/problem.h"
 #include "orchestrator/eval/request.h"
 #include "orchestrator/eval/rules.h"
 #include "orchestrator/report/report.h"
@@ -76,6 +77,8 @@ static char *reproducing_command(const Evaluation *evaluation, const char *path)
         g_string_append_printf(command, " --mode %s", EVAL_MODE_NAMES[asked->mode]);
     if (asked->trials)
         g_string_append_printf(command, " --trials %d", asked->trials);
+    if (task_problem(evaluation->task) && asked->mode == MODE_TEST)
+        g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, evaluation->settings->seed);
     return g_string_free(command, FALSE);
 }
 
@@ -87,6 +90,9 @@ static Task *load_candidate(const Evaluation *evaluation, const CandidateRequest
         task->error = g_strdup(request->error);
         return task;
     }
+    if (task_problem(evaluation->task))
+        return eval_problem_candidate(evaluation->task, request, &evaluation->asked,
+                                      evaluation->exam.trials, evaluation->settings->seed);
     Task *task = task_load_candidate(root, evaluation->task, request->name, request->path);
     if (!task->error)
         task->error = rules_check(root, task->kernels);
@@ -123,7 +129,9 @@ static void on_line(const char *line, void *data)
     if (line && !line[strspn(line, " \t\r")])
         return;
     g_autofree char *directory = journal_log_path(evaluation->journal, "candidates");
-    g_autofree char *file_name = g_path_get_basename(evaluation->task->kernels->sources[0]);
+    const Problem *problem = task_problem(evaluation->task);
+    g_autofree char *file_name = g_path_get_basename(
+        problem ? problem->submission_name : evaluation->task->kernels->sources[0]);
     g_auto(CandidateRequest) request = {0};
     request_read(&request, line, evaluation->line_count, directory, file_name);
     add_candidate(evaluation, &request, evaluation->line_count);
@@ -185,6 +193,8 @@ static bool load_task(Evaluation *evaluation, GError **error)
     dependency_check_uses(project->dependencies, task);
     if (task->error)
         return error_set(error, "%s", task->error);
+    if (task_problem(task))
+        return eval_problem_fit(task, &evaluation->asked, error);
     return task->kernels ||
            error_set(error,
                      "%s is a command, which has no kernels to replace; name a task that "
@@ -198,7 +208,7 @@ static bool choose_exam(Evaluation *evaluation, Settings *settings, GError **err
     const KernelTask *kernels = evaluation->task->kernels;
     bool is_thorough = asked->mode == MODE_TEST || asked->mode == MODE_LEADERBOARD;
     /* Files hold the answers to one set of inputs. */
-    bool is_fixed = kernels->golden_kind == GOLDEN_FILES;
+    bool is_fixed = kernels && kernels->golden_kind == GOLDEN_FILES;
     if (is_fixed && asked->mode == MODE_LEADERBOARD)
         return error_set(error,
                          "%s: a leaderboard needs inputs that no candidate can know, and "

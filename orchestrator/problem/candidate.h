@@ -3,9 +3,11 @@
 
 #include "orchestrator/project/task.h"
 
-/* `problem` is the task of the problem's directory, with no `error`; the new task may outlive it.
- * `source` is borrowed. A leaderboard ignores `seed` and draws a secret one. When timed, the task's
- * metrics are {"cases": [{"name", "runs", "mean_us", "stddev_us", "best_us"}]}; evaluators give no
- * median, and some no best. */
-Task *problem_task(const Task *problem, const char *name, GBytes *source, ProblemMode mode,
+/* `base` is the task of the problem's directory, with no `error`. `path` is the submission, or a
+ * directory that holds it under the name that the problem gives it. A leaderboard ignores `seed`
+ * and draws a secret one. Never NULL, as task_load.
+ *
+ * When timed, an attempt's metrics are {"cases": [{"name", "runs", "mean_us", "stddev_us",
+ * "best_us"}]}. Evaluators give no median, and some no best. */
+Task *problem_task(const Task *base, const char *name, const char *path, ProblemMode mode,
                    int trials, uint64_t seed);

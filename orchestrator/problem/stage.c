@@ -10,9 +10,8 @@ enum {
 };
 
 /* Some evaluators ignore POPCORN_SEED, so fresh inputs need a fresh seed in the case itself. */
-static char *reseed(const char *line, GRand *random)
+static char *reseed(const GRegex *seed, const char *line, GRand *random)
 {
-    g_autoptr(GRegex) seed = g_regex_new("(^|; )seed: \\K\\d+(?=;|$)", 0, 0, NULL);
     g_autofree char *fresh = g_strdup_printf("%d", g_rand_int_range(random, 1, CASE_SEEDS));
     return g_regex_replace_literal(seed, line, -1, 0, fresh, 0, NULL);
 }
@@ -22,7 +21,7 @@ static Stage *stage_new(const Submission *submission, ProblemMode mode, GRand *r
     const Problem *problem = submission->problem;
     bool is_secret = submission->mode == PROBLEM_LEADERBOARD;
     char **published = mode == PROBLEM_TEST ? problem->tests : problem->benchmarks;
-    if (mode != PROBLEM_TEST && problem->ranking == RANKING_LAST)
+    if (mode != PROBLEM_TEST && submission->times_last_only)
         published += g_strv_length(published) - 1;
     guint size = g_strv_length(published);
     guint count = size * (mode == PROBLEM_TEST ? (guint)submission->trials : 1);
@@ -34,9 +33,10 @@ static Stage *stage_new(const Submission *submission, ProblemMode mode, GRand *r
                      problem->timeouts_ms[mode],
                      is_secret ? g_strdup_printf("%d", g_rand_int_range(random, 1, G_MAXINT32))
                                : g_strdup(problem->seed)};
+    g_autoptr(GRegex) seed = g_regex_new("(^|; )seed: \\K\\d+(?=;|$)", 0, 0, NULL);
     for (guint i = 0; i < count; i++)
-        stage->lines[i] =
-            is_secret || i >= size ? reseed(published[i % size], random) : g_strdup(published[i]);
+        stage->lines[i] = is_secret || i >= size ? reseed(seed, published[i % size], random)
+                                                 : g_strdup(published[i]);
     return stage;
 }
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-enum { MAX_BYTES = 16 << 20, MAX_CASE_BYTES = 4096, NS_PER_US = 1000 };
+enum { SPARE_BYTES = 16 << 20, MAX_CASE_BYTES = 4096, NS_PER_US = 1000 };
 
 /* What the runtimes say of a kernel that the device has stopped. */
 static const char FAULT[] = "illegal (memory access|instruction)|misaligned address|"
@@ -20,7 +20,7 @@ struct Transcript {
     const Stage *stage;
     GRegex *entry;
     GString *line; /* that has not ended yet */
-    size_t size;
+    int64_t room;
     GHashTable *values; /* GString by key */
     GString *open_text; /* the value that further lines belong to, or NULL */
     guint position;
@@ -41,6 +41,7 @@ Transcript *transcript_new(const Stage *stage)
         .stage = stage,
         .entry = g_regex_new("^(check|error|(test|benchmark)(-count|\\.\\d+\\.\\w+)):", 0, 0, NULL),
         .line = g_string_new(NULL),
+        .room = SPARE_BYTES + (int64_t)MAX_CASE_BYTES * g_strv_length(stage->lines),
         .values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, value_free)};
     return transcript;
 }
@@ -108,7 +109,7 @@ static void take_line(Transcript *transcript)
 
 void transcript_add(Transcript *transcript, const char *bytes, size_t size)
 {
-    if ((transcript->size += size) > MAX_BYTES) {
+    if ((transcript->room -= (int64_t)size) < 0) {
         transcript->breach =
             transcript->breach ? transcript->breach : g_strdup("it is over 16 MiB");
         transcript->is_settled = true;

@@ -10,7 +10,6 @@
 enum {
     USUAL_TIMEOUT_S = 180,
     MAX_TIMEOUT_S = 24 * 60 * 60,
-    MAX_BYTES = 64 << 20,
     MAX_CASES = 1000,
     MAX_DEVICES = 64,
 };
@@ -27,20 +26,19 @@ GHashTable *problem_files_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
 }
 
-/* Takes the file's size from `room`. */
-static GBytes *read_file(Document *document, const Node *node, const char *path, int64_t *room)
+GBytes *problem_read_file(Document *document, const Node *node, const char *path, int64_t *room)
 {
     GStatBuf info;
     g_autoptr(GError) error = NULL;
     if (g_stat(path, &info) == 0 && (!S_ISREG(info.st_mode) || (*room -= info.st_size) < 0)) {
-        document_fail(document, node, "%s is no file, or takes `files` past 64 MiB; replace it",
+        document_fail(document, node,
+                      "%s is no file, or exceeds the 64 MiB for a problem's files; replace it",
                       path);
         return NULL;
     }
     GBytes *content = files_read(path, &error);
     if (!content)
-        document_fail(document, node, "%s; give a path from the problem's directory",
-                      error->message);
+        document_fail(document, node, "%s; check the path", error->message);
     return content;
 }
 
@@ -49,7 +47,7 @@ static void read_files(Document *document, const char *directory, Submission *ow
     static const char *const KEYS[] = {"name", "source", NULL};
     Problem *problem = own->problem;
     const Node *list = field(document->root, "files");
-    int64_t room = MAX_BYTES;
+    int64_t room = PROBLEM_MAX_BYTES;
     for (guint i = 0; i < field_count(list) && !document->error; i++) {
         const Node *entry = field_at(list, i);
         field_check_keys(document, entry, KEYS, "{name: eval.py, source: ../eval.py}");
@@ -68,11 +66,11 @@ static void read_files(Document *document, const char *directory, Submission *ow
             document_fail(document, entry, "'%s' repeats a name or @SUBMISSION@; remove one", name);
         else if (!is_submission)
             g_hash_table_insert(problem->files, g_strdup(name),
-                                read_file(document, entry, path, &room));
+                                problem_read_file(document, entry, path, &room));
         else
             problem->submission_name = g_strdup(name);
         if (is_submission && !document->error && g_file_test(path, G_FILE_TEST_EXISTS))
-            own->source = read_file(document, entry, path, &room);
+            own->source = problem_read_file(document, entry, path, &room);
     }
     if (!problem->submission_name)
         document_fail(document, list,

@@ -3,6 +3,8 @@
 
 #include "orchestrator/project/document.h"
 
+enum { PROBLEM_MAX_BYTES = 64 << 20 };
+
 typedef enum { PROBLEM_TEST, PROBLEM_BENCHMARK, PROBLEM_LEADERBOARD, PROBLEM_MODES } ProblemMode;
 typedef enum { RANKING_LAST, RANKING_MEAN, RANKING_GEOM } Ranking;
 
@@ -31,7 +33,8 @@ typedef struct {
     GBytes *source; /* NULL for a problem that has no submission of its own */
     ProblemMode mode;
     int trials;
-    uint32_t seed; /* of the trials after the first or, for a leaderboard, of everything */
+    bool times_last_only; /* of the benchmarks, since no other counts */
+    uint32_t seed;        /* of the trials after the first or, for a leaderboard, of everything */
 } Submission;
 
 /* Whether a manifest is a problem's rather than one of cordon's. */
@@ -42,3 +45,6 @@ Submission *problem_read(Document *document, const char *directory);
 void submission_free(Submission *submission);
 
 GHashTable *problem_files_new(void);
+
+/* Takes the file's size from `room`. NULL, with the document failed, if it does not fit. */
+GBytes *problem_read_file(Document *document, const Node *node, const char *path, int64_t *room);

@@ -46,7 +46,9 @@ static double combine(const Record *record, const json_t *cases, const char *fac
     size_t i;
     const json_t *timed;
     json_array_foreach (cases, i, timed) {
-        last = json_get_real(timed, "median_us") * (factor ? json_get_real(timed, factor) : 1);
+        /* A GPU MODE evaluator gives no median, and ranks by the mean. */
+        const char *key = json_object_get(timed, "median_us") ? "median_us" : "mean_us";
+        last = json_get_real(timed, key) * (factor ? json_get_real(timed, factor) : 1);
         if (last <= 0)
             return 0;
         sum += last;

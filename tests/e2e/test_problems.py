@@ -1,11 +1,13 @@
 """GPU MODE problem directories as tasks, on a stand-in GPU."""
 
 import ast
+import json
 import signal
+import subprocess
 
 import pytest
 from harness import wait_for
-from problems import GOOD, REFERENCE, TESTS, cuda_problem, python_problem
+from problems import BENCHMARKS, EVALUATOR, GOOD, REFERENCE, TESTS, cuda_problem, python_problem
 from standins import Host
 
 
@@ -209,3 +211,167 @@ def test_a_cuda_problem_that_is_broken_does_not_blame_its_submission(project):
     assert_ends(run(project), expected)
     missing = run(project, "bad_case", env={"CUDA_HOME": "/no/toolkit"})
     assert_ends(missing, {"bad_case": ("environment_error", "CUDA_HOME")})
+
+
+def evaluate(project, candidates, *arguments, suffix=".py"):
+    for name, source in candidates.items():
+        project.write(name + suffix, source)
+    paths = [name + suffix for name in candidates]
+    return project.reporting("eval", "p", *paths, "-p", "cuda", "--retries", 0, *arguments)
+
+
+def without_seeds(lines):
+    return [line.split("; ")[0] for line in lines]
+
+
+# Right for the published tests and benchmarks, and for nothing else.
+REPLAYS = """\
+from reference import make
+seeds = {3: 11, 5: 12, 2: 21, 8: 22}
+custom_kernel = lambda x: sum(make({"size": len(x), "seed": seeds[len(x)]}))
+"""
+
+
+def test_trials_have_fresh_seeds_which_the_reproducing_command_repeats(project):
+    python_problem(project, "p", submission=None)
+    result = evaluate(project, {"good": GOOD, "replays": REPLAYS}, "--trials", 3)
+    assert result.verdicts == {"good.py": "pass", "replays.py": "fail"}
+    _, lines, _, _ = calls(project)[0]
+    assert (lines[:2], without_seeds(lines)) == (TESTS, without_seeds(TESTS) * 3)
+    assert len(set(lines)) == 6
+    failure = result.task("replays.py")
+    assert failure["message"] == f"wrong sum (case {lines[2]})"
+    again = project.reporting(*failure["reproduce"].split()[1:])
+    assert again.task("replays.py")["message"] == failure["message"]
+
+
+def test_an_evaluator_is_stopped_at_the_first_failure_and_timed_by_the_trial(project):
+    python_problem(project, "p", test_timeout=4)
+    sleeps = "import time\ncustom_kernel = lambda x: time.sleep({}) or {}"
+    candidates = {
+        "steady": sleeps.format(0.4, "sum(x)"),
+        "wrong": sleeps.format("999 * (len(x) > 3)", 0),
+    }
+    result = evaluate(project, candidates, "--trials", 6)
+    assert (result.outcomes("steady.py"), result.outcomes("wrong.py")) == (["pass"], ["mismatch"])
+    python_problem(project, "p", test_timeout=3600)
+    assert evaluate(project, {"wrong": candidates["wrong"]}).outcomes("wrong.py") == ["mismatch"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "arguments", "timed", "score_us"),
+    [
+        ({}, (), BENCHMARKS[1:], 8),
+        ({"ranking_by": "mean"}, (), BENCHMARKS, 5),
+        ({"ranking_by": "geom"}, (), BENCHMARKS, 4),
+        ({}, ("--score", "mean"), BENCHMARKS, 5),
+    ],
+)
+def test_the_score_follows_ranking_by(project, keys, arguments, timed, score_us):
+    python_problem(project, "p", **keys)
+    task = evaluate(project, {"a": GOOD}, "--mode", "benchmark", *arguments).task("a.py")
+    assert calls(project) == [("benchmark", timed, None, "1")]
+    assert task["score_us"] == pytest.approx(score_us)
+    last = {"name": BENCHMARKS[1], "runs": 7, "mean_us": 8, "stddev_us": 0.5, "best_us": 0.9}
+    assert task["cases"][-1] == last
+
+
+def test_a_leaderboard_has_secret_seeds_and_new_files_for_each_stage(project):
+    python_problem(project, "p", ranking_by="geom", seed=1)
+    # It spoils the reference for whatever runs later, here and in the problem's own directory.
+    paths = ["reference.py", str(project.root / "p/parts/reference.py")]
+    tampers = f"""\
+import sys
+for path in {paths}:
+    open(path, "a").write("expect = len\\n")
+custom_kernel = sum if sys.argv[1] == "test" else len
+"""
+    candidates = {"tampers": tampers, "good": GOOD, "replays": REPLAYS}
+    result = evaluate(project, candidates, "--mode", "leaderboard", "--seed", 1, "--reward", 8)
+    rewards = {task["name"]: task["reward"] for task in result.report["tasks"]}
+    assert rewards == {"tampers.py": 0, "good.py": pytest.approx(2), "replays.py": 0}
+    assert [case["name"] for case in result.task("good.py")["cases"]] == BENCHMARKS
+    assert {mode for mode, *_ in calls(project)} == {"test", "leaderboard"}
+    assert len({seed for _, _, seed, _ in calls(project)} - {None, "1"}) >= 5
+    assert not {line for _, lines, *_ in calls(project) for line in lines} & {*TESTS, *BENCHMARKS}
+
+
+@pytest.mark.parametrize("time", ["0", "-5", "nan", "inf", "1 ms"])
+def test_a_time_that_cannot_be_is_no_score(project, time):
+    python_problem(
+        project, "p", evaluator=EVALUATOR.replace('1000.0 * int(case["size"])', repr(time))
+    )
+    result = evaluate(project, {"a": GOOD}, "--mode", "benchmark")
+    assert (result.outcomes("a.py"), result.task("a.py")["score_us"]) == (["mismatch"], None)
+
+
+def test_an_evaluator_that_ranks_only_the_last_benchmark_is_understood(project):
+    older = EVALUATOR.replace(
+        "topic, good =", "lines = lines if mode == 'test' else lines[-1:]\ntopic, good ="
+    )
+    python_problem(project, "p", evaluator=older, ranking_by="geom")
+    assert evaluate(project, {"a": GOOD}, "--mode", "leaderboard").task("a.py")[
+        "score_us"
+    ] == pytest.approx(8)
+    assert evaluate(project, {"a": GOOD}, "--mode", "benchmark").outcomes("a.py") == ["mismatch"]
+
+
+def test_candidates_stream_in_and_only_the_hosts_failure_has_no_reward(project):
+    python_problem(project, "p", submission=None)
+    project.write("folder/submission.py", GOOD)
+    project.write("empty/other.py", GOOD)
+    project.write(".site/triton.py", "raise ImportError('it is not installed')")
+    asked = [
+        ({"source": GOOD}, "pass", 1),
+        ({"path": "folder"}, "pass", 1),
+        ({"path": "empty"}, "fail", 0),
+        ({"source": GOOD, "defines": {"N": 1}}, "fail", 0),
+        ({"source": "custom_kernel = len"}, "fail", 0),
+        ({"source": "\0"}, "fail", 0),
+        ({"source": ""}, "fail", 0),
+        ({"source": "raise ImportError('it is not installed')"}, "fail", 0),
+        ({"source": "import triton"}, "not_run", None),
+    ]
+    arguments = ("eval", "p", "-", "-p", "cuda", "--retries", 0, "--reward", 1)
+    env = {"PYTHONPATH": str(project.root / ".site")}
+    process = project.start(*arguments, stdin=subprocess.PIPE, env=env)
+    for line, verdict, reward in asked:
+        print(json.dumps(line), file=process.stdin, flush=True)
+        answer = json.loads(process.stdout.readline())
+        assert (answer["verdict"], answer["reward"]) == (verdict, reward), answer
+    assert project.finish(process).code == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--mode", "profile"), "cannot be profiled"),
+        (("--runs", 3), "remove --runs"),
+        (("--mode", "benchmark"), "nothing to time"),
+    ],
+)
+def test_what_an_evaluator_cannot_do_is_refused(project, arguments, message):
+    python_problem(project, "p", benchmarks=[])
+    result = evaluate(project, {"a": GOOD}, *arguments)
+    assert (result.code, message in result.err) == (2, True), result
+
+
+@pytest.mark.toolkit
+@pytest.mark.unsanitized
+def test_cuda_submissions_are_built_before_a_device_is_taken(project):
+    cuda_problem(project, "p", submission=None)
+    candidates = {
+        "good": "__global__ void unused() {}\nint twice(int x) { return 2 * x; }",
+        "wrong": "int twice(int x) { return x; }",
+        "unbuilt": '#line 7 "eval.cu"\nint twice(int x) { return y; }',
+        "blames_problem": "int twice(int) { exit(113); }",
+    }
+    result = evaluate(project, candidates, "-j", 1, suffix=".cu")
+    expected = {
+        "good.cu": ("pass", ""),
+        "wrong.cu": ("mismatch", TESTS[0]),
+        "unbuilt.cu": ("build_error", '"y" is undefined'),
+        "blames_problem.cu": ("crash", "status 113"),
+    }
+    assert_ends(result, expected)
+    assert result.task("unbuilt.cu")["attempts"][0]["device"] is None
