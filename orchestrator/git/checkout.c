@@ -1,6 +1,7 @@
 #include "orchestrator/git/checkout.h"
 
 #include "orchestrator/git/fetch.h"
+#include "orchestrator/git/seal.h"
 #include "orchestrator/git/shelf.h"
 #include "orchestrator/project/url.h"
 
@@ -42,6 +43,20 @@ static char *read_setting(const char *directory, const char *path, const char *s
     return NULL;
 }
 
+typedef struct {
+    const char *revision, *directory;
+} Submodule;
+
+static bool fetch_and_write(const Clone *clone, void *data, GError **error)
+{
+    const Submodule *submodule = data;
+    if (!fetch_revisions(clone, (const char *[]){submodule->revision, NULL}, error))
+        return false;
+    g_autoptr(git_commit) commit = clone_find(clone, submodule->revision);
+    return commit ? write_commit(submodule->directory, &(Source){clone, commit}, error)
+                  : error_set(error, "%s has no commit %s", clone->shown, submodule->revision);
+}
+
 static bool write_submodule(const Walk *walk, const char *path, const git_oid *id, GError **error)
 {
     g_autofree char *written = read_setting(walk->directory, path, "url");
@@ -53,14 +68,9 @@ static bool write_submodule(const Walk *walk, const char *path, const git_oid *i
     if (url_is_local(url) && !url_is_local(walk->clone->url))
         return error_set(error, "%s is a local path, and its parent is remote", url);
     g_autofree char *revision = g_strdup(git_oid_tostr_s(id));
-    g_autoptr(Clone) clone = clone_open(walk->clone->access, url, error);
-    if (!clone || !fetch_revisions(clone, (const char *[]){revision, NULL}, error))
-        return false;
-    g_autoptr(git_commit) commit = clone_find(clone, revision);
-    if (!commit)
-        return error_set(error, "%s has no commit %s", clone->shown, revision);
     g_autofree char *directory = g_build_filename(walk->directory, path, NULL);
-    return write_commit(directory, &(Source){clone, commit}, error);
+    return clone_use(walk->clone->access, url, fetch_and_write, &(Submodule){revision, directory},
+                     error);
 }
 
 static int finish_entry(const char *parent, const git_tree_entry *entry, void *data)
@@ -100,13 +110,20 @@ static bool write_commit(const char *directory, const void *data, GError **error
     return status != GIT_EUSER && library_succeeded(status, clone->directory, error);
 }
 
+static bool write_sealed(const char *directory, const void *data, GError **error)
+{
+    return write_commit(directory, data, error) && seal_write(directory, error);
+}
+
 Fd checkout_take(const Clone *clone, git_commit *commit, char **path, GError **error)
 {
     const char *cache = clone->access->cache;
     g_autofree char *shelf = g_build_filename(clone->directory, ".checkouts", NULL);
     *path = g_build_filename(shelf, git_oid_tostr_s(git_commit_id(commit)), NULL);
     bool is_new = !g_file_test(*path, G_FILE_TEST_EXISTS);
-    Fd held = shelf_take(cache, *path, write_commit, &(Source){clone, commit}, error);
+    if (!is_new && !seal_is_whole(*path))
+        shelf_discard(cache, *path);
+    Fd held = shelf_take(cache, *path, write_sealed, &(Source){clone, commit}, error);
     if (is_new)
         shelf_trim(cache, shelf, KEPT_CHECKOUTS, 0);
     return held;

@@ -9,6 +9,7 @@
 enum { UNUSED_CLONE_LIFE_S = 30 * 24 * 60 * 60 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_object, git_object_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_odb, git_odb_free)
 
 bool library_succeeded(int status, const char *what, GError **error)
 {
@@ -31,7 +32,27 @@ static bool create(const char *directory, const void *unused, GError **error)
            library_succeeded(git_config_set_bool(config, "core.autocrlf", false), directory, error);
 }
 
-Clone *clone_open(const Access *access, const char *url, GError **error)
+static bool is_as_created(git_repository *repository)
+{
+    g_autoptr(git_config) config = NULL;
+    return git_repository_config(&config, repository) == 0 &&
+           git_config_get_bool(&(int){0}, config, "core.autocrlf") == 0 &&
+           git_repository_head_unborn(repository) == 1;
+}
+
+static void clone_free(Clone *clone)
+{
+    git_repository_free(clone->repository);
+    g_free(clone->url);
+    g_free(clone->address);
+    g_free(clone->shown);
+    g_free(clone->directory);
+    g_free(clone);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Clone, clone_free)
+
+/* One that is damaged has no `repository`. */
+static Clone *clone_open(const Access *access, const char *url, GError **error)
 {
     g_autoptr(Clone) clone = g_new(Clone, 1);
     g_autofree char *shelf = g_build_filename(access->cache, "dependencies", NULL);
@@ -46,21 +67,67 @@ Clone *clone_open(const Access *access, const char *url, GError **error)
     g_auto(Fd) held = shelf_take(access->cache, path, create, NULL, error);
     if (held < 0)
         return NULL;
-    if (git_repository_open_bare(&clone->repository, path) < 0) {
-        error_set(error, "the cached clone is damaged; remove %s", clone->directory);
-        return NULL;
-    }
+    if (git_repository_open_bare(&clone->repository, path) == 0 &&
+        !is_as_created(clone->repository))
+        g_clear_pointer(&clone->repository, git_repository_free);
     return g_steal_pointer(&clone);
 }
 
-void clone_free(Clone *clone)
+static int read_object(const git_oid *id, void *objects)
 {
-    git_repository_free(clone->repository);
-    g_free(clone->url);
-    g_free(clone->address);
-    g_free(clone->shown);
-    g_free(clone->directory);
-    g_free(clone);
+    git_odb_object *object = NULL;
+    int status = git_odb_read(&object, objects, id);
+    git_odb_object_free(object);
+    return status;
+}
+
+/* By their files, since libgit2's own list leaves out those that it cannot read. */
+static bool has_sound_refs(git_repository *repository, const char *name)
+{
+    g_autofree char *path = g_build_filename(git_repository_path(repository), name, NULL);
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    g_autoptr(git_object) target = NULL;
+    if (!directory)
+        return g_str_has_suffix(name, ".lock") ||
+               git_revparse_single(&target, repository, name) == 0;
+    for (const char *entry; (entry = g_dir_read_name(directory));) {
+        g_autofree char *inner = g_build_filename(name, entry, NULL);
+        if (!has_sound_refs(repository, inner))
+            return false;
+    }
+    return true;
+}
+
+bool clone_is_damaged(const Clone *clone)
+{
+    git_repository *repository = clone->repository;
+    g_autoptr(git_odb) objects = NULL;
+    return !repository || git_repository_odb(&objects, repository) < 0 ||
+           !has_sound_refs(repository, "refs") ||
+           git_odb_foreach(objects, read_object, objects) != 0;
+}
+
+static bool try_work(const Clone *clone, CloneWork work, void *data, GError **error)
+{
+    return clone && (clone->repository ? work(clone, data, error)
+                                       : error_set(error, "the cached clone is damaged; remove %s",
+                                                   clone->directory));
+}
+
+bool clone_use(const Access *access, const char *url, CloneWork work, void *data, GError **error)
+{
+    g_autoptr(Clone) clone = clone_open(access, url, error);
+    if (try_work(clone, work, data, error))
+        return true;
+    g_autofree char *path = clone ? g_build_filename(clone->directory, "git", NULL) : NULL;
+    if (!clone || access->offline || !clone_is_damaged(clone) ||
+        !shelf_discard(access->cache, path))
+        return false;
+    g_clear_error(error);
+    /* Closed first: libgit2 knows an open pack by its path, which the new one may have too. */
+    clone_free(clone);
+    clone = clone_open(access, url, error);
+    return try_work(clone, work, data, error);
 }
 
 git_commit *clone_find(const Clone *clone, const char *revision)

@@ -42,10 +42,14 @@ typedef struct {
     git_repository *repository;
 } Clone;
 
-/* Makes an empty one if there is none. */
-Clone *clone_open(const Access *access, const char *url, GError **error);
-void clone_free(Clone *clone);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Clone, clone_free)
+typedef bool (*CloneWork)(const Clone *clone, void *data, GError **error);
+
+/* Does the work on the clone of `url`, which is empty if there was none. If that fails and the
+ * clone is damaged, does it again on an empty one. */
+bool clone_use(const Access *access, const char *url, CloneWork work, void *data, GError **error);
+
+/* It reads every object, so it is only for after a failure. */
+bool clone_is_damaged(const Clone *clone);
 
 /* NULL when the clone has no such commit, or `revision` is NULL. */
 git_commit *clone_find(const Clone *clone, const char *revision);

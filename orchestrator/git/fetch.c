@@ -242,8 +242,12 @@ bool fetch_revisions(const Clone *clone, const char *const *revisions, GError **
         return true;
     g_auto(GStrv) refspecs = list_refspecs(revisions);
     fetch.has_offered = false;
-    if (!library_succeeded(download(&fetch, remote, refspecs), clone->shown, error))
+    if (!library_succeeded(download(&fetch, remote, refspecs), clone->shown, error)) {
+        /* Or else its old commit would stand in for the remote's for ever. */
+        if (error && clone_is_damaged(clone))
+            (*error)->code = FAILURE_REFUSED;
         return false;
+    }
     for (; *revisions; revisions++)
         try_by_id(&fetch, *revisions);
     return true;

@@ -117,7 +117,12 @@ static bool job_history(const Clone *clone, const json_t *request, Answer *answe
     return history && json_object_update_new(answer->fields, history) == 0;
 }
 
-static void serve(Channel *channel, const json_t *request)
+typedef struct {
+    const json_t *request;
+    Answer *answer;
+} Call;
+
+static bool do_job(const Clone *clone, void *data, GError **error)
 {
     static const struct {
         const char *name;
@@ -126,18 +131,26 @@ static void serve(Channel *channel, const json_t *request)
                 {"checkout", job_checkout},
                 {"copy", job_copy},
                 {"history", job_history}};
+    const Call *call = data;
+    json_object_clear(call->answer->fields);
+    for (size_t i = 0; i < G_N_ELEMENTS(JOBS); i++)
+        if (g_strcmp0(json_get_text(call->request, "job"), JOBS[i].name) == 0)
+            return JOBS[i].run(clone, call->request, call->answer, error);
+    return true;
+}
+
+static void serve(Channel *channel, const json_t *request)
+{
     Access access = {.channel = channel,
                      .cache = json_get_text(request, "cache"),
                      .url = json_get_text(request, "url"),
                      .protocol = json_get_text(request, "protocol"),
                      .token = json_get_text(request, "token"),
                      .offline = json_get_text(request, "offline")};
-    Answer answer = {json_pack("{sb}", "done", true), -1};
+    Answer answer = {json_object(), -1};
     g_autoptr(GError) error = NULL;
-    g_autoptr(Clone) clone = clone_open(&access, access.url, &error);
-    for (size_t i = 0; clone && i < G_N_ELEMENTS(JOBS); i++)
-        if (g_strcmp0(json_get_text(request, "job"), JOBS[i].name) == 0)
-            JOBS[i].run(clone, request, &answer, &error);
+    clone_use(&access, access.url, do_job, &(Call){request, &answer}, &error);
+    json_object_set_new(answer.fields, "done", json_true());
     if (error) {
         bool is_configuration = g_error_matches(error, CORDON_ERROR, FAILURE_CONFIGURATION);
         json_object_set_new(answer.fields, "error", json_text(error->message));

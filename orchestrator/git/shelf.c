@@ -72,14 +72,14 @@ static int latest_first(const void *a, const void *b)
     return (x < y) - (x > y);
 }
 
-static void remove_unless_held(const char *cache, const char *path)
+bool shelf_discard(const char *cache, const char *path)
 {
     g_auto(Fd) fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_autofree char *scratch = flock(fd, LOCK_EX | LOCK_NB) == 0 ? make_scratch(cache) : NULL;
-    if (scratch) {
-        (void)rename(path, scratch);
+    bool is_gone = scratch && rename(path, scratch) == 0;
+    if (scratch)
         files_remove_tree(scratch);
-    }
+    return is_gone;
 }
 
 void shelf_trim(const char *cache, const char *shelf, guint kept, int64_t idle_s)
@@ -92,6 +92,6 @@ void shelf_trim(const char *cache, const char *shelf, guint kept, int64_t idle_s
     for (guint i = kept; i < entries->len; i++) {
         int64_t used_s = used_ns(entries->pdata[i]) / 1000000000;
         if (used_s && clock_unix_seconds() - used_s >= idle_s)
-            remove_unless_held(cache, entries->pdata[i]);
+            shelf_discard(cache, entries->pdata[i]);
     }
 }

@@ -17,5 +17,8 @@ typedef bool (*ShelfFill)(const char *empty_directory, const void *data, GError 
 Fd shelf_take(const char *cache, const char *path, ShelfFill fill, const void *data,
               GError **error);
 
+/* Removes an entry, unless somebody holds it. Returns whether it did. */
+bool shelf_discard(const char *cache, const char *path);
+
 /* Removes the entries that nobody has taken for `idle_s`, except the `kept` latest. */
 void shelf_trim(const char *cache, const char *shelf, guint kept, int64_t idle_s);

@@ -1,0 +1,66 @@
+#include "orchestrator/git/seal.h"
+
+#include "base/files.h"
+
+#include <glib/gstdio.h>
+#include <stdint.h>
+#include <string.h>
+#include <utime.h>
+
+#define SEAL_FILE ".cordon-seal"
+
+/* In whole seconds, which is all that most archives of a cache keep. */
+static char *stamp(const GStatBuf *info)
+{
+    return g_strdup_printf("%jd %jd", (intmax_t)info->st_size, (intmax_t)info->st_mtime);
+}
+
+/* A path from the top and a stamp for each file, each ended by a NUL. */
+static void add_files(GString *list, const char *top, const char *directory)
+{
+    g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        GStatBuf info = {0};
+        if (g_lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
+            add_files(list, top, path);
+        if (!S_ISREG(info.st_mode))
+            continue;
+        /* Dated back, so that a write within this second shows too. */
+        info.st_mtime -= 2;
+        g_utime(path, &(struct utimbuf){info.st_mtime, info.st_mtime});
+        g_lstat(path, &info);
+        g_autofree char *known = stamp(&info);
+        g_string_append_printf(list, "%s%c%s%c", files_below(top, path), 0, known, 0);
+    }
+}
+
+bool seal_write(const char *directory, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, SEAL_FILE, NULL);
+    g_autoptr(GString) list = g_string_new(NULL);
+    g_unlink(path);
+    add_files(list, directory, directory);
+    g_string_append(list, SEAL_FILE);
+    return g_file_set_contents_full(path, list->str, (gssize)list->len, G_FILE_SET_CONTENTS_NONE,
+                                    0444, error);
+}
+
+bool seal_is_whole(const char *directory)
+{
+    g_autofree char *seal = g_build_filename(directory, SEAL_FILE, NULL), *list = NULL;
+    size_t size = 0;
+    if (!g_file_get_contents(seal, &list, &size, NULL))
+        return false;
+    const char *name = list;
+    for (const char *known; (known = name + strlen(name) + 1) < list + size;
+         name = MIN(known + strlen(known) + 1, list + size)) {
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        GStatBuf info;
+        g_autofree char *found = g_lstat(path, &info) == 0 ? stamp(&info) : NULL;
+        if (g_strcmp0(found, known) != 0)
+            return false;
+    }
+    /* Its own name ends the list, unless that was cut short. */
+    return g_str_equal(name, SEAL_FILE);
+}
