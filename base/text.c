@@ -49,6 +49,13 @@ char *text_suggest(const char *const *names, const char *name)
     return g_strdup_printf("use one of: %s", all);
 }
 
+char *text_find(const char *pattern, const char *text)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
+}
+
 char *text_wait_status(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))

@@ -9,6 +9,9 @@ int text_index(const char *const *names, const char *name);
 /* The remedy for a name that is not in the list: "did you mean 'x'?" or "use one of: ...". */
 char *text_suggest(const char *const *names, const char *name);
 
+/* The first match of a pattern, or NULL; `\K` leaves out what is before it. Both are bytes. */
+char *text_find(const char *pattern, const char *text);
+
 /* "exited with status 3" or "was killed by signal 11 (Segmentation fault)". */
 char *text_wait_status(int wait_status);
 

@@ -1,5 +1,6 @@
 #include "golden/npy.h"
 
+#include "base/text.h"
 #include "golden/convert.h"
 #include "golden/parallel.h"
 #include "golden/vector.h"
@@ -36,14 +37,8 @@ static char *shape_text(const Tensor *tensor)
     return g_string_free(g_string_append(text, tensor->rank == 1 ? "," : ""), FALSE);
 }
 
-/* The header is a Python dict. Returns the first group of the pattern for one key's value. */
-static char *find_value(const char *header, const char *key, const char *value_pattern)
-{
-    g_autofree char *pattern = g_strdup_printf("['\"]%s['\"]\\s*:\\s*%s", key, value_pattern);
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    return g_regex_match(regex, header, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
-}
+/* The header is a Python dict, and this begins the pattern for one key's value. */
+#define VALUE_OF(key) "['\"]" key "['\"]\\s*:\\s*"
 
 static bool check_type(const char *descr, Source *source, GError **error)
 {
@@ -88,11 +83,11 @@ static bool check_shape(const char *shape, const Tensor *tensor, GError **error)
 static bool read_header(const char *header, Source *source, GError **error)
 {
     g_autofree char *descr =
-        find_value(header, "descr", "['\"]([<>|=][A-Za-z0-9\\[\\]]{1,20})['\"]");
-    g_autofree char *fields = find_value(header, "descr", "(\\[)");
-    g_autofree char *order = find_value(header, "fortran_order", "(True|False)");
+        text_find(VALUE_OF("descr") "['\"]\\K[<>|=][A-Za-z0-9\\[\\]]{1,20}(?=['\"])", header);
+    g_autofree char *fields = text_find(VALUE_OF("descr") "\\[", header);
+    g_autofree char *order = text_find(VALUE_OF("fortran_order") "\\K(True|False)", header);
     /* Python 2 wrote an L after long integers. */
-    g_autofree char *shape = find_value(header, "shape", "\\(([0-9, L]*)\\)");
+    g_autofree char *shape = text_find(VALUE_OF("shape") "\\(\\K[0-9, L]*(?=\\))", header);
     if (fields)
         return error_set(error, "holds records; save one field of them");
     if (!descr || !order || !shape)

@@ -26,7 +26,7 @@ static void check_keys(Document *document, const Task *base)
     g_autoptr(Document) original = NULL;
     for (guint i = 0; document->root && i < document->root->keys->len; i++) {
         const Node *key = field_key(document->root, i);
-        if (text_index(KEYS, key->text) >= 0)
+        if (text_index(KEYS, key->text) >= 0 || field_holds_anchors(key))
             continue;
         original = original ? original : document_load(base->manifest, "");
         if (!are_equal(field(document->root, key->text), field(original->root, key->text)))
@@ -82,7 +82,7 @@ static GStrv list_includes(const KernelTask *base)
 
 static Document *load_manifest(const char *root, const char *path)
 {
-    for (const char *const *name = (const char *[]){"task.yaml", "task.yml", NULL}; *name; name++) {
+    for (const char *const *name = MANIFEST_NAMES; *name; name++) {
         g_autofree char *manifest = g_build_filename(path, *name, NULL);
         g_autofree char *shown = paths_from_root(root, manifest);
         if (g_file_test(manifest, G_FILE_TEST_EXISTS))

@@ -85,10 +85,14 @@ static void check_size(Document *document, const Node *cases, guint count, int c
     if ((own + shared * MAX(count, 1)) * copies > MAX_WEIGHT)
         document_fail(document, cases,
                       "more than 32 MiB of values with each case written out; split the task");
-    for (guint i = 0; i < count; i++)
-        if (strlen(field_key(cases, i)->text) > MAX_NAME_BYTES)
-            document_fail(document, field_key(cases, i),
-                          "the case's name is over %d bytes; shorten it", MAX_NAME_BYTES);
+}
+
+static const char *read_name(Document *document, const Node *key)
+{
+    if (strlen(key->text) > MAX_NAME_BYTES)
+        document_fail(document, key, "the case's name is over %d bytes; shorten it",
+                      MAX_NAME_BYTES);
+    return key->text;
 }
 
 GPtrArray *cases_read(Document *document, WorkKind kind, int ranks)
@@ -102,7 +106,8 @@ GPtrArray *cases_read(Document *document, WorkKind kind, int ranks)
     for (guint i = 0; i < MAX(count, 1); i++)
         for (int rank = 0; rank < copies && !document->error; rank++)
             g_ptr_array_add(plans,
-                            read_case(document, kind, count ? field_key(cases, i)->text : "default",
+                            read_case(document, kind,
+                                      count ? read_name(document, field_key(cases, i)) : "default",
                                       count ? field_value(cases, i) : NULL, rank, ranks));
     return plans;
 }
@@ -113,6 +118,7 @@ GPtrArray *cases_override(Document *document, GPtrArray *plans, WorkKind kind)
     bool has_defines = field(document->root, "defines");
     if (!has_work && !has_defines)
         return g_ptr_array_ref(plans);
+    check_size(document, NULL, plans->len, 1);
     GPtrArray *copies = g_ptr_array_new_with_free_func((GDestroyNotify)plan_free);
     for (guint i = 0; i < plans->len; i++) {
         const Plan *original = plans->pdata[i];

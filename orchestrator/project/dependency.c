@@ -72,8 +72,6 @@ static Dependency *read_one(Document *document, const Node *key, const Node *map
 GPtrArray *dependency_read_all(Document *document, const char *root)
 {
     GPtrArray *dependencies = g_ptr_array_new_with_free_func(dependency_free);
-    if (!document)
-        return dependencies;
     const Node *map = field(document->root, "dependencies");
     guint count = field_map_size(document, map, "tiles: " EXAMPLE);
     if (count > MAX_DEPENDENCIES)

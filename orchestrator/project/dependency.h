@@ -17,7 +17,7 @@ typedef struct {
     char *pin_where;
 } Dependency;
 
-/* Returns Dependencies. `document` may be NULL. */
+/* Returns Dependencies. */
 GPtrArray *dependency_read_all(Document *document, const char *root);
 
 /* The position of the one with this name, or -1. */

@@ -2,6 +2,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "golden/parallel.h"
+#include "orchestrator/project/paths.h"
 #include "orchestrator/project/project.h"
 
 #include <dirent.h>
@@ -12,15 +13,13 @@
 
 enum { MOST_THREADS = 4, MANIFESTS_PER_RANGE = 128 };
 
-static const char *const MANIFESTS[] = {"task.yaml", "task.yml", NULL};
-
 /* What marks a directory that a tool has filled, perhaps with copies of tasks. */
 static const char *const BUILD_MARKS[] = {"CMakeCache.txt", "meson-private", "pyvenv.cfg",
                                           "conda-meta",     "CACHEDIR.TAG",  NULL};
 
 typedef struct {
     char *directory;
-    bool has[2]; /* each of MANIFESTS */
+    bool has[2]; /* each of MANIFEST_NAMES */
 } Found;
 
 typedef struct {
@@ -40,7 +39,7 @@ typedef struct {
 
 static Task *load_task(const Project *project, const Found *found)
 {
-    Task *task = task_load(project->root, found->directory, MANIFESTS[!found->has[0]]);
+    Task *task = task_load(project->root, found->directory, MANIFEST_NAMES[!found->has[0]]);
     if (found->has[0] && found->has[1] && !task->error)
         task->error =
             g_strdup_printf("%s/task.yml:1: there is a task.yaml too; remove one", task->name);
@@ -62,10 +61,9 @@ static void load_tasks(int64_t begin, int64_t end, void *data)
 /* As Notepad saves it, or as a file system that ignores case lets it be. */
 static bool is_misnamed(const char *name)
 {
-    static const char *const NEAR[] = {"task.yaml", "task.yml", "task.yaml.txt", "task.yml.txt"};
-    for (size_t i = 0; i < G_N_ELEMENTS(NEAR); i++)
-        if (g_ascii_strcasecmp(name, NEAR[i]) == 0)
-            return true;
+    for (const char *const *right = MANIFEST_NAMES; *right; right++)
+        if (g_ascii_strncasecmp(name, *right, strlen(*right)) == 0)
+            return !name[strlen(*right)] || g_str_equal(name + strlen(*right), ".txt");
     return false;
 }
 
@@ -75,7 +73,7 @@ static void list_entry(const Walk *walk, const char *directory, const struct dir
     const char *name = entry->d_name;
     if (name[0] == '.' || g_str_equal(name, "node_modules"))
         return;
-    int manifest = text_index(MANIFESTS, name);
+    int manifest = text_index(MANIFEST_NAMES, name);
     if (manifest >= 0)
         listing->found.has[manifest] = true;
     else if (is_misnamed(name))
@@ -145,7 +143,7 @@ static char *resolve(const Project *project, const char *argument, GError **erro
     const char *chosen = files_below(project->root, real) ? real : path;
     if (g_file_test(chosen, G_FILE_TEST_IS_DIR))
         return g_strdup(chosen);
-    if (text_index(MANIFESTS, strrchr(path, '/') + 1) >= 0)
+    if (text_index(MANIFEST_NAMES, strrchr(path, '/') + 1) >= 0)
         return g_path_get_dirname(path);
     error_set(error, "%s is a file; name its task's directory", argument);
     return NULL;
@@ -197,8 +195,8 @@ Task *project_load_task(const Project *project, const char *path, GError **error
 {
     g_autofree char *directory = resolve(project, path, error);
     Found found = {directory};
-    for (int i = 0; directory && MANIFESTS[i]; i++) {
-        g_autofree char *manifest = g_build_filename(directory, MANIFESTS[i], NULL);
+    for (int i = 0; directory && MANIFEST_NAMES[i]; i++) {
+        g_autofree char *manifest = g_build_filename(directory, MANIFEST_NAMES[i], NULL);
         found.has[i] = g_file_test(manifest, G_FILE_TEST_EXISTS);
     }
     if (found.has[0] || found.has[1])

@@ -1,5 +1,7 @@
 #include "orchestrator/project/document.h"
 
+#include "base/text.h"
+
 #include <glib/gstdio.h>
 #include <string.h>
 #include <yaml.h>
@@ -148,16 +150,14 @@ static void read_items(Loader *loader, Node *node, int depth)
 /* Text that was pasted from a page or a chat: `fail_regex: “FAIL”` would never match. */
 static void refuse_lookalikes(Document *document, const Node *node)
 {
-    g_autoptr(GRegex) regex = g_regex_new(
-        "[\\x{a0}\\x{200b}\\x{202f}\\x{feff}]|(?<![^ =])([“”„‘’]|[–—−](?=\\S))", 0, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    if (!g_regex_match(regex, node->text, 0, &match))
-        return;
-    g_autofree char *found = g_match_info_fetch(match, 0);
-    document_fail(document, node,
-                  "'%.60s' holds U+%04X, a typographic quote, dash or space; type a plain one, or "
-                  "to keep it put the value in straight quotes",
-                  node->text, g_utf8_get_char(found));
+    g_autofree char *found =
+        text_find("\u00a0|\u200b|\u202f|\ufeff|(?<![^ =])(“|”|„|‘|’|(–|—|−)(?=[^ ]))", node->text);
+    if (found)
+        document_fail(
+            document, node,
+            "'%.60s' holds U+%04X, a typographic quote, dash or space; type a plain one, or "
+            "to keep it put the value in straight quotes",
+            node->text, g_utf8_get_char(found));
 }
 
 static Node *add_node(Loader *loader, const yaml_event_t *event, NodeKind kind, size_t text_bytes)

@@ -48,8 +48,7 @@ static bool is_name(const char *text)
     return *text && !g_ascii_isdigit(*text) && !text[expression_name_length(text)];
 }
 
-/* As in Docker Compose and GitLab CI. */
-static bool holds_anchors(const Node *key)
+bool field_holds_anchors(const Node *key)
 {
     return g_str_has_prefix(key->text, "x-") || key->text[0] == '.';
 }
@@ -69,7 +68,7 @@ void field_check_keys(Document *document, const Node *map, const char *const *ke
 {
     for (guint i = 0; i < field_map_size(document, map, example); i++) {
         const Node *key = field_key(map, i);
-        if (text_index(keys, key->text) >= 0 || (map == document->root && holds_anchors(key)))
+        if (text_index(keys, key->text) >= 0 || (map == document->root && field_holds_anchors(key)))
             continue;
         if (!is_name(key->text))
             refuse_stray(document, key, field_value(map, i));

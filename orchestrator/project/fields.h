@@ -16,8 +16,10 @@ guint field_map_size(Document *document, const Node *map, const char *example);
 const Node *field_key(const Node *map, guint index);
 const Node *field_value(const Node *map, guint index);
 
-/* Requires a map with none but these keys. At the top of a file, any that starts with `x-` or a dot
- * is ignored, as a place for anchors. */
+/* Whether a key at the top of a file is only a place for anchors, as in Compose and GitLab CI. */
+bool field_holds_anchors(const Node *key);
+
+/* Requires a map with none but these keys, and those. */
 void field_check_keys(Document *document, const Node *map, const char *const *keys,
                       const char *example);
 

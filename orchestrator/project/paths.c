@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+const char *const MANIFEST_NAMES[] = {"task.yaml", "task.yml", NULL};
+
 char *paths_from_root(const char *root, const char *absolute)
 {
     return g_strdup(files_below(root, absolute) ? files_below(root, absolute) : absolute);

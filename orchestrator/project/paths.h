@@ -3,6 +3,9 @@
 
 #include "orchestrator/project/document.h"
 
+/* What a task's manifest may be called; it ends with NULL. */
+extern const char *const MANIFEST_NAMES[];
+
 char *paths_from_root(const char *root, const char *absolute);
 
 /* `text` is from `directory`, and must name something of this kind. */

@@ -1,5 +1,7 @@
 #include "orchestrator/project/platforms.h"
 
+#include "base/text.h"
+
 #include <sys/wait.h>
 
 static const char *const NO_MASKS[] = {NULL};
@@ -87,13 +89,6 @@ bool platform_has_arch(const PlatformInfo *platform, const char *arch)
     return example && strncmp(arch, example, strcspn(example, G_CSET_DIGITS)) == 0;
 }
 
-static char *find(const char *pattern, const char *text)
-{
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
-}
-
 void platform_explain_abort(const PlatformInfo *platform, int wait_status, const char *output,
                             Result *result)
 {
@@ -102,10 +97,10 @@ void platform_explain_abort(const PlatformInfo *platform, int wait_status, const
     if (result->outcome != OUTCOME_CRASH || signal != SIGABRT || !output)
         return;
     for (const AbortCause *cause = platform->aborts; cause && cause->pattern; cause++) {
-        g_autofree char *line = find(cause->pattern, output);
+        g_autofree char *line = text_find(cause->pattern, output);
         if (!line)
             continue;
-        g_autofree char *doing = find("cordon: aborted in \\K.*", output);
+        g_autofree char *doing = text_find("cordon: aborted in \\K.*", output);
         result_set(result, cause->outcome, "%s%s%s", doing ? doing : "", doing ? ": " : "", line);
         return;
     }

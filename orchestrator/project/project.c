@@ -10,13 +10,14 @@ static bool holds(const char *directory, const char *name)
     return g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK);
 }
 
-/* The nearest project file at or above the directory, which then becomes the root; or NULL. */
+/* The nearest project file at or above the directory, which then becomes the root; or an empty one.
+ */
 static Document *find_file(const char *directory, char **root)
 {
     bool has_yaml = holds(directory, "cordon.yaml"), has_yml = holds(directory, "cordon.yml");
     if (!has_yaml && !has_yml) {
         g_autofree char *parent = g_path_get_dirname(directory);
-        return g_str_equal(parent, directory) ? NULL : find_file(parent, root);
+        return g_str_equal(parent, directory) ? document_new("") : find_file(parent, root);
     }
     g_free(*root);
     *root = g_strdup(directory);
@@ -31,7 +32,7 @@ static Document *find_file(const char *directory, char **root)
 /* A listed directory must exist; the usual one need not. */
 static GStrv read_roots(Document *document, const char *root, const char *key, const char *usual)
 {
-    const Node *list = document ? field(document->root, key) : NULL;
+    const Node *list = field(document->root, key);
     GStrv roots = g_new0(char *, field_count(list) + 2);
     for (guint i = 0; i < field_count(list); i++) {
         const char *text = field_text(document, field_at(list, i));
@@ -57,15 +58,14 @@ Project *project_load(GError **error)
     g_autoptr(Project) project = g_new0(Project, 1);
     project->root = g_strdup(working_directory);
     g_autoptr(Document) document = find_file(working_directory, &project->root);
-    if (document)
-        field_check_keys(document, document->root, KEYS, "");
+    field_check_keys(document, document->root, KEYS, "");
     project->roots = read_roots(document, project->root, "roots", "examples");
     project->hardware_roots = read_roots(document, project->root, "hardware_roots", "st");
     project->dependencies = dependency_read_all(document, project->root);
-    bool lists_roots = document && field(document->root, "roots");
+    bool lists_roots = field(document->root, "roots");
     if (!lists_roots && !project->roots[0] && !project->hardware_roots[0])
         project->roots[0] = g_strdup(project->root);
-    if (document && document->error) {
+    if (document->error) {
         error_set(error, "%s", document->error);
         return NULL;
     }

@@ -87,7 +87,7 @@ static char *read_file_name(Document *document, const Node *node, const Case *c)
     GString *name = g_string_new(field_text(document, node));
     const Parameter *rank = case_parameter(c, "rank");
     g_autofree char *number = rank ? g_strdup_printf("%g", number_real(rank->value)) : NULL;
-    if (name->len < PATH_MAX) {
+    if (name->len < PATH_MAX && !document->error) {
         g_string_replace(name, "{rank}", number ? number : "{rank}", 0);
         g_string_replace(name, "{case}", c->name, 0);
     }
