@@ -14,16 +14,18 @@ typedef struct {
     const char *platform_name;
     const DeviceOps *device; /* or NULL in a judge, which has this: */
     Remote *remote;
+    Proof proof; /* of its last job */
 } Runner;
 
-static bool do_job(const Runner *runner, const Job *job, Result *result)
+static bool do_job(Runner *runner, const Job *job, Result *result)
 {
     const DeviceOps *device = runner->device;
     switch (job->kind) {
     case JOB_ATTEMPT:
     case JOB_REFERENCE:
         return exam_sit(runner->channel, runner->platform_name,
-                        &(Contender){job, job->plans, job->images, device, runner->remote}, result);
+                        &(Contender){job, job->plans, job->images, device, runner->remote},
+                        &runner->proof, result);
     case JOB_PROBE:
     case JOB_LONG_PROBE:
         return probe_device(device, job, result);
@@ -39,8 +41,8 @@ static bool do_job(const Runner *runner, const Job *job, Result *result)
 static void send_record(const Runner *runner, const Result *result, bool unopened, bool stays)
 {
     json_t *record = json_from_result(result);
-    json_object_update_new(record, json_pack("{sb sb si}", "unopened", unopened, "stays", stays,
-                                             "wait_status",
+    json_object_update_new(record, json_pack("{sb sb sb si}", "unopened", unopened, "stays", stays,
+                                             "repeated", runner->proof.is_repeated, "wait_status",
                                              runner->remote ? remote_death(runner->remote) : 0));
     channel_send(runner->channel, record, NULL, 0);
 }
@@ -56,15 +58,16 @@ static void begin(const Runner *runner)
 }
 
 /* Returns whether to wait for another. */
-static bool take_job(const Runner *runner)
+static bool take_job(Runner *runner)
 {
+    runner->proof = (Proof){0};
     g_auto(Job) job = {0};
     g_auto(Result) result = {0};
     if (!job_receive(runner->channel, &job))
         return false;
     if (drill_begin(&job, &result) && do_job(runner, &job, &result))
         result.outcome = OUTCOME_PASS;
-    bool stays = job.may_stay && result.outcome == OUTCOME_PASS;
+    bool stays = job.may_stay && (result.outcome == OUTCOME_PASS || runner->proof.is_own);
     send_record(runner, &result, job.drill == DRILL_INIT, stays);
     return stays;
 }

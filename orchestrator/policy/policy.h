@@ -132,7 +132,7 @@ void policy_checked(Policy *policy, int device, CheckResult result, int64_t now_
 /* Only the device at this position can have caused the failure that is about to be reported. */
 void policy_narrow(Policy *policy, int attempt, int position);
 
-/* The failure that is about to be reported has come in two processes. */
+/* The failure that is about to be reported has come twice. */
 void policy_note_repeat(Policy *policy, int attempt);
 
 /* OUTCOME_BUSY for an attempt whose device would not open: the check that follows says why. */

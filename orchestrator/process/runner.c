@@ -31,10 +31,15 @@ static void on_message(const json_t *message, void *data)
         runner->gather(json_object_get(message, "gather"), runner->data);
     if (json_get_bool(message, "stays")) {
         child_set_timeout(runner->child, 0);
-        g_clear_pointer(&runner->case_name, g_free);
-        RunnerEnd end = {
-            .result.outcome = OUTCOME_PASS, .opened = true, .stays = true, .ending = &(Ending){0}};
+        g_autofree char *case_name = g_steal_pointer(&runner->case_name);
+        RunnerEnd end = {.case_name = case_name,
+                         .opened = true,
+                         .was_repeated = json_get_bool(message, "repeated"),
+                         .stays = true,
+                         .ending = &(Ending){0}};
+        json_get_result(message, &end.result);
         runner->done(runner, &end, runner->data);
+        result_clear(&end.result);
     } else if (json_get_text(message, "outcome")) {
         json_get_result(message, &runner->record);
         runner->wait_status = (int)json_get_int(message, "wait_status");

@@ -12,6 +12,7 @@ typedef struct {
     bool opened;           /* its device */
     bool in_baseline;      /* when it ended */
     int wait_status;       /* of the process that ran the kernels */
+    bool was_repeated;     /* its wrong answer */
     bool was_killed;       /* by a SIGKILL that was not ours */
     bool stays;            /* the process lives on, and the callback must reassign or park it */
     const Ending *ending;

@@ -22,7 +22,7 @@ typedef struct {
     AttemptEnd end;
     bool never_began;  /* its device would not open */
     bool in_reference; /* a task_error that the device could have caused */
-    bool was_repeated; /* a reused process gave a wrong answer, and then a fresh one did */
+    bool was_repeated; /* a reused process gave a wrong answer, and it came again */
     int culprit;       /* the position of the one device that can have caused a failure, or -1 */
     bool stuck;        /* a process outlived SIGKILL */
 } AttemptReport;

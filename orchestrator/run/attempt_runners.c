@@ -155,9 +155,10 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
     Outcome outcome = end->result.outcome;
     station_return_runner(rank->station, runner, end);
     rank->runner = NULL;
-    /* An earlier task may have spoiled a reused process, so only a fresh one can fail a task. */
-    if (rank->job.may_stay && outcome != OUTCOME_PASS && outcome != OUTCOME_DEVICE_ERROR &&
-        !end->ending->stuck) {
+    /* An earlier task may have spoiled a reused process, so only one that is fresh, or has been
+     * shown to be sound, can fail a task. */
+    if (rank->job.may_stay && !end->stays && outcome != OUTCOME_PASS &&
+        outcome != OUTCOME_DEVICE_ERROR && !end->ending->stuck) {
         rank->job.may_stay = false;
         rank->station->has_lost_worker = true;
         team->report.was_repeated = outcome_is_wrong_answer(outcome);
@@ -165,6 +166,7 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
         return;
     }
     team->running--;
+    team->report.was_repeated |= end->was_repeated;
     if (outcome != OUTCOME_PASS && !has_failed(team))
         take_failure(team, rank, end);
     else if (!has_failed(team) && !team->result.metrics)

@@ -113,7 +113,7 @@ static void stop_awaiting_runner(Lane *lane, Unit *unit)
  * started runners for. A probe that is `under_way` leaves its runner to one of them. */
 static void start_early_runners(const Lane *lane, Station *station, int under_way)
 {
-    /* Each failure costs a worker three fresh processes, so after one they are kept ready. */
+    /* A failure that ends a worker takes two fresh processes, so after one they are kept ready. */
     if (lane->session->settings->reuses_runners && !station->has_lost_worker)
         return;
     const Feed *feed = lane->session->feed;

@@ -53,7 +53,7 @@ static bool time_cases(Sitting *sitting, Result *result)
 /* A candidate's failure stands if the baseline passes on the same device with the same inputs. Host
  * code can also claim any error that it likes, so without that proof it at least cannot accuse the
  * device or the task. */
-static void confirm_failure(Sitting *sitting, Result *result)
+static void confirm_failure(Sitting *sitting, Proof *proof, Result *result)
 {
     Contender *own = &sitting->own;
     if (is_unrunnable(result) || result->outcome == OUTCOME_BUSY ||
@@ -72,9 +72,12 @@ static void confirm_failure(Sitting *sitting, Result *result)
     if (!outcome_is_ambiguous(result->outcome) &&
         (is_proven || result->outcome != OUTCOME_ENVIRONMENT_ERROR))
         result->outcome = OUTCOME_FAULT;
+    proof->is_own = is_proven && own->job->may_stay && !own->remote;
+    if (proof->is_own && !sitting_try(sitting, own, &control))
+        proof->is_own = proof->is_repeated = control.outcome == OUTCOME_MISMATCH;
 }
 
-bool exam_sit(const Channel *channel, const char *platform_name, const Contender *own,
+bool exam_sit(const Channel *channel, const char *platform_name, const Contender *own, Proof *proof,
               Result *result)
 {
     const Job *job = own->job;
@@ -84,7 +87,7 @@ bool exam_sit(const Channel *channel, const char *platform_name, const Contender
     bool is_timed = job->exam.is_timed && job->kind == JOB_ATTEMPT;
     bool ok = run_trials(&sitting, result) && (!is_timed || time_cases(&sitting, result));
     if (!ok && job->exam.is_candidate && job->kind == JOB_ATTEMPT && !sitting.in_baseline)
-        confirm_failure(&sitting, result);
+        confirm_failure(&sitting, proof, result);
     g_clear_pointer(&sitting.baseline.remote, remote_free);
     if (own->device && own->device->unload)
         own->device->unload();

@@ -12,8 +12,14 @@ typedef struct {
     guint plan;
 } Sitting;
 
+/* What is known of a candidate's wrong answer. */
+typedef struct {
+    bool is_own;      /* the baseline then passed in the same process, which is therefore sound */
+    bool is_repeated; /* and the candidate was wrong once more */
+} Proof;
+
 /* `own` is the job's kernels. The baseline gets a process to itself if they have one. */
-bool exam_sit(const Channel *channel, const char *platform_name, const Contender *own,
+bool exam_sit(const Channel *channel, const char *platform_name, const Contender *own, Proof *proof,
               Result *result);
 
 /* sitting.c */

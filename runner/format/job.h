@@ -4,9 +4,9 @@
  *   {"case": NAME}       it has begun this case
  *   {"baseline": BOOL}   whether what it does now is the baseline's work
  *   {"gather": BASE64}   it waits for {"gathered": [BASE64...]}, which holds every rank's
- *   {"outcome": ...}     its record: a Result, with "unopened" if the device would not open, and
- *                        "stays" if it now waits for another job, and "wait_status" if the
- *                        process that ran a candidate for it has died
+ *   {"outcome": ...}     its record: a Result, with "unopened" if the device would not open,
+ *                        "stays" if it now waits for another job, "repeated" if a wrong answer came
+ *                        twice, and "wait_status" if the process that ran a candidate has died
  */
 #pragma once
 
@@ -42,7 +42,7 @@ typedef struct {
     uint64_t seed;
     int threads;
     int rank, ranks;     /* it runs every `ranks`-th plan from the `rank`-th; 0 ranks count as 1 */
-    bool may_stay;       /* after a pass the runner waits for another job */
+    bool may_stay;       /* while it is known to be sound, the runner waits for another job */
     GPtrArray *plans;    /* Plan; NULL for a job with no sheet */
     GPtrArray *images;   /* Image: one for each plan, or the golden alone */
     char *golden_source; /* for messages */

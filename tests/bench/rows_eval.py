@@ -55,7 +55,8 @@ for name, case in json.loads(sys.argv[1]).items():
     y = torch.empty_like(x)
     arguments = (numpy.int32(n), numpy.int32(case["rounds"]), x.data_ptr(), y.data_ptr())
     launch = lambda: chain((n // 256,), (256,), arguments)
-    print(name, 1000 * triton.testing.do_bench(launch, return_mode="median"))
+    times = [triton.testing.do_bench(launch, return_mode="median") for _ in range(5)]
+    print(name, 1000 * numpy.median(times))
 """
 
 
@@ -135,8 +136,8 @@ def time_chain(bench: Bench, kind: str, *names: str) -> list[dict[str, Any]]:
 
 def agreement(bench: Bench) -> Iterator[Row]:
     require("triton")
-    cases = {f"copy of {n >> 18} MiB": {"n": n, "rounds": 0} for n in (5 << 20, 1 << 26)}
-    cases |= {f"chain of {r}": {"n": 1 << 20, "rounds": r} for r in (500, 5000, 300000)}
+    cases = {f"copy of {n >> 18} MiB": {"n": n, "rounds": 0} for n in (5 << 20, 1 << 25)}
+    cases |= {f"chain of {r}": {"n": 1 << 20, "rounds": r} for r in (400, 5000, 250000)}
     for kind in WORK:
         write_chain(bench, kind, cases)
     ours = {kind: time_chain(bench, kind, "same")[0]["cases"] for kind in WORK}
@@ -153,7 +154,7 @@ def agreement(bench: Bench) -> Iterator[Row]:
 def discernment(bench: Bench) -> Iterator[Row]:
     runs = bench.size(20)
     rarely = Aim("at most 1 in 20", lambda errors, tries: 20 * errors <= tries)
-    write_chain(bench, "launch", {"only": {"n": 1 << 20, "rounds": 5000}})
+    write_chain(bench, "launch", {"only": {"n": 1 << 20, "rounds": 2000}})
     pairs = [time_chain(bench, "launch", "same", "slower") for _ in range(runs)]
     alarms = sum(same["comparison"] != "same" for same, _ in pairs)
     misses = sum(slower["comparison"] != "slower" for _, slower in pairs)
