@@ -1,5 +1,5 @@
 """`cordon eval` on a stand-in AMD GPU. It runs y = 2 * x whatever the source says, so a candidate
-is wrong when it launches too few threads; and its clock gives each launch a set time."""
+is wrong when it passes too small an n; and its clock gives each launch a set time."""
 
 import os
 
@@ -7,7 +7,7 @@ import pytest
 from candidates import CALL_MANIFEST, RIGHT, evaluate, host, outcome
 from rocm import RocmHost
 
-SHORT_GRID = "launch: {kernel: twice, grid: 1, block: 1, args: [n, x, y]}\n"
+HALF = "launch: {kernel: twice, grid: 4, block: 256, args: [n / 2, x, y]}\n"
 THRICE = "launch: [&l {kernel: twice, grid: (n + 255) / 256, block: 256, args: [n, x, y]}, *l, *l]"
 
 
@@ -35,7 +35,7 @@ def test_events_time_the_launches_alone(project, gpu):
 
 
 def test_a_worker_outlives_a_wrong_answer_that_the_baseline_does_not_share(project, gpu):
-    project.write("short/task.yaml", SHORT_GRID)
+    project.write("short/task.yaml", HALF)
     run = on_hip(project, "new.cu", "short", "./new.cu", "--isolation", "worker")
     assert [run.outcomes(name) for name in run.verdicts] == [["pass"], ["mismatch"], ["pass"]]
     assert run.task("short")["attempts"][0]["case"] == "small"
@@ -58,7 +58,9 @@ def test_a_driver_that_fails_every_kernel_gives_no_reward(project, gpu):
 def test_host_code_is_timed_in_a_process_of_its_own(project, gpu):
     gpu.task("task", host(), CALL_MANIFEST)
     # Time that passes on the host and not on the device's clock stands for a forged clock.
-    project.write("new.cu", host("usleep(3000); twice<<<4, 256>>>(n, x, y);", "#include <unistd.h>"))
+    project.write(
+        "new.cu", host("usleep(3000); twice<<<4, 256>>>(n, x, y);", "#include <unistd.h>")
+    )
     task = on_hip(project, "new.cu", "--mode", "leaderboard", "--runs", 6, "--case", "small")
     assert task.task("new.cu")["score_us"] > 1000, task
 
@@ -80,5 +82,7 @@ def test_a_profile_is_kept_and_a_profiler_that_fails_blames_nobody(
     path = f"{project.root}/bin:{os.environ['PATH']}"
     run = on_hip(project, "new.cu", "--mode", "profile", env={"PATH": path})
     task = run.task("new.cu")
-    assert (task["verdict"], message in task["message"], run.quarantined) == (verdict, True, []), run
+    assert (task["verdict"], message in task["message"], run.quarantined) == (verdict, True, []), (
+        run
+    )
     assert verdict != "pass" or os.listdir(task["profile"]) == ["trace.csv"]
