@@ -45,7 +45,7 @@ def numpy_elements(dtype: str, count: int) -> NDArray[Any]:
     generator, kind = np.random.default_rng(1), np.dtype(DTYPES[dtype])
     if dtype not in FLOATS:
         return generator.integers(0, highest(dtype), count, kind, endpoint=True)
-    wide = np.dtype(np.float64 if dtype == "f64" else np.float32)
+    wide: Any = np.float64 if dtype == "f64" else np.float32
     return generator.standard_normal(count, wide).astype(kind, copy=False)
 
 
