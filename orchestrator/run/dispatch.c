@@ -31,8 +31,7 @@ static void on_prepared(Preparation *preparation, void *data)
         unit->build_attempt =
             MAX(unit->build_attempt,
                 ((const Unit *)unit->lane->units->pdata[unit->first_sibling + i])->build_attempt);
-    if (result->outcome != OUTCOME_PASS && unit->judgement.verdict == VERDICT_NONE &&
-        unit->build_attempt < 0)
+    if (result->outcome != OUTCOME_PASS && unit->build_attempt < 0)
         unit->build_attempt = session_attempt_without_device(
             session, unit->row, result, preparation->case_name, unit->build_log,
             g_get_monotonic_time() - unit->prepare_started_us);

@@ -23,6 +23,14 @@ def test_every_task_passes_and_the_bad_device_alone_is_quarantined(project, kind
     assert {attempt["device"] for attempt in spoiled} <= {"1"}
 
 
+def test_a_build_that_fails_after_the_last_device_is_gone_is_still_reported(project):
+    journal = project.scratch / "out/journal.jsonl"
+    script = f"until grep -q not_run '{journal}'; do sleep 0.01; done; exit 1"
+    project.shell_task("late", "true", build=["sh", "-c", script])
+    run = project.run("-d", "0", "--sim-fault", "0:init", "--out", journal.parent)
+    assert (run.code, run.verdicts) in ((1, {"late": "fail"}), (3, {"late": "not_run"})), run
+
+
 def test_a_slow_device_is_slow_and_nothing_more(project):
     project.good_tasks(1)
     run = project.run("-d", "0", "--sim-fault", "0:slow")
