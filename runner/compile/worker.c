@@ -156,6 +156,24 @@ static Image *compile_and_store(Build *build, const char *key, Compilation *comp
                        description, compilation->inputs, &compilation->result);
 }
 
+static Image *find_or_compile(const char *cache, const CompileRequest *request, json_t *answer,
+                              Result *result);
+
+/* What the vendor's compiler accepts is no fault of the task. If there is none, the error stands.
+ */
+static void appeal(const Build *build, Result *result)
+{
+    CompileRequest request = *build->request;
+    request.toolchain = (char *)build->toolchain->judge;
+    request.arch = (char *)build->toolchain->judge_arch;
+    g_autoptr(json_t) answer = json_object();
+    g_auto(Result) theirs = {0};
+    g_autoptr(Image) image = find_or_compile(build->cache, &request, answer, &theirs);
+    if (image)
+        result_set(result, OUTCOME_SKIP, "%s; this is valid %s that the simulator cannot run",
+                   result->message, request.toolchain);
+}
+
 static Image *compile(Build *build, const char *key, json_t *answer, Result *result)
 {
     g_autofree char *scratch = g_build_filename(build->cache, "scratch", "XXXXXX", NULL);
@@ -179,6 +197,8 @@ static Image *compile(Build *build, const char *key, json_t *answer, Result *res
     *result = compilation.result;
     json_object_set_new(answer, "compiled", json_true());
     json_object_set_new(answer, "killed", json_boolean(compilation.killed));
+    if (compilation.is_disputable)
+        appeal(build, result);
     return image;
 }
 

@@ -3,6 +3,7 @@
 import fnmatch
 import re
 import resource
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -176,3 +177,12 @@ def test_an_allocation_that_only_the_host_refuses_is_the_hosts_fault(project):
     run = project.run(preexec_fn=limit)
     assert run.verdicts == {"huge": "pass", "many": "not_run"}, run
     assert "ulimit -v" in run.task("many")["message"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.skipif(not shutil.which("hipcc"), reason="no hipcc")
+def test_what_only_the_vendors_compiler_accepts_is_skipped(project):
+    for name, member in ("valid", "data"), ("invalid", "date"):
+        project.kernel_task(name, kernel(f"y[i] = make_float2(1, 2).{member}[0];"), MANIFEST + HIP)
+    run = project.run(platform="hipsim")
+    check(run, {"valid": ("skip", 5, "data"), "invalid": ("build_error", 5, "date")})
