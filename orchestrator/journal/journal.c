@@ -65,7 +65,7 @@ static void remove_logs(const char *logs)
         "^\\d+-[\\w-]+\\.\\w+\\.[\\w-]+\\.log(\\.rank\\d+)?(\\.tensors)?$", G_REGEX_RAW, 0, NULL);
     for (const char *name; directory && (name = g_dir_read_name(directory));) {
         g_autofree char *path = g_build_filename(logs, name, NULL);
-        if (g_regex_match(ours, name, 0, NULL))
+        if (g_regex_match(ours, name, 0, NULL) || g_str_equal(name, "tensors.count"))
             files_remove_tree(path);
     }
 }

@@ -3,7 +3,9 @@
 #include "golden/npy.h"
 #include "golden/sheet.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 enum { ATTEMPT_LIMIT_MIB = 64, RUN_LIMIT_MIB = 1024 };
 
@@ -14,23 +16,20 @@ typedef struct {
     GError *error;
 } Dump;
 
-/* The attempts of a run have their directories side by side. */
-static int64_t bytes_saved_by_run(const char *directory)
+/* The attempts of a run have their directories side by side, and a file there counts their bytes.
+ * If it cannot be written nor can the tensors, and that is the error to report. */
+static bool claim_from_run(const char *directory, int64_t bytes)
 {
     g_autofree char *logs = g_path_get_dirname(directory);
-    g_autoptr(GDir) attempts = g_dir_open(logs, 0, NULL);
-    int64_t bytes = 0;
-    for (const char *attempt; attempts && (attempt = g_dir_read_name(attempts));) {
-        g_autofree char *path = g_build_filename(logs, attempt, NULL);
-        g_autoptr(GDir) files =
-            g_str_has_suffix(attempt, JOB_DUMP_SUFFIX) ? g_dir_open(path, 0, NULL) : NULL;
-        for (const char *name; files && (name = g_dir_read_name(files));) {
-            g_autofree char *file = g_build_filename(path, name, NULL);
-            struct stat info;
-            bytes += stat(file, &info) == 0 ? info.st_size : 0;
-        }
-    }
-    return bytes;
+    g_autofree char *path = g_build_filename(logs, "tensors.count", NULL);
+    g_auto(Fd) file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    flock(file, LOCK_EX);
+    int64_t total = 0;
+    total = (pread(file, &total, sizeof total, 0) == sizeof total ? total : 0) + bytes;
+    if (total > (int64_t)RUN_LIMIT_MIB << 20)
+        return false;
+    files_write_all(file, &total, sizeof total);
+    return true;
 }
 
 static void save(Dump *dump, const Tensor *tensor, const char *what, const void *data)
@@ -41,7 +40,7 @@ static void save(Dump *dump, const Tensor *tensor, const char *what, const void 
     GString *list = dump->left_out;
     if (dump->error)
         return;
-    if (bytes <= dump->bytes_left) {
+    if (bytes <= dump->bytes_left && claim_from_run(dump->directory, bytes)) {
         g_mkdir_with_parents(dump->directory, 0777);
         if (!npy_save(path, tensor, data, &dump->error))
             return;
@@ -59,8 +58,7 @@ void dump_mismatch(const Job *job, const Case *c, void *sheet, guint index, cons
     /* An earlier run may have had the same --out. */
     files_remove_tree(job->dump);
     g_autoptr(GString) saved = g_string_new(NULL), left_out = g_string_new(NULL);
-    int64_t left_to_run = ((int64_t)RUN_LIMIT_MIB << 20) - bytes_saved_by_run(job->dump);
-    Dump dump = {job->dump, MIN((int64_t)ATTEMPT_LIMIT_MIB << 20, left_to_run), saved, left_out};
+    Dump dump = {job->dump, (int64_t)ATTEMPT_LIMIT_MIB << 20, saved, left_out};
     const char *want = sheet_entry(c, sheet, index).want;
     save(&dump, case_tensor(c, index), "got", got);
     if (want)

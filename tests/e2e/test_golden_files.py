@@ -1,6 +1,7 @@
 """Tensors in .npy files: as inputs, as the golden, and saved after a mismatch."""
 
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -137,7 +138,11 @@ def test_saved_tensors_keep_within_their_limits(project):
     assert set(saved(result, "task")) == {"y.got", "y.want"}
     assert "64 MiB an attempt and 1024 MiB a run: x.input.npy" in detail(result, "task")
 
-    with project.write("out/logs/other.tensors/sparse.npy", "").open("wb") as file:
-        file.truncate(1020 << 20)
+    # An earlier task plays the part of many that have saved their tensors.
+    project.write("nearly_full", (1020 << 20).to_bytes(8, sys.byteorder))
+    project.shell_task("a", "cp ../nearly_full ../out/logs/tensors.count")
     result = run(project, "--retries", 0, "-d", 0, "--out", "out")
     assert "a run: y.got.npy, y.want.npy, x.input.npy" in detail(result, "task")
+    assert saved(run(project, "task", "--retries", 0, "-d", 0, "--out", "out"), "task")
+    count = (project.root / "out/logs/tensors.count").read_bytes()
+    assert int.from_bytes(count, sys.byteorder) >> 20 == 48
