@@ -12,13 +12,22 @@ enum { POPULATE_WRITE = 23, COLLAPSE = 25 };
 /* A collapse waits for every CPU once, so each should cover many pages. */
 enum { HUGE_BYTES = 2 << 20, COLLAPSE_BYTES = 16 * HUGE_BYTES };
 
-void *pages_new(size_t bytes)
+static void *advise(char *memory, size_t bytes)
 {
-    char *memory = g_malloc0(bytes + 1);
     size_t skipped = -(uintptr_t)memory % HUGE_BYTES;
     if (bytes >= skipped + HUGE_BYTES)
         madvise(memory + skipped, (bytes - skipped) / HUGE_BYTES * HUGE_BYTES, MADV_HUGEPAGE);
     return memory;
+}
+
+void *pages_new(size_t bytes)
+{
+    return advise(g_malloc0(bytes + 1), bytes);
+}
+
+void *pages_new_unset(size_t bytes)
+{
+    return advise(g_malloc(bytes + 1), bytes);
 }
 
 void *pages_map(size_t bytes, int protection, int flags, int fd, off_t offset)

@@ -5,8 +5,9 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-/* As g_malloc0, but never NULL. */
+/* As g_malloc0 and g_malloc, but never NULL. */
 void *pages_new(size_t bytes);
+void *pages_new_unset(size_t bytes);
 
 /* As mmap, at an address that lets the file's huge pages be mapped whole. */
 void *pages_map(size_t bytes, int protection, int flags, int fd, off_t offset);

@@ -4,7 +4,7 @@
 #include "golden/sheet.h"
 #include "runner/device.h"
 #include "runner/exam/dump.h"
-#include "runner/exam/stage.h"
+#include "runner/exam/transfer.h"
 #include "runner/golden/tensors.h"
 
 #include <string.h>
@@ -65,6 +65,32 @@ static json_t *describe_map(const Tensor *tensor, const DifferenceMap *map)
                      (json_int_t)map->cell_height, (json_int_t)map->cell_width, "rows", rows);
 }
 
+/* A tensor that is not compared must keep its bits. */
+static Difference compare(const Tensor *tensor, SheetEntry entry, size_t offset, const char *got,
+                          int threads)
+{
+    return entry.want ? compare_values(tensor, got, entry.want + offset, threads)
+                      : compare_bits(tensor, got, entry.initial + offset, threads);
+}
+
+typedef struct {
+    const Job *job;
+    const Tensor *tensor;
+    SheetEntry entry;
+} Wanted;
+
+static bool part_is_right(char *got, size_t offset, size_t bytes, void *data)
+{
+    const Wanted *wanted = data;
+    size_t size = dtype_info(wanted->tensor->dtype)->size;
+    Tensor part = *wanted->tensor;
+    part.rank = 1;
+    part.shape[0] = (int64_t)(bytes / size);
+    if (wanted->entry.want)
+        drill_spoil(wanted->job, got, size, bytes / size);
+    return !compare(&part, wanted->entry, offset, got, wanted->job->threads).count;
+}
+
 static bool check_values(const Stage *stage, guint index)
 {
     const Tensor *tensor = case_tensor(stage->c, index);
@@ -73,20 +99,16 @@ static bool check_values(const Stage *stage, guint index)
         return true;
     SheetEntry entry = sheet_entry(stage->c, stage->sheet, index);
     if (entry.want && stage->owner->job->kind == JOB_REFERENCE)
-        return stage_device(stage)->download(entry.want, buffer->address, buffer->bytes,
-                                             stage->result);
-    g_autofree char *got = g_malloc(buffer->bytes);
-    if (!stage_device(stage)->download(got, buffer->address, buffer->bytes, stage->result))
+        return transfer_download(stage, entry.want, buffer);
+    g_autofree char *got = NULL;
+    if (!transfer_inspect(stage, buffer, part_is_right, &(Wanted){stage->owner->job, tensor, entry},
+                          &got))
         return false;
-    int threads = stage->owner->job->threads;
-    if (entry.want)
-        drill_spoil(stage->owner->job, got, dtype_info(tensor->dtype)->size,
-                    (size_t)tensor_count(tensor));
-    Difference difference = entry.want ? compare_values(tensor, got, entry.want, threads)
-                                       : compare_bits(tensor, got, entry.initial, threads);
-    if (!difference.count)
+    if (!got)
         return true;
 
+    int threads = stage->owner->job->threads;
+    Difference difference = compare(tensor, entry, 0, got, threads);
     g_autofree char *first = describe_element(tensor, entry, got, difference.first);
     g_autofree char *worst = describe_element(tensor, entry, got, difference.worst);
     bool is_one = difference.first == difference.worst;

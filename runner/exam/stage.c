@@ -1,12 +1,13 @@
 #include "runner/exam/stage.h"
 
 #include "golden/generate.h"
+#include "golden/pages.h"
 #include "golden/sheet.h"
+#include "runner/exam/transfer.h"
 #include "runner/format/bind.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 
 bool stage_open(Stage *stage, const Contender *owner, guint plan, bool can_reset, Result *result)
 {
@@ -63,7 +64,7 @@ static bool upload_tensor(const Stage *stage, guint index)
     generate_guard(case_tensor(c, index), index, guard, STAGE_GUARD_BYTES);
     return device->upload(buffer->address - STAGE_GUARD_BYTES, guard, STAGE_GUARD_BYTES, result) &&
            device->upload(buffer->address + buffer->bytes, guard, STAGE_GUARD_BYTES, result) &&
-           (initial ? device->upload(buffer->address, initial, buffer->bytes, result)
+           (initial ? transfer_upload(stage, buffer, initial)
                     : device->fill(buffer->address, POISON_FLOAT_BYTE, buffer->bytes, result));
 }
 
@@ -73,9 +74,9 @@ bool stage_load(Stage *stage, int set)
     unmap_sheet(stage);
     /* Read privately, because old kernels refuse any shared mapping of a sealed file. */
     bool writes = job->kind == JOB_REFERENCE;
-    void *sheet = mmap(NULL, sheet_bytes(stage->c), PROT_READ | (writes ? PROT_WRITE : 0),
-                       (writes ? MAP_SHARED : MAP_PRIVATE) | MAP_POPULATE, job->sheet,
-                       job_sheet_offset(job, set, stage->plan));
+    void *sheet = pages_map(sheet_bytes(stage->c), PROT_READ | (writes ? PROT_WRITE : 0),
+                            (writes ? MAP_SHARED : MAP_PRIVATE) | MAP_POPULATE, job->sheet,
+                            job_sheet_offset(job, set, stage->plan));
     if (sheet == MAP_FAILED)
         return result_set(stage->result, OUTCOME_ENVIRONMENT_ERROR, "cannot map the tensors: %s",
                           g_strerror(errno));
