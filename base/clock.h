@@ -13,3 +13,9 @@ static inline int64_t clock_unix_seconds(void)
 {
     return g_get_real_time() / G_USEC_PER_SEC;
 }
+
+/* Negative, zero or positive as `a` is before, at or after `b`. */
+static inline int clock_compare(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? (a.tv_sec < b.tv_sec ? -1 : 1) : (int)(a.tv_nsec - b.tv_nsec);
+}

@@ -58,10 +58,15 @@ Pool *pool_new(Children *children, const char *cache_directory, int jobs, GError
     return pool;
 }
 
-void pool_close(Pool *pool)
+static void dismiss_idle(Pool *pool)
 {
     for (const Worker *worker; (worker = g_queue_pop_head(&pool->idle));)
         child_dismiss(worker->child);
+}
+
+void pool_close(Pool *pool)
+{
+    dismiss_idle(pool);
     pythons_close(pool->pythons);
     if (pool->has_compiled || pool->untrimmed_bytes)
         trim_cache(pool->cache_directory, pool->cache_limit_bytes);
@@ -117,8 +122,7 @@ static void finish_compile(PoolJob *job, Image *image, Result *result, bool was_
         job->is_alone = true;
         g_queue_push_head(&pool->compiles, job);
         /* An idle worker that has used NVRTC holds much memory. */
-        for (const Worker *worker; (worker = g_queue_pop_head(&pool->idle));)
-            child_dismiss(worker->child);
+        dismiss_idle(pool);
     } else {
         if (was_killed)
             result_set(result, OUTCOME_ENVIRONMENT_ERROR,

@@ -29,9 +29,8 @@ static void cache_file_clear(void *file)
 
 static int newest_first(const void *a, const void *b)
 {
-    struct timespec x = ((const CacheFile *)a)->info.st_mtim,
-                    y = ((const CacheFile *)b)->info.st_mtim;
-    return x.tv_sec != y.tv_sec ? (x.tv_sec < y.tv_sec ? 1 : -1) : (int)(y.tv_nsec - x.tv_nsec);
+    return clock_compare(((const CacheFile *)b)->info.st_mtim,
+                         ((const CacheFile *)a)->info.st_mtim);
 }
 
 static GArray *list(const char *cache, const char *part)

@@ -98,6 +98,14 @@ static inline bool attempt_is_own(const AttemptRecord *attempt)
     return !attempt->is_cross_check && !attempt->trial;
 }
 
+/* A failure that is its task's, and no device's or host's. */
+static inline bool attempt_is_charged(const AttemptRecord *attempt)
+{
+    Outcome outcome = attempt->result.outcome;
+    return !attempt->excuse && (outcome_is_ambiguous(outcome) || outcome == OUTCOME_TASK_ERROR ||
+                                outcome == OUTCOME_BUILD_ERROR);
+}
+
 /* Where its log lies, or NULL. */
 char *record_log_path(const Record *record, const AttemptRecord *attempt);
 

@@ -15,6 +15,12 @@ typedef enum {
 
 enum { VERDICT_COUNT = VERDICT_FAIL + 1 };
 
+/* The task ran, and failed at least once. */
+static inline bool verdict_has_failure(Verdict verdict)
+{
+    return verdict >= VERDICT_FLAKY && verdict != VERDICT_NOT_RUN;
+}
+
 const char *verdict_name(Verdict verdict);
 Verdict verdict_from_name(const char *name);
 

@@ -26,10 +26,7 @@ static State state_of(const Record *record, Verdict verdict)
 /* What a bad device or host did must not make a task look flaky. */
 static bool is_charged(const AttemptRecord *attempt)
 {
-    Outcome outcome = attempt->result.outcome;
-    return attempt_is_own(attempt) && !attempt->excuse &&
-           (outcome_is_ambiguous(outcome) || outcome == OUTCOME_BUILD_ERROR ||
-            outcome == OUTCOME_TASK_ERROR);
+    return attempt_is_own(attempt) && attempt_is_charged(attempt);
 }
 
 static void add_attribute(GString *xml, const char *name, const char *value)

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "orchestrator/report/report.h"
+#include "orchestrator/report/words.h"
 
 enum { REDRAW_MS = 100 };
 
@@ -73,9 +73,7 @@ static void on_attempt_end(Progress *progress, AttemptRecord *attempt)
         return;
     const TaskRecord *task = progress->record->tasks->pdata[attempt->task];
     g_autofree char *time = terminal_seconds(attempt->seconds);
-    g_autofree char *why = attempt->trial
-                               ? report_trial(attempt)
-                               : g_strdup(attempt->is_cross_check ? "cross-check" : NULL);
+    g_autofree char *why = attempt_is_own(attempt) ? NULL : words_purpose(attempt);
     g_autofree char *rest = g_strdup_printf(
         "%s on %s%s%s%s%s%s%s%s", task->name, task->platform, attempt->device ? " device " : "",
         attempt->device ? attempt->device : "", attempt->seconds > 0 ? ", " : "",

@@ -64,6 +64,19 @@ static void print_failure(const Record *record, const TaskRecord *task, Terminal
     terminal_end_line(terminal);
 }
 
+/* The reason for a skip, or the outcome of the first failure; or NULL. */
+static const char *find_why(const TaskRecord *task)
+{
+    for (guint i = 0; verdict_has_failure(task->verdict) && i < task->attempts->len; i++) {
+        const AttemptRecord *attempt = task->attempts->pdata[i];
+        Outcome outcome = attempt->result.outcome;
+        if (!attempt->trial && !attempt->excuse && outcome != OUTCOME_PASS &&
+            outcome != OUTCOME_INTERRUPTED)
+            return outcome_name(outcome);
+    }
+    return task->verdict == VERDICT_SKIP ? task->message : NULL;
+}
+
 static void add_row(Table *table, const TaskRecord *task)
 {
     const AttemptRecord *last = NULL;
@@ -76,16 +89,7 @@ static void add_row(Table *table, const TaskRecord *task)
     table_add(table, STYLE_PLAIN, attempts ? "%u" : "-", attempts);
     table_add(table, STYLE_PLAIN, "%s", time);
 
-    const char *why = task->verdict == VERDICT_SKIP ? task->message : NULL;
-    for (guint i = 0; task->verdict >= VERDICT_FLAKY && task->verdict != VERDICT_NOT_RUN &&
-                      i < task->attempts->len;
-         i++) {
-        const AttemptRecord *attempt = task->attempts->pdata[i];
-        Outcome outcome = attempt->result.outcome;
-        if (!why && !attempt->trial && !attempt->excuse && outcome != OUTCOME_PASS &&
-            outcome != OUTCOME_INTERRUPTED)
-            why = outcome_name(outcome);
-    }
+    const char *why = find_why(task);
     g_autofree char *verdict = g_ascii_strup(verdict_name(task->verdict), -1);
     g_autofree char *pinned = report_pinned(task);
     table_add(table, terminal_verdict_style(task->verdict), "%s%s%s%s%s%s", verdict,
@@ -172,7 +176,7 @@ void report_summary(const Record *record, Terminal *terminal)
                                            ">TIME", "RESULT",   NULL};
     for (guint i = 0; i < record->tasks->len; i++) {
         const TaskRecord *task = record->tasks->pdata[i];
-        if (task->verdict >= VERDICT_FLAKY && task->verdict != VERDICT_NOT_RUN)
+        if (verdict_has_failure(task->verdict))
             print_failure(record, task, terminal);
     }
     if (record->tasks->len) {

@@ -24,8 +24,7 @@ static json_t *gather_facts(const Unit *unit)
     if (!memory->host)
         memory->host = fingerprint_host(settings);
     json_t *facts =
-        json_pack("[O I]", memory->host,
-                  (json_int_t)(task->timeout_ms ? task->timeout_ms : settings->timeout_ms));
+        json_pack("[O I]", memory->host, (json_int_t)settings_timeout_ms(settings, task));
     for (int i = 0; unit->row->trial && task->uses[i]; i++)
         json_array_append_new(
             facts, json_text(json_get_text(version_upstream(unit->row->trial->version, i)->current,

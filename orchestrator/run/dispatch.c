@@ -202,17 +202,17 @@ static void start_attempt(Lane *lane, const Action *action)
     int number =
         journal_start(session->journal, unit->row->id, ids->str, attempt->is_cross_check, log);
     g_array_append_val(lane->attempts, number);
-    AttemptRequest request = {
-        .entry = unit->row->entry,
-        .preparation = unit->preparation,
-        .stations = stations,
-        .drills = drills,
-        .may_reuse = settings->reuses_runners && unit->awaits_runner && attempt->width == 1,
-        .timeout_ms = task->timeout_ms ? task->timeout_ms : settings->timeout_ms,
-        .single_stream = settings->single_stream,
-        .seed = settings->seed,
-        .threads = settings->limits.cpus,
-        .log = path};
+    AttemptRequest request = {.entry = unit->row->entry,
+                              .preparation = unit->preparation,
+                              .stations = stations,
+                              .drills = drills,
+                              .may_reuse = settings->reuses_runners && unit->awaits_runner &&
+                                           attempt->width == 1,
+                              .timeout_ms = settings_timeout_ms(settings, task),
+                              .single_stream = settings->single_stream,
+                              .seed = settings->seed,
+                              .threads = settings->limits.cpus,
+                              .log = path};
     Ticket ticket = {lane, action->attempt};
     attempt_start(&request, on_attempt_done, g_memdup2(&ticket, sizeof ticket));
     stop_awaiting_runner(lane, unit);

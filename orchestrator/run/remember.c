@@ -28,13 +28,6 @@ static DeviceDay *find_device(const Update *update, const TaskRecord *task, cons
     return g_hash_table_lookup(update->by_id, key);
 }
 
-static bool is_charged(const AttemptRecord *attempt)
-{
-    Outcome outcome = attempt->result.outcome;
-    return !attempt->excuse && (outcome_is_ambiguous(outcome) || outcome == OUTCOME_TASK_ERROR ||
-                                outcome == OUTCOME_BUILD_ERROR);
-}
-
 static void add_showing(GArray *showings, const char *model, const AttemptRecord *attempt)
 {
     guint i = 0;
@@ -44,8 +37,8 @@ static void add_showing(GArray *showings, const char *model, const AttemptRecord
         g_array_append_vals(showings, &(Showing){.model = model}, 1);
     Showing *showing = &g_array_index(showings, Showing, i);
     showing->has_passed |= attempt->result.outcome == OUTCOME_PASS;
-    showing->has_failed |= is_charged(attempt);
-    if (is_charged(attempt))
+    showing->has_failed |= attempt_is_charged(attempt);
+    if (attempt_is_charged(attempt))
         showing->failed_case = attempt->case_name;
     if (attempt->device)
         showing->microseconds =
@@ -60,10 +53,10 @@ static GArray *find_showings(const Update *update, const TaskRecord *task)
         Outcome outcome = attempt->result.outcome;
         /* A cross-check can show a race; otherwise it says nothing of its task. */
         bool counts = attempt->is_cross_check
-                          ? task->verdict == VERDICT_FAIL && is_charged(attempt) &&
+                          ? task->verdict == VERDICT_FAIL && attempt_is_charged(attempt) &&
                                 outcome_is_wrong_answer(outcome)
-                          : !attempt->trial && (is_charged(attempt) || outcome == OUTCOME_PASS ||
-                                                outcome == OUTCOME_SKIP);
+                          : !attempt->trial && (attempt_is_charged(attempt) ||
+                                                outcome == OUTCOME_PASS || outcome == OUTCOME_SKIP);
         const DeviceDay *day = attempt->device ? find_device(update, task, attempt->device) : NULL;
         if (counts)
             add_showing(showings, day ? day->model : "", attempt);
@@ -182,7 +175,7 @@ static void count_attempt(const Update *update, const AttemptRecord *attempt)
     for (char **id = ids; *id && !attempt->trial; id++) {
         DeviceDay *day = find_device(update, update->record->tasks->pdata[attempt->task], *id);
         day->attempts++;
-        day->failed += is_charged(attempt);
+        day->failed += attempt_is_charged(attempt);
         day->excused += attempt->excuse != NULL;
     }
 }

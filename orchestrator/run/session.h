@@ -71,7 +71,7 @@ bool session_shares_devices(const Session *session, const PlatformInfo *platform
 
 Inventory *session_take_inventory(Session *session, const PlatformInfo *platform, GError **error);
 
-/* Journals an attempt that ended before it reached a device, and returns its number. */
+/* grounds.c: journals an attempt that ended before it reached a device, and returns its number. */
 int session_attempt_without_device(const Session *session, const Row *row, const Result *result,
                                    const char *case_name, const char *log, int64_t microseconds);
 

@@ -32,5 +32,11 @@ typedef struct {
     Limits limits;
 } Settings;
 
+/* How long an attempt at the task may take. */
+static inline int64_t settings_timeout_ms(const Settings *settings, const Task *task)
+{
+    return task->timeout_ms ? task->timeout_ms : settings->timeout_ms;
+}
+
 /* How long a probe or a health query may take on the platform. */
 int64_t settings_probe_timeout_ms(const Settings *settings, const PlatformInfo *platform);

@@ -1,5 +1,6 @@
 /* A compile worker answers each CompileRequest with a Result. A pass comes with "image" and its
  * descriptor, and "compiled" unless the cache had it; a failure says whether it was "killed". */
+#include "base/clock.h"
 #include "base/sources.h"
 #include "runner/compile/c_toolchain.h"
 #include "runner/compile/cache.h"
@@ -109,8 +110,7 @@ static bool any_changed_since(const GPtrArray *inputs, struct timespec start)
 {
     for (guint i = 0; i < inputs->len; i++) {
         struct stat info;
-        if (stat(inputs->pdata[i], &info) != 0 || info.st_ctim.tv_sec > start.tv_sec ||
-            (info.st_ctim.tv_sec == start.tv_sec && info.st_ctim.tv_nsec > start.tv_nsec))
+        if (stat(inputs->pdata[i], &info) != 0 || clock_compare(info.st_ctim, start) > 0)
             return true;
     }
     return false;

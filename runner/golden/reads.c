@@ -1,5 +1,6 @@
 #include "runner/golden/reads.h"
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/sources.h"
 
@@ -109,9 +110,7 @@ static bool is_settled(const Reads *reads, const char *name, bool existed)
     struct stat info;
     if (name[0] == READ_VARIABLE || stat(name + 1, &info) != 0)
         return !existed;
-    struct timespec changed = info.st_ctim, started = reads->started;
-    bool is_older = changed.tv_sec != started.tv_sec ? changed.tv_sec < started.tv_sec
-                                                     : changed.tv_nsec < started.tv_nsec;
+    bool is_older = clock_compare(info.st_ctim, reads->started) < 0;
     return existed && (is_older || (name[0] == READ_FILE && S_ISDIR(info.st_mode)));
 }
 
