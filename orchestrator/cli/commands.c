@@ -2,6 +2,7 @@
 #include "orchestrator/cli/commands.h"
 
 #include "base/files.h"
+#include "orchestrator/dependency/origin.h"
 #include "orchestrator/journal/merge.h"
 #include "orchestrator/project/ctest.h"
 #include "orchestrator/project/shard.h"
@@ -180,6 +181,9 @@ void command_say(const char *format, ...)
 int command_execute(bool (*execute)(const RunRequest *, GError **), const Workload *workload,
                     Journal *journal, const Options *options, GError **error)
 {
+    if (workload->split && !origin_stamp(workload->split, journal_record(journal)->shard,
+                                         workload->project->root, workload->tasks, error))
+        return EXIT_USAGE;
     Progress *progress = progress_new(journal_record(journal), stderr);
     journal_listen(journal, progress_on_event, progress);
     if (workload->split)

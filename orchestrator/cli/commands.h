@@ -23,6 +23,11 @@ extern const Command COMMAND_RUN, COMMAND_LIST, COMMAND_BUILD, COMMAND_INIT, COM
 bool command_parse(const Command *command, char *const *arguments, Options *options,
                    GError **error);
 
+/* For --resume: parses the first run's command line where it was typed, and `given` on top of it.
+ */
+bool command_inherit(const Command *command, Options *options, const Options *given,
+                     const Record *first, GError **error);
+
 /* The project, and what the options select of it. */
 typedef struct {
     Project *project;

@@ -29,15 +29,22 @@ static int run_with(const Options *options, Journal *resumed, GError **error)
     return command_execute(run_tasks, &workload, resumed ? resumed : created, options, error);
 }
 
-/* The first command line is read where it was typed, then the new one on top of it. Its drills
- * and deadline belong to the first run alone, and a new list of devices replaces the old. */
-static bool inherit(Options *options, const Options *given, const Record *first, GError **error)
+/* Drills and the deadline belong to the first run alone, and a new list of devices replaces the
+ * old. */
+bool command_inherit(const Command *command, Options *options, const Options *given,
+                     const Record *first, GError **error)
 {
     if (first->evaluation)
         return error_set(error,
                          "%s is of `cordon eval`, which cannot be resumed; give that the "
                          "candidates that are left",
                          first->directory);
+    if (given->out && !g_str_equal(given->out, given->resume))
+        return error_set(error, "--resume goes on in the run's own directory; remove --out");
+    bool is_submission = json_get_text(first->shard, "jobs");
+    if (first->arguments && is_submission != (command == &COMMAND_SUBMIT))
+        return error_set(error, "%s is for `cordon %s --resume`", first->directory,
+                         is_submission ? "submit" : "run");
     if (!first->arguments)
         return error_set(error, "the run in %s never began; start it again without --resume",
                          first->directory);
@@ -45,14 +52,14 @@ static bool inherit(Options *options, const Options *given, const Record *first,
     if (g_chdir(first->working_directory) != 0)
         return error_set(error, "the run was started in %s: %s; restore it, or run afresh",
                          first->working_directory, g_strerror(errno));
-    if (!command_parse(&COMMAND_RUN, first->arguments, options, error))
+    if (!command_parse(command, first->arguments, options, error))
         return false;
     Settings *settings = &options->settings;
     settings->deadline_ms = 0;
     g_clear_pointer(&settings->drills, g_array_unref);
     if (given->settings.devices)
         g_clear_pointer(&settings->devices, g_free);
-    return g_chdir(here) == 0 && command_parse(&COMMAND_RUN, given->arguments, options, error) &&
+    return g_chdir(here) == 0 && command_parse(command, given->arguments, options, error) &&
            g_chdir(first->working_directory) == 0;
 }
 
@@ -60,14 +67,10 @@ static int run_main(Options *given, GError **error)
 {
     if (!given->resume)
         return run_with(given, NULL, error);
-    if (given->out && !g_str_equal(given->out, given->resume)) {
-        error_set(error, "--resume goes on in the run's own directory; remove --out");
-        return EXIT_USAGE;
-    }
     g_autoptr(Journal) journal = journal_resume(given->resume, error);
     g_auto(Options) options;
     options_init(&options);
-    return journal && inherit(&options, given, journal_record(journal), error)
+    return journal && command_inherit(&COMMAND_RUN, &options, given, journal_record(journal), error)
                ? run_with(&options, journal, error)
                : EXIT_USAGE;
 }

@@ -1,4 +1,5 @@
 #include "orchestrator/cli/commands.h"
+#include "orchestrator/dependency/origin.h"
 #include "orchestrator/journal/merge.h"
 #include "orchestrator/slurm/submission.h"
 
@@ -7,16 +8,17 @@ enum { DEFAULT_SHARDS = 4 };
 /* What concerns the run as a whole is not passed on to its jobs. */
 static const char *const OWN_OPTIONS[] = {"shards",   "gpus",  "sbatch", "durations",
                                           "deadline", "out",   "json",   "junit",
-                                          "html",     "trace", NULL};
+                                          "html",     "trace", "resume", NULL};
 
 static bool check(const Options *options, GError **error)
 {
     const Selection *selection = &options->settings.selection;
     if (selection->shard_count || selection->split)
         return error_set(error, "submit makes the shards itself; give their number with --shards");
-    if (options->resume)
-        return error_set(error, "a submission cannot be resumed; submit it again, or give `cordon "
-                                "run --resume` the directory of one of its shards");
+    g_auto(GStrv) for_jobs = options_without(options->arguments, OWN_OPTIONS);
+    if (options->resume && (for_jobs[0] || options->shards || selection->durations))
+        return error_set(error, "a submission is resumed with the shards and options that it had; "
+                                "give only --sbatch, --gpus, --deadline and reports");
     for (char **option = options->sbatch_options; option && *option; option++)
         if (!g_regex_match_simple("^--?[A-Za-z]", *option, G_REGEX_RAW, 0))
             return error_set(error,
@@ -54,10 +56,10 @@ static GStrv sbatch_options(const Options *options, const GPtrArray *entries)
     return g_strv_builder_end(words);
 }
 
-static int submit_main(Options *options, GError **error)
+/* `resumed` is NULL for a new submission. */
+static int submit_with(const Options *options, Journal *resumed, GError **error)
 {
-    if (!check(options, error))
-        return EXIT_USAGE;
+    options_discard_reports(options);
     Settings settings = options->settings;
     settings.selection.shard_count = options->shards ? options->shards : DEFAULT_SHARDS;
     /* Each job asks its own node's history. */
@@ -65,12 +67,18 @@ static int submit_main(Options *options, GError **error)
     g_auto(Workload) workload = {0};
     if (!workload_load(&workload, &settings, error))
         return EXIT_USAGE;
-    if (!workload.entries->len) {
+    if (!workload.entries->len && !resumed) {
         g_autoptr(Journal) unwritten = journal_create(NULL, NULL);
         return command_execute(run_tasks, &workload, unwritten, options, error);
     }
-    g_autoptr(Journal) journal = command_create_journal(options, workload.project->root, error);
-    g_auto(GStrv) arguments = options_without(options->arguments, OWN_OPTIONS);
+    const char *root = workload.project->root;
+    const Record *first = resumed ? journal_record(resumed) : NULL;
+    if (!origin_stamp(workload.split, first ? first->shard : NULL, root, workload.tasks, error))
+        return EXIT_USAGE;
+    g_autoptr(Journal) created = resumed ? NULL : command_create_journal(options, root, error);
+    Journal *journal = resumed ? resumed : created;
+    g_auto(GStrv) arguments =
+        options_without(first ? first->arguments : options->arguments, OWN_OPTIONS);
     g_auto(GStrv) for_sbatch = sbatch_options(options, workload.entries);
     if (!journal || !submission_run(&(SubmitRequest){.journal = journal,
                                                      .split = workload.split,
@@ -86,6 +94,23 @@ static int submit_main(Options *options, GError **error)
     g_autoptr(Record) record =
         merge_read((char *[]){journal_record(journal)->directory, NULL}, error);
     return record ? command_report(record, options) : EXIT_USAGE;
+}
+
+static int submit_main(Options *given, GError **error)
+{
+    if (!check(given, error))
+        return EXIT_USAGE;
+    if (!given->resume)
+        return submit_with(given, NULL, error);
+    g_autoptr(Journal) journal = journal_resume(given->resume, error);
+    g_auto(Options) options;
+    options_init(&options);
+    if (!journal ||
+        !command_inherit(&COMMAND_SUBMIT, &options, given, journal_record(journal), error))
+        return EXIT_USAGE;
+    /* The split is made, and this file may have been a report that is gone. */
+    g_clear_pointer(&options.settings.selection.durations, g_free);
+    return submit_with(&options, journal, error);
 }
 
 const Command COMMAND_SUBMIT = {

@@ -5,7 +5,9 @@
  * An answer has "done" and either the job's fields or "error", with "is_configuration" if the
  * project is at fault. One with a "path" carries the descriptor that keeps that directory. Before
  * the answer may come {"connecting": true} and {"answered": true}, around each first word with a
- * remote. */
+ * remote.
+ *
+ * `cordon-git head` has no channel, and prints the commit of the repository that it is run in. */
 #include "orchestrator/git/checkout.h"
 #include "orchestrator/git/copy.h"
 #include "orchestrator/git/fetch.h"
@@ -160,13 +162,23 @@ static void serve(Channel *channel, const json_t *request)
     files_close(&answer.held);
 }
 
-int main(void)
+static void print_head(void)
+{
+    g_autoptr(git_repository) repository = NULL;
+    git_oid id;
+    if (git_repository_open_ext(&repository, ".", 0, NULL) == 0 &&
+        git_reference_name_to_id(&id, repository, "HEAD") == 0)
+        g_print("%s", git_oid_tostr_s(&id));
+}
+
+int main(int argc, char **argv)
 {
     (void)signal(SIGPIPE, SIG_IGN);
+    bool wants_head = argc == 2 && g_str_equal(argv[1], "head");
     g_auto(Channel) channel = {0};
-    channel_init(&channel, CHANNEL_FD);
-    g_autoptr(json_t) request = channel_receive(&channel);
-    if (!request || git_libgit2_init() < 0) {
+    channel_init(&channel, wants_head ? -1 : CHANNEL_FD);
+    g_autoptr(json_t) request = wants_head ? NULL : channel_receive(&channel);
+    if (!(request || wants_head) || git_libgit2_init() < 0) {
         g_printerr("cordon-git is started by cordon; run that instead\n");
         return 2;
     }
@@ -178,7 +190,10 @@ int main(void)
         git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, GIT_CONFIG_LEVEL_GLOBAL, "");
         git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, GIT_CONFIG_LEVEL_XDG, "");
     }
-    serve(&channel, request);
+    if (wants_head)
+        print_head();
+    else
+        serve(&channel, request);
     git_libgit2_shutdown();
     return 0;
 }

@@ -18,11 +18,26 @@ void merge_mark_shard(Journal *journal, const json_t *split, int shard, bool is_
     journal_write(journal, "shard", fields);
 }
 
+static bool differ_in(const json_t *one, const json_t *other, const char *key)
+{
+    return json_get_text(one, key) && json_get_text(other, key) &&
+           !g_str_equal(json_get_text(one, key), json_get_text(other, key));
+}
+
+char *merge_compare_origins(const json_t *one, const json_t *other)
+{
+    if (differ_in(one, other, "commit"))
+        return g_strdup_printf("the commits are " SHORT_ID " and " SHORT_ID,
+                               json_get_text(one, "commit"), json_get_text(other, "commit"));
+    return differ_in(one, other, "sources") ? g_strdup("the tasks' sources differ") : NULL;
+}
+
 /* The runs that share a digest, or one run that is no shard. */
 typedef struct {
     const char *directory; /* of the first */
     int count;
     bool *is_present, *is_narrowed; /* by shard */
+    const Record *model;            /* one that names its commit, if any does */
 } Split;
 
 /* A task of the merged record. */
@@ -153,7 +168,8 @@ static Split *find_split(Merger *merger, const Record *record, GError **error)
         return split;
     split = g_new(Split, 1);
     int count = (int)CLAMP(json_get_int(record->shard, "count"), 0, MAX_SHARDS);
-    *split = (Split){record->directory, count, g_new0(bool, count + 1), g_new0(bool, count + 1)};
+    *split =
+        (Split){record->directory, count, g_new0(bool, count + 1), g_new0(bool, count + 1), record};
     g_hash_table_insert(merger->splits, (void *)(digest ? digest : record->directory), split);
     g_ptr_array_add(merger->order, split);
     size_t i;
@@ -187,11 +203,23 @@ static void add_notes(Record *merged, const Part *part)
         merged->signal = record->signal;
 }
 
+static bool check_origin(Split *split, const Record *record, GError **error)
+{
+    g_autofree char *difference = merge_compare_origins(split->model->shard, record->shard);
+    if (difference)
+        return error_set(error,
+                         "%s and %s are shards of different versions of the project: %s; run every "
+                         "shard at one commit",
+                         split->model->directory, record->directory, difference);
+    split->model = json_get_text(record->shard, "commit") ? record : split->model;
+    return true;
+}
+
 static bool add_part(Merger *merger, const Part *part, GError **error)
 {
     const Record *record = part->record;
     Split *split = find_split(merger, record, error);
-    if (!split)
+    if (!split || !check_origin(split, record, error))
         return false;
     int64_t shard = json_get_int(record->shard, "shard");
     if (shard < 0 || shard > split->count)

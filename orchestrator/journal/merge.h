@@ -10,6 +10,9 @@
 void merge_mark_shard(Journal *journal, const json_t *split, int shard, bool is_narrowed,
                       const char *jobs);
 
+/* How the versions of the project differ that two splits are of (dependency/origin.h), or NULL. */
+char *merge_compare_origins(const json_t *one, const json_t *other);
+
 /* Whether running the task again could add nothing. */
 static inline bool merge_is_settled(const TaskRecord *task)
 {

@@ -30,16 +30,24 @@ static void remove_earlier(const char *run)
     }
 }
 
-bool jobs_init(Jobs *jobs, const SubmitRequest *request, Loop *loop, GError **error)
+static char *split_path(const Jobs *jobs, const char *shards, int try)
 {
-    const char *run = journal_record(request->journal)->directory;
-    remove_earlier(run);
-    jobs->request = request;
-    jobs->count = (int)json_get_int(request->split, "count");
-    jobs->name = g_strdup_printf("cordon-%08x%08x", g_random_int(), g_random_int());
-    jobs->directory = g_build_filename(run, jobs->name, NULL);
-    jobs->log = g_build_filename(jobs->directory, "slurm.log", NULL);
-    jobs->slurm = (Slurm){loop, jobs->name, jobs->log};
+    return g_strdup_printf("%s/%s.%d.json", jobs->directory, shards, try);
+}
+
+static char *all_shards(const Jobs *jobs)
+{
+    return g_strdup_printf("1-%d", jobs->count);
+}
+
+static char *cluster_path(const Jobs *jobs)
+{
+    return g_build_filename(jobs->directory, "cluster", NULL);
+}
+
+static bool create_files(Jobs *jobs, GError **error)
+{
+    jobs->split = json_incref((json_t *)jobs->request->split);
     g_autofree char *script = g_build_filename(jobs->directory, "job.sh", NULL);
     if (g_mkdir(jobs->directory, 0777) != 0)
         return error_set(error, "cannot create %s: %s; name a writable directory with --out",
@@ -47,11 +55,40 @@ bool jobs_init(Jobs *jobs, const SubmitRequest *request, Loop *loop, GError **er
     return g_file_set_contents(script, SCRIPT, -1, error);
 }
 
+static bool read_files(Jobs *jobs, GError **error)
+{
+    g_autofree char *cluster = cluster_path(jobs), *shards = all_shards(jobs);
+    g_autofree char *path = split_path(jobs, shards, 1);
+    g_file_get_contents(cluster, &jobs->slurm.cluster, NULL, NULL);
+    jobs->split = json_load_file(path, 0, NULL);
+    return json_equal(json_object_get(jobs->split, "tasks"),
+                      json_object_get(journal_record(jobs->request->journal)->shard, "tasks")) ||
+           error_set(error, "%s is missing or damaged; submit again without --resume", path);
+}
+
+bool jobs_init(Jobs *jobs, const SubmitRequest *request, Loop *loop, GError **error)
+{
+    const Record *record = journal_record(request->journal);
+    const char *earlier = json_get_text(record->shard, "jobs");
+    if (!earlier)
+        remove_earlier(record->directory);
+    jobs->request = request;
+    jobs->is_resumed = earlier;
+    jobs->count = (int)json_get_int(earlier ? record->shard : request->split, "count");
+    jobs->name = earlier ? g_strdup(earlier)
+                         : g_strdup_printf("cordon-%08x%08x", g_random_int(), g_random_int());
+    jobs->directory = g_build_filename(record->directory, jobs->name, NULL);
+    jobs->log = g_build_filename(jobs->directory, "slurm.log", NULL);
+    jobs->slurm = (Slurm){loop, jobs->name, jobs->log};
+    return earlier ? read_files(jobs, error) : create_files(jobs, error);
+}
+
 void jobs_clear(Jobs *jobs)
 {
     g_free(jobs->name);
     g_free(jobs->directory);
     g_free(jobs->log);
+    json_decref(jobs->split);
     g_free(jobs->slurm.cluster);
 }
 
@@ -59,9 +96,9 @@ void jobs_clear(Jobs *jobs)
 static guint64 send(Jobs *jobs, const char *shards, int try, const json_t *split,
                     const char *excluded, GError **error)
 {
-    g_autofree char *split_path = g_strdup_printf("%s/%s.%d.json", jobs->directory, shards, try);
+    g_autofree char *path = split_path(jobs, shards, try);
     g_autoptr(GString) text = json_line(split);
-    if (!g_file_set_contents(split_path, text->str, (gssize)text->len, error))
+    if (!g_file_set_contents(path, text->str, (gssize)text->len, error))
         return 0;
 
     /* Slurm must not requeue a job itself: that would overwrite its journal. */
@@ -77,26 +114,40 @@ static guint64 send(Jobs *jobs, const char *shards, int try, const json_t *split
     g_autofree char *cordon = g_build_filename(files_prefix(), "bin", "cordon", NULL);
     g_autofree char *count = g_strdup_printf("%d", jobs->count);
     g_autofree char *number = g_strdup_printf("%d", try);
-    g_strv_builder_add_many(builder, script, here, cordon, count, split_path, jobs->directory,
-                            number, NULL);
+    g_strv_builder_add_many(builder, script, here, cordon, count, path, jobs->directory, number,
+                            NULL);
     g_strv_builder_addv(builder, (const char **)jobs->request->arguments);
     g_auto(GStrv) command = g_strv_builder_end(builder);
-    return slurm_submit(&jobs->slurm, options, command, error);
+    guint64 array = slurm_submit(&jobs->slurm, options, command, error);
+    g_autofree char *cluster = cluster_path(jobs);
+    if (jobs->slurm.cluster)
+        g_file_set_contents(cluster, jobs->slurm.cluster, -1, NULL);
+    return array;
 }
 
 guint64 jobs_send_all(Jobs *jobs, GError **error)
 {
-    g_autofree char *shards = g_strdup_printf("1-%d", jobs->count);
-    return send(jobs, shards, 1, jobs->request->split, "", error);
+    g_autofree char *shards = all_shards(jobs);
+    return send(jobs, shards, 1, jobs->split, "", error);
 }
 
 guint64 jobs_send_again(Jobs *jobs, int shard, int try, json_t *left, const char *excluded,
                         GError **error)
 {
     g_autofree char *index = g_strdup_printf("%d", shard);
-    g_autoptr(json_t) split = json_copy((json_t *)jobs->request->split);
+    g_autoptr(json_t) split = json_copy(jobs->split);
     json_object_set(split, "left", left);
     return send(jobs, index, try, split, excluded, error);
+}
+
+int jobs_count_tries(const Jobs *jobs, int shard)
+{
+    g_autofree char *index = g_strdup_printf("%d", shard);
+    for (int tries = 1;; tries++) {
+        g_autofree char *next = split_path(jobs, index, tries + 1);
+        if (!g_file_test(next, G_FILE_TEST_EXISTS))
+            return tries;
+    }
 }
 
 Record *jobs_read_run(const Jobs *jobs, int shard, int try)

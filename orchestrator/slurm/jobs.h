@@ -2,6 +2,8 @@
  *
  *   RUN_DIR/NAME/I.TRY/      the run of shard I
  *   RUN_DIR/NAME/I.TRY.log   what its job printed
+ *   RUN_DIR/NAME/I.TRY.json  the split that it was given; the first tries share 1-N.1.json
+ *   RUN_DIR/NAME/cluster     the cluster that took the jobs, if it is not the local one
  *
  * NAME is the jobs' name. It is new each time, so a job of an earlier submission into the same
  * directory is never taken for one of this. */
@@ -14,18 +16,23 @@ typedef struct {
     const SubmitRequest *request;
     Slurm slurm;
     char *name, *directory, *log;
+    json_t *split;
     int count; /* of shards */
+    bool is_resumed;
 } Jobs;
 
+/* Those that the request's journal names, or else new ones. Clear them even if this fails. */
 bool jobs_init(Jobs *jobs, const SubmitRequest *request, Loop *loop, GError **error);
 void jobs_clear(Jobs *jobs);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Jobs, jobs_clear)
 
 /* These return the number of a job array, or 0. `left` has the names of the tasks to run as its
  * keys, and `excluded` is a list of nodes or empty. */
 guint64 jobs_send_all(Jobs *jobs, GError **error);
 guint64 jobs_send_again(Jobs *jobs, int shard, int try, json_t *left, const char *excluded,
                         GError **error);
+
+/* How many jobs the shard has been sent as. */
+int jobs_count_tries(const Jobs *jobs, int shard);
 
 /* NULL while the job has written no journal. */
 Record *jobs_read_run(const Jobs *jobs, int shard, int try);

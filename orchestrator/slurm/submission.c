@@ -15,8 +15,9 @@ enum {
 };
 
 typedef struct {
-    int index, try;
-    guint64 array; /* of its present job; 0 once there will be no other */
+    int index, try, last_try;
+    bool was_ending; /* its job, when the submission was resumed */
+    guint64 array;   /* of its present job; 0 once there will be no other */
     char *node, *status;
     GString *avoided;                         /* nodes, each followed by a comma */
     json_t *left;                             /* the tasks that have no verdict, by name */
@@ -41,12 +42,12 @@ static void shard_clear(void *data)
     json_decref(shard->left);
 }
 
-static GArray *shards_new(const json_t *split, guint64 array)
+static GArray *shards_new(const json_t *split)
 {
     GArray *shards = g_array_new(FALSE, FALSE, sizeof(Shard));
     g_array_set_clear_func(shards, shard_clear);
     for (int index = 1; index <= json_get_int(split, "count"); index++) {
-        Shard shard = {index, 1, array, .avoided = g_string_new(NULL), .left = json_object()};
+        Shard shard = {index, 1, MAX_TRIES, .avoided = g_string_new(NULL), .left = json_object()};
         g_array_append_val(shards, shard);
     }
     size_t i;
@@ -86,6 +87,16 @@ static void update_left(Shard *shard, const Record *run)
         if (!merge_is_settled(task))
             json_object_set(shard->left, task->name, json_true());
     }
+}
+
+/* Takes in a try that has ended. */
+static void absorb(Shard *shard, const Record *run)
+{
+    count_results(shard, run);
+    shard->done += shard->done_now;
+    shard->failed += shard->failed_now;
+    count_results(shard, NULL);
+    update_left(shard, run);
 }
 
 static bool has_usable_device(const Record *run)
@@ -139,19 +150,31 @@ static void send_again(Submission *submission, Shard *shard, const char *exclude
     g_clear_pointer(&shard->node, g_free);
 }
 
+/* Sends again a shard whose job ended before the resume, however it did. */
+static void take_up(Submission *submission, Shard *shard)
+{
+    g_autoptr(GError) error = NULL;
+    shard->was_ending = false;
+    shard->last_try = shard->try + MAX_TRIES;
+    send_again(submission, shard, "", &error);
+    if (error)
+        journal_note(submission->journal, "Shard %d/%d could not be resumed: %s.", shard->index,
+                     submission->jobs.count, error->message);
+}
+
 /* `job` is NULL if Slurm has forgotten it. */
 static void on_job_end(Submission *submission, Shard *shard, const SlurmJob *job)
 {
     const char *state = job ? job->state : "";
     g_autoptr(Record) run = jobs_read_run(&submission->jobs, shard->index, shard->try);
-    count_results(shard, run);
-    shard->done += shard->done_now;
-    shard->failed += shard->failed_now;
-    count_results(shard, NULL);
-    update_left(shard, run);
+    absorb(shard, run);
     shard->array = 0;
     if (!json_object_size(shard->left) || submission->loop->stop_reason) {
         set_status(submission, shard, g_strdup("has ended"));
+        return;
+    }
+    if (shard->was_ending) {
+        take_up(submission, shard);
         return;
     }
     bool is_node_bad = false;
@@ -163,7 +186,7 @@ static void on_job_end(Submission *submission, Shard *shard, const SlurmJob *job
         g_string_append_printf(is_node_bad ? submission->bad_nodes : shard->avoided, "%s,",
                                shard->node);
     g_autoptr(GError) error = NULL;
-    if (!is_final(state) && shard->try < MAX_TRIES)
+    if (!is_final(state) && shard->try < shard->last_try)
         send_again(submission, shard, job ? job->excluded : "", &error);
     g_autofree char *sequel = shard->array ? g_strdup("It was sent again")
                               : error ? g_strconcat("No other node took it: ", error->message, NULL)
@@ -215,7 +238,7 @@ static bool poll_jobs(Submission *submission, GError **error)
         failed += shard->failed + shard->failed_now;
     }
     const SubmitRequest *request = submission->jobs.request;
-    guint total = (guint)json_array_size(json_object_get(request->split, "tasks"));
+    guint total = (guint)json_array_size(json_object_get(submission->jobs.split, "tasks"));
     if (done != submission->shown && submission->live)
         request->say("[%u/%u] %u failed", MIN(done, total), total, failed);
     submission->shown = done;
@@ -273,13 +296,54 @@ static void begin_journal(const Jobs *jobs)
 {
     const SubmitRequest *request = jobs->request;
     g_autofree char *here = g_get_current_dir();
-    merge_mark_shard(request->journal, request->split, 0, false, jobs->name);
+    if (!jobs->is_resumed)
+        merge_mark_shard(request->journal, jobs->split, 0, false, jobs->name);
     journal_write(request->journal, "run",
                   json_pack("{si ss so so sb}", "format", JOURNAL_FORMAT, "version", CORDON_VERSION,
                             "arguments", json_from_strv(request->typed), "working_directory",
                             json_text(here), "strict", request->is_strict));
     for (guint i = 0; i < request->warnings->len; i++)
         journal_note(request->journal, "%s.", (const char *)request->warnings->pdata[i]);
+}
+
+static bool send_all(Submission *submission, GError **error)
+{
+    Jobs *jobs = &submission->jobs;
+    guint64 array = jobs_send_all(jobs, error);
+    for (int i = 0; array && i < jobs->count; i++)
+        g_array_index(submission->shards, Shard, i).array = array;
+    if (array)
+        jobs->request->say("job %" G_GUINT64_FORMAT " has %d shard%s, in %s", array, jobs->count,
+                           jobs->count == 1 ? "" : "s",
+                           journal_record(submission->journal)->directory);
+    else if (!submission->loop->stop_reason) /* An sbatch that timed out may have been heard. */
+        slurm_cancel(&jobs->slurm, NULL);
+    return array;
+}
+
+/* A shard whose last job has ended is given a number that no job has, so that the next poll finds
+ * it ended. */
+static bool adopt_all(Submission *submission, GError **error)
+{
+    g_autoptr(GArray) jobs = slurm_list(&submission->jobs.slurm, error);
+    for (guint i = 0; jobs && i < submission->shards->len; i++) {
+        Shard *shard = &g_array_index(submission->shards, Shard, i);
+        for (int tries = jobs_count_tries(&submission->jobs, shard->index); shard->try < tries;) {
+            g_autoptr(Record) run = jobs_read_run(&submission->jobs, shard->index, shard->try++);
+            absorb(shard, run);
+        }
+        shard->last_try = shard->try + MAX_TRIES - 1;
+        shard->array = G_MAXUINT64;
+        shard->was_ending = true;
+        for (guint k = 0; k < jobs->len; k++) {
+            const SlurmJob *job = &g_array_index(jobs, SlurmJob, k);
+            if (job->index == shard->index && !slurm_has_ended(job->state)) {
+                shard->array = job->array;
+                shard->was_ending = g_str_equal(job->state, "COMPLETING");
+            }
+        }
+    }
+    return jobs;
 }
 
 bool submission_run(const SubmitRequest *request, GError **error)
@@ -292,23 +356,15 @@ bool submission_run(const SubmitRequest *request, GError **error)
         return false;
     }
     begin_journal(&submission.jobs);
+    g_autoptr(GArray) shards = submission.shards = shards_new(submission.jobs.split);
     g_autoptr(GError) refusal = NULL;
-    guint64 array = jobs_send_all(&submission.jobs, &refusal);
-    g_autoptr(GArray) shards = submission.shards = shards_new(request->split, array);
-    if (array) {
+    if ((submission.jobs.is_resumed ? adopt_all : send_all)(&submission, &refusal)) {
         submission.live = shards->len;
-        request->say("job %" G_GUINT64_FORMAT " has %u shard%s, in %s", array, shards->len,
-                     shards->len == 1 ? "" : "s", journal_record(request->journal)->directory);
         watch(&submission);
     }
-    if (loop->stop_reason) {
+    if (loop->stop_reason)
         cancel(&submission);
-    } else if (refusal) {
-        /* An sbatch that timed out may have been heard all the same. */
-        slurm_cancel(&submission.jobs.slurm, NULL);
-        g_propagate_error(error, g_steal_pointer(&refusal));
-    }
     journal_write(request->journal, "finish", json_pack("{si}", "signal", loop->signal));
     jobs_clear(&submission.jobs);
-    return array || loop->stop_reason;
+    return !refusal || loop->stop_reason || error_set(error, "%s", refusal->message);
 }

@@ -15,6 +15,7 @@ typedef struct {
     void (*say)(const char *format, ...) G_GNUC_PRINTF(1, 2);
 } SubmitRequest;
 
-/* Afterwards merge_read() of the journal's directory gives the result. An error means that no job
- * was submitted. */
+/* With the journal of an earlier submission, it keeps that one's split, watches the jobs that still
+ * live, and sends again what the others left undone. Afterwards merge_read() of the journal's
+ * directory gives the result. An error means that no job was submitted. */
 bool submission_run(const SubmitRequest *request, GError **error);

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import wait_for
+from harness import kernel, wait_for
 
 
 def share(project, shard, *arguments, **options):
@@ -171,6 +171,37 @@ def test_shards_of_different_runs_are_refused(project, difference):
     assert run_shard(project, "2/2", "other", *difference).code == 0
     merged = project.reporting("report", "one", "other")
     assert merged.code == 2 and "are not shards of one run" in merged.err and not merged.report
+
+
+@pytest.mark.parametrize("edited", ["common/factor.h", "common/golden.c", "t/go.sh", "t/task.yaml"])
+def test_shards_of_different_sources_are_refused_wherever_the_project_lies(project, edited):
+    project.good_tasks(1)
+    project.write("common/kernel.cu", kernel(head='#include "factor.h"'))
+    project.write("common/factor.h", "")
+    project.write("t/task.yaml", "command: [sh, go.sh]\n")
+    project.write("t/go.sh", "date +%N > output\n")
+    run_shard(project, "2/2", project.scratch / "one")
+    project.root = project.root.rename(project.scratch / "elsewhere")
+    run_shard(project, "1/2", "same")
+    assert project.cordon("report", "../one", "same").code == 0
+    project.write(edited, (project.root / edited).read_text() + "\n")
+    run_shard(project, "1/2", "other")
+    for arguments in (["report", "../one", "other"], ["run", "--resume", "same"]):
+        refused = project.cordon(*arguments)
+        assert refused.code == 2 and "sources differ" in refused.err, refused
+
+
+def test_shards_of_different_commits_are_refused(six):
+    git = ["git", "-C", six.root, "-c", "user.name=t", "-c", "user.email=t@example.org"]
+    run_shard(six, "1/3", "exported")
+    subprocess.run([*git, "init", "-q"], check=True)
+    for i in (2, 3):
+        subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", str(i)], check=True)
+        run_shard(six, f"{i}/3", f"out{i}")
+    refused = six.cordon("report", "exported", "out2", "out3")
+    assert refused.code == 2 and "the commits are" in refused.err, refused
+    run_shard(six, "2/3", "out2")
+    assert six.cordon("report", "exported", "out2", "out3").code == 0
 
 
 def test_runs_of_different_tasks_merge_but_cannot_fill_each_others_gaps(six):

@@ -197,12 +197,39 @@ def test_a_job_that_somebody_cancels_is_not_sent_again(project, cluster):
 @heavy
 def test_the_deadline_covers_the_queue_and_a_refusal_is_quoted(project, cluster):
     project.shell_task("t", "true")
+    (project.scratch / "report.json").write_text('{"exit_code": 0}')
     run = submit(project, "--sbatch=--partition=nowhere")
-    assert run.code == 2 and "invalid partition" in run.err, run
+    assert run.code == 2 and "invalid partition" in run.err and not run.report, run
     run = submit(project, "--sbatch=--partition=closed", "--deadline", 2)
     assert (run.code, run.verdicts) == (3, {"t": "not_run"}), run
     assert cluster.jobs("%T") == [("CANCELLED",)]
     assert "The jobs were cancelled: the run reached its deadline." in run.out
+
+
+@heavy
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_resume_watches_live_jobs_and_sends_again_what_ended_ones_left(project, cluster, number):
+    project.shell_task("a", "echo ran >> runs")
+    project.shell_task("b", "echo ran >> runs; touch begun; until [ -e go ]; do sleep 0.05; done")
+    process, report = start(project, "--shards", 2, "--out", "results")
+    wait_for(lambda: has_begun(project, "b") and ("COMPLETED",) in cluster.jobs("%T"))
+    process.send_signal(number)
+    project.finish(process)
+    assert "`cordon submit --resume`" in project.cordon("run", "--resume", "results").err
+    manifest = project.root / "a/task.yaml"
+    manifest.write_text(manifest.read_text() + "\n")
+    assert "sources differ" in project.cordon("submit", "--resume", "results").err
+    manifest.write_text(manifest.read_text().strip())
+
+    process = project.start("submit", "--resume", project.root / "results", cwd=project.scratch)
+    assert any("shard 2/2 runs on" in line for line in process.stderr)
+    wait_for(lambda: number == signal.SIGKILL or (project.root / "b/runs").stat().st_size > 4)
+    project.write("b/go", "")
+    run = project.finish(process, report)
+    assert (run.code, run.verdicts) == (0, {"a": "pass", "b": "pass"}), run
+    runs = [len((project.root / name / "runs").read_text().split()) for name in "ab"]
+    assert runs == [1, 1 if number == signal.SIGKILL else 2]
+    assert len(cluster.jobs("%T")) == sum(runs)
 
 
 @heavy
@@ -223,7 +250,7 @@ def test_a_task_that_vanishes_while_its_job_waits_is_not_lost(project, cluster):
     [
         ([], "sbatch is not on PATH"),
         (["--shard", "1/2"], "give their number with --shards"),
-        (["--resume", "results"], "cannot be resumed"),
+        (["--resume", "results", "--all"], "with the shards and options that it had"),
         (["--sbatch", "gpu"], "'gpu' is not an option"),
         (["--shards", "1001"], "from 1 to 1000"),
     ],

@@ -1,0 +1,85 @@
+#include "orchestrator/dependency/origin.h"
+
+#include "base/files.h"
+#include "base/sources.h"
+#include "orchestrator/journal/merge.h"
+#include "orchestrator/project/task.h"
+
+typedef struct {
+    const char *root;
+    GChecksum *sum;
+} Digest;
+
+/* What lies outside the project is the host's, and may differ. */
+static gboolean add_file(void *path, void *content_digest, void *data)
+{
+    const Digest *digest = data;
+    g_autofree char *canonical = g_canonicalize_filename(path, NULL);
+    if (files_below(digest->root, canonical))
+        g_checksum_update(digest->sum, content_digest, -1);
+    return FALSE;
+}
+
+static void add_paths(GStrvBuilder *builder, const char *directory, char *const *paths)
+{
+    for (; *paths; paths++) {
+        g_autofree char *path = g_canonicalize_filename(*paths, directory);
+        g_strv_builder_add(builder, path);
+    }
+}
+
+/* A command's other files may be what it builds or writes, which no two hosts need agree on. */
+static void add_scripts(GStrvBuilder *builder, const char *directory, char *const *words)
+{
+    for (; *words; words++)
+        if (g_str_has_suffix(*words, ".sh") || g_str_has_suffix(*words, ".py"))
+            add_paths(builder, directory, (char *[]){*words, NULL});
+}
+
+static void add_task(Digest *digest, const Task *task)
+{
+    g_autoptr(GStrvBuilder) files = g_strv_builder_new(), directories = g_strv_builder_new();
+    add_paths(files, task->directory, (char *[]){"task.yaml", "task.yml", NULL});
+    if (task->kernels) {
+        add_paths(files, digest->root, task->kernels->sources);
+        add_paths(files, digest->root, (char *[]){task->kernels->golden, NULL});
+        add_paths(directories, digest->root, task->kernels->includes);
+    } else if (task->command && !task->command->is_ctest) {
+        /* A `build` may write the script that the command runs. */
+        const CommandTask *command = task->command;
+        add_scripts(files, task->directory, command->build ? command->build : command->argv);
+    }
+    g_auto(GStrv) sources = g_strv_builder_end(files), includes = g_strv_builder_end(directories);
+    g_autoptr(GTree) reached = sources_reach(sources, includes, &(bool){true});
+    g_tree_foreach(reached, add_file, digest);
+}
+
+/* Empty where there is no repository. */
+static char *find_commit(const char *root)
+{
+    g_autofree char *program = g_build_filename(files_prefix(), "libexec", "cordon-git", NULL);
+    char *id = NULL;
+    g_spawn_sync(root, (char *[]){program, "head", NULL}, NULL, 0, NULL, NULL, &id, NULL, NULL,
+                 NULL);
+    return id ? id : g_strdup("");
+}
+
+bool origin_stamp(json_t *split, const json_t *earlier, const char *root, const GPtrArray *tasks,
+                  GError **error)
+{
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    for (guint i = 0; i < tasks->len; i++)
+        add_task(&(Digest){root, sum}, tasks->pdata[i]);
+    g_autofree char *commit = find_commit(root);
+    g_autoptr(json_t) origin = json_pack("{ss ss*}", "sources", g_checksum_get_string(sum),
+                                         "commit", *commit ? commit : NULL);
+    g_autofree char *difference = merge_compare_origins(split, origin);
+    if (!difference)
+        difference = merge_compare_origins(earlier, origin);
+    json_object_update(split, origin);
+    return !difference ||
+           error_set(error,
+                     "the project is not as it was when this run began: %s; restore it, or start "
+                     "afresh",
+                     difference);
+}
