@@ -8,7 +8,7 @@ const char *const SCORE_NAMES[] = {
     [SCORE_GEOMEAN] = "geomean", [SCORE_MEAN] = "mean", [SCORE_LAST] = "last", NULL};
 
 /* Two copies of one kernel lie at different addresses, and can differ by this much every time. */
-static const double LEAST_DIFFERENCE = 1.01;
+static const double LEAST_GPU_DIFFERENCE = 1.01, LEAST_SIMULATED_DIFFERENCE = 1.1;
 
 /* The last of its own attempts that measured anything. */
 static const AttemptRecord *find_measured(const TaskRecord *task)
@@ -65,12 +65,10 @@ static json_t *real_or_null(double value)
     return value > 0 && isfinite(value) ? json_real(value) : json_null();
 }
 
-static const char *compare(double low, double high)
+static const char *compare(double low, double high, bool on_simulator)
 {
-    return !(low > 0)                    ? NULL
-           : low > LEAST_DIFFERENCE      ? "faster"
-           : high < 1 / LEAST_DIFFERENCE ? "slower"
-                                         : "same";
+    double least = on_simulator ? LEAST_SIMULATED_DIFFERENCE : LEAST_GPU_DIFFERENCE;
+    return !(low > 0) ? NULL : low > least ? "faster" : high < 1 / least ? "slower" : "same";
 }
 
 static bool is_simulated(const Record *record, const TaskRecord *task)
@@ -102,7 +100,7 @@ json_t *report_score(const Record *record, const TaskRecord *task)
     return json_pack("{so so so so ss? so sO? so ss?}", "score_us", real_or_null(score_us),
                      "speedup", real_or_null(combine(record, cases, "speedup") / score_us),
                      "speedup_low", real_or_null(low), "speedup_high", real_or_null(high),
-                     "comparison", compare(low, high), "reward",
+                     "comparison", compare(low, high, is_simulated(record, task)), "reward",
                      find_reward(record, task, score_us), "cases", cases, "gpu_times",
                      cases ? json_boolean(!is_simulated(record, task)) : json_null(), "profile",
                      json_get_text(metrics, "profile"));
@@ -121,9 +119,10 @@ static void add_speedup(Table *table, const json_t *object)
 {
     double speedup = json_get_real(object, "speedup"), low = json_get_real(object, "speedup_low");
     double high = json_get_real(object, "speedup_high");
-    if (compare(low, high))
-        table_add(table, STYLE_PLAIN, "%.3fx (%.3f to %.3f) %s", speedup, low, high,
-                  compare(low, high));
+    const char *word = json_get_text(object, "comparison");
+    if (low > 0)
+        table_add(table, STYLE_PLAIN, "%.3fx (%.3f to %.3f)%s%s", speedup, low, high,
+                  word ? " " : "", word ? word : "");
     else
         table_add(table, STYLE_PLAIN, speedup > 0 ? "%.3fx" : "-", speedup);
 }

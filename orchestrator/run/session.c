@@ -45,12 +45,13 @@ static GArray *enrol(const RunRequest *request)
         g_array_append_val(rows, row);
     }
     g_autofree char *here = g_get_current_dir();
-    journal_write(request->journal, "run",
-                  json_pack("{si ss so so sI sb si}", "format", JOURNAL_FORMAT, "version",
-                            CORDON_VERSION, "arguments", json_from_strv(request->arguments),
-                            "working_directory", json_text(here), "seed",
-                            (json_int_t)(request->feed ? 0 : request->settings->seed), "strict",
-                            request->settings->is_strict, "tasks", count));
+    journal_write(
+        request->journal, "run",
+        json_pack("{si ss so so so sb si}", "format", JOURNAL_FORMAT, "version", CORDON_VERSION,
+                  "arguments", json_from_strv(request->arguments), "working_directory",
+                  json_text(here), "seed",
+                  request->feed ? json_null() : json_integer((json_int_t)request->settings->seed),
+                  "strict", request->settings->is_strict, "tasks", count));
     for (guint i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
         if (row->id >= (int)record->tasks->len)

@@ -162,20 +162,16 @@ static bool is_finished(const Race *race, guint *next_look)
     return is_precise(&race->own) && is_precise(&race->baseline);
 }
 
-/* Each goes first in every other round. */
+/* Every lap follows one of the other's, so neither finds the device warmer. */
 static bool run_rounds(Race *race)
 {
     race->started_ms = clock_now_ms();
     race->checking_ms = 0;
     guint next_look = LEAST_RUNS;
-    const Entrant *first = &race->baseline, *second = &race->own;
     do {
-        if ((first->contender && !record_lap(race, first)) ||
-            (second->contender && !record_lap(race, second)))
+        if ((race->baseline.contender && !record_lap(race, &race->baseline)) ||
+            !record_lap(race, &race->own))
             return false;
-        const Entrant *last = second;
-        second = first;
-        first = last;
     } while (!is_finished(race, &next_look));
     Lap lap;
     return run_lap(race, &race->own, &lap) && check(race);

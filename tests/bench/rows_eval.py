@@ -154,9 +154,11 @@ def agreement(bench: Bench) -> Iterator[Row]:
 def discernment(bench: Bench) -> Iterator[Row]:
     runs = bench.size(20)
     rarely = Aim("at most 1 in 20", lambda errors, tries: 20 * errors <= tries)
-    write_chain(bench, "launch", {"only": {"n": 1 << 20, "rounds": 2000}})
-    pairs = [time_chain(bench, "launch", "same", "slower") for _ in range(runs)]
-    alarms = sum(same["comparison"] != "same" for same, _ in pairs)
-    misses = sum(slower["comparison"] != "slower" for _, slower in pairs)
-    yield Row("a kernel called unlike itself", alarms, "tries", runs, rarely, "times")
-    yield Row("5% more work not called slower", misses, "tries", runs, rarely, "times")
+    for kind, tries in {"launch": runs, "call": runs // 2}.items():
+        write_chain(bench, kind, {"only": {"n": 1 << 20, "rounds": 2000}})
+        pairs = [time_chain(bench, kind, "same", "slower") for _ in range(tries)]
+        alarms = sum(same["comparison"] != "same" for same, _ in pairs)
+        misses = sum(slower["comparison"] != "slower" for _, slower in pairs)
+        work = f"a `{kind}` of {pairs[0][0]['score_us']:.0f} us called unlike itself"
+        yield Row(work, alarms, "tries", tries, rarely, "times")
+        yield Row("and 5% more work not called slower", misses, "tries", tries, rarely, "times")
