@@ -71,7 +71,9 @@ def ctest_suite(bench: Bench) -> Iterator[Row]:
 def driver_floor(bench: Bench) -> Iterator[Row]:
     count = write_tests(bench, 320)
     bench.write(".", {"floor.c": sources.FLOOR})
-    bench.time(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc", "floor.c", "-ofloor", "-lcuda")
+    bench.time(
+        shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc", "floor.c", "-o", "floor", "-lcuda"
+    )
     bench.time("./floor", max(count // 4, 4), CUDA_DEVICE_MAX_CONNECTIONS="1")
     floor = float(bench.output) * count
     work = f"{count} small tests, a process each, cold"
