@@ -75,12 +75,13 @@ PROJECT = """
     """
 
 UNKNOWN = "nothing_like_it"
+KEYS = [UNKNOWN, "two words", "x-anchors", ".anchors"]
 VALUES = [None, True, 0, -1, 1.5, 2000, UNKNOWN, "two words", [], [[]], [1] * 9, {}, {UNKNOWN: 1}]
 # Only the parser can know what a name or a path refers to, and what an expression comes to.
 BEYOND_A_SCHEMA = re.compile(
     "there is no (file|directory)|undefined name|unknown dependency|nothing to compare in case|"
     "'two words'|the range is empty|is above its|no file for the output|a dimension is .* in case|"
-    rf"'{UNKNOWN}'; use one of: x, y$"
+    "use one of: x, y$"
 )
 
 
@@ -124,7 +125,7 @@ def variants(document):
     yield document
     for path, old in places(document):
         if isinstance(old, dict):
-            yield from (edited(document, (*path, key), 1) for key in (UNKNOWN, "two words"))
+            yield from (edited(document, (*path, key), 1) for key in KEYS)
         if path:
             yield edited(document, path)
             yield from (edited(document, path, value) for value in VALUES)
@@ -157,8 +158,7 @@ def assert_same_words(name, complaints):
     keys, values = word_sets(name)
     assert {words for what, words in known if what == "key"} == set(map(frozenset, keys))
     for what, words in known:
-        # Dtypes have other names too, which the parser does not list.
-        assert what in ("key", "dtype", "dependency") or words in values, what
+        assert what in ("key", "dependency") or words in values, what
 
 
 def test_the_schemas_are_valid_and_take_every_manifest_in_the_repository():
@@ -183,8 +183,10 @@ def test_both_give_each_edit_of_a_task_the_same_answer(project):
 
 
 def test_both_take_the_same_names_of_dtypes(project):
-    sources = [REPOSITORY / "golden/dtype.c", REPOSITORY / "packaging/schemas/task.schema.json"]
-    words = {word for path in sources for word in re.findall(r'"([\w.]+)"', path.read_text())}
+    sources = [REPOSITORY / "golden/dtype.c", REPOSITORY / "orchestrator/project/tensors.c"]
+    words = {word for path in sources for word in re.findall(r'"(\w+)"', path.read_text())}
+    words |= {f"{a}{b}" for a in ("f", "fp", "float", "i", "uint") for b in (8, 16, 32, 64, 128)}
+    words |= {form.format(word) for word in words for form in ("np.{}", "{}_t")}
     sample = YAML.load(SAMPLES["launches"])
     manifests = [edited(sample, ("tensors", "y", "dtype"), word) for word in words]
     assert_agreement("task", manifests, parser_errors(project, manifests))
