@@ -3,27 +3,26 @@
 
 /* clang-format off */
 #if CORDON_SIM_CUDA
-#define CORDON_CONSTRUCTORS(Vector, Type, count, ...)
+#define CORDON_CONSTRUCTORS(Vector, Type, ...)
 #else
-/* Only HIP's have these: from every element, or from one value for all. */
-#define CORDON_CONSTRUCTORS(Vector, Type, count, ...)                                              \
+/* Only HIP's have constructors: from one value for all, and the one that is given. */
+#define CORDON_CONSTRUCTORS(Vector, Type, all, ...)                                                \
     Vector() = default;                                                                            \
-    template <class... Values, class = typename cordon_if<sizeof...(Values) == count>::type>       \
-    CORDON_INLINE constexpr Vector(Values... values) : Vector(cordon_elements<Type>{{(Type)values...}}) {} \
-    CORDON_INLINE constexpr explicit Vector(Type a) : Vector(cordon_elements<Type>{{a, a, a, a}}) {} \
-    CORDON_INLINE constexpr explicit Vector(cordon_elements<Type> all) : __VA_ARGS__ {}
-template <class Type> struct cordon_elements { Type at[4]; };
+    CORDON_INLINE constexpr explicit Vector(Type a) : Vector all {}                                \
+    CORDON_INLINE constexpr Vector __VA_ARGS__ {}
 #endif
 
 #define CORDON_VECTORS_BUT_3(name, Type)                                                           \
     struct name##1 { Type x; };                                                                    \
     struct alignas(2 * sizeof(Type)) name##2 {                                                     \
         Type x, y;                                                                                 \
-        CORDON_CONSTRUCTORS(name##2, Type, 2, x(all.at[0]), y(all.at[1]))                          \
+        CORDON_CONSTRUCTORS(name##2, Type, (a, a),                                                 \
+                            (Type a, Type b) : x(a), y(b))                                         \
     };                                                                                             \
     struct alignas(sizeof(Type) < 4 ? 4 * sizeof(Type) : 16) name##4 {                             \
         Type x, y, z, w;                                                                           \
-        CORDON_CONSTRUCTORS(name##4, Type, 4, x(all.at[0]), y(all.at[1]), z(all.at[2]), w(all.at[3])) \
+        CORDON_CONSTRUCTORS(name##4, Type, (a, a, a, a),                                           \
+                            (Type a, Type b, Type c, Type d) : x(a), y(b), z(c), w(d))             \
     };                                                                                             \
     inline constexpr name##1 make_##name##1(Type x) { return {x}; }                                \
     inline constexpr name##2 make_##name##2(Type x, Type y) { return {x, y}; }                     \
@@ -34,7 +33,8 @@ template <class Type> struct cordon_elements { Type at[4]; };
 #define CORDON_VECTORS(name, Type)                                                                 \
     struct name##3 {                                                                               \
         Type x, y, z;                                                                              \
-        CORDON_CONSTRUCTORS(name##3, Type, 3, x(all.at[0]), y(all.at[1]), z(all.at[2]))            \
+        CORDON_CONSTRUCTORS(name##3, Type, (a, a, a),                                              \
+                            (Type a, Type b, Type c) : x(a), y(b), z(c))                           \
     };                                                                                             \
     CORDON_VECTORS_BUT_3(name, Type)
 /* clang-format on */
