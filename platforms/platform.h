@@ -33,11 +33,18 @@ typedef enum {
     WORK_CALL,   /* one host function (<cordon/host_function.h>); its grid and block mean nothing */
 } WorkKind;
 
+typedef struct {
+    uint64_t to, from;
+    size_t bytes;
+} DeviceCopy;
+
 /* The time that some work took on a device whose caches held none of its data. */
 typedef struct {
     /* Given: count from an idle device until it is idle again, host code included. Otherwise the
      * launches queue up behind the clearing of the caches, which hides what they cost the host. */
     bool is_end_to_end;
+    const DeviceCopy *snapshots; /* given: made the moment that the clock stops */
+    size_t snapshot_count;
     double us;
     double unjoined_us; /* of that, after the default stream had finished */
 } Lap;

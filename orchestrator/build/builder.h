@@ -27,7 +27,7 @@ typedef void (*GoldenDone)(const Result *result, const char *case_name, void *da
 void prepare_golden(const Request *request, GoldenDone done, void *data);
 
 void prepare_shared_golden(const Request *request, GoldenDone done, void *data);
-void shared_sheet_free(void *shared);
+void shared_sheet_free(void *data);
 
 void prepare_kernels(Request *request);
 void prepare_command(Request *request);

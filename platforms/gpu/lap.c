@@ -41,6 +41,10 @@ int lap_stop(Lap *lap)
     int code = gpu_driver.record_event(watch.joined, NULL);
     code = code ? code : gpu_driver.synchronize();
     code = code || end == watch.joined ? code : gpu_driver.record_event(end, NULL);
+    for (size_t i = 0; !code && i < lap->snapshot_count; i++) {
+        DeviceCopy copy = lap->snapshots[i];
+        code = gpu_driver.copy(copy.to, copy.from, copy.bytes, NULL);
+    }
     code = code ? code : gpu_driver.wait_event(end);
     code = code ? code : gpu_driver.elapsed_ms(&whole_ms, watch.start, end);
     code = code ? code : gpu_driver.elapsed_ms(&joined_ms, watch.start, watch.joined);

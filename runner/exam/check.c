@@ -94,7 +94,7 @@ static bool part_is_right(char *got, size_t offset, size_t bytes, void *data)
 static bool check_values(const Stage *stage, guint index)
 {
     const Tensor *tensor = case_tensor(stage->c, index);
-    const Buffer *buffer = &stage->buffers[index];
+    const Buffer *buffer = stage_outcome(stage, index);
     if (tensor->role == ROLE_SCRATCH || !buffer->bytes)
         return true;
     SheetEntry entry = sheet_entry(stage->c, stage->sheet, index);

@@ -9,10 +9,12 @@
 #include <errno.h>
 #include <string.h>
 
-bool stage_open(Stage *stage, const Contender *owner, guint plan, bool can_reset, Result *result)
+enum { ROW_TENSORS, ROW_FIRST_VALUES, ROW_SNAPSHOTS, ROW_COUNT };
+
+bool stage_open(Stage *stage, const Contender *owner, guint plan, bool is_timed, Result *result)
 {
     const Case *c = &contender_plan(owner, plan)->data;
-    guint count = c->tensors->len, buffer_count = can_reset ? 2 * count : count;
+    guint count = c->tensors->len, buffer_count = is_timed ? ROW_COUNT * count : count;
     g_autofree Buffer *buffers = g_new0(Buffer, buffer_count);
     for (guint i = 0; i < count; i++) {
         const Tensor *tensor = case_tensor(c, i);
@@ -21,10 +23,14 @@ bool stage_open(Stage *stage, const Contender *owner, guint plan, bool can_reset
                               .element_bytes = dtype_info(tensor->dtype)->size,
                               .guard_bytes = STAGE_GUARD_BYTES,
                               .is_poisoned = tensor->init.kind == INIT_POISON};
-        if (can_reset) {
-            buffers[count + i] = buffers[i];
-            buffers[count + i].bytes *= tensor->role != ROLE_IN && sheet_has_initial(tensor);
-        }
+        if (!is_timed)
+            continue;
+        Buffer *first = &buffers[ROW_FIRST_VALUES * count + i];
+        Buffer *snapshot = &buffers[ROW_SNAPSHOTS * count + i];
+        *first = *snapshot = buffers[i];
+        first->bytes *= tensor->role != ROLE_IN && sheet_has_initial(tensor);
+        /* Host code could leave the work to a thread that starts it late. */
+        snapshot->bytes *= owner->remote && tensor_is_compared(tensor);
     }
     if (!contender_device(owner)->allocate(buffers, buffer_count, result))
         return false;
@@ -46,11 +52,30 @@ void stage_clear(Stage *stage)
     g_free(stage->buffers);
 }
 
-/* The buffer that keeps a tensor's first values, or NULL. */
-static const Buffer *find_copy(const Stage *stage, guint index)
+/* NULL if the tensor has none in that row. */
+static const Buffer *find_buffer(const Stage *stage, guint row, guint index)
 {
-    guint at = stage->c->tensors->len + index;
+    guint at = row * stage->c->tensors->len + index;
     return at < stage->buffer_count && stage->buffers[at].bytes ? &stage->buffers[at] : NULL;
+}
+
+const Buffer *stage_outcome(const Stage *stage, guint index)
+{
+    const Buffer *snapshot = find_buffer(stage, ROW_SNAPSHOTS, index);
+    return snapshot ? snapshot : &stage->buffers[index];
+}
+
+static void ask_for_snapshots(const Stage *stage, Lap *lap, GPtrArray *storage)
+{
+    DeviceCopy *copies = g_new(DeviceCopy, stage->c->tensors->len);
+    g_ptr_array_add(storage, copies);
+    lap->snapshots = copies;
+    for (guint i = 0; i < stage->c->tensors->len; i++) {
+        const Buffer *to = find_buffer(stage, ROW_SNAPSHOTS, i);
+        if (to)
+            copies[lap->snapshot_count++] =
+                (DeviceCopy){to->address, stage->buffers[i].address, to->bytes};
+    }
 }
 
 static bool upload_tensor(const Stage *stage, guint index)
@@ -83,7 +108,7 @@ bool stage_load(Stage *stage, int set)
     stage->sheet = sheet;
     bool ok = true;
     for (guint i = 0; ok && i < stage->c->tensors->len; i++) {
-        const Buffer *copy = find_copy(stage, i);
+        const Buffer *copy = find_buffer(stage, ROW_FIRST_VALUES, i);
         ok = upload_tensor(stage, i) &&
              (!copy || stage_device(stage)->copy(copy->address, stage->buffers[i].address,
                                                  copy->bytes, stage->result));
@@ -95,7 +120,7 @@ bool stage_reset(const Stage *stage)
 {
     bool ok = true;
     for (guint i = 0; ok && i < stage->c->tensors->len; i++) {
-        const Buffer *buffer = &stage->buffers[i], *copy = find_copy(stage, i);
+        const Buffer *buffer = &stage->buffers[i], *copy = find_buffer(stage, ROW_FIRST_VALUES, i);
         if (copy)
             ok = stage_device(stage)->copy(buffer->address, copy->address, copy->bytes,
                                            stage->result);
@@ -144,6 +169,8 @@ bool stage_run(const Stage *stage, const Contender *contender, Lap *lap)
         memcpy(bound[i].grid, launch->grid, sizeof launch->grid);
         memcpy(bound[i].block, launch->block, sizeof launch->block);
     }
+    if (lap)
+        ask_for_snapshots(stage, lap, storage);
     Work work = {.kind = plan->kind,
                  .image_fd = image->fd,
                  .launches = bound,

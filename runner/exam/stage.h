@@ -10,7 +10,8 @@ typedef struct {
     const Contender *owner;
     guint plan;
     const Case *c;
-    /* The tensors' and, for one that can be reset, after them a copy of each that may change. */
+    /* The tensors'. A timed stage has two more for each, which may be empty: one that keeps its
+     * first values, and one for what it held when the clock stopped. */
     Buffer *buffers;
     guint buffer_count;
     void *sheet; /* of the inputs that it was last given */
@@ -22,7 +23,7 @@ static inline const DeviceOps *stage_device(const Stage *stage)
     return contender_device(stage->owner);
 }
 
-bool stage_open(Stage *stage, const Contender *owner, guint plan, bool can_reset, Result *result);
+bool stage_open(Stage *stage, const Contender *owner, guint plan, bool is_timed, Result *result);
 void stage_clear(Stage *stage);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stage, stage_clear)
 
@@ -34,6 +35,9 @@ bool stage_reset(const Stage *stage);
 
 /* `contender` is the owner, or another on its device. `lap` may be NULL. */
 bool stage_run(const Stage *stage, const Contender *contender, Lap *lap);
+
+/* Where the values are that a tensor had at the end of the last run. */
+const Buffer *stage_outcome(const Stage *stage, guint index);
 
 /* check.c: examines everything that a run left. A JOB_REFERENCE stores the outputs in the sheet. */
 bool stage_check(const Stage *stage);

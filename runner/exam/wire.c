@@ -38,15 +38,27 @@ static json_t *wire_launch(const KernelLaunch *launch)
                      after);
 }
 
+static json_t *wire_lap(const Lap *lap)
+{
+    json_t *snapshots = json_array();
+    for (size_t i = 0; i < lap->snapshot_count; i++) {
+        DeviceCopy copy = lap->snapshots[i];
+        json_array_append_new(snapshots,
+                              json_pack("{sI sI sI}", "to", (json_int_t)copy.to, "from",
+                                        (json_int_t)copy.from, "bytes", (json_int_t)copy.bytes));
+    }
+    return json_pack("{sb so}", "end_to_end", lap->is_end_to_end, "snapshots", snapshots);
+}
+
 /* A simulator's seed is cut down, so that it does not give that of the inputs away. */
 json_t *wire_work(const Work *work)
 {
     json_t *launches = json_array();
     for (size_t i = 0; i < work->count; i++)
         json_array_append_new(launches, wire_launch(&work->launches[i]));
-    return json_pack("{si si so si sb sb}", "kind", work->kind, "image", work->image_fd, "launches",
-                     launches, "seed", (uint8_t)work->seed, "timed", work->lap != NULL,
-                     "end_to_end", work->lap && work->lap->is_end_to_end);
+    return json_pack("{si si so si so*}", "kind", work->kind, "image", work->image_fd, "launches",
+                     launches, "seed", (uint8_t)work->seed, "lap",
+                     work->lap ? wire_lap(work->lap) : NULL);
 }
 
 static void *keep(GPtrArray *storage, size_t count, size_t size)
@@ -79,6 +91,18 @@ static KernelLaunch read_launch(const json_t *object, GPtrArray *storage)
     return launch;
 }
 
+static Lap read_lap(const json_t *object, GPtrArray *storage)
+{
+    const json_t *described = json_object_get(object, "snapshots"), *copy;
+    DeviceCopy *snapshots = keep(storage, json_array_size(described), sizeof *snapshots);
+    size_t i;
+    json_array_foreach (described, i, copy)
+        snapshots[i] =
+            (DeviceCopy){(uint64_t)json_get_int(copy, "to"), (uint64_t)json_get_int(copy, "from"),
+                         (size_t)json_get_int(copy, "bytes")};
+    return (Lap){json_get_bool(object, "end_to_end"), snapshots, json_array_size(described)};
+}
+
 Work wire_read_work(const json_t *object, Lap *lap, GPtrArray *storage)
 {
     const json_t *described = json_object_get(object, "launches");
@@ -86,12 +110,12 @@ Work wire_read_work(const json_t *object, Lap *lap, GPtrArray *storage)
     KernelLaunch *launches = keep(storage, count, sizeof *launches);
     for (size_t i = 0; i < count; i++)
         launches[i] = read_launch(json_array_get(described, i), storage);
-    *lap = (Lap){.is_end_to_end = json_get_bool(object, "end_to_end")};
+    *lap = read_lap(json_object_get(object, "lap"), storage);
     return (Work){.kind = (WorkKind)json_get_int(object, "kind"),
                   .image_fd = (int)json_get_int(object, "image"),
                   .launches = launches,
                   .count = count,
                   .seed = (uint64_t)json_get_int(object, "seed"),
                   .stays_loaded = true,
-                  .lap = json_get_bool(object, "timed") ? lap : NULL};
+                  .lap = json_object_get(object, "lap") ? lap : NULL};
 }

@@ -59,10 +59,10 @@ def test_host_code_is_timed_in_a_process_of_its_own(project, gpu):
     gpu.task("task", host(), CALL_MANIFEST)
     # Time that passes on the host and not on the device's clock stands for a forged clock.
     project.write(
-        "new.cu", host("usleep(3000); twice<<<4, 256>>>(n, x, y);", "#include <unistd.h>")
+        "new.cu", host("usleep(60000); twice<<<4, 256>>>(n, x, y);", "#include <unistd.h>")
     )
     task = on_hip(project, "new.cu", "--mode", "leaderboard", "--runs", 6, "--case", "small")
-    assert task.task("new.cu")["score_us"] > 1000, task
+    assert task.task("new.cu")["score_us"] > 10000, task
 
 
 @pytest.mark.parametrize(

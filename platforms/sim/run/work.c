@@ -89,10 +89,14 @@ static Clocks read_clocks(void)
 }
 
 /* CPU time, which the load on the host hardly moves, unless the work slept. */
-static double microseconds_since(Clocks start)
+static void stop_lap(Lap *lap, Clocks start)
 {
     Clocks now = read_clocks();
-    return now.sleeps == start.sleeps ? now.cpu_us - start.cpu_us : now.wall_us - start.wall_us;
+    lap->us = now.sleeps == start.sleeps ? now.cpu_us - start.cpu_us : now.wall_us - start.wall_us;
+    for (size_t i = 0; i < lap->snapshot_count; i++) {
+        DeviceCopy copy = lap->snapshots[i];
+        memcpy((void *)(uintptr_t)copy.to, (void *)(uintptr_t)copy.from, copy.bytes);
+    }
 }
 
 static bool load_and_run(const Work *work)
@@ -109,7 +113,7 @@ static bool load_and_run(const Work *work)
     for (size_t i = 0; ok && i < work->count; i++)
         ok = run_launch(&work->launches[next_launch(work, i)]);
     if (work->lap)
-        work->lap->us = microseconds_since(start);
+        stop_lap(work->lap, start);
     return ok;
 }
 
