@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/sources.h"
 #include "orchestrator/journal/merge.h"
-#include "orchestrator/project/task.h"
 
 typedef struct {
     const char *root;
@@ -36,22 +35,31 @@ static void add_scripts(GStrvBuilder *builder, const char *directory, char *cons
             add_paths(builder, directory, (char *[]){*words, NULL});
 }
 
-static void add_task(Digest *digest, const Task *task)
+static GTree *list_files(const Task *task, const char *root)
 {
     g_autoptr(GStrvBuilder) files = g_strv_builder_new(), directories = g_strv_builder_new();
     add_paths(files, task->directory, (char *[]){"task.yaml", "task.yml", NULL});
     if (task->kernels) {
-        add_paths(files, digest->root, task->kernels->sources);
-        add_paths(files, digest->root, (char *[]){task->kernels->golden, NULL});
-        add_paths(directories, digest->root, task->kernels->includes);
+        add_paths(files, root, task->kernels->sources);
+        add_paths(files, root, (char *[]){task->kernels->golden, NULL});
+        add_paths(directories, root, task->kernels->includes);
     } else if (task->command && !task->command->is_ctest) {
         /* A `build` may write the script that the command runs. */
         const CommandTask *command = task->command;
         add_scripts(files, task->directory, command->build ? command->build : command->argv);
     }
     g_auto(GStrv) sources = g_strv_builder_end(files), includes = g_strv_builder_end(directories);
-    g_autoptr(GTree) reached = sources_reach(sources, includes, &(bool){true});
-    g_tree_foreach(reached, add_file, digest);
+    return sources_reach(sources, includes, &(bool){true});
+}
+
+bool origin_is_newer(const Task *task, const char *root, int64_t since_us)
+{
+    g_autoptr(GTree) files = list_files(task, root);
+    struct stat info;
+    for (GTreeNode *file = g_tree_node_first(files); file; file = g_tree_node_next(file))
+        if (stat(g_tree_node_key(file), &info) == 0 && files_modified_us(&info) > since_us)
+            return true;
+    return false;
 }
 
 /* Empty where there is no repository. */
@@ -68,8 +76,10 @@ bool origin_stamp(json_t *split, const json_t *earlier, const char *root, const 
                   GError **error)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-    for (guint i = 0; i < tasks->len; i++)
-        add_task(&(Digest){root, sum}, tasks->pdata[i]);
+    for (guint i = 0; i < tasks->len; i++) {
+        g_autoptr(GTree) files = list_files(tasks->pdata[i], root);
+        g_tree_foreach(files, add_file, &(Digest){root, sum});
+    }
     g_autofree char *commit = find_commit(root);
     g_autoptr(json_t) origin = json_pack("{ss ss*}", "sources", g_checksum_get_string(sum),
                                          "commit", *commit ? commit : NULL);

@@ -1,7 +1,11 @@
-/* Which version of the project a run is of, so that shards of two never pass as one run. */
+/* Which version of the project a run is of, so that parts of two never pass as one run. */
 #pragma once
 
 #include "base/json.h"
+#include "orchestrator/project/task.h"
+
+/* Whether any of the task's files that `sources` covers was modified after this time. */
+bool origin_is_newer(const Task *task, const char *root, int64_t since_us);
 
 /* Adds to a split (project/shard.h):
  *

@@ -19,7 +19,7 @@ struct Journal {
     bool is_broken;
     GQueue unwritten; /* json_t */
     guint flusher;
-    int64_t started_ms;
+    int64_t started_ms, cut_us;
     JournalListener listener;
     void *data;
 };
@@ -136,12 +136,20 @@ Journal *journal_resume(const char *directory, GError **error)
     off_t length = journal ? replay(journal->record, error) : -1;
     if (length < 0)
         return NULL;
-    if (ftruncate(journal->file, length) != 0) {
+    GStatBuf info = {0};
+    fstat(journal->file, &info);
+    journal->cut_us = files_modified_us(&info);
+    if (length < info.st_size && ftruncate(journal->file, length) != 0) {
         error_set(error, "cannot mend the journal in %s: %s", directory, g_strerror(errno));
         return NULL;
     }
     journal->started_ms -= (int64_t)(journal->record->seconds * 1000);
     return g_steal_pointer(&journal);
+}
+
+int64_t journal_cut_us(const Journal *journal)
+{
+    return journal->cut_us;
 }
 
 Record *journal_record(const Journal *journal)

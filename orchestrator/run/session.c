@@ -1,5 +1,6 @@
 #include "orchestrator/run/session.h"
 
+#include "orchestrator/dependency/origin.h"
 #include "orchestrator/run/memory.h"
 #include "orchestrator/run/repeat.h"
 #include "orchestrator/state/database.h"
@@ -85,6 +86,11 @@ static bool has_work(const Session *session, const Row *row)
 {
     const Entry *entry = row->entry;
     const TaskRecord *known = journal_record(session->journal)->tasks->pdata[row->id];
+    /* What was edited before a resume has not passed. A shard has been held to its digest. */
+    if (known->verdict != VERDICT_NONE && known->verdict != VERDICT_FAIL &&
+        !journal_record(session->journal)->shard &&
+        origin_is_newer(entry->task, session->root, journal_cut_us(session->journal)))
+        journal_verdict(session->journal, row->id, VERDICT_NONE, NULL, NULL, NULL);
     if (known->verdict != VERDICT_NONE && known->verdict != VERDICT_NOT_RUN &&
         !known->is_unfinished)
         return false;

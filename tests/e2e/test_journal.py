@@ -64,6 +64,18 @@ def test_after_sigkill_the_journal_reports_and_resume_runs_only_what_is_left(pro
     assert project.reporting("report", "out").report == resumed.report
 
 
+def test_a_resume_does_not_keep_the_pass_of_a_task_that_has_been_edited_since(project):
+    project.kernel_task("edited", kernel("if (i < n) y[i] = TWO * x[i];", '#include "two.h"'))
+    project.write("edited/two.h", "#define TWO 2")
+    project.shell_task("kept", "true")
+    assert project.run("--out", "out").code == 0
+    time.sleep(0.02)  # files have the times of a coarse clock
+    project.write("edited/two.h", "#define TWO 3")
+    assert project.cordon("run", "--resume", "out", "--out", "elsewhere").code == 2
+    resumed = project.reporting("run", "--resume", "out")
+    assert (resumed.verdicts["edited"], resumed.outcomes("kept")) == ("fail", ["pass"]), resumed
+
+
 def test_every_beginning_of_a_journal_reports_and_only_the_whole_is_green(project):
     for name in "abc":
         project.shell_task(name, "true")
