@@ -70,14 +70,15 @@ def test_{k}():
 """
 
 
-# Prints the seconds of the check that cordon makes of KERNEL, less the import.
+# Prints the seconds of the check that cordon makes of KERNEL, once PyTorch is loaded and warm.
 PYTORCH = """import time
 import torch
-start = time.perf_counter()
-x, i = torch.empty({n}).uniform_(-1, 1), slice(None)
-want = {formula}
-x = x.cuda()
-assert torch.allclose(({formula}).cpu(), want, rtol=1e-5, atol=1e-5)
+for n in 1000, {n}:
+    start = time.perf_counter()
+    x, i = torch.empty(n).uniform_(-1, 1), slice(None)
+    want = {formula}
+    x = x.cuda()
+    assert torch.allclose({formula}, want.cuda(), rtol=1e-5, atol=1e-5)
 print(time.perf_counter() - start)
 """
 

@@ -95,12 +95,12 @@ def large_task(bench: Bench) -> Iterator[Row]:
     with sampling(lambda: kilobytes("/proc/meminfo", "MemAvailable") / 2**20) as free:
         ours = bench.cordon(*RUN)
     work = f"one task with {gibibytes:g} GiB of tensors, cold"
-    yield Row(work, ours, "PyTorch, less its import", peer, faster(2))
+    yield Row(work, ours, "PyTorch, already loaded", peer, faster(2))
     yield Row("its host memory", free[0] - min(free), "the tensors", gibibytes, within(2.5), "GiB")
 
 
 def idle(bench: Bench) -> Iterator[Row]:
-    count, seconds = 1 + bench.size(12), 0.5
+    count, seconds = 1 + bench.size(8), 0.5
     golden = sources.SLOW_GOLDEN + sources.GOLDEN
     for k in range(count):
         values = fields(k) | {"seconds": seconds}

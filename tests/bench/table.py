@@ -1,8 +1,9 @@
 """Prints cordon's speed as Markdown, each row beside a peer or a floor from the same run.
 
-With no name it runs every benchmark that this machine can; `cpu` and `gpu` name a section.
+With no name it runs all that this machine can; `cpu`, `gpu` and `eval` are sections.
 CORDON_BUILD names the build or installation. The interpreter needs NumPy and pytest."""
 
+import argparse
 import os
 import re
 import subprocess
@@ -44,10 +45,8 @@ GPU: list[Benchmark] = [
     rows_gpu.gpu_edit,
     rows_gpu.large_task,
     rows_gpu.idle,
-    rows_eval.candidates,
-    rows_eval.agreement,
-    rows_eval.discernment,
 ]
+EVAL: list[Benchmark] = [rows_eval.candidates, rows_eval.agreement, rows_eval.discernment]
 
 
 def describe_host() -> str:
@@ -62,37 +61,39 @@ def describe_gpu() -> str:
     return f"{name} with driver {driver}, and {describe_host()}"
 
 
+def print_section(benchmarks: list[Benchmark], machine: str, options: argparse.Namespace) -> None:
+    print(f"On {machine}{', in CPU time' if options.cpu_time else ''}:\n")
+    print("| work | cordon | beside | which takes | ratio | aim |")
+    print("| --- " * 6 + "|")
+    for benchmark in benchmarks:
+        start = time.monotonic()
+        try:
+            with scratch(options) as bench:
+                for row in benchmark(bench):
+                    print(row, flush=True)
+        except UnavailableError as lack:
+            print(f"| `{benchmark.__name__}` | not run: it needs {lack} | | | | |")
+        print(f"{benchmark.__name__}: {time.monotonic() - start:.0f} s", file=sys.stderr)
+    print()
+
+
 def main() -> None:
+    sections = {"cpu": CPU, "gpu": GPU, "eval": EVAL}
+    known = [*sections, *(benchmark.__name__ for benchmark in CPU + GPU + EVAL)]
     parser = make_parser(__doc__)
-    known = ["cpu", "gpu", *(benchmark.__name__ for benchmark in CPU + GPU)]
     parser.add_argument("names", nargs="*", help=", ".join(known))
     parser.add_argument("--scale", type=float, default=1, help="multiplies the amount of work")
     options = parser.parse_args()
     if unknown := set(options.names) - set(known):
         parser.error(f"there is no benchmark {unknown.pop()}; use any of {', '.join(known)}")
-    names = set(options.names or ["cpu", "gpu" if Path("/dev/nvidiactl").exists() else "cpu"])
-
-    def print_section(name: str, benchmarks: list[Benchmark], machine: Callable[[], str]) -> None:
-        chosen = [benchmark for benchmark in benchmarks if names & {name, benchmark.__name__}]
-        if chosen:
-            print(f"On {machine()}{', in CPU time' if options.cpu_time else ''}:\n")
-            print("| work | cordon | beside | which takes | ratio | aim |")
-            print("| --- " * 6 + "|")
-        for benchmark in chosen:
-            start = time.monotonic()
-            try:
-                with scratch(options) as bench:
-                    for row in benchmark(bench):
-                        print(row, flush=True)
-                print(f"{benchmark.__name__}: {time.monotonic() - start:.0f} s", file=sys.stderr)
-            except UnavailableError as lack:
-                print(f"| `{benchmark.__name__}` | not run: it needs {lack} | | | | |")
-        if chosen:
-            print()
-
-    with two_cores():
-        print_section("cpu", CPU, describe_host)
-    print_section("gpu", GPU, describe_gpu)
+    names = set(options.names or (sections if Path("/dev/nvidiactl").exists() else ["cpu"]))
+    for section, benchmarks in sections.items():
+        chosen = [benchmark for benchmark in benchmarks if names & {section, benchmark.__name__}]
+        if chosen and benchmarks is CPU:
+            with two_cores():
+                print_section(chosen, describe_host(), options)
+        elif chosen:
+            print_section(chosen, describe_gpu(), options)
 
 
 if __name__ == "__main__":
