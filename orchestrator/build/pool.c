@@ -29,8 +29,7 @@ struct Pool {
     int slots, used;
     GQueue compiles, others; /* PoolJob */
     GQueue idle;             /* Worker */
-    bool has_compiled;
-    int64_t untrimmed_bytes; /* of goldens */
+    int64_t untrimmed_bytes;
     Pythons *pythons;
 };
 
@@ -68,7 +67,7 @@ void pool_close(Pool *pool)
 {
     dismiss_idle(pool);
     pythons_close(pool->pythons);
-    if (pool->has_compiled || pool->untrimmed_bytes)
+    if (pool->untrimmed_bytes)
         trim_cache(pool->cache_directory, pool->cache_limit_bytes);
 }
 
@@ -145,7 +144,8 @@ static void on_answer(const json_t *answer, void *data)
     g_autoptr(Image) image =
         description ? image_from_json(description, channel_take_fd(child_channel(worker->child)))
                     : NULL;
-    worker->pool->has_compiled |= json_get_bool(answer, "compiled");
+    if (json_get_bool(answer, "compiled"))
+        pool_cache_has_grown(worker->pool, image ? (int64_t)image->bytes : 1);
     child_set_timeout(worker->child, 0);
     g_queue_push_head(&worker->pool->idle, worker);
     finish_compile(job, image, &result, json_get_bool(answer, "killed"));

@@ -22,7 +22,7 @@ const char *pool_cache_directory(const Pool *pool);
 /* The most that one golden may add to the cache. */
 int64_t pool_cache_share(const Pool *pool);
 
-/* Says that a golden may have added so much, which the cache is trimmed for. */
+/* Says that a job may have added so much, which the cache is trimmed for. */
 void pool_cache_has_grown(Pool *pool, int64_t bytes);
 
 /* Both arguments are borrowed; `image` is NULL unless the result is a pass. */

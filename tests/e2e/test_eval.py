@@ -1,8 +1,10 @@
 """`cordon eval`: candidates, verdicts and blame."""
 
+import json
 import shlex
 
 import pytest
+import upstreams
 from candidates import BROKEN, CALL, FAULTING, RIGHT, WRONG, evaluate, host, judge, outcome
 from harness import MANIFEST, kernel
 
@@ -177,6 +179,21 @@ def test_a_reference_kernel_keeps_the_tasks_launch(project, platform):
         project, "call", "wrong.cu", "--mode", "leaderboard", "--runs", 6, platform=platform
     )
     assert run.verdicts == {"call": "pass", "wrong.cu": "fail"}, run
+
+
+def test_a_dependency_that_breaks_a_candidate_is_blamed_for_it(project):
+    tiles = upstreams.new_tiles(project)
+    upstreams.kernel_user(project, "task", scale="2")
+    tiles.commit("Scale by three", {upstreams.HEADER: upstreams.WRONG})
+    project.write("user.cu", kernel("if (i < n) y[i] = SCALE * x[i];", "#include <tiles.h>"))
+    project.write("wrong.cu", WRONG)
+    lines = project.write("lines", '{"path": "user.cu"}\n{"path": "wrong.cu"}\n')
+    with lines.open() as stdin:
+        run = project.cordon("eval", "task", "--reward", 1, stdin=stdin)
+    answers = {
+        (a["name"], a["verdict"], a["reward"]) for a in map(json.loads, run.out.splitlines())
+    }
+    assert answers == {("user.cu", "pinned", None), ("wrong.cu", "fail", 0)}, run
 
 
 def test_a_candidate_that_hangs_or_crashes_fails_alone(project):
