@@ -195,7 +195,7 @@ def test_a_reused_directory_loses_the_old_logs_and_nothing_else(project):
     project.kernel_task("t", kernel('if (i == 0) printf("hello");'))
     mine = project.write("out/logs/notes.log", "mine")
     assert project.run("--out", "out").code == 1
-    assert len(list(mine.parent.iterdir())) == 1 + 2 * 2, "a log and the tensors of each attempt"
+    assert len(list(mine.parent.iterdir())) == 2 + 2 * 2, "each attempt's log and tensors; a count"
     project.kernel_task("t")
     assert project.run("--out", "out").code == 0
     assert list(mine.parent.iterdir()) == [mine]
