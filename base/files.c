@@ -34,6 +34,13 @@ GBytes *files_read(const char *path, GError **error)
                                                              : NULL;
 }
 
+bool files_write(const char *path, const void *bytes, gssize size, int mode, GError **error)
+{
+    /* When it writes in place, GLib 2.74 leaves the end of a longer file. */
+    unlink(path);
+    return g_file_set_contents_full(path, bytes, size, G_FILE_SET_CONTENTS_NONE, mode, error);
+}
+
 bool files_write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

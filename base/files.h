@@ -19,6 +19,9 @@ const char *files_below(const char *directory, const char *path);
 /* A file's whole content, followed by a NUL that is not counted; or NULL. */
 GBytes *files_read(const char *path, GError **error);
 
+/* Replaces a file quickly: with no sync, and not atomically. A size of -1 is that of a string. */
+bool files_write(const char *path, const void *bytes, gssize size, int mode, GError **error);
+
 bool files_write_all(int fd, const void *bytes, size_t size);
 /* A descriptor of a new file in memory that holds these bytes; or -1, with errno. */
 int files_in_memory(const void *bytes, size_t size);

@@ -45,6 +45,5 @@ void fuzz_write(const char *path, const void *data, size_t size)
     g_autofree char *whole = g_build_filename(fuzz_scratch(), path, NULL);
     g_autofree char *directory = g_path_get_dirname(whole);
     g_mkdir_with_parents(directory, 0777);
-    g_assert(
-        g_file_set_contents_full(whole, data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0666, NULL));
+    g_assert(files_write(whole, data, (gssize)size, 0666, NULL));
 }

@@ -10,11 +10,14 @@ __attribute__((weak)) size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t
 __attribute__((visibility("default"))) size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
                                                                       size_t most, unsigned seed);
 
-static const char ODD_VALUES[] =
-    "[null, true, false, -1, 0, 1, 2, 3, 128, 256, 1000000, 2147483647, 4294967295, 0.5, 1e308,"
-    " 9223372036854775807, -9223372036854775808, [], {}, [1], [[]], \"\", \"0\", \"0,1\", \"1\","
-    " \"::a\\u001b[0m\\uffff</script>\\n\\r\", \"%s%n\", \"pass\", \"fail\", \"flaky\", \"pinned\","
-    " \"skip\", \"not_run\", \"none\", \"timeout\", \"device_error\", \"interrupted\"]";
+static const char ODD_NUMBERS[] =
+    "[-1, 0, 1, 2, 3, 128, 1000000, 2147483647, 4294967295, 9223372036854775807,"
+    " -9223372036854775808, 0.5, 1e308, -1e308]";
+static const char ODD_TEXTS[] =
+    "[\"\", \"0\", \"0,1\", \"::a\\u001b[0m\\uffff</script>\\n\\r%s\", \"pass\", \"fail\", "
+    "\"flaky\","
+    " \"pinned\", \"skip\", \"not_run\", \"none\", \"timeout\", \"device_error\", \"interrupted\"]";
+static const char ODD_TYPES[] = "[null, true, false, 0, \"\", [], {}, [1], [[]], [{}]]";
 
 static size_t pick(GRand *random, size_t count)
 {
@@ -23,7 +26,10 @@ static size_t pick(GRand *random, size_t count)
 
 static json_t *new_value(GRand *random, const json_t *old)
 {
-    g_autoptr(json_t) odd = json_loads(ODD_VALUES, 0, NULL);
+    const char *own = json_is_number(old)   ? ODD_NUMBERS
+                      : json_is_string(old) ? ODD_TEXTS
+                                            : ODD_TYPES;
+    g_autoptr(json_t) odd = json_loads(pick(random, 4) ? own : ODD_TYPES, 0, NULL);
     if (!json_is_string(old) || g_rand_boolean(random))
         return json_incref(json_array_get(odd, pick(random, json_array_size(odd))));
     char text[256] = {0};
@@ -60,7 +66,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autoptr(GString) text = g_string_new_len((const char *)data, (gssize)size);
-    size_t start = line_start(text, pick(random, size)), way = pick(random, 8);
+    size_t start = line_start(text, pick(random, size)), way = pick(random, 16);
     size_t length = strcspn(text->str + start, "\n");
     g_autoptr(json_t) event = json_loadb(text->str + start, length, 0, NULL);
     if (way == 0 || !json_is_object(event))
@@ -68,8 +74,9 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
     /* One way copies the line elsewhere, one removes it, and the rest change it. */
     if (way != 1)
         g_string_erase(text, (gssize)start, (gssize)MIN(length + 1, size - start));
-    if (way > 2)
-        change_member(random, event);
+    g_autoptr(json_t) name = json_incref(json_object_get(event, "event"));
+    if (way > 2 && change_member(random, event) && name)
+        json_object_set(event, "event", name);
     g_autoptr(GString) line = json_line(event);
     if (way != 2)
         g_string_insert(text, (gssize)(way == 1 ? line_start(text, pick(random, size)) : start),
