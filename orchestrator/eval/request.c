@@ -1,5 +1,6 @@
 #include "orchestrator/eval/request.h"
 
+#include "base/files.h"
 #include "base/text.h"
 #include "orchestrator/eval/lines.h"
 
@@ -23,19 +24,14 @@ static bool check_keys(json_t *object, GError **error)
                             "second takes `launch`, `call`, `link` and `defines`");
 }
 
-static bool write_file(const char *path, const char *text, size_t size, GError **error)
-{
-    return g_file_set_contents_full(path, text, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0666,
-                                    error);
-}
-
 /* What is left of the object becomes the candidate's manifest, since JSON is YAML. */
 static char *save(json_t *object, const char *directory, const char *file_name, GError **error)
 {
     const json_t *source = json_object_get(object, "source");
     g_autofree char *path = g_build_filename(directory, file_name, NULL);
     g_mkdir_with_parents(directory, 0777);
-    if (!write_file(path, json_string_value(source), json_string_length(source), error))
+    if (!files_write(path, json_string_value(source), (gssize)json_string_length(source), 0666,
+                     error))
         return NULL;
     json_object_del(object, "source");
     if (!json_object_size(object))
@@ -43,7 +39,7 @@ static char *save(json_t *object, const char *directory, const char *file_name, 
     json_object_set_new(object, "kernels", json_string(file_name));
     g_autoptr(GString) text = json_line(object);
     g_autofree char *manifest = g_build_filename(directory, "task.yaml", NULL);
-    return write_file(manifest, text->str, text->len, error) ? g_strdup(directory) : NULL;
+    return files_write(manifest, text->str, -1, 0666, error) ? g_strdup(directory) : NULL;
 }
 
 static char *find_path(json_t *object, const char *directory, const char *file_name, GError **error)

@@ -50,6 +50,13 @@ def test_each_line_is_answered_before_the_next_is_sent(project, platform):
     assert "3 passed, 2 failed" in run.err
 
 
+def test_a_candidate_inherits_nothing_from_an_earlier_run_in_its_directory(project):
+    for source, verdict in ((RIGHT, "pass"), ("", "fail")):
+        process = serve(project, "--out", "out")
+        assert ask(process, {"source": source})["verdict"] == verdict
+        project.finish(process)
+
+
 def test_a_bad_line_gets_an_answer_and_the_rest_go_on(project):
     process = serve(project)
     lines = [
