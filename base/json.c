@@ -41,8 +41,10 @@ GStrv json_dup_strv(const json_t *object, const char *key)
 {
     const json_t *array = json_object_get(object, key);
     GStrv strings = g_new0(char *, json_array_size(array) + 1);
-    for (size_t i = 0; i < json_array_size(array); i++)
-        strings[i] = g_strdup(json_string_value(json_array_get(array, i)));
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *text = json_string_value(json_array_get(array, i));
+        strings[i] = g_strdup(text ? text : "");
+    }
     return strings;
 }
 

@@ -262,6 +262,10 @@ static void read_common(const Reader *reader)
     task->is_simulated = field_flag(document, top(reader, "simulate"), true);
     task->runtime = field_choice(document, top(reader, "runtime"), "runtime", RUNTIME_NAMES, 0);
     task->tags = field_texts(document, top(reader, "tags"));
+    for (char **tag = task->tags; *tag; tag++)
+        if (strchr(*tag, ','))
+            document_fail(document, top(reader, "tags"),
+                          "'%s' would be one tag, which --tag then misses; write [a, b]", *tag);
     task->uses = field_texts(document, top(reader, "uses"));
     task->uses_where = task->uses[0] ? document_place(document, top(reader, "uses")) : NULL;
     task->environment = read_environment(document, top(reader, "env"));

@@ -83,7 +83,8 @@ Task *task_new(const char *name, const char *directory);
 void task_free(Task *task);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
 
-/* Never NULL: a manifest that cannot be used gives a task with an `error`. */
+/* Never NULL: a manifest that cannot be used gives a task with an `error`. Discovery calls it on
+ * several threads at once. */
 Task *task_load(const char *root, const char *directory, const char *file_name);
 
 /* The kernel task with other sources: `path` is a file, or a directory whose manifest, if it has

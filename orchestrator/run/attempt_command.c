@@ -87,7 +87,9 @@ static void on_command_end(const Ending *ending, StopReason reason, void *data)
     g_autoptr(GString) metrics = running->metrics;
     g_auto(Result) result = {0};
     if (ending->error && !ending->error_is_ours && !reason)
-        result_set(&result, OUTCOME_TASK_ERROR, "%s; check its name and that it can be executed",
+        result_set(&result, OUTCOME_TASK_ERROR,
+                   "%s; check its name, that it can be executed, and that a script's #! line names "
+                   "a program and does not end in CRLF",
                    ending->error);
     else if (ending->undecided && !reason)
         result_set(&result, OUTCOME_TASK_ERROR,

@@ -56,6 +56,7 @@ BROKEN = {
     "tuple": (edited("block: 256", "block: (16, 16)"), 9, "a list in"),
     "template_comma": (edited("twice", "twice<1, 2>"), 9, "comma in quotes"),
     "list_for_a_value": (MANIFEST + "timeout: [1]\n", 11, "remove the brackets"),
+    "tags_in_one": (MANIFEST + "tags: a, b\n", 11, "one tag"),
     "no_dtype": (edited("dtype: f32, ", ""), 6, "no `dtype`"),
 }
 
