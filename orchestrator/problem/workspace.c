@@ -24,8 +24,7 @@ bool workspace_write(const char *directory, const char *name, GBytes *content, R
     size_t size = 0;
     const char *bytes = g_bytes_get_data(content, &size);
     /* Some of the files are programs. */
-    return g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0700,
-                                    &error) ||
+    return files_write(path, bytes, (gssize)size, 0700, &error) ||
            result_set(result, OUTCOME_ENVIRONMENT_ERROR,
                       "%s; make room, or name another directory with --cache", error->message);
 }
