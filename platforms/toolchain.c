@@ -183,9 +183,7 @@ bool toolchain_collect(const char *image_path, const char *rule_path, Compilatio
 bool toolchain_write(const char *path, const char *text, Compilation *compilation)
 {
     g_autoptr(GError) error = NULL;
-    /* When it writes in place, which spares a sync, GLib 2.74 does not truncate the file. */
-    g_unlink(path);
-    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, &error) ||
+    return files_write(path, text, -1, 0666, &error) ||
            result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
 }
 

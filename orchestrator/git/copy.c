@@ -43,10 +43,8 @@ static bool copy_file(const char *from, const char *to, mode_t mode, GError **er
     g_autoptr(GBytes) wanted = files_read(from, error), present = files_read(to, NULL);
     if (!wanted || (present && g_bytes_equal(wanted, present)))
         return wanted;
-    g_unlink(to);
-    return g_file_set_contents_full(to, g_bytes_get_data(wanted, NULL),
-                                    (gssize)g_bytes_get_size(wanted), G_FILE_SET_CONTENTS_NONE,
-                                    (int)(mode & 0777) | S_IWUSR, error);
+    return files_write(to, g_bytes_get_data(wanted, NULL), (gssize)g_bytes_get_size(wanted),
+                       (int)(mode & 0777) | S_IWUSR, error);
 }
 
 static bool copy_entry(const char *from, const char *to, Copy *copy, GError **error)
@@ -96,8 +94,7 @@ Fd copy_take(const Clone *clone, const char *owner, const char *source, bool sou
                      g_str_equal(copied, source)))
         return held;
     g_unlink(stamp);
-    if (!copy_tree(source, *path, cache, error) ||
-        !g_file_set_contents_full(stamp, source, -1, G_FILE_SET_CONTENTS_NONE, 0666, error))
+    if (!copy_tree(source, *path, cache, error) || !files_write(stamp, source, -1, 0666, error))
         files_close(&held);
     shelf_trim(cache, shelf, 0, UNUSED_COPY_LIFE_S);
     return held;

@@ -42,8 +42,7 @@ bool seal_write(const char *directory, GError **error)
     g_unlink(path);
     add_files(list, directory, directory);
     g_string_append(list, SEAL_FILE);
-    return g_file_set_contents_full(path, list->str, (gssize)list->len, G_FILE_SET_CONTENTS_NONE,
-                                    0444, error);
+    return files_write(path, list->str, (gssize)list->len, 0444, error);
 }
 
 bool seal_is_whole(const char *directory)

@@ -76,7 +76,7 @@ static void rewrite_kernel(Rewriter *rewriter, int qualifier)
         tokens_append(tokens, body, "]() mutable __attribute__((always_inline)) {");
         tokens_append(tokens, tokens->at[body].partner, "}.body); }");
     }
-    if (bounds) {
+    if (bounds && token_is(&tokens->at[bounds + 1], "(")) {
         /* Its tokens may be erased by now, so this is the original text. */
         const Token *open = &tokens->at[bounds + 1];
         g_autofree char *limits =

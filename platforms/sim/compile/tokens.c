@@ -38,6 +38,8 @@ static const char *skip_directive(Lexer *lexer, const char *at)
     if (quote == at + 1 || quote[0] != ' ' || quote[1] != '"')
         return end;
     const char *flags = skip_quoted(quote + 1);
+    if (flags == quote + 2)
+        return end;
     g_autofree char *name = g_strndup(quote + 2, (size_t)(flags - quote - 3));
     char *file = g_string_chunk_insert_const(lexer->strings, name);
     if (strncmp(flags, " 1 3", 4) == 0)
