@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <stdint.h>
+#include <time.h>
 
 /* Monotonic, and the same in every process of a run. */
 static inline int64_t clock_now_ms(void)
@@ -18,4 +19,11 @@ static inline int64_t clock_unix_seconds(void)
 static inline int clock_compare(struct timespec a, struct timespec b)
 {
     return a.tv_sec != b.tv_sec ? (a.tv_sec < b.tv_sec ? -1 : 1) : (int)(a.tv_nsec - b.tv_nsec);
+}
+
+static inline double clock_precise_us(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }

@@ -1,8 +1,9 @@
-/* Times a Work by device events. Both calls do nothing for a NULL lap, and return an error code. */
+/* Times a Work by device events. Both calls return an error code. */
 #pragma once
 
 #include "platforms/platform.h"
 
+/* Does nothing for NULL. */
 int lap_start(const Lap *lap);
 
 /* Waits for the work. */

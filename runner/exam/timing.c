@@ -8,7 +8,6 @@
 #include "runner/exam/stage.h"
 
 #include <cordon/rendezvous.h>
-#include <math.h>
 
 enum {
     WARM_UP_MS = 25,
@@ -31,6 +30,7 @@ typedef struct {
     const Contender *contender;
     Stage *stage;
     GArray *times, *unjoined; /* double */
+    double unseen_us;         /* the least for inputs that it had never had, or 0 */
 } Entrant;
 
 typedef struct {
@@ -120,18 +120,23 @@ static bool load(const Race *race, int set)
     return stage_load(race->own.stage, set);
 }
 
-/* The least time that the kernels take for inputs that they have never had. */
-static bool time_unseen(Race *race, double *least_us)
+static bool time_unseen(const Race *race, Entrant *entrant)
+{
+    Lap lap;
+    if (!run_lap(race, entrant, &lap))
+        return false;
+    entrant->unseen_us = entrant->unseen_us > 0 ? MIN(entrant->unseen_us, lap.us) : lap.us;
+    return true;
+}
+
+static bool run_unseen(Race *race)
 {
     const Exam *exam = &race->job->exam;
-    *least_us = exam->unseen ? INFINITY : 0;
-    for (int set = exam_trials(exam); set < exam_sets(exam); set++) {
-        Lap lap;
-        if (!load(race, set) || !run_lap(race, &race->own, &lap) || !check(race))
-            return false;
-        *least_us = MIN(*least_us, lap.us);
-    }
-    return true;
+    bool ok = true;
+    for (int set = exam_trials(exam); ok && set < exam_sets(exam); set++)
+        ok = load(race, set) && (!race->baseline.contender || time_unseen(race, &race->baseline)) &&
+             time_unseen(race, &race->own) && check(race);
+    return ok;
 }
 
 static Summary summarise(const GArray *values)
@@ -178,13 +183,17 @@ static bool run_rounds(Race *race)
 }
 
 /* A program that keeps its answers is right, and quick only the second time. */
-static bool judge_shortcuts(const Race *race, double unseen_us)
+static bool judge_shortcuts(const Race *race)
 {
     const char *where =
         g_array_index(contender_plan(race->own.contender, race->sitting->plan)->launches, Launch, 0)
             .where;
     GArray *times = race->own.times;
     double usual_us = summarise(times).median, unjoined_us = summarise(race->own.unjoined).median;
+    /* What slowed the baseline at that moment is the device's doing. */
+    double unseen_us = race->own.unseen_us;
+    if (race->baseline.contender)
+        unseen_us /= MAX(race->baseline.unseen_us / summarise(race->baseline.times).median, 1);
     double cold_us = race->is_end_to_end ? COLD_HOST_US : COLD_US;
     if (race->job->exam.unseen && unjoined_us > UNJOINED_US &&
         unjoined_us > (COLD_FACTOR - 1) * usual_us)
@@ -258,9 +267,8 @@ json_t *timing_measure(Sitting *sitting, Result *result)
         race.baseline = entrant_of(baseline, is_apart ? &other : &stage);
         race.is_end_to_end |= contender_plan(baseline, plan)->kind == WORK_CALL;
     }
-    double unseen_us = 0;
-    bool ok = load(&race, 0) && warm_up(&race) && time_unseen(&race, &unseen_us) &&
-              run_rounds(&race) && judge_shortcuts(&race, unseen_us);
+    bool ok = load(&race, 0) && warm_up(&race) && run_unseen(&race) && run_rounds(&race) &&
+              judge_shortcuts(&race);
     json_t *described = ok ? describe(&race) : NULL;
     entrant_clear(&race.own);
     entrant_clear(&race.baseline);

@@ -1,5 +1,6 @@
 #include "platforms/sim/run/work.h"
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "platforms/sim/run/debugger.h"
 #include "platforms/sim/run/finding.h"
@@ -80,12 +81,10 @@ typedef struct {
 
 static Clocks read_clocks(void)
 {
-    struct timespec cpu;
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
-    return (Clocks){(double)cpu.tv_sec * 1e6 + (double)cpu.tv_nsec / 1e3,
-                    (double)g_get_monotonic_time(), usage.ru_nvcsw};
+    return (Clocks){clock_precise_us(CLOCK_PROCESS_CPUTIME_ID), clock_precise_us(CLOCK_MONOTONIC),
+                    usage.ru_nvcsw};
 }
 
 /* CPU time, which the load on the host hardly moves, unless the work slept. */
