@@ -268,11 +268,17 @@ static bool apply_blame(Record *record, const json_t *event)
     return true;
 }
 
+/* A merge adds and subtracts them. */
+static bool is_time(int64_t ms)
+{
+    return ms >= 0 && ms < INT64_MAX / 4;
+}
+
 static bool apply_shard(Record *record, const json_t *event)
 {
     json_decref(record->shard);
     record->shard = json_incref((json_t *)event);
-    return true;
+    return is_time(json_get_int(event, "unix_ms")) && is_time(json_get_int(event, "ms"));
 }
 
 static bool apply_eval(Record *record, const json_t *event)
@@ -298,8 +304,10 @@ static bool apply_note(Record *record, const json_t *event)
 static bool apply_finish(Record *record, const json_t *event)
 {
     record->is_finished = true;
-    record->signal = (int)json_get_int(event, "signal");
-    return true;
+    int64_t signal = json_get_int(event, "signal");
+    record->signal = (int)signal;
+    /* With 128 added, anything else could make an exit status of 0. */
+    return signal >= 0 && signal < EXIT_SIGNAL_BASE;
 }
 
 bool record_apply(Record *record, const json_t *event)
