@@ -257,12 +257,15 @@ static int choose_control(const Suspect *suspect, const GArray *testimonies, int
             best_cost = control_cost(&testimony);
         }
     }
-    /* The fault may lie in a part that only the failed task uses, so it gets every other turn. */
+    /* The fault may lie in a part that only the failed task uses, so it gets every other turn.
+     * Among tasks that others follow it may be the only one that can still run. */
     const GArray *history = suspect->device->history;
     int last = attempt_in(suspect->policy, history, history->len - 1)->task;
-    for (guint i = 0; needed == PASSES_DISPUTED && i < testimonies->len; i++) {
+    for (guint i = 0; i < testimonies->len; i++) {
         const Testimony *testimony = &g_array_index(testimonies, Testimony, i);
-        if (is_disputed(testimony) && can_run_again(suspect, testimony, suspect->index) &&
+        bool is_last_resort = best < 0 && task_at(suspect->policy, testimony->task)->followers;
+        if ((needed == PASSES_DISPUTED || is_last_resort) && is_disputed(testimony) &&
+            can_run_again(suspect, testimony, suspect->index) &&
             (best < 0 || (testimony->failed_last && testimony->task != last)))
             return testimony->task;
     }
