@@ -12,13 +12,23 @@ typedef struct {
     char *data;
 } Fill;
 
-/* The SplitMix64 generator, asked for its n-th output directly. */
-VECTOR_INLINE uint64_t random_at(uint64_t key, uint64_t n)
+/* The SplitMix64 generator, whose state for its n-th output can be had directly. */
+VECTOR_INLINE uint64_t random_state(uint64_t key, uint64_t n)
 {
-    uint64_t z = key + (n + 1) * 0x9e3779b97f4a7c15;
+    return key + n * 0x9e3779b97f4a7c15;
+}
+
+VECTOR_INLINE uint64_t random_next(uint64_t *state)
+{
+    uint64_t z = *state = random_state(*state, 1);
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
     z = (z ^ z >> 27) * 0x94d049bb133111eb;
     return z ^ z >> 31;
+}
+
+VECTOR_INLINE uint64_t random_at(uint64_t key, uint64_t n)
+{
+    return random_next(&(uint64_t){random_state(key, n)});
 }
 
 VECTOR_INLINE double unit_interval(uint64_t bits)
@@ -120,8 +130,9 @@ VECTOR_INLINE uint64_t scale(uint64_t bits, uint64_t span)
 VECTORISED static void integer_chunk(uint64_t key, int64_t first, uint64_t low, uint64_t span,
                                      uint64_t *restrict values)
 {
+    uint64_t state = random_state(key, (uint64_t)first);
     for (int i = 0; i < VECTOR_CHUNK; i++) {
-        uint64_t bits = random_at(key, (uint64_t)(first + i));
+        uint64_t bits = random_next(&state);
         /* The usual cases are spelled out, for the compiler then drops most of the products. */
         values[i] = low + (span == 0            ? bits
                            : span == 2          ? bits >> 63
