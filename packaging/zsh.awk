@@ -42,7 +42,7 @@ $0 == "# @SPECIFICATIONS@" {
         kind = completion(usage[c])
         if (kind == ":command")
             print "        '*::command:_normal'"
-        else
+        else if (usage[c])
             print "        " quoted((kind ~ /^:/ ? "*" : "1") ":argument:" action(kind))
         if (kind !~ /^:/)
             print "        '*:argument: '"
