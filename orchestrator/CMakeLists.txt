@@ -1,4 +1,4 @@
-cordon_sources(sources project problem policy process build dependency state device journal run report eval slurm)
+cordon_sources(sources project problem policy process build dependency state device health journal run report eval slurm)
 add_library(orchestrator STATIC ${sources})
 target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQLITE)
 

@@ -1,9 +1,10 @@
 /* A platform is a module, lib/cordon/NAME.so, that exports one function table. Only runners load
  * it. Each process uses one part: compile workers the toolchain, the keeper the monitor, attempts
- * and probes the device. */
+ * and probes the device, and `cordon health` the gauge with it. */
 #pragma once
 
 #include "base/outcome.h"
+#include "platforms/gauge.h"
 #include "platforms/toolchain.h"
 
 #include <stdint.h>
@@ -87,7 +88,9 @@ typedef struct {
     char *mask_entry; /* what selects it in a child's mask; NULL for the UUID */
     char *model;
     char *arch;
+    char bus_id[24]; /* its PCI address */
     uint64_t memory_bytes;
+    int units;       /* multiprocessors */
     bool exclusive;  /* it allows one context at a time */
     bool integrated; /* into the CPU, so that it is used only when it is named */
 } DeviceInfo;
@@ -105,6 +108,30 @@ typedef struct {
     GPtrArray *holders;  /* the processes that have memory on it */
 } Health;
 
+typedef enum {
+    READING_CELSIUS,
+    READING_WATTS,
+    READING_WATT_LIMIT,
+    READING_MHZ,
+    READING_MAX_MHZ,
+    READING_MEMORY_MHZ,
+    READING_ECC, /* 1 when it is on */
+    READING_CORRECTED,
+    READING_UNCORRECTED,
+    READING_BUSY_PERCENT,
+    READING_PROCESSES,
+    READING_HOST_DEVICES, /* whatever the mask */
+} Reading;
+
+enum { READING_COUNT = READING_HOST_DEVICES + 1 };
+
+/* What a device cannot report stays NaN, NULL or empty. */
+typedef struct {
+    double values[READING_COUNT];
+    GStrv throttles; /* what holds its clock down */
+    char driver[96];
+} Readings;
+
 typedef struct {
     /* Appends the devices inside the inherited mask, and keeps the driver open. */
     bool (*list)(GArray *devices /* DeviceInfo */, Result *result);
@@ -113,12 +140,15 @@ typedef struct {
     /* What has happened to a device since the last call. `after_failure` allows a short wait for
      * events that are on their way. */
     void (*health)(guint index, bool after_failure, Health *health);
+    /* False when the management library cannot be asked about this device at all. */
+    bool (*read)(guint index, Readings *readings, Result *result);
 } Monitor;
 
 typedef struct {
     const Toolchain *toolchain;
     const DeviceOps *device;
     const Monitor *monitor; /* NULL for a simulator */
+    const Gauge *gauge;     /* likewise */
 } Platform;
 
 #define PLATFORM_EXPORT __attribute__((visibility("default")))

@@ -1,8 +1,26 @@
 /* While one process has the driver open, every other starts and ends about twice as fast. The
  * keeper is that process. It makes no context, so it takes no device memory.
  *
- * It first sends a Result with "devices", then answers each {"device": INDEX, "after_failure"}. */
+ * It first sends a Result with "devices", then answers each {"device": INDEX, "after_failure"} with
+ * evidence, and each {"device": INDEX, "read": true} with a Result whose metrics are readings. */
 #include "runner/modes.h"
+
+#include <math.h>
+
+static const char *const READING_NAMES[READING_COUNT] = {
+    [READING_CELSIUS] = "celsius",
+    [READING_WATTS] = "watts",
+    [READING_WATT_LIMIT] = "watt_limit",
+    [READING_MHZ] = "mhz",
+    [READING_MAX_MHZ] = "max_mhz",
+    [READING_MEMORY_MHZ] = "memory_mhz",
+    [READING_ECC] = "ecc",
+    [READING_CORRECTED] = "ecc_corrected",
+    [READING_UNCORRECTED] = "ecc_uncorrected",
+    [READING_BUSY_PERCENT] = "busy_percent",
+    [READING_PROCESSES] = "processes",
+    [READING_HOST_DEVICES] = "host_devices",
+};
 
 static json_t *list_devices(const Platform *platform, Result *result)
 {
@@ -14,10 +32,12 @@ static json_t *list_devices(const Platform *platform, Result *result)
         DeviceInfo *device = &g_array_index(devices, DeviceInfo, i);
         const char *entry = device->mask_entry ? device->mask_entry : device->uuid;
         json_array_append_new(
-            list, json_pack("{ss so so ss sI sb sb}", "uuid", device->uuid, "mask_entry",
-                            json_text(entry), "model", json_text(device->model), "arch",
-                            device->arch, "memory_bytes", (json_int_t)device->memory_bytes,
-                            "exclusive", device->exclusive, "integrated", device->integrated));
+            list,
+            json_pack("{ss so so ss so sI si sb sb}", "uuid", device->uuid, "mask_entry",
+                      json_text(entry), "model", json_text(device->model), "arch", device->arch,
+                      "bus_id", json_text(*device->bus_id ? device->bus_id : NULL), "memory_bytes",
+                      (json_int_t)device->memory_bytes, "units", device->units, "exclusive",
+                      device->exclusive, "integrated", device->integrated));
         g_free(device->mask_entry);
         g_free(device->uuid);
         g_free(device->model);
@@ -35,8 +55,30 @@ static json_t *join(GPtrArray *phrases)
     return json_text(text);
 }
 
+/* What is not known is left out. */
+static json_t *read_device(const Monitor *monitor, guint index)
+{
+    Readings readings = {0};
+    for (int i = 0; i < READING_COUNT; i++)
+        readings.values[i] = NAN;
+    g_auto(Result) result = {.outcome = OUTCOME_PASS};
+    monitor->read(index, &readings, &result);
+    result.metrics = json_object();
+    for (int i = 0; i < READING_COUNT; i++)
+        if (!isnan(readings.values[i]))
+            json_object_set_new(result.metrics, READING_NAMES[i], json_real(readings.values[i]));
+    if (*readings.driver)
+        json_object_set_new(result.metrics, "driver", json_text(readings.driver));
+    if (readings.throttles)
+        json_object_set_new(result.metrics, "throttles", json_from_strv(readings.throttles));
+    g_strfreev(readings.throttles);
+    return json_from_result(&result);
+}
+
 static json_t *answer(const Monitor *monitor, const json_t *question)
 {
+    if (json_get_bool(question, "read"))
+        return read_device(monitor, (guint)json_get_int(question, "device"));
     Health health = {.findings = g_ptr_array_new_with_free_func(g_free),
                      .notes = g_ptr_array_new_with_free_func(g_free),
                      .holders = g_ptr_array_new_with_free_func(g_free)};

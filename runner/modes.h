@@ -23,6 +23,9 @@ void serve_main(Channel *channel, const char *platform_name);
 /* Lists the devices, holds the driver open and answers questions about their health. */
 void keeper_main(Channel *channel, const char *platform_name);
 
+/* Opens a device, then measures it as `cordon health` asks. */
+void gauge_main(Channel *channel, const char *platform_name);
+
 char *runner_module_path(const char *platform_name);
 
 /* NULL, with the result set, when this installation lacks the module. */

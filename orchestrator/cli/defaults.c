@@ -55,6 +55,8 @@ void options_clear(Options *options)
     g_free(options->junit);
     g_free(options->html);
     g_free(options->trace);
+    g_free(options->prometheus);
+    shapes_clear(&options->health.shapes);
     g_strfreev(options->sbatch_options);
     g_free(settings->selection.durations);
     g_free(settings->selection.split);
@@ -86,7 +88,8 @@ bool options_check(const Options *options, GError **error)
 
 void options_discard_reports(const Options *options)
 {
-    const char *paths[] = {options->json, options->junit, options->html, options->trace};
+    const char *paths[] = {options->json, options->junit, options->html, options->trace,
+                           options->prometheus};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         GStatBuf info;
         if (paths[i] && g_path_is_absolute(paths[i]) && g_lstat(paths[i], &info) == 0 &&

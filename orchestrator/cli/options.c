@@ -1,4 +1,4 @@
-#include "orchestrator/cli/options.h"
+#include "orchestrator/cli/option_table.h"
 
 #include "base/text.h"
 #include "orchestrator/device/drill.h"
@@ -9,20 +9,6 @@
 #include <math.h>
 #include <stddef.h>
 #include <string.h>
-
-typedef struct Option Option;
-typedef bool (*Setter)(const Option *option, const char *value, void *field, GError **error);
-
-struct Option {
-    const char *name;
-    char letter;
-    const char *placeholder; /* NULL for a switch */
-    OptionGroups groups;
-    Setter set;
-    size_t offset; /* in Options */
-    const char *help;
-    int64_t min, max;
-};
 
 static bool set_switch(const Option *option, const char *value, void *field, GError **error)
 {
@@ -203,10 +189,38 @@ static bool add_drill(const Option *option, const char *value, void *field, GErr
     return true;
 }
 
+static bool set_level(const Option *option, const char *value, void *field, GError **error)
+{
+    return choose(LEVEL_NAMES, value, field, error);
+}
+
+static bool add_precisions(const Option *option, const char *value, void *field, GError **error)
+{
+    static const char *const AS_IN_TASKS[] = {"f32", "tf32", "f16", "bf16", "f8e4m3", NULL};
+    g_auto(GStrv) names = g_strsplit(*value ? value : ",", ",", 0);
+    for (char **name = names; *name; name++) {
+        int index = text_index(AS_IN_TASKS, *name);
+        if (index < 0 && !choose(PRECISION_NAMES, *name, &index, error))
+            return false;
+        *(unsigned *)field |= 1U << index;
+    }
+    return true;
+}
+
+static bool add_sizes(const Option *option, const char *value, void *field, GError **error)
+{
+    return shapes_parse_sizes(value, field, error);
+}
+
+static bool add_shapes(const Option *option, const char *value, void *field, GError **error)
+{
+    return shapes_read_file(value, field, error);
+}
+
 #define SETTING(member) offsetof(Options, settings.member)
 
 /* clang-format off */
-static const Option OPTIONS[] = {
+const Option OPTIONS[] = {
     {"platform", 'p', "NAME", OPTIONS_PLATFORM, add_platforms, SETTING(selection.platforms),
      .help = "cuda, hip, cudasim or hipsim; repeatable (default: every simulator)"},
     {"device", 'd', "LIST", OPTIONS_DEVICE, add_devices, SETTING(devices),
@@ -267,7 +281,7 @@ static const Option OPTIONS[] = {
      .help = "Run every task on every device"},
     {"jobs", 'j', "N", OPTIONS_COMPILE, set_count, SETTING(jobs),
      .help = "Compiles and goldens at once (default: by the cgroup's CPUs and memory)", 1, 1024},
-    {"seed", 0, "N", OPTIONS_RUN | OPTIONS_EVAL, set_seed, offsetof(Options, settings),
+    {"seed", 0, "N", OPTIONS_RUN | OPTIONS_EVAL | OPTIONS_HEALTH, set_seed, offsetof(Options, settings),
      .help = "Seed of the inputs (default: 1, or for eval a new one each time)"},
     {"baseline", 0, "RUN_DIR", OPTIONS_RUN, set_path, SETTING(baseline_directory),
      .help = "Fail a task with `timing` that has become slower than in this run"},
@@ -287,8 +301,8 @@ static const Option OPTIONS[] = {
      .help = "Whether simulators look for races and bad accesses; off is faster (default: on)"},
     {"sim-fault", 0, "DRILL", OPTIONS_LIMIT, add_drill, SETTING(drills),
      .help = "DEV:KIND[,after=N][,rate=P], a fault on a simulated device; repeatable"},
-    {"out", 0, "DIR", OPTIONS_RUN | OPTIONS_EVAL, set_path, offsetof(Options, out),
-     .help = "The run's journal and logs (default: under .cordon/)"},
+    {"out", 0, "DIR", OPTIONS_RUN | OPTIONS_EVAL | OPTIONS_HEALTH, set_path, offsetof(Options, out),
+     .help = "The run's journal and logs (default: under .cordon/, or for health --state)"},
     {"resume", 0, "RUN_DIR", OPTIONS_RUN, set_path, offsetof(Options, resume),
      .help = "Run what an earlier run left, with its options"},
     {"json", 0, "FILE", OPTIONS_REPORT, set_path, offsetof(Options, json),
@@ -305,6 +319,24 @@ static const Option OPTIONS[] = {
      .help = "GPUs to ask for in each job (default: what the widest task needs)", 0, 1024},
     {"sbatch", 0, "OPTION", OPTIONS_SUBMIT, add_text, offsetof(Options, sbatch_options),
      .help = "Passed to sbatch, as in --sbatch=--partition=gpu; repeatable"},
+    {"level", 0, "quick|full|soak", OPTIONS_HEALTH, set_level, offsetof(Options, health.level),
+     .help = "The probe; memory, bandwidth and matmuls; the highest rates (default: quick)"},
+    {"dtype", 0, "LIST", OPTIONS_HEALTH, add_precisions, offsetof(Options, health.precisions),
+     .help = "fp32, tf32, fp16, bf16 or fp8 (default: all, or bf16 for a soak)"},
+    {"m", 0, "SIZES", OPTIONS_HEALTH, add_sizes, offsetof(Options, health.shapes.m),
+     .help = "Rows of the product: 4096, 1024,2048 or FIRST:LAST:STEP (default: searched for)"},
+    {"n", 0, "SIZES", OPTIONS_HEALTH, add_sizes, offsetof(Options, health.shapes.n),
+     .help = "Its columns, in the same way"},
+    {"k", 0, "SIZES", OPTIONS_HEALTH, add_sizes, offsetof(Options, health.shapes.k),
+     .help = "The length of its sums, in the same way"},
+    {"shapes", 0, "FILE", OPTIONS_HEALTH, add_shapes, offsetof(Options, health.shapes.listed),
+     .help = "Search these shapes alone: M N K on each line"},
+    {"duration", 0, "TIME", OPTIONS_HEALTH, set_duration, offsetof(Options, health.duration_ms),
+     .help = "Load every device for this long before a soak measures them"},
+    {"forget-rates", 0, NULL, OPTIONS_HEALTH, set_switch, offsetof(Options, health.forgets_rates),
+     .help = "Replace the devices' earlier rates with these, without comparing"},
+    {"prometheus", 0, "FILE", OPTIONS_HEALTH, set_path, offsetof(Options, prometheus),
+     .help = "Write the result for a Prometheus textfile collector"},
     {"reason", 0, "TEXT", OPTIONS_QUARANTINE, set_text, offsetof(Options, reason),
      .help = "Why the device is added"},
     {"cache", 0, "DIR", OPTIONS_PLACES, set_path, SETTING(cache_directory),
@@ -314,70 +346,4 @@ static const Option OPTIONS[] = {
 };
 /* clang-format on */
 
-/* `spelling` is "--name", or begins with "-" and a letter. */
-static const Option *find_option(const char *spelling)
-{
-    for (const Option *option = OPTIONS; option < OPTIONS + G_N_ELEMENTS(OPTIONS); option++)
-        if (spelling[1] == '-' ? g_str_equal(spelling + 2, option->name)
-                               : option->letter && spelling[1] == option->letter)
-            return option;
-    return NULL;
-}
-
-void options_spell_out(char *const *arguments, bool end_at_first_word, GStrvBuilder *words)
-{
-    while (*arguments && !g_str_equal(*arguments, "--") &&
-           (!end_at_first_word || **arguments == '-')) {
-        const char *word = *arguments++;
-        const Option *option = word[0] == '-' ? find_option(word) : NULL;
-        bool takes_value = option && option->placeholder;
-        if (takes_value && word[1] != '-' && word[2])
-            g_strv_builder_add_many(words, (char[]){'-', word[1], '\0'},
-                                    word + 2 + (word[2] == '='), NULL);
-        else
-            g_strv_builder_add_many(words, word, takes_value && *arguments ? *arguments++ : NULL,
-                                    NULL);
-    }
-    g_strv_builder_addv(words, (const char **)arguments);
-}
-
-GStrv options_without(char *const *arguments, const char *const *names)
-{
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    while (*arguments && !g_str_equal(*arguments, "--")) {
-        const char *word = *arguments++;
-        g_autofree char *spelling = g_strndup(word, strcspn(word, "="));
-        const Option *option = word[0] == '-' ? find_option(spelling) : NULL;
-        bool is_whole = option && (word[1] == '-' ? word[strlen(spelling)] : word[2]);
-        const char *value = option && option->placeholder && !is_whole ? *arguments : NULL;
-        arguments += value != NULL;
-        if (!option || !g_strv_contains(names, option->name))
-            g_strv_builder_add_many(words, word, value, NULL);
-    }
-    g_strv_builder_addv(words, (const char **)arguments);
-    return g_strv_builder_end(words);
-}
-
-static gboolean on_option(const char *spelling, const char *value, void *options, GError **error)
-{
-    const Option *option = find_option(spelling);
-    if (option->set(option, value, (char *)options + option->offset, error))
-        return TRUE;
-    g_prefix_error(error, "%s: ", spelling);
-    return FALSE;
-}
-
-void options_attach(GOptionContext *context, OptionGroups groups, Options *options)
-{
-    GOptionGroup *group = g_option_group_new("options", NULL, NULL, options, NULL);
-    for (const Option *option = OPTIONS; option < OPTIONS + G_N_ELEMENTS(OPTIONS); option++) {
-        /* As a file name, a value is passed on as its bytes, whatever the locale. */
-        GOptionEntry entries[2] = {
-            {option->name, option->letter,
-             option->placeholder ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG,
-             G_OPTION_ARG_CALLBACK, (void *)on_option, option->help, option->placeholder}};
-        if (option->groups & groups)
-            g_option_group_add_entries(group, entries);
-    }
-    g_option_context_set_main_group(context, group);
-}
+const size_t OPTION_COUNT = G_N_ELEMENTS(OPTIONS);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/eval/settings.h"
+#include "orchestrator/health/health.h"
 #include "orchestrator/run/settings.h"
 
 typedef enum {
@@ -19,6 +20,7 @@ typedef enum {
     OPTIONS_DEPENDENCY = 1 << 11,
     OPTIONS_FORMATS = 1 << 12,
     OPTIONS_SUBMIT = 1 << 13,
+    OPTIONS_HEALTH = 1 << 14,
     OPTIONS_EVAL = 1 << 20,
     OPTIONS_OF_RUN = OPTIONS_PLATFORM | OPTIONS_SELECT | OPTIONS_DEVICE | OPTIONS_LIMIT |
                      OPTIONS_COMPILE | OPTIONS_RUN | OPTIONS_REPORT | OPTIONS_FORMATS |
@@ -29,10 +31,11 @@ typedef struct {
     Settings settings;                  /* its `paths` are the arguments that are not options */
     GStrv arguments;                    /* as typed */
     char *out, *resume, *json, *reason; /* paths are absolute, or "-" */
-    char *junit, *html, *trace;
+    char *junit, *html, *trace, *prometheus;
     GStrv sbatch_options;
     int shards, gpus; /* for `submit`; 0 and -1 when not given */
     EvalSettings eval;
+    HealthSettings health;
     bool has_result_lines; /* on standard output, so the summary goes to standard error */
     bool has_timeout;
 } Options;

@@ -42,6 +42,20 @@ bool drill_parse(const char *text, DrillPlan *plan, GError **error)
     return true;
 }
 
+bool drill_check_devices(const GArray *plans, const Inventory *inventory, GError **error)
+{
+    for (guint i = 0; inventory->platform->is_simulated && plans && i < plans->len; i++) {
+        int id = g_array_index(plans, DrillPlan, i).device;
+        bool exists = false;
+        for (guint k = 0; k < inventory->devices->len; k++)
+            exists |= inventory_device(inventory, k)->id == id;
+        if (!exists)
+            return error_set(error, "--sim-fault: there is no device %d; make it with -d 0-%d", id,
+                             id);
+    }
+    return true;
+}
+
 Drill drill_next(const GArray *plans, int device, bool is_probe, DrillState *state)
 {
     int attempts = state->attempts;

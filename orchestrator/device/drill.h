@@ -1,6 +1,7 @@
 /* `--sim-fault`: when a drill strikes. runner/drill.c acts it out. */
 #pragma once
 
+#include "orchestrator/device/inventory.h"
 #include "runner/format/job.h"
 
 typedef struct {
@@ -12,6 +13,9 @@ typedef struct {
 
 /* DEV:KIND[,after=N][,rate=P] */
 bool drill_parse(const char *text, DrillPlan *plan, GError **error);
+
+/* Whether the inventory, if it is simulated, has every device that `plans` name. */
+bool drill_check_devices(const GArray *plans, const Inventory *inventory, GError **error);
 
 /* What has happened on one device. */
 typedef struct {

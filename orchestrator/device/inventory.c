@@ -40,6 +40,7 @@ static void device_clear(void *data)
     g_free(device->mask_entry);
     g_free(device->model);
     g_free(device->arch);
+    g_free(device->bus_id);
 }
 
 static void add_simulated(Inventory *inventory, int count)
@@ -69,7 +70,9 @@ static void add_listed(Inventory *inventory, bool with_integrated)
                          .mask_entry = g_strdup(json_get_text(item, "mask_entry")),
                          .model = g_strdup(json_get_text(item, "model")),
                          .arch = g_strdup(json_get_text(item, "arch")),
+                         .bus_id = g_strdup(json_get_text(item, "bus_id")),
                          .memory_bytes = json_get_int(item, "memory_bytes"),
+                         .units = (int)json_get_int(item, "units"),
                          .exclusive = json_get_bool(item, "exclusive")};
         g_array_append_val(inventory->devices, device);
     }
@@ -129,7 +132,7 @@ Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const Invent
         inventory->keeper =
             query->keeper ? query->keeper : keeper_start(loop, platform->name, query->timeout_ms);
         keeper_await_inventory(inventory->keeper, loop);
-        add_listed(inventory, query->wanted);
+        add_listed(inventory, query->wanted || query->with_integrated);
     }
     if (!query->wanted || inventory->problem || keep_wanted(inventory, query->wanted, error))
         return g_steal_pointer(&inventory);
@@ -155,4 +158,10 @@ void inventory_free(Inventory *inventory)
 const Device *inventory_device(const Inventory *inventory, guint index)
 {
     return &g_array_index(inventory->devices, Device, index);
+}
+
+bool device_is_same_model(const Device *a, const Device *b)
+{
+    return g_str_equal(a->model, b->model) && g_str_equal(a->arch, b->arch) &&
+           a->units == b->units && ABS(a->memory_bytes - b->memory_bytes) <= b->memory_bytes / 8;
 }

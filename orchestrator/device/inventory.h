@@ -9,7 +9,9 @@ typedef struct {
     char *uuid, *model;
     char *mask_entry; /* NULL on a simulator */
     char *arch;       /* "" on a simulator */
+    char *bus_id;     /* or NULL */
     int64_t memory_bytes;
+    int units; /* multiprocessors; 0 on a simulator, as the memory is */
     bool exclusive;
 } Device;
 
@@ -24,7 +26,8 @@ typedef struct {
     const char *wanted; /* as for --device, or NULL for all but the integrated */
     int simulated_count;
     int64_t timeout_ms;
-    Keeper *keeper; /* one that has been started already, which is taken; or NULL */
+    Keeper *keeper;       /* one that has been started already, which is taken; or NULL */
+    bool with_integrated; /* even when none is named */
 } InventoryQuery;
 
 /* Waits for the driver. It is an error to want a device that is not there. */
@@ -37,6 +40,9 @@ void inventory_free(Inventory *inventory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)
 
 const Device *inventory_device(const Inventory *inventory, guint index);
+
+/* Devices are of one model when nothing that we know of them differs. */
+bool device_is_same_model(const Device *a, const Device *b);
 
 /* Checks the syntax of a `--device` list. */
 bool inventory_check_list(const char *list, GError **error);

@@ -6,7 +6,9 @@
 enum { INVENTORY_TIMEOUT_FACTOR = 6 };
 
 typedef struct {
-    HealthDone done;
+    bool wants_readings;
+    HealthDone health_done;
+    ReadingsDone readings_done;
     void *data;
 } Question;
 
@@ -17,7 +19,26 @@ struct Keeper {
     GQueue questions;
 };
 
-static const HealthReport SILENCE = {.notes = "health queries went unanswered"};
+#define SILENCE "health queries went unanswered"
+
+/* With no message, the keeper has gone. */
+static void answer(const Question *question, const json_t *message)
+{
+    g_auto(Result) readings = {0};
+    if (!question->wants_readings) {
+        question->health_done(&(HealthReport){(Evidence)json_get_int(message, "evidence"),
+                                              json_get_text(message, "findings"),
+                                              message ? json_get_text(message, "notes") : SILENCE,
+                                              json_get_text(message, "holders")},
+                              question->data);
+        return;
+    }
+    if (message)
+        json_get_result(message, &readings);
+    else
+        result_set(&readings, OUTCOME_ENVIRONMENT_ERROR, SILENCE);
+    question->readings_done(&readings, question->data);
+}
 
 static void on_message(const json_t *message, void *data)
 {
@@ -27,11 +48,7 @@ static void on_message(const json_t *message, void *data)
     if (!keeper->inventory)
         keeper->inventory = json_incref((json_t *)message);
     else if (question)
-        question->done(&(HealthReport){(Evidence)json_get_int(message, "evidence"),
-                                       json_get_text(message, "findings"),
-                                       json_get_text(message, "notes"),
-                                       json_get_text(message, "holders")},
-                       question->data);
+        answer(question, message);
 }
 
 static void on_end(const Ending *ending, StopReason reason, void *data)
@@ -48,7 +65,7 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
         keeper->inventory = json_from_result(&result);
     }
     for (Question *question; (question = g_queue_pop_head(&keeper->questions)); g_free(question))
-        question->done(&SILENCE, question->data);
+        answer(question, NULL);
 }
 
 Keeper *keeper_start(Loop *loop, const char *platform, int64_t timeout_ms)
@@ -78,18 +95,28 @@ const json_t *keeper_devices(const Keeper *keeper, Result *result)
     return NULL;
 }
 
-void keeper_ask(Keeper *keeper, int device, bool after_failure, HealthDone done, void *data)
+static void ask(Keeper *keeper, Question question, int device, const char *flag, bool is_set)
 {
     if (!keeper->child) {
-        done(&SILENCE, data);
+        answer(&question, NULL);
         return;
     }
     if (!keeper->questions.length)
         child_set_timeout(keeper->child, keeper->timeout_ms);
-    Question question = {done, data};
     g_queue_push_tail(&keeper->questions, g_memdup2(&question, sizeof question));
-    channel_send(child_channel(keeper->child),
-                 json_pack("{si sb}", "device", device, "after_failure", after_failure), NULL, 0);
+    channel_send(child_channel(keeper->child), json_pack("{si sb}", "device", device, flag, is_set),
+                 NULL, 0);
+}
+
+void keeper_ask(Keeper *keeper, int device, bool after_failure, HealthDone done, void *data)
+{
+    ask(keeper, (Question){.health_done = done, .data = data}, device, "after_failure",
+        after_failure);
+}
+
+void keeper_read(Keeper *keeper, int device, ReadingsDone done, void *data)
+{
+    ask(keeper, (Question){true, .readings_done = done, .data = data}, device, "read", true);
 }
 
 void keeper_dismiss(Keeper *keeper)

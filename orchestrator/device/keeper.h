@@ -24,6 +24,11 @@ typedef struct {
 typedef void (*HealthDone)(const HealthReport *report, void *data);
 void keeper_ask(Keeper *keeper, int device, bool after_failure, HealthDone done, void *data);
 
+/* The device's sensors and counters, as `metrics` of a Result that passes if they could be asked
+ * for. runner/keeper.c names them; what is not known is left out. The callback is as above. */
+typedef void (*ReadingsDone)(const Result *readings, void *data);
+void keeper_read(Keeper *keeper, int device, ReadingsDone done, void *data);
+
 void keeper_dismiss(Keeper *keeper);
 void keeper_cancel(Keeper *keeper);
 void keeper_free(Keeper *keeper);

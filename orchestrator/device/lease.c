@@ -9,24 +9,48 @@
 #include <sys/stat.h>
 
 enum { TURN_MS = 2000, GATE_EXPIRY_MS = 250 };
+enum { OPEN_FLAGS = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK };
+
+#define LOCK_SUFFIX ".lease"
 
 /* Any user may lock a file that they can read. O_CREAT is a separate step because the kernel
  * refuses it on another user's file in a sticky directory. */
 static Fd open_shared(const char *directory, const char *uuid, const char *suffix)
 {
     g_autofree char *path = g_strconcat(directory, "/", uuid, suffix, NULL);
-    int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
     mode_t mask = umask(0);
     mkdir(directory, 01777);
-    Fd fd = open(path, flags | O_CREAT | O_EXCL, 0444);
+    Fd fd = open(path, OPEN_FLAGS | O_CREAT | O_EXCL, 0444);
     umask(mask);
-    return fd < 0 && g_file_test(path, G_FILE_TEST_EXISTS) ? open(path, flags) : fd;
+    return fd < 0 && g_file_test(path, G_FILE_TEST_EXISTS) ? open(path, OPEN_FLAGS) : fd;
+}
+
+char *lease_find_directory(bool is_simulated, const char *state_directory)
+{
+    if (is_simulated)
+        return state_directory ? g_build_filename(state_directory, "leases", NULL) : NULL;
+    /* Not TMPDIR, which CI systems set for each job. */
+    const char *named = g_getenv("CORDON_LEASES");
+    return g_strdup(named && *named ? named : "/tmp/cordon-leases");
+}
+
+LeaseState lease_peek(const char *directory, const char *uuid)
+{
+    if (!directory)
+        return LEASE_FREE;
+    g_autofree char *path = g_strconcat(directory, "/", uuid, LOCK_SUFFIX, NULL);
+    g_auto(Fd) fd = open(path, OPEN_FLAGS);
+    if (fd < 0)
+        return errno == ENOENT ? LEASE_FREE : LEASE_UNKNOWN;
+    return flock(fd, LOCK_SH | LOCK_NB) == 0 ? LEASE_FREE
+           : errno == EWOULDBLOCK            ? LEASE_HELD
+                                             : LEASE_UNKNOWN;
 }
 
 bool lease_open(Lease *lease, const char *directory, const char *uuid, GError **error)
 {
     *lease = (Lease){.uuid = uuid, .lock = -1, .gate = -1};
-    if (!directory || ((lease->lock = open_shared(directory, uuid, ".lease")) >= 0 &&
+    if (!directory || ((lease->lock = open_shared(directory, uuid, LOCK_SUFFIX)) >= 0 &&
                        (lease->gate = open_shared(directory, uuid, ".gate")) >= 0))
         return true;
     return error_set(error,

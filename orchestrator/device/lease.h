@@ -14,6 +14,14 @@ typedef struct {
     int64_t held_since_ms, asked_ms;
 } Lease;
 
+/* Simulated devices have theirs in the state directory; without one they are private: NULL. */
+char *lease_find_directory(bool is_simulated, const char *state_directory);
+
+typedef enum { LEASE_UNKNOWN, LEASE_FREE, LEASE_HELD } LeaseState;
+
+/* Looks without taking it, or making any file. */
+LeaseState lease_peek(const char *directory, const char *uuid);
+
 /* `directory` is NULL for a private device. */
 bool lease_open(Lease *lease, const char *directory, const char *uuid, GError **error);
 void lease_close(Lease *lease);

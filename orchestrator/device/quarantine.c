@@ -10,8 +10,10 @@ struct QuarantineList {
  * has been well for 30 days starts again. Another run's verdict on a device that is still cooling
  * off is no relapse, and changes nothing. */
 static const char ADD[] =
-    "INSERT INTO quarantine VALUES (?1, ?2, ?3, ?4, ?5, CASE WHEN ?6 THEN ?5 + 3600 END, 1, NULL)"
+    "INSERT INTO quarantine"
+    " VALUES (?1, ?2, ?3, ?4, ?5, CASE WHEN ?6 THEN ?5 + 3600 END, 1, NULL, ?7)"
     " ON CONFLICT (uuid) DO UPDATE SET reason = ?4, since = ?5, lifted = NULL,"
+    "  level = coalesce(?7, CASE WHEN ?6 AND lifted IS NULL THEN level END),"
     "  strikes = CASE WHEN ?5 - lifted > 30 * 86400 THEN 1 ELSE strikes + 1 END,"
     "  until = CASE WHEN NOT ?6 THEN NULL WHEN ?5 - lifted > 30 * 86400 THEN ?5 + 3600"
     "          ELSE ?5 + min(3600 << 2 * min(strikes, 8), 30 * 86400) END"
@@ -36,6 +38,7 @@ static void entry_clear(void *data)
     g_free(entry->platform);
     g_free(entry->model);
     g_free(entry->reason);
+    g_free(entry->level);
 }
 
 GArray *quarantine_find(QuarantineList *list, const char *uuid, GError **error)
@@ -44,7 +47,8 @@ GArray *quarantine_find(QuarantineList *list, const char *uuid, GError **error)
     g_array_set_clear_func(found, entry_clear);
     g_autoptr(sqlite3_stmt) query = database_prepare(
         &list->database,
-        "SELECT uuid, platform, model, reason, since, until, strikes FROM quarantine"
+        "SELECT uuid, platform, model, reason, since, CASE WHEN level IS NULL THEN until END,"
+        " strikes, level, until FROM quarantine"
         " WHERE lifted IS NULL AND (?1 IS NULL OR uuid = ?1) ORDER BY uuid",
         uuid);
     int status = SQLITE_ERROR;
@@ -52,7 +56,8 @@ GArray *quarantine_find(QuarantineList *list, const char *uuid, GError **error)
         Quarantine entry = {database_text(query, 0),        database_text(query, 1),
                             database_text(query, 2),        database_text(query, 3),
                             sqlite3_column_int64(query, 4), sqlite3_column_int64(query, 5),
-                            sqlite3_column_int(query, 6)};
+                            sqlite3_column_int(query, 6),   database_text(query, 7),
+                            sqlite3_column_int64(query, 8)};
         g_array_append_val(found, entry);
     }
     return status == SQLITE_DONE || database_fail(&list->database, error) ? g_steal_pointer(&found)
@@ -68,6 +73,7 @@ bool quarantine_add(QuarantineList *list, const Quarantine *entry, bool has_cool
     database_bind(statement, 4, entry->reason);
     sqlite3_bind_int64(statement, 5, entry->since_s);
     sqlite3_bind_int(statement, 6, has_cool_off);
+    database_bind(statement, 7, entry->level);
     return database_complete(&list->database, statement, error);
 }
 
@@ -94,6 +100,15 @@ char *quarantine_format_time(int64_t unix_s)
 
 char *quarantine_describe_end(const Quarantine *entry)
 {
-    g_autofree char *time = quarantine_format_time(entry->until_s);
-    return g_strconcat("until ", entry->until_s ? time : "it is cleared", NULL);
+    g_autofree char *time = quarantine_format_time(entry->retest_s);
+    return entry->level ? g_strdup_printf("until it passes `cordon health --level %s` after %s",
+                                          entry->level, time)
+                        : g_strconcat("until ", entry->until_s ? time : "it is cleared", NULL);
+}
+
+char *quarantine_describe(const Quarantine *entry)
+{
+    g_autofree char *since = quarantine_format_time(entry->since_s);
+    g_autofree char *until = quarantine_describe_end(entry);
+    return g_strdup_printf("%s (since %s, %s)", entry->reason, since, until);
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { FORMAT = 1, BUSY_TIMEOUT_MS = 10000 };
+enum { FORMAT = 2, BUSY_TIMEOUT_MS = 10000 };
 
 /* Entry N takes the database from format N to N + 1. Times are Unix seconds. */
 static const char *const MIGRATIONS[FORMAT] = {
@@ -17,6 +17,11 @@ static const char *const MIGRATIONS[FORMAT] = {
     "CREATE TABLE device_days (day INTEGER, uuid TEXT, platform TEXT NOT NULL, model TEXT NOT NULL,"
     " attempts INTEGER NOT NULL, failed INTEGER NOT NULL, excused INTEGER NOT NULL,"
     " quarantine TEXT, PRIMARY KEY (day, uuid)) WITHOUT ROWID",
+
+    "ALTER TABLE quarantine ADD COLUMN level TEXT;"
+    "CREATE TABLE rates (setting TEXT NOT NULL, uuid TEXT NOT NULL, measured INTEGER NOT NULL,"
+    " rate REAL NOT NULL);"
+    "CREATE INDEX rates_by_setting ON rates (setting, uuid)",
 };
 
 bool database_fail(const Database *database, GError **error)

@@ -13,6 +13,7 @@ static struct {
     __typeof__(cuDeviceGet) *device;
     __typeof__(cuDeviceGetName) *name;
     __typeof__(cuDeviceGetUuid) *uuid, *physical_uuid;
+    __typeof__(cuDeviceGetPCIBusId) *bus_id;
     __typeof__(cuDeviceGetAttribute) *attribute;
     __typeof__(cuDeviceTotalMem) *total_memory;
     __typeof__(cuDevicePrimaryCtxRetain) *retain_context;
@@ -32,6 +33,7 @@ static const LibrarySymbol SYMBOLS[] = {
     {"cuDeviceGetName", &cu.name},
     {"cuDeviceGetUuid", &cu.physical_uuid},
     {"cuDeviceGetUuid_v2", &cu.uuid},
+    {"cuDeviceGetPCIBusId", &cu.bus_id},
     {"cuDeviceGetAttribute", &cu.attribute},
     {"cuDeviceTotalMem_v2", &cu.total_memory},
     {"cuDevicePrimaryCtxRetain", &cu.retain_context},
@@ -39,6 +41,8 @@ static const LibrarySymbol SYMBOLS[] = {
     {"cuFuncSetAttribute", &cu.set_function_attribute},
     {"cuMemAlloc_v2", &gpu_driver.allocate},
     {"cuMemFree_v2", &gpu_driver.release},
+    {"cuMemHostAlloc", &gpu_driver.allocate_pinned},
+    {"cuMemFreeHost", &gpu_driver.release_pinned},
     {"cuMemGetInfo_v2", &gpu_driver.memory_info},
     {"cuMemcpyHtoD_v2", &gpu_driver.upload},
     {"cuMemcpyDtoH_v2", &gpu_driver.download},
@@ -167,11 +171,22 @@ static bool open_device(Result *result)
     return gpu_check_open((int)code, result);
 }
 
-static int l2_bytes(int *bytes)
+static int attribute_of_opened(int *value, CUdevice_attribute attribute)
 {
     CUdevice device = 0;
     CUresult code = cu.device(&device, 0);
-    return (int)(code ? code : cu.attribute(bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, device));
+    return (int)(code ? code : cu.attribute(value, attribute, device));
+}
+
+static int l2_bytes(int *bytes)
+{
+    return attribute_of_opened(bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+}
+
+static int describe_opened(int *units, int *is_integrated)
+{
+    int code = attribute_of_opened(units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    return code ? code : attribute_of_opened(is_integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED);
 }
 
 static int allow_shared_bytes(void *function, unsigned bytes)
@@ -206,12 +221,14 @@ static const void *probe_image(Result *result)
 GpuDriver gpu_driver = {
     .open = open_device,
     .l2_bytes = l2_bytes,
+    .describe = describe_opened,
     .allow_shared_bytes = allow_shared_bytes,
     .add_kernel_node = add_kernel_node,
     .name_error = name_error,
     .blame = BLAME,
     .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
     .probe_image = probe_image,
+    .sweep_image = cuda_sweep_image,
 };
 
 static char *format_uuid(const char *kind, const CUuuid *uuid)
@@ -229,7 +246,7 @@ static CUresult describe(int ordinal, GArray *devices, GPtrArray *physical_uuids
     CUdevice device = 0;
     CUuuid uuid = {0}, physical = {0};
     char name[256] = "";
-    int major = 0, minor = 0, mode = 0;
+    int major = 0, minor = 0, mode = 0, units = 0;
     size_t memory = 0;
     CUresult code = cu.device(&device, ordinal);
     code = code ? code : cu.uuid(&uuid, device);
@@ -239,6 +256,7 @@ static CUresult describe(int ordinal, GArray *devices, GPtrArray *physical_uuids
     code = code ? code : cu.attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     code = code ? code : cu.attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
     code = code ? code : cu.attribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device);
+    code = code ? code : cu.attribute(&units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
     if (code != CUDA_SUCCESS)
         return code;
     bool is_slice = memcmp(&uuid, &physical, sizeof uuid) != 0;
@@ -246,7 +264,10 @@ static CUresult describe(int ordinal, GArray *devices, GPtrArray *physical_uuids
                        .model = g_strdup(name),
                        .arch = g_strdup_printf("sm_%d%d", major, minor),
                        .memory_bytes = memory,
+                       .units = units,
                        .exclusive = mode != CU_COMPUTEMODE_DEFAULT};
+    if (cu.bus_id(info.bus_id, sizeof info.bus_id, device) != CUDA_SUCCESS)
+        *info.bus_id = '\0';
     g_array_append_val(devices, info);
     g_ptr_array_add(physical_uuids, format_uuid("GPU", &physical));
     return CUDA_SUCCESS;

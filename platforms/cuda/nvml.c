@@ -187,3 +187,13 @@ void cuda_health(guint index, bool after_failure, Health *health)
     report_memory(gpu, health);
     report_holders(gpu, health);
 }
+
+void *cuda_handle(guint index, Result *result)
+{
+    const Gpu *gpu = gpus ? &g_array_index(gpus, Gpu, index) : NULL;
+    if (!gpu)
+        result_copy(result, &unavailable);
+    else if (gpu->status != NVML_SUCCESS)
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR, "NVML: %s", nvml.error_string(gpu->status));
+    return gpu && gpu->status == NVML_SUCCESS ? gpu->handle : NULL;
+}

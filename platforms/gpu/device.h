@@ -21,6 +21,8 @@ typedef struct {
 typedef struct {
     int (*allocate)(uint64_t *address, size_t bytes);
     int (*release)(uint64_t address);
+    int (*allocate_pinned)(void **memory, size_t bytes, unsigned flags);
+    int (*release_pinned)(void *memory);
     int (*memory_info)(size_t *free_bytes, size_t *total_bytes);
     int (*upload)(uint64_t to, const void *from, size_t bytes);
     int (*download)(void *to, uint64_t from, size_t bytes);
@@ -47,7 +49,8 @@ typedef struct {
 
     /* The rest is the vendor module's own code. */
     bool (*open)(Result *result);
-    int (*l2_bytes)(int *bytes);                               /* of the open device */
+    int (*l2_bytes)(int *bytes); /* of the open device */
+    int (*describe)(int *units, int *is_integrated);
     int (*allow_shared_bytes)(void *function, unsigned bytes); /* NULL if there is no need */
     int (*add_kernel_node)(void **node, void *graph, void *const *after, size_t after_count,
                            GpuKernel kernel);
@@ -60,12 +63,14 @@ typedef struct {
     int out_of_memory;
     /* Holds a kernel `probe(unsigned *words)`; borrowed. NULL, with the result set, on failure. */
     const void *(*probe_image)(Result *result);
+    const void *(*sweep_image)(Result *result); /* the same for `sweep` (gauge.h) */
 } GpuDriver;
 
 /* Each vendor's module defines this, and fills in the library's calls when it opens. */
 extern GpuDriver gpu_driver;
 
 extern const DeviceOps gpu_device_ops;
+extern const Gauge gpu_gauge;
 
 /* Turns a call's error code into a result. Returns whether the call succeeded. */
 bool gpu_check(int code, const char *doing, Result *result);

@@ -17,7 +17,7 @@ enum {
     HIP_INVALID_KERNEL_FILE = 218,
 };
 
-enum { HIP_ATTRIBUTE_INTEGRATED = 16, HIP_ATTRIBUTE_L2_BYTES = 19 };
+enum { HIP_ATTRIBUTE_INTEGRATED = 16, HIP_ATTRIBUTE_L2_BYTES = 19, HIP_ATTRIBUTE_UNITS = 63 };
 
 /* What the symbol hipGetDeviceProperties fills. ROCm 6 gave its new layout a new symbol. */
 typedef struct {
@@ -51,3 +51,26 @@ typedef struct {
     uint64_t memory_bytes;
     uint64_t unread[2];
 } SmiProcess;
+
+enum {
+    SMI_JUNCTION = 1,
+    SMI_CURRENT = 0,
+    SMI_CORE_CLOCK = 0,
+    SMI_MEMORY_CLOCK = 4,
+    SMI_DRIVER = 0
+};
+
+/* The exception: ROCm 6 changed this layout and kept the call's name. */
+enum { SMI_MAX_LEVELS = 33 };
+
+typedef union {
+    struct {
+        uint32_t count, current;
+        uint64_t hertz[SMI_MAX_LEVELS];
+    } before_6;
+    struct {
+        uint8_t has_deep_sleep;
+        uint32_t count, current;
+        uint64_t hertz[SMI_MAX_LEVELS];
+    } since_6;
+} SmiClock;

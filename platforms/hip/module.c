@@ -31,12 +31,15 @@ static DeviceInfo describe(guint ordinal)
     bool is_taken = false;
     for (guint i = 0; i < ordinal; i++)
         is_taken |= g_str_equal(device_at(i)->identity, device->identity);
-    return (DeviceInfo){.uuid = g_strconcat(device->identity, is_taken ? "-" : NULL, entry, NULL),
-                        .mask_entry = entry,
-                        .model = g_strdup(*device->name ? device->name : device->arch),
-                        .arch = g_strdup(device->arch),
-                        .memory_bytes = device->memory_bytes,
-                        .integrated = device->integrated};
+    DeviceInfo info = {.uuid = g_strconcat(device->identity, is_taken ? "-" : NULL, entry, NULL),
+                       .mask_entry = entry,
+                       .model = g_strdup(*device->name ? device->name : device->arch),
+                       .arch = g_strdup(device->arch),
+                       .memory_bytes = device->memory_bytes,
+                       .units = device->units,
+                       .integrated = device->integrated};
+    g_strlcpy(info.bus_id, device->address, sizeof info.bus_id);
+    return info;
 }
 
 static bool explain_none(const char *masks, Result *result)
@@ -71,10 +74,12 @@ static void watch(void)
     hip_watch(visible);
 }
 
-static const Monitor MONITOR = {.list = list, .watch = watch, .health = hip_health};
+static const Monitor MONITOR = {
+    .list = list, .watch = watch, .health = hip_health, .read = hip_read};
 
 const Platform cordon_platform = {
     .toolchain = &gpu_toolchain,
     .device = &gpu_device_ops,
     .monitor = &MONITOR,
+    .gauge = &gpu_gauge,
 };

@@ -10,12 +10,19 @@ typedef struct {
     char uuid[32];     /* GPU- and 16 digits, or "" when it has none */
     char identity[32]; /* the same whatever the masks */
     uint64_t card;     /* PCI domain, bus and device, laid out as ROCm SMI does */
+    char address[24];  /* the same with the function, as text */
     uint64_t memory_bytes;
+    int units;
     bool integrated;
 } HipDevice;
 
 /* Appends the devices that the runtime shows; having none is no failure. */
 bool hip_list_visible(GArray *devices /* HipDevice */, Result *result);
+
+const HipDevice *hip_opened(void);
+
+/* Whether the runtime, once it has started, is from ROCm 6 or later. */
+bool hip_is_rocm_6(void);
 
 /* masks.c. Leaves masks in the environment that mean the same to every version of the runtime, and
  * returns the inherited ones as text, or NULL. Call it before the runtime starts. */
@@ -24,12 +31,28 @@ char *hip_resolve_masks(void);
 /* What selects the device with this ordinal, when it is ROCR_VISIBLE_DEVICES and the only mask. */
 char *hip_mask_entry(guint ordinal);
 
-/* probe.c */
-const void *hip_probe_image(const char *arch, Result *result);
+/* probe.c. Cordon's own kernels are compiled for the open device; `what` names one in errors. */
+GBytes *hip_compile_own(const char *source, const char *what, Result *result);
+const void *hip_probe_image(Result *result);
+
+/* gauge.c */
+const void *hip_sweep_image(Result *result);
 
 /* smi.c. Without ROCm SMI, health reports hold a note and no evidence. */
 void hip_watch(const GArray *devices /* HipDevice */);
 void hip_health(guint index, bool after_failure, Health *health);
+bool hip_read(guint index, Readings *readings, Result *result);
+
+/* readings.c. `smi_index` is ROCm SMI's own number for the device. */
+bool hip_read_sensors(uint32_t smi_index, Readings *readings, Result *result);
+
+/* Debian and ROCm 7 number it 1. */
+#define HIP_SMI_FILES                                                                              \
+    (const char *[])                                                                               \
+    {                                                                                              \
+        "librocm_smi64.so.1", "librocm_smi64.so.7", "librocm_smi64.so.6", "librocm_smi64.so.5",    \
+            "librocm_smi64.so", NULL                                                               \
+    }
 
 /* code_object.c: for GpuCompiler. */
 GBytes *hip_unwrap(GBytes *output);

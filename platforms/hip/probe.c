@@ -23,31 +23,32 @@
     "    *mine = exchange[lane ^ 1];\n"                                                            \
     "}\n"
 
-static GBytes *compile(const char *arch, Result *result)
+GBytes *hip_compile_own(const char *source, const char *what, Result *result)
 {
+    const char *arch = hip_opened()->arch;
     if (!rtc_identity() || !hip_rtc_has_target(arch)) {
         result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-                   "the probe needs a hipRTC that knows %s; install the libhiprtc of this "
+                   "%s needs a hipRTC that knows %s; install the libhiprtc of this "
                    "runtime's ROCm, or set ROCM_PATH",
-                   arch);
+                   what, arch);
         return NULL;
     }
-    g_autofree char *text = g_strdup_printf(PROBE_SOURCE, PROBE_BLOCK, PROBE_ROUNDS);
     g_autofree char *target = g_strconcat(HIP_TARGET_OPTION, arch, NULL);
     CompileRequest request = {.root = "/", .sources = (char *[]){"it", NULL}};
     Compilation compilation = {0};
-    if (!rtc_compile(text, "probe.hip", (char *[]){target, NULL}, &request, &compilation, NULL))
+    if (!rtc_compile(source, "cordon.hip", (char *[]){target, NULL}, &request, &compilation, NULL))
         result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-                   "hipRTC failed on the probe: %s; check ROCm, and that TMPDIR can be written",
+                   "hipRTC failed on %s: %s; check ROCm, and that TMPDIR can be written", what,
                    compilation.result.message);
     result_clear(&compilation.result);
     return compilation.image;
 }
 
-const void *hip_probe_image(const char *arch, Result *result)
+const void *hip_probe_image(Result *result)
 {
     static GBytes *image;
+    g_autofree char *source = g_strdup_printf(PROBE_SOURCE, PROBE_BLOCK, PROBE_ROUNDS);
     if (!image)
-        image = compile(arch, result);
+        image = hip_compile_own(source, "the probe", result);
     return image ? g_bytes_get_data(image, NULL) : NULL;
 }

@@ -9,6 +9,7 @@
 
 /* Earlier graphs take only kernels that were linked into the program. */
 enum { FIRST_VERSION_WITH_GRAPHS = 50600000 };
+enum { FIRST_VERSION_OF_ROCM_6 = 60000000 };
 
 static struct {
     int (*init)(unsigned flags);
@@ -40,6 +41,8 @@ static const LibrarySymbol SYMBOLS[] = {
     {"hipSetDevice", &hip.set_device},
     {"hipMalloc", &hip.allocate},
     {"hipFree", &gpu_driver.release},
+    {"hipHostMalloc", &gpu_driver.allocate_pinned},
+    {"hipHostFree", &gpu_driver.release_pinned},
     {"hipMemGetInfo", &gpu_driver.memory_info},
     {"hipMemcpyHtoD", &gpu_driver.upload},
     {"hipMemcpyDtoH", &gpu_driver.download},
@@ -114,12 +117,14 @@ static int describe(int ordinal, HipDevice *device)
 {
     HipProperties properties = {0};
     char digits[17] = "", address[24] = "";
-    int integrated = 0;
+    int integrated = 0, units = 0;
     int code = hip.properties(&properties, ordinal);
     code = code ? code : hip.attribute(&integrated, HIP_ATTRIBUTE_INTEGRATED, ordinal);
+    code = code ? code : hip.attribute(&units, HIP_ATTRIBUTE_UNITS, ordinal);
     code = code ? code : hip.uuid(digits, ordinal);
     code = code ? code : hip.pci_address(address, sizeof address, ordinal);
-    *device = (HipDevice){.memory_bytes = properties.memory_bytes};
+    *device = (HipDevice){.memory_bytes = properties.memory_bytes, .units = units};
+    g_strlcpy(device->address, address, sizeof device->address);
     g_strlcpy(device->name, properties.name, sizeof device->name);
     /* Code for the bare processor runs with any setting of its features. */
     g_strlcpy(device->arch, g_strdelimit(properties.target, ":", '\0'), sizeof device->arch);
@@ -193,6 +198,13 @@ static int l2_bytes(int *bytes)
     return hip.attribute(bytes, HIP_ATTRIBUTE_L2_BYTES, 0);
 }
 
+static int describe_opened(int *units, int *is_integrated)
+{
+    *units = opened.units;
+    *is_integrated = opened.integrated;
+    return 0;
+}
+
 static int add_kernel_node(void **node, void *graph, void *const *after, size_t after_count,
                            GpuKernel kernel)
 {
@@ -204,19 +216,27 @@ static int add_kernel_node(void **node, void *graph, void *const *after, size_t 
     return hip.add_kernel_node(node, graph, after, after_count, &parameters);
 }
 
-static const void *probe_image(Result *result)
+const HipDevice *hip_opened(void)
 {
-    return hip_probe_image(opened.arch, result);
+    return &opened;
+}
+
+bool hip_is_rocm_6(void)
+{
+    int version = 0;
+    return hip.version(&version) == 0 && version >= FIRST_VERSION_OF_ROCM_6;
 }
 
 GpuDriver gpu_driver = {
     .allocate = allocate,
     .open = open_device,
     .l2_bytes = l2_bytes,
+    .describe = describe_opened,
     .add_kernel_node = add_kernel_node,
     .announce = announce,
     .name_error = name_error,
     .blame = BLAME,
     .out_of_memory = HIP_OUT_OF_MEMORY,
-    .probe_image = probe_image,
+    .probe_image = hip_probe_image,
+    .sweep_image = hip_sweep_image,
 };

@@ -39,6 +39,7 @@ typedef struct {
     uint64_t card;
     uint32_t index; /* SMI's */
     bool is_found;
+    int partitions;
     /* By block. UINT64_MAX until it has answered, so that old errors never look like a rise. */
     uint64_t uncorrected[SMI_BLOCK_COUNT];
 } Gpu;
@@ -53,6 +54,11 @@ static bool is_on_card(uint32_t index, const Gpu *gpu)
     return smi.pci_id(index, &id) == 0 && (id & ~PARTITION_BITS) == gpu->card;
 }
 
+static bool read_block(const Gpu *gpu, uint64_t blocks, int block, SmiErrorCount *count)
+{
+    return blocks >> block & 1 && smi.ecc_errors(gpu->index, UINT64_C(1) << block, count) == 0;
+}
+
 static void report_ecc(Gpu *gpu, Health *health)
 {
     uint64_t blocks = 0;
@@ -60,7 +66,7 @@ static void report_ecc(Gpu *gpu, Health *health)
         return;
     for (int i = 0; i < SMI_BLOCK_COUNT; i++) {
         SmiErrorCount count = {0};
-        if (blocks >> i & 1 && smi.ecc_errors(gpu->index, UINT64_C(1) << i, &count) == 0)
+        if (read_block(gpu, blocks, i, &count))
             health_compare_ecc(health, &gpu->uncorrected[i], count.uncorrected);
     }
 }
@@ -71,6 +77,7 @@ static void watch_gpu(Gpu *gpu)
     uint32_t count = 0;
     smi.count(&count);
     for (uint32_t i = 0; i < count; i++) {
+        gpu->partitions += is_on_card(i, gpu);
         if (is_on_card(i, gpu) && (!gpu->is_found || smi.ecc_blocks(i, &(uint64_t){0}) == 0)) {
             gpu->index = i;
             gpu->is_found = true;
@@ -83,11 +90,7 @@ static void watch_gpu(Gpu *gpu)
 
 void hip_watch(const GArray *devices)
 {
-    /* Debian and ROCm 7 number it 1. */
-    static const char *const FILES[] = {"librocm_smi64.so.1", "librocm_smi64.so.7",
-                                        "librocm_smi64.so.6", "librocm_smi64.so.5",
-                                        "librocm_smi64.so",   NULL};
-    if (!toolkit_load(FILES, SYMBOLS, UNREAD, &unavailable))
+    if (!toolkit_load(HIP_SMI_FILES, SYMBOLS, UNREAD, &unavailable))
         return;
     int status = smi.init(0);
     if (status != 0) {
@@ -114,13 +117,13 @@ static bool uses_card(uint32_t pid, const Gpu *gpu)
     return false;
 }
 
-static void report_holders(const Gpu *gpu, Health *health)
+static bool report_holders(const Gpu *gpu, Health *health)
 {
     SmiProcess processes[MAX_PROCESSES] = {0};
     uint32_t count = MAX_PROCESSES;
     int status = smi.processes(processes, &count);
     if (status != 0 && status != SMI_INSUFFICIENT_SIZE)
-        return;
+        return false;
     for (uint32_t i = 0; i < MIN(count, MAX_PROCESSES); i++) {
         uint32_t pid = processes[i].pid;
         if (!uses_card(pid, gpu))
@@ -129,15 +132,53 @@ static void report_holders(const Gpu *gpu, Health *health)
         bool has_size = smi.process(pid, &processes[i]) == 0;
         health_add_holder(health, pid, has_size ? processes[i].memory_bytes : UINT64_MAX);
     }
+    return true;
+}
+
+/* NULL when it can be asked about. */
+static const char *why_unread(guint index)
+{
+    return !gpus                  ? unavailable.message
+           : gpus[index].is_found ? NULL
+                                  : "ROCm SMI does not list it; " UNREAD;
 }
 
 void hip_health(guint index, bool after_failure, Health *health)
 {
-    if (!gpus || !gpus[index].is_found) {
-        health_add(health, EVIDENCE_NONE,
-                   g_strdup(gpus ? "ROCm SMI does not list it; " UNREAD : unavailable.message));
+    if (why_unread(index)) {
+        health_add(health, EVIDENCE_NONE, g_strdup(why_unread(index)));
         return;
     }
     report_ecc(&gpus[index], health);
     report_holders(&gpus[index], health);
+}
+
+static void read_ecc(const Gpu *gpu, double *values)
+{
+    uint64_t blocks = 0, corrected = 0, uncorrected = 0;
+    if (smi.ecc_blocks(gpu->index, &blocks) != 0)
+        return;
+    values[READING_ECC] = blocks != 0;
+    for (int i = 0; i < SMI_BLOCK_COUNT; i++) {
+        SmiErrorCount count = {0};
+        if (read_block(gpu, blocks, i, &count)) {
+            values[READING_CORRECTED] = (double)(corrected += count.corrected);
+            values[READING_UNCORRECTED] = (double)(uncorrected += count.uncorrected);
+        }
+    }
+}
+
+bool hip_read(guint index, Readings *readings, Result *result)
+{
+    if (why_unread(index))
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s", why_unread(index));
+    uint32_t count = 0;
+    if (smi.count(&count) == 0)
+        readings->values[READING_HOST_DEVICES] = count;
+    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
+    /* What SMI counts is on all of a GPU's partitions together. */
+    if (gpus[index].partitions == 1 && report_holders(&gpus[index], &(Health){.holders = holders}))
+        readings->values[READING_PROCESSES] = holders->len;
+    read_ecc(&gpus[index], readings->values);
+    return hip_read_sensors(gpus[index].index, readings, result);
 }

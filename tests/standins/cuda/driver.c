@@ -1,7 +1,7 @@
 /* libcuda.so.1 for tests. It is compiled against cuda.h, so its calls have the real signatures.
  * Keys beyond standin.h's: `model`, `major`, `exclusive`, `slice_of`; and for the host `init_error`
  * and `init_hangs`. */
-#include "tests/standins/standin.h"
+#include "tests/standins/gauge.h"
 
 #include <cuda.h>
 #include <unistd.h>
@@ -13,6 +13,11 @@ static int pending_error;
 static const char *uuid_of(CUdevice device)
 {
     return visible->pdata[device];
+}
+
+const char *standin_opened(void)
+{
+    return uuid_of(0);
 }
 
 static const char *find_masked(char *const *all, const char *item)
@@ -101,12 +106,31 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     *value = 0;
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
         *value = standin_number(uuid_of(device), "major");
+    if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+        *value = STANDIN_UNITS;
     if (attribute == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)
         *value = STANDIN_L2_BYTES;
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE &&
         standin_number(uuid_of(device), "exclusive"))
         *value = CU_COMPUTEMODE_EXCLUSIVE_PROCESS;
     return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device)
+{
+    g_snprintf(text, (gulong)size, "0000:%02x:00.0", standin_number(uuid_of(device), "bus"));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostAlloc(void **memory, size_t bytes, unsigned flags)
+{
+    *memory = g_malloc(bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeHost(void *memory)
+{
+    return cuMemFree((CUdeviceptr)memory);
 }
 
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
@@ -144,13 +168,13 @@ CUresult cuMemGetInfo(size_t *free_bytes, size_t *total)
 
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes)
 {
-    memcpy((void *)to, from, bytes);
+    standin_transfer((void *)to, from, bytes);
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes)
 {
-    memcpy(to, (void *)from, bytes);
+    standin_transfer(to, (void *)from, bytes);
     return CUDA_SUCCESS;
 }
 
@@ -216,7 +240,11 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **arguments, void **extra)
 {
-    pending_error = standin_launch(uuid_of(0), (const char *)function, grid_x * block_x, arguments);
+    if (g_str_equal((const char *)function, "sweep"))
+        standin_sweep(arguments);
+    else
+        pending_error =
+            standin_launch(uuid_of(0), (const char *)function, grid_x * block_x, arguments);
     return CUDA_SUCCESS;
 }
 

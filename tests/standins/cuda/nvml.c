@@ -1,6 +1,7 @@
 /* libnvidia-ml.so.1 for tests. Keys: `old_ecc` (the counter before the run), `no_ecc`, `holder`,
  * and these once the device has had a fault: `lost`, `query_hangs`, `remap_failed`,
- * `remap_pending`. */
+ * `remap_pending`. Sensors: `celsius`, `watts`, `watt_limit` and `mhz`, which are not supported
+ * when they are not set, `throttles` and `busy`; `late_holders` come with its second context. */
 #include "tests/standins/standin.h"
 
 #include <nvml.h>
@@ -94,10 +95,80 @@ nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned *corrected,
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
                                                      nvmlProcessInfo_t *processes)
 {
-    processes[0] = (nvmlProcessInfo_t){
+    unsigned room = *count;
+    nvmlProcessInfo_t holder = {
         .pid = standin_number(device->uuid, "holder"),
         .usedGpuMemory = (unsigned long long)standin_number(device->uuid, "held_mib") << 20};
-    *count = processes[0].pid != 0;
+    *count = holder.pid != 0;
+    if (standin_count(device->uuid, "contexts") >= 2)
+        *count += standin_number(device->uuid, "late_holders");
+    for (unsigned i = 0; i < MIN(room, *count); i++)
+        processes[i] = holder;
+    return *count <= room ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char *text, unsigned size)
+{
+    g_snprintf(text, size, "580.%d", standin_number("host", "driver"));
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count)
+{
+    g_auto(GStrv) all = standin_devices();
+    *count = g_strv_length(all);
+    return NVML_SUCCESS;
+}
+
+static nvmlReturn_t sense(nvmlDevice_t device, const char *key, unsigned scale, unsigned *value)
+{
+    *value = scale * standin_number(device->uuid, key);
+    return *value ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
+                                      unsigned *celsius)
+{
+    return sense(device, "celsius", 1, celsius);
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts)
+{
+    return sense(device, "watts", 1000, milliwatts);
+}
+
+nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned *milliwatts)
+{
+    return sense(device, "watt_limit", 1000, milliwatts);
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz)
+{
+    return sense(device, "mhz", type == NVML_CLOCK_SM, mhz);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz)
+{
+    return sense(device, "mhz", 2, mhz);
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
+{
+    *utilization = (nvmlUtilization_t){.gpu = standin_number(device->uuid, "busy")};
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *mode,
+                                  nvmlEnableState_t *pending)
+{
+    *mode = *pending = NVML_FEATURE_ENABLED;
+    return standin_number(device->uuid, "no_ecc") ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
+                                                       unsigned long long *reasons)
+{
+    *reasons = (unsigned long long)standin_number(device->uuid, "throttles");
     return NVML_SUCCESS;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -22,7 +22,7 @@ foreach(target standin_hip standin_smi)
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${rocm}/lib)
 endforeach()
 
-file(MAKE_DIRECTORY ${rocm}/lib)
+cordon_standin_blas(standin_hip ${rocm}/lib libhipblaslt.so.1)
 file(CREATE_LINK ${HIP_RTC_LIBRARY} ${rocm}/lib/libhiprtc.so SYMBOLIC)
 file(GENERATE OUTPUT ${rocm}/bin/hipcc CONTENT "#!/bin/sh\nunset ROCM_PATH\nexec '${HIPCC}' \"$@\"\n"
      FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)

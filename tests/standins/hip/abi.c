@@ -20,6 +20,7 @@ SAME(HIP_ECC_NOT_CORRECTABLE, hipErrorECCNotCorrectable);
 SAME(HIP_INVALID_KERNEL_FILE, hipErrorInvalidKernelFile);
 SAME(HIP_ATTRIBUTE_INTEGRATED, hipDeviceAttributeIntegrated);
 SAME(HIP_ATTRIBUTE_L2_BYTES, hipDeviceAttributeL2CacheSize);
+SAME(HIP_ATTRIBUTE_UNITS, hipDeviceAttributeMultiprocessorCount);
 
 _Static_assert(sizeof(HipProperties) >= sizeof(Properties), "HipProperties");
 SAME_PLACE(HipProperties, name, Properties, name);
@@ -41,3 +42,17 @@ SAME_PLACE(SmiErrorCount, uncorrected, rsmi_error_count_t, uncorrectable_err);
 SAME(sizeof(SmiProcess), sizeof(rsmi_process_info_t));
 SAME_PLACE(SmiProcess, pid, rsmi_process_info_t, process_id);
 SAME_PLACE(SmiProcess, memory_bytes, rsmi_process_info_t, vram_usage);
+SAME(SMI_JUNCTION, RSMI_TEMP_TYPE_JUNCTION);
+SAME(SMI_CURRENT, RSMI_TEMP_CURRENT);
+SAME(SMI_CORE_CLOCK, RSMI_CLK_TYPE_SYS);
+SAME(SMI_MEMORY_CLOCK, RSMI_CLK_TYPE_MEM);
+SAME(SMI_DRIVER, RSMI_SW_COMP_DRIVER);
+_Static_assert(sizeof(SmiClock) >= sizeof(rsmi_frequencies_t), "SmiClock");
+#if HIP_VERSION_MAJOR >= 6
+#define LAYOUT since_6
+#else
+#define LAYOUT before_6
+#endif
+SAME_PLACE(SmiClock, LAYOUT.count, rsmi_frequencies_t, num_supported);
+SAME_PLACE(SmiClock, LAYOUT.current, rsmi_frequencies_t, current);
+SAME_PLACE(SmiClock, LAYOUT.hertz[0], rsmi_frequencies_t, frequency[0]);

@@ -11,6 +11,11 @@ const char *standin_hip_group(int ordinal)
     return visible->pdata[ordinal];
 }
 
+const char *standin_opened(void)
+{
+    return standin_hip_group(0);
+}
+
 /* An entry that matches no device, or several, selects none. */
 static char *select_one(const GPtrArray *groups, const char *entry)
 {
@@ -97,6 +102,8 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
         *value = standin_number(standin_hip_group(device), "integrated");
     else if (attribute == hipDeviceAttributeL2CacheSize)
         *value = STANDIN_L2_BYTES;
+    else if (attribute == hipDeviceAttributeMultiprocessorCount)
+        *value = STANDIN_UNITS;
     else
         return hipErrorInvalidValue;
     return hipSuccess;

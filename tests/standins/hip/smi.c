@@ -1,6 +1,8 @@
 /* librocm_smi64 for tests. It ignores the masks, and numbers the devices backwards. Keys: `old_ecc`
  * (the counter before the run), `no_ecc`, `late_ecc` (it answers only once the device has had a
- * fault), `holder`; and for the host `smi_error`. */
+ * fault), `holder`, and the sensors `celsius`, `watts`, `mhz` and `busy`; and for the host
+ * `smi_error`. */
+#include "platforms/hip/abi.h"
 #include "tests/standins/standin.h"
 
 #include <rocm_smi/rocm_smi.h>
@@ -86,5 +88,47 @@ rsmi_status_t rsmi_compute_process_info_by_pid_get(uint32_t pid, rsmi_process_in
         if (standin_number(*group, "holder") == (int)pid)
             process->vram_usage += (uint64_t)standin_number(*group, "held_mib") << 20;
     return RSMI_STATUS_SUCCESS;
+}
+
+rsmi_status_t rsmi_version_str_get(rsmi_sw_component_t component, char *text, uint32_t size)
+{
+    g_strlcpy(text, "6.8.5", size);
+    return RSMI_STATUS_SUCCESS;
+}
+
+rsmi_status_t rsmi_dev_temp_metric_get(uint32_t index, uint32_t sensor,
+                                       rsmi_temperature_metric_t metric, int64_t *millidegrees)
+{
+    *millidegrees = 1000L * standin_number(group_at(index), "celsius");
+    return *millidegrees ? RSMI_STATUS_SUCCESS : RSMI_STATUS_NOT_SUPPORTED;
+}
+
+rsmi_status_t rsmi_dev_power_ave_get(uint32_t index, uint32_t sensor, uint64_t *microwatts)
+{
+    *microwatts = 1000000UL * standin_number(group_at(index), "watts");
+    return *microwatts ? RSMI_STATUS_SUCCESS : RSMI_STATUS_NOT_SUPPORTED;
+}
+
+rsmi_status_t rsmi_dev_power_cap_get(uint32_t index, uint32_t sensor, uint64_t *microwatts)
+{
+    return RSMI_STATUS_NOT_SUPPORTED;
+}
+
+rsmi_status_t rsmi_dev_busy_percent_get(uint32_t index, uint32_t *percent)
+{
+    *percent = (uint32_t)standin_number(group_at(index), "busy");
+    return RSMI_STATUS_SUCCESS;
+}
+
+/* In the layout of the ROCm that the host's `version` claims to be. */
+rsmi_status_t rsmi_dev_gpu_clk_freq_get(uint32_t index, rsmi_clk_type_t kind,
+                                        rsmi_frequencies_t *levels)
+{
+    uint64_t hertz = 1000000UL * standin_number(group_at(index), "mhz");
+    if (standin_number("host", "version") >= 60000000)
+        *(SmiClock *)levels = (SmiClock){.since_6 = {0, 3, 1, {hertz / 2, hertz, 2 * hertz}}};
+    else
+        *(SmiClock *)levels = (SmiClock){.before_6 = {3, 1, {hertz / 2, hertz, 2 * hertz}}};
+    return hertz ? RSMI_STATUS_SUCCESS : RSMI_STATUS_NOT_SUPPORTED;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

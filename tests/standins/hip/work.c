@@ -28,6 +28,17 @@ hipError_t hipFree(void *address)
     return hipSuccess;
 }
 
+hipError_t hipHostMalloc(void **memory, size_t bytes, unsigned flags)
+{
+    *memory = g_malloc(bytes);
+    return hipSuccess;
+}
+
+hipError_t hipHostFree(void *memory)
+{
+    return hipFree(memory);
+}
+
 hipError_t hipMemGetInfo(size_t *free_bytes, size_t *total)
 {
     *total = (size_t)standin_number(standin_hip_group(0), "memory_mib") << 20;
@@ -41,7 +52,7 @@ hipError_t hipMemcpyHtoD(hipDeviceptr_t to, const void *from, size_t bytes)
 hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void *from, size_t bytes)
 #endif
 {
-    memcpy(to, from, bytes);
+    standin_transfer(to, from, bytes);
     return hipSuccess;
 }
 
@@ -129,6 +140,10 @@ static hipError_t launch(const char *symbol, dim3 grid, dim3 block, void **argum
 {
     if (block.x * block.y * block.z > 1024)
         return last_error = hipErrorInvalidConfiguration;
+    if (g_str_equal(symbol, "sweep")) {
+        standin_sweep(arguments);
+        return hipSuccess;
+    }
     int error = standin_launch(standin_hip_group(0), symbol, grid.x * block.x, arguments);
     pending_error = pending_error ? pending_error : (hipError_t)error;
     return hipSuccess;

@@ -1,0 +1,86 @@
+#include "orchestrator/health/judge.h"
+
+#include <glib.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* Healthy cards of one model differ by several percent. A link that has lost half its lanes, or a
+ * generation, gives half its rate. */
+static const double LEAST_SHARES[] = {[BAR_NONE] = 0, [BAR_DEVICE] = 0.9, [BAR_LINK] = 0.6};
+
+static int rising(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double judge_median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, rising);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+void judge_peers(const double *rates, size_t count, double *peers)
+{
+    g_autofree double *sorted = g_memdup2(rates, count * sizeof *rates);
+    qsort(sorted, count, sizeof *sorted, rising);
+    size_t middle = (count - 1) / 2; /* among the others */
+    for (size_t i = 0; i < count; i++)
+        peers[i] = count == 1 ? 0 : sorted[middle + (rates[i] <= sorted[middle])];
+}
+
+bool judge_is_under(Bar bar, double rate, double standard)
+{
+    return rate < standard * LEAST_SHARES[bar];
+}
+
+bool judge_is_paced_by_host(double flops, double rate)
+{
+    return flops < rate * 100e-6;
+}
+
+static int standards_missed(const Comparison *comparison, double rate)
+{
+    return judge_is_under(comparison->bar, rate, comparison->peers) +
+           judge_is_under(comparison->bar, rate, comparison->history);
+}
+
+/* A link that is under its peers alone may be in a narrower slot; under its history alone, the
+ * host may be busy. */
+Ruling judge_rate(const Comparison *comparison)
+{
+    int needed = comparison->bar == BAR_LINK ? 2 : 1;
+    int missed = standards_missed(comparison, comparison->first);
+    if (missed < needed)
+        return missed ? RULING_DOUBTFUL : RULING_SOUND;
+    if (!comparison->second)
+        return RULING_MEASURE_AGAIN;
+    return standards_missed(comparison, comparison->second) < needed ? RULING_PASSING_DIP
+                                                                     : RULING_SLOW;
+}
+
+/* Every window does the same work. */
+static Window mean(const Window *windows, size_t count)
+{
+    double time = 0, mhz = 0;
+    for (size_t i = 0; i < count; i++) {
+        time += 1 / windows[i].rate;
+        mhz += windows[i].mhz;
+    }
+    return (Window){(double)count / time, mhz / (double)count};
+}
+
+Plateau judge_plateau(const Window *windows, size_t count, const Steadiness *steadiness)
+{
+    int blocks = (int)(count / WINDOWS_PER_BLOCK);
+    if (count % WINDOWS_PER_BLOCK || blocks < steadiness->settling_blocks + steadiness->blocks)
+        return (Plateau){0};
+    size_t first = count - (size_t)steadiness->blocks * WINDOWS_PER_BLOCK;
+    Window all = mean(windows + first, count - first);
+    bool is_steady = true;
+    for (size_t at = first; at < count; at += WINDOWS_PER_BLOCK) {
+        Window block = mean(windows + at, WINDOWS_PER_BLOCK);
+        is_steady &= fabs(block.rate - all.rate) <= all.rate * steadiness->tolerance &&
+                     fabs(block.mhz - all.mhz) <= all.mhz * steadiness->tolerance * 2;
+    }
+    return (Plateau){is_steady || blocks >= steadiness->most_blocks, is_steady, first, all.rate};
+}

@@ -1,0 +1,37 @@
+/* The shapes of matmul that a search starts from: the user's, or those that suit the device. */
+#pragma once
+
+#include "runner/format/gauge_job.h"
+
+enum { SHAPES_MAX_SIZE = 1 << 17, SHAPES_MAX_COUNT = 100000 };
+
+/* What the user has fixed. Each is NULL when it is left to the search. */
+typedef struct {
+    GArray *m, *n, *k; /* int64_t */
+    GArray *listed;    /* Matmul, of any precision */
+} ShapeChoice;
+
+/* Adds `4096`, `1024,2048` or `1024:8192:256` (first, last, step) to a list that may be NULL. */
+bool shapes_parse_sizes(const char *text, GArray **sizes, GError **error);
+
+/* Adds a file's shapes: one to a line, as `M N K`, `M,N,K` or `MxNxK`. `#` starts a comment. */
+bool shapes_read_file(const char *path, GArray **listed, GError **error);
+
+bool shapes_check(const ShapeChoice *choice, GError **error);
+bool shapes_are_chosen(const ShapeChoice *choice);
+void shapes_clear(ShapeChoice *choice);
+
+/* What sets the size of a device's tests. */
+typedef struct {
+    int64_t edge; /* of a square matmul that is large for it; 8192 from 8 GiB on */
+    int units;
+} DeviceScale;
+
+DeviceScale shapes_scale(int64_t memory_bytes, int units);
+
+/* Matmuls, some perhaps twice. A size that the user has left out makes the tiles of the output fill
+ * whole waves of multiprocessors. */
+GArray *shapes_to_start_from(const ShapeChoice *choice, DeviceScale scale, Precision precision);
+
+/* The shapes next to one that did well, within what the user has left free. */
+GArray *shapes_around(const ShapeChoice *choice, DeviceScale scale, const Matmul *leader);

@@ -1,0 +1,74 @@
+/* The gauge's side of `cordon health`; runner/format/gauge_job.h lists the requests. Each function
+ * that takes a request leaves its answer in the bench's result. */
+#pragma once
+
+#include "golden/dtype.h"
+#include "platforms/platform.h"
+#include "runner/format/gauge_job.h"
+#include "runner/format/job.h"
+
+/* Device memory that only grows. */
+typedef struct {
+    uint64_t address;
+    size_t bytes;
+} Area;
+
+/* An input of any size: the same random elements again and again. */
+typedef struct {
+    Area area;
+    void *elements;
+    double *values;
+} Input;
+
+/* The matmul that is prepared. It has several sets of inputs and outputs, all alike, which are used
+ * in turn so that none is in the cache when its turn comes. */
+typedef struct {
+    Matmul matmul;
+    DType input_dtype, output_dtype;
+    int64_t period; /* of the inputs, in elements */
+    Input a, b;
+    Area outputs; /* the checked one, then each set's */
+    size_t a_stride, b_stride, output_stride;
+    int sets;
+} Operands;
+
+typedef struct {
+    const DeviceOps *device;
+    const Gauge *gauge;
+    GaugeFacts facts;
+    uint64_t seed;
+    uint64_t wrong; /* the address of the count that sweeps add to */
+    Operands operands;
+    int algorithm, turn;
+    double matmul_seconds;
+    int64_t worked_us; /* since it last rested */
+    Result *result;
+} Bench;
+
+/* memory.c */
+bool bench_test_memory(Bench *bench, const json_t *request);
+bool bench_copy(Bench *bench, const json_t *request);
+bool bench_transfer(Bench *bench, const json_t *request);
+
+/* Waits for the sweeps, and fails if any word was wrong. `what` is a place, such as "in memory". */
+bool bench_settle_sweeps(Bench *bench, const char *what);
+
+/* matmul.c */
+bool bench_prepare(Bench *bench, const json_t *request);
+bool bench_burst(Bench *bench, const json_t *request);
+bool bench_window(Bench *bench, const json_t *request);
+
+/* operands.c */
+bool operands_lay_out(Bench *bench, const Matmul *matmul);
+void operands_clear(Bench *bench);
+
+/* Recomputes samples of the checked output on the host. `worst` is a share of the allowed error. */
+bool operands_verify(Bench *bench, int samples, double *worst);
+
+DType operands_input_dtype(Precision precision);
+DType operands_output_dtype(Precision precision);
+
+/* simulated.c: for a platform that has no gauge. */
+extern const Gauge simulated_gauge;
+extern const DeviceOps simulated_transfers;
+void simulated_set_drill(Drill drill);
