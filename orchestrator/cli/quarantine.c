@@ -24,14 +24,14 @@ static bool write_json(const Request *request, const GArray *entries, GError **e
     g_autoptr(json_t) list = json_pack("{si s[]}", "schema", 1, "devices");
     for (guint i = 0; i < entries->len; i++) {
         const Quarantine *entry = &g_array_index(entries, Quarantine, i);
-        json_array_append_new(json_object_get(list, "devices"),
-                              json_pack("{so so so ss so sI so si}", "platform",
-                                        json_text(entry->platform), "uuid", json_text(entry->uuid),
-                                        "model", json_text(entry->model), "state", "quarantined",
-                                        "reason", json_text(entry->reason), "since",
-                                        (json_int_t)entry->since_s, "until",
-                                        entry->until_s ? json_integer(entry->until_s) : json_null(),
-                                        "strikes", entry->strikes));
+        json_array_append_new(
+            json_object_get(list, "devices"),
+            json_pack("{so so so ss so sI so so si}", "platform", json_text(entry->platform),
+                      "uuid", json_text(entry->uuid), "model", json_text(entry->model), "state",
+                      "quarantined", "reason", json_text(entry->reason), "since",
+                      (json_int_t)entry->since_s, "until",
+                      entry->until_s ? json_integer(entry->until_s) : json_null(), "level",
+                      json_text(entry->level), "strikes", entry->strikes));
     }
     g_autoptr(GString) text = json_line(list);
     return command_write(request->options->json, text, error);

@@ -80,6 +80,9 @@ void rate_record_moves(Subject *subject, const char *kind, int64_t bytes, Bar ba
 void rate_record_matmul(Subject *subject, const char *kind, Measurement *taken, Bar bar,
                         bool is_searched)
 {
+    g_autoptr(json_t) conditions = g_steal_pointer(&taken->conditions);
+    if (!taken->value)
+        return;
     const Matmul *matmul = &subject->matmul;
     g_autofree char *name = g_strdup_printf("%s %s", PRECISION_NAMES[matmul->precision], kind);
     g_autofree char *shape = matmul_shape_name(matmul);
@@ -88,7 +91,7 @@ void rate_record_matmul(Subject *subject, const char *kind, Measurement *taken, 
                         is_searched ? "at best" : shape);
     json_t *fields = json_pack("{ss ss ss}", "name", name, "kind", kind, "unit", "FLOP/s");
     json_object_update_new(fields, matmul_to_json(matmul));
-    json_object_update_new(fields, g_steal_pointer(&taken->conditions));
+    json_object_update(fields, conditions);
     if (bar != BAR_NONE && judge_is_paced_by_host(matmul_flops(matmul), taken->value)) {
         checkup_note(subject->checkup,
                      "%s is so small that the host sets its pace, so it is not judged.", shape);

@@ -204,6 +204,15 @@ def test_ctrl_c_reports_what_was_measured_and_the_leases_last_until_then(node, p
     assert node.listed() == node.sql("SELECT * FROM rates") == []
 
 
+def test_ctrl_c_during_the_search_reports_its_leader(node, project):
+    grid = ("--m", "8:64:1", "--n", "8:64:1", "--k", "40:64:1")
+    process = project.start("health", "-p", "cudasim", "-d", "0", "--level", "soak", *grid)
+    wait_for(lambda: len(requests(node.log(0))) > 2)
+    process.send_signal(signal.SIGINT)
+    run = project.finish(process)
+    assert run.code == 130 and re.search(r"cut short; \w+ led with a burst of", run.out), run
+
+
 def test_a_deadline_is_no_success(node):
     run = node.health(*SOAK, "--duration", "10m", "--deadline", "300ms", devices="0-1")
     assert (run.code, states(run)) == (3, "uu"), run
@@ -249,6 +258,7 @@ def test_what_a_load_found_is_lifted_by_that_level_alone_once_it_has_cooled_off(
     assert states(node.health(*FULL, devices="0-1", faults=["1:slow"])) == "hq"
     run = node.health(*FULL, devices="1")
     assert run.code == 1 and "until it passes `cordon health --level full`" in reason(run, 0)
+    assert project.reporting("quarantine", "list").report["devices"][0]["level"] == "full"
     node.cool_off()
     assert project.run("-d", "0-1").quarantined == ["1"]
     assert node.health(devices="1").code == 1
