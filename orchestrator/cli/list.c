@@ -51,7 +51,8 @@ static void print_table(const GPtrArray *entries)
 
 static int list_main(Options *options, GError **error)
 {
-    g_auto(Workload) workload = {0};
+    /* It lasts until the process ends: freeing it would take a tenth of the time. */
+    static Workload workload;
     if (!workload_load(&workload, &options->settings, error))
         return EXIT_USAGE;
     for (guint i = 0; i < workload.warnings->len; i++)
