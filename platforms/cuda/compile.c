@@ -52,6 +52,8 @@ static void add_flags(GStrvBuilder *arguments, bool is_offline, const CompileReq
     g_strv_builder_addv(arguments, (const char **)request->flags);
     if (is_offline)
         return;
+    /* nvcc gives every source <math.h>. */
+    g_strv_builder_add(arguments, "--pre-include=cordon/rtc/math.h");
     /* From 12.9 NVRTC starts the GPU driver to reach a cache of its own, unless told not to. */
     int major = 0, minor = 0;
     gpu_rtc.version(&major, &minor);
@@ -60,25 +62,34 @@ static void add_flags(GStrvBuilder *arguments, bool is_offline, const CompileReq
 }
 
 /* nvcc splits its own -I at commas and hands it to a shell, so directories go to the host compiler
- * in a response file. */
-static bool add_includes(GStrvBuilder *arguments, const CompileRequest *request,
+ * in a response file. It does the same to the paths of its own temporary files. */
+static bool add_includes(GStrvBuilder *arguments, char *const *directories,
                          Compilation *compilation)
 {
+    if (strpbrk(compilation->scratch, ",$`\"\\"))
+        return result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR,
+                          "nvcc cannot work in a directory whose path has any of , $ ` \" \\; name "
+                          "another with --cache");
     g_autoptr(GString) text = g_string_new(NULL);
-    for (char **directory = request->includes; *directory; directory++) {
+    for (char *const *directory = directories; *directory; directory++) {
         g_autofree char *quoted = g_shell_quote(*directory);
         g_string_append_printf(text, "-I%s\n", quoted);
     }
     g_autofree char *path = g_build_filename(compilation->scratch, "includes", NULL);
-    toolchain_add_each(arguments, "-Xcompiler=@", (char *[]){path, NULL});
+    g_autofree char *option = g_strdup_printf("-Xcompiler=\\\"@%s\\\"", path);
+    g_strv_builder_add(arguments, option);
     return toolchain_write(path, text->str, compilation);
 }
 
 static void add_rtc_directories(GStrvBuilder *directories)
 {
     const char *toolkit = toolkit_find()->directory;
-    if (toolkit)
-        toolchain_add_each(directories, toolkit, (char *[]){"/include", "/include/cccl", NULL});
+    if (!toolkit)
+        return;
+    /* NVIDIA's installers link `include` to the target's directory; conda's packages do not. */
+    g_autofree char *target = g_strconcat(toolkit, "/targets/x86_64-linux", NULL);
+    toolchain_add_each(directories, g_file_test(target, G_FILE_TEST_IS_DIR) ? target : toolkit,
+                       (char *[]){"/include", "/include/cccl", NULL});
 }
 
 static const char *add_link(GStrvBuilder *arguments, const CompileRequest *request)

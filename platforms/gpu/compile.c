@@ -38,6 +38,15 @@ bool gpu_has_flag(const CompileRequest *request, const char *name)
     return false;
 }
 
+/* The task's include directories, then ours. */
+static GStrv search_path(const CompileRequest *request)
+{
+    g_autoptr(GStrvBuilder) directories = g_strv_builder_new();
+    g_strv_builder_addv(directories, (const char **)request->includes);
+    toolchain_add_each(directories, files_prefix(), (char *[]){FILES_HEADERS, NULL});
+    return g_strv_builder_end(directories);
+}
+
 static GStrvBuilder *start_arguments(bool is_offline, const CompileRequest *request)
 {
     GStrvBuilder *arguments = g_strv_builder_new();
@@ -45,10 +54,9 @@ static GStrvBuilder *start_arguments(bool is_offline, const CompileRequest *requ
         g_strv_builder_add(arguments, toolkit_find()->compiler);
     if (!gpu_has_flag(request, "std"))
         g_strv_builder_add(arguments, "-std=c++17");
+    g_auto(GStrv) directories = search_path(request);
     if (!is_offline || !gpu_compiler.add_includes)
-        toolchain_add_each(arguments, "-I", request->includes);
-    g_autofree char *ours = g_strconcat("-I", files_prefix(), FILES_HEADERS, NULL);
-    g_strv_builder_add(arguments, ours);
+        toolchain_add_each(arguments, "-I", directories);
     gpu_compiler.add_flags(arguments, is_offline, request);
     return arguments;
 }
@@ -95,7 +103,8 @@ static bool compile_unit(const char *text, int unit, const CompileRequest *reque
 {
     CompileStep step = request->is_call || request->sources[1] ? STEP_OBJECT : STEP_IMAGE;
     g_autoptr(GStrvBuilder) arguments = start_arguments(true, request);
-    if (gpu_compiler.add_includes && !gpu_compiler.add_includes(arguments, request, compilation))
+    g_auto(GStrv) includes = search_path(request);
+    if (gpu_compiler.add_includes && !gpu_compiler.add_includes(arguments, includes, compilation))
         return false;
     const char *extension = gpu_compiler.add_step(arguments, step, request, compilation);
     g_autofree char *source = scratch_file(compilation, unit, gpu_compiler.extension);

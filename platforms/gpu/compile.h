@@ -22,8 +22,8 @@ typedef struct {
     char *(*identify)(bool has_offline);
     /* The target, and those of the task's flags that apply. */
     void (*add_flags)(GStrvBuilder *arguments, bool is_offline, const CompileRequest *request);
-    /* Tells the offline compiler of the task's directories. NULL if -I is safe. */
-    bool (*add_includes)(GStrvBuilder *arguments, const CompileRequest *request,
+    /* Tells the offline compiler where to look for headers. NULL if -I is safe. */
+    bool (*add_includes)(GStrvBuilder *arguments, char *const *directories,
                          Compilation *compilation);
     /* Adds where else the run-time compiler is to look for headers. */
     void (*add_rtc_directories)(GStrvBuilder *directories);
