@@ -48,17 +48,25 @@ typedef struct {
     size_t snapshot_count;
     double us;
     double unjoined_us; /* of that, after the default stream had finished */
+    double waited_us;   /* of that, which a simulator spent off the CPU */
 } Lap;
 
 typedef struct {
     WorkKind kind;
     int image_fd;
     const KernelLaunch *launches;
-    size_t count;      /* on a GPU it may be 0, to wait or to time nothing */
-    uint64_t seed;     /* for a simulator, which chooses the order of what a device would overlap */
-    bool stays_loaded; /* the image keeps its variables for the next work with this descriptor */
-    Lap *lap;          /* or NULL */
+    size_t count;  /* on a GPU it may be 0, to wait or to time nothing */
+    uint64_t seed; /* for a simulator, which chooses the order of what a device would overlap */
+    /* Unless it is 0, the image stays loaded, and keeps its variables for the next work that has
+     * the same descriptor and this number. */
+    guint instance;
+    Lap *lap; /* or NULL */
 } Work;
+
+static inline void *work_key(const Work *work)
+{
+    return GSIZE_TO_POINTER((gsize)work->instance << 32 | (guint)work->image_fd);
+}
 
 /* The one device that the process can see. A function that returns false has set the result, whose
  * outcome says who is to blame. */

@@ -193,7 +193,7 @@ void prepare_golden(const Request *request, GoldenDone done, void *data)
                                  .root = (char *)config->root,
                                  .sources = (char *[]){kernels->golden, NULL},
                                  .includes = kernels->includes};
-        pool_compile(request->builder->pool, &golden, on_compiled, build);
+        pool_compile(request->builder->pool, &golden, POOL_COMPILE_TIMEOUT_MS, on_compiled, build);
     } else if (kernels->golden_kind == GOLDEN_PYTHON && !config->compile_only) {
         start_python(build);
     } else {

@@ -111,6 +111,8 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
             places[count++] = launch->where;
         }
     }
+    bool is_candidate = variant->part == PART_OWN && request->entry->exam.is_candidate;
+    g_auto(GStrv) includes = kernels_search_path(request->entry->task->kernels, is_candidate);
     CompileRequest compile = {.toolchain = (char *)request->entry->platform->name,
                               .root = (char *)request->builder->config.root,
                               .compiler = (char *)kernels->compiler,
@@ -118,7 +120,7 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
                               .sources = variant->part == PART_REFERENCE
                                              ? (char *[]){kernels->golden, NULL}
                                              : kernels->sources,
-                              .includes = request->entry->task->kernels->includes,
+                              .includes = includes,
                               .defines = plan->defines,
                               .flags = kernels->flags,
                               .kernels = names,
@@ -128,7 +130,11 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
                               .has_checks = request->entry->platform->is_simulated &&
                                             request->builder->config.sim_checks};
     variant->build->pending++;
-    pool_compile(request->builder->pool, &compile, on_kernels, variant);
+    /* A timeout that suits a kernel may be far too short for its compile. */
+    enum { LEAST_CANDIDATE_MS = 120 * 1000 };
+    int64_t timeout_ms = is_candidate ? MAX(request->builder->config.timeout_ms, LEAST_CANDIDATE_MS)
+                                      : POOL_COMPILE_TIMEOUT_MS;
+    pool_compile(request->builder->pool, &compile, timeout_ms, on_kernels, variant);
 }
 
 static void compile_for_arch(KernelBuild *build, const char *arch, Part part)

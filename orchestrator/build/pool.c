@@ -5,12 +5,11 @@
 
 #include <errno.h>
 
-enum { COMPILE_TIMEOUT_MS = 60 * 60 * 1000 };
-
 typedef struct {
     Pool *pool;
     void (*start)(void *data); /* NULL for a compile */
     json_t *request;
+    int64_t timeout_ms;
     CompileDone done;
     void *data;
     bool is_alone; /* its compiler was killed once, so it now gets all the memory */
@@ -144,6 +143,8 @@ static void on_answer(const json_t *answer, void *data)
     g_autoptr(Image) image =
         description ? image_from_json(description, channel_take_fd(child_channel(worker->child)))
                     : NULL;
+    if (image)
+        image->key = g_strdup(json_get_text(answer, "key"));
     if (json_get_bool(answer, "compiled"))
         pool_cache_has_grown(worker->pool, image ? (int64_t)image->bytes : 1);
     child_set_timeout(worker->child, 0);
@@ -160,7 +161,7 @@ static void on_worker_end(const Ending *ending, StopReason reason, void *data)
         return;
     g_auto(Result) result = {0};
     g_autofree char *how = text_wait_status(ending->wait_status);
-    if (!child_explain_end(ending, reason, COMPILE_TIMEOUT_MS, &result))
+    if (!child_explain_end(ending, reason, worker->job->timeout_ms, &result))
         result_set(&result, OUTCOME_BUILD_ERROR, "the compiler %s; try `compiler: nvcc`", how);
     if (result.outcome == OUTCOME_TIMEOUT)
         result_set(&result, OUTCOME_BUILD_ERROR, "the compiler %s", result.message);
@@ -179,7 +180,7 @@ static void start_compile(Pool *pool, PoolJob *job)
         worker->child = child_start(pool->children, &(Spawn){.argv = argv}, &EVENTS, worker);
     }
     worker->job = job;
-    child_set_timeout(worker->child, COMPILE_TIMEOUT_MS);
+    child_set_timeout(worker->child, job->timeout_ms);
     channel_send(child_channel(worker->child), json_incref(job->request), NULL, 0);
 }
 
@@ -200,10 +201,14 @@ static void dispatch(Pool *pool)
     }
 }
 
-void pool_compile(Pool *pool, const CompileRequest *request, CompileDone done, void *data)
+void pool_compile(Pool *pool, const CompileRequest *request, int64_t timeout_ms, CompileDone done,
+                  void *data)
 {
-    PoolJob job = {
-        .pool = pool, .request = compile_request_to_json(request), .done = done, .data = data};
+    PoolJob job = {.pool = pool,
+                   .request = compile_request_to_json(request),
+                   .timeout_ms = timeout_ms,
+                   .done = done,
+                   .data = data};
     g_queue_push_tail(&pool->compiles, g_memdup2(&job, sizeof job));
     dispatch(pool);
 }

@@ -25,9 +25,12 @@ int64_t pool_cache_share(const Pool *pool);
 /* Says that a job may have added so much, which the cache is trimmed for. */
 void pool_cache_has_grown(Pool *pool, int64_t bytes);
 
+enum { POOL_COMPILE_TIMEOUT_MS = 60 * 60 * 1000 };
+
 /* Both arguments are borrowed; `image` is NULL unless the result is a pass. */
 typedef void (*CompileDone)(Image *image, const Result *result, void *data);
-void pool_compile(Pool *pool, const CompileRequest *request, CompileDone done, void *data);
+void pool_compile(Pool *pool, const CompileRequest *request, int64_t timeout_ms, CompileDone done,
+                  void *data);
 
 /* Calls `start` when a slot is free, ahead of compiles: such jobs finish tasks that are under way.
  * The job gives the slot back with pool_release. */

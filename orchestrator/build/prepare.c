@@ -31,6 +31,17 @@ void preparation_free(Preparation *preparation)
     g_free(preparation);
 }
 
+char *preparation_keys(const Preparation *preparation)
+{
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    for (guint i = 0; i < preparation->images->len; i++) {
+        const GPtrArray *images = preparation->images->pdata[i];
+        for (guint k = 0; k < images->len; k++)
+            g_checksum_update(sum, (const guchar *)((const Image *)images->pdata[k])->key, -1);
+    }
+    return g_strdup(g_checksum_get_string(sum));
+}
+
 void request_finish(Request *request)
 {
     request->done(request->preparation, request->data);

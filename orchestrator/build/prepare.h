@@ -35,6 +35,9 @@ typedef struct {
 void preparation_free(Preparation *preparation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Preparation, preparation_free)
 
+/* Of one that has passed: text that changes when the sources of its images do. */
+char *preparation_keys(const Preparation *preparation);
+
 /* Whether it has the one sheet of all its task's candidates. */
 bool entry_shares_sheet(const Entry *entry);
 

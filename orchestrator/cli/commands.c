@@ -97,7 +97,7 @@ void workload_clear(Workload *workload)
     g_clear_pointer(&workload->entries, g_ptr_array_unref);
     g_clear_pointer(&workload->tasks, g_ptr_array_unref);
     g_clear_pointer(&workload->warnings, g_ptr_array_unref);
-    g_clear_pointer(&workload->earlier_times, g_hash_table_unref);
+    g_clear_pointer(&workload->earlier_times, json_decref);
     g_clear_pointer(&workload->split, json_decref);
     g_clear_pointer(&workload->project, project_free);
 }

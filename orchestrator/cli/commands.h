@@ -34,7 +34,7 @@ typedef struct {
     Project *project;
     GPtrArray *tasks, *entries, *warnings;
     json_t *split;         /* project/shard.h; NULL without --shard */
-    Times *earlier_times;  /* NULL without --baseline */
+    json_t *earlier_times; /* NULL without --baseline */
     Feed *feed;            /* borrowed, or NULL */
     HeadStart *head_start; /* the same */
 } Workload;

@@ -288,7 +288,7 @@ const Option OPTIONS[] = {
     {"mode", 0, "MODE", OPTIONS_EVAL, set_mode, offsetof(Options, eval.mode),
      .help = "test, benchmark, leaderboard or profile (default: test)"},
     {"trials", 0, "N", OPTIONS_EVAL, set_count, offsetof(Options, eval.trials),
-     .help = "Sets of inputs for each case (default: 5, or 1 to benchmark or profile)", 1, 1000},
+     .help = "Sets of inputs for each case (default: 5; 2 to benchmark, 1 to profile)", 1, 1000},
     {"runs", 0, "N", OPTIONS_EVAL, set_count, offsetof(Options, eval.runs),
      .help = "Time each case so often (default: until the error is small)", 1, 100000},
     {"budget", 0, "TIME", OPTIONS_EVAL, set_duration, offsetof(Options, eval.budget_ms),

@@ -13,7 +13,7 @@ const char *const EVAL_MODE_NAMES[] = {[MODE_TEST] = "test",
                                        [MODE_PROFILE] = "profile",
                                        NULL};
 
-enum { USUAL_TRIALS = 5, UNSEEN_SETS = 3 };
+enum { UNSEEN_SETS = 3 };
 
 typedef struct {
     Task *task;
@@ -206,7 +206,11 @@ static bool choose_exam(Evaluation *evaluation, Settings *settings, GError **err
 {
     const EvalSettings *asked = &evaluation->asked;
     const KernelTask *kernels = evaluation->task->kernels;
-    bool is_thorough = asked->mode == MODE_TEST || asked->mode == MODE_LEADERBOARD;
+    static const int TRIALS[] = {
+        [MODE_TEST] = 5, [MODE_BENCHMARK] = 2, [MODE_LEADERBOARD] = 5, [MODE_PROFILE] = 1};
+    bool is_timed = asked->mode == MODE_BENCHMARK || asked->mode == MODE_LEADERBOARD;
+    if (!is_timed && (asked->runs || asked->budget_ms))
+        return error_set(error, "--runs and --budget are for timing; add --mode benchmark");
     /* Files hold the answers to one set of inputs. */
     bool is_fixed = kernels && kernels->golden_kind == GOLDEN_FILES;
     if (is_fixed && asked->mode == MODE_LEADERBOARD)
@@ -218,10 +222,9 @@ static bool choose_exam(Evaluation *evaluation, Settings *settings, GError **err
         (Exam){.is_private = !is_fixed && (!settings->has_seed || asked->mode == MODE_LEADERBOARD),
                .trials = is_fixed        ? 1
                          : asked->trials ? asked->trials
-                         : is_thorough   ? USUAL_TRIALS
-                                         : 1,
+                                         : TRIALS[asked->mode],
                .unseen = asked->mode == MODE_LEADERBOARD ? UNSEEN_SETS : 0,
-               .is_timed = asked->mode == MODE_BENCHMARK || asked->mode == MODE_LEADERBOARD,
+               .is_timed = is_timed,
                .is_profiled = asked->mode == MODE_PROFILE,
                .runs = asked->runs,
                .budget_ms = asked->budget_ms};

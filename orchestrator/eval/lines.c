@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <glib-unix.h>
 
-enum { SIGNIFICANT_DIGITS = 15 };
-
 struct Lines {
     LineEvents events;
     GString *line, *unwritten;
@@ -65,7 +63,7 @@ Lines *lines_new(const LineEvents *events)
 
 void lines_write(Lines *lines, const json_t *value)
 {
-    json_append(lines->unwritten, value, JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
+    json_append(lines->unwritten, value, 0);
     g_string_append_c(lines->unwritten, '\n');
     if (!lines->writing)
         lines->writing = g_unix_fd_add(STDOUT_FILENO, G_IO_OUT, on_writable, lines);

@@ -19,7 +19,8 @@ static void source_clear(void *data)
 static void blank_comments(char *code)
 {
     g_autoptr(GRegex) token = g_regex_new(
-        "R\"(\\w*)\\(.*?\\)\\1\"|\"(?:[^\"\\\\\\n]++|\\\\.)*+\"|'(?:[^'\\\\\\n]|\\\\.)'|"
+        "R\"([^ "
+        "()\\\\]{0,16})\\(.*?\\)\\1\"|\"(?:[^\"\\\\\\n]++|\\\\.)*+\"|'(?:[^'\\\\\\n]|\\\\.)'|"
         "(//(?:[^\\n\\\\]++|\\\\\\r?.)*+|/\\*.*?\\*/)",
         G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
@@ -77,7 +78,8 @@ char *rules_check(const char *root, const KernelTask *candidate)
     if (!candidate->required[0] && !candidate->forbidden[0])
         return NULL;
     g_auto(GStrv) paths = from_root(root, candidate->sources);
-    g_auto(GStrv) includes = from_root(root, candidate->includes);
+    g_auto(GStrv) search_path = kernels_search_path(candidate, true);
+    g_auto(GStrv) includes = from_root(root, search_path);
     bool is_plain = true;
     g_autoptr(GTree) reached = sources_reach(paths, includes, &is_plain);
     if (!is_plain && candidate->forbidden[0])
@@ -87,6 +89,10 @@ char *rules_check(const char *root, const KernelTask *candidate)
     g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(Source));
     g_array_set_clear_func(sources, source_clear);
     g_tree_foreach(reached, add_source, sources);
+    for (guint i = 0; i < candidate->plans->len; i++) {
+        GStrv defines = ((const Plan *)candidate->plans->pdata[i])->defines;
+        g_array_append_vals(sources, &(Source){g_strdup("defines"), g_strjoinv("\n", defines)}, 1);
+    }
     for (char **pattern = candidate->forbidden; *pattern; pattern++) {
         g_autofree char *place = find(root, sources, *pattern);
         if (place)

@@ -73,6 +73,7 @@ void record_free(Record *record)
     json_decref(record->dependencies);
     json_decref(record->shard);
     json_decref(record->evaluation);
+    json_decref(record->earlier_times);
     g_free(record);
 }
 
@@ -281,6 +282,13 @@ static bool apply_shard(Record *record, const json_t *event)
     return is_time(json_get_int(event, "unix_ms")) && is_time(json_get_int(event, "ms"));
 }
 
+static bool apply_baseline(Record *record, const json_t *event)
+{
+    json_decref(record->earlier_times);
+    record->earlier_times = json_incref(json_object_get(event, "times"));
+    return true;
+}
+
 static bool apply_eval(Record *record, const json_t *event)
 {
     json_decref(record->evaluation);
@@ -333,6 +341,7 @@ bool record_apply(Record *record, const json_t *event)
         {"blame", apply_blame},
         {"shard", apply_shard},
         {"eval", apply_eval},
+        {"baseline", apply_baseline},
     };
     record->seconds = MAX(record->seconds, (double)json_get_int(event, "ms") / 1000);
     for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++)

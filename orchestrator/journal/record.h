@@ -68,10 +68,11 @@ typedef struct {
     guint planned; /* tasks */
     double seconds;
     GPtrArray *tasks, *attempts, *devices, *spans;
-    GPtrArray *notes;     /* each said once */
-    json_t *dependencies; /* {url, ref, current, pin, working_copy, offline}, by name */
-    json_t *shard;        /* the `shard` event of a run that is one share of many, or NULL */
-    json_t *evaluation;   /* the `eval` event of a run whose tasks are candidates, or NULL */
+    GPtrArray *notes;      /* each said once */
+    json_t *dependencies;  /* {url, ref, current, pin, working_copy, offline}, by name */
+    json_t *shard;         /* the `shard` event of a run that is one share of many, or NULL */
+    json_t *evaluation;    /* the `eval` event of a run whose tasks are candidates, or NULL */
+    json_t *earlier_times; /* that --baseline held it to, or NULL */
     guint counts[VERDICT_COUNT];
 } Record;
 

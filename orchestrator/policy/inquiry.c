@@ -59,9 +59,8 @@ static void hear_peer(const Suspect *suspect, int id, Testimony *testimony)
     *(failed ? &testimony->failed_on_peers : &testimony->passed_on_peers) += 1;
     testimony->is_vouched |= failed && attempt->width == 1 &&
                              device_at(suspect->policy, attempt->devices[0])->last_pass > id;
-    testimony->is_one_shot |=
-        failed && attempt->is_cross_check &&
-        !failure_is_telling(task_at(suspect->policy, attempt->task), attempt->outcome);
+    testimony->is_one_shot |= failed && attempt->is_cross_check &&
+                              !failure_is_telling(task_at(suspect->policy, attempt->task), attempt);
 }
 
 static Testimony hear(const Suspect *suspect, int task, int onset_attempt)
@@ -91,8 +90,7 @@ static Testimony hear(const Suspect *suspect, int task, int onset_attempt)
         testimony.failed_last = failed;
         testimony.lacks_witness |= failed;
         testimony.gave_wrong_answer |= failed && outcome_is_wrong_answer(attempt->outcome);
-        testimony.may_be_host |=
-            failed && !failure_is_telling(task_at(policy, task), attempt->outcome);
+        testimony.may_be_host |= failed && !failure_is_telling(task_at(policy, task), attempt);
     }
     return testimony;
 }

@@ -66,7 +66,7 @@ static Tally count_attempts(const Policy *policy, const PolicyTask *task)
         const Attempt *attempt = policy_attempt(policy, id);
         Outcome outcome = attempt->outcome;
         if (attempt->is_cross_check) {
-            if (attempt->confirmed && attempt_stands(attempt) && failure_is_telling(task, outcome))
+            if (attempt->confirmed && attempt_stands(attempt) && failure_is_telling(task, attempt))
                 count_failure(policy, task, id, &tally);
         } else if (attempt_stands(attempt)) {
             count_failure(policy, task, id, &tally);

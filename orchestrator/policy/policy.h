@@ -40,6 +40,7 @@ typedef struct {
     bool is_shared;      /* others may run on its device, so a failure is not charged */
     Outcome outcome;     /* OUTCOME_NONE while it runs */
     bool was_repeated;   /* it gave a wrong answer twice on its device */
+    bool is_hearsay;     /* its code may fail at will, so alone it says nothing of a device */
     bool excused;        /* a failure that is not charged to the task */
     int checks_due;      /* of its devices, before a failure is charged */
     bool confirmed;      /* a cross-check's failure whose device has been cleared */
@@ -132,8 +133,8 @@ void policy_checked(Policy *policy, int device, CheckResult result, int64_t now_
 /* Only the device at this position can have caused the failure that is about to be reported. */
 void policy_narrow(Policy *policy, int attempt, int position);
 
-/* The failure that is about to be reported has come twice. */
-void policy_note_repeat(Policy *policy, int attempt);
+/* Sets these two for the failure that is about to be reported. */
+void policy_qualify(Policy *policy, int attempt, bool was_repeated, bool is_hearsay);
 
 /* OUTCOME_BUSY for an attempt whose device would not open: the check that follows says why. */
 void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_ms);

@@ -184,9 +184,10 @@ void policy_narrow(Policy *policy, int attempt, int position)
     narrowed->width = 1;
 }
 
-void policy_note_repeat(Policy *policy, int attempt)
+void policy_qualify(Policy *policy, int attempt, bool was_repeated, bool is_hearsay)
 {
-    attempt_at(policy, attempt)->was_repeated = true;
+    attempt_at(policy, attempt)->was_repeated = was_repeated;
+    attempt_at(policy, attempt)->is_hearsay = is_hearsay;
 }
 
 void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_ms)

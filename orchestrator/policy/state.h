@@ -120,9 +120,10 @@ static inline bool device_is_usable(const PolicyDevice *device)
 }
 
 /* A failure that neither the host nor an earlier run of the task could explain. */
-static inline bool failure_is_telling(const PolicyTask *task, Outcome outcome)
+static inline bool failure_is_telling(const PolicyTask *task, const Attempt *attempt)
 {
-    return outcome_is_wrong_answer(outcome) && !task->facts.has_side_effects;
+    return outcome_is_wrong_answer(attempt->outcome) && !attempt->is_hearsay &&
+           !task->facts.has_side_effects;
 }
 
 /* It failed on devices that then passed their checks. */

@@ -1,5 +1,6 @@
 #include "orchestrator/process/runner.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #include <sys/wait.h>
@@ -10,11 +11,24 @@ struct Runner {
     void (*gather)(const json_t *part, void *data);
     void *data;
     int64_t timeout_ms;
+    int64_t left_ms, turn_began_ms; /* of that time, as it was when it last changed turns */
     bool opened, in_baseline;
     int wait_status; /* of a process that died under it, or 0 */
     char *case_name;
     Result record;
 };
+
+/* The baseline's time is not taken from a candidate's. */
+static void change_turn(Runner *runner, bool to_baseline)
+{
+    int64_t now_ms = clock_now_ms();
+    runner->left_ms -= runner->in_baseline ? 0 : now_ms - runner->turn_began_ms;
+    runner->turn_began_ms = now_ms;
+    runner->in_baseline = to_baseline;
+    if (runner->timeout_ms)
+        child_set_timeout(runner->child,
+                          to_baseline ? runner->timeout_ms : MAX(runner->left_ms, 1));
+}
 
 static void on_message(const json_t *message, void *data)
 {
@@ -26,7 +40,7 @@ static void on_message(const json_t *message, void *data)
         runner->case_name = g_strdup(json_get_text(message, "case"));
     }
     if (json_object_get(message, "baseline"))
-        runner->in_baseline = json_get_bool(message, "baseline");
+        change_turn(runner, json_get_bool(message, "baseline"));
     if (json_object_get(message, "gather") && runner->gather)
         runner->gather(json_object_get(message, "gather"), runner->data);
     if (json_get_bool(message, "stays")) {
@@ -97,7 +111,8 @@ void runner_assign(Runner *runner, const Job *job, int64_t timeout_ms, const cha
                    RunnerDone done, void *data)
 {
     runner_park(runner, done, data);
-    runner->timeout_ms = timeout_ms;
+    runner->timeout_ms = runner->left_ms = timeout_ms;
+    runner->turn_began_ms = clock_now_ms();
     if (log)
         child_set_log(runner->child, log);
     child_set_timeout(runner->child, timeout_ms);

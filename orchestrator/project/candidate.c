@@ -1,4 +1,5 @@
 /* Reads a candidate for a task's kernels. */
+#include "base/files.h"
 #include "base/text.h"
 #include "orchestrator/project/cases.h"
 #include "orchestrator/project/fields.h"
@@ -37,46 +38,87 @@ static void check_keys(Document *document, const Task *base)
     }
 }
 
+typedef struct {
+    Document *document;
+    const char *root, *path; /* both absolute */
+    const Task *base;
+} Reader;
+
+/* Where the candidate would have its own copy of a path of the task's; NULL if it has none. */
+static char *find_copy(const Reader *reader, const char *original)
+{
+    g_autofree char *absolute = g_canonicalize_filename(original, reader->root);
+    const char *below = files_below(reader->base->directory, absolute);
+    g_autofree char *copy = below ? g_canonicalize_filename(below, reader->path) : NULL;
+    return copy && g_file_test(copy, G_FILE_TEST_EXISTS) ? g_steal_pointer(&copy) : NULL;
+}
+
+static void add_source(const Reader *reader, const char *path, GPtrArray *sources)
+{
+    g_ptr_array_add(sources, paths_read_one(reader->document, reader->root, reader->path, NULL,
+                                            path, G_FILE_TEST_IS_REGULAR));
+}
+
 static int by_name(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* A directory that does not list its kernels has them as its only sources. */
-static GStrv find_sources(Document *document, const char *root, const char *directory,
-                          const Task *base)
+/* Returns whether the directory holds anything besides a manifest. */
+static bool add_top_sources(const Reader *reader, GPtrArray *sources)
 {
-    g_autoptr(GStrvBuilder) found = g_strv_builder_new();
-    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
-    g_autofree char *golden = g_path_get_basename(base->kernels->golden);
+    g_autofree char *golden = find_copy(reader, reader->base->kernels->golden);
+    g_autoptr(GDir) listing = g_dir_open(reader->path, 0, NULL);
+    bool has_files = false;
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *path =
-            platform_vendors_of(name) && name[0] != '.' && !g_str_equal(name, golden)
-                ? paths_read_one(document, root, directory, NULL, name, G_FILE_TEST_IS_REGULAR)
-                : NULL;
-        if (path)
-            g_strv_builder_add(found, path);
+        g_autofree char *path = g_build_filename(reader->path, name, NULL);
+        if (name[0] == '.' || g_str_has_prefix(name, "task.y"))
+            continue;
+        has_files = true;
+        if (platform_vendors_of(name) && g_strcmp0(path, golden) != 0)
+            add_source(reader, path, sources);
     }
-    GStrv sources = g_strv_builder_end(found);
-    qsort(sources, g_strv_length(sources), sizeof *sources, by_name);
-    if (sources[0])
-        return sources;
-    if (!document->root)
-        document_fail(document, NULL,
-                      "the directory has no .cu or .hip file and no task.yaml; add one");
-    g_free(sources);
-    return g_strdupv(base->kernels->sources);
+    g_ptr_array_sort(sources, by_name);
+    return has_files;
 }
 
-/* A candidate finds the headers that lie beside the sources that it replaces. */
-static GStrv list_includes(const KernelTask *base)
+/* Of a directory that does not list them. The task's own serve only one that has no files, or a
+ * candidate could pass without any of its code being run. */
+static GStrv find_sources(const Reader *reader)
 {
+    char *const *originals = reader->base->kernels->sources;
+    GPtrArray *sources = g_ptr_array_new();
+    bool has_files = add_top_sources(reader, sources), has_none = !sources->len;
+    for (char *const *original = originals; has_none && *original; original++) {
+        g_autofree char *copy = find_copy(reader, *original);
+        if (copy)
+            add_source(reader, copy, sources);
+        else if (!has_files && reader->document->root)
+            g_ptr_array_add(sources, g_strdup(*original));
+    }
+    if (!sources->len)
+        document_fail(reader->document, NULL,
+                      "the directory has no .cu or .hip file at its top; list its `kernels` in a "
+                      "task.yaml");
+    g_ptr_array_add(sources, NULL);
+    return (GStrv)g_ptr_array_free(sources, FALSE);
+}
+
+/* Its own copies of the task's `include`, then the directories of the sources that it replaces. */
+static GStrv list_includes(const Reader *reader)
+{
+    const KernelTask *base = reader->base->kernels;
     g_autoptr(GStrvBuilder) includes = g_strv_builder_new();
+    for (char **include = base->includes; *include; include++) {
+        g_autofree char *copy = find_copy(reader, *include);
+        g_autofree char *shown = copy ? paths_from_root(reader->root, copy) : NULL;
+        if (shown && g_file_test(copy, G_FILE_TEST_IS_DIR))
+            g_strv_builder_add(includes, shown);
+    }
     for (char **source = base->sources; *source; source++) {
         g_autofree char *directory = g_path_get_dirname(*source);
         g_strv_builder_add(includes, directory);
     }
-    g_strv_builder_addv(includes, (const char **)base->includes);
     return g_strv_builder_end(includes);
 }
 
@@ -98,11 +140,12 @@ Task *task_load_candidate(const char *root, const Task *base, const char *name, 
     g_autoptr(Document) document = load_manifest(root, absolute);
     const Node *listed = field(document->root, "kernels"), *link = field(document->root, "link");
     check_keys(document, base);
+    Reader reader = {document, root, absolute, base};
     KernelTask *kernels = g_memdup2(base->kernels, sizeof *kernels);
     if (listed) {
         kernels->sources = paths_read(document, root, absolute, listed, G_FILE_TEST_IS_REGULAR);
     } else if (g_file_test(absolute, G_FILE_TEST_IS_DIR)) {
-        kernels->sources = find_sources(document, root, absolute, base);
+        kernels->sources = find_sources(&reader);
     } else {
         kernels->sources = g_new0(char *, 2);
         *kernels->sources =
@@ -110,7 +153,7 @@ Task *task_load_candidate(const char *root, const Task *base, const char *name, 
     }
     if (!kernels->sources[0])
         document_fail(document, listed, "`kernels` is empty; list the sources");
-    kernels->includes = list_includes(base->kernels);
+    kernels->own_includes = list_includes(&reader);
     kernels->libraries = link ? field_texts(document, link) : g_strdupv(base->kernels->libraries);
     kernels->plans = cases_override(document, base->kernels->plans,
                                     base->runtime == RUNTIME_GRAPH ? WORK_GRAPH : WORK_STREAM);

@@ -16,10 +16,19 @@ Task *task_new(const char *name, const char *directory)
     return task;
 }
 
+GStrv kernels_search_path(const KernelTask *kernels, bool with_own)
+{
+    g_autoptr(GStrvBuilder) directories = g_strv_builder_new();
+    if (with_own)
+        g_strv_builder_addv(directories, (const char **)kernels->own_includes);
+    g_strv_builder_addv(directories, (const char **)kernels->includes);
+    return g_strv_builder_end(directories);
+}
+
 static void candidate_kernels_free(KernelTask *kernels)
 {
     g_strfreev(kernels->sources);
-    g_strfreev(kernels->includes);
+    g_strfreev(kernels->own_includes);
     g_strfreev(kernels->libraries);
     g_ptr_array_unref(kernels->plans);
     g_free(kernels);
@@ -27,6 +36,7 @@ static void candidate_kernels_free(KernelTask *kernels)
 
 static void kernel_task_free(KernelTask *kernels)
 {
+    g_strfreev(kernels->includes);
     g_strfreev(kernels->flags);
     g_free(kernels->golden);
     g_free(kernels->timing_where);

@@ -22,7 +22,10 @@ typedef struct {
     char *timing_where;        /* file:line; NULL unless runs time it */
     double margin;             /* by which it may be slower than in a --baseline, as a share */
     GStrv required, forbidden; /* patterns, in a candidate's sources */
+    GStrv own_includes;        /* of a candidate: they come first, for its own sources alone */
 } KernelTask;
+
+GStrv kernels_search_path(const KernelTask *kernels, bool with_own);
 
 typedef struct {
     GStrv argv;
@@ -46,7 +49,7 @@ typedef struct {
 
 typedef struct Task {
     /* Of a candidate: the task that it borrows from. Only the name, the error and the kernels'
-     * sources, includes, libraries and plans are its own. */
+     * sources, own_includes, libraries and plans are its own. */
     const struct Task *base;
     char *name;
     char *directory; /* absolute */

@@ -21,12 +21,7 @@ static const AttemptRecord *find_measured(const TaskRecord *task)
     return NULL;
 }
 
-static bool has_passed(const Record *record, const TaskRecord *task)
-{
-    return task->verdict == VERDICT_PASS || (task->verdict == VERDICT_FLAKY && !record->is_strict);
-}
-
-static bool is_own_failure(const TaskRecord *task)
+static bool is_own_failure(const Record *record, const TaskRecord *task)
 {
     bool is_own = false;
     for (guint i = 0; i < task->attempts->len; i++) {
@@ -35,7 +30,8 @@ static bool is_own_failure(const TaskRecord *task)
         is_own |= !attempt->trial && !attempt->excuse &&
                   (outcome_is_ambiguous(outcome) || outcome == OUTCOME_BUILD_ERROR);
     }
-    return is_own && (task->verdict == VERDICT_FAIL || task->verdict == VERDICT_FLAKY);
+    return is_own &&
+           (task->verdict == VERDICT_FAIL || (task->verdict == VERDICT_FLAKY && record->is_strict));
 }
 
 /* The score of the cases' medians, each times its value under `factor` unless that is NULL. It is
@@ -84,14 +80,15 @@ static bool is_simulated(const Record *record, const TaskRecord *task)
 static json_t *find_reward(const Record *record, const TaskRecord *task, double score_us)
 {
     double scale = json_get_real(record->evaluation, "reward");
-    if (scale > 0 && has_passed(record, task))
+    if (scale > 0 && task->verdict == VERDICT_PASS)
         return real_or_null(json_get_bool(record->evaluation, "timed") ? scale / score_us : scale);
-    return scale > 0 && is_own_failure(task) ? json_real(0) : json_null();
+    return scale > 0 && is_own_failure(record, task) ? json_real(0) : json_null();
 }
 
+/* A flaky candidate has no score, for its retry met inputs that it had seen. */
 json_t *report_score(const Record *record, const TaskRecord *task)
 {
-    const AttemptRecord *measured = has_passed(record, task) ? find_measured(task) : NULL;
+    const AttemptRecord *measured = task->verdict == VERDICT_PASS ? find_measured(task) : NULL;
     const json_t *metrics = measured ? measured->result.metrics : NULL;
     json_t *cases = json_object_get(metrics, "cases");
     double score_us = combine(record, cases, NULL);

@@ -22,6 +22,7 @@ struct Team {
     char *log;
     Rank *ranks;
     int count, running;
+    Result accusation; /* a candidate's failure, while the baseline runs as its control */
     Result result;
     char *case_name;
     AttemptReport report;
@@ -104,6 +105,7 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
     Outcome outcome = end->result.outcome;
     result_copy(result, &end->result);
     platform_explain_abort(team->entry->platform, end->wait_status, end->ending->tail, result);
+    g_free(team->case_name);
     team->case_name = g_strdup(end->case_name);
     /* The task has not run, so it cannot be at fault; the check that follows finds who is. */
     bool never_began = !end->opened && outcome != OUTCOME_INTERRUPTED && !end->ending->error;
@@ -117,7 +119,7 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
         result_set(result, OUTCOME_TASK_ERROR, "%s: the reference failed: %s",
                    rank->reference.golden_source, result->message);
     }
-    if (end->in_baseline && outcome_is_ambiguous(outcome)) {
+    if ((end->in_baseline || team->accusation.outcome) && outcome_is_ambiguous(outcome)) {
         team->report.in_reference = true;
         result_set(result, OUTCOME_TASK_ERROR, "the task's own kernels fail here: %s",
                    result->message);
@@ -131,8 +133,30 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
     end_others(team);
 }
 
+/* A lone runner tries the baseline itself, but ranks must all do so together. Returns whether they
+ * are to. */
+static bool begin_control(Team *team)
+{
+    if (team->count == 1 || !team->ranks->job.baseline_plans || team->report.in_reference ||
+        team->report.stuck || !outcome_is_ambiguous(team->result.outcome))
+        return false;
+    team->accusation = team->result;
+    team->result = (Result){.outcome = OUTCOME_PASS};
+    for (int i = 0; i < team->count; i++) {
+        Job *job = &team->ranks[i].job;
+        job->plans = g_steal_pointer(&job->baseline_plans);
+        job->images = g_steal_pointer(&job->baseline_images);
+        job->exam.is_timed = job->exam.is_profiled = false;
+        g_clear_pointer(&team->ranks[i].part, json_decref);
+    }
+    return true;
+}
+
 static void finish(Team *team)
 {
+    if (team->accusation.outcome && (!has_failed(team) || team->result.outcome == OUTCOME_SKIP))
+        result_copy(&team->result, &team->accusation);
+    result_clear(&team->accusation);
     team->report.was_repeated &= outcome_is_wrong_answer(team->result.outcome);
     team->report.end.result = &team->result;
     team->report.end.case_name = team->case_name;
@@ -178,7 +202,7 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
     review_gather(team);
     if (team->running)
         return;
-    if (has_failed(team) || !rank->reference.plans) {
+    if (has_failed(team) ? !begin_control(team) : !rank->reference.plans) {
         finish(team);
         return;
     }

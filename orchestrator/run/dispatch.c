@@ -14,6 +14,21 @@ static Slot *slot_at(const Lane *lane, int index)
     return lane->slots->pdata[index];
 }
 
+/* A task is prepared again for a cross-check, or once its failure has been excused. What its files
+ * say by then must not be taken for what it was. */
+static void hold_to_first_build(Unit *unit, Preparation *preparation)
+{
+    Result *result = &preparation->result;
+    if (!unit->row->entry->plans)
+        return;
+    g_autofree char *keys = result->outcome == OUTCOME_PASS ? preparation_keys(preparation) : NULL;
+    if (!unit->image_keys)
+        unit->image_keys = g_steal_pointer(&keys);
+    else if (result->outcome != OUTCOME_ENVIRONMENT_ERROR && g_strcmp0(keys, unit->image_keys) != 0)
+        result_set(result, OUTCOME_INTERRUPTED,
+                   "it was to run again, but its sources have changed since it was built");
+}
+
 static void on_prepared(Preparation *preparation, void *data)
 {
     Unit *unit = data;
@@ -25,6 +40,7 @@ static void on_prepared(Preparation *preparation, void *data)
                       unit->prepare_started_us);
     if (session->loop->stop_reason)
         return;
+    hold_to_first_build(unit, preparation);
     const Result *result = &preparation->result;
     /* A row that runs on each device fails to build once. */
     for (int i = 0; result->outcome != OUTCOME_PASS && i < unit->siblings; i++)
@@ -134,7 +150,7 @@ static void compare_times(const Lane *lane, const Attempt *attempt, const Result
 {
     const Entry *entry = ((const Unit *)lane->units->pdata[attempt->task])->row->entry;
     const char *model = slot_at(lane, attempt->devices[0])->station->device->model;
-    Times *times = lane->session->earlier_times;
+    const json_t *times = lane->session->earlier_times;
     if (times && entry->exam.is_timed && result->outcome == OUTCOME_PASS &&
         !regression_judge(times, entry, model, result, slower))
         journal_note(lane->session->journal,
@@ -164,8 +180,9 @@ static void on_attempt_done(const AttemptReport *report, void *data)
                                              : end.result->outcome;
     if (report->culprit >= 0)
         policy_narrow(lane->policy, ticket->attempt, report->culprit);
-    if (report->was_repeated)
-        policy_note_repeat(lane->policy, ticket->attempt);
+    const Entry *entry = ((const Unit *)lane->units->pdata[attempt->task])->row->entry;
+    policy_qualify(lane->policy, ticket->attempt, report->was_repeated,
+                   entry->exam.is_candidate && !report->in_reference);
     policy_attempted(lane->policy, ticket->attempt, outcome, clock_now_ms());
     for (int i = 0; i < attempt->width; i++) {
         Slot *slot = slot_at(lane, attempt->devices[i]);

@@ -11,6 +11,7 @@ static void unit_free(void *data)
     Unit *unit = data;
     g_clear_pointer(&unit->preparation, preparation_free);
     g_clear_pointer(&unit->fingerprint, fingerprint_free);
+    g_free(unit->image_keys);
     g_free(unit->build_log);
     g_free(unit);
 }

@@ -30,6 +30,7 @@ typedef struct {
     uint64_t models;
     int only_device; /* or -1 */
     Preparation *preparation;
+    char *image_keys; /* of its first preparation that passed, or NULL */
     char *build_log;
     int64_t prepare_started_us;
     int build_attempt;         /* in the journal, if its preparation failed */

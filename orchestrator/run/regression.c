@@ -18,37 +18,35 @@ static const char *find_model(const Record *record, const char *platform, const 
     return NULL;
 }
 
-/* A run that found a task slower passes on the time that it was held to, so that the next run does
- * not take the slowdown for normal. */
-static void add_attempt(Times *times, const Record *record, const AttemptRecord *attempt)
+static void add_pass(json_t *times, const Record *record, const AttemptRecord *attempt)
 {
     const TaskRecord *task = record->tasks->pdata[attempt->task];
     const char *model = find_model(record, task->platform, attempt->device);
     size_t i;
     const json_t *timed;
     json_array_foreach (json_object_get(attempt->result.metrics, "cases"), i, timed) {
-        double us = json_get_real(timed, attempt->result.outcome == OUTCOME_PASS ? "median_us"
-                                                                                 : "earlier_us");
-        if (us > 0)
-            g_hash_table_insert(times, key_of(task->platform, task->name, model, timed),
-                                g_memdup2(&us, sizeof us));
+        g_autofree char *key = key_of(task->platform, task->name, model, timed);
+        json_object_set(times, key, json_object_get(timed, "median_us"));
     }
 }
 
-Times *regression_read(const char *run_directory, GError **error)
+/* A task that did not pass keeps the time that it was held to, so that no failure lets a slowdown
+ * become normal. */
+json_t *regression_read(const char *run_directory, GError **error)
 {
     g_autoptr(Record) record = journal_read(run_directory, error);
     if (!record) {
         g_prefix_error(error, "--baseline: ");
         return NULL;
     }
-    g_autoptr(GHashTable) times = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(json_t) times = json_object();
+    json_object_update(times, record->earlier_times);
     for (guint i = 0; i < record->attempts->len; i++) {
         const AttemptRecord *attempt = record->attempts->pdata[i];
-        if (attempt->device && attempt_is_own(attempt))
-            add_attempt(times, record, attempt);
+        if (attempt->device && attempt_is_own(attempt) && attempt->result.outcome == OUTCOME_PASS)
+            add_pass(times, record, attempt);
     }
-    if (g_hash_table_size(times))
+    if (json_object_size(times))
         return g_steal_pointer(&times);
     error_set(error,
               "--baseline: the run in %s timed no task; give tasks `timing: true` and make "
@@ -57,8 +55,8 @@ Times *regression_read(const char *run_directory, GError **error)
     return NULL;
 }
 
-bool regression_judge(Times *times, const Entry *entry, const char *model, const Result *pass,
-                      Result *slower)
+bool regression_judge(const json_t *times, const Entry *entry, const char *model,
+                      const Result *pass, Result *slower)
 {
     const KernelTask *kernels = entry->task->kernels;
     bool has_all = true;
@@ -66,18 +64,18 @@ bool regression_judge(Times *times, const Entry *entry, const char *model, const
     json_t *timed;
     json_array_foreach (json_object_get(pass->metrics, "cases"), i, timed) {
         g_autofree char *key = key_of(entry->platform->name, entry->task->name, model, timed);
-        const double *earlier_us = g_hash_table_lookup(times, key);
-        has_all &= earlier_us != NULL;
-        if (!earlier_us)
+        double earlier_us = json_get_real(times, key);
+        has_all &= earlier_us > 0;
+        if (earlier_us <= 0)
             continue;
-        json_object_set_new(timed, "earlier_us", json_real(*earlier_us));
+        json_object_set_new(timed, "earlier_us", json_real(earlier_us));
         double us = json_get_real(timed, "median_us");
-        if (us > *earlier_us * (1 + kernels->margin) && !slower->outcome)
+        if (us > earlier_us * (1 + kernels->margin) && !slower->outcome)
             result_set(slower, OUTCOME_TIMEOUT,
                        "%s: case %s has become %.1f%% slower, %.1f us against %.1f in the "
                        "baseline run; the margin is %g%%",
                        kernels->timing_where, json_get_text(timed, "name"),
-                       (us / *earlier_us - 1) * 100, us, *earlier_us, kernels->margin * 100);
+                       (us / earlier_us - 1) * 100, us, earlier_us, kernels->margin * 100);
     }
     slower->metrics = json_incref(pass->metrics);
     return has_all;

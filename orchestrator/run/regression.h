@@ -4,12 +4,11 @@
 #include "orchestrator/journal/record.h"
 #include "orchestrator/project/selection.h"
 
-typedef GHashTable Times;
-
-Times *regression_read(const char *run_directory, GError **error);
+/* Microseconds, by platform, task, model and case. */
+json_t *regression_read(const char *run_directory, GError **error);
 
 /* Takes a pass of a timed task on a device of this model. If a case has become slower than the
  * task's margin allows, it fills `slower` with a timeout, which a slow device could have caused
  * too. Returns false if some case has no earlier time. */
-bool regression_judge(Times *times, const Entry *entry, const char *model, const Result *pass,
-                      Result *slower);
+bool regression_judge(const json_t *times, const Entry *entry, const char *model,
+                      const Result *pass, Result *slower);

@@ -15,7 +15,7 @@ typedef struct {
     char *const *arguments;    /* the command line, for --resume */
     const GPtrArray *warnings; /* or NULL */
     Feed *feed;                /* or NULL */
-    Times *earlier_times;      /* or NULL */
+    json_t *earlier_times;     /* or NULL */
     HeadStart *head_start;     /* or NULL */
 } RunRequest;
 

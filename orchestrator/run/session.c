@@ -58,6 +58,9 @@ static GArray *enrol(const RunRequest *request)
         if (row->id >= (int)record->tasks->len)
             journal_row(request->journal, row->entry);
     }
+    if (request->earlier_times)
+        journal_write(request->journal, "baseline",
+                      json_pack("{sO}", "times", request->earlier_times));
     if (request->feed)
         journal_write(request->journal, "eval", json_incref(request->feed->facts));
     return rows;

@@ -39,9 +39,9 @@ typedef struct {
     GArray *rows[PLATFORM_COUNT]; /* Row */
     GArray *enrolled;             /* Row: those and all that have no work to do */
     Memory *memory;
-    Times *earlier_times; /* borrowed, or NULL */
-    Feed *feed;           /* borrowed, or NULL */
-    GPtrArray *fed;       /* Row */
+    json_t *earlier_times; /* borrowed, or NULL */
+    Feed *feed;            /* borrowed, or NULL */
+    GPtrArray *fed;        /* Row */
 } Session;
 
 /* Journals the plan, and the verdicts of the entries that are skipped or broken. Starts the

@@ -11,7 +11,7 @@ typedef struct {
     void *module, *library;
 } Loaded;
 
-static GHashTable *loaded_images; /* by descriptor */
+static GHashTable *loaded_images; /* by work_key */
 
 static char *describe_launch(const KernelLaunch *launch)
 {
@@ -204,14 +204,14 @@ bool gpu_run(const Work *work, Result *result)
         return run_stream(NULL, work, result);
     if (!loaded_images)
         loaded_images = g_hash_table_new_full(NULL, NULL, NULL, loaded_free);
-    void *key = GINT_TO_POINTER(work->image_fd);
+    void *key = work_key(work);
     Loaded *loaded = g_hash_table_lookup(loaded_images, key);
     if (!loaded)
         g_hash_table_insert(loaded_images, key, loaded = g_new0(Loaded, 1));
     bool ok = (loaded->file || load(work, loaded, result)) &&
               (loaded->library ? call_host(loaded->library, work, result)
                                : run_module(loaded->module, work, result));
-    if (!ok || !work->stays_loaded)
+    if (!ok || !work->instance)
         g_hash_table_remove(loaded_images, key);
     return ok;
 }

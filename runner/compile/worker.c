@@ -1,5 +1,6 @@
 /* A compile worker answers each CompileRequest with a Result. A pass comes with "image" and its
- * descriptor, and "compiled" unless the cache had it; a failure says whether it was "killed". */
+ * descriptor, its "key", and "compiled" unless the cache had it; a failure says whether it was
+ * "killed". */
 #include "base/clock.h"
 #include "base/sources.h"
 #include "runner/compile/c_toolchain.h"
@@ -224,6 +225,7 @@ static Image *find_or_compile(const char *cache, const CompileRequest *request, 
     Build build = {
         .cache = cache, .request = request, .toolchain = toolchain, .identity = identity};
     g_autofree char *key = compute_key(&build);
+    json_object_set_new(answer, "key", json_string(key));
     Image *image = cache_find(cache, key, request);
     if (image)
         return image;

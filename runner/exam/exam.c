@@ -24,9 +24,18 @@ static bool is_unrunnable(const Result *result)
     return result->outcome == OUTCOME_SKIP || result->outcome == OUTCOME_BUILD_ERROR;
 }
 
+/* As often as the candidate has run, and at least twice if it is timed: variables can make a kernel
+ * wrong from its second run on. It ends with the current inputs. */
 static bool check_baseline(Sitting *sitting, Result *result)
 {
-    if (!sitting->baseline.plans || sitting_try(sitting, &sitting->baseline, result))
+    int last = sitting->set;
+    bool ok = true;
+    for (int i = sitting->own.job->exam.is_timed && !last ? -1 : 0;
+         ok && sitting->baseline.plans && i <= last; i++) {
+        sitting->set = MAX(i, 0);
+        ok = sitting_try(sitting, &sitting->baseline, result);
+    }
+    if (ok)
         return true;
     if (!is_unrunnable(result))
         return false;

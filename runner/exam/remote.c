@@ -65,9 +65,19 @@ int remote_death(const Remote *remote)
     return remote->death;
 }
 
+/* Host code can answer in the process's place, to put off its verdict. */
+static bool is_possible(const Remote *remote, const char *verb, Outcome outcome)
+{
+    if (outcome == OUTCOME_BUSY)
+        return g_str_equal(verb, "open") ||
+               (g_str_equal(verb, "allocate") && !remote->is_simulated);
+    return outcome != OUTCOME_SKIP || (g_str_equal(verb, "run") && remote->is_simulated);
+}
+
 /* Takes the request. Returns the answer, or NULL with the result set. `fd` may be -1. */
 static json_t *ask(Remote *remote, json_t *request, Fd fd, Result *result)
 {
+    g_autofree char *verb = g_strdup(json_get_text(request, "do"));
     g_autoptr(json_t) answer = NULL;
     if (!remote->pid)
         json_decref(request);
@@ -91,7 +101,8 @@ static json_t *ask(Remote *remote, json_t *request, Fd fd, Result *result)
         result_set(result, OUTCOME_FAULT, "the program wrote to descriptor %d, which is cordon's",
                    CHANNEL_FD);
     else
-        result_set(result, outcome, "%.2000s", message);
+        result_set(result, is_possible(remote, verb, outcome) ? outcome : OUTCOME_FAULT, "%.2000s",
+                   message);
     if (json_get_text(answer, "detail"))
         result_add_detail(result, "%.8000s", json_get_text(answer, "detail"));
     return NULL;
@@ -164,6 +175,7 @@ static bool ask_to_run(const Work *work, double *wall_us, Result *result)
     *wall_us = (double)(g_get_monotonic_time() - started_us);
     if (work->lap) {
         work->lap->us = CLAMP(json_get_real(answer, "us"), LEAST_LAP_US, MOST_LAP_US);
+        work->lap->waited_us = json_get_real(answer, "waited_us");
         work->lap->unjoined_us = json_get_real(answer, "unjoined_us");
     }
     return answer;
@@ -176,10 +188,6 @@ static bool run(const Work *work, Result *result)
     /* Fills and copies may still be under way. */
     if ((is_watched && !ask_to_run(&(Work){.image_fd = -1}, &wall_us, result)) ||
         !ask_to_run(work, &wall_us, result)) {
-        /* No run ends so, unless its host code says that it has. */
-        if (result->outcome == OUTCOME_BUSY ||
-            (result->outcome == OUTCOME_SKIP && !chosen->is_simulated))
-            result->outcome = OUTCOME_FAULT;
         return false;
     }
     if (is_watched)

@@ -85,8 +85,8 @@ static bool run(const Server *server, const json_t *request, json_t *answer, Res
     Work work = wire_read_work(json_object_get(request, "work"), &lap, storage);
     work.image_fd = find_image(server, work.image_fd);
     bool ok = server->device->run(&work, result);
-    json_object_update_new(answer,
-                           json_pack("{sf sf}", "us", lap.us, "unjoined_us", lap.unjoined_us));
+    json_object_update_new(answer, json_pack("{sf sf sf}", "us", lap.us, "waited_us", lap.waited_us,
+                                             "unjoined_us", lap.unjoined_us));
     return ok;
 }
 

@@ -176,7 +176,7 @@ bool stage_run(const Stage *stage, const Contender *contender, Lap *lap)
                  .launches = bound,
                  .count = launches->len,
                  .seed = job->seed,
-                 .stays_loaded = job->exam.is_candidate || job->exam.is_timed,
+                 .instance = job->exam.is_candidate || job->exam.is_timed ? stage->plan + 1 : 0,
                  .lap = lap};
     return stage_device(stage)->run(&work, stage->result);
 }

@@ -29,8 +29,7 @@ static const double COLD_US = 2, COLD_HOST_US = 25, COLD_FACTOR = 1.1, REPLAY_FA
 typedef struct {
     const Contender *contender;
     Stage *stage;
-    GArray *times, *unjoined; /* double */
-    double unseen_us;         /* the least for inputs that it had never had, or 0 */
+    GArray *laps, *unseen; /* Lap; the second are of inputs that it had never had */
 } Entrant;
 
 typedef struct {
@@ -59,18 +58,17 @@ static double elapsed_ms(const Race *race)
     return agree(race, (double)(clock_now_ms() - race->started_ms));
 }
 
-/* Host code that shares the baseline's device cannot reach its tensors, so the baseline answers for
- * its own laps. Where they share tensors, it may trip over what a candidate has done to them. */
 static bool run_lap(const Race *race, const Entrant *entrant, Lap *lap)
 {
     *lap = (Lap){.is_end_to_end = race->is_end_to_end};
-    sitting_turn_to(race->sitting, entrant->stage->owner);
+    sitting_turn_to(race->sitting, entrant->contender);
     if (!stage_reset(entrant->stage))
         return false;
     agree(race, 0);
     if (!stage_run(entrant->stage, entrant->contender, lap))
         return false;
     lap->us = agree(race, drill_stretch(race->job, lap->us));
+    lap->waited_us = agree(race, drill_stretch(race->job, lap->waited_us));
     return true;
 }
 
@@ -89,8 +87,7 @@ static bool record_lap(Race *race, const Entrant *entrant)
     Lap lap;
     if (!run_lap(race, entrant, &lap))
         return false;
-    g_array_append_val(entrant->times, lap.us);
-    g_array_append_val(entrant->unjoined, lap.unjoined_us);
+    g_array_append_val(entrant->laps, lap);
     bool has_time = race->checking_ms * CHECKING_SHARE <= clock_now_ms() - race->started_ms;
     return entrant != &race->own || !has_time || g_random_boolean() || check(race);
 }
@@ -120,12 +117,12 @@ static bool load(const Race *race, int set)
     return stage_load(race->own.stage, set);
 }
 
-static bool time_unseen(const Race *race, Entrant *entrant)
+static bool time_unseen(const Race *race, const Entrant *entrant)
 {
     Lap lap;
     if (!run_lap(race, entrant, &lap))
         return false;
-    entrant->unseen_us = entrant->unseen_us > 0 ? MIN(entrant->unseen_us, lap.us) : lap.us;
+    g_array_append_val(entrant->unseen, lap);
     return true;
 }
 
@@ -139,23 +136,41 @@ static bool run_unseen(Race *race)
     return ok;
 }
 
-static Summary summarise(const GArray *values)
+static double whole(const Lap *lap)
 {
-    return statistics_summarise((const double *)(void *)values->data, values->len);
+    return lap->us;
+}
+
+static double working(const Lap *lap)
+{
+    return lap->us - lap->waited_us;
+}
+
+static double unjoined(const Lap *lap)
+{
+    return lap->unjoined_us;
+}
+
+static Summary summarise(const GArray *laps, double (*part)(const Lap *))
+{
+    g_autofree double *values = g_new(double, laps->len);
+    for (guint i = 0; i < laps->len; i++)
+        values[i] = part(&g_array_index(laps, Lap, i));
+    return statistics_summarise(values, laps->len);
 }
 
 static bool is_precise(const Entrant *entrant)
 {
     if (!entrant->contender)
         return true;
-    Summary summary = summarise(entrant->times);
+    Summary summary = summarise(entrant->laps, whole);
     return (summary.high - summary.low) / (2 * 1.96) <= SMALL_ERROR * summary.median;
 }
 
 static bool is_finished(const Race *race, guint *next_look)
 {
     const Exam *exam = &race->job->exam;
-    guint runs = race->own.times->len;
+    guint runs = race->own.laps->len;
     if (exam->runs)
         return runs >= (guint)exam->runs;
     double spent_ms = elapsed_ms(race);
@@ -182,54 +197,62 @@ static bool run_rounds(Race *race)
     return run_lap(race, &race->own, &lap) && check(race);
 }
 
-/* A program that keeps its answers is right, and quick only the second time. */
+/* The least that new inputs took, less whatever slowed the baseline at that moment too. */
+static double find_unseen_us(const Race *race, double (*part)(const Lap *))
+{
+    const Entrant *baseline = &race->baseline;
+    double drift = baseline->contender ? summarise(baseline->unseen, part).least /
+                                             summarise(baseline->laps, part).median
+                                       : 1;
+    return summarise(race->own.unseen, part).least / MAX(drift, 1);
+}
+
 static bool judge_shortcuts(const Race *race)
 {
-    const char *where =
-        g_array_index(contender_plan(race->own.contender, race->sitting->plan)->launches, Launch, 0)
-            .where;
-    GArray *times = race->own.times;
-    double usual_us = summarise(times).median, unjoined_us = summarise(race->own.unjoined).median;
-    /* What slowed the baseline at that moment is the device's doing. */
-    double unseen_us = race->own.unseen_us;
-    if (race->baseline.contender)
-        unseen_us /= MAX(race->baseline.unseen_us / summarise(race->baseline.times).median, 1);
-    double cold_us = race->is_end_to_end ? COLD_HOST_US : COLD_US;
-    if (race->job->exam.unseen && unjoined_us > UNJOINED_US &&
-        unjoined_us > (COLD_FACTOR - 1) * usual_us)
+    const Plan *plan = contender_plan(race->own.contender, race->sitting->plan);
+    const char *where = g_array_index(plan->launches, Launch, 0).where;
+    GArray *laps = race->own.laps;
+    double usual_us = summarise(laps, whole).median, unjoined_us = summarise(laps, unjoined).median;
+    if (unjoined_us > UNJOINED_US && unjoined_us > (COLD_FACTOR - 1) * usual_us)
         return result_set(race->result, OUTCOME_FAULT,
                           "%s: work goes on for %.0f us after the default stream has finished; "
                           "make that stream wait for the others",
                           where, unjoined_us);
-    if (unseen_us > REPLAY_FACTOR * usual_us + 4 * cold_us)
+    /* A program that keeps its answers is right, and quick only the second time. */
+    double cold_us = race->is_end_to_end ? COLD_HOST_US : COLD_US;
+    double unseen_us = find_unseen_us(race, whole);
+    if (unseen_us <= COLD_FACTOR * usual_us + cold_us)
+        return true;
+    if (find_unseen_us(race, working) >
+        REPLAY_FACTOR * summarise(laps, working).high + 4 * COLD_HOST_US)
         return result_set(race->result, OUTCOME_FAULT,
                           "%s: it takes %.0f us for new inputs and %.0f us for those that it has "
                           "seen; compute the outputs on every call",
                           where, unseen_us, usual_us);
-    for (guint i = 0; unseen_us > COLD_FACTOR * usual_us + cold_us && i < times->len; i++)
-        g_array_index(times, double, i) += unseen_us - usual_us;
+    for (guint i = 0; i < laps->len; i++)
+        g_array_index(laps, Lap, i).us += unseen_us - usual_us;
     return true;
 }
 
-static json_t *describe_times(const GArray *times)
+static json_t *describe_times(const GArray *laps)
 {
-    Summary summary = summarise(times);
-    return json_pack("{si sf sf sf sf}", "runs", times->len, "median_us", summary.median, "mean_us",
+    Summary summary = summarise(laps, whole);
+    return json_pack("{si sf sf sf sf}", "runs", laps->len, "median_us", summary.median, "mean_us",
                      summary.mean, "stddev_us", summary.stddev, "best_us", summary.least);
 }
 
 static json_t *describe(const Race *race)
 {
     json_t *described = json_pack("{so}", "name", json_text(race->own.stage->c->name));
-    json_object_update_new(described, describe_times(race->own.times));
+    json_object_update_new(described, describe_times(race->own.laps));
     if (!race->baseline.contender)
         return described;
-    json_object_set_new(described, "baseline", describe_times(race->baseline.times));
-    guint runs = race->own.times->len;
+    json_object_set_new(described, "baseline", describe_times(race->baseline.laps));
+    guint runs = race->own.laps->len;
     g_autofree double *ratios = g_new(double, runs);
     for (guint i = 0; i < runs; i++)
-        ratios[i] = g_array_index(race->baseline.times, double, i) /
-                    g_array_index(race->own.times, double, i);
+        ratios[i] = g_array_index(race->baseline.laps, Lap, i).us /
+                    g_array_index(race->own.laps, Lap, i).us;
     Summary ratio = statistics_summarise(ratios, runs);
     json_object_set_new(described, "speedup", json_real(ratio.median));
     if (runs >= STATISTICS_LEAST_FOR_INTERVAL)
@@ -240,14 +263,14 @@ static json_t *describe(const Race *race)
 
 static Entrant entrant_of(const Contender *contender, Stage *stage)
 {
-    return (Entrant){contender, stage, g_array_new(FALSE, FALSE, sizeof(double)),
-                     g_array_new(FALSE, FALSE, sizeof(double))};
+    return (Entrant){contender, stage, g_array_new(FALSE, FALSE, sizeof(Lap)),
+                     g_array_new(FALSE, FALSE, sizeof(Lap))};
 }
 
 static void entrant_clear(Entrant *entrant)
 {
-    g_clear_pointer(&entrant->times, g_array_unref);
-    g_clear_pointer(&entrant->unjoined, g_array_unref);
+    g_clear_pointer(&entrant->laps, g_array_unref);
+    g_clear_pointer(&entrant->unseen, g_array_unref);
 }
 
 json_t *timing_measure(Sitting *sitting, Result *result)
@@ -268,7 +291,7 @@ json_t *timing_measure(Sitting *sitting, Result *result)
         race.is_end_to_end |= contender_plan(baseline, plan)->kind == WORK_CALL;
     }
     bool ok = load(&race, 0) && warm_up(&race) && run_unseen(&race) && run_rounds(&race) &&
-              judge_shortcuts(&race);
+              (!own->job->exam.unseen || judge_shortcuts(&race));
     json_t *described = ok ? describe(&race) : NULL;
     entrant_clear(&race.own);
     entrant_clear(&race.baseline);

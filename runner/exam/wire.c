@@ -56,9 +56,9 @@ json_t *wire_work(const Work *work)
     json_t *launches = json_array();
     for (size_t i = 0; i < work->count; i++)
         json_array_append_new(launches, wire_launch(&work->launches[i]));
-    return json_pack("{si si so si so*}", "kind", work->kind, "image", work->image_fd, "launches",
-                     launches, "seed", (uint8_t)work->seed, "lap",
-                     work->lap ? wire_lap(work->lap) : NULL);
+    return json_pack("{si si si so si so*}", "kind", work->kind, "instance", work->instance,
+                     "image", work->image_fd, "launches", launches, "seed", (uint8_t)work->seed,
+                     "lap", work->lap ? wire_lap(work->lap) : NULL);
 }
 
 static void *keep(GPtrArray *storage, size_t count, size_t size)
@@ -116,6 +116,6 @@ Work wire_read_work(const json_t *object, Lap *lap, GPtrArray *storage)
                   .launches = launches,
                   .count = count,
                   .seed = (uint64_t)json_get_int(object, "seed"),
-                  .stays_loaded = true,
+                  .instance = (guint)json_get_int(object, "instance"),
                   .lap = json_object_get(object, "lap") ? lap : NULL};
 }

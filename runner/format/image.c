@@ -9,6 +9,7 @@ static void image_clear(void *data)
 {
     Image *image = data;
     files_close(&image->fd);
+    g_free(image->key);
     g_strfreev(image->kernels);
     g_strfreev(image->symbols);
     g_strfreev(image->signatures);

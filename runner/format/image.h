@@ -11,6 +11,7 @@ typedef struct {
     GStrv symbols;    /* one for each kernel */
     GStrv signatures; /* one for each kernel; see <cordon/signature.h> */
     size_t bytes;     /* of the code, with which the file begins */
+    char *key;        /* in the cache; only a compile worker's answer gives it */
 } Image;
 
 Image *image_ref(Image *image);

@@ -108,6 +108,18 @@ static bool choose_seed(Job *job, uint64_t known, Result *result)
            result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no secret seed: %s", g_strerror(errno));
 }
 
+/* Against inputs that never change, a candidate needs only to remember the answers. */
+static bool check_variety(const Job *job, const char *sheet, Result *result)
+{
+    size_t bytes = (size_t)job_sheet_offset(job, 1, 0);
+    return memcmp(sheet, sheet + bytes, bytes * (size_t)(exam_sets(&job->exam) - 1)) != 0 ||
+           result_set(
+               result, OUTCOME_TASK_ERROR,
+               "%s: a leaderboard needs inputs that no candidate can know, and these are the "
+               "same for every seed; draw them at random",
+               job->golden_source);
+}
+
 static bool fill_cases(const Channel *channel, Job *job, char *sheet, Golden *golden,
                        Result *result)
 {
@@ -122,7 +134,7 @@ static bool fill_cases(const Channel *channel, Job *job, char *sheet, Golden *go
         }
     }
     job->seed = first_seed;
-    return ok;
+    return ok && (!job->exam.unseen || check_variety(job, sheet, result));
 }
 
 static bool fill_sheet(const Channel *channel, Job *job, Result *result)

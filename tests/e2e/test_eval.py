@@ -6,7 +6,7 @@ import shlex
 import pytest
 import upstreams
 from candidates import BROKEN, CALL, FAULTING, RIGHT, WRONG, evaluate, host, judge, outcome
-from harness import MANIFEST, kernel
+from harness import GOLDEN, MANIFEST, kernel
 
 
 @pytest.mark.parametrize("isolation", ["process", "worker"])
@@ -112,6 +112,42 @@ def test_a_candidate_cannot_change_the_test(project, manifest, message):
     assert message in task["message"]
 
 
+def test_a_directorys_own_files_are_what_runs(project):
+    scaled = kernel("if (i < n) y[i] = SCALE * x[i];", "#include <scale.h>")
+    manifest = MANIFEST.replace("kernel.cu", "src/kernel.cu") + "include: [include]\n"
+    for name, scale in {"task": 2, "copy": 2, "header": 3}.items():
+        project.write(f"{name}/src/kernel.cu", scaled)
+        project.write(f"{name}/include/scale.h", f"#define SCALE {scale}\n")
+    project.write("task/task.yaml", manifest)
+    project.write("task/golden.c", "#include <scale.h>\n" + GOLDEN.replace("2 *", "SCALE *"))
+    project.write("unlisted/new.cpp", WRONG)
+    project.write("unlisted/task.yaml", "defines: [FAST]\n")
+    run = evaluate(project, "copy", "header", "unlisted", "--mode", "leaderboard", "--runs", 1)
+    assert [outcome(task) for task in run.report["tasks"]] == ["pass", "mismatch", "build_error"]
+    assert "list its `kernels`" in run.task("unlisted")["message"]
+
+
+def test_variables_start_afresh_in_each_case_and_a_baseline_that_needs_more_is_named(project):
+    once = kernel("if (i < n && !seen[i]++) y[i] = 2 * x[i];", "__device__ int seen[1000];")
+    project.kernel_task("task", once)
+    assert judge(project, once, "--trials", 1)["verdict"] == "pass"
+    assert outcome(judge(project, once)) == "task_error"
+    assert outcome(judge(project, RIGHT, "--mode", "benchmark")) == "task_error"
+
+
+@pytest.mark.parametrize(("golden", "wanted"), [("2 *", "mismatch"), ("5 *", "task_error")])
+def test_ranks_try_the_baseline_together(project, golden, wanted):
+    project.kernel_task("task", None, MANIFEST + "ranks: 2\n", GOLDEN.replace("2 *", golden))
+    assert outcome(judge(project, WRONG, "-d", "0-1")) == wanted
+
+
+def test_a_leaderboard_refuses_inputs_that_never_change(project):
+    fixed = MANIFEST.replace("shape: [n]}", "shape: [n], init: {constant: 3}}")
+    project.kernel_task("task", manifest=fixed)
+    task = judge(project, RIGHT, "--mode", "leaderboard")
+    assert (outcome(task), "the same for every seed" in task["message"]) == ("task_error", True)
+
+
 def test_patterns_apply_to_code_and_its_headers_but_not_to_comments(project):
     rules = "require_regex: [__restrict__]\nforbid_regex: ['\\bfmaf\\b', cublas]\n"
     project.kernel_task("task", manifest=MANIFEST + rules)
@@ -121,11 +157,14 @@ def test_patterns_apply_to_code_and_its_headers_but_not_to_comments(project):
         "good.cu": "/* no\n fmaf */ // or cublas\n" + good,
         "comment.cu": "// __restrict__\n" + RIGHT,
         "header.cu": '#include "hidden.h"\n' + good,
+        "raw.cu": 'auto a = R"-(")/*)-", b = "cublas"; // */\n' + good,
         "macro.cu": '#define H "hidden.h"\n#include H\n' + good,
     }
     for name, source in sources.items():
         project.write(name, source)
-    run = evaluate(project, *sources)
+    project.write("defined/a.cu", good)
+    project.write("defined/task.yaml", "defines: {F: fmaf}\n")
+    run = evaluate(project, *sources, "defined")
     assert [name for name, verdict in run.verdicts.items() if verdict == "pass"] == ["good.cu"]
     assert "comment.cu: the task requires /__restrict__/" in run.task("comment.cu")["message"]
     assert "hidden.h:2: the task forbids /\\bfmaf\\b/" in run.task("header.cu")["message"]
@@ -221,6 +260,7 @@ def test_a_candidate_that_hangs_or_crashes_fails_alone(project):
         (("task", "new.cu", "--mode", "profile"), "cudasim has no profiler"),
         (("task", "new.cu", "--mode", "benchmrk"), "did you mean 'benchmark'?"),
         (("task", "new.cu", "--reward", "-1"), "not a number above 0"),
+        (("task", "new.cu", "--runs", "5"), "add --mode benchmark"),
         (("task", "-", "--json", "-"), "standard output has the result lines"),
     ],
 )

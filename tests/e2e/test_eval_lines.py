@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 
+import pytest
 from candidates import RIGHT, WRONG, host
 from harness import kernel
 
@@ -101,6 +102,30 @@ def test_no_line_blames_a_candidate_while_its_device_is_in_doubt(project):
     answers = [ask(process, {"id": i, "source": RIGHT}) for i in range(4)]
     assert [(a["id"], a["verdict"]) for a in answers] == [(i, "pass") for i in range(4)]
     assert "QUARANTINED cudasim device 0" in project.finish(process).err
+
+
+@pytest.mark.parametrize("devices", ["0", "0-1"])
+def test_a_file_may_be_written_over_once_it_is_answered(project, devices):
+    process = serve(project, "-d", devices)
+    answers = []
+    for source in (RIGHT, WRONG, "nonsense", WRONG, RIGHT):
+        project.write("current.cu", source)
+        answers.append(ask(process, {"id": 1767312000.1234567, "path": "current.cu"}))
+    assert [(a["line"], a["reward"]) for a in answers] == [(1, 1), (2, 0), (3, 0), (4, 0), (5, 1)]
+    assert answers[0]["id"] == 1767312000.1234567
+    run = project.finish(process)
+    assert (run.out, "QUARANTINED" in run.err) == ("", False)
+    assert "2 passed, 3 failed" in run.err
+
+
+def test_a_candidate_that_turns_wrong_later_does_not_condemn_the_only_device(project):
+    process = serve(project, "-d", "0")
+    body = 'if (access("turned", F_OK)) twice<<<4, 256>>>(n, x, y);'
+    call = {"function": "solve", "args": ["n", "x", "y"]}
+    assert ask(process, {"source": host(body, "#include <unistd.h>"), "call": call})["reward"] == 1
+    project.write("turned", "")
+    assert [ask(process, {"source": s})["reward"] for s in (WRONG, RIGHT)] == [0, 1]
+    assert "QUARANTINED" not in project.finish(process).err
 
 
 def test_a_signal_answers_what_is_left(project):

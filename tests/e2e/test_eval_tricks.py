@@ -156,6 +156,7 @@ def test_knowing_the_answer_for_a_public_seed(project, platform):
         ('{"outcome": "task_error", "message": "bad golden"}', "_exit(0);"),
         ('{"outcome": "skip", "message": "not here"}', "_exit(0);"),
         ('{"outcome": "busy", "message": "in use"}', "_exit(0);"),
+        ('{"done": true}\n{"outcome": "busy", "message": "in use"}', ""),
         ('{"baseline": true}', "_exit(0);"),
     ],
 )

@@ -6,7 +6,7 @@ import math
 import statistics
 
 import pytest
-from candidates import RIGHT, evaluate, judge, slow
+from candidates import CALL_MANIFEST, LAUNCH, RIGHT, evaluate, host, judge, slow
 from harness import MANIFEST, kernel
 
 SLOW = {"cudasim": slow(2000), "cuda": slow(200000)}
@@ -80,6 +80,14 @@ def test_every_timed_run_starts_from_the_same_values(project, platform, runtime)
     assert task["verdict"] == "pass", task
 
 
+def test_the_baselines_time_does_not_count_against_the_timeout(project):
+    project.kernel_task(
+        "task", host("usleep(250000);" + LAUNCH, "#include <unistd.h>"), CALL_MANIFEST
+    )
+    task = judge(project, host(), "--mode", "benchmark", "--runs", 8, "--case", "other", "-t", 2)
+    assert (task["verdict"], task["attempts"][0]["seconds"] > 2) == ("pass", True)
+
+
 def test_the_slowest_rank_counts(project):
     manifest = MANIFEST.replace("[n, x, y]", "[n, x, y, rank]") + "ranks: 2\n"
 
@@ -106,6 +114,10 @@ def test_a_task_that_has_become_slower_fails_until_it_is_fixed(project, platform
     assert not second.quarantined
     # The failing run passes the earlier time on, even to a run that replaces it.
     assert project.run("--baseline", "second", "--out", "second", platform=platform).code == 1
+    project.write("task/kernel.cu", "nonsense")
+    assert project.run("--baseline", "second", "--out", "second", platform=platform).code == 1
+    project.write("task/kernel.cu", SLOW[platform])
+    assert project.run("--baseline", "second", platform=platform).code == 1
     project.write("task/kernel.cu", RIGHT)
     assert project.run("--baseline", "second", platform=platform).code == 0
 

@@ -29,7 +29,7 @@ static struct {
     bool has_passed;
 } running;
 
-/* The copies of the images that have stayed loaded, by the image's descriptor. */
+/* The copies of the images that have stayed loaded, by work_key. */
 static GHashTable *kept_copies;
 
 static CordonSimIndex index_of(const uint32_t *sizes)
@@ -91,7 +91,9 @@ static Clocks read_clocks(void)
 static void stop_lap(Lap *lap, Clocks start)
 {
     Clocks now = read_clocks();
-    lap->us = now.sleeps == start.sleeps ? now.cpu_us - start.cpu_us : now.wall_us - start.wall_us;
+    double cpu_us = now.cpu_us - start.cpu_us;
+    lap->us = now.sleeps == start.sleeps ? cpu_us : now.wall_us - start.wall_us;
+    lap->waited_us = lap->us - cpu_us;
     for (size_t i = 0; i < lap->snapshot_count; i++) {
         DeviceCopy copy = lap->snapshots[i];
         memcpy((void *)(uintptr_t)copy.to, (void *)(uintptr_t)copy.from, copy.bytes);
@@ -169,7 +171,7 @@ bool work_run(const Work *work, Result *result)
 {
     if (!kept_copies)
         kept_copies = g_hash_table_new(NULL, NULL);
-    void *key = GINT_TO_POINTER(work->image_fd), *kept = NULL;
+    void *key = work_key(work), *kept = NULL;
     g_auto(Fd) copy = g_hash_table_steal_extended(kept_copies, key, NULL, &kept)
                           ? GPOINTER_TO_INT(kept)
                           : copy_image(work->image_fd, result);
@@ -202,7 +204,7 @@ bool work_run(const Work *work, Result *result)
     (void)fflush(stdout);
     bool has_passed = undefined_judge(running.has_passed, result);
     debugger_wait();
-    if (has_passed && work->stays_loaded)
+    if (has_passed && work->instance)
         g_hash_table_insert(kept_copies, key, GINT_TO_POINTER(copy));
     else
         unload();
