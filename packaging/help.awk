@@ -71,7 +71,7 @@ function completion(placeholder, description) {
         return ":file"
     if (placeholder ~ /DIR/)
         return ":directory"
-    if (!match(description, /(^|: )[a-z]+(, [a-z]+)* or [a-z]+($|[;,]| \()/))
+    if (!match(description, /(^|: )[a-z][a-z0-9]*(, [a-z0-9]+)* or [a-z0-9]+($|[;,]| \()/))
         return ":text"
     description = substr(description, RSTART, RLENGTH)
     gsub(/^: |;$| \($|,| or/, "", description)

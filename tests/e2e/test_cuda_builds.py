@@ -18,7 +18,7 @@ def spy_on_nvcc(project):
     real = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
     toolkit = project.scratch / "toolkit"
     (toolkit / "bin").mkdir(parents=True)
-    for name in ("include", "lib64"):
+    for name in ("include", "lib", "lib64", "targets"):
         (toolkit / name).symlink_to(f"{real}/../../{name}".replace("nvcc/../", ""))
     calls = project.scratch / "nvcc-calls"
     calls.touch()
@@ -97,3 +97,17 @@ def test_shell_characters_in_paths_and_defines_stay_text(project):
     run = build(project)
     assert not list(project.scratch.rglob("pwned"))
     assert run.code == 0, run
+
+
+def test_a_cache_that_nvcc_cannot_work_in_is_not_the_tasks_fault(project):
+    project.kernel_task("t", manifest=MANIFEST + "compiler: nvcc\n")
+    run = build(project, "--cache", project.scratch / "a=1,b=2")
+    assert run.verdicts == {"t": "not_run"}
+    assert "--cache" in run.task("t")["message"]
+
+
+@pytest.mark.parametrize("head", ["", "#include <math.h>", "#include <cuda/std/limits>"])
+def test_nvrtc_has_the_constants_that_nvcc_gives_every_source(project, head):
+    source = kernel("y[i] = i ? -INFINITY : NAN * M_PI;", head)
+    project.kernel_task("t", source, MANIFEST + "compiler: rtc\n")
+    assert (run := build(project)).code == 0, run

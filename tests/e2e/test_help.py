@@ -70,6 +70,35 @@ def test_the_manual_page_has_every_command_option_and_example_and_no_warning():
     assert re.search(r"CORDON_CACHE_LIMIT\n +The size to which the cache is", text)
 
 
+def reference_rows(heading):
+    """The cells of each row of the first table under a heading of docs/commands.md."""
+    text = (REPOSITORY / "docs/commands.md").read_text().partition(f"# {heading}\n")[2]
+    table = re.search(r"(^\|.*\n)+", text, re.M)[0].splitlines()[2:]
+    return [[c.strip().replace("\\|", "|") for c in re.split(r"(?<!\\)\|", r)[1:-1]] for r in table]
+
+
+def test_the_reference_lists_the_commands_and_options_of_help_and_no_others():
+    assert {row[0].split()[1].strip("`") for row in reference_rows("Commands")} == set(helps())
+
+    rows = [["`run`", *row] for row in reference_rows("Options of `run`")]
+    rows += reference_rows("Options of other commands")
+    listed = {
+        (command, usage.strip("`")): default
+        for commands, usage, _, default in rows
+        for command in re.findall(r"`(.*?)`", commands)
+    }
+    real = {
+        (command, usage): description
+        for command in helps()
+        for name, (usage, description) in options_of(command).items()
+        if name != "--help" and (command == "run" or name not in options_of("run"))
+    }
+    assert set(listed) == set(real), "docs/commands.md needs a row for each option"
+    for option, description in real.items():
+        numbers = re.findall(r"\d+", description.partition("(default: ")[2])
+        assert set(numbers) <= set(re.findall(r"\d+", listed[option])), option
+
+
 SHELLS = {
     "bash": (["bash", "--norc", "-i"], 'source "$SHARE/bash-completion/completions/cordon"'),
     "zsh": (
@@ -132,6 +161,7 @@ def test_tab_completes_values_and_paths_and_only_what_fits(typed):
         "run --out=\t": ["run", "--out=my tasks"],
         "run --retries res\t": ["run", "--retries", "res"],
         "eval --score ge\t": ["eval", "--score", "geomean"],
+        "health --dtype tf\t": ["health", "--dtype", "tf32"],
         "init --retr\t": ["init", "--retr"],
         "quarantine cl\t": ["quarantine", "clear"],
         "quarantine add cl\t": ["quarantine", "add", "cl"],

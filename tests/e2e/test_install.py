@@ -139,3 +139,16 @@ def test_clang_builds_a_read_only_clone_and_cmake_installs_it(stranger, project)
     stranger.check("rm", "-r", "bâti ici")
     source.rename(stranger.place / "gone")
     run_the_main_job(stranger, project, prefix)
+
+
+@pytest.mark.toolkit
+@pytest.mark.parametrize("compiler", ["rtc", "nvcc"])
+def test_cudas_compilers_take_the_odd_paths_too(stranger, project, compiler):
+    prefix = stranger.place / "installé, n'est-ce pas"
+    check("cmake", "--install", BUILD, "--prefix", prefix)
+    project.kernel_task("t", kernel(head="#include <stdint.h>"), f"{MANIFEST}compiler: {compiler}")
+    (prefix / "include/stdint.h").write_text("#error this is not the compiler's own\n")
+    root = stranger.freeze(shutil.copytree(project.root, stranger.place / "projet d'été"))
+    toolkit = {name: os.environ[name] for name in ("CUDA_HOME",) if name in os.environ}
+    command = [stranger.freeze(prefix) / "bin/cordon", "build", "--arch", "sm_90"]
+    assert "1 passed" in stranger.check(*command, cwd=root, **toolkit)
