@@ -16,32 +16,6 @@ static void unit_free(void *data)
     g_free(unit);
 }
 
-static bool check_drills(const Lane *lane, GError **error)
-{
-    const GArray *drills = lane->session->settings->drills;
-    for (guint i = 0; lane->platform->is_simulated && drills && i < drills->len; i++) {
-        int id = g_array_index(drills, DrillPlan, i).device;
-        bool exists = false;
-        for (guint k = 0; k < lane->inventory->devices->len; k++)
-            exists |= inventory_device(lane->inventory, k)->id == id;
-        if (!exists)
-            return error_set(error, "--sim-fault: there is no device %d; make it with -d 0-%d", id,
-                             id);
-    }
-    return true;
-}
-
-static char *find_lease_directory(const Lane *lane)
-{
-    const Settings *settings = lane->session->settings;
-    if (lane->platform->is_simulated)
-        return lane->quarantine ? g_build_filename(settings->state_directory, "leases", NULL)
-                                : NULL;
-    /* Not TMPDIR, which CI systems set for each job. */
-    const char *named = g_getenv("CORDON_LEASES");
-    return g_strdup(named && *named ? named : "/tmp/cordon-leases");
-}
-
 static bool add_slots(Lane *lane, GError **error)
 {
     Session *session = lane->session;
@@ -51,7 +25,8 @@ static bool add_slots(Lane *lane, GError **error)
         if (!(lane->quarantine = session->quarantine))
             return false;
     }
-    g_autofree char *lease_directory = find_lease_directory(lane);
+    g_autofree char *lease_directory = lease_find_directory(
+        lane->platform->is_simulated, lane->quarantine ? session->settings->state_directory : NULL);
     for (guint i = 0; i < lane->inventory->devices->len; i++) {
         Slot *slot = slot_new(lane, i, lease_directory, error);
         if (!slot)
@@ -190,7 +165,7 @@ Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
                    .slots = g_ptr_array_new_with_free_func((GDestroyNotify)slot_free),
                    .units = g_ptr_array_new_with_free_func(unit_free),
                    .attempts = g_array_new(FALSE, FALSE, sizeof(int))};
-    if (!check_drills(lane, error) || !add_slots(lane, error)) {
+    if (!drill_check_devices(settings->drills, inventory, error) || !add_slots(lane, error)) {
         session_abandon(session);
         lane_free(lane);
         return NULL;

@@ -16,15 +16,12 @@ static void journal_device(const Slot *slot)
                             json_text(slot->retirement)));
 }
 
-/* Devices are of one model when nothing that we know of them differs. */
 static int find_model(const Lane *lane, const Device *device)
 {
     int models = 0;
     for (guint i = 0; i < lane->slots->len; i++) {
         const Slot *other = lane->slots->pdata[i];
-        const Device *known = other->station->device;
-        if (g_str_equal(known->model, device->model) && g_str_equal(known->arch, device->arch) &&
-            ABS(known->memory_bytes - device->memory_bytes) <= device->memory_bytes / 8)
+        if (device_is_same_model(other->station->device, device))
             return other->model;
         models = MAX(models, other->model + 1);
     }
@@ -82,9 +79,7 @@ bool slot_consult_list(Slot *slot)
     if (!found || !found->len)
         return true;
     const Quarantine *entry = &g_array_index(found, Quarantine, 0);
-    g_autofree char *since = quarantine_format_time(entry->since_s);
-    g_autofree char *until = quarantine_describe_end(entry);
-    char *reason = g_strdup_printf("%s (since %s, %s)", entry->reason, since, until);
+    char *reason = quarantine_describe(entry);
     slot->on_probation = entry->until_s && entry->until_s <= clock_unix_seconds();
     leave_run(slot, reason, !slot->on_probation);
     if (!slot->on_probation)
