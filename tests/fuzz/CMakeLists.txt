@@ -22,7 +22,7 @@ cordon_fuzz(journal tests/stored/*.jsonl)
 target_sources(fuzz_journal PRIVATE json_lines.c)
 
 cordon_fuzz(manifest examples/task.yaml st/task.yaml)
-target_link_options(fuzz_manifest PRIVATE LINKER:--wrap=g_file_test)
+target_link_options(fuzz_manifest PRIVATE LINKER:--wrap=g_file_test,--wrap=files_read)
 
 # The platforms are modules, which nothing can link to.
 cordon_fuzz(devices)

@@ -5,11 +5,17 @@
 
 #include <string.h>
 
-/* The linker sends g_file_test here, so that a manifest's files need not exist. */
+/* The linker sends these two here, so that a manifest's files need not exist and none is read. */
 gboolean pretend_file_test(const char *path, GFileTest test) __asm__("__wrap_g_file_test");
 gboolean pretend_file_test(const char *path, GFileTest test)
 {
     return !strstr(path, "missing") && !g_str_has_suffix(path, "/cordon.yml");
+}
+
+GBytes *pretend_read(const char *path, GError **error) __asm__("__wrap_files_read");
+GBytes *pretend_read(const char *path, GError **error)
+{
+    return !strstr(path, "missing") || error_set(error, "no such file") ? g_bytes_new("", 0) : NULL;
 }
 
 static void check_message(const char *message)
