@@ -16,6 +16,7 @@ import rows_dependencies
 import rows_elements
 import rows_eval
 import rows_gpu
+import rows_health
 import rows_kernels
 import rows_reports
 import rows_suites
@@ -37,6 +38,7 @@ CPU: list[Benchmark] = [
     rows_kernels.goldens,
     rows_dependencies.bisect,
     rows_eval.simulated_candidates,
+    rows_health.simulated_health,
 ]
 GPU: list[Benchmark] = [
     rows_gpu.small_tests,
@@ -45,6 +47,7 @@ GPU: list[Benchmark] = [
     rows_gpu.gpu_edit,
     rows_gpu.large_task,
     rows_gpu.idle,
+    rows_health.quick_health,
 ]
 EVAL: list[Benchmark] = [rows_eval.candidates, rows_eval.agreement, rows_eval.discernment]
 
