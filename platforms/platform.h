@@ -77,9 +77,9 @@ typedef struct {
     void (*release)(const Buffer *buffers, size_t count);
     bool (*upload)(uint64_t to, const void *from, size_t bytes, Result *result);
     bool (*download)(void *to, uint64_t from, size_t bytes, Result *result);
-    /* Host memory that copies are quickest to and from. Every call must ask for the same size, and
-     * gets the same memory, or NULL. The function may be NULL too. */
-    void *(*window)(size_t bytes);
+    /* Host memory that copies are quickest to and from, or NULL with the result set. Every call
+     * must ask for the same size, and gets the same memory. NULL where any memory is as quick. */
+    void *(*window)(size_t bytes, Result *result);
     bool (*fill)(uint64_t to, uint8_t byte, size_t bytes, Result *result);
     bool (*copy)(uint64_t to, uint64_t from, size_t bytes, Result *result);
     /* Loads the image, starts the work, and waits until the whole device is idle. */

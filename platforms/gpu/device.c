@@ -108,6 +108,18 @@ static bool download(void *to, uint64_t from, size_t bytes, Result *result)
     return gpu_check(gpu_driver.download(to, from, bytes), "copying from the device", result);
 }
 
+static void *window(size_t bytes, Result *result)
+{
+    static void *memory;
+    int code = memory ? 0 : gpu_driver.allocate_pinned(&memory, bytes, 0);
+    if (code == gpu_driver.out_of_memory)
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                   "cannot pin %zu MiB of host memory; give the runner more", bytes >> 20);
+    else
+        gpu_check(code, "pinning host memory", result);
+    return memory = code ? NULL : memory;
+}
+
 static bool fill(uint64_t to, uint8_t byte, size_t bytes, Result *result)
 {
     return gpu_check(gpu_driver.fill(to, byte, bytes), "filling device memory", result);
@@ -136,6 +148,7 @@ const DeviceOps gpu_device_ops = {
     .release = release,
     .upload = upload,
     .download = download,
+    .window = window,
     .fill = fill,
     .copy = copy,
     .run = gpu_run,

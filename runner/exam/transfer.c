@@ -5,13 +5,12 @@
 
 #include <string.h>
 
-/* NULL if there is none, or the buffer is too small to repay the pinning. */
-static char *find_pinned(const Stage *stage, const Buffer *buffer)
+/* Leaves it NULL if the device has none, or the buffer is too small to repay the pinning. */
+static bool find_pinned(const Stage *stage, const Buffer *buffer, char **window)
 {
     const DeviceOps *device = stage_device(stage);
-    return buffer->bytes > TRANSFER_WINDOW_BYTES && device->window
-               ? device->window(TRANSFER_WINDOW_BYTES)
-               : NULL;
+    return buffer->bytes <= TRANSFER_WINDOW_BYTES || !device->window ||
+           (*window = device->window(TRANSFER_WINDOW_BYTES, stage->result));
 }
 
 static size_t part_at(const Buffer *buffer, size_t offset)
@@ -21,8 +20,8 @@ static size_t part_at(const Buffer *buffer, size_t offset)
 
 bool transfer_upload(const Stage *stage, const Buffer *to, const char *from)
 {
-    char *window = find_pinned(stage, to);
-    bool ok = true;
+    char *window = NULL;
+    bool ok = find_pinned(stage, to, &window);
     for (size_t at = 0, part; ok && (part = part_at(to, at)); at += part) {
         if (window)
             convert_copy(window, from + at, part, stage->owner->job->threads);
@@ -34,8 +33,8 @@ bool transfer_upload(const Stage *stage, const Buffer *to, const char *from)
 
 bool transfer_download(const Stage *stage, char *to, const Buffer *from)
 {
-    char *window = find_pinned(stage, from);
-    bool ok = true;
+    char *window = NULL;
+    bool ok = find_pinned(stage, from, &window);
     for (size_t at = 0, part; ok && (part = part_at(from, at)); at += part) {
         ok = stage_device(stage)->download(window ? window : to + at, from->address + at, part,
                                            stage->result);
@@ -48,7 +47,9 @@ bool transfer_download(const Stage *stage, char *to, const Buffer *from)
 bool transfer_inspect(const Stage *stage, const Buffer *buffer, PartIsRight is_right, void *data,
                       char **whole)
 {
-    char *pinned = find_pinned(stage, buffer);
+    char *pinned = NULL;
+    if (!find_pinned(stage, buffer, &pinned))
+        return false;
     g_autofree char *own = pinned ? NULL : pages_new_unset(part_at(buffer, 0));
     char *window = pinned ? pinned : own;
     for (size_t at = 0, part; (part = part_at(buffer, at)); at += part) {
