@@ -1,28 +1,17 @@
 #include "orchestrator/health/judge.h"
 
+#include "base/statistics.h"
+
 #include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 
 /* Healthy cards of one model differ by several percent. A link that has lost half its lanes, or a
  * generation, gives half its rate. */
 static const double LEAST_SHARES[] = {[BAR_NONE] = 0, [BAR_DEVICE] = 0.9, [BAR_LINK] = 0.6};
 
-static int rising(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-double judge_median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, rising);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 void judge_peers(const double *rates, size_t count, double *peers)
 {
-    g_autofree double *sorted = g_memdup2(rates, count * sizeof *rates);
-    qsort(sorted, count, sizeof *sorted, rising);
+    g_autofree double *sorted = statistics_sorted(rates, count);
     size_t middle = (count - 1) / 2; /* among the others */
     for (size_t i = 0; i < count; i++)
         peers[i] = count == 1 ? 0 : sorted[middle + (rates[i] <= sorted[middle])];

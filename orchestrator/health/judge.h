@@ -4,9 +4,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Sorts the values; `count` is not 0. */
-double judge_median(double *values, size_t count);
-
 /* For each of the rates of one model, the median of the others, or 0 when there are none. Of two
  * in the middle it takes the higher, so that a half that is slow cannot hide. */
 void judge_peers(const double *rates, size_t count, double *peers);

@@ -1,4 +1,5 @@
 /* The measurements of a matmul. */
+#include "base/statistics.h"
 #include "orchestrator/health/checkup.h"
 
 #include <math.h>
@@ -98,9 +99,9 @@ void measure_bursts(const GPtrArray *subjects, Measurement *each)
         double rates[BURSTS];
         for (int burst = 0; burst < BURSTS; burst++)
             rates[burst] = g_array_index(all[i].windows, Window, burst).rate;
-        each[i] =
-            (Measurement){subject_is_in(subject_at(subjects, i)) ? judge_median(rates, BURSTS) : 0,
-                          json_pack("{so}", "mhz", mean_of(all[i].readings, 1, "mhz"))};
+        each[i] = (Measurement){
+            subject_is_in(subject_at(subjects, i)) ? statistics_summarise(rates, BURSTS).median : 0,
+            json_pack("{so}", "mhz", mean_of(all[i].readings, 1, "mhz"))};
     }
     series_free(all, subjects->len);
 }

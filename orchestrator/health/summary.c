@@ -1,4 +1,5 @@
 /* A checkup's part of the report. */
+#include "base/statistics.h"
 #include "orchestrator/health/checkup.h"
 
 static json_t *known(double value)
@@ -51,16 +52,16 @@ static json_t *describe_group(const Checkup *checkup, const GArray *group)
         values[i] = rate_value(entrants[i].rate);
         slowest = values[i] < rate_value(slowest->rate) ? &entrants[i] : slowest;
     }
-    double median = judge_median(values, group->len);
+    Summary node = statistics_summarise(values, group->len);
     json_t *fields = json_pack("{ss so so}", "platform", checkup->platform->name, "model",
                                json_text(slowest->subject->device->model), "first_device",
                                id_of(subject_at(checkup->subjects, slowest->subject->model)));
     for (size_t i = 0; i < G_N_ELEMENTS(SHARED); i++)
         json_object_set(fields, SHARED[i], json_object_get(slowest->rate->fields, SHARED[i]));
     json_object_update_new(fields, json_pack("{si sf so sf sf}", "devices", group->len, "slowest",
-                                             values[0], "slowest_device", id_of(slowest->subject),
-                                             "median", median, "spread",
-                                             (values[group->len - 1] - values[0]) / median));
+                                             node.least, "slowest_device", id_of(slowest->subject),
+                                             "median", node.median, "spread",
+                                             (node.most - node.least) / node.median));
     return fields;
 }
 

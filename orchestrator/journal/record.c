@@ -77,277 +77,17 @@ void record_free(Record *record)
     g_free(record);
 }
 
-/* Returns whether the event has the key. */
-static bool take_text(char **field, const json_t *event, const char *key)
-{
-    g_free(*field);
-    *field = g_strdup(json_get_text(event, key));
-    return *field;
-}
-
-static void *find(const GPtrArray *items, const json_t *event, const char *key)
-{
-    const json_t *number = json_object_get(event, key);
-    json_int_t index = json_integer_value(number);
-    return json_is_integer(number) && index >= 0 && index < items->len ? items->pdata[index] : NULL;
-}
-
-/* A resumed run has one of these for each time that it was started. */
-static bool apply_run(Record *record, const json_t *event)
-{
-    record->is_finished = false;
-    record->signal = 0;
-    record->is_strict = json_get_bool(event, "strict");
-    record->planned = (guint)json_get_int(event, "tasks");
-    g_ptr_array_set_size(record->notes, 0);
-    for (guint i = 0; i < record->tasks->len; i++)
-        g_clear_pointer(&((TaskRecord *)record->tasks->pdata[i])->trial, json_decref);
-    if (record->arguments)
-        return true;
-    record->arguments = json_dup_strv(event, "arguments");
-    return take_text(&record->working_directory, event, "working_directory");
-}
-
-static bool apply_task(Record *record, const json_t *event)
-{
-    if (!json_get_text(event, "name") || !json_get_text(event, "platform"))
-        return false;
-    TaskRecord *task = g_new0(TaskRecord, 1);
-    task->attempts = g_ptr_array_new();
-    take_text(&task->name, event, "name");
-    take_text(&task->platform, event, "platform");
-    g_ptr_array_add(record->tasks, task);
-    record->counts[VERDICT_NONE]++;
-    return true;
-}
-
-static bool apply_device(Record *record, const json_t *event)
-{
-    const char *uuid = json_get_text(event, "uuid");
-    if (!uuid || !json_get_text(event, "platform") || !json_get_text(event, "id"))
-        return false;
-    DeviceRecord *device = NULL;
-    for (guint i = 0; i < record->devices->len; i++)
-        if (g_str_equal(((DeviceRecord *)record->devices->pdata[i])->uuid, uuid))
-            device = record->devices->pdata[i];
-    if (!device)
-        g_ptr_array_add(record->devices, device = g_new0(DeviceRecord, 1));
-    take_text(&device->uuid, event, "uuid");
-    take_text(&device->platform, event, "platform");
-    take_text(&device->id, event, "id");
-    take_text(&device->model, event, "model");
-    take_text(&device->reason, event, "reason");
-    device->is_simulated = json_get_bool(event, "simulated");
-    device->is_quarantined = json_get_bool(event, "quarantined");
-    device->since_s = (double)json_get_int(event, "ms") / 1000;
-    return true;
-}
-
-static bool apply_start(Record *record, const json_t *event)
-{
-    TaskRecord *task = find(record->tasks, event, "task");
-    if (!task)
-        return false;
-    AttemptRecord *attempt = g_new(AttemptRecord, 1);
-    *attempt = (AttemptRecord){.task = (int)json_get_int(event, "task"),
-                               .is_cross_check = json_get_bool(event, "cross_check"),
-                               .start_s = (double)json_get_int(event, "ms") / 1000};
-    attempt->trial = attempt->is_cross_check ? NULL : json_incref(task->trial);
-    take_text(&attempt->device, event, "device");
-    take_text(&attempt->log, event, "log");
-    g_ptr_array_add(record->attempts, attempt);
-    g_ptr_array_add(task->attempts, attempt);
-    return true;
-}
-
-static bool apply_end(Record *record, const json_t *event)
-{
-    AttemptRecord *attempt = find(record->attempts, event, "attempt");
-    if (!attempt)
-        return false;
-    json_get_result(event, &attempt->result);
-    take_text(&attempt->case_name, event, "case");
-    if (!json_get_bool(event, "logged"))
-        g_clear_pointer(&attempt->log, g_free);
-    attempt->status = (int)json_get_int(event, "status");
-    attempt->seconds = (double)json_get_int(event, "microseconds") / G_USEC_PER_SEC;
-    return true;
-}
-
-static bool apply_span(Record *record, const json_t *event)
-{
-    bool is_build = find(record->tasks, event, "task");
-    if (!is_build && !(json_get_text(event, "platform") && json_get_text(event, "device")))
-        return false;
-    SpanRecord *span = g_new(SpanRecord, 1);
-    *span = (SpanRecord){.task = is_build ? (int)json_get_int(event, "task") : -1,
-                         .seconds = (double)json_get_int(event, "microseconds") / G_USEC_PER_SEC};
-    span->start_s = MAX(0, (double)json_get_int(event, "ms") / 1000 - span->seconds);
-    take_text(&span->platform, event, "platform");
-    take_text(&span->device, event, "device");
-    json_get_result(event, &span->result);
-    g_ptr_array_add(record->spans, span);
-    return true;
-}
-
-static bool apply_evidence(Record *record, const json_t *event)
-{
-    AttemptRecord *attempt = find(record->attempts, event, "attempt");
-    return attempt && take_text(&attempt->evidence, event, "text");
-}
-
-static bool apply_excuse(Record *record, const json_t *event)
-{
-    AttemptRecord *attempt = find(record->attempts, event, "attempt");
-    return attempt && take_text(&attempt->excuse, event, "text");
-}
-
-static void set_verdict(Record *record, TaskRecord *task, Verdict verdict)
+void record_set_verdict(Record *record, TaskRecord *task, Verdict verdict)
 {
     record->counts[task->verdict]--;
     record->counts[verdict]++;
     task->verdict = verdict;
 }
 
-static bool apply_verdict(Record *record, const json_t *event)
-{
-    TaskRecord *task = find(record->tasks, event, "task");
-    if (!task)
-        return false;
-    set_verdict(record, task, verdict_from_name(json_get_text(event, "verdict")));
-    take_text(&task->message, event, "message");
-    take_text(&task->detail, event, "detail");
-    take_text(&task->reproduce, event, "reproduce");
-    task->is_unchanged = json_get_bool(event, "unchanged");
-    return true;
-}
-
-/* The event's values for these keys, with null for those that it lacks. */
-static json_t *pick(const json_t *event, const char *const *keys)
-{
-    json_t *picked = json_object();
-    for (; *keys; keys++) {
-        json_t *value = json_object_get(event, *keys);
-        json_object_set(picked, *keys, value ? value : json_null());
-    }
-    return picked;
-}
-
-static bool apply_dependency(Record *record, const json_t *event)
-{
-    static const char *const KEYS[] = {"name", "url",          "ref",     "current",
-                                       "pin",  "working_copy", "offline", NULL};
-    return json_object_set_new(record->dependencies, json_get_text(event, "name"),
-                               pick(event, KEYS)) == 0;
-}
-
-/* With no purpose, the task's own attempts follow. */
-static bool apply_trial(Record *record, const json_t *event)
-{
-    TaskRecord *task = find(record->tasks, event, "task");
-    if (!task)
-        return false;
-    json_decref(task->trial);
-    task->trial = json_get_text(event, "purpose")
-                      ? pick(event, (const char *[]){"purpose", "commits", NULL})
-                      : NULL;
-    if (!task->trial && task->is_unfinished) {
-        task->is_unfinished = false;
-        set_verdict(record, task, VERDICT_NONE);
-    }
-    return true;
-}
-
-static bool apply_blame(Record *record, const json_t *event)
-{
-    TaskRecord *task = find(record->tasks, event, "task");
-    if (!task)
-        return false;
-    json_decref(task->pinned);
-    task->pinned = json_incref(json_object_get(event, "pinned"));
-    task->is_unfinished = json_get_bool(event, "unfinished");
-    return true;
-}
-
-/* A merge adds and subtracts them. */
-static bool is_time(int64_t ms)
-{
-    return ms >= 0 && ms < INT64_MAX / 4;
-}
-
-static bool apply_shard(Record *record, const json_t *event)
-{
-    json_decref(record->shard);
-    record->shard = json_incref((json_t *)event);
-    return is_time(json_get_int(event, "unix_ms")) && is_time(json_get_int(event, "ms"));
-}
-
-static bool apply_baseline(Record *record, const json_t *event)
-{
-    json_decref(record->earlier_times);
-    record->earlier_times = json_incref(json_object_get(event, "times"));
-    return true;
-}
-
-static bool apply_eval(Record *record, const json_t *event)
-{
-    json_decref(record->evaluation);
-    record->evaluation = json_incref((json_t *)event);
-    return true;
-}
-
-static void add_note(Record *record, const char *text)
+void record_add_note(Record *record, const char *text)
 {
     if (!g_ptr_array_find_with_equal_func(record->notes, text, g_str_equal, NULL))
         g_ptr_array_add(record->notes, g_strdup(text));
-}
-
-static bool apply_note(Record *record, const json_t *event)
-{
-    if (json_get_text(event, "text"))
-        add_note(record, json_get_text(event, "text"));
-    return json_get_text(event, "text");
-}
-
-static bool apply_finish(Record *record, const json_t *event)
-{
-    record->is_finished = true;
-    int64_t signal = json_get_int(event, "signal");
-    record->signal = (int)signal;
-    /* With 128 added, anything else could make an exit status of 0. */
-    return signal >= 0 && signal < EXIT_SIGNAL_BASE;
-}
-
-bool record_apply(Record *record, const json_t *event)
-{
-    static const struct {
-        const char *name;
-        bool (*apply)(Record *, const json_t *);
-    } EVENTS[] = {
-        {"start", apply_start},
-        {"end", apply_end},
-        {"verdict", apply_verdict},
-        {"task", apply_task},
-        {"build", apply_span},
-        {"probe", apply_span},
-        {"device", apply_device},
-        {"excuse", apply_excuse},
-        {"evidence", apply_evidence},
-        {"note", apply_note},
-        {"run", apply_run},
-        {"finish", apply_finish},
-        {"dependency", apply_dependency},
-        {"trial", apply_trial},
-        {"blame", apply_blame},
-        {"shard", apply_shard},
-        {"eval", apply_eval},
-        {"baseline", apply_baseline},
-    };
-    record->seconds = MAX(record->seconds, (double)json_get_int(event, "ms") / 1000);
-    for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++)
-        if (g_strcmp0(json_get_text(event, "event"), EVENTS[i].name) == 0)
-            return EVENTS[i].apply(record, event);
-    return false;
 }
 
 void record_conclude(Record *record)
@@ -360,14 +100,14 @@ void record_conclude(Record *record)
     for (guint i = 0; i < record->tasks->len; i++) {
         TaskRecord *task = record->tasks->pdata[i];
         if (task->verdict == VERDICT_NONE) {
-            set_verdict(record, task, VERDICT_NOT_RUN);
+            record_set_verdict(record, task, VERDICT_NOT_RUN);
             g_free(task->message);
             task->message = g_strdup("the journal ends before this task has a verdict");
         }
     }
     if (!record->is_finished)
-        add_note(record, "The journal has no end: the run was killed, or is still going. "
-                         "`cordon run --resume RUN_DIR` runs what is left.");
+        record_add_note(record, "The journal has no end: the run was killed, or is still going. "
+                                "`cordon run --resume RUN_DIR` runs what is left.");
 }
 
 ExitCode record_exit_code(const Record *record)

@@ -80,7 +80,11 @@ Record *record_new(const char *directory);
 void record_free(Record *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)
 
-/* False for an event that cannot be part of this journal. */
+/* These keep the counts, and say each note once. */
+void record_set_verdict(Record *record, TaskRecord *task, Verdict verdict);
+void record_add_note(Record *record, const char *text);
+
+/* events.c: false for an event that cannot be part of this journal. */
 bool record_apply(Record *record, const json_t *event);
 
 /* Says of whatever has no end that it was cut short. For a run that is over. */

@@ -69,6 +69,9 @@ void lane_order_units(Lane *lane);
 /* dispatch.c: carries out the policy's actions. Returns when to call again, or INT64_MAX. */
 int64_t lane_dispatch(Lane *lane);
 
+/* preparing.c */
+void lane_prepare(Lane *lane, Unit *unit);
+
 /* slot.c */
 Slot *slot_new(Lane *lane, guint index, const char *lease_directory, GError **error);
 void slot_free(Slot *slot);
