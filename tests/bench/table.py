@@ -64,7 +64,9 @@ def describe_gpu() -> str:
     return f"{name} with driver {driver}, and {describe_host()}"
 
 
-def print_section(benchmarks: list[Benchmark], machine: str, options: argparse.Namespace) -> None:
+def print_section(benchmarks: list[Benchmark], machine: str, options: argparse.Namespace) -> bool:
+    """Returns whether no command failed. One that does must not cost the rows after it."""
+    is_whole = True
     print(f"On {machine}{', in CPU time' if options.cpu_time else ''}:\n")
     print("| work | cordon | beside | which takes | ratio | aim |")
     print("| --- " * 6 + "|")
@@ -76,8 +78,13 @@ def print_section(benchmarks: list[Benchmark], machine: str, options: argparse.N
                     print(row, flush=True)
         except UnavailableError as lack:
             print(f"| `{benchmark.__name__}` | not run: it needs {lack} | | | | |")
+        except SystemExit as failure:
+            print(f"| `{benchmark.__name__}` | **failed** | | | | |")
+            print(failure, file=sys.stderr)
+            is_whole = False
         print(f"{benchmark.__name__}: {time.monotonic() - start:.0f} s", file=sys.stderr)
     print()
+    return is_whole
 
 
 def main() -> None:
@@ -90,13 +97,15 @@ def main() -> None:
     if unknown := set(options.names) - set(known):
         parser.error(f"there is no benchmark {unknown.pop()}; use any of {', '.join(known)}")
     names = set(options.names or (sections if Path("/dev/nvidiactl").exists() else ["cpu"]))
+    is_whole = True
     for section, benchmarks in sections.items():
         chosen = [benchmark for benchmark in benchmarks if names & {section, benchmark.__name__}]
         if chosen and benchmarks is CPU:
             with two_cores():
-                print_section(chosen, describe_host(), options)
+                is_whole &= print_section(chosen, describe_host(), options)
         elif chosen:
-            print_section(chosen, describe_gpu(), options)
+            is_whole &= print_section(chosen, describe_gpu(), options)
+    sys.exit(not is_whole)
 
 
 if __name__ == "__main__":
