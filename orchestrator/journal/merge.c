@@ -161,7 +161,7 @@ static bool damaged(const Record *record, GError **error)
 
 static Split *find_split(Merger *merger, const Record *record, GError **error)
 {
-    enum { MAX_SHARDS = 1 << 20 };
+    enum { MAX_SHARDS = 10000 }; /* as for --shard; the missing ones are all named */
     const char *digest = json_get_text(record->shard, "digest");
     Split *split = g_hash_table_lookup(merger->splits, digest ? digest : record->directory);
     if (split)
