@@ -52,7 +52,9 @@ static void read_flags(const Reader *reader, KernelTask *kernels)
     if (list && list->text) {
         g_clear_pointer(&given, g_strfreev);
         if (!g_shell_parse_argv(list->text, NULL, &given, NULL))
-            document_fail(reader->document, list, "write `flags` as a list: [-O3, -lineinfo]");
+            document_fail(
+                reader->document, list,
+                "`flags` is empty or has an open quote; write a list such as [-O3, -lineinfo]");
     }
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new(), includes = g_strv_builder_new();
     g_strv_builder_addv(includes, (const char **)listed);

@@ -54,8 +54,9 @@ static void read_files(Document *document, const char *directory, Submission *ow
         const char *name = field_text(document, field(entry, "name"));
         const char *source = field_text(document, field(entry, "source"));
         if (!name || !source || !g_regex_match_simple("^\\w[\\w.+-]*\\z", name, 0, 0)) {
-            document_fail(document, entry,
-                          "give the file a `source`, and a plain `name` such as eval.py");
+            document_fail(
+                document, entry,
+                "the file is incomplete; give it a `source`, and a plain `name` such as eval.py");
             return;
         }
         bool is_submission = g_str_equal(source, "@SUBMISSION@");
@@ -151,7 +152,8 @@ static void add_value(Document *document, const Node *node, GString *line)
     }
     const char *text = node->kind == NODE_NULL ? "None" : field_text(document, node);
     if (!*text || strpbrk(text, ";\r\n"))
-        document_fail(document, node, "a case's value cannot be empty or hold ';' or a newline");
+        document_fail(document, node,
+                      "a case's value cannot be empty or hold ';' or a newline; change it");
     g_string_append(line, text_index(YAML, text) < 0 ? text : PYTHON[text_index(YAML, text)]);
 }
 

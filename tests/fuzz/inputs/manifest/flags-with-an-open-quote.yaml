@@ -1,0 +1,1 @@
+flags: -O3 'open
