@@ -27,14 +27,13 @@ static const DTypeInfo DTYPES[DTYPE_COUNT] = {
 typedef struct {
     int exponent_bits, fraction_bits;
     uint32_t largest_finite;
-    bool has_infinity;
     bool saturates; /* as the vendors' conversions to fp8 do */
 } Minifloat;
 
-static const Minifloat F16 = {5, 10, 0x7bff, true, false};
-static const Minifloat BF16 = {8, 7, 0x7f7f, true, false};
-static const Minifloat E4M3 = {4, 3, 0x7e, false, true};
-static const Minifloat E5M2 = {5, 2, 0x7b, true, true};
+static const Minifloat F16 = {5, 10, 0x7bff, false};
+static const Minifloat BF16 = {8, 7, 0x7f7f, false};
+static const Minifloat E4M3 = {4, 3, 0x7e, true};
+static const Minifloat E5M2 = {5, 2, 0x7b, true};
 
 const DTypeInfo *dtype_info(DType dtype)
 {
@@ -65,8 +64,8 @@ VECTOR_INLINE float minifloat_decode(Minifloat format, uint32_t bits)
     uint32_t normal = (code << (23 - format.fraction_bits)) + ((uint32_t)(127 - bias) << 23);
     float unit = (float)power_of_two(1 - bias - format.fraction_bits);
     uint32_t finite = code >> format.fraction_bits ? normal : float_bits((float)(int)code * unit);
-    bool infinite = format.has_infinity && code == format.largest_finite + 1;
-    uint32_t special = float_bits(infinite ? INFINITY : NAN);
+    /* An infinity has no fraction and a NaN has some, as in a float. */
+    uint32_t special = normal | float_bits(INFINITY);
     return float_from_bits((code > format.largest_finite ? special : finite) | bits >> width << 31);
 }
 
