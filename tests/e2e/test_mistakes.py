@@ -42,7 +42,7 @@ def test_a_wrong_manifest_is_named_at_its_line(project):
         "rank": (MANIFEST.replace("{n: 77}", "{rank: 1}") + "ranks: 2\n", 4, "`ranks` defines"),
         "twice_named": (MANIFEST.replace("{n: 1000}", "{n: 9, x: 1}"), 6, "also a parameter"),
         "long_define": (MANIFEST + 'defines: {A: "1\\n2"}\n', 11, "fit on one line"),
-        "open_quote": (MANIFEST + 'flags: -DA="1\n', 11, "as a list"),
+        "open_quote": (MANIFEST + 'flags: -DA="1\n', 11, "open quote"),
         "merged_word": (MANIFEST + "env: {<<: word}\n", 11, "merges maps"),
         "rtc_with_two": (
             MANIFEST.replace("[kernel.cu]", "[kernel.cu, b.cu]") + "compiler: rtc\n",
