@@ -86,14 +86,19 @@ static GStrv nvcc_argv(const Build *build)
                                                 variant, number, variant);
         g_strv_builder_add(argv, flag);
     }
-    for (char **source = problem->sources; *source; source++) {
+    /* Sources that include the submission cannot be built without it, but the toolkit can be tried.
+     */
+    bool is_empty = build->step == STEP_OWN && !is_compiled_apart(problem);
+    for (char **source = problem->sources; !is_empty && *source; source++) {
         bool is_own = !g_str_equal(*source, problem->submission_name);
         bool is_built = is_own && build->step != STEP_OWN && is_compiled_apart(problem);
         g_autofree char *input = is_built ? object_of(*source) : g_strdup(*source);
         if (is_own || build->step == STEP_SUBMISSION)
             g_strv_builder_add(argv, input);
     }
-    if (build->step == STEP_OWN)
+    if (is_empty)
+        g_strv_builder_add_many(argv, "-x", "cu", "/dev/null", "-shared", "-o", ".empty", NULL);
+    else if (build->step == STEP_OWN)
         g_strv_builder_add(argv, "-c");
     else if (build->step == STEP_CONTROL)
         g_strv_builder_add_many(argv, UNRESOLVED, "-o", "../" WORKSPACE_CONTROL, NULL);
@@ -175,7 +180,8 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
         finish(build);
         return;
     }
-    if (build->step++ == STEP_CONTROL)
+    build->step = is_compiled_apart(build->submission->problem) ? build->step + 1 : STEP_SUBMISSION;
+    if (build->step == STEP_SUBMISSION)
         keep_own_part(build);
     run_step(build);
 }
@@ -210,7 +216,7 @@ static void start(void *data)
     g_autofree char *scratch =
         g_build_filename(pool_cache_directory(build->request->builder->pool), "scratch", NULL);
     GHashTable *own_part = g_hash_table_lookup(problem->built, build->archs);
-    build->step = is_compiled_apart(problem) && !own_part ? STEP_OWN : STEP_SUBMISSION;
+    build->step = problem->is_cuda && !own_part ? STEP_OWN : STEP_SUBMISSION;
     if ((preparation->directory = workspace_new(scratch, result)) &&
         (build->directory = workspace_new(preparation->directory, result)) &&
         (!problem->is_cuda || workspace_write_all(build->directory, problem->files, result)) &&

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <locale.h>
+#include <string.h>
 
 static const Command *const COMMANDS[] = {
     &COMMAND_RUN,     &COMMAND_LIST,    &COMMAND_BUILD,  &COMMAND_INIT,
@@ -38,6 +39,15 @@ static const Command *find_command(char ***arguments, GError **error)
     return NULL;
 }
 
+/* Children run in directories of their own. */
+static void anchor_python(void)
+{
+    const char *name = g_getenv("CORDON_PYTHON");
+    g_autofree char *path = name && strchr(name, '/') ? g_canonicalize_filename(name, NULL) : NULL;
+    if (path)
+        g_setenv("CORDON_PYTHON", path, TRUE);
+}
+
 int main(int argc, char **argv)
 {
     /* The character set alone: numbers and messages are the same everywhere. */
@@ -46,6 +56,7 @@ int main(int argc, char **argv)
     for (int fd = 0; fd <= 2; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
+    anchor_python();
     char **arguments = argv + 1;
     if (argc == 3 && g_str_equal(arguments[0], "help")) {
         arguments[0] = arguments[1];

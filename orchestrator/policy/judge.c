@@ -76,7 +76,8 @@ static Tally count_attempts(const Policy *policy, const PolicyTask *task)
             tally.requeues++;
             tally.last_requeue = id;
         } else if (outcome == OUTCOME_SKIP || outcome == OUTCOME_TASK_ERROR ||
-                   outcome == OUTCOME_BUILD_ERROR || outcome == OUTCOME_ENVIRONMENT_ERROR) {
+                   outcome == OUTCOME_BUILD_ERROR ||
+                   (outcome == OUTCOME_ENVIRONMENT_ERROR && !attempt->excused)) {
             tally.final = id;
         }
     }

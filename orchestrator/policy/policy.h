@@ -41,6 +41,7 @@ typedef struct {
     Outcome outcome;     /* OUTCOME_NONE while it runs */
     bool was_repeated;   /* it gave a wrong answer twice on its device */
     bool is_hearsay;     /* its code may fail at will, so alone it says nothing of a device */
+    bool is_doubted;     /* its devices are checked whatever its outcome */
     bool excused;        /* a failure that is not charged to the task */
     int checks_due;      /* of its devices, before a failure is charged */
     bool confirmed;      /* a cross-check's failure whose device has been cleared */
@@ -135,6 +136,9 @@ void policy_narrow(Policy *policy, int attempt, int position);
 
 /* Sets these two for the failure that is about to be reported. */
 void policy_qualify(Policy *policy, int attempt, bool was_repeated, bool is_hearsay);
+
+/* The environment error that is about to be reported stands only if its devices pass a check. */
+void policy_doubt(Policy *policy, int attempt);
 
 /* OUTCOME_BUSY for an attempt whose device would not open: the check that follows says why. */
 void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_ms);

@@ -190,6 +190,11 @@ void policy_qualify(Policy *policy, int attempt, bool was_repeated, bool is_hear
     attempt_at(policy, attempt)->is_hearsay = is_hearsay;
 }
 
+void policy_doubt(Policy *policy, int attempt)
+{
+    attempt_at(policy, attempt)->is_doubted = true;
+}
+
 void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_ms)
 {
     if (policy->is_stopped)
@@ -197,8 +202,8 @@ void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_
     Attempt *ended = attempt_at(policy, attempt);
     ended->outcome = outcome;
     ended->duration_ms = now_ms - ended->started_ms;
-    bool needs_check =
-        outcome_is_ambiguous(outcome) || outcome == OUTCOME_DEVICE_ERROR || outcome == OUTCOME_BUSY;
+    bool needs_check = outcome_is_ambiguous(outcome) || outcome == OUTCOME_DEVICE_ERROR ||
+                       outcome == OUTCOME_BUSY || ended->is_doubted;
     policy_vacate(policy, ended);
     for (int i = 0; i < ended->width; i++) {
         PolicyDevice *device = device_at(policy, ended->devices[i]);

@@ -7,11 +7,13 @@
 
 #define REACHED ".reached"
 
-/* What Python, PyTorch and Triton say of a host that lacks something. */
-static const char HOST[] =
-    "No module named|ImportError|no NVIDIA driver|No (CUDA|HIP) GPU|not compiled with CUDA|"
-    "CUDA driver|NVIDIA driver on your system|cudaGetDeviceCount|busy or unavailable|"
-    "out of memory|no kernel image|active drivers|C compiler|Python\\.h|libcuda\\.so|"
+/* What Python, PyTorch and Triton say of a GPU that another process holds, and of a host that lacks
+ * something. A name that is missing from a file with no directory is the problem's own mistake. */
+#define BUSY "busy or unavailable|out of memory"
+static const char HOST[] = BUSY
+    "|No module named|ImportError(?!: cannot import name .*\\([^/ ]*\\.py\\))|no NVIDIA driver|"
+    "No (CUDA|HIP) GPU|not compiled with CUDA|CUDA driver|NVIDIA driver on your system|"
+    "cudaGetDeviceCount|no kernel image|active drivers|C compiler|Python\\.h|libcuda\\.so|"
     "Ninja is required|CUDA_HOME environment";
 
 /* A host must supply these to a submission that uses them. Any other import is its own risk. */
@@ -65,7 +67,7 @@ static bool points_at_host(const Result *result)
 bool control_is_needed(const Submission *submission, const char *line, const Result *failure,
                        int wait_status)
 {
-    if (!outcome_is_wrong_answer(failure->outcome) && failure->outcome != OUTCOME_CRASH)
+    if (!outcome_is_ambiguous(failure->outcome))
         return false;
     int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1;
     /* A CUDA control dies where it would call the submission, so any other end says nothing. */
@@ -74,8 +76,17 @@ bool control_is_needed(const Submission *submission, const char *line, const Res
                code == EVALUATOR_NO_DESCRIPTOR || code == EVALUATOR_BAD_CASE;
     g_autofree char *identity = identify(submission, line);
     return points_at_host(failure) ||
-           (failure->outcome == OUTCOME_CRASH &&
+           (failure->outcome != OUTCOME_MISMATCH &&
             !g_hash_table_contains(submission->problem->sound, identity));
+}
+
+/* Addresses and process ids differ from one run to the next. */
+static bool is_alike(const Result *first, const Result *second)
+{
+    g_autoptr(GRegex) numbers = g_regex_new("0x[[:xdigit:]]+|\\d{4,}", G_REGEX_RAW, 0, NULL);
+    g_autofree char *a = g_regex_replace_literal(numbers, first->message, -1, 0, "", 0, NULL);
+    g_autofree char *b = g_regex_replace_literal(numbers, second->message, -1, 0, "", 0, NULL);
+    return g_strcmp0(a, b) == 0;
 }
 
 void control_apply(const Submission *submission, const char *line, const char *directory,
@@ -87,9 +98,14 @@ void control_apply(const Submission *submission, const char *line, const char *d
         g_hash_table_add(problem->sound, identify(submission, line));
         return;
     }
-    bool is_same = g_strcmp0(control->message, failure->message) == 0;
-    if (problem->is_cuda ? is_same && control->outcome == OUTCOME_FAULT
-                         : points_at_host(control) && points_at_host(failure)) {
+    bool is_same = control->message && is_alike(control, failure);
+    bool is_hosts = problem->is_cuda ? is_same && control->outcome == OUTCOME_FAULT
+                                     : points_at_host(control) && points_at_host(failure);
+    g_autofree char *busy = output_find(control->message, BUSY);
+    if (is_hosts && busy) {
+        result_copy(failure, control);
+        result_set(failure, OUTCOME_BUSY, "with no submission too: %s", control->message);
+    } else if (is_hosts) {
         result_copy(failure, control);
         result_set(
             failure, OUTCOME_ENVIRONMENT_ERROR, "with no submission too: %s; %s", control->message,

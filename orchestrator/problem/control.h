@@ -13,7 +13,7 @@ bool control_is_needed(const Submission *submission, const char *line, const Res
 /* What takes a Python submission's place. */
 GBytes *control_source(const Submission *submission);
 
-/* Puts the failure down to the problem or the host if `control`, which ran in `directory`, shows
- * that it is theirs. */
+/* Puts the failure down to the problem, the host or another user of the GPU if `control`, which
+ * ran in `directory`, shows that it is theirs. */
 void control_apply(const Submission *submission, const char *line, const char *directory,
                    const Result *control, Result *failure);

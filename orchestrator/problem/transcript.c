@@ -192,9 +192,17 @@ static void explain_failure(const Transcript *transcript, Result *result)
 {
     const char *error = transcript->failed ? get(transcript, "%s.error", transcript->failed)
                                            : get(transcript, "error");
-    g_autofree char *text =
-        g_strndup(error ? error : "the evaluator's check failed", MAX_CASE_BYTES);
-    g_autofree char *fault = output_find(text, FAULT);
+    g_autofree char *text = g_strchug(
+        g_strndup(error && *error ? error : "the evaluator's check failed", MAX_CASE_BYTES));
+    g_autofree char *fault = output_find(error, FAULT);
+    g_autofree char *exception =
+        g_str_has_prefix(text, "Traceback") ? output_find(error, EXCEPTION) : NULL;
+    if (exception) {
+        result_set(result, fault ? OUTCOME_FAULT : OUTCOME_CRASH, "%.*s", MAX_CASE_BYTES,
+                   exception);
+        result_add_detail(result, "%s", text);
+        return;
+    }
     int length = (int)strcspn(text, "\n");
     result_set(result, fault ? OUTCOME_FAULT : OUTCOME_MISMATCH, "%.*s", length, text);
     result_add_detail(result, "%s", text + length + (text[length] != 0));

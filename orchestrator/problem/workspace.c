@@ -1,9 +1,10 @@
 #include "orchestrator/problem/workspace.h"
 
 #include "base/files.h"
+#include "base/text.h"
 
 #include <errno.h>
-#include <string.h>
+#include <stdlib.h>
 
 char *workspace_new(const char *parent, Result *result)
 {
@@ -46,12 +47,21 @@ void workspace_remove(char **directory)
     g_clear_pointer(directory, g_free);
 }
 
+void workspace_shorten_paths(const char *directory, char **text)
+{
+    g_autofree char *real = realpath(directory, NULL);
+    if (!real || !*text)
+        return;
+    g_autofree char *prefix = g_strconcat(real, "/", NULL), *old = *text;
+    GString *shorter = g_string_new(old);
+    g_string_replace(shorter, prefix, "", 0);
+    *text = g_string_free(shorter, FALSE);
+}
+
 char *workspace_python(void)
 {
     const char *name = g_getenv("CORDON_PYTHON");
-    if (!name || !*name)
-        return g_strdup("python3");
-    return strchr(name, '/') ? g_canonicalize_filename(name, NULL) : g_strdup(name);
+    return g_strdup(name && *name ? name : "python3");
 }
 
 bool submission_mentions(const Submission *submission, const char *pattern)
@@ -64,7 +74,6 @@ bool submission_mentions(const Submission *submission, const char *pattern)
 
 char *output_find(const char *text, const char *pattern)
 {
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    return text && g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
+    g_autofree char *by_line = g_strconcat("(?m)", pattern, NULL);
+    return text ? text_find(by_line, text) : NULL;
 }

@@ -20,7 +20,10 @@ bool workspace_write_all(const char *directory, GHashTable *files, Result *resul
 /* Removes the directory, if there is one, and clears the pointer. */
 void workspace_remove(char **directory);
 
-/* CORDON_PYTHON, in a form that works from any directory. */
+/* Makes the directory's files go by their bare names in the text, which may be NULL. */
+void workspace_shorten_paths(const char *directory, char **text);
+
+/* CORDON_PYTHON, or the default. */
 char *workspace_python(void);
 
 bool submission_mentions(const Submission *submission, const char *pattern);

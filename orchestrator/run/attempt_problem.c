@@ -64,10 +64,14 @@ static void judge(const Evaluation *evaluation, const Ending *ending, StopReason
 {
     result_clear(result);
     bool was_ended = child_explain_end(ending, reason, current(evaluation)->timeout_ms, result);
+    if (!was_ended && !ending->wait_status)
+        transcript_add(evaluation->transcript, "\n", 1);
     transcript_judge(evaluation->transcript, was_ended ? NULL : ending, result);
     platform_explain_abort(evaluation->platform, ending->wait_status, ending->tail, result);
     if (result->outcome != OUTCOME_PASS && ending->tail)
         result_add_detail(result, "%s", ending->tail);
+    workspace_shorten_paths(evaluation->stage_directory, &result->message);
+    workspace_shorten_paths(evaluation->stage_directory, &result->detail);
 }
 
 static bool can_control(const Evaluation *evaluation)
@@ -115,6 +119,9 @@ static bool end_control(Evaluation *evaluation, const Ending *ending, StopReason
         control_apply(evaluation->submission, stage->published[0], evaluation->stage_directory,
                       &control, &evaluation->result);
     name_case(&evaluation->result, stage->lines[0]);
+    /* The control ran on the same device, which may have spoiled both. */
+    evaluation->report.in_reference = evaluation->result.outcome == OUTCOME_TASK_ERROR;
+    evaluation->report.doubts_device = evaluation->result.outcome == OUTCOME_ENVIRONMENT_ERROR;
     return false;
 }
 

@@ -107,6 +107,8 @@ static void on_attempt_done(const AttemptReport *report, void *data)
                                              : end.result->outcome;
     if (report->culprit >= 0)
         policy_narrow(lane->policy, ticket->attempt, report->culprit);
+    if (report->doubts_device)
+        policy_doubt(lane->policy, ticket->attempt);
     const Entry *entry = ((const Unit *)lane->units->pdata[attempt->task])->row->entry;
     policy_qualify(lane->policy, ticket->attempt, report->was_repeated,
                    entry->exam.is_candidate && !report->in_reference);

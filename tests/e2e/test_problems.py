@@ -7,7 +7,16 @@ import subprocess
 
 import pytest
 from harness import wait_for
-from problems import BENCHMARKS, EVALUATOR, GOOD, REFERENCE, TESTS, cuda_problem, python_problem
+from problems import (
+    BENCHMARKS,
+    CUDA_EVALUATOR,
+    EVALUATOR,
+    GOOD,
+    REFERENCE,
+    TESTS,
+    cuda_problem,
+    python_problem,
+)
 from standins import Host
 
 
@@ -375,3 +384,81 @@ def test_cuda_submissions_are_built_before_a_device_is_taken(project):
     }
     assert_ends(result, expected)
     assert result.task("unbuilt.cu")["attempts"][0]["device"] is None
+
+
+def test_a_broken_problem_is_known_whatever_differs_between_its_runs(project):
+    catches = EVALUATOR.replace(
+        "    got, want = custom_kernel(make(case)), expect(make(case))\n",
+        """\
+    try:
+        got, want = custom_kernel(make(case)), expect(make(case))
+    except Exception:
+        say("status", "fail")
+        say("error", __import__("traceback").format_exc())
+        sys.exit(112)
+""",
+    )
+    python_problem(project, "path", reference="open(__file__ + '.data')")
+    python_problem(project, "address", reference="raise ValueError(object())")
+    python_problem(project, "typo", reference=REFERENCE.replace("def make", "def made"))
+    python_problem(project, "hangs", reference="import time; time.sleep(600)", test_timeout=1)
+    python_problem(project, "caught", reference="expect = make = int", evaluator=catches)
+    python_problem(project, "raises", "custom_kernel = lambda x: 1 / 0", evaluator=catches)
+    python_problem(project, "nameless", "x = 1")
+    expected = {
+        "path": ("task_error", "No such file or directory: 'reference.py.data'"),
+        "address": ("task_error", "ValueError"),
+        "typo": ("task_error", "cannot import name 'make'"),
+        "hangs": ("task_error", "no submission too: timed out"),
+        "caught": ("task_error", "no submission too: TypeError"),
+        "raises": ("crash", "ZeroDivisionError"),
+        "nameless": ("crash", "from 'submission' (submission.py)"),
+    }
+    assert_ends(run(project), expected)
+
+
+def test_an_answer_may_lack_its_last_newline_and_an_error_may_begin_with_one(project):
+    python_problem(project, "a", evaluator=EVALUATOR.replace('"fail", file', '"", end="", file'))
+    python_problem(
+        project, "b", "custom_kernel = len", evaluator=EVALUATOR.replace("wrong sum", "")
+    )
+    result = run(project)
+    assert result.verdicts["a"] == "pass" and result.task("b")["message"].startswith("got 3")
+
+
+def fails_on_device_0(text, xid):
+    return f"""\
+import os
+if os.environ["CORDON_DEVICE"] == "0":
+    print({xid}, file=open("{{STANDIN}}/{{CORDON_DEVICE_UUID}}.xids".format(**os.environ), "a"))
+    raise RuntimeError({text!r})
+{REFERENCE}"""
+
+
+@pytest.mark.parametrize(
+    ("text", "xid", "quarantined"),
+    [
+        ("CUDA error: uncorrectable ECC error encountered", 48, ["0"]),
+        ("No CUDA GPUs are available", 79, ["0"]),
+        ("CUDA out of memory", 31, []),
+    ],
+)
+def test_a_gpu_that_fails_before_the_submission_is_called_loses_no_candidate(
+    project, host, text, xid, quarantined
+):
+    host.install({}, {})
+    python_problem(project, "p", reference=fails_on_device_0(text, xid))
+    result = evaluate(project, dict.fromkeys("abcd", GOOD))
+    assert (result.code, result.quarantined) == (0, quarantined), result
+    assert any(len(result.outcomes(name)) > 1 for name in result.verdicts)
+
+
+@pytest.mark.toolkit
+@pytest.mark.unsanitized
+def test_a_toolkit_that_cannot_build_is_not_blamed_on_an_included_submission(project, host):
+    includes = {"config": {"sources": ["eval.cu"], "defines": {"FACTOR": 2}}}
+    evaluator = CUDA_EVALUATOR + '#include "submission.cu"'
+    cuda_problem(project, "p", "int twice(int x) { return 2 * x; }", evaluator, **includes)
+    assert run(project).verdicts == {"p": "pass"}
+    host.install({"major": 99})
+    assert_ends(run(project), {"p": ("environment_error", "Unsupported gpu arch")})

@@ -50,3 +50,8 @@ def test_each_fails_when_its_package_would_use_the_cpu(project, check):
 def test_a_package_that_will_not_load_is_not_taken_for_absent(project, check):
     project.write(".site/torch.py", "import its_lost_library")
     assert check("-k", "pytorch").outcomes("st/stack/pytorch") == ["crash"]
+
+
+def test_the_interpreter_may_be_named_from_the_working_directory(project, check):
+    run = project.run("-k", "pytorch", platform="cuda", env={"CORDON_PYTHON": ".site/python3"})
+    assert run.verdicts == {"st/stack/pytorch": "skip"}, run
