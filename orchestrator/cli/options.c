@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "orchestrator/device/drill.h"
 #include "orchestrator/device/inventory.h"
+#include "orchestrator/project/tensors.h"
 #include "orchestrator/project/units.h"
 #include "orchestrator/report/report.h"
 
@@ -199,8 +200,12 @@ static bool add_precisions(const Option *option, const char *value, void *field,
     static const char *const AS_IN_TASKS[] = {"f32", "tf32", "f16", "bf16", "f8e4m3", NULL};
     g_auto(GStrv) names = g_strsplit(*value ? value : ",", ",", 0);
     for (char **name = names; *name; name++) {
-        int index = text_index(AS_IN_TASKS, *name);
-        if (index < 0 && !choose(PRECISION_NAMES, *name, &index, error))
+        g_autofree char *lower = g_ascii_strdown(g_strstrip(*name), -1);
+        DType dtype;
+        int index = tensors_find_dtype(lower, &dtype)
+                        ? text_index(AS_IN_TASKS, dtype_info(dtype)->name)
+                        : -1;
+        if (index < 0 && !choose(PRECISION_NAMES, lower, &index, error))
             return false;
         *(unsigned *)field |= 1U << index;
     }

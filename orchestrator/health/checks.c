@@ -31,13 +31,19 @@ static void take_leases(Checkup *checkup)
 static bool may_come_out(const Checkup *checkup, const Quarantine *entry)
 {
     const HealthSettings *health = checkup->request->health;
-    bool is_whole_level = g_strcmp0(entry->level, LEVEL_NAMES[health->level]) == 0 &&
-                          !health->precisions && !shapes_are_chosen(&health->shapes);
+    bool repeats_check = false;
+    for (int i = 0; i < PRECISION_COUNT; i++) {
+        g_autofree char *check = checkup_name_check(checkup, (Precision)i);
+        repeats_check |=
+            checkup_tests(checkup, (Precision)i) && g_strcmp0(entry->level, check) == 0;
+    }
+    bool is_partial =
+        shapes_are_chosen(&health->shapes) || (health->level == LEVEL_FULL && health->precisions);
     return entry->retest_s && entry->retest_s <= clock_unix_seconds() &&
-           (!entry->level || is_whole_level);
+           (!entry->level || (repeats_check && !is_partial));
 }
 
-static void consult_list(Subject *subject)
+void subject_consult_list(Subject *subject, bool may_retest)
 {
     Checkup *checkup = subject->checkup;
     g_autoptr(GError) error = NULL;
@@ -49,11 +55,15 @@ static void consult_list(Subject *subject)
     if (!found || !found->len)
         return;
     const Quarantine *entry = &g_array_index(found, Quarantine, 0);
-    subject->is_retested = may_come_out(checkup, entry);
-    if (!subject->is_retested) {
-        subject->standing = STANDING_QUARANTINED;
-        subject->reason = quarantine_describe(entry);
-    }
+    subject->is_retested = may_retest && may_come_out(checkup, entry);
+    subject->was_slow = subject->is_retested && g_str_has_prefix(entry->reason, FOUND_SLOW);
+    if (subject->is_retested)
+        return;
+    if (subject->reason)
+        subject_note(subject, "it could not be checked: %s", subject->reason);
+    subject->standing = STANDING_QUARANTINED;
+    g_free(subject->reason);
+    subject->reason = quarantine_describe(entry);
 }
 
 static bool has_processes(const Subject *subject)
@@ -85,7 +95,7 @@ void checkup_admit(Checkup *checkup)
     for (guint i = 0; i < checkup->subjects->len && !checkup->loop->stop_reason; i++) {
         Subject *subject = subject_at(checkup->subjects, i);
         Lease *lease = &subject->station->lease;
-        consult_list(subject);
+        subject_consult_list(subject, true);
         if (!lease->is_held)
             subject_excuse(subject, "another cordon has leased it");
         if (subject_is_in(subject))

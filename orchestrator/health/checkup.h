@@ -11,6 +11,9 @@
 
 typedef struct Checkup Checkup;
 
+/* How the reason for a slow device's quarantine begins. */
+#define FOUND_SLOW "it is slow in two measurements: "
+
 typedef enum { STANDING_SOUND /* so far */, STANDING_UNCHECKED, STANDING_QUARANTINED } Standing;
 
 typedef struct {
@@ -28,6 +31,7 @@ typedef struct {
     Standing standing;
     char *reason;
     bool is_retested; /* it is in quarantine, and may come out */
+    bool was_slow;    /* that is why */
     bool has_opened, will_not_open;
     bool is_unread; /* it left because its counters cannot be read */
     json_t *notes, *readings;
@@ -87,6 +91,11 @@ void checkup_add_problem(Checkup *checkup, GError *error);
 void checkup_note(Checkup *checkup, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void checkup_add_once(json_t *list, const char *text);
 
+bool checkup_tests(const Checkup *checkup, Precision precision);
+
+/* What follows `--level` in the command that would find a fault in this precision again. */
+char *checkup_name_check(const Checkup *checkup, Precision precision);
+
 /* Progress, which a simulator is too quick to need. */
 void checkup_say(const Checkup *checkup, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -105,6 +114,9 @@ static inline Subject *subject_at(const GPtrArray *subjects, guint index)
 /* checks.c */
 void checkup_admit(Checkup *checkup);
 void checkup_probe(Checkup *checkup, bool is_last);
+
+/* A subject that is on the quarantine list leaves, unless it may be retested and is due for it. */
+void subject_consult_list(Subject *subject, bool may_retest);
 
 /* Excuses the subject unless it is known that nobody else uses its device. Its gauge is idle. */
 bool subject_is_alone(Subject *subject, const char *finding);

@@ -93,7 +93,6 @@ static void measure_matmul(Checkup *checkup, const void *precision)
 
 void checkup_full(Checkup *checkup)
 {
-    unsigned precisions = checkup->request->health->precisions;
     checkup_say(checkup, "testing bandwidth and memory");
     measure_bandwidth(checkup, NULL);
     checkup_judge(checkup, measure_bandwidth, "again");
@@ -101,7 +100,7 @@ void checkup_full(Checkup *checkup)
     test_memory(checkup);
     for (int i = 0; i < PRECISION_COUNT; i++) {
         Precision precision = (Precision)i;
-        if (precisions && !(precisions >> i & 1))
+        if (!checkup_tests(checkup, precision))
             continue;
         checkup_say(checkup, "measuring %s matmuls", PRECISION_NAMES[precision]);
         measure_matmul(checkup, &precision);

@@ -4,6 +4,11 @@
 /* A request lasts a second or so; the first matmul also loads half a gigabyte of library. */
 enum { TIMEOUT_IN_PROBES = 4 };
 
+/* Unset for a gauge: with them one job would measure other work than the next, and so could find a
+ * healthy device slower than its history. */
+static char *const OVERRIDES[] = {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
+                                  "CUDA_LAUNCH_BLOCKING", NULL};
+
 static int64_t timeout_ms(const Checkup *checkup)
 {
     const HealthRequest *request = checkup->request;
@@ -99,7 +104,7 @@ void gauges_start(Checkup *checkup)
         Subject *subject = subject_at(checkup->subjects, i);
         if (!subject_is_in(subject))
             continue;
-        g_auto(GStrv) environment = station_environment(&subject->station, 1, NULL, false);
+        g_auto(GStrv) environment = station_environment(&subject->station, 1, OVERRIDES, false);
         subject->gauge =
             child_start(checkup->loop->children, &(Spawn){.argv = argv, .environment = environment},
                         &EVENTS, subject);

@@ -67,6 +67,8 @@ static void conclude(Subject *subject)
             subject_note(subject, "it has cooled off and passed, so its quarantine is lifted");
         checkup_add_problem(checkup, error);
     }
+    if (subject->standing != STANDING_QUARANTINED)
+        subject_consult_list(subject, false);
     lease_close(&subject->station->lease);
 }
 

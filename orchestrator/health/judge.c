@@ -9,12 +9,19 @@
  * generation, gives half its rate. */
 static const double LEAST_SHARES[] = {[BAR_NONE] = 0, [BAR_DEVICE] = 0.9, [BAR_LINK] = 0.6};
 
+static double among_others(const double *sorted, size_t position, double own)
+{
+    return sorted[position + (own <= sorted[position])];
+}
+
 void judge_peers(const double *rates, size_t count, double *peers)
 {
     g_autofree double *sorted = statistics_sorted(rates, count);
-    size_t middle = (count - 1) / 2; /* among the others */
     for (size_t i = 0; i < count; i++)
-        peers[i] = count == 1 ? 0 : sorted[middle + (rates[i] <= sorted[middle])];
+        peers[i] = count == 1 ? 0
+                              : (among_others(sorted, (count - 2) / 2, rates[i]) +
+                                 among_others(sorted, (count - 1) / 2, rates[i])) /
+                                    2;
 }
 
 bool judge_is_under(Bar bar, double rate, double standard)

@@ -4,8 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* For each of the rates of one model, the median of the others, or 0 when there are none. Of two
- * in the middle it takes the higher, so that a half that is slow cannot hide. */
+/* For each of the rates of one model, the median of the others, or 0 when there are none. */
 void judge_peers(const double *rates, size_t count, double *peers);
 
 typedef enum {

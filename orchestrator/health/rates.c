@@ -34,13 +34,15 @@ bool subject_is_suspect(const Subject *subject)
     return has_any;
 }
 
-/* An upgrade, or a new power limit, starts a new history. */
+/* An upgrade starts a new history. So do a new power limit and ECC, which costs GDDR bandwidth. */
 static char *describe_setting(const Subject *subject, const char *what, const char *library)
 {
     const char *driver = json_get_text(subject->readings, "driver");
-    return g_strdup_printf("%s; %s, %d units; driver %s; %s; %.0f W", what, subject->device->model,
-                           subject->device->units, driver ? driver : "unknown", library,
-                           json_get_real(subject->readings, "watt_limit"));
+    return g_strdup_printf("%s; %s, %d units; driver %s; %s; %.0f W%s", what,
+                           subject->device->model, subject->device->units,
+                           driver ? driver : "unknown", library,
+                           json_get_real(subject->readings, "watt_limit"),
+                           json_get_real(subject->readings, "ecc") ? "; ECC" : "");
 }
 
 /* Takes the fields and the setting. */
@@ -134,6 +136,12 @@ static void consult_history(Subject *subject, Rate *rate)
         rates_find(&checkup->history, rate->setting, uuid, false, &comparison->history, &error);
     if (!error && subject->is_retested && !comparison->peers)
         rates_find(&checkup->history, rate->setting, uuid, true, &comparison->peers, &error);
+    if (subject->was_slow && comparison->bar == BAR_DEVICE && !comparison->peers &&
+        !comparison->history && !checkup->request->health->forgets_rates)
+        subject_excuse(subject,
+                       "its %s rate has nothing to be compared with; check it beside others of "
+                       "its model, or accept its rates with --forget-rates",
+                       name_of(rate));
     checkup_add_problem(checkup, error);
 }
 
@@ -200,7 +208,7 @@ static void rule(Subject *subject, Rate *rate)
         break;
     case RULING_SLOW:
         if (subject_is_alone(subject, finding))
-            subject_convict(subject, true, "it is slow in two measurements: %s", finding);
+            subject_convict(subject, true, FOUND_SLOW "%s", finding);
         break;
     }
 }

@@ -8,9 +8,9 @@
 enum { LARGEST_EDGE = 8192, MAX_WAVES = 8, PAIRS_PER_WAVE = 3, DEPTH_IN_EDGES = 8 };
 enum { MAX_FILE_BYTES = 64 * SHAPES_MAX_COUNT };
 
-static bool parse_size(const char *text, int64_t *size)
+static bool parse_size(char *text, int64_t *size)
 {
-    return g_ascii_string_to_signed(text, 10, 1, SHAPES_MAX_SIZE, size, NULL);
+    return g_ascii_string_to_signed(g_strstrip(text), 10, 1, SHAPES_MAX_SIZE, size, NULL);
 }
 
 bool shapes_parse_sizes(const char *text, GArray **sizes, GError **error)
@@ -35,11 +35,13 @@ bool shapes_parse_sizes(const char *text, GArray **sizes, GError **error)
     return true;
 }
 
-/* Returns how many sizes the line has, or -1. */
+/* Returns how many sizes the line has, or -1. A heading of "M,N,K" has none. */
 static int parse_line(char *line, int64_t sizes[3])
 {
     *strchrnul(line, '#') = '\0';
-    g_auto(GStrv) words = g_strsplit_set(line, " \t\r,x", 0);
+    if (g_regex_match_simple("(?i)^\\W*m\\W+n\\W+k\\W*$", line, G_REGEX_RAW, 0))
+        return 0;
+    g_auto(GStrv) words = g_strsplit_set(line, " \t\r,;xX\"()[]", 0);
     int count = 0;
     for (char **word = words; *word; word++)
         if (**word && (count == 3 || !parse_size(*word, &sizes[count++])))
@@ -62,7 +64,7 @@ bool shapes_read_file(const char *path, GArray **listed, GError **error)
     text[size] = '\0';
     if (!*listed)
         *listed = g_array_new(FALSE, FALSE, sizeof(Matmul));
-    char *rest = text;
+    char *rest = text + (g_str_has_prefix(text, "\ufeff") ? strlen("\ufeff") : 0);
     for (int number = 1; rest; number++) {
         int64_t sizes[3];
         int count = parse_line(strsep(&rest, "\n"), sizes);

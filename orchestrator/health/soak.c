@@ -144,10 +144,11 @@ static void say_who_sat_idle(Checkup *checkup)
 static void take_turns(Checkup *checkup, const void *is_again)
 {
     gauges_ask(checkup->subjects, "load", NULL);
-    int64_t until_ms = clock_now_ms() + checkup->request->health->duration_ms;
-    if (checkup->request->health->duration_ms)
-        checkup_say(checkup, "running the load for %g s",
-                    (double)checkup->request->health->duration_ms / 1000);
+    /* The second time they are hot already. */
+    int64_t duration_ms = is_again ? 0 : checkup->request->health->duration_ms;
+    int64_t until_ms = clock_now_ms() + duration_ms;
+    if (duration_ms)
+        checkup_say(checkup, "running the load for %g s", (double)duration_ms / 1000);
     while (checkup->loaded && clock_now_ms() < until_ms && !checkup->loop->stop_reason)
         loop_wait(checkup->loop, until_ms);
     for (guint i = 0; i < checkup->subjects->len; i++) {
@@ -195,9 +196,8 @@ static void say_who_is_left_out(Checkup *checkup)
 
 void checkup_soak(Checkup *checkup)
 {
-    unsigned precisions = checkup->request->health->precisions;
     say_who_is_left_out(checkup);
     for (int i = 0; i < PRECISION_COUNT; i++)
-        if (precisions ? precisions >> i & 1 : i == PRECISION_BF16)
+        if (checkup_tests(checkup, (Precision)i))
             soak(checkup, (Precision)i);
 }

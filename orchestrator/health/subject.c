@@ -6,6 +6,8 @@
 
 enum { STARTS_AT_ONCE = 8 };
 
+static const Precision SOAK_PRECISION = PRECISION_BF16;
+
 #define FORMATTED(text, format)                                                                    \
     va_list args;                                                                                  \
     va_start(args, format);                                                                        \
@@ -98,6 +100,21 @@ void checkup_add_problem(Checkup *checkup, GError *error)
     g_clear_error(&error);
 }
 
+bool checkup_tests(const Checkup *checkup, Precision precision)
+{
+    const HealthSettings *health = checkup->request->health;
+    return health->precisions ? health->precisions >> precision & 1
+                              : health->level == LEVEL_FULL || precision == SOAK_PRECISION;
+}
+
+char *checkup_name_check(const Checkup *checkup, Precision precision)
+{
+    int level = checkup->request->health->level;
+    return level == LEVEL_SOAK && precision != SOAK_PRECISION
+               ? g_strconcat(LEVEL_NAMES[level], " --dtype ", PRECISION_NAMES[precision], NULL)
+               : g_strdup(LEVEL_NAMES[level]);
+}
+
 bool subject_is_in(const Subject *subject)
 {
     return subject->standing == STANDING_SOUND && !subject->checkup->loop->stop_reason;
@@ -127,14 +144,13 @@ void subject_convict(Subject *subject, bool under_load, const char *format, ...)
     Checkup *checkup = subject->checkup;
     const Device *device = subject->device;
     GError *error = NULL;
+    g_autofree char *check =
+        under_load ? checkup_name_check(checkup, subject->matmul.precision) : NULL;
     if (checkup->quarantine)
-        quarantine_add(
-            checkup->quarantine,
-            &(Quarantine){device->uuid, (char *)checkup->platform->name, device->model, reason,
-                          .since_s = clock_unix_seconds(),
-                          .level = under_load ? (char *)LEVEL_NAMES[checkup->request->health->level]
-                                              : NULL},
-            true, &error);
+        quarantine_add(checkup->quarantine,
+                       &(Quarantine){device->uuid, (char *)checkup->platform->name, device->model,
+                                     reason, .since_s = clock_unix_seconds(), .level = check},
+                       true, &error);
     checkup_add_problem(checkup, error);
     leave(subject, STANDING_QUARANTINED, reason);
 }

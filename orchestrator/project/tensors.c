@@ -8,8 +8,8 @@
 
 static const double MAX_TENSOR_BYTES = 0x1p40;
 
-/* Also as C, CUDA, NumPy and PyTorch spell them. A kernel's own types catch a wrong guess. */
-static bool find_dtype(const char *text, DType *dtype)
+/* A kernel's own types catch a wrong guess. */
+bool tensors_find_dtype(const char *text, DType *dtype)
 {
     static const char *const ALIASES[][2] = {
         {"double", "f64"}, {"fp64", "f64"},   {"float", "f32"}, {"fp32", "f32"},
@@ -32,7 +32,7 @@ static DType read_dtype(Document *document, const Node *tensor)
     DType dtype = DTYPE_F32;
     if (!node) {
         document_fail(document, tensor, "the tensor has no `dtype`; give one, such as f32");
-    } else if (!find_dtype(field_text(document, node), &dtype)) {
+    } else if (!tensors_find_dtype(field_text(document, node), &dtype)) {
         const char *names[DTYPE_COUNT + 1] = {0};
         for (int i = 0; i < DTYPE_COUNT; i++)
             names[i] = dtype_info((DType)i)->name;

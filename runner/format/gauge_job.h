@@ -12,7 +12,6 @@
  *   window    checks_all            -> rate: of matmuls back to back for GAUGE_WINDOW_MS
  *   load                            no answer, but {"loaded": true} after each checked window,
  *                                   until the next request
- *   idle                            -> nothing
  *
  * A request has its name under "do", and a "seed" and a "drill". */
 #pragma once

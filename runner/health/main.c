@@ -5,22 +5,12 @@
 
 #include <poll.h>
 
-static bool idle(Bench *bench, const json_t *request)
-{
-    return true;
-}
-
 static const struct {
     const char *name;
     bool (*serve)(Bench *bench, const json_t *request);
 } REQUESTS[] = {
-    {"memory", bench_test_memory},
-    {"copy", bench_copy},
-    {"transfer", bench_transfer},
-    {"prepare", bench_prepare},
-    {"burst", bench_burst},
-    {"window", bench_window},
-    {"idle", idle},
+    {"memory", bench_test_memory}, {"copy", bench_copy},   {"transfer", bench_transfer},
+    {"prepare", bench_prepare},    {"burst", bench_burst}, {"window", bench_window},
 };
 
 static bool open_bench(Bench *bench, const Platform *platform)

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
 import re
 import shutil
@@ -270,6 +271,50 @@ def test_what_a_load_found_is_lifted_by_that_level_alone_once_it_has_cooled_off(
     run = node.health(*FULL, devices="1")
     assert run.code == 0 and "lifted" in notes(run, 0), run
     assert node.listed() == []
+
+
+def test_a_retest_that_cannot_finish_leaves_the_device_quarantined(node):
+    assert states(node.health(*FULL, devices="0-1", faults=["1:silent"])) == "hq"
+    node.cool_off()
+    run = node.health(*FULL, devices="0-1", faults=["1:init,after=1"])
+    assert (run.code, states(run), node.listed()) == (1, "hq", ["1"]), run
+    assert "wrong after a copy" in reason(run, 1) and "will not open" in notes(run, 1)
+
+
+def test_a_slow_device_does_not_come_out_for_lack_of_a_standard(node):
+    assert states(node.health(*FULL, "--dtype", "fp8", devices="0-1", faults=["1:slow"])) == "hq"
+    node.sql("DELETE FROM rates")
+    node.cool_off()
+    run = node.health(*FULL, devices="1", faults=["1:slow"])
+    assert (run.code, node.listed(), node.sql("SELECT * FROM rates")) == (1, ["1"], []), run
+    assert "nothing to be compared with" in notes(run, 0)
+    assert node.health(*FULL, devices="0-1").code == 0
+
+
+@pytest.mark.unsanitized
+def test_what_a_soak_found_in_one_dtype_is_not_lifted_by_another(node):
+    node.health(*SOAK, "--dtype", "fp8", devices="0", faults=["0:silent"])
+    node.cool_off()
+    run = node.health("--level", "soak", devices="0")
+    assert run.code == 1 and "`cordon health --level soak --dtype fp8`" in reason(run, 0), run
+    assert node.health("--level", "soak", "--dtype", "fp8", devices="0").code == 0
+
+
+def test_a_second_measurement_does_not_wait_out_the_duration_again(node):
+    assert states(node.health(*SOAK, "--duration", "2s", devices="0-1", faults=["1:slow"])) == "hq"
+    made = requests(node.log(1))
+    loads = [after - at for (at, name), (after, _) in itertools.pairwise(made) if name == "load"]
+    assert loads[0] >= 2000 > max(loads[1:])
+
+
+def test_dtypes_sizes_and_shapes_are_taken_as_people_write_them(node, project):
+    sizes = ("--m", "8, 16", "--n", "32", "--k", "32")
+    dtypes = ("--dtype", "float16, torch.bfloat16,FP32,float8_e4m3fn,TF32")
+    run = node.health("--level", "soak", *sizes, *dtypes, devices="0")
+    assert {rate["dtype"] for rate in rates(run, 0).values()} == set(DTYPES), run
+    project.write("shapes", '\ufeffM,N,K\r\n8,16,8\r\n(8, 16, 16),\r\n"8";"16";"24"\r\n8X16X32\r\n')
+    run = node.health("--level", "soak", "--shapes", "shapes", devices="0")
+    assert "tried 4 bf16 shapes" in run.out, run
 
 
 def test_a_device_that_was_quarantined_by_hand_is_left_alone(node, project):

@@ -102,6 +102,26 @@ def test_a_few_percent_another_model_or_a_passing_dip_raise_no_alarm(host):
     assert "not when it was measured again" in notes(run, 3)
 
 
+def test_one_fast_gpu_does_not_condemn_the_two_beside_it(host):
+    host.install({}, {}, {"speed": 114})
+    assert states(host.health(*BF16)) == "hhh"
+
+
+def test_a_variable_that_changes_the_librarys_arithmetic_does_not_make_a_gpu_slow(host):
+    host.install({})
+    tf32 = ("--level", "full", "--dtype", "tf32")
+    assert host.health(*tf32).code == 0
+    run = host.health(*tf32, env={"NVIDIA_TF32_OVERRIDE": "0"})
+    assert run.code == 0 and rates(run, 0)["tf32 sustained"]["judged"], run
+
+
+def test_turning_ecc_on_starts_a_new_history(host):
+    host.install({"no_ecc": 1})
+    assert host.health(*SOAK).code == 0
+    host.install({"speed": 85})
+    assert host.health(*SOAK).code == 0
+
+
 def test_a_slow_link_convicts_only_against_both_peers_and_history(host):
     host.install({}, {}, {"link_speed": 50})
     run = host.health(*BF16)

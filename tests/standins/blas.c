@@ -20,7 +20,7 @@ enum {
 };
 #endif
 
-enum { FP16 = 2, BF16 = 14, E4M3 = 28, E4M3_FNUZ = 1000, ALGORITHMS = 3 };
+enum { FP32 = 0, FP16 = 2, BF16 = 14, E4M3 = 28, E4M3_FNUZ = 1000, ALGORITHMS = 3 };
 
 typedef struct {
     int type;
@@ -149,6 +149,7 @@ CALL(Matmul, void *handle, void *operation, const float *alpha, const void *a,
     }
     int slow_matmuls = standin_number(group, "slow_matmuls");
     double ms = (double)(count * depth) * (*algorithm == 2 ? 3e-3 : 4e-3);
+    ms *= g_strcmp0(g_getenv("NVIDIA_TF32_OVERRIDE"), "0") == 0 && a_layout->type == FP32 ? 8 : 1;
     standin_spend(!slow_matmuls || number <= slow_matmuls ? "speed" : NULL, ms);
     return *algorithm < 1 || *algorithm > ALGORITHMS;
 }

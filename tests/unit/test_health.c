@@ -19,9 +19,12 @@ static void each_device_is_compared_with_the_others_and_never_itself(void **stat
                 lower += k != i && rates[k] < peers[i];
                 higher += k != i && rates[k] > peers[i];
             }
-            assert_true(lower <= (count - 1) / 2 && higher <= (count - 2) / 2);
+            assert_true(lower <= (count - 1) / 2 && higher <= (count - 1) / 2);
         }
     }
+    double three[3];
+    judge_peers((double[]){100, 80, 120}, 3, three);
+    assert_true(three[0] == 100 && three[1] == 110 && three[2] == 90);
     double alone = 1;
     judge_peers((double[]){700}, 1, &alone);
     assert_true(alone == 0);
