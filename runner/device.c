@@ -95,10 +95,22 @@ static bool collect_profile(const Job *job, Remote *remote, Result *result)
     int status = remote_dismiss(remote);
     g_autofree char *how = text_wait_status(status);
     g_autoptr(GDir) reports = g_dir_open(job->profile, 0, NULL);
-    if (status || !reports || !g_dir_read_name(reports))
-        return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-                          "%s %s and left no whole report; its output says why", job->profiler[0],
-                          how);
+    return (!status && reports && g_dir_read_name(reports)) ||
+           result_set(result, OUTCOME_CRASH, "it %s and left no whole report", how);
+}
+
+/* The kernels have passed without the profiler, so whatever goes wrong now is not their fault. */
+static bool profile(const Runner *runner, const Job *job, Result *result)
+{
+    channel_send(runner->channel, json_pack("{ss}", "under", job->profiler[0]), NULL, 0);
+    remote_end(runner->remote);
+    g_mkdir_with_parents(job->profile, 0777);
+    g_autoptr(Remote) remote = remote_start(runner->platform_name, job->profiler, result);
+    Job again = *job;
+    again.exam = (Exam){0};
+    Runner profiled = {runner->channel, runner->platform_name, .remote = remote};
+    if (!remote || !do_job(&profiled, &again, result) || !collect_profile(job, remote, result))
+        return false;
     result->metrics = json_pack("{so}", "profile", json_text(job->profile));
     return true;
 }
@@ -110,19 +122,13 @@ void judge_main(Channel *channel, const char *platform_name)
     g_auto(Result) result = {0};
     if (!job_receive(channel, &job))
         return;
-    if (job.profile)
-        g_mkdir_with_parents(job.profile, 0777);
-    g_autoptr(Remote) remote = remote_start(platform_name, job.profiler, &result);
+    g_autoptr(Remote) remote = remote_start(platform_name, NULL, &result);
     Runner runner = {channel, platform_name, .remote = remote};
-    /* Whatever keeps a profiler from starting, no check of the device would find it. */
-    if (!remote && job.profile && result.outcome != OUTCOME_BUSY)
-        result_set(&result, OUTCOME_ENVIRONMENT_ERROR, "under %s: %s", job.profiler[0],
-                   result.message);
-    if (remote || job.profile)
+    if (remote)
         begin(&runner);
     if (remote && drill_begin(&job, &result) &&
         (!job.exam.unseen || remote_watch_clock(remote, &result)) &&
-        do_job(&runner, &job, &result) && (!job.profile || collect_profile(&job, remote, &result)))
+        do_job(&runner, &job, &result) && (!job.profile || profile(&runner, &job, &result)))
         result.outcome = OUTCOME_PASS;
-    send_record(&runner, &result, (!remote && !job.profile) || job.drill == DRILL_INIT, false);
+    send_record(&runner, &result, !remote || job.drill == DRILL_INIT, false);
 }

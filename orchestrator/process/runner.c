@@ -15,6 +15,7 @@ struct Runner {
     bool opened, in_baseline;
     int wait_status; /* of a process that died under it, or 0 */
     char *case_name;
+    char *profiler; /* that it has begun to run, or NULL */
     Result record;
 };
 
@@ -39,6 +40,8 @@ static void on_message(const json_t *message, void *data)
         g_free(runner->case_name);
         runner->case_name = g_strdup(json_get_text(message, "case"));
     }
+    if (!runner->profiler)
+        runner->profiler = g_strdup(json_get_text(message, "under"));
     if (json_object_get(message, "baseline"))
         change_turn(runner, json_get_bool(message, "baseline"));
     if (json_object_get(message, "gather") && runner->gather)
@@ -87,11 +90,15 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
                      .was_killed = !reason && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL,
                      .ending = ending};
     explain(runner, ending, reason, &end.result);
+    if (runner->profiler && end.result.outcome != OUTCOME_PASS && reason != STOP_CANCELLED)
+        result_set(&end.result, OUTCOME_ENVIRONMENT_ERROR, "it passes, but not under %s: %s",
+                   runner->profiler, end.result.message);
     if (end.result.outcome != OUTCOME_PASS && ending->tail)
         result_add_detail(&end.result, "%s", ending->tail);
     runner->done(runner, &end, runner->data);
     result_clear(&end.result);
     g_free(runner->case_name);
+    g_free(runner->profiler);
     g_free(runner);
 }
 

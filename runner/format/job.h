@@ -3,6 +3,7 @@
  *   {"open": true}       the device is open and the runner waits for its job
  *   {"case": NAME}       it has begun this case
  *   {"baseline": BOOL}   whether what it does now is the baseline's work
+ *   {"under": PROGRAM}   its kernels have passed, and now run under this profiler
  *   {"gather": BASE64}   it waits for {"gathered": [BASE64...]}, which holds every rank's
  *   {"outcome": ...}     its record: a Result, with "unopened" if the device would not open,
  *                        "stays" if it now waits for another job, "repeated" if a wrong answer came

@@ -50,13 +50,21 @@ WORK = {
 
 DO_BENCH = """import json, sys, cupy, numpy, torch, triton.testing
 chain = cupy.RawKernel(open("launch/chain.cu").read(), "chain")
+cache = torch.empty(1 << 26, device="cuda")
+def wait_for(launch):
+    start, end = torch.cuda.Event(True), torch.cuda.Event(True)
+    cache.zero_(), start.record(), launch(), end.record(), end.synchronize()
+    return start.elapsed_time(end)
 for name, case in json.loads(sys.argv[1]).items():
     n, x = case["n"], torch.randn(case["n"], device="cuda")
     y = torch.empty_like(x)
     arguments = (numpy.int32(n), numpy.int32(case["rounds"]), x.data_ptr(), y.data_ptr())
     launch = lambda: chain((n // 256,), (256,), arguments)
     times = [triton.testing.do_bench(launch, return_mode="median") for _ in range(5)]
-    print(name, 1000 * numpy.median(times))
+    print(name, 1000 * numpy.median(times), sep=":")
+    if "400" in name:
+        print(name, "waiting", end=":")
+        print(1000 * numpy.median([wait_for(launch) for _ in range(300)]))
 """
 
 
@@ -142,13 +150,16 @@ def agreement(bench: Bench) -> Iterator[Row]:
         write_chain(bench, kind, cases)
     ours = {kind: time_chain(bench, kind, "same")[0]["cases"] for kind in WORK}
     bench.time(sys.executable, "-c", DO_BENCH, json.dumps(cases))
-    theirs = dict(line.rsplit(" ", 1) for line in bench.output.splitlines())
+    theirs = dict(line.rsplit(":", 1) for line in bench.output.splitlines())
     close = Aim("within 3%", lambda ours, peer: abs(ours / peer - 1) <= 0.03)
     for kind in WORK:
         for case in ours[kind]:
             work, peer = f"time of a {case['name']}, by `{kind}`", float(theirs[case["name"]])
             aim = close if kind == "launch" else None
             yield Row(work, case["median_us"], "Triton's `do_bench`", peer, aim, "us")
+            if aim and (waiting := theirs.get(f"{case['name']} waiting")):
+                beside = "its method, but waiting after each run"
+                yield Row("the same", case["median_us"], beside, float(waiting), aim, "us")
 
 
 def discernment(bench: Bench) -> Iterator[Row]:

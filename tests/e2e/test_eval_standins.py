@@ -2,6 +2,7 @@
 is wrong when it passes too small an n; and its clock gives each launch a set time."""
 
 import os
+import shutil
 
 import pytest
 from candidates import CALL_MANIFEST, RIGHT, evaluate, host, outcome
@@ -71,12 +72,16 @@ def test_host_code_is_timed_in_a_process_of_its_own(project, gpu):
         ('echo trace >"$6/trace.csv"; shift 7; exec "$@"', "pass", ""),
         ('shift 7; exec "$@"', "not_run", "left no whole report"),
         ("echo no permission; exit 1", "not_run", "under rocprofv3: "),
+        ('shift 7; STANDIN=$STANDIN.broken exec "$@"', "not_run", "elements of 'y' differ"),
         (None, "not_run", "add it to PATH"),
     ],
 )
 def test_a_profile_is_kept_and_a_profiler_that_fails_blames_nobody(
     project, gpu, script, verdict, message
 ):
+    gpu.install({"corrupt": 1})
+    shutil.copytree(gpu.directory, f"{gpu.directory}.broken")
+    gpu.install({})
     if script:
         project.write("bin/rocprofv3", f"#!/bin/sh\n{script}\n").chmod(0o755)
     path = f"{project.root}/bin:{os.environ['PATH']}"

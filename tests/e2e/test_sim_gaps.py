@@ -105,7 +105,7 @@ def test_less_usual_ways_to_write_it_pass(project, platform):
             "__device__ void nothing() {}",
         ),
         "pointer_to_a_function": (
-            "__assume(n > 0); if (i < n) y[i] = pointer(x[i]);",
+            "__builtin_assume(n > 0); if (i < n) y[i] = pointer(x[i]);",
             "__device__ float f(float a) { return 2 * a; } __device__ float (*pointer)(float) = f;",
         ),
     }

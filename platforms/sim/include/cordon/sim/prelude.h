@@ -66,7 +66,6 @@ struct _Float16;
 #define __maxnreg__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __builtin_assume(condition) ((void)0)
-#define __assume(condition) ((void)0)
 
 template <bool Condition, class Type = void> struct cordon_if {
 };
