@@ -107,8 +107,10 @@ static bool apply_span(Record *record, const json_t *event)
     *span = (SpanRecord){.task = is_build ? (int)json_get_int(event, "task") : -1,
                          .seconds = (double)json_get_int(event, "microseconds") / G_USEC_PER_SEC};
     span->start_s = MAX(0, (double)json_get_int(event, "ms") / 1000 - span->seconds);
-    take_text(&span->platform, event, "platform");
-    take_text(&span->device, event, "device");
+    if (!is_build) {
+        take_text(&span->platform, event, "platform");
+        take_text(&span->device, event, "device");
+    }
     json_get_result(event, &span->result);
     g_ptr_array_add(record->spans, span);
     return true;
