@@ -22,7 +22,11 @@ static const char ADD[] =
 QuarantineList *quarantine_open(const char *state_directory, GError **error)
 {
     g_autoptr(QuarantineList) list = g_new(QuarantineList, 1);
-    return database_open(&list->database, state_directory, error) ? g_steal_pointer(&list) : NULL;
+    if (!database_open(&list->database, state_directory, error))
+        return NULL;
+    /* Damage must stop a run now: later it would use the devices that the list keeps out. */
+    g_autoptr(GArray) all = quarantine_find(list, NULL, error);
+    return all ? g_steal_pointer(&list) : NULL;
 }
 
 void quarantine_close(QuarantineList *list)

@@ -172,6 +172,18 @@ class TestQuarantineList:
         assert project.cordon("quarantine", "clear").code == 0
         assert self.listed(project) == []
 
+    def test_a_list_that_cannot_be_read_stops_the_run(self, project):
+        project.cordon("quarantine", "add", "-p", "cudasim", "0")
+        [(size,)], whole = self.sql("PRAGMA page_size"), self.database.read_bytes()
+        pages = self.sql("SELECT rootpage FROM sqlite_master WHERE tbl_name = 'quarantine'")
+        assert pages
+        for (page,) in pages:
+            damaged = whole[: (page - 1) * size] + b"?" * size + whole[page * size :]
+            self.database.write_bytes(damaged)
+            run = project.run("-d", "0")
+            assert (run.code, self.database.read_bytes()) == (2, damaged)
+            assert "move it away" in run.err
+
     def test_a_database_that_is_damaged_or_from_a_later_cordon_is_left_alone(self, project):
         project.run("-d", "0")
         assert self.sql("PRAGMA user_version") == [(2,)]
