@@ -3,12 +3,13 @@
 #include "orchestrator/build/problem.h"
 
 #include "base/text.h"
+#include "base/toolkit.h"
 #include "orchestrator/problem/workspace.h"
 
 #include <string.h>
 #include <sys/wait.h>
 
-enum { TIMEOUT_MS = 10 * 60 * 1000, FIRST_SPECIFIC_ARCH = 90 };
+enum { TIMEOUT_MS = 10 * 60 * 1000 };
 
 typedef enum { STEP_OWN, STEP_CONTROL, STEP_SUBMISSION } Step;
 
@@ -60,30 +61,17 @@ static char *object_of(const char *source)
     return g_strdup_printf("%.*s.o", (int)(dot ? (size_t)(dot - source) : strlen(source)), source);
 }
 
-static char *find_nvcc(void)
-{
-    const char *toolkit = g_getenv("CUDA_HOME") ? g_getenv("CUDA_HOME") : g_getenv("CUDA_PATH");
-    g_autofree char *found = toolkit ? NULL : g_find_program_in_path("nvcc");
-    if (!found)
-        found = g_build_filename(toolkit ? toolkit : "/usr/local/cuda", "bin", "nvcc", NULL);
-    return g_canonicalize_filename(found, NULL);
-}
-
 static GStrv nvcc_argv(const Build *build)
 {
     const Problem *problem = build->submission->problem;
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
-    g_autofree char *nvcc = find_nvcc();
-    g_strv_builder_add(argv, nvcc);
+    g_auto(Toolkit) toolkit = toolkit_locate(&(ToolkitNames)TOOLKIT_CUDA);
+    /* With none it fails to start, under the name that shows where it was looked for. */
+    g_strv_builder_add(argv, toolkit.compiler ? toolkit.compiler : "$CUDA_HOME/bin/nvcc");
     g_strv_builder_addv(argv, FLAGS);
     g_strv_builder_addv(argv, (const char **)problem->flags);
     for (char **arch = build->request->preparation->archs; *arch; arch++) {
-        const char *number = *arch + strlen("sm_");
-        char *end = NULL;
-        const char *variant =
-            g_ascii_strtoll(number, &end, 10) >= FIRST_SPECIFIC_ARCH && !*end ? "a" : "";
-        g_autofree char *flag = g_strdup_printf("-gencode=arch=compute_%s%s,code=sm_%s%s", number,
-                                                variant, number, variant);
+        g_autofree char *flag = toolkit_cuda_target(*arch, true);
         g_strv_builder_add(argv, flag);
     }
     /* Sources that include the submission cannot be built without it, but the toolkit can be tried.

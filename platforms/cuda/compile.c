@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-const ToolkitNames toolkit_names = {"nvcc", {"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda"};
+const ToolkitNames toolkit_names = TOOLKIT_CUDA;
 
 static const char *const NVRTC_FILES[] = {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", NULL};
 
@@ -30,19 +30,12 @@ static char *identify(bool has_offline)
                        host ? toolchain_version(host) : "", NULL);
 }
 
-/* The code runs on this very architecture, so from Hopper on it gets the `a` variant, which adds
- * instructions such as wgmma. */
 static void add_target(GStrvBuilder *arguments, bool is_nvcc, const CompileRequest *request)
 {
-    enum { HOPPER = 90 };
     if (gpu_has_flag(request, "arch") || gpu_has_flag(request, "gpu-architecture") ||
         gpu_has_flag(request, "gencode"))
         return;
-    int number = (int)g_ascii_strtoll(request->arch + strlen("sm_"), NULL, 10);
-    const char *variant = number >= HOPPER ? "a" : "";
-    g_autofree char *target = is_nvcc ? g_strdup_printf("-gencode=arch=compute_%d%s,code=sm_%d%s",
-                                                        number, variant, number, variant)
-                                      : g_strdup_printf("-arch=sm_%d%s", number, variant);
+    g_autofree char *target = toolkit_cuda_target(request->arch, is_nvcc);
     g_strv_builder_add(arguments, target);
 }
 

@@ -2,25 +2,11 @@
 
 #include "platforms/toolchain.h"
 
-#include <stdlib.h>
-
 const Toolkit *toolkit_find(void)
 {
     static Toolkit toolkit;
-    if (toolkit.directory || toolkit.compiler)
-        return &toolkit;
-    const char *named = g_getenv(toolkit_names.variables[0]);
-    named = named ? named : g_getenv(toolkit_names.variables[1]);
-    if (!named && (toolkit.compiler = g_find_program_in_path(toolkit_names.compiler))) {
-        g_autofree char *real = realpath(toolkit.compiler, NULL);
-        toolkit.directory = g_canonicalize_filename("../..", real);
-        return &toolkit;
-    }
-    const char *directory = named ? named : toolkit_names.usual_directory;
-    g_autofree char *compiler = g_build_filename(directory, "bin", toolkit_names.compiler, NULL);
-    toolkit.compiler = g_find_program_in_path(compiler);
-    if (g_file_test(directory, G_FILE_TEST_IS_DIR))
-        toolkit.directory = g_canonicalize_filename(directory, NULL);
+    if (!toolkit.directory && !toolkit.compiler)
+        toolkit = toolkit_locate(&toolkit_names);
     return &toolkit;
 }
 

@@ -1,0 +1,29 @@
+/* Where a vendor's compiler and libraries are installed, and what the compiler is told to make. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct {
+    const char *compiler;     /* the offline one, as the manifest names it too */
+    const char *variables[2]; /* that name the directory; the first wins */
+    const char *usual_directory;
+} ToolkitNames;
+
+typedef struct {
+    char *directory; /* or NULL */
+    char *compiler;  /* or NULL */
+} Toolkit;
+
+#define TOOLKIT_CUDA                                                                               \
+    {                                                                                              \
+        "nvcc", {"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda"                                      \
+    }
+
+/* The one that a variable names, else the one whose compiler is on PATH, else the usual one. */
+Toolkit toolkit_locate(const ToolkitNames *names);
+void toolkit_clear(Toolkit *toolkit);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Toolkit, toolkit_clear)
+
+/* The flag with which nvcc, or else NVRTC, builds for a device of this architecture. */
+char *toolkit_cuda_target(const char *arch, bool is_nvcc);
