@@ -39,6 +39,15 @@ VECTORISED static int64_t count_matches(const double *got, const double *want, i
     return matched;
 }
 
+/* The elements themselves if they are doubles, or else a copy in `room`. */
+static const double *as_doubles(DType dtype, const void *elements, int64_t count, double *room)
+{
+    if (dtype == DTYPE_F64)
+        return elements;
+    dtype_to_doubles(dtype, elements, room, count);
+    return room;
+}
+
 /* Ties go to the lower index, so that the result does not depend on the order of the threads. */
 static void merge(Difference *total, Difference part)
 {
@@ -67,9 +76,9 @@ static void compare_chunk(const Scan *scan, int64_t first, int64_t count, Differ
     const char *got_bytes = scan->got + first * size, *want_bytes = scan->want + first * size;
     if (scan->by_bits && memcmp(got_bytes, want_bytes, (size_t)count * size) == 0)
         return;
-    double got[VECTOR_CHUNK], want[VECTOR_CHUNK];
-    dtype_to_doubles(tensor->dtype, got_bytes, got, count);
-    dtype_to_doubles(tensor->dtype, want_bytes, want, count);
+    double room[2][VECTOR_CHUNK];
+    const double *got = as_doubles(tensor->dtype, got_bytes, count, room[0]);
+    const double *want = as_doubles(tensor->dtype, want_bytes, count, room[1]);
     if (!scan->by_bits && count_matches(got, want, count, tensor->rtol, tensor->atol) == count)
         return;
     for (int64_t i = 0; i < count; i++) {
@@ -166,8 +175,8 @@ static void weakness_range(int64_t begin, int64_t end, void *data)
     bool nonzero = false, beyond_zero = false;
     for (int64_t first = begin; first < end; first += VECTOR_CHUNK) {
         int64_t count = MIN(VECTOR_CHUNK, end - first);
-        double want[VECTOR_CHUNK];
-        dtype_to_doubles(tensor->dtype, scan->want + first * size, want, count);
+        double room[VECTOR_CHUNK];
+        const double *want = as_doubles(tensor->dtype, scan->want + first * size, count, room);
         nonzero = nonzero || count_matches(ZEROS, want, count, 0, 0) < count;
         beyond_zero =
             beyond_zero || count_matches(ZEROS, want, count, tensor->rtol, tensor->atol) < count;
