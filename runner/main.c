@@ -29,8 +29,7 @@ const Platform *runner_load_platform(const char *name, Result *result)
                    name);
         return NULL;
     }
-    /* Global, because simulated kernels call back into their module. */
-    void *module = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    void *module = dlopen(path, RTLD_NOW);
     const Platform *platform = module ? dlsym(module, "cordon_platform") : NULL;
     if (!platform)
         result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s; reinstall cordon", dlerror());

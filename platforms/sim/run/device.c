@@ -3,6 +3,7 @@
 #include "platforms/sim/run/region.h"
 #include "platforms/sim/run/work.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 static void *host_address(uint64_t address)
@@ -10,9 +11,14 @@ static void *host_address(uint64_t address)
     return (void *)(uintptr_t)address;
 }
 
+/* Kernels call back into this module. Until now its names were its own, for a compile worker may
+ * load several platforms. */
 static bool open_device(Result *result)
 {
-    return true;
+    Dl_info module = {0};
+    dladdr(&sim_toolchain, &module);
+    return dlopen(module.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL) ||
+           result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s; reinstall cordon", dlerror());
 }
 
 static void release(const Buffer *buffers, size_t count)

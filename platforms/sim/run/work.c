@@ -16,6 +16,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 enum { HOST_STACK_BYTES = 64 << 20, HOST_GUARD_BYTES = 1 << 20 };
 
@@ -210,6 +213,10 @@ bool work_run(const Work *work, Result *result)
         unload();
     if (dlopen(path, RTLD_NOW | RTLD_NOLOAD))
         copy = -1;
+#ifdef __SANITIZE_ADDRESS__
+    /* Its frames never return, and what is mapped here next must not inherit their marks. */
+    __asan_unpoison_memory_region(host.context, stack + HOST_STACK_BYTES - (char *)host.context);
+#endif
     munmap(stack, HOST_STACK_BYTES);
     sim = (Sim){.clock = sim.clock};
     return has_passed;
