@@ -133,9 +133,11 @@ VECTORISED static void integer_chunk(uint64_t key, int64_t first, uint64_t low, 
     uint64_t state = random_state(key, (uint64_t)first);
     for (int i = 0; i < VECTOR_CHUNK; i++) {
         uint64_t bits = random_next(&state);
-        /* The usual cases are spelled out, for the compiler then drops most of the products. */
+        /* The usual cases are spelled out, for the compiler then drops most of the products.
+         * Up to 2^16 values, 32 random bits favour none by more than one part in 2^16. */
         values[i] = low + (span == 0            ? bits
                            : span == 2          ? bits >> 63
+                           : span <= 1 << 16    ? (bits >> 32) * (uint32_t)span >> 32
                            : span <= UINT32_MAX ? scale(bits, (uint32_t)span)
                                                 : scale(bits, span));
     }
