@@ -166,8 +166,10 @@ static void settle(Upstream *upstream)
     const json_t *answer = upstream->sync->answer;
     const char *error = git_call_error(upstream->sync);
     upstream->is_settled = true;
-    upstream->is_misconfigured = json_get_bool(answer, "is_configuration");
-    if (upstream->is_misconfigured) {
+    if (json_get_bool(answer, "is_configuration")) {
+        /* What the cache had does not hold the run up, so however soon it is found to have gone,
+         * that must not stop it. */
+        upstream->is_misconfigured = !upstream->sync->exists || !json_get_text(answer, "missing");
         bool is_pin = g_strcmp0(json_get_text(answer, "missing"), "pin") == 0;
         upstream->problem =
             g_strdup_printf("%s: %s%s: %s", is_pin ? dependency->pin_where : dependency->where,
