@@ -255,7 +255,7 @@ const Option OPTIONS[] = {
     {"arch", 0, "ARCH", OPTIONS_ARCH, add_archs, SETTING(archs),
      .help = "Build for this architecture, such as sm_90; repeatable (default: the devices')"},
     {"timeout", 't', "TIME", OPTIONS_LIMIT, set_timeout, 0,
-     .help = "For one attempt (default: 600; a task's own wins) or health request: 90, 90s, 10m"},
+     .help = "For one attempt or health request: 90, 90s or 10m; a task's own wins (default: 600)"},
     {"deadline", 0, "TIME", OPTIONS_LIMIT | OPTIONS_ARCH, set_duration, SETTING(deadline_ms),
      .help = "For the whole run, which still reports"},
     {"probe-timeout", 0, "TIME", OPTIONS_LIMIT, set_duration, SETTING(probe_timeout_ms),

@@ -3,6 +3,7 @@
 
 #include "platforms/gpu/blas.h"
 
+#if __has_include(<cublasLt.h>)
 #include <cublasLt.h>
 
 #define SAME(ours, theirs) _Static_assert((size_t)(ours) == (size_t)(theirs), #ours)
@@ -21,3 +22,4 @@ SAME(BLAS_FP32, CUDA_R_32F);
 SAME(BLAS_FP16, CUDA_R_16F);
 SAME(BLAS_BF16, CUDA_R_16BF);
 SAME(BLAS_E4M3, CUDA_R_8F_E4M3);
+#endif
