@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(cordon VERSION 0.1.0 LANGUAGES C)
+project(cordon VERSION 0.2.0 LANGUAGES C)
 
 option(CORDON_WERROR "Treat compiler warnings as errors" OFF)
 option(CORDON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
