@@ -84,6 +84,20 @@ def test_a_real_error_still_fails(project):
     check(project.run(), expected | {"header": ("build_error", 1, "mine.h")})
 
 
+def test_a_missing_header_fails_even_if_it_is_named_like_a_vendors(project):
+    headers = {
+        "cudasim": ["cuda_config.h", "cuda/utils.cuh", "cublas_wrappers.h", "driver_setup.h"],
+        "hipsim": ["hip/config.h", "rocket.h"],
+    }
+    for platform, names in headers.items():
+        tasks = {f"{platform}{number}": name for number, name in enumerate(names)}
+        for task, name in tasks.items():
+            manifest = MANIFEST + "platforms: [cuda, hip]\n"
+            project.kernel_task(task, kernel(head=f'#include "{name}"'), manifest)
+        run = project.run(*tasks, platform=platform)
+        check(run, {task: ("build_error", 1, name) for task, name in tasks.items()})
+
+
 EVERYDAY = r"""
 #include <cublas_v2.h>
 #include <cstdio>

@@ -3,15 +3,23 @@
 #include "base/files.h"
 #include "platforms/sim/module.h"
 
+/* Only names that the vendors ship: a project's own "cuda_config.h" must not get a stand-in. */
 #define CUDA_HEADERS                                                                               \
-    "(cub|thrust|cuda|cute|cutlass|nv|nvtx3|cooperative_groups|crt)/[\\w/.]+|"                     \
-    "(cuda|cuda_\\w+|cuComplex|cu(blas|dnn|fft|rand|solver|sparse)\\w*|nccl|npp\\w*|nvml|nvrtc|"   \
-    "nvToolsExt\\w*|mma|(builtin|library)_types|driver_\\w+|vector_(types|functions)|"             \
-    "device_(launch_parameters|functions|atomic_functions|types)|math_functions|sm_\\d+_\\w+|"     \
-    "(texture|surface)_\\w+)\\.h"
+    "(cub|thrust|cute|cutlass|nvtx3|cooperative_groups|crt)/[\\w/.]+|cuda/[\\w/]+|nv/target|"      \
+    "(cuda|cuda_(awbarrier(_primitives)?|device_runtime_api|fp[46]|occupancy|"                     \
+    "pipeline(_primitives)?|profiler_api|runtime_api|texture_types)|cuComplex|"                    \
+    "cublas(_v2|_api|Lt|Xt)?|cudnn|cufft(Xt)?|curand(_kernel)?|cusolver(Dn|Sp)|cusparse(_v2|Lt)?|" \
+    "nccl|npp[is]?|nvml|nvrtc|nvToolsExt(Cuda|CudaRt)?|mma|(builtin|library)_types|"               \
+    "driver_(functions|types)|vector_(types|functions)|"                                           \
+    "device_(launch_parameters|functions|atomic_functions|types)|math_functions|sm_\\d+_"          \
+    "intrinsics|"                                                                                  \
+    "(texture|surface)_types)\\.h"
 #define HIP_HEADERS                                                                                \
-    "(hip|hip(cub|blas|blaslt|fft|rand|sparse|solver)|roc\\w+|rccl|thrust|ck|miopen)"              \
-    "(/[\\w/.]+|\\.h)"
+    "hip/(hip_(runtime_api|common|complex|ext|fp[46]|math_constants|profile|texture_types|"        \
+    "vector_types|version)|hiprtc|(device|math)_functions|(driver|library)_types)\\.h|"            \
+    "(hip(cub|blas|blaslt|fft|rand|sparse|solver)|roc(blas|fft|prim|rand|solver|sparse|wmma)|"     \
+    "rccl|"                                                                                        \
+    "thrust|ck|miopen)(/[\\w/.]+|\\.h)"
 
 /* How g++ and clang++ say that they do not know a name. */
 #define UNKNOWN_NAME                                                                               \
