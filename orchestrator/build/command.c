@@ -52,7 +52,7 @@ static void start(void *data)
     const Request *first = g_queue_peek_head(&build->waiting);
     Spawn spawn = {.argv = build->task->command->build,
                    .environment = build->task->environment,
-                   .directory = build->task->directory,
+                   .directory = task_working_directory(build->task),
                    .log = first->log};
     child_set_timeout(child_start(pool_children(build->pool), &spawn, &EVENTS, build),
                       BUILD_TIMEOUT_MS);

@@ -65,6 +65,7 @@ static int exec_main(Options *options, GError **error)
     *task->command = (CommandTask){
         .argv = g_strdupv(settings->paths), .skip_code = -1, .uses_our_streams = true};
     task->directory = g_get_current_dir();
+    task->devices = MAX(options->exec_devices, 1);
     Entry entry = {.task = task, .platform = platform};
     g_autoptr(GPtrArray) entries = g_ptr_array_new();
     g_ptr_array_add(entries, &entry);
@@ -79,7 +80,8 @@ const Command COMMAND_EXEC = {
     .name = "exec",
     .arguments = "-- COMMAND...",
     .summary = "Run one command on a leased, healthy device",
-    .examples = "  cordon exec -p cuda -- python train.py --steps 10\n",
-    .groups = OPTIONS_PLATFORM | OPTIONS_DEVICE | OPTIONS_LIMIT | OPTIONS_PLACES,
+    .examples = "  cordon exec -p cuda -- python train.py --steps 10\n"
+                "  cordon exec -p cuda --devices 2 -- torchrun --nproc-per-node 2 train.py\n",
+    .groups = OPTIONS_PLATFORM | OPTIONS_DEVICE | OPTIONS_LIMIT | OPTIONS_PLACES | OPTIONS_EXEC,
     .main = exec_main,
 };

@@ -13,12 +13,13 @@
     "kernels", "cases", "tensors", "launch", "call", "link", "ranks", "golden", "rtol", "atol",    \
         "compiler", "defines", "include", "flags", "timing", "require_regex", "forbid_regex"
 #define COMMAND_KEYS                                                                               \
-    "command", "build", "skip_code", "pass_regex", "fail_regex", "skip_regex", "metrics"
+    "command", "build", "skip_code", "pass_regex", "fail_regex", "skip_regex", "metrics", "cwd",   \
+        "locks", "alone"
 #define COMMON_KEYS                                                                                \
     "platforms", "simulate", "runtime", "env", "timeout", "retries", "tags", "devices",            \
         "requires", "uses"
 
-enum { MAX_RETRIES = 100, MAX_DEVICES = 1024, MAX_RANKS = 64 };
+enum { MAX_RETRIES = 100, MAX_RANKS = 64 };
 
 typedef struct {
     Document *document;
@@ -199,6 +200,30 @@ static char *read_pattern(Document *document, const Node *list)
     return pattern;
 }
 
+static char *read_cwd(const Reader *reader)
+{
+    const Node *node = top(reader, "cwd");
+    const char *text = field_text(reader->document, node);
+    char *path = text ? g_canonicalize_filename(text, reader->task->directory) : NULL;
+    if (path && !g_file_test(path, G_FILE_TEST_IS_DIR))
+        document_fail(reader->document, node,
+                      "there is no directory '%s'; give `cwd` a path from the task's directory, "
+                      "which exists before the `build` runs",
+                      text);
+    return path;
+}
+
+static GStrv read_locks(Document *document, const Node *list)
+{
+    GStrv names = field_texts(document, list);
+    for (char **name = names; *name; name++)
+        if (!**name || strpbrk(*name, ",\n"))
+            document_fail(document, list,
+                          "'%s' is not the name of one lock; write a list such as [port, database]",
+                          *name);
+    return names;
+}
+
 static void read_command_task(const Reader *reader)
 {
     Document *document = reader->document;
@@ -213,6 +238,9 @@ static void read_command_task(const Reader *reader)
     command->patterns[PATTERN_FAIL] = read_pattern(document, top(reader, "fail_regex"));
     command->patterns[PATTERN_SKIP] = read_pattern(document, top(reader, "skip_regex"));
     command->limits = metrics_read_limits(document, top(reader, "metrics"));
+    command->cwd = read_cwd(reader);
+    reader->task->locks = read_locks(document, top(reader, "locks"));
+    reader->task->is_serial = field_flag(document, top(reader, "alone"), false);
 }
 
 static int64_t read_quantity(Document *document, const Node *node,
@@ -277,7 +305,7 @@ static void read_common(const Reader *reader)
     if (retries)
         task->retries = (int)field_integer(document, retries, NULL, "retries", 0, MAX_RETRIES);
     if (devices)
-        task->devices = (int)field_integer(document, devices, NULL, "devices", 1, MAX_DEVICES);
+        task->devices = (int)field_integer(document, devices, NULL, "devices", 1, TASK_MAX_DEVICES);
 }
 
 static void read_platforms(const Reader *reader)

@@ -102,7 +102,9 @@ void metrics_judge(const GArray *limits, const char *where, const GString *writt
 {
     g_autoptr(GError) error = NULL;
     result->metrics = written->len ? parse(written, &error) : NULL;
-    if (result->outcome != OUTCOME_PASS)
+    /* A command that skips need not report anything, but what it does report must be in bounds. */
+    bool is_skip = result->outcome == OUTCOME_SKIP;
+    if (result->outcome != OUTCOME_PASS && !is_skip)
         return;
     if (error) {
         result_set(result, OUTCOME_MISMATCH, "%s: the command's metrics %s", where, error->message);
@@ -111,8 +113,9 @@ void metrics_judge(const GArray *limits, const char *where, const GString *writt
     for (guint i = 0; i < limits->len; i++) {
         const MetricLimit *limit = &g_array_index(limits, MetricLimit, i);
         const json_t *value = find(result->metrics, limit->name);
-        g_autofree char *breach = describe_breach(limit, value);
-        if (breach && result->outcome == OUTCOME_PASS)
+        g_autofree char *breach =
+            is_skip && !json_is_number(value) ? NULL : describe_breach(limit, value);
+        if (breach && result->outcome != OUTCOME_MISMATCH)
             result_set(result, OUTCOME_MISMATCH, "%s: the metric '%s' %s", limit->where,
                        limit->name, breach);
         else if (breach && value) /* A command often gives up at its first bad figure. */

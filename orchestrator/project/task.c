@@ -49,6 +49,7 @@ static void command_task_free(CommandTask *command)
 {
     g_strfreev(command->argv);
     g_strfreev(command->build);
+    g_free(command->cwd);
     for (int i = 0; i < PATTERN_COUNT; i++)
         g_free(command->patterns[i]);
     g_clear_pointer(&command->limits, g_array_unref);
@@ -107,6 +108,11 @@ void task_take_submission(Task *task, Submission *submission)
 Problem *task_problem(const Task *task)
 {
     return task->command && task->command->submission ? task->command->submission->problem : NULL;
+}
+
+char *task_working_directory(const Task *task)
+{
+    return task->command->cwd ? task->command->cwd : task->directory;
 }
 
 const char *task_exclusion(const Task *task, const PlatformInfo *platform)

@@ -30,6 +30,7 @@ GStrv kernels_search_path(const KernelTask *kernels, bool with_own);
 typedef struct {
     GStrv argv;
     GStrv build;                   /* or NULL */
+    char *cwd;                     /* absolute; NULL for the task's own directory */
     int skip_code;                 /* or -1 */
     char *patterns[PATTERN_COUNT]; /* each may be NULL */
     char *where, *build_where;     /* file:line */
@@ -46,6 +47,8 @@ typedef struct {
     int64_t memory_bytes;
     GStrv programs, variables;
 } Requirements;
+
+enum { TASK_MAX_DEVICES = 1024 };
 
 typedef struct Task {
     /* Of a candidate: the task that it borrows from. Only the name, the error and the kernels'
@@ -68,9 +71,11 @@ typedef struct Task {
     int devices;            /* of a command, or the ranks of kernels */
     Requirements *requires; /* or NULL */
 
+    bool is_serial; /* no other task runs while it does: `alone`, or CTest's RUN_SERIAL */
+    GStrv locks;    /* no two tasks hold one at once; may be NULL */
+
     /* From CTest. The arrays borrow other Tasks; each may be NULL. */
-    bool is_disabled, is_serial;
-    GStrv locks;       /* no two tasks hold one at once */
+    bool is_disabled;
     GPtrArray *after;  /* the tasks that come first */
     GPtrArray *needs;  /* those of them that must not fail */
     GPtrArray *serves; /* it is selected with any of these, for it sets them up or cleans up */
@@ -99,6 +104,9 @@ void task_take_submission(Task *task, Submission *submission);
 
 /* The GPU MODE problem that the task evaluates a submission to, or NULL. */
 Problem *task_problem(const Task *task);
+
+/* The directory in which a command task's `build` and `command` run. */
+char *task_working_directory(const Task *task);
 
 /* Why the task does not run on a platform, or NULL. */
 const char *task_exclusion(const Task *task, const PlatformInfo *platform);

@@ -21,18 +21,18 @@ static bool matched(const CommandTask *command, const Ending *ending, PatternKin
     return command->patterns[kind] && ending->matched >> position & 1;
 }
 
-/* Any sign of failure wins over a sign of success. */
+/* A sign of failure wins over a skip, and both win over a sign of success. */
 static void judge_command(const CommandTask *command, const Ending *ending, Result *result)
 {
     int status = ending->wait_status;
     char *const *patterns = command->patterns;
     g_autofree char *how = text_wait_status(status);
-    if (WIFEXITED(status) && WEXITSTATUS(status) == command->skip_code)
-        result_set(result, OUTCOME_SKIP, "the command %s, its skip_code", how);
-    else if (matched(command, ending, PATTERN_FAIL))
+    if (matched(command, ending, PATTERN_FAIL))
         result_set(result, OUTCOME_MISMATCH, "the output matches fail_regex '%s'",
                    patterns[PATTERN_FAIL]);
-    else if (WIFEXITED(status) && matched(command, ending, PATTERN_SKIP))
+    else if (WIFEXITED(status) && WEXITSTATUS(status) == command->skip_code)
+        result_set(result, OUTCOME_SKIP, "the command %s, its skip_code", how);
+    else if (status == 0 && matched(command, ending, PATTERN_SKIP))
         result_set(result, OUTCOME_SKIP, "the output matches skip_regex '%s'",
                    patterns[PATTERN_SKIP]);
     else if (status != 0)
@@ -138,7 +138,7 @@ void attempt_start_command(const AttemptRequest *request, AttemptDone done, void
     }
     Spawn spawn = {.argv = task->command->argv,
                    .environment = environment,
-                   .directory = task->directory,
+                   .directory = task_working_directory(task),
                    .log = (char *)request->log,
                    .patterns = patterns,
                    .uses_our_streams = task->command->uses_our_streams};

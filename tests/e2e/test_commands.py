@@ -16,7 +16,9 @@ def test_exit_codes_and_patterns_decide_the_outcome(project):
         "exits": ("exit 3", {}, "crash"),
         "signalled": ("kill -ABRT $$", {"skip_code": 134}, "crash"),
         "skip_code": ("exit 2", {"skip_code": 2}, "skip"),
-        "skip_regex": ("echo no GPU; exit 1", {"skip_regex": "no GPU"}, "skip"),
+        "skip_regex": ("echo no GPU", {"skip_regex": "no GPU"}, "skip"),
+        "status_beats_skip": ("echo 1 failed, 1 skipped; exit 1", {"skip_regex": "skip"}, "crash"),
+        "fail_beats_skip_code": ("echo A; exit 2", {"fail_regex": "A", "skip_code": 2}, "mismatch"),
         "pass_regex": ("echo a; echo PASSED >&2", {"pass_regex": "^PASSED$"}, "pass"),
         "pass_regex_absent": ("echo hello", {"pass_regex": ["PASSED", "OK"]}, "mismatch"),
         "pass_regex_and_exit": ("echo PASSED; exit 1", {"pass_regex": "PASSED"}, "crash"),
@@ -123,7 +125,39 @@ def test_output_of_any_size_keeps_its_head_and_tail_and_is_searched_whole(projec
     assert len(run.out) < 10_000
 
 
+def test_cwd_is_where_the_build_and_the_command_run(project):
+    project.write("src/here", "")
+    project.shell_task("t", "test -e built", build=["cp", "here", "built"], cwd="../src")
+    assert project.run().verdicts == {"t": "pass"}
+
+
+def test_locks_and_alone_keep_tasks_apart(project):
+    for i in range(4):
+        project.shell_task(f"l{i}", "mkdir ../held && sleep 0.05 && rmdir ../held", locks=["a"])
+    project.shell_task("l1_alone", "mkdir ../held && sleep 0.05 && rmdir ../held", alone=True)
+    run = project.run("-d", "0-3", "--retries", "0")
+    assert [run.outcomes(name) for name in run.verdicts] == [["pass"]] * 5, run
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [("cwd: absent", "no directory 'absent'"), ("locks: a, b", "[port, "), ("alone: 2", "true")],
+)
+def test_a_wrong_cwd_lock_or_alone_is_named_with_its_line(project, line, words):
+    project.write("t/task.yaml", f"command: [ls]\n{line}\n")
+    message = project.run().task("t")["message"]
+    assert "t/task.yaml:2" in message and words in message
+
+
 class TestExec:
+    def test_it_leases_several_devices_or_runs_nothing(self, project):
+        show = ("--", "printenv", "CORDON_DEVICE")
+        run = project.cordon("exec", "-p", "cudasim", "-d", "2-3", "--devices", "2", *show)
+        assert (run.code, run.out) == (0, "2,3\n")
+        run = project.cordon("exec", "-p", "cudasim", "-d", "2-3", "--devices", "3", *show)
+        assert (run.code, run.out) == (3, "")
+        assert "needs 3 devices" in run.err
+
     def test_it_keeps_the_streams_the_arguments_and_the_exit_code(self, project):
         script = 'cat; echo "$CORDON_DEVICE $1" >&2; exit 7'
         process = project.start(

@@ -91,3 +91,11 @@ def test_a_bad_limit_is_a_mistake_in_the_manifest(project, limits, message):
     run = project.run()
     assert run.outcomes("t") == ["task_error"]
     assert message in run.task("t")["message"]
+
+
+def test_a_skip_does_not_hide_a_metric_that_is_out_of_bounds(project):
+    keys = {"skip_code": 2, "metrics": {"error": {"max": 1}, "speed": {"min": 1}}}
+    for name, error in (("within", 0), ("beyond", 5)):
+        script = f"""echo '{{"error": {error}}}' >&$CORDON_METRICS_FD; exit 2"""
+        project.shell_task(name, script, **keys)
+    assert project.run().verdicts == {"within": "skip", "beyond": "fail"}

@@ -53,6 +53,9 @@ SAMPLES = {
         command: [sh]
         build: [make]
         skip_code: 2
+        cwd: .
+        locks: [port]
+        alone: true
         pass_regex: a
         fail_regex: [b]
         skip_regex: c
