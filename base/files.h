@@ -13,6 +13,15 @@ const char *files_prefix(void);
  * naming a shared one, such as /usr/include, would change the order of a compiler's own search. */
 #define FILES_HEADERS "/lib/cordon/include"
 
+/* The template, for mkdtemp and its kin, of every temporary entry in the cache's scratch/. The
+ * cache may be a directory that also holds the user's files, so only such names are cleaned up. */
+#define FILES_SCRATCH_PREFIX "cordon-tmp."
+#define FILES_SCRATCH_TEMPLATE FILES_SCRATCH_PREFIX "XXXXXX"
+
+/* A file of this name marks the directory in which `cordon eval` saves the candidates that come on
+ * standard input. Cordon may overwrite what lies there, and does not search it for tasks. */
+#define FILES_CANDIDATES_MARK "made-by-cordon"
+
 /* The part of `path` below `directory`, or NULL when it lies elsewhere. Both are canonical. */
 const char *files_below(const char *directory, const char *path);
 

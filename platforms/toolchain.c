@@ -71,13 +71,28 @@ const char *toolchain_ask(char **argv)
     return g_hash_table_lookup(answers, question);
 }
 
+/* A script in a compiler's place can add options of its own, which `--version` does not show. So
+ * its text counts, and so do the macros that it defines, for it may read options from elsewhere. */
+static char *describe_wrapper(const char *program)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(program, FALSE, NULL);
+    size_t size = file ? g_mapped_file_get_length(file) : 0;
+    if (size < 2 || memcmp(g_mapped_file_get_contents(file), "#!", 2) != 0)
+        return g_strdup("");
+    g_autoptr(GString) text = g_string_new_len(g_mapped_file_get_contents(file), (gssize)size);
+    g_string_append(text,
+                    toolchain_ask((char *[]){(char *)program, "-dM", "-E", "-x", "c", "-", NULL}));
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, (gssize)text->len);
+}
+
 const char *toolchain_version(const char *program)
 {
     GStatBuf info = {0};
     g_stat(program, &info);
+    g_autofree char *wrapper = describe_wrapper(program);
     g_autofree char *version =
-        g_strdup_printf("%s %ld", toolchain_ask((char *[]){(char *)program, "--version", NULL}),
-                        (long)info.st_size);
+        g_strdup_printf("%s %ld%s", toolchain_ask((char *[]){(char *)program, "--version", NULL}),
+                        (long)info.st_size, wrapper);
     return g_intern_string(version);
 }
 

@@ -49,7 +49,7 @@ char *toolchain_find(const char *variable, const char *usual);
 /* What a command prints; borrowed. It is run once in a process. */
 const char *toolchain_ask(char **argv);
 
-/* A program's version text and size; borrowed. */
+/* A program's version text and size, and a digest of what it does if it is a script; borrowed. */
 const char *toolchain_version(const char *program);
 
 /* Adds `prefix` joined to each of the values. */

@@ -47,10 +47,15 @@ jobs:
           path: ~/.cache/cordon
           key: cordon-${{ github.sha }}
           restore-keys: cordon-
+      # Exit code 4 means that the simulators skipped every task, which leaves them all to the GPU
+      # job. The shell stays to see that code, so it has to pass a cancellation on.
       - name: Run on the simulators
-        run: >-
-          exec cordon run --deadline 25m
-          --out results --junit results/junit.xml --html results/report.html
+        run: |
+          (
+            exec cordon run --deadline 25m --out results --junit results/junit.xml --html results/report.html
+          ) &
+          trap 'kill $!; wait $!' INT TERM
+          wait $! || [ $? -eq 4 ]
       - &keep
         if: always()
         uses: actions/upload-artifact@v4

@@ -38,6 +38,9 @@ simulators:
   cache:
     key: cordon
     paths: [.cordon/cache]
+  # The simulators skipped every task, which leaves them all to the GPU job.
+  allow_failure:
+    exit_codes: 4
   script:
     - cordon run --cache .cordon/cache --deadline 25m
       --out results --junit results/junit.xml --html results/report.html

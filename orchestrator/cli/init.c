@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "orchestrator/cli/commands.h"
+#include "orchestrator/project/paths.h"
 
 #include <errno.h>
 
@@ -35,13 +36,22 @@ static const struct {
                  "}\n"},
 };
 
+static bool check_absent(const char *directory, const char *name, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    return !g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK) ||
+           error_set(error, "%s exists; name another directory", path);
+}
+
 static bool write_task(const char *directory, GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {
-        g_autofree char *path = g_build_filename(directory, FILES[i].name, NULL);
-        if (g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK))
-            return error_set(error, "%s exists; name another directory", path);
-    }
+    /* A second manifest, under the other spelling, would break the task that is there. */
+    for (const char *const *name = MANIFEST_NAMES; *name; name++)
+        if (!check_absent(directory, *name, error))
+            return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++)
+        if (!check_absent(directory, FILES[i].name, error))
+            return false;
     if (g_mkdir_with_parents(directory, 0777) != 0)
         return error_set(error, "cannot create %s: %s", directory, g_strerror(errno));
     for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {

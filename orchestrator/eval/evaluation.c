@@ -7,6 +7,8 @@
 #include "orchestrator/eval/rules.h"
 #include "orchestrator/report/report.h"
 
+#include <errno.h>
+
 const char *const EVAL_MODE_NAMES[] = {[MODE_TEST] = "test",
                                        [MODE_BENCHMARK] = "benchmark",
                                        [MODE_LEADERBOARD] = "leaderboard",
@@ -122,13 +124,33 @@ static void add_candidate(Evaluation *evaluation, const CandidateRequest *reques
     }
 }
 
+/* Where to save candidates' sources: in candidates/, unless the user has one of their own there. */
+static char *take_candidates_directory(const Journal *journal)
+{
+    g_autofree char *directory = journal_log_path(journal, "candidates");
+    for (int number = 2;; number++) {
+        g_autofree char *mark = g_build_filename(directory, FILES_CANDIDATES_MARK, NULL);
+        if (g_file_test(mark, G_FILE_TEST_EXISTS))
+            break;
+        /* Any other failure is reported when a source cannot be saved. */
+        if (mkdir(directory, 0777) == 0 || errno != EEXIST) {
+            files_write(mark, "", 0, 0666, NULL);
+            break;
+        }
+        g_autofree char *name = g_strdup_printf("candidates.%d", number);
+        g_free(directory);
+        directory = journal_log_path(journal, name);
+    }
+    return g_steal_pointer(&directory);
+}
+
 static void on_line(const char *line, void *data)
 {
     Evaluation *evaluation = data;
     evaluation->line_count++;
     if (line && !line[strspn(line, " \t\r")])
         return;
-    g_autofree char *directory = journal_log_path(evaluation->journal, "candidates");
+    g_autofree char *directory = take_candidates_directory(evaluation->journal);
     const Problem *problem = task_problem(evaluation->task);
     g_autofree char *file_name = g_path_get_basename(
         problem ? problem->submission_name : evaluation->task->kernels->sources[0]);

@@ -125,6 +125,6 @@ Fd checkout_take(const Clone *clone, git_commit *commit, char **path, GError **e
         shelf_discard(cache, *path);
     Fd held = shelf_take(cache, *path, write_sealed, &(Source){clone, commit}, error);
     if (is_new)
-        shelf_trim(cache, shelf, KEPT_CHECKOUTS, 0);
+        shelf_trim(cache, shelf, NULL, KEPT_CHECKOUTS, 0);
     return held;
 }

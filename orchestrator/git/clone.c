@@ -62,7 +62,7 @@ static Clone *clone_open(const Access *access, const char *url, GError **error)
                      .directory = shelf_name(shelf, url)};
     clone->shown = url_public(clone->address);
     g_utime(clone->directory, NULL);
-    shelf_trim(access->cache, shelf, 0, UNUSED_CLONE_LIFE_S);
+    shelf_trim(access->cache, shelf, "git/HEAD", 0, UNUSED_CLONE_LIFE_S);
     g_autofree char *path = g_build_filename(clone->directory, "git", NULL);
     g_auto(Fd) held = shelf_take(access->cache, path, create, NULL, error);
     if (held < 0)

@@ -96,6 +96,6 @@ Fd copy_take(const Clone *clone, const char *owner, const char *source, bool sou
     g_unlink(stamp);
     if (!copy_tree(source, *path, cache, error) || !files_write(stamp, source, -1, 0666, error))
         files_close(&held);
-    shelf_trim(cache, shelf, 0, UNUSED_COPY_LIFE_S);
+    shelf_trim(cache, shelf, NULL, 0, UNUSED_COPY_LIFE_S);
     return held;
 }

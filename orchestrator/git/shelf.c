@@ -17,7 +17,7 @@ char *shelf_name(const char *shelf, const char *key)
 
 static char *make_scratch(const char *cache)
 {
-    g_autofree char *path = g_build_filename(cache, "scratch", "XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(cache, "scratch", FILES_SCRATCH_TEMPLATE, NULL);
     return g_mkdtemp_full(path, 0777) ? g_steal_pointer(&path) : NULL;
 }
 
@@ -82,12 +82,20 @@ bool shelf_discard(const char *cache, const char *path)
     return is_gone;
 }
 
-void shelf_trim(const char *cache, const char *shelf, guint kept, int64_t idle_s)
+static bool is_marked(const char *shelf, const char *name, const char *mark)
+{
+    g_autofree char *path = g_build_filename(shelf, name, mark, NULL);
+    return g_regex_match_simple("^\\w*-[0-9a-f]{16}$", name, G_REGEX_RAW, 0) &&
+           g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+void shelf_trim(const char *cache, const char *shelf, const char *mark, guint kept, int64_t idle_s)
 {
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GDir) directory = g_dir_open(shelf, 0, NULL);
     for (const char *name; directory && (name = g_dir_read_name(directory));)
-        g_ptr_array_add(entries, g_build_filename(shelf, name, NULL));
+        if (!mark || is_marked(shelf, name, mark))
+            g_ptr_array_add(entries, g_build_filename(shelf, name, NULL));
     g_ptr_array_sort(entries, latest_first);
     for (guint i = kept; i < entries->len; i++) {
         int64_t used_s = used_ns(entries->pdata[i]) / 1000000000;

@@ -20,5 +20,7 @@ Fd shelf_take(const char *cache, const char *path, ShelfFill fill, const void *d
 /* Removes an entry, unless somebody holds it. Returns whether it did. */
 bool shelf_discard(const char *cache, const char *path);
 
-/* Removes the entries that nobody has taken for `idle_s`, except the `kept` latest. */
-void shelf_trim(const char *cache, const char *shelf, guint kept, int64_t idle_s);
+/* Removes the entries that nobody has taken for `idle_s`, except the `kept` latest. On a shelf
+ * that the user may also keep things on, `mark` is a file that only cordon's entries hold, and
+ * those have names from shelf_name; otherwise it is NULL. */
+void shelf_trim(const char *cache, const char *shelf, const char *mark, guint kept, int64_t idle_s);

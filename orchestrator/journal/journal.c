@@ -61,8 +61,9 @@ static Journal *open_locked(const char *directory, int flags, GError **error)
 static void remove_logs(const char *logs)
 {
     g_autoptr(GDir) directory = g_dir_open(logs, 0, NULL);
-    g_autoptr(GRegex) ours = g_regex_new(
-        "^\\d+-[\\w-]+\\.\\w+\\.[\\w-]+\\.log(\\.rank\\d+)?(\\.tensors)?$", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) ours = g_regex_new("^\\d+-[\\w-]+\\.(cuda|hip)(sim)?\\.[a-z-]+\\d+\\.log"
+                                         "(\\.rank\\d+)?(\\.tensors|\\.profile)?$",
+                                         G_REGEX_RAW, 0, NULL);
     for (const char *name; directory && (name = g_dir_read_name(directory));) {
         g_autofree char *path = g_build_filename(logs, name, NULL);
         if (g_regex_match(ours, name, 0, NULL) || g_str_equal(name, "tensors.count"))
@@ -70,17 +71,38 @@ static void remove_logs(const char *logs)
     }
 }
 
+/* Whether the directory has no journal, or one that begins as cordon's do, however short it is. */
+static bool may_replace_journal(const char *directory, GError **error)
+{
+    static const char *const BEGINNINGS[] = {"{\"event\":\"run\",\"ms\":",
+                                             "{\"event\":\"shard\",\"ms\":"};
+    g_autofree char *path = g_build_filename(directory, JOURNAL_FILE, NULL);
+    g_autoptr(GMappedFile) file =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_mapped_file_new(path, FALSE, NULL) : NULL;
+    size_t size = file ? g_mapped_file_get_length(file) : 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(BEGINNINGS); i++)
+        if (!size || memcmp(g_mapped_file_get_contents(file), BEGINNINGS[i],
+                            MIN(size, strlen(BEGINNINGS[i]))) == 0)
+            return true;
+    return error_set(error,
+                     "%s:1: this is not a journal of cordon's; move it, or name another "
+                     "directory with --out",
+                     path);
+}
+
 Journal *journal_create(const char *directory, GError **error)
 {
-    Journal *journal = open_locked(directory, O_CREAT, error);
+    g_autoptr(Journal) journal = open_locked(directory, O_CREAT, error);
     if (journal && directory) {
+        if (!may_replace_journal(directory, error))
+            return NULL;
         g_autofree char *logs = g_build_filename(directory, "logs", NULL);
         if (g_mkdir(logs, 0777) != 0)
             remove_logs(logs);
         /* This fails only for what is no regular file, and so has nothing to lose. */
         G_GNUC_UNUSED int status = ftruncate(journal->file, 0);
     }
-    return journal;
+    return g_steal_pointer(&journal);
 }
 
 static bool check_header(const json_t *event, const char *path, GError **error)

@@ -9,7 +9,7 @@
 char *workspace_new(const char *parent, Result *result)
 {
     g_autofree char *absolute = g_canonicalize_filename(parent, NULL);
-    g_autofree char *path = g_build_filename(absolute, "problem-XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(absolute, FILES_SCRATCH_TEMPLATE, NULL);
     if (g_mkdtemp(path))
         return g_steal_pointer(&path);
     result_set(result, OUTCOME_ENVIRONMENT_ERROR,

@@ -14,8 +14,9 @@
 enum { MOST_THREADS = 4, MANIFESTS_PER_RANGE = 128 };
 
 /* What marks a directory that a tool has filled, perhaps with copies of tasks. */
-static const char *const BUILD_MARKS[] = {"CMakeCache.txt", "meson-private", "pyvenv.cfg",
-                                          "conda-meta",     "CACHEDIR.TAG",  NULL};
+static const char *const BUILD_MARKS[] = {
+    "CMakeCache.txt", "meson-private",       "pyvenv.cfg", "conda-meta",
+    "CACHEDIR.TAG",   FILES_CANDIDATES_MARK, NULL};
 
 typedef struct {
     char *directory;

@@ -41,7 +41,7 @@ static GStrv read_roots(Document *document, const char *root, const char *key, c
             document_fail(document, field_at(list, i),
                           "there is no directory '%s'; give a path from the project root", text);
     }
-    g_autofree char *path = g_build_filename(root, usual, NULL);
+    g_autofree char *path = g_canonicalize_filename(usual, root);
     if (!list && g_file_test(path, G_FILE_TEST_IS_DIR))
         roots[0] = g_steal_pointer(&path);
     return roots;
@@ -59,12 +59,9 @@ Project *project_load(GError **error)
     project->root = g_strdup(working_directory);
     g_autoptr(Document) document = find_file(working_directory, &project->root);
     field_check_keys(document, document->root, KEYS, "");
-    project->roots = read_roots(document, project->root, "roots", "examples");
+    project->roots = read_roots(document, project->root, "roots", ".");
     project->hardware_roots = read_roots(document, project->root, "hardware_roots", "st");
     project->dependencies = dependency_read_all(document, project->root);
-    bool lists_roots = field(document->root, "roots");
-    if (!lists_roots && !project->roots[0] && !project->hardware_roots[0])
-        project->roots[0] = g_strdup(project->root);
     if (document->error) {
         error_set(error, "%s", document->error);
         return NULL;

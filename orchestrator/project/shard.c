@@ -53,17 +53,34 @@ static int64_t reported_ms(const json_t *task)
     return total_ms;
 }
 
+/* A time that was taken for 0 would change the split in silence. */
+static bool check_times(const json_t *task, const char *path, GError **error)
+{
+    const char *name = json_get_text(task, "name");
+    size_t i;
+    const json_t *attempt;
+    json_array_foreach (json_object_get(task, "attempts"), i, attempt)
+        if (!json_is_number(json_object_get(attempt, "seconds")))
+            return error_set(error,
+                             "%s: an attempt of '%s' has no number for `seconds`; write one "
+                             "without quotes, as in the --json of a run",
+                             path, name ? name : "");
+    return true;
+}
+
 /* Milliseconds by name and then platform, where "" is any. The name "" has their mean. */
 static json_t *read_durations(const char *path, GError **error)
 {
     g_autoptr(json_t) report = load(path, "give --durations the --json of an earlier run", error);
     if (!report)
         return NULL;
-    json_t *durations = json_object();
+    g_autoptr(json_t) durations = json_object();
     int64_t total_ms = 0, count = 0;
     size_t i;
     const json_t *task;
     json_array_foreach (json_object_get(report, "tasks"), i, task) {
+        if (!check_times(task, path, error))
+            return NULL;
         const char *name = json_get_text(task, "name");
         int64_t ms = reported_ms(task);
         if (!name || ms < 0)
@@ -76,7 +93,7 @@ static json_t *read_durations(const char *path, GError **error)
         count++;
     }
     json_object_set_new(durations, "", json_pack("{sI}", "", (json_int_t)total_ms / MAX(count, 1)));
-    return durations;
+    return g_steal_pointer(&durations);
 }
 
 /* Not by `skip_reason`, which can be the host's. */

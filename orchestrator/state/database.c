@@ -69,6 +69,16 @@ static bool read_format(const Database *database, int *format, GError **error)
                      database->path, *format);
 }
 
+/* Cordon sets the format as it makes its first tables, so tables with none are another program's.
+ */
+static bool check_unused(const Database *database, GError **error)
+{
+    g_autoptr(sqlite3_stmt) query = database_prepare(database, "SELECT 1 FROM sqlite_master", NULL);
+    return sqlite3_step(query) != SQLITE_ROW ||
+           error_set(error, "%s is another program's database; name another directory with --state",
+                     database->path);
+}
+
 static bool migrate(const Database *database, GError **error)
 {
     int format = 0;
@@ -78,7 +88,7 @@ static bool migrate(const Database *database, GError **error)
         return true;
     /* Read again under the lock: another run may have got there first. */
     bool ok = database_execute(database, "BEGIN IMMEDIATE", error) &&
-              read_format(database, &format, error);
+              read_format(database, &format, error) && (format || check_unused(database, error));
     for (; ok && format < FORMAT; format++)
         ok = database_execute(database, MIGRATIONS[format], error);
     g_autofree char *commit = g_strdup_printf("PRAGMA user_version = %d; COMMIT", FORMAT);

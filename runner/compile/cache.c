@@ -18,7 +18,7 @@ enum { TOUCH_INTERVAL_S = 60 };
 
 static char *entry_path(const char *directory, const char *key)
 {
-    return g_build_filename(directory, "objects", key, NULL);
+    return g_strconcat(directory, "/objects/compiled-", key, NULL);
 }
 
 Fd cache_claim(const char *directory, const char *key)

@@ -1,6 +1,6 @@
-/* The compile cache. An entry is one file, DIRECTORY/objects/KEY, written in one rename: the image,
- * then a line of JSON, then that line's length in eight bytes. Loaders ignore what follows an
- * image, so the entry itself is what runners get.
+/* The compile cache. An entry is one file, DIRECTORY/objects/compiled-KEY, written in one rename:
+ * the image, then a line of JSON, then that line's length in eight bytes. Loaders ignore what
+ * follows an image, so the entry itself is what runners get.
  *
  * The key covers the project's own files. The JSON lists the rest of what the compiler read, such
  * as system headers, and a hit requires those to be unchanged too. */

@@ -177,7 +177,8 @@ static void appeal(const Build *build, Result *result)
 
 static Image *compile(Build *build, const char *key, json_t *answer, Result *result)
 {
-    g_autofree char *scratch = g_build_filename(build->cache, "scratch", "XXXXXX", NULL);
+    g_autofree char *scratch =
+        g_build_filename(build->cache, "scratch", FILES_SCRATCH_TEMPLATE, NULL);
     if (!g_mkdtemp(scratch)) {
         result_set(result, OUTCOME_ENVIRONMENT_ERROR,
                    "cannot compile in %s: %s; name a writable directory with --cache", build->cache,

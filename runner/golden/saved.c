@@ -86,7 +86,8 @@ void saved_store(const Job *job, GChecksum *key, Reads *reads, const char *sheet
     g_autoptr(GString) line = json_line(description);
     g_autofree char *sum = checksum(job, line->str, line->len, sheet);
     g_autofree char *path = entry_path(job, key);
-    g_autofree char *draft = g_build_filename(job->golden.cache, "scratch", "XXXXXX", NULL);
+    g_autofree char *draft =
+        g_build_filename(job->golden.cache, "scratch", FILES_SCRATCH_TEMPLATE, NULL);
     g_auto(Fd) fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0666);
     /* A cache that is full or read-only costs time, not results. */
     if (fd >= 0 &&

@@ -181,3 +181,15 @@ def test_a_missing_compiler_is_the_environments_fault(project):
     run = project.run(env={"CXX": "no-such-compiler"})
     assert (run.code, run.outcomes("good0")) == (3, ["environment_error"])
     assert run.out.count("install g++") == 1
+
+
+def test_an_edit_to_a_compilers_wrapper_or_to_the_options_that_it_reads_rebuilds(project):
+    project.kernel_task("t", kernel(BY_FACTOR))
+    options = project.write("options", "")
+    for own, read, code in (("2", "", 0), ("3", "", 1), ("3", "-UFACTOR -DFACTOR=2", 0)):
+        wrapper = project.write(
+            "cxx", f'#!/bin/sh\nexec c++ -DFACTOR={own} $(cat {options}) "$@"\n'
+        )
+        wrapper.chmod(0o755)
+        options.write_text(read)
+        assert project.run(env={"CXX": str(wrapper)}).code == code, (own, read)

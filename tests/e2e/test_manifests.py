@@ -85,8 +85,8 @@ def names(project, *arguments, **options):
 def test_roots_come_from_the_nearest_project_file(project):
     for name in ("examples/a", "st/b", "other/c", "big/d"):
         project.shell_task(name, "true")
-    assert names(project, "-p", "cuda") == ["examples/a", "st/b"]
-    assert names(project, "-p", "cudasim") == ["examples/a"]
+    assert names(project, "-p", "cuda") == ["big/d", "examples/a", "other/c", "st/b"]
+    assert names(project, "-p", "cudasim") == ["big/d", "examples/a", "other/c"]
     project.write("cordon.yaml", "roots: other\nhardware_roots: [big]\n")
     assert names(project, "-p", "cuda", cwd=project.root / "st/b") == ["big/d", "other/c"]
     assert names(project, "-p", "cudasim", ".", cwd=project.root / "st") == ["st/b"]

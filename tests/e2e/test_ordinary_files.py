@@ -113,7 +113,8 @@ def test_a_project_file_gives_the_same_result_as_a_clean_one(project):
     (project.root / "cordon.yml").unlink()
     for empty in ("", "---\n", "# nothing yet\n", "roots:\n"):
         project.write("cordon.yaml", empty)
-        assert listed(project) == ["examples/b"]
+            assert listed(project, "-k", "b") == ["examples/b"]
+            assert "wanted/a" in project.cordon("list").out
 
 
 @pytest.mark.parametrize(

@@ -290,3 +290,10 @@ def test_a_damaged_list_of_shards_is_refused(six):
     journal.write_text(journal.read_text().replace('"count":2', '"count":1'))
     merged = six.cordon("report", "out")
     assert merged.code == 2 and "is damaged" in merged.err
+
+
+def test_a_quoted_number_in_durations_is_refused(six):
+    task = {"name": "t", "platform": "cudasim", "attempts": [{"seconds": "12.5"}]}
+    six.write("times.json", json.dumps({"tasks": [task]}))
+    refused = six.cordon("list", "--shard", "1/2", "--durations", "times.json")
+    assert refused.code == 2 and "times.json: an attempt of 't' has no number" in refused.err
