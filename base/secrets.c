@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#define MASK "***"
 #define SECRET_NAME                                                                                \
     "TOKEN(?!S|IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|"                                            \
     "(KEY|_PWD|(^|_)(PASS|PAT|AUTH|AUTHORIZATION|JWT|COOKIE|WEBHOOK|DSN))(_|$)"
@@ -20,6 +19,8 @@ enum {
 typedef struct {
     GPtrArray *values; /* the longest first */
     bool can_start[256];
+    GRegex *by_name, *by_value;
+    GStrv named; /* by CORDON_MASK */
 } Secrets;
 
 /* The part of a URL after its mark, up to its path. */
@@ -40,12 +41,27 @@ static size_t credential_bytes(const char *authority, size_t size)
     return length >= LEAST_TOKEN_BYTES || memchr(authority, ':', length) ? length : 0;
 }
 
+static void add_spelling(Secrets *secrets, const char *text)
+{
+    if (g_ptr_array_find_with_equal_func(secrets->values, text, g_str_equal, NULL))
+        return;
+    guint place = 0;
+    while (place < secrets->values->len && strlen(secrets->values->pdata[place]) > strlen(text))
+        place++;
+    g_ptr_array_insert(secrets->values, (int)place, g_strdup(text));
+    secrets->can_start[(guchar)*text] = true;
+}
+
+/* Programs often print a value inside a URL, or as a string of JSON or C. */
 static void add(Secrets *secrets, const char *value, size_t length, size_t least)
 {
     if (length < least)
         return;
-    g_ptr_array_add(secrets->values, g_strndup(value, length));
-    secrets->can_start[(guchar)*value] = true;
+    g_autofree char *plain = g_strndup(value, length), *quoted = g_strescape(plain, NULL);
+    g_autofree char *in_url = g_uri_escape_string(plain, NULL, FALSE);
+    add_spelling(secrets, plain);
+    add_spelling(secrets, quoted);
+    add_spelling(secrets, in_url);
 }
 
 /* Line by line, since a key that is printed is often indented or has its newlines escaped. */
@@ -66,34 +82,45 @@ static void add_url_passwords(Secrets *secrets, const char *value)
     }
 }
 
-static int longest_first(const void *a, const void *b)
+static void add_variable(Secrets *secrets, const char *variable)
 {
-    return (int)strlen(*(char *const *)b) - (int)strlen(*(char *const *)a);
+    const char *equals = strchr(variable, '=');
+    if (!equals)
+        return;
+    g_autofree char *name = g_strndup(variable, (size_t)(equals - variable));
+    const char *value = equals + 1;
+    add_url_passwords(secrets, value);
+    if (g_strv_contains((const char *const *)secrets->named, name))
+        add_lines(secrets, value, 1);
+    /* The path of a key is no secret, and messages need theirs. */
+    else if ((g_regex_match(secrets->by_name, name, 0, NULL) ||
+              g_regex_match(secrets->by_value, value, 0, NULL)) &&
+             !(g_path_is_absolute(value) && g_file_test(value, G_FILE_TEST_EXISTS)))
+        add_lines(secrets, value, LEAST_SECRET_BYTES);
 }
 
-static void collect(Secrets *secrets)
+static Secrets *known_secrets(void)
 {
-    g_autoptr(GRegex) by_name = g_regex_new(SECRET_NAME, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
-    g_autoptr(GRegex) by_value = g_regex_new(SECRET_VALUE, G_REGEX_RAW, 0, NULL);
+    static Secrets secrets;
+    if (secrets.values)
+        return &secrets;
     const char *listed = g_getenv("CORDON_MASK");
-    g_auto(GStrv) named = g_strsplit_set(listed ? listed : "", ", ", 0);
-    g_auto(GStrv) names = g_listenv();
-    secrets->values = g_ptr_array_new();
-    secrets->can_start[(guchar)URL_MARK[0]] = true;
-    for (char **name = names; *name; name++) {
-        const char *value = g_getenv(*name);
-        if (!value)
-            continue;
-        add_url_passwords(secrets, value);
-        if (g_strv_contains((const char *const *)named, *name))
-            add_lines(secrets, value, 1);
-        /* The path of a key is no secret, and messages need theirs. */
-        else if ((g_regex_match(by_name, *name, 0, NULL) ||
-                  g_regex_match(by_value, value, 0, NULL)) &&
-                 !(g_path_is_absolute(value) && g_file_test(value, G_FILE_TEST_EXISTS)))
-            add_lines(secrets, value, LEAST_SECRET_BYTES);
-    }
-    g_ptr_array_sort(secrets->values, longest_first);
+    secrets =
+        (Secrets){.values = g_ptr_array_new(),
+                  .by_name = g_regex_new(SECRET_NAME, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL),
+                  .by_value = g_regex_new(SECRET_VALUE, G_REGEX_RAW, 0, NULL),
+                  .named = g_strsplit_set(listed ? listed : "", ", ", 0)};
+    secrets.can_start[(guchar)URL_MARK[0]] = true;
+    g_auto(GStrv) environment = g_get_environ();
+    for (char **variable = environment; *variable; variable++)
+        add_variable(&secrets, *variable);
+    return &secrets;
+}
+
+void secrets_learn(char *const *variables)
+{
+    for (; variables && *variables; variables++)
+        add_variable(known_secrets(), *variables);
 }
 
 typedef struct {
@@ -119,20 +146,18 @@ static Match match(const Secrets *secrets, const char *text, size_t size, bool i
 
 void secrets_pass(GString *unseen, bool is_last, GString *shown)
 {
-    static Secrets secrets;
-    if (!secrets.values)
-        collect(&secrets);
+    const Secrets *secrets = known_secrets();
     size_t at = 0, copied = 0;
     for (; at < unseen->len; at++) {
-        if (!secrets.can_start[(guchar)unseen->str[at]])
+        if (!secrets->can_start[(guchar)unseen->str[at]])
             continue;
-        Match found = match(&secrets, unseen->str + at, unseen->len - at, is_last);
+        Match found = match(secrets, unseen->str + at, unseen->len - at, is_last);
         if (found.is_undecided)
             break;
         if (!found.hidden)
             continue;
         g_string_append_len(shown, unseen->str + copied, (gssize)(at + found.skipped - copied));
-        g_string_append(shown, MASK);
+        g_string_append(shown, SECRETS_MASK);
         copied = at + found.skipped + found.hidden;
         at = copied - 1;
     }
@@ -146,4 +171,47 @@ char *secrets_hide(const char *text)
     GString *shown = g_string_sized_new(unseen->len);
     secrets_pass(unseen, true, shown);
     return g_string_free(shown, FALSE);
+}
+
+static bool continues_character(char byte)
+{
+    return ((guchar)byte & 0xc0) == 0x80;
+}
+
+char *secrets_head(const char *text, size_t most_bytes)
+{
+    g_autofree char *hidden = secrets_hide(text);
+    size_t length = strnlen(hidden, most_bytes);
+    while (length && continues_character(hidden[length]))
+        length--;
+    return g_strndup(hidden, length);
+}
+
+char *secrets_tail(const char *text, size_t most_bytes)
+{
+    g_autofree char *hidden = secrets_hide(text);
+    const char *start = hidden + strlen(hidden) - strnlen(hidden, most_bytes);
+    while (continues_character(*start))
+        start++;
+    return g_strdup(start);
+}
+
+json_t *secrets_hide_json(const json_t *value)
+{
+    if (json_is_string(value)) {
+        g_autofree char *hidden = secrets_hide(json_string_value(value));
+        return json_text(hidden);
+    }
+    if (!json_is_array(value) && !json_is_object(value))
+        return json_incref((json_t *)value);
+    json_t *copy = json_is_array(value) ? json_array() : json_object(), *member;
+    size_t i;
+    json_array_foreach (value, i, member)
+        json_array_append_new(copy, secrets_hide_json(member));
+    const char *key;
+    json_object_foreach ((json_t *)value, key, member) {
+        g_autofree char *hidden = secrets_hide(key);
+        json_object_set_new(copy, hidden, secrets_hide_json(member));
+    }
+    return copy;
 }

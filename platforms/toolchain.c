@@ -1,6 +1,7 @@
 #include "platforms/toolchain.h"
 
 #include "base/files.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 #include <glib/gstdio.h>
@@ -107,7 +108,8 @@ void toolchain_add_each(GStrvBuilder *arguments, const char *prefix, char *const
 /* EDG front ends write file(12); editors and CI expect file:12. */
 static char *tidy_log(const char *log, const char *root)
 {
-    g_autofree char *valid = g_utf8_make_valid(log, -1);
+    /* Secrets go first, for the log is about to be cut. */
+    g_autofree char *hidden = secrets_hide(log), *valid = g_utf8_make_valid(hidden, -1);
     g_autoptr(GString) text = g_string_new(valid);
     g_autofree char *root_prefix = g_strconcat(root, "/", NULL);
     if (root[1])

@@ -2,6 +2,7 @@
 #include "orchestrator/cli/commands.h"
 
 #include "base/files.h"
+#include "base/secrets.h"
 #include "orchestrator/dependency/origin.h"
 #include "orchestrator/journal/merge.h"
 #include "orchestrator/project/ctest.h"
@@ -66,8 +67,11 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
                                 : project_discover(workload->project, settings->paths,
                                                    workload->warnings, error)))
         return false;
-    for (guint i = 0; i < workload->tasks->len; i++)
-        dependency_check_uses(workload->project->dependencies, workload->tasks->pdata[i]);
+    for (guint i = 0; i < workload->tasks->len; i++) {
+        Task *task = workload->tasks->pdata[i];
+        dependency_check_uses(workload->project->dependencies, task);
+        secrets_learn(task->environment);
+    }
     workload->entries = selection_apply(&settings->selection, workload->tasks);
     if (!workload->tasks->len)
         g_ptr_array_add(workload->warnings,
@@ -174,7 +178,8 @@ void command_say(const char *format, ...)
     va_end(args);
     g_auto(Terminal) terminal = {0};
     terminal_init(&terminal, stderr);
-    terminal_add(&terminal, STYLE_PLAIN, "cordon: %s", text);
+    g_autofree char *hidden = secrets_hide(text);
+    terminal_add(&terminal, STYLE_PLAIN, "cordon: %s", hidden);
     terminal_end_line(&terminal);
 }
 

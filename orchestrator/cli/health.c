@@ -1,5 +1,7 @@
 #include "orchestrator/cli/commands.h"
 
+#include "base/secrets.h"
+
 static bool check_options(const Options *options, GError **error)
 {
     const HealthSettings *health = &options->health;
@@ -50,7 +52,7 @@ static int health_main(Options *options, GError **error)
         return EXIT_USAGE;
     int code = exit_code(findings, signal);
     g_autoptr(json_t) report = json_pack("{si si}", "schema", 1, "exit_code", code);
-    json_object_update(report, findings);
+    json_object_update_new(report, secrets_hide_json(findings));
     bool is_written = write_file(options->json, json_line(report));
     is_written &= write_file(options->prometheus, health_prometheus(report));
     bool is_taken = g_strcmp0(options->json, "-") == 0 || g_strcmp0(options->prometheus, "-") == 0;

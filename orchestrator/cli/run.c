@@ -1,5 +1,7 @@
 #include "orchestrator/cli/commands.h"
 
+#include "base/secrets.h"
+
 #include <errno.h>
 #include <glib/gstdio.h>
 
@@ -29,6 +31,30 @@ static int run_with(const Options *options, Journal *resumed, GError **error)
     return command_execute(run_tasks, &workload, resumed ? resumed : created, options, error);
 }
 
+/* The journal has the first command line with its secrets hidden. Each such word is put back from
+ * the new command line, which must repeat it. */
+static bool restore_secrets(GStrv stored, char *const *given, GError **error)
+{
+    for (; *stored; stored++) {
+        if (!strstr(*stored, SECRETS_MASK))
+            continue;
+        char *const *word = given;
+        for (; *word; word++) {
+            g_autofree char *hidden = secrets_hide(*word);
+            if (g_str_equal(hidden, *stored))
+                break;
+        }
+        if (!*word)
+            return error_set(error,
+                             "the run's argument '%s' held a secret, which its journal does not "
+                             "keep; give that option again beside --resume",
+                             *stored);
+        g_free(*stored);
+        *stored = g_strdup(*word);
+    }
+    return true;
+}
+
 /* Drills and the deadline belong to the first run alone, and a new list of devices replaces the
  * old. */
 bool command_inherit(const Command *command, Options *options, const Options *given,
@@ -52,7 +78,8 @@ bool command_inherit(const Command *command, Options *options, const Options *gi
     if (g_chdir(first->working_directory) != 0)
         return error_set(error, "the run was started in %s: %s; restore it, or run afresh",
                          first->working_directory, g_strerror(errno));
-    if (!command_parse(command, first->arguments, options, error))
+    if (!restore_secrets(first->arguments, given->arguments, error) ||
+        !command_parse(command, first->arguments, options, error))
         return false;
     Settings *settings = &options->settings;
     settings->deadline_ms = 0;

@@ -1,3 +1,4 @@
+#include "base/secrets.h"
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/dependency/origin.h"
 #include "orchestrator/journal/merge.h"
@@ -96,8 +97,19 @@ static int submit_with(const Options *options, Journal *resumed, GError **error)
     return record ? command_report(record, options) : EXIT_USAGE;
 }
 
+/* sbatch takes variables for the jobs as `--export=NAME=VALUE,NAME=VALUE`. */
+static void learn_exported_secrets(char *const *for_sbatch)
+{
+    for (; for_sbatch && *for_sbatch; for_sbatch++) {
+        size_t start = g_str_has_prefix(*for_sbatch, "--export=") ? strlen("--export=") : 0;
+        g_auto(GStrv) variables = g_strsplit(*for_sbatch + start, ",", 0);
+        secrets_learn(variables);
+    }
+}
+
 static int submit_main(Options *given, GError **error)
 {
+    learn_exported_secrets(given->sbatch_options);
     if (!check(given, error))
         return EXIT_USAGE;
     if (!given->resume)

@@ -1,5 +1,6 @@
 #include "orchestrator/device/quarantine.h"
 
+#include "base/secrets.h"
 #include "orchestrator/state/database.h"
 
 struct QuarantineList {
@@ -74,7 +75,8 @@ bool quarantine_add(QuarantineList *list, const Quarantine *entry, bool has_cool
     g_autoptr(sqlite3_stmt) statement = database_prepare(&list->database, ADD, entry->uuid);
     database_bind(statement, 2, entry->platform);
     database_bind(statement, 3, entry->model);
-    database_bind(statement, 4, entry->reason);
+    g_autofree char *reason = secrets_hide(entry->reason);
+    database_bind(statement, 4, reason);
     sqlite3_bind_int64(statement, 5, entry->since_s);
     sqlite3_bind_int(statement, 6, has_cool_off);
     database_bind(statement, 7, entry->level);

@@ -1,5 +1,6 @@
 /* A device's standing in a checkup, and its log. */
 #include "base/clock.h"
+#include "base/secrets.h"
 #include "orchestrator/health/checkup.h"
 
 #include <errno.h>
@@ -65,8 +66,8 @@ void subject_log(const Subject *subject, const char *event, const json_t *fields
     if (!subject->log)
         return;
     g_autoptr(json_t) entry =
-        json_pack("{sI sO}", "ms", (json_int_t)(clock_now_ms() - subject->checkup->started_ms),
-                  event, fields);
+        json_pack("{sI so}", "ms", (json_int_t)(clock_now_ms() - subject->checkup->started_ms),
+                  event, secrets_hide_json(fields));
     g_autoptr(GString) line = json_line(entry);
     (void)fputs(line->str, subject->log);
     (void)fflush(subject->log);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/secrets.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -212,16 +213,41 @@ static gboolean on_next_turn(void *journal)
     return G_SOURCE_REMOVE;
 }
 
-/* Only in the fields that can quote what users' code has said. Names must stay as they are. */
-static void hide_secrets(json_t *fields)
+/* Secrets are hidden in every field but those that hold names, which cordon and its users look
+ * things up by. So a new field is safe unless it is added here. */
+static json_t *hide_secrets(const char *key, json_t *value)
 {
-    static const char *const KEYS[] = {"message", "detail", "text", "reason", "offline"};
-    for (size_t i = 0; i < G_N_ELEMENTS(KEYS); i++) {
-        const char *text = json_get_text(fields, KEYS[i]);
-        g_autofree char *hidden = text && *text ? secrets_hide(text) : NULL;
-        if (hidden && !g_str_equal(hidden, text))
-            json_object_set_new(fields, KEYS[i], json_text(hidden));
-    }
+    static const char *const NAMES[] = {"outcome",
+                                        "verdict",
+                                        "name",
+                                        "platform",
+                                        "device",
+                                        "log",
+                                        "case",
+                                        "id",
+                                        "uuid",
+                                        "model",
+                                        "reproduce",
+                                        "version",
+                                        "working_directory",
+                                        "purpose",
+                                        "commits",
+                                        "current",
+                                        "pin",
+                                        "times",
+                                        "mode",
+                                        "score",
+                                        "tasks",
+                                        "jobs",
+                                        "host",
+                                        "digest",
+                                        "commit",
+                                        "sources",
+                                        NULL};
+    return (json_is_string(value) || json_is_array(value) || json_is_object(value)) &&
+                   text_index(NAMES, key) < 0
+               ? secrets_hide_json(value)
+               : json_incref(value);
 }
 
 /* The events of one turn of the main loop go out in one write, so a kill cannot part an attempt's
@@ -230,12 +256,11 @@ void journal_write(Journal *journal, const char *event, json_t *fields)
 {
     g_autoptr(json_t) line = json_pack("{ss sI}", "event", event, "ms",
                                        (json_int_t)(clock_now_ms() - journal->started_ms));
-    hide_secrets(fields);
     const char *key;
     json_t *value;
     json_object_foreach (fields, key, value)
         if (!json_is_null(value) && !json_is_false(value))
-            json_object_set_nocheck(line, key, value);
+            json_object_set_new_nocheck(line, key, hide_secrets(key, value));
     json_decref(fields);
     bool fits = record_apply(journal->record, line);
     g_assert(fits);

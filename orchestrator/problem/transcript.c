@@ -1,5 +1,6 @@
 #include "orchestrator/problem/transcript.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "orchestrator/problem/workspace.h"
 
@@ -193,13 +194,13 @@ static void explain_failure(const Transcript *transcript, Result *result)
     const char *error = transcript->failed ? get(transcript, "%s.error", transcript->failed)
                                            : get(transcript, "error");
     g_autofree char *text = g_strchug(
-        g_strndup(error && *error ? error : "the evaluator's check failed", MAX_CASE_BYTES));
+        secrets_head(error && *error ? error : "the evaluator's check failed", MAX_CASE_BYTES));
     g_autofree char *fault = output_find(error, FAULT);
     g_autofree char *exception =
         g_str_has_prefix(text, "Traceback") ? output_find(error, EXCEPTION) : NULL;
     if (exception) {
-        result_set(result, fault ? OUTCOME_FAULT : OUTCOME_CRASH, "%.*s", MAX_CASE_BYTES,
-                   exception);
+        g_autofree char *headline = secrets_head(exception, MAX_CASE_BYTES);
+        result_set(result, fault ? OUTCOME_FAULT : OUTCOME_CRASH, "%s", headline);
         result_add_detail(result, "%s", text);
         return;
     }

@@ -1,6 +1,8 @@
 /* What is asked of the ctest program. */
 #include "orchestrator/project/ctest.h"
 
+#include "base/secrets.h"
+
 #define CONFIGURATION_VARIABLE "CMAKE_CONFIG_TYPE"
 
 /* CTest reads the variable only when it builds. */
@@ -68,9 +70,9 @@ json_t *ctest_list(const char *directory, GError **error)
     /* Test files are scripts, and may print before the listing begins. */
     const char *start = g_str_has_prefix(out, "{") ? out : strstr(out, "\n{");
     json_t *listing = status || !start ? NULL : json_loads(start, JSON_DISABLE_EOF_CHECK, NULL);
+    g_autofree char *complaint = secrets_head(g_strstrip(err), 500);
     if (!listing)
-        error_set(error, "`ctest --show-only=json-v1` fails in %s: %.500s", directory,
-                  g_strstrip(err));
+        error_set(error, "`ctest --show-only=json-v1` fails in %s: %s", directory, complaint);
     return listing;
 }
 

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "orchestrator/project/cases.h"
 #include "orchestrator/project/fields.h"
+#include "orchestrator/project/flags.h"
 #include "orchestrator/project/paths.h"
 #include "orchestrator/project/task.h"
 #include "orchestrator/project/units.h"
@@ -41,37 +42,6 @@ static char *read_path(const Reader *reader, const Node *node, const char *text,
 static GStrv read_paths(const Reader *reader, const Node *list, GFileTest kind)
 {
     return paths_read(reader->document, reader->root, reader->task->directory, list, kind);
-}
-
-/* -I and -D mean the same to every compiler, so they are taken out of the vendor's flags: the cache
- * and the simulators need them too. */
-static void read_flags(const Reader *reader, KernelTask *kernels)
-{
-    const Node *list = top(reader, "flags");
-    g_auto(GStrv) given = field_texts(reader->document, list);
-    g_auto(GStrv) listed = read_paths(reader, top(reader, "include"), G_FILE_TEST_IS_DIR);
-    if (list && list->text) {
-        g_clear_pointer(&given, g_strfreev);
-        if (!g_shell_parse_argv(list->text, NULL, &given, NULL))
-            document_fail(
-                reader->document, list,
-                "`flags` is empty or has an open quote; write a list such as [-O3, -lineinfo]");
-    }
-    g_autoptr(GStrvBuilder) flags = g_strv_builder_new(), includes = g_strv_builder_new();
-    g_strv_builder_addv(includes, (const char **)listed);
-    for (char **flag = given; flag && *flag; flag++) {
-        bool is_include = g_str_has_prefix(*flag, "-I");
-        if (!is_include && !g_str_has_prefix(*flag, "-D")) {
-            g_strv_builder_add(flags, *flag);
-            continue;
-        }
-        const char *value = (*flag)[2] || !flag[1] ? *flag + 2 : *++flag;
-        g_autofree char *item = is_include ? read_path(reader, list, value, G_FILE_TEST_IS_DIR)
-                                           : g_strconcat("-D", value, NULL);
-        g_strv_builder_add(is_include ? includes : flags, item);
-    }
-    kernels->flags = g_strv_builder_end(flags);
-    kernels->includes = g_strv_builder_end(includes);
 }
 
 /* A map of files is read with the tensors. */
@@ -146,7 +116,7 @@ static void read_kernel_task(const Reader *reader)
     kernels->sources = read_paths(reader, top(reader, "kernels"), G_FILE_TEST_IS_REGULAR);
     kernels->compiler =
         COMPILERS[field_choice(document, top(reader, "compiler"), "compiler", COMPILERS, 0)];
-    read_flags(reader, kernels);
+    flags_read(document, reader->root, reader->task->directory, kernels);
     if (!kernels->sources[0])
         document_fail(document, top(reader, "kernels"),
                       "the task has no work; list its `kernels`, or give a `command`");

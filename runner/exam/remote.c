@@ -1,5 +1,6 @@
 #include "runner/exam/remote.h"
 
+#include "base/secrets.h"
 #include "base/statistics.h"
 #include "base/text.h"
 #include "runner/exam/wire.h"
@@ -97,14 +98,16 @@ static json_t *ask(Remote *remote, json_t *request, Fd fd, Result *result)
         return g_steal_pointer(&answer);
     Outcome outcome = outcome_from_name(json_get_text(answer, "outcome"));
     const char *message = json_get_text(answer, "message");
+    const char *detail = json_get_text(answer, "detail");
+    g_autofree char *headline = secrets_head(message ? message : "", 2000);
+    g_autofree char *excerpt = secrets_head(detail ? detail : "", 8000);
     if (outcome == OUTCOME_NONE || outcome == OUTCOME_PASS || !message)
         result_set(result, OUTCOME_FAULT, "the program wrote to descriptor %d, which is cordon's",
                    CHANNEL_FD);
     else
-        result_set(result, is_possible(remote, verb, outcome) ? outcome : OUTCOME_FAULT, "%.2000s",
-                   message);
-    if (json_get_text(answer, "detail"))
-        result_add_detail(result, "%.8000s", json_get_text(answer, "detail"));
+        result_set(result, is_possible(remote, verb, outcome) ? outcome : OUTCOME_FAULT, "%s",
+                   headline);
+    result_add_detail(result, "%s", excerpt);
     return NULL;
 }
 

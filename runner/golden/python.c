@@ -1,5 +1,6 @@
 /* A golden in Python. It runs in a process that python/cordon_server.py forks for this job, at the
  * other end of the job's `peer`; that file describes what they say to each other. */
+#include "base/secrets.h"
 #include "base/text.h"
 #include "golden/convert.h"
 #include "runner/golden/kind.h"
@@ -10,6 +11,9 @@
 
 /* Of a mapping's offset, for every page size. */
 enum { ALIGNMENT = 64 * 1024 };
+
+/* How much is shown of a golden's error and of its traceback. */
+enum { ERROR_BYTES = 300, TRACE_BYTES = 16384 };
 
 /* A tensor of a dtype that NumPy lacks travels as float32 in a file of its own. */
 typedef struct {
@@ -52,8 +56,8 @@ static bool explain_end(const Job *job, const json_t *end, Result *result)
     const char *trace = json_get_text(end, "trace");
     int status = (int)json_get_int(end, "status");
     g_autofree char *place = find_place(job, trace, true), *how = text_wait_status(status);
-    if (trace && *trace)
-        result_add_detail(result, "%s", trace);
+    g_autofree char *shown = secrets_head(trace ? trace : "", TRACE_BYTES);
+    result_add_detail(result, "%s", shown);
     if (trace && g_str_has_prefix(trace, "Timeout"))
         return result_set(result, OUTCOME_TASK_ERROR, "%s: the golden failed: timed out after %g s",
                           place, (double)job->golden.timeout_ms / 1000);
@@ -75,12 +79,13 @@ static bool explain_error(const Job *job, const json_t *answer, Result *result)
     g_autofree char *place = line
                                  ? g_strdup_printf("%s:%" G_GINT64_FORMAT, job->golden_source, line)
                                  : find_place(job, trace, false);
-    if (trace)
-        result_add_detail(result, "%s", trace);
+    g_autofree char *shown = secrets_tail(trace ? trace : "", TRACE_BYTES);
+    g_autofree char *error = secrets_head(json_get_text(answer, "error"), ERROR_BYTES);
+    result_add_detail(result, "%s", shown);
     return result_set(result,
                       json_get_bool(answer, "environment") ? OUTCOME_ENVIRONMENT_ERROR
                                                            : OUTCOME_TASK_ERROR,
-                      "%s: %s", place, json_get_text(answer, "error"));
+                      "%s: %s", place, error);
 }
 
 /* Takes the request. NULL, with the result set, unless the golden did as it was asked. */

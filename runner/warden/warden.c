@@ -2,6 +2,7 @@
  * that child, whatever session the orphan has made for itself. When cordon dies the channel closes,
  * and the warden ends them all. When the warden dies, its parent, the guard, does. */
 #include "base/clock.h"
+#include "base/secrets.h"
 #include "runner/modes.h"
 #include "runner/warden/log.h"
 
@@ -188,6 +189,7 @@ static void supervise(Warden *warden, const json_t *request)
     spawn_from_json(request, &spawn);
     warden->must_stop = false;
     warden->ending = (Ending){0};
+    secrets_learn(spawn.environment);
     warden->log = log_new(spawn.patterns);
     log_set_path(warden->log, spawn.log);
     if (start_child(warden, &spawn)) {

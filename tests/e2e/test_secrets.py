@@ -2,7 +2,7 @@
 
 from harness import GOLDEN, MANIFEST, kernel
 
-TOKEN, PASSWORD = "t0ken-9f8e7d6c", "passw0rd-1a2b3c"
+TOKEN, PASSWORD, OWN = "t0ken-9f8e7d6c", "passw0rd-1a2b3c", "0nly-in-the-manifest"
 SECRETS = {"HF_TOKEN": TOKEN, "PIP_INDEX_URL": f"https://me:{PASSWORD}@example.org/simple"}
 
 
@@ -17,6 +17,13 @@ def test_no_secret_reaches_a_log_the_journal_a_report_or_the_history(project):
     project.kernel_task("compiler", kernel(head=f"#error {TOKEN}"))
     python_task(project, "raises", "raise ValueError(os.environ['HF_TOKEN'])")
     python_task(project, "prints", "print(os.environ['HF_TOKEN'], flush=True); os._exit(1)")
+    python_task(project, "cut", "raise ValueError('x' * 262 + os.environ['HF_TOKEN'])")
+    project.kernel_task("long_line", kernel(head=f"#error {(TOKEN + ' ') * 2000}"))
+    project.shell_task("own_env", 'echo "$DB_PASSWORD"; exit 1', env={"DB_PASSWORD": OWN})
+    metrics = '{"tflops": 1, "config": {"%s": ["%s", "%s"]}}'
+    variables = '"$HF_TOKEN" "$PIP_INDEX_URL" "$DB_PASSWORD"'
+    script = f"printf '{metrics}' {variables} >&$CORDON_METRICS_FD; echo $HF_TOKEN"
+    project.shell_task("metrics", script, env={"DB_PASSWORD": OWN})
     project.shell_task("passes", "env")
     project.shell_task("fails", 'env; echo "$HF_TOKEN" >&2; exit 1')
     project.shell_task("builds", "true", build=["sh", "-c", 'echo "$PIP_INDEX_URL"; exit 1'])
@@ -28,15 +35,15 @@ def test_no_secret_reaches_a_log_the_journal_a_report_or_the_history(project):
     github = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(out / "summary")}
     arguments = ("-p", "cudasim", "--retries", "0", "--out", out, "--state", out / "state")
     run = project.cordon("run", *arguments, *formats, env=SECRETS | github)
-    assert "1 passed, 9 failed" in run.out and "::error" in run.out, run
+    assert "2 passed, 12 failed" in run.out and "::error" in run.out, run
 
     written = {path.name: path.read_bytes() for path in out.rglob("*") if path.is_file()}
     assert {"journal.jsonl", "state.db", "summary", "junit", "html", "trace"} <= set(written)
     for name, content in (written | {"streams": repr(run).encode()}).items():
-        for part in (TOKEN[:6], TOKEN[-6:], PASSWORD, "not-in-the-environment"):
+        for part in (TOKEN[:6], TOKEN[-6:], PASSWORD, OWN, "not-in-the-environment"):
             assert part.encode() not in content, name
     for task in project.reporting("report", out).report["tasks"]:
-        (attempt,) = task["attempts"]
+        attempt = task["attempts"][0]
         log = (out / attempt["log"]).read_text() if attempt["log"] else ""
         assert "***" in task["message"] + (task["detail"] or "") + log, task
 
@@ -47,3 +54,23 @@ def test_tasks_and_their_patterns_still_see_a_secret(project):
     project.shell_task(TOKEN, "true")
     verdicts = project.run(env=SECRETS).verdicts
     assert verdicts == {"wants": "pass", "forbids": "fail", TOKEN: "pass"}
+
+
+def test_a_secret_on_the_command_line_is_not_stored_and_must_be_repeated_to_resume(project):
+    project.shell_task("t", "true", tags=["quick"])
+    tags = ("--tag", "quick", "--tag", TOKEN)
+    assert project.run("--out", "out", *tags, env=SECRETS).code == 0
+    assert TOKEN not in (project.root / "out/journal.jsonl").read_text()
+    refused = project.cordon("run", "--resume", "out", env=SECRETS)
+    assert refused.code == 2 and "give that option again" in refused.err
+    assert project.cordon("run", "--resume", "out", *tags, env=SECRETS).code == 0
+
+
+def test_a_quarantines_reason_is_stored_without_its_secrets(project):
+    places = ("-p", "cudasim", "--state", "state")
+    added = project.cordon(
+        "quarantine", "add", "0", *places, "--reason", f"see {TOKEN}", env=SECRETS
+    )
+    assert added.code == 0, added
+    stored = (project.root / "state/state.db").read_bytes()
+    assert b"see ***" in stored and TOKEN.encode() not in stored

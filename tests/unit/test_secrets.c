@@ -22,6 +22,7 @@ static const char *const ROWS[][2] = {
     {"a hunter2, hunter2hunter2", "a ***, ******"},
     {"hunter2-and-more hunter2-and-less hunter", "*** ***-and-less hunter"},
     {"=/starts+like/a/path", "=***"},
+    {"?key=%2Fstarts%2Blike%2Fa%2Fpath&", "?key=***&"},
     {"'c2VjcmV0IGxpbmU=\\n}'", "'***\\n}'"},
     {"glpat-0123456789abcdefghij in-a-url 4711", "*** *** ***"},
     {"https://you:p@ss@example.org/a@b", "https://***@example.org/a@b"},

@@ -29,8 +29,8 @@ from cordon_reads import Reads
 from numpy.typing import NDArray
 
 Message = dict[str, Any]
-MAX_ERROR_CHARACTERS = 300
-MAX_TRACE_CHARACTERS = 16384
+# Far more than is shown. The job shortens the text, once it has hidden the secrets in it.
+MAX_TRACE_CHARACTERS = 1 << 20
 
 
 class MisuseError(Exception):
@@ -155,7 +155,7 @@ def describe(error: BaseException) -> Message:
     reason = error.msg if isinstance(error, SyntaxError) else " ".join(str(error).split())
     summary = f"the golden raised {type(error).__name__}: {reason}".removesuffix(": ")
     return {
-        "error": summary[:MAX_ERROR_CHARACTERS],
+        "error": summary[:MAX_TRACE_CHARACTERS],
         "trace": trace[-MAX_TRACE_CHARACTERS:],
         "environment": isinstance(error, ModuleNotFoundError) and error.name == "torch",
     }
