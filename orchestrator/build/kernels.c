@@ -113,6 +113,8 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
     }
     bool is_candidate = variant->part == PART_OWN && request->entry->exam.is_candidate;
     g_auto(GStrv) includes = kernels_search_path(request->entry->task->kernels, is_candidate);
+    if (request->entry->platform->is_simulated)
+        arch = request->entry->task->simulated_arch;
     CompileRequest compile = {.toolchain = (char *)request->entry->platform->name,
                               .root = (char *)request->builder->config.root,
                               .compiler = (char *)kernels->compiler,

@@ -259,7 +259,11 @@ static void read_common(const Reader *reader)
 {
     Document *document = reader->document;
     Task *task = reader->task;
-    task->is_simulated = field_flag(document, top(reader, "simulate"), true);
+    const char *simulated = field_text(document, top(reader, "simulate"));
+    if (simulated && platform_check_arch(simulated, NULL))
+        task->simulated_arch = g_intern_string(simulated);
+    else
+        task->is_simulated = field_flag(document, top(reader, "simulate"), true);
     task->runtime = field_choice(document, top(reader, "runtime"), "runtime", RUNTIME_NAMES, 0);
     task->tags = field_texts(document, top(reader, "tags"));
     for (char **tag = task->tags; *tag; tag++)

@@ -61,6 +61,7 @@ typedef struct Task {
 
     unsigned vendors; /* Vendor bits */
     bool is_simulated;
+    const char *simulated_arch; /* interned; NULL for the simulator's own choice */
     Runtime runtime;
     GStrv tags;
     GStrv uses;             /* names of dependencies */
