@@ -4,7 +4,7 @@
 
 #include <glib/gstdio.h>
 
-enum { DEFAULT_TIMEOUT_MS = 600 * 1000, DEFAULT_SEED = 1 };
+enum { DEFAULT_SEED = 1 };
 
 static char *default_directory(const char *variable, const char *base)
 {
@@ -23,8 +23,8 @@ void options_init(Options *options)
         .settings = {.selection.runtime = -1,
                      .repeat = 1,
                      .per_device = 1,
-                     .timeout_ms = DEFAULT_TIMEOUT_MS,
-                     .fetch_timeout_ms = DEFAULT_TIMEOUT_MS,
+                     .timeout_ms = SETTINGS_DEFAULT_TIMEOUT_MS,
+                     .fetch_timeout_ms = SETTINGS_DEFAULT_TIMEOUT_MS,
                      .retries = POLICY_DEFAULT_RETRIES,
                      .jobs = limits_jobs(limits),
                      .seed = DEFAULT_SEED,

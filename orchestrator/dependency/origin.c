@@ -4,6 +4,23 @@
 #include "base/sources.h"
 #include "orchestrator/journal/merge.h"
 
+#define C_SOURCE "\\.(c|cc|cpp|cxx|cu|hip|h|hh|hpp|hxx|cuh|inc|inl)$"
+#define OTHER_SOURCE                                                                               \
+    "\\.(py|pyx|sh|bash|rs|go|jl|f90|ptx|cl|npy|npz|ya?ml|toml|ini|cfg|cmake|mk|a|so(\\.\\d+)*)$|" \
+    "(^|/)([Mm]akefile|CMakeLists\\.txt|meson\\.build|build\\.ninja)$"
+
+FileKind origin_kind_of(const char *path)
+{
+    static GRegex *c_source, *other_source;
+    if (!c_source) {
+        c_source = g_regex_new(C_SOURCE, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+        other_source = g_regex_new(OTHER_SOURCE, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+    }
+    return g_regex_match(c_source, path, 0, NULL)       ? FILE_C_SOURCE
+           : g_regex_match(other_source, path, 0, NULL) ? FILE_OTHER_SOURCE
+                                                        : FILE_OTHER;
+}
+
 typedef struct {
     const char *root;
     GChecksum *sum;
@@ -30,12 +47,12 @@ static void add_paths(GStrvBuilder *builder, const char *directory, char *const 
 /* A command's other files may be what it builds or writes, which no two hosts need agree on. */
 static void add_scripts(GStrvBuilder *builder, const char *directory, char *const *words)
 {
-    for (; *words; words++)
+    for (; words && *words; words++)
         if (g_str_has_suffix(*words, ".sh") || g_str_has_suffix(*words, ".py"))
             add_paths(builder, directory, (char *[]){*words, NULL});
 }
 
-static GTree *list_files(const Task *task, const char *root)
+GTree *origin_list_files(const Task *task, const char *root)
 {
     g_autoptr(GStrvBuilder) files = g_strv_builder_new(), directories = g_strv_builder_new();
     add_paths(files, task->directory, (char *[]){"task.yaml", "task.yml", NULL});
@@ -43,6 +60,12 @@ static GTree *list_files(const Task *task, const char *root)
         add_paths(files, root, task->kernels->sources);
         add_paths(files, root, (char *[]){task->kernels->golden, NULL});
         add_paths(directories, root, task->kernels->includes);
+        /* Such flags as -include and -isystem name more. Words that are no paths match nothing. */
+        for (char **flag = task->kernels->flags; *flag; flag++) {
+            char *value = strchr(*flag, '=') ? strchr(*flag, '=') + 1 : *flag;
+            add_paths(files, root, (char *[]){value, NULL});
+            add_paths(directories, root, (char *[]){value, NULL});
+        }
     } else if (task->command && !task->command->is_ctest) {
         /* A `build` may write the script that the command runs. */
         const CommandTask *command = task->command;
@@ -54,7 +77,7 @@ static GTree *list_files(const Task *task, const char *root)
 
 bool origin_is_newer(const Task *task, const char *root, int64_t since_us)
 {
-    g_autoptr(GTree) files = list_files(task, root);
+    g_autoptr(GTree) files = origin_list_files(task, root);
     struct stat info;
     for (GTreeNode *file = g_tree_node_first(files); file; file = g_tree_node_next(file))
         if (stat(g_tree_node_key(file), &info) == 0 && files_modified_us(&info) > since_us)
@@ -62,14 +85,22 @@ bool origin_is_newer(const Task *task, const char *root, int64_t since_us)
     return false;
 }
 
-/* Empty where there is no repository. */
-static char *find_commit(const char *root)
+/* Returns the commit, or NULL where there is no repository. Adds the sources that differ from it to
+ * the digest, since a command may read any of them. */
+static char *find_commit(const char *root, GChecksum *sum)
 {
     g_autofree char *program = g_build_filename(files_prefix(), "libexec", "cordon-git", NULL);
-    char *id = NULL;
-    g_spawn_sync(root, (char *[]){program, "head", NULL}, NULL, 0, NULL, NULL, &id, NULL, NULL,
+    g_autofree char *output = NULL;
+    g_spawn_sync(root, (char *[]){program, "head", NULL}, NULL, 0, NULL, NULL, &output, NULL, NULL,
                  NULL);
-    return id ? id : g_strdup("");
+    g_auto(GStrv) lines = g_strsplit(output ? output : "", "\n", 0);
+    for (char **path = lines + (*lines != NULL); *path; path++) {
+        if (origin_kind_of(*path) == FILE_OTHER)
+            continue;
+        const SourceFile *file = sources_read(*path);
+        g_checksum_update(sum, (const guchar *)(file ? file->digest : "removed"), -1);
+    }
+    return g_strdup(*lines);
 }
 
 bool origin_stamp(json_t *split, const json_t *earlier, const char *root, const GPtrArray *tasks,
@@ -77,12 +108,12 @@ bool origin_stamp(json_t *split, const json_t *earlier, const char *root, const 
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     for (guint i = 0; i < tasks->len; i++) {
-        g_autoptr(GTree) files = list_files(tasks->pdata[i], root);
+        g_autoptr(GTree) files = origin_list_files(tasks->pdata[i], root);
         g_tree_foreach(files, add_file, &(Digest){root, sum});
     }
-    g_autofree char *commit = find_commit(root);
-    g_autoptr(json_t) origin = json_pack("{ss ss*}", "sources", g_checksum_get_string(sum),
-                                         "commit", *commit ? commit : NULL);
+    g_autofree char *commit = find_commit(root, sum);
+    g_autoptr(json_t) origin =
+        json_pack("{ss ss*}", "sources", g_checksum_get_string(sum), "commit", commit);
     g_autofree char *difference = merge_compare_origins(split, origin);
     if (!difference)
         difference = merge_compare_origins(earlier, origin);

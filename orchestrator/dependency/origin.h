@@ -4,13 +4,22 @@
 #include "base/json.h"
 #include "orchestrator/project/task.h"
 
-/* Whether any of the task's files that `sources` covers was modified after this time. */
+/* Cordon cannot see which files a command reads, so it goes by their names. Sources are the kinds
+ * of file that tests read and seldom write: code, libraries, build files, settings and arrays. */
+typedef enum { FILE_C_SOURCE, FILE_OTHER_SOURCE, FILE_OTHER, FILE_KIND_COUNT } FileKind;
+FileKind origin_kind_of(const char *path);
+
+/* The files that the task is known to read: its manifest, kernels, golden and scripts, and the
+ * headers that those include. Maps each path to a digest of its content. */
+GTree *origin_list_files(const Task *task, const char *root);
+
+/* Whether any of those files was modified after this time. */
 bool origin_is_newer(const Task *task, const char *root, int64_t since_us);
 
 /* Adds to a split (project/shard.h):
  *
  *   sources  a digest of the Tasks' manifests, kernels, goldens and scripts, and of the project's
- *            headers that those include
+ *            headers that those include; and of the sources with uncommitted edits
  *   commit   the HEAD of the git repository that holds `root`, if there is one
  *
  * A split that has them already is refused unless they are the same, and so is `earlier`, which may

@@ -7,7 +7,8 @@
  * the answer may come {"connecting": true} and {"answered": true}, around each first word with a
  * remote.
  *
- * `cordon-git head` has no channel, and prints the commit of the repository that it is run in. */
+ * `cordon-git head` has no channel, and prints the commit of the repository that it is run in.
+ * Each further line is the path of a tracked file that differs from that commit. */
 #include "orchestrator/git/checkout.h"
 #include "orchestrator/git/copy.h"
 #include "orchestrator/git/fetch.h"
@@ -15,6 +16,7 @@
 #include "orchestrator/project/url.h"
 
 #include <signal.h>
+#include <stdio.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -162,13 +164,24 @@ static void serve(Channel *channel, const json_t *request)
     files_close(&answer.held);
 }
 
+static int print_edited(const char *path, unsigned status, void *top)
+{
+    printf("\n%s%s", (const char *)top, path);
+    return 0;
+}
+
 static void print_head(void)
 {
     g_autoptr(git_repository) repository = NULL;
     git_oid id;
-    if (git_repository_open_ext(&repository, ".", 0, NULL) == 0 &&
-        git_reference_name_to_id(&id, repository, "HEAD") == 0)
-        g_print("%s", git_oid_tostr_s(&id));
+    if (git_repository_open_ext(&repository, ".", 0, NULL) != 0 ||
+        git_reference_name_to_id(&id, repository, "HEAD") != 0)
+        return;
+    printf("%s", git_oid_tostr_s(&id));
+    git_status_options tracked_files = {.version = GIT_STATUS_OPTIONS_VERSION,
+                                        .flags = GIT_STATUS_OPT_EXCLUDE_SUBMODULES};
+    git_status_foreach_ext(repository, &tracked_files, print_edited,
+                           (void *)git_repository_workdir(repository));
 }
 
 int main(int argc, char **argv)

@@ -16,9 +16,27 @@ static void *find(const GPtrArray *items, const json_t *event, const char *key)
     return json_is_integer(number) && index >= 0 && index < items->len ? items->pdata[index] : NULL;
 }
 
+/* Times are added and subtracted, and must not overflow. */
+static bool is_time(int64_t ms)
+{
+    return ms >= 0 && ms < INT64_MAX / 4;
+}
+
+static int64_t unix_us_of(const Record *record, const json_t *event)
+{
+    int64_t ms =
+        CLAMP(json_get_int(event, "ms"), record->run_ms, record->run_ms + INT64_MAX / 4000);
+    return record->run_unix_us + (ms - record->run_ms) * 1000;
+}
+
 /* A resumed run has one of these for each time that it was started. */
 static bool apply_run(Record *record, const json_t *event)
 {
+    record->run_unix_us = json_get_int(event, "unix_us");
+    record->run_ms = json_get_int(event, "ms");
+    if (!is_time(record->run_unix_us) || !is_time(record->run_ms))
+        return false;
+    record->is_resumed = record->arguments;
     record->is_finished = false;
     record->signal = 0;
     record->is_strict = json_get_bool(event, "strict");
@@ -40,6 +58,7 @@ static bool apply_task(Record *record, const json_t *event)
     task->attempts = g_ptr_array_new();
     take_text(&task->name, event, "name");
     take_text(&task->platform, event, "platform");
+    take_text(&task->conditions, event, "conditions");
     g_ptr_array_add(record->tasks, task);
     record->counts[VERDICT_NONE]++;
     return true;
@@ -76,6 +95,8 @@ static bool apply_start(Record *record, const json_t *event)
     *attempt = (AttemptRecord){.task = (int)json_get_int(event, "task"),
                                .is_cross_check = json_get_bool(event, "cross_check"),
                                .start_s = (double)json_get_int(event, "ms") / 1000};
+    attempt->run_unix_us = record->run_unix_us;
+    attempt->started_unix_us = unix_us_of(record, event);
     attempt->trial = attempt->is_cross_check ? NULL : json_incref(task->trial);
     take_text(&attempt->device, event, "device");
     take_text(&attempt->log, event, "log");
@@ -93,6 +114,7 @@ static bool apply_end(Record *record, const json_t *event)
     take_text(&attempt->case_name, event, "case");
     if (!json_get_bool(event, "logged"))
         g_clear_pointer(&attempt->log, g_free);
+    attempt->ended_unix_us = unix_us_of(record, event);
     attempt->status = (int)json_get_int(event, "status");
     attempt->seconds = (double)json_get_int(event, "microseconds") / G_USEC_PER_SEC;
     return true;
@@ -139,6 +161,25 @@ static bool apply_verdict(Record *record, const json_t *event)
     take_text(&task->reproduce, event, "reproduce");
     task->is_unchanged = json_get_bool(event, "unchanged");
     return true;
+}
+
+/* The task starts afresh. Its attempts stay in the reports, but none is charged to it. */
+static bool apply_stale(Record *record, const json_t *event)
+{
+    TaskRecord *task = find(record->tasks, event, "task");
+    if (!task || !json_get_text(event, "text"))
+        return false;
+    for (guint i = 0; i < task->attempts->len; i++) {
+        AttemptRecord *attempt = task->attempts->pdata[i];
+        if (!attempt->excuse)
+            take_text(&attempt->excuse, event, "text");
+        attempt->is_stale = true;
+    }
+    take_text(&task->conditions, event, "conditions");
+    g_clear_pointer(&task->pinned, json_decref);
+    task->is_unfinished = false;
+    /* The event has none of a verdict's fields, which clears them. */
+    return apply_verdict(record, event);
 }
 
 /* The event's values for these keys, with null for those that it lacks. */
@@ -188,12 +229,6 @@ static bool apply_blame(Record *record, const json_t *event)
     return true;
 }
 
-/* A merge adds and subtracts them. */
-static bool is_time(int64_t ms)
-{
-    return ms >= 0 && ms < INT64_MAX / 4;
-}
-
 static bool apply_shard(Record *record, const json_t *event)
 {
     json_decref(record->shard);
@@ -237,23 +272,15 @@ bool record_apply(Record *record, const json_t *event)
         const char *name;
         bool (*apply)(Record *, const json_t *);
     } EVENTS[] = {
-        {"start", apply_start},
-        {"end", apply_end},
-        {"verdict", apply_verdict},
-        {"task", apply_task},
-        {"build", apply_span},
-        {"probe", apply_span},
-        {"device", apply_device},
-        {"excuse", apply_excuse},
-        {"evidence", apply_evidence},
-        {"note", apply_note},
-        {"run", apply_run},
-        {"finish", apply_finish},
-        {"dependency", apply_dependency},
-        {"trial", apply_trial},
-        {"blame", apply_blame},
-        {"shard", apply_shard},
-        {"eval", apply_eval},
+        {"start", apply_start},       {"end", apply_end},
+        {"verdict", apply_verdict},   {"task", apply_task},
+        {"build", apply_span},        {"probe", apply_span},
+        {"device", apply_device},     {"excuse", apply_excuse},
+        {"evidence", apply_evidence}, {"note", apply_note},
+        {"stale", apply_stale},       {"run", apply_run},
+        {"finish", apply_finish},     {"dependency", apply_dependency},
+        {"trial", apply_trial},       {"blame", apply_blame},
+        {"shard", apply_shard},       {"eval", apply_eval},
         {"baseline", apply_baseline},
     };
     record->seconds = MAX(record->seconds, (double)json_get_int(event, "ms") / 1000);

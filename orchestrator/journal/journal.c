@@ -243,6 +243,7 @@ static json_t *hide_secrets(const char *key, json_t *value)
                                         "digest",
                                         "commit",
                                         "sources",
+                                        "conditions",
                                         NULL};
     return (json_is_string(value) || json_is_array(value) || json_is_object(value)) &&
                    text_index(NAMES, key) < 0

@@ -21,6 +21,7 @@ static void task_free(void *data)
     g_free(task->message);
     g_free(task->detail);
     g_free(task->reproduce);
+    g_free(task->conditions);
     json_decref(task->trial);
     json_decref(task->pinned);
     g_ptr_array_unref(task->attempts);

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "orchestrator/policy/verdict.h"
 
-enum { JOURNAL_FORMAT = 1 };
+enum { JOURNAL_FORMAT = 2 };
 
 /* Of a commit's id, for people. */
 #define SHORT_ID "%.12s"
@@ -31,12 +31,17 @@ typedef struct {
     char *excuse;   /* why it is not charged to the task, or NULL */
     int status;     /* a command's, as a shell would give it */
     double start_s, seconds;
+    /* Unix times, for --resume: when its run was begun or resumed, and when it began and ended. The
+     * last is 0 if it never ended. */
+    int64_t run_unix_us, started_unix_us, ended_unix_us;
+    bool is_stale; /* it was made before the task changed, and so counts for nothing */
 } AttemptRecord;
 
 typedef struct {
     char *name, *platform;
     Verdict verdict;
     char *message, *detail, *reproduce;
+    char *conditions;    /* a digest of what its result rests on besides files; or NULL */
     GPtrArray *attempts; /* AttemptRecord, borrowed; cross-checks and trials too */
     json_t *trial;       /* that its next attempts belong to, or NULL */
     json_t *pinned;      /* {since, dependencies}; it counts only with that verdict */
@@ -64,6 +69,8 @@ typedef struct {
     GStrv arguments; /* of the command line that began it */
     char *working_directory;
     bool is_strict, is_finished;
+    bool is_resumed;
+    int64_t run_unix_us, run_ms; /* the time of the latest `run` event, on each clock */
     int signal;
     guint planned; /* tasks */
     double seconds;

@@ -11,14 +11,22 @@ static void entry_free(void *data)
     g_free(entry);
 }
 
-/* A glob may match the whole name or any part of it after a slash. */
+static bool matches_glob(const char *glob, const char *text)
+{
+    return fnmatch(glob, text, 0) == 0 || g_str_equal(glob, text);
+}
+
+/* A glob may match the whole name or any part of it after a slash. One that begins with a slash
+ * must match the whole name. */
 static bool matches_filter(char *const *filters, const char *name)
 {
-    for (; *filters; filters++)
+    for (; *filters; filters++) {
+        if (**filters == '/' && matches_glob(*filters + 1, name))
+            return true;
         for (const char *part = name; *part; part++)
-            if ((part == name || part[-1] == '/') &&
-                (fnmatch(*filters, part, 0) == 0 || g_str_equal(*filters, part)))
+            if ((part == name || part[-1] == '/') && matches_glob(*filters, part))
                 return true;
+    }
     return false;
 }
 
@@ -94,6 +102,24 @@ static void add_entries(const Selection *selection, const Task *task, GPtrArray 
     }
 }
 
+/* The names by which a `reproduce` command would select more than one task. A CTest test is named
+ * by a filter, which matches the ends of names; any other by its directory, which may hold more
+ * tasks. */
+static GHashTable *find_ambiguous_names(const GPtrArray *tasks)
+{
+    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < tasks->len; i++) {
+        const Task *task = tasks->pdata[i];
+        bool is_ctest = task->command && task->command->is_ctest;
+        if (!is_ctest && !g_str_equal(task->name, "."))
+            g_hash_table_add(names, g_strdup("."));
+        for (const char *slash = task->name; (slash = strchr(slash, '/')); slash++)
+            g_hash_table_add(names, is_ctest ? g_strdup(slash + 1)
+                                             : g_strndup(task->name, (size_t)(slash - task->name)));
+    }
+    return names;
+}
+
 GPtrArray *selection_apply(const Selection *selection, const GPtrArray *tasks)
 {
     GPtrArray *entries = g_ptr_array_new_with_free_func(entry_free);
@@ -102,6 +128,11 @@ GPtrArray *selection_apply(const Selection *selection, const GPtrArray *tasks)
         g_autoptr(GPtrArray) plans = select_plans(selection, task);
         if (is_selected(selection, task, plans) || serves_selected(selection, task))
             add_entries(selection, task, plans, entries);
+    }
+    g_autoptr(GHashTable) ambiguous = find_ambiguous_names(tasks);
+    for (guint i = 0; i < entries->len; i++) {
+        Entry *entry = entries->pdata[i];
+        entry->is_ambiguous = g_hash_table_contains(ambiguous, entry->task->name);
     }
     return entries;
 }

@@ -24,6 +24,7 @@ typedef struct Entry {
     Exam exam;
     const struct Entry *baseline; /* of a candidate: the same cases with the task's own kernels */
     const char *command;          /* that runs it again, less options; NULL if usual, "" if none */
+    bool is_ambiguous; /* its directory, or its name as a filter, would select other tasks too */
 } Entry;
 
 /* Returns Entries, which borrow from the tasks. */

@@ -1,6 +1,7 @@
 /* Takes the fingerprints of prepared units, and with --changed skips those that have passed. */
 #include "orchestrator/run/inquest.h"
 #include "orchestrator/run/memory.h"
+#include "orchestrator/run/reuse.h"
 
 /* A larger sheet takes too long to read for a run that has not asked for --changed. */
 enum { UNASKED_BYTES = 1 << 20 };
@@ -19,12 +20,8 @@ static json_t *gather_facts(const Unit *unit)
 {
     const Lane *lane = unit->lane;
     const Settings *settings = lane->session->settings;
-    Memory *memory = lane->session->memory;
     const Task *task = unit->row->entry->task;
-    if (!memory->host)
-        memory->host = fingerprint_host(settings);
-    json_t *facts =
-        json_pack("[O I]", memory->host, (json_int_t)settings_timeout_ms(settings, task));
+    json_t *facts = json_pack("[o]", reuse_conditions(lane->session, unit->row->entry));
     for (int i = 0; unit->row->trial && task->uses[i]; i++)
         json_array_append_new(
             facts, json_text(json_get_text(version_upstream(unit->row->trial->version, i)->current,

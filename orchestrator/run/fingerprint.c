@@ -12,8 +12,11 @@ enum { STEP_BYTES = 32 << 20, MOST_THREADS = 8 };
 static const char *const DRIVER_FILES[] = {"/proc/driver/nvidia/version",
                                            "/sys/module/amdgpu/version", "/opt/rocm/.info/version"};
 
-/* Drivers, loaders and simulators read these. Masks only choose among the devices. */
-static const char VARIABLES[] = "^(CUDA|HIP|HSA|ROCM|ROCR|AMD|GPU|LD|CORDON_SIM)_(?!VISIBLE_DEV)";
+/* Drivers, loaders, simulators, compilers and Python read these. Masks only choose among the
+ * devices. */
+static const char VARIABLES[] =
+    "^(CUDA|HIP|HIPRTC|HSA|ROCM|ROCR|AMD|GPU|LD|NVCC|CORDON_SIM|CORDON_DEP)_(?!VISIBLE_DEV)|"
+    "^(CC|CXX|CPATH|C(PLUS)?_INCLUDE_PATH|CORDON_PYTHON|PYTHONPATH|VIRTUAL_ENV|CONDA_PREFIX)$";
 
 typedef struct {
     int fd;
@@ -50,15 +53,13 @@ static json_t *digest_program(const char *below_prefix)
     return digest_content(file ? g_mapped_file_get_bytes(file) : NULL);
 }
 
-json_t *fingerprint_host(const Settings *settings)
+char *fingerprint_host(void)
 {
     struct utsname system;
     uname(&system);
-    json_t *facts =
-        json_pack("{so so so sI sb sb si}", "cordon", digest_program("bin/cordon"), "runner",
-                  digest_program("libexec/cordon-runner"), "kernel", json_text(system.release),
-                  "seed", (json_int_t)settings->seed, "checks", settings->sim_checks, "reuse",
-                  settings->reuses_runners, "repeat", settings->repeat);
+    g_autoptr(json_t) facts =
+        json_pack("{so so so}", "cordon", digest_program("bin/cordon"), "runner",
+                  digest_program("libexec/cordon-runner"), "kernel", json_text(system.release));
     for (int i = 0; i < PLATFORM_COUNT; i++) {
         g_autofree char *module = g_strdup_printf("lib/cordon/%s.so", PLATFORMS[i].name);
         json_object_set_new(facts, module, digest_program(module));
@@ -71,7 +72,9 @@ json_t *fingerprint_host(const Settings *settings)
     for (char **name = names; *name; name++)
         if (g_regex_match(wanted, *name, 0, NULL))
             json_object_set_new(facts, *name, json_text(g_getenv(*name)));
-    return facts;
+    g_autoptr(GString) text = g_string_new(NULL);
+    json_append(text, facts, JSON_SORT_KEYS);
+    return digest_bytes(text->str, text->len, 1);
 }
 
 /* Returns which image each plan uses. */

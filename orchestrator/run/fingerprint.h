@@ -11,8 +11,8 @@ typedef struct Fingerprint Fingerprint;
 /* False for a command and for host code, which can read files and libraries that we never see. */
 bool fingerprint_is_possible(const Entry *entry);
 
-/* What bears on every task: cordon's own code, the drivers and their variables, and the options. */
-json_t *fingerprint_host(const Settings *settings);
+/* A digest of what bears on every task: cordon's own code, the drivers, and their variables. */
+char *fingerprint_host(void);
 
 /* Takes `facts`, which is anything else that counts. Borrows the preparation. */
 Fingerprint *fingerprint_new(const Entry *entry, const Preparation *preparation, json_t *facts,

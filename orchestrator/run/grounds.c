@@ -1,8 +1,5 @@
 /* Verdicts that rest on a journalled attempt: their message, and the command that repeats it. */
-#include "base/text.h"
-#include "orchestrator/run/session.h"
-
-#include <stdlib.h>
+#include "orchestrator/run/reproduce.h"
 
 int session_attempt_without_device(const Session *session, const Row *row, const Result *result,
                                    const char *case_name, const char *log, int64_t microseconds)
@@ -15,41 +12,6 @@ int session_attempt_without_device(const Session *session, const Row *row, const
                               .microseconds = microseconds,
                               .logged = path && g_file_test(path, G_FILE_TEST_EXISTS)});
     return attempt;
-}
-
-static void add_word(GString *command, const char *option, const char *word)
-{
-    g_autofree char *quoted = text_shell_word(word);
-    g_string_append_printf(command, " %s%s", option, quoted);
-}
-
-static char *reproducing_command(const Session *session, const Entry *entry,
-                                 const AttemptRecord *attempt)
-{
-    g_autofree char *here = realpath(".", NULL);
-    const char *directory = entry->task->directory;
-    const char *relative = here ? files_below(here, directory) : NULL;
-    GString *command = g_string_new(entry->command ? entry->command : "cordon run");
-    if (session->settings->ctest_directory) {
-        add_word(command, "--ctest ", session->settings->ctest_directory);
-        add_word(command, "-k ", entry->task->name);
-    } else if (!entry->command) {
-        add_word(command, "", relative && relative[0] != '-' ? relative : directory);
-    }
-    add_word(command, "-p ", entry->platform->name);
-    if (attempt->case_name && entry->task->kernels->plans->len > 1)
-        add_word(command, "--case ", attempt->case_name);
-    if (entry->plans && !entry->exam.unseen)
-        g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, session->settings->seed);
-    for (char **pin = session->settings->pins; entry->task->uses_where && pin && *pin; pin++)
-        add_word(command, "-c ", *pin);
-    if (entry->task->uses_where && session->settings->pin_first)
-        g_string_append(command, " --pin-first");
-    if (session->settings->repeat > 1 && attempt->device)
-        g_string_append_printf(command, " --repeat %d", session->settings->repeat);
-    if (attempt->result.outcome == OUTCOME_TIMEOUT && !entry->task->timeout_ms)
-        g_string_append_printf(command, " -t %g", (double)session->settings->timeout_ms / 1000);
-    return g_string_free(command, FALSE);
 }
 
 /* The worst failure that the task was left with when its run was cut short, or -1. */
@@ -88,15 +50,15 @@ void session_verdict_from(const Session *session, const Row *row, Verdict verdic
         return;
     }
     g_autoptr(GString) message = g_string_new(cause->result.message);
-    if (cause->case_name && row->entry->task->kernels->plans->len > 1)
+    if (cause->case_name && row->entry->plans && row->entry->task->kernels->plans->len > 1)
         g_string_append_printf(message, " (case %s)", cause->case_name);
     if (cause->evidence)
         g_string_append_printf(message, "; %s", cause->evidence);
     if (remark)
         g_string_append_printf(message, "; %s", remark);
-    bool is_failure = verdict_has_failure(verdict) && g_strcmp0(row->entry->command, "") != 0;
-    g_autofree char *reproduce =
-        is_failure ? reproducing_command(session, row->entry, cause) : NULL;
+    g_autofree char *reproduce = verdict_has_failure(verdict)
+                                     ? reproduce_command(session, row->entry, verdict, cause)
+                                     : NULL;
     journal_verdict(session->journal, row->id, verdict, message->str, cause->result.detail,
                     reproduce);
 }

@@ -73,7 +73,6 @@ void memory_free(Memory *memory)
 {
     g_clear_pointer(&memory->history, history_close);
     g_array_unref(memory->rows);
-    json_decref(memory->host);
     g_free(memory);
 }
 

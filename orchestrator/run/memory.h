@@ -16,7 +16,6 @@ typedef struct {
 struct Memory {
     History *history; /* or NULL */
     GArray *rows;     /* Recollection, by the row's id */
-    json_t *host;     /* for fingerprints, once one is needed */
 };
 
 static inline Recollection *memory_of(const Memory *memory, const Row *row)

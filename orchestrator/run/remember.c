@@ -58,7 +58,7 @@ static GArray *find_showings(const Update *update, const TaskRecord *task)
                           : !attempt->trial && (attempt_is_charged(attempt) ||
                                                 outcome == OUTCOME_PASS || outcome == OUTCOME_SKIP);
         const DeviceDay *day = attempt->device ? find_device(update, task, attempt->device) : NULL;
-        if (counts)
+        if (counts && !attempt->is_stale)
             add_showing(showings, day ? day->model : "", attempt);
     }
     return showings;

@@ -4,6 +4,8 @@
 #include "orchestrator/process/limits.h"
 #include "orchestrator/project/selection.h"
 
+enum { SETTINGS_DEFAULT_TIMEOUT_MS = 600 * 1000 };
+
 typedef struct {
     Selection selection;
     GStrv paths;

@@ -91,7 +91,7 @@ def test_every_beginning_of_a_journal_reports_and_only_the_whole_is_green(projec
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
-        (lambda text: text.replace('"format":1', '"format":99'), ":1: format 99 is from a later"),
+        (lambda text: text.replace('"format":2', '"format":99'), ":1: format 99 is from a later"),
         (lambda text: text.replace('"event":"start"', '"event":start'), "is damaged"),
         (lambda text: text.replace('"task":0', '"task":7'), "is damaged"),
         (lambda text: "", "no run is recorded"),

@@ -297,3 +297,19 @@ def test_a_quoted_number_in_durations_is_refused(six):
     six.write("times.json", json.dumps({"tasks": [task]}))
     refused = six.cordon("list", "--shard", "1/2", "--durations", "times.json")
     assert refused.code == 2 and "times.json: an attempt of 't' has no number" in refused.err
+
+
+def test_shards_with_different_uncommitted_sources_are_refused(six):
+    git = ["git", "-C", six.root, "-c", "user.name=t", "-c", "user.email=t@example.org"]
+    six.write("src/library.py", "")
+    six.write("timings.csv", "")
+    for words in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", "Begin"]):
+        subprocess.run([*git, *words], check=True)
+    run_shard(six, "1/2", "one")
+    six.write("timings.csv", "a test wrote this")
+    run_shard(six, "2/2", "same")
+    assert six.cordon("report", "one", "same").code == 0
+    six.write("src/library.py", "edited = True")
+    run_shard(six, "2/2", "other")
+    refused = six.cordon("report", "one", "other")
+    assert refused.code == 2 and "sources differ" in refused.err

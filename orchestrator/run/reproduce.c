@@ -1,0 +1,128 @@
+#include "orchestrator/run/reproduce.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void add_word(GString *command, const char *option, const char *word)
+{
+    g_autofree char *quoted = text_shell_word(word);
+    g_string_append_printf(command, " %s%s", option, quoted);
+}
+
+static void add_switch(GString *command, bool is_on, const char *option)
+{
+    if (is_on)
+        g_string_append_printf(command, " %s", option);
+}
+
+static void add_path(GString *command, const char *option, const char *path)
+{
+    g_autofree char *here = realpath(".", NULL);
+    const char *relative = here ? files_below(here, path) : NULL;
+    add_word(command, option, relative && relative[0] != '-' ? relative : path);
+}
+
+/* A filter that matches this task's name and no other. */
+static void add_filter(GString *command, const Entry *entry)
+{
+    g_autoptr(GString) glob = g_string_new(entry->is_ambiguous ? "/" : "");
+    for (const char *letter = entry->task->name; *letter; letter++)
+        g_string_append_printf(glob, "%s%c", strchr("*?[\\", *letter) ? "\\" : "", *letter);
+    add_word(command, "-k ", glob->str);
+}
+
+static void add_task(GString *command, const Settings *settings, const Entry *entry)
+{
+    if (settings->ctest_directory)
+        add_word(command, "--ctest ", settings->ctest_directory);
+    else
+        add_path(command, "", entry->task->directory);
+    if (settings->ctest_directory || entry->is_ambiguous)
+        add_filter(command, entry);
+}
+
+static void add_cases(GString *command, const Settings *settings, const Entry *entry,
+                      const AttemptRecord *attempt)
+{
+    const char *name = attempt->case_name ? attempt->case_name : settings->selection.case_name;
+    bool has_choice = entry->task->kernels->plans->len > 1;
+    if (name && has_choice)
+        add_word(command, "--case ", name);
+    /* With `--failed`, a case besides the first may have been selected. */
+    add_switch(command, !name && !entry->command && (int)entry->plans->len > entry->task->devices,
+               "--all");
+    if (!entry->exam.unseen)
+        g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, settings->seed);
+}
+
+static bool has_several_models(const Record *record, const char *platform)
+{
+    const char *model = NULL;
+    for (guint i = 0; i < record->devices->len; i++) {
+        const DeviceRecord *device = record->devices->pdata[i];
+        if (!g_str_equal(device->platform, platform))
+            continue;
+        if (model && g_strcmp0(model, device->model) != 0)
+            return true;
+        model = device->model;
+    }
+    return false;
+}
+
+/* Devices are named only where not any will do, so that the command also works on other hosts. */
+static void add_devices(GString *command, const Session *session, const Entry *entry,
+                        const AttemptRecord *attempt)
+{
+    const Settings *settings = session->settings;
+    bool needs_several = settings->each_device || entry->task->devices > 1;
+    if (attempt->device && !settings->each_device &&
+        has_several_models(journal_record(session->journal), entry->platform->name))
+        add_word(command, "-d ", attempt->device);
+    else if (settings->devices && needs_several)
+        add_word(command, "-d ", settings->devices);
+    add_switch(command, settings->each_device, "--each-device");
+    if (settings->per_device > 1)
+        g_string_append_printf(command, " --per-device %d", settings->per_device);
+}
+
+static void add_dependencies(GString *command, const Settings *settings)
+{
+    if (settings->clone_protocol)
+        add_word(command, "--clone-protocol ", settings->clone_protocol);
+    for (char **pin = settings->pins; pin && *pin; pin++)
+        add_word(command, "-c ", *pin);
+    add_switch(command, settings->pin_first, "--pin-first");
+}
+
+char *reproduce_command(const Session *session, const Entry *entry, Verdict verdict,
+                        const AttemptRecord *attempt)
+{
+    const Settings *settings = session->settings;
+    const Task *task = entry->task;
+    if (entry->command && !*entry->command)
+        return NULL;
+    GString *command = g_string_new(entry->command ? entry->command : "cordon run");
+    if (!entry->command)
+        add_task(command, settings, entry);
+    add_word(command, "-p ", entry->platform->name);
+    if (entry->plans)
+        add_cases(command, settings, entry, attempt);
+    add_devices(command, session, entry, attempt);
+    add_switch(command, task->kernels && entry->platform->is_simulated && !settings->sim_checks,
+               "--sim-checks off");
+    add_switch(command, task->kernels && settings->reuses_runners, "--isolation worker");
+    add_switch(command, task->command && settings->single_stream, "--single-stream");
+    add_switch(command, settings->is_strict && verdict != VERDICT_FAIL, "--strict");
+    if (entry->exam.is_timed && settings->baseline_directory)
+        add_path(command, "--baseline ", settings->baseline_directory);
+    if (task->uses_where)
+        add_dependencies(command, settings);
+    if (settings->repeat > 1 && attempt->device)
+        g_string_append_printf(command, " --repeat %d", settings->repeat);
+    /* The timeout also bounds goldens, and a task may need a long one to get as far as failing. */
+    if (!task->timeout_ms && settings->timeout_ms != SETTINGS_DEFAULT_TIMEOUT_MS)
+        g_string_append_printf(command, " -t %.10g", (double)settings->timeout_ms / 1000);
+    return g_string_free(command, FALSE);
+}
