@@ -1,5 +1,6 @@
 #include "orchestrator/eval/evaluation.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "orchestrator/eval/lines.h"
 #include "orchestrator/eval/problem.h"
@@ -213,6 +214,7 @@ static bool load_task(Evaluation *evaluation, GError **error)
     if (!task)
         return false;
     dependency_check_uses(project->dependencies, task);
+    secrets_learn(task->environment);
     if (task->error)
         return error_set(error, "%s", task->error);
     if (task_problem(task))
