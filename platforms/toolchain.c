@@ -1,6 +1,7 @@
 #include "platforms/toolchain.h"
 
 #include "base/files.h"
+#include "base/host.h"
 #include "base/secrets.h"
 #include "base/text.h"
 
@@ -12,7 +13,8 @@ enum { LOG_LIMIT_BYTES = 16 * 1024 };
 
 /* What compilers say when the machine is at fault, not the sources. */
 #define HOST_ERRORS                                                                                \
-    "No space left on device|Disk quota exceeded|cannot execute 'cc1|cannot find -l|"              \
+    HOST_DISK_IS_FULL                                                                              \
+    "|cannot execute 'cc1|cannot find -l|"                                                         \
     "unable to find library -l|unsupported GNU version|Unsupported gpu architecture|"              \
     "Failed to preprocess host compiler properties|cannot find ROCm device library|"               \
     "cannot find HIP runtime|invalid target ID"
@@ -141,9 +143,7 @@ bool toolchain_fail(const char *log, const CompileRequest *request, Compilation 
 static bool was_killed(int wait_status, const char *log)
 {
     return WIFSIGNALED(wait_status) || WEXITSTATUS(wait_status) == 128 + SIGKILL ||
-           strstr(log, "Killed signal terminated program") || strstr(log, "died due to signal 9") ||
-           strstr(log, "unable to execute command: Killed") ||
-           strstr(log, "virtual memory exhausted");
+           g_regex_match_simple(HOST_MEMORY_IS_FULL, log, G_REGEX_RAW, 0);
 }
 
 bool toolchain_run(GStrvBuilder *arguments, const CompileRequest *request, Compilation *compilation)

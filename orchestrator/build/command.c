@@ -1,9 +1,15 @@
 /* A command task's `build` step. It runs once in a run, however many platforms and devices the task
  * has: two builds in one directory would spoil each other. */
+#include "base/host.h"
 #include "base/text.h"
 #include "orchestrator/build/builder.h"
 
+#include <sys/wait.h>
+
 enum { BUILD_TIMEOUT_MS = 60 * 60 * 1000 };
+
+/* Compilers indent the lines in which they quote a source. */
+#define HOST_ERROR_LINE "(?m)^(?=\\S).*(" HOST_IS_EXHAUSTED ").*"
 
 typedef struct {
     Pool *pool;
@@ -24,6 +30,21 @@ static void answer(const CommandBuild *build, Request *request)
     request_finish(request);
 }
 
+/* What shows that a build has failed through the host's fault, or NULL. A compiler removes what it
+ * could not finish writing, so its words count even if the disk has room again. */
+static char *find_host_error(const Task *task, const Ending *ending)
+{
+    char *line = ending->matched && ending->tail ? text_find(HOST_ERROR_LINE, ending->tail) : NULL;
+    if (ending->matched)
+        return line ? line
+                    : g_strdup("its log says that the host ran out of disk, memory or processes");
+    const char *directory = host_find_full_disk(task_working_directory(task));
+    if (directory)
+        return g_strdup_printf("the disk of %s is full", directory);
+    bool was_killed = WIFSIGNALED(ending->wait_status) && WTERMSIG(ending->wait_status) == SIGKILL;
+    return was_killed ? g_strdup("the host may have run out of memory") : NULL;
+}
+
 static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     CommandBuild *build = data;
@@ -36,6 +57,11 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
     else if (!child_explain_end(ending, reason, BUILD_TIMEOUT_MS, result))
         result_set(result, ending->wait_status ? OUTCOME_BUILD_ERROR : OUTCOME_PASS,
                    "%s: the build %s", where, how);
+    g_autofree char *host_error = result->outcome == OUTCOME_BUILD_ERROR && !ending->error
+                                      ? find_host_error(build->task, ending)
+                                      : NULL;
+    if (host_error)
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s: %s", result->message, host_error);
     if (result->outcome == OUTCOME_TIMEOUT)
         result_set(result, OUTCOME_BUILD_ERROR, "%s: the build %s", where, result->message);
     if (result->outcome != OUTCOME_PASS && ending->tail)
@@ -53,7 +79,11 @@ static void start(void *data)
     Spawn spawn = {.argv = build->task->command->build,
                    .environment = build->task->environment,
                    .directory = task_working_directory(build->task),
-                   .log = first->log};
+                   .log = first->log,
+                   .patterns = (char *[]){HOST_ERROR_LINE, NULL},
+                   .explains_timeout = true,
+                   .task_directory = build->task->directory,
+                   .task_name = TASK_OF_DIRECTORY};
     child_set_timeout(child_start(pool_children(build->pool), &spawn, &EVENTS, build),
                       BUILD_TIMEOUT_MS);
 }

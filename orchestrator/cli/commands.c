@@ -55,6 +55,17 @@ bool workload_load_project(Workload *workload, const Settings *settings, GError 
     return ok;
 }
 
+static GPtrArray *import_ctest(const Workload *workload, const Settings *settings, GError **error)
+{
+    /* A short --timeout is meant for the tests, not for listing them. */
+    enum { LEAST_LIST_MS = 10000 };
+    int64_t list_ms = CLAMP(settings->timeout_ms, LEAST_LIST_MS, G_MAXINT);
+    if (settings->deadline_ms)
+        list_ms = MIN(list_ms, settings->deadline_ms);
+    CtestQuery query = {settings->ctest_directory, (int)list_ms, workload->has_timeout};
+    return ctest_import(&query, workload->warnings, error);
+}
+
 bool workload_load(Workload *workload, const Settings *settings, GError **error)
 {
     /* Now, for this run's journal may replace that one. */
@@ -63,7 +74,7 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
         return false;
     if (!workload_load_project(workload, settings, error) ||
         !(workload->tasks = settings->ctest_directory
-                                ? ctest_import(settings->ctest_directory, workload->warnings, error)
+                                ? import_ctest(workload, settings, error)
                                 : project_discover(workload->project, settings->paths,
                                                    workload->warnings, error)))
         return false;

@@ -40,6 +40,8 @@ static int exit_code(const Record *record)
     }
     if (attempt->result.outcome != OUTCOME_CRASH || attempt->evidence)
         command_say("%s", task->message);
+    if (attempt->result.outcome == OUTCOME_TIMEOUT && attempt->result.detail)
+        command_say("%s", attempt->result.detail);
     return attempt->result.outcome == OUTCOME_TIMEOUT      ? EXIT_TIMED_OUT
            : attempt->result.outcome == OUTCOME_TASK_ERROR ? EXIT_NOT_FOUND
                                                            : MAX(attempt->status, EXIT_TASK_FAILED);

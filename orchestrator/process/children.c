@@ -14,14 +14,17 @@ typedef struct {
     Channel channel;
     guint watch;
     pid_t pid;
-    Child *child; /* or NULL while it is idle */
-    guint kept;   /* how many of the files it has been sent */
+    Child *child;  /* or NULL while it is idle */
+    guint kept;    /* how many of the files it has been sent */
+    char *keep_as; /* the Spawn's, of its last child; NULL once that is released */
 } Warden;
 
 struct Child {
     Children *children;
-    Warden *warden; /* NULL if none could be started */
-    char *error;    /* why */
+    Warden *warden;  /* NULL if none could be started */
+    char *error;     /* why */
+    bool is_refused; /* the error is the caller's own */
+    int64_t timeout_ms;
     Channel channel;
     guint watch, timer;
     StopReason reason;
@@ -32,6 +35,7 @@ struct Child {
 
 struct Children {
     GQueue idle;      /* Warden */
+    GQueue parked;    /* Warden: each has kept processes of its last child, so it takes no other */
     GHashTable *live; /* Child */
     GArray *kept;     /* Fd */
     bool is_cancelled;
@@ -93,6 +97,7 @@ static void warden_free(Warden *warden)
 {
     g_clear_handle_id(&warden->watch, g_source_remove);
     channel_clear(&warden->channel);
+    g_free(warden->keep_as);
     g_free(warden);
 }
 
@@ -160,11 +165,25 @@ static bool hold_back(Child *child, Ending *ending)
     return true;
 }
 
+/* Acts on the warden's changes to the time limit. Returns its Ending, or NULL if that has not come.
+ */
+static json_t *take_report(Warden *warden)
+{
+    json_t *message;
+    for (; json_object_get(message = channel_take(&warden->channel), "timeout_ms");
+         json_decref(message)) {
+        int64_t usual_ms = warden->child->timeout_ms, new_ms = json_get_int(message, "timeout_ms");
+        child_set_timeout(warden->child, new_ms < 0 ? usual_ms : new_ms);
+        warden->child->timeout_ms = usual_ms;
+    }
+    return message;
+}
+
 static gboolean on_warden_readable(int fd, GIOCondition condition, void *data)
 {
     Warden *warden = data;
     bool is_gone = channel_fill(&warden->channel) == CHANNEL_CLOSED;
-    g_autoptr(json_t) report = channel_take(&warden->channel);
+    g_autoptr(json_t) report = take_report(warden);
     if (!report && !is_gone)
         return G_SOURCE_CONTINUE;
     g_auto(Ending) ending = {.wait_status = SIGKILL}; /* a child dies with its warden */
@@ -173,9 +192,11 @@ static gboolean on_warden_readable(int fd, GIOCondition condition, void *data)
     Child *child = g_steal_pointer(&warden->child);
     if (is_gone || ending.stuck) {
         g_queue_remove(&warden->children->idle, warden);
+        g_queue_remove(&warden->children->parked, warden);
         warden_free(warden);
     } else {
-        g_queue_push_head(&warden->children->idle, warden);
+        g_queue_push_head(ending.has_kept ? &warden->children->parked : &warden->children->idle,
+                          warden);
     }
     if (child && !hold_back(child, &ending))
         end_child(child, &ending);
@@ -219,8 +240,53 @@ static gboolean on_never_started(void *data)
 {
     Child *child = data;
     g_clear_handle_id(&child->watch, g_source_remove);
-    end_child(child, &(Ending){.error = child->error, .error_is_ours = true});
+    end_child(child, &(Ending){.error = child->error, .error_is_ours = !child->is_refused});
     return G_SOURCE_REMOVE;
+}
+
+Child *child_refuse(Children *children, const char *error, const ChildEvents *events, void *data)
+{
+    Child *child = g_new(Child, 1);
+    *child = (Child){.children = children,
+                     .error = g_strdup(error),
+                     .is_refused = true,
+                     .events = events,
+                     .data = data};
+    g_hash_table_add(children->live, child);
+    g_idle_add(on_never_started, child);
+    return child;
+}
+
+static Warden *find_parked(const Children *children, const char *name)
+{
+    for (const GList *link = children->parked.head; name && link; link = link->next)
+        if (g_strcmp0(((const Warden *)link->data)->keep_as, name) == 0)
+            return link->data;
+    return NULL;
+}
+
+void children_release(Children *children, const char *name)
+{
+    Warden *warden = find_parked(children, name);
+    if (!warden)
+        return;
+    g_clear_pointer(&warden->keep_as, g_free);
+    channel_send(&warden->channel, json_pack("{sb}", "release", true), NULL, 0);
+}
+
+/* A warden that has kept processes under the child's name ends them before it starts the child. */
+static Warden *take_warden(Children *children, const Spawn *spawn, GError **error)
+{
+    Warden *warden = find_parked(children, spawn->keep_as);
+    if (warden)
+        g_queue_remove(&children->parked, warden);
+    else if (spawn->uses_our_streams || !(warden = g_queue_pop_head(&children->idle)))
+        warden = warden_new(children, spawn->uses_our_streams, error);
+    if (warden) {
+        g_free(warden->keep_as);
+        warden->keep_as = g_strdup(spawn->keep_as);
+    }
+    return warden;
 }
 
 Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *events, void *data)
@@ -235,9 +301,8 @@ Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *ev
                              : -1;
     if (children->is_cancelled)
         child->reason = STOP_CANCELLED;
-    else if (!error &&
-             (spawn->uses_our_streams || !(child->warden = g_queue_pop_head(&children->idle))))
-        child->warden = warden_new(children, spawn->uses_our_streams, &error);
+    else if (!error)
+        child->warden = take_warden(children, spawn, &error);
     if (!child->warden) {
         child->error = g_strdup(error ? error->message : "cancelled");
         g_idle_add(on_never_started, child);
@@ -276,7 +341,7 @@ void child_stop(Child *child, StopReason reason)
     if (child->reason)
         return;
     child->reason = reason;
-    tell_warden(child, json_pack("{sb}", "stop", true));
+    tell_warden(child, json_pack("{sb sb}", "stop", true, "timed_out", reason == STOP_DEADLINE));
 }
 
 static gboolean on_deadline(void *data)
@@ -291,6 +356,7 @@ void child_set_timeout(Child *child, int64_t timeout_ms)
 {
     if (child->held.wait_status)
         return;
+    child->timeout_ms = timeout_ms;
     g_clear_handle_id(&child->timer, g_source_remove);
     /* Low priority: an end that is already waiting to be read came in time. */
     if (timeout_ms)
@@ -319,6 +385,8 @@ void children_free(Children *children)
         g_clear_pointer(&((Child *)link->data)->warden, warden_free);
         child_free(link->data);
     }
+    while (children->parked.length)
+        g_queue_push_tail(&children->idle, g_queue_pop_head(&children->parked));
     for (GList *link = children->idle.head; link; link = link->next)
         channel_clear(&((Warden *)link->data)->channel);
     for (Warden *warden; (warden = g_queue_pop_head(&children->idle)); warden_free(warden))
@@ -326,6 +394,30 @@ void children_free(Children *children)
     g_hash_table_unref(children->live);
     g_array_unref(children->kept);
     g_free(children);
+}
+
+bool child_run(const Spawn *spawn, Fd outlet, int timeout_ms, Ending *ending)
+{
+    g_autoptr(GError) error = NULL;
+    Warden *warden = warden_new(NULL, false, &error);
+    if (!warden) {
+        g_assert(error);
+        *ending = (Ending){.error = g_strdup(error->message), .error_is_ours = true};
+        return true;
+    }
+    Channel *channel = &warden->channel;
+    channel_send(channel, spawn_to_json(spawn), &outlet, 1);
+    bool is_in_time = g_poll(&(GPollFD){channel->fd, G_IO_IN}, 1, timeout_ms) != 0;
+    if (!is_in_time)
+        channel_send(channel, json_pack("{sb sb}", "stop", true, "timed_out", true), NULL, 0);
+    g_autoptr(json_t) report = channel_receive(channel);
+    *ending = (Ending){.wait_status = SIGKILL};
+    if (report)
+        ending_from_json(report, ending);
+    pid_t pid = warden->pid;
+    warden_free(warden);
+    waitpid(pid, NULL, 0);
+    return is_in_time;
 }
 
 bool child_explain_end(const Ending *ending, StopReason reason, int64_t timeout_ms, Result *result)
@@ -336,5 +428,7 @@ bool child_explain_end(const Ending *ending, StopReason reason, int64_t timeout_
         result_set(result, OUTCOME_TIMEOUT, "timed out after %g s", (double)timeout_ms / 1000);
     else if (ending->error)
         result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot start a process: %s", ending->error);
+    if (reason == STOP_DEADLINE && ending->stall)
+        result_add_detail(result, "%s", ending->stall);
     return reason || ending->error;
 }

@@ -41,6 +41,18 @@ void children_keep_open(Children *children, Fd fd);
 GStrv children_runner_argv(const char *mode, const char *argument);
 
 Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *events, void *data);
+
+/* For a child that cannot be started: it ends as one does whose program is missing, with `error`.
+ */
+Child *child_refuse(Children *children, const char *error, const ChildEvents *events, void *data);
+
+/* Ends the processes that live on under a Spawn's `keep_as`, if there are any. */
+void children_release(Children *children, const char *name);
+
+/* Runs a child outside the main loop, with `outlet` as its CHANNEL_FD, and blocks until it and its
+ * descendants have gone. Returns false if it ran out of time. */
+bool child_run(const Spawn *spawn, Fd outlet, int timeout_ms, Ending *ending);
+
 Channel *child_channel(Child *child);
 void child_set_log(Child *child, const char *path);
 

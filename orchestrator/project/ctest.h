@@ -3,18 +3,46 @@
 
 #include "orchestrator/project/task.h"
 
+typedef struct {
+    const char *build_directory; /* absolute */
+    int list_timeout_ms;         /* for `ctest --show-only` */
+    bool has_timeout;            /* --timeout was given, so it wins over the tree's own default */
+} CtestQuery;
+
 /* Returns Tasks in CTest's order. A property that is not honoured adds a line to `warnings`. */
-GPtrArray *ctest_import(const char *build_directory, GPtrArray *warnings, GError **error);
+GPtrArray *ctest_import(const CtestQuery *query, GPtrArray *warnings, GError **error);
 
 /* ctest_program.c */
 
-/* What `ctest --show-only=json-v1` says of the tree, which is an absolute path. */
-json_t *ctest_list(const char *directory, GError **error);
+/* Has CTest list the tree. Returns a reference, or NULL. */
+CtestTree *ctest_tree_new(const CtestQuery *query, GError **error);
+void ctest_tree_unref(CtestTree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CtestTree, ctest_tree_unref)
 
-/* Makes the command one that has CTest run and judge this test alone, at the top of the tree. */
-void ctest_delegate(CommandTask *command, const char *name);
+/* Gives `argv` to a test whose program did not exist when it was listed, for which it may list the
+ * tree again. Returns why it could not, or NULL. */
+char *ctest_find_program(CommandTask *command);
+
+/* ctest_custom.c */
+
+/* The tree's limit for tests that have no TIMEOUT, or 0. */
+int64_t ctest_default_timeout_ms(const char *directory);
+
+/* Hooks are the commands of CTEST_CUSTOM_PRE_TEST and CTEST_CUSTOM_POST_TEST. This is the path of
+ * the tree's file that may set them, or NULL. */
+char *ctest_find_hooks_file(const char *directory);
+
+/* Shell commands, after which CTest lists the hooks as tests and does not run them. They need an
+ * empty TMPDIR, the tree in CORDON_CTEST_TREE and that file in CORDON_CTEST_CUSTOM. */
+extern const char CTEST_HOOKS_SCRIPT[];
+
+/* Makes the hooks in such a listing the set-up and the clean-up of all its other tests. */
+void ctest_link_hooks(const char *directory, const json_t *tests, const json_t *properties);
 
 /* ctest_values.c: what single properties mean. */
+
+/* Whether CMake compiles this regular expression. One that it does not never matches there. */
+bool ctest_pattern_is_valid(const char *pattern);
 
 /* A PCRE pattern that matches where any of a list of CMake's regular expressions does. */
 char *ctest_translate_patterns(char *const *patterns);

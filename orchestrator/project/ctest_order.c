@@ -25,7 +25,9 @@ static void add(GPtrArray **list, Task *task)
     g_ptr_array_add(*list, task);
 }
 
-typedef enum { LINK_AFTER, LINK_SETUP, LINK_CLEANUP } LinkKind;
+/* Of a later task to an earlier one: it only follows; it needs that set-up; it cleans up after that
+ * test; or it undoes that set-up. */
+typedef enum { LINK_AFTER, LINK_SETUP, LINK_CLEANUP, LINK_UNDO } LinkKind;
 
 /* Puts every task of `later` after every task of `earlier` that has the same value. */
 static void link_all(GHashTable *earlier, GHashTable *later, LinkKind kind)
@@ -41,10 +43,23 @@ static void link_all(GHashTable *earlier, GHashTable *later, LinkKind kind)
             add(&second->after, first);
             if (kind == LINK_SETUP)
                 add(&second->needs, first);
-            if (kind != LINK_AFTER)
+            first->command->ctest.has_followers = true;
+            if (kind == LINK_UNDO)
+                add(&first->command->ctest.cleanups, second);
+            if (kind == LINK_SETUP || kind == LINK_CLEANUP)
                 add(kind == LINK_SETUP ? &first->serves : &second->serves,
                     kind == LINK_SETUP ? second : first);
         }
+    }
+}
+
+static void mark_setups_without_cleanup(GHashTable *setups, GHashTable *cleanups)
+{
+    g_autoptr(GList) fixtures = g_hash_table_get_keys(setups);
+    for (const GList *link = fixtures; link; link = link->next) {
+        const GPtrArray *tasks = g_hash_table_lookup(setups, link->data);
+        for (guint i = 0; !g_hash_table_contains(cleanups, link->data) && i < tasks->len; i++)
+            ((Task *)tasks->pdata[i])->command->ctest.lacks_cleanup = true;
     }
 }
 
@@ -107,7 +122,8 @@ void ctest_order_tasks(const GPtrArray *tasks, const json_t *properties)
     link_all(names, depends, LINK_AFTER);
     link_all(setups, users, LINK_SETUP);
     link_all(users, cleanups, LINK_CLEANUP);
-    link_all(setups, cleanups, LINK_AFTER);
+    link_all(setups, cleanups, LINK_UNDO);
+    mark_setups_without_cleanup(setups, cleanups);
     name_families(tasks);
     g_autoptr(GHashTable) states = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < tasks->len; i++)

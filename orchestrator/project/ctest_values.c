@@ -1,5 +1,7 @@
 #include "orchestrator/project/ctest.h"
 
+#include "runner/format/spawn.h"
+
 #include <string.h>
 
 /* Inside brackets CMake takes a backslash as itself. Returns the closing bracket. */
@@ -11,6 +13,25 @@ static const char *translate_set(const char *at, GString *pattern)
         g_string_append_printf(pattern, strchr("\\[]", *at) ? "\\%c" : "%c", *at);
     g_string_append(pattern, *at ? "]" : "");
     return *at ? at : at - 1;
+}
+
+/* Only what PCRE would accept is looked for: a repeat of nothing or of a repeat, as in `(?i)` and
+ * `.*?`; a `*` or `+` after a group that can be empty; and a backslash at the end. */
+bool ctest_pattern_is_valid(const char *pattern)
+{
+    g_autoptr(GRegex) atoms = spawn_byte_pattern_new("(?s)\\\\.|\\[\\^?+\\]?+[^]]*\\]|[{}]");
+    g_autofree char *shape = g_regex_replace_literal(atoms, pattern, -1, 0, "x", 0, NULL);
+    if (g_regex_match_simple("(^|[(|*+?])[*+?]|[$^][*+]|\\\\", shape, G_REGEX_RAW, 0))
+        return false;
+    g_autoptr(GRegex) repeated = spawn_byte_pattern_new("(?=(\\((?:[^()]|(?1))*+\\))[*+])\\(");
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(repeated, shape, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_autofree char *group = g_match_info_fetch(match, 1);
+        if (g_regex_match_simple(group, "", G_REGEX_RAW, 0))
+            return false;
+    }
+    return true;
 }
 
 /* CMake's expressions have no counts in braces and no escapes such as \d. A dot matches a newline,

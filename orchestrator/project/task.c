@@ -50,6 +50,7 @@ static void command_task_free(CommandTask *command)
     g_strfreev(command->argv);
     g_strfreev(command->build);
     g_free(command->cwd);
+    ctest_test_clear(&command->ctest);
     for (int i = 0; i < PATTERN_COUNT; i++)
         g_free(command->patterns[i]);
     g_clear_pointer(&command->limits, g_array_unref);

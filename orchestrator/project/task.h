@@ -1,6 +1,7 @@
 /* A task, as its manifest describes it. */
 #pragma once
 
+#include "orchestrator/project/ctest_test.h"
 #include "orchestrator/project/metrics.h"
 #include "orchestrator/project/platforms.h"
 #include "orchestrator/project/problem.h"
@@ -8,7 +9,14 @@
 #include "runner/format/plan.h"
 
 typedef enum { RUNTIME_STREAM, RUNTIME_GRAPH } Runtime;
-typedef enum { PATTERN_PASS, PATTERN_FAIL, PATTERN_SKIP, PATTERN_COUNT } PatternKind;
+/* PATTERN_TIMEOUT is CTest's TIMEOUT_AFTER_MATCH. A Spawn takes that pattern last. */
+typedef enum {
+    PATTERN_PASS,
+    PATTERN_FAIL,
+    PATTERN_SKIP,
+    PATTERN_TIMEOUT,
+    PATTERN_COUNT
+} PatternKind;
 
 extern const char *const RUNTIME_NAMES[];
 
@@ -37,8 +45,8 @@ typedef struct {
     GArray *limits;                /* MetricLimit; NULL if it gets no descriptor for metrics */
     Submission *submission;        /* to a GPU MODE problem, in place of all the above; or NULL */
     bool uses_our_streams;
-    bool is_ctest;  /* it is judged by CTest's rules */
-    bool will_fail; /* by those, it passes only if it fails */
+    bool is_ctest;   /* it is judged by CTest's rules */
+    CtestTest ctest; /* zero unless it is */
 } CommandTask;
 
 /* What a host or device must have, or the task is skipped. */
@@ -49,6 +57,10 @@ typedef struct {
 } Requirements;
 
 enum { TASK_MAX_DEVICES = 1024 };
+
+/* The Spawn's `task_name` for a manifest's task. Its directory alone identifies it, whereas its
+ * name depends on the project's root. */
+#define TASK_OF_DIRECTORY ""
 
 typedef struct Task {
     /* Of a candidate: the task that it borrows from. Only the name, the error and the kernels'

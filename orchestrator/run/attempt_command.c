@@ -1,76 +1,28 @@
-/* An attempt at a command task. */
-#include "base/text.h"
+#include "orchestrator/run/attempt_command.h"
+
+#include "base/host.h"
 #include "orchestrator/run/attempt_problem.h"
 
 #include <sys/wait.h>
 
 typedef struct {
     const Task *task;
+    const CommandRules *rules;
+    Children *children;
     const PlatformInfo *platform;
     int64_t timeout_ms;
     GString *metrics; /* as it wrote them */
     AttemptDone done;
     void *data;
+    bool is_refused; /* by its rules, before it started */
 } Running;
 
-static bool matched(const CommandTask *command, const Ending *ending, PatternKind kind)
+bool command_matched(const CommandTask *command, const Ending *ending, PatternKind kind)
 {
     int position = 0;
     for (int i = 0; i < (int)kind; i++)
         position += command->patterns[i] != NULL;
     return command->patterns[kind] && ending->matched >> position & 1;
-}
-
-/* A sign of failure wins over a skip, and both win over a sign of success. */
-static void judge_command(const CommandTask *command, const Ending *ending, Result *result)
-{
-    int status = ending->wait_status;
-    char *const *patterns = command->patterns;
-    g_autofree char *how = text_wait_status(status);
-    if (matched(command, ending, PATTERN_FAIL))
-        result_set(result, OUTCOME_MISMATCH, "the output matches fail_regex '%s'",
-                   patterns[PATTERN_FAIL]);
-    else if (WIFEXITED(status) && WEXITSTATUS(status) == command->skip_code)
-        result_set(result, OUTCOME_SKIP, "the command %s, its skip_code", how);
-    else if (status == 0 && matched(command, ending, PATTERN_SKIP))
-        result_set(result, OUTCOME_SKIP, "the output matches skip_regex '%s'",
-                   patterns[PATTERN_SKIP]);
-    else if (status != 0)
-        result_set(result, OUTCOME_CRASH, "the command %s", how);
-    else if (patterns[PATTERN_PASS] && !matched(command, ending, PATTERN_PASS))
-        result_set(result, OUTCOME_MISMATCH, "the output does not match pass_regex '%s'",
-                   patterns[PATTERN_PASS]);
-    else
-        result->outcome = OUTCOME_PASS;
-}
-
-/* To CTest a skip wins, a pass pattern replaces the exit status, and a signal always fails. */
-static void judge_as_ctest(const CommandTask *command, const Ending *ending, Result *result)
-{
-    int status = ending->wait_status;
-    g_autofree char *how = text_wait_status(status);
-    if (WIFSIGNALED(status)) {
-        result_set(result, OUTCOME_CRASH, "the command %s", how);
-        return;
-    }
-    if (WEXITSTATUS(status) == command->skip_code || matched(command, ending, PATTERN_SKIP)) {
-        result_set(result, OUTCOME_SKIP, "its SKIP_RETURN_CODE or SKIP_REGULAR_EXPRESSION applies");
-        return;
-    }
-    if (matched(command, ending, PATTERN_FAIL))
-        result_set(result, OUTCOME_MISMATCH, "the output matches FAIL_REGULAR_EXPRESSION");
-    else if (command->patterns[PATTERN_PASS] && !matched(command, ending, PATTERN_PASS))
-        result_set(result, status ? OUTCOME_CRASH : OUTCOME_MISMATCH,
-                   "the output does not match PASS_REGULAR_EXPRESSION, and the command %s", how);
-    else if (!command->patterns[PATTERN_PASS] && status)
-        result_set(result, OUTCOME_CRASH, "the command %s", how);
-    bool has_failed = result->outcome != OUTCOME_NONE;
-    if (has_failed == command->will_fail) {
-        result_clear(result);
-        result->outcome = OUTCOME_PASS;
-    } else if (command->will_fail) {
-        result_set(result, OUTCOME_MISMATCH, "the command succeeded, though it has WILL_FAIL");
-    }
 }
 
 static void on_metrics(const char *bytes, size_t size, void *data)
@@ -80,22 +32,41 @@ static void on_metrics(const char *bytes, size_t size, void *data)
         g_string_append_len(metrics, bytes, (gssize)size);
 }
 
+/* A test may print such an error on purpose, or fill its own TMPDIR. So the words count only if a
+ * disk is still full now that its TMPDIR has been removed. */
+static void blame_full_disk(const Task *task, const Ending *ending, Result *result)
+{
+    if (!outcome_is_ambiguous(result->outcome) || !ending->tail ||
+        !g_regex_match_simple(HOST_DISK_IS_FULL, ending->tail, G_REGEX_RAW, 0))
+        return;
+    const char *directory = host_find_full_disk(task_working_directory(task));
+    if (directory)
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR, "the disk of %s is full, and %s", directory,
+                   result->message);
+}
+
 static void on_command_end(const Ending *ending, StopReason reason, void *data)
 {
     g_autofree Running *running = data;
     const CommandTask *command = running->task->command;
     g_autoptr(GString) metrics = running->metrics;
     g_auto(Result) result = {0};
-    if (ending->error && !ending->error_is_ours && !reason)
+    if (running->is_refused && !reason)
+        result_set(&result, OUTCOME_TASK_ERROR, "%s", ending->error);
+    else if (ending->error && !ending->error_is_ours && !reason)
         result_set(&result, OUTCOME_TASK_ERROR,
                    "%s; check its name, that it can be executed, and that a script's #! line names "
                    "a program and does not end in CRLF",
                    ending->error);
     else if (ending->undecided && !reason)
         result_set(&result, OUTCOME_TASK_ERROR,
-                   "a pattern backtracks too much to be searched for in this output; simplify it");
+                   "a pattern backtracks too much, or the output is too long, for the search to "
+                   "end; simplify the one or shorten the other");
     else if (!child_explain_end(ending, reason, running->timeout_ms, &result))
-        (command->is_ctest ? judge_as_ctest : judge_command)(command, ending, &result);
+        running->rules->judge(command, ending, &result);
+    if (running->rules->conclude)
+        running->rules->conclude(running->task, ending, running->children, &result);
+    blame_full_disk(running->task, ending, &result);
     platform_explain_abort(running->platform, ending->wait_status, ending->tail, &result);
     bool is_about_task = result.message && result.outcome != OUTCOME_INTERRUPTED &&
                          result.outcome != OUTCOME_ENVIRONMENT_ERROR;
@@ -136,16 +107,33 @@ void attempt_start_command(const AttemptRequest *request, AttemptDone done, void
         g_autofree char *number = g_strdup_printf("%d", CHANNEL_FD);
         environment = g_environ_setenv(environment, "CORDON_METRICS_FD", number, TRUE);
     }
+    g_autofree char *temporary_name = spawn_new_temporary_name();
     Spawn spawn = {.argv = task->command->argv,
                    .environment = environment,
                    .directory = task_working_directory(task),
                    .log = (char *)request->log,
                    .patterns = patterns,
-                   .uses_our_streams = task->command->uses_our_streams};
-    Running running = {
-        task, request->entry->platform, request->timeout_ms, g_string_new(NULL), done, data};
-    child_set_timeout(child_start(request->stations[0]->children, &spawn,
-                                  task->command->limits ? &WITH_METRICS : &EVENTS,
-                                  g_memdup2(&running, sizeof running)),
-                      request->timeout_ms);
+                   .uses_our_streams = task->command->uses_our_streams,
+                   .explains_timeout = true,
+                   .needs_port = true,
+                   .temporary_name = temporary_name};
+    const CommandRules *rules = task->command->is_ctest ? &CTEST_RULES : &PLAIN_COMMAND_RULES;
+    g_autofree char *refusal = rules->prepare(task, &spawn);
+    Children *children = request->stations[0]->children;
+    Running *running = g_new(Running, 1);
+    *running = (Running){task,
+                         rules,
+                         children,
+                         request->entry->platform,
+                         request->timeout_ms,
+                         g_string_new(NULL),
+                         done,
+                         data,
+                         .is_refused = refusal};
+    if (refusal)
+        child_refuse(children, refusal, &EVENTS, running);
+    else
+        child_set_timeout(
+            child_start(children, &spawn, task->command->limits ? &WITH_METRICS : &EVENTS, running),
+            request->timeout_ms);
 }

@@ -1,6 +1,14 @@
-/* What cordon asks of a warden, and how the warden says that the child has ended. Between the two
- * cordon may send {"log": PATH} and {"stop": true}. Before them, {"keep": true} brings a descriptor
- * that stays open for as long as the warden lives. */
+/* What cordon asks of a warden (Spawn), and how the warden says that the child has ended (Ending).
+ * A few more messages pass between them:
+ *
+ *   to the warden
+ *     {"keep": true}        before a Spawn, with a descriptor to hold open for as long as it lives
+ *     {"log": PATH}         names the running child's log
+ *     {"stop": true}        ends the running child; with "timed_out" if that is why
+ *     {"release": true}     ends the processes that it has kept from its last child
+ *   from the warden
+ *     {"timeout_ms": N}     the child's time starts afresh, with this limit. 0 is no limit, while
+ *                           the warden waits to start it; -1 is the limit that cordon had set */
 #pragma once
 
 #include "base/json.h"
@@ -18,6 +26,19 @@ typedef struct {
     char *log;             /* created at the first output; a later message may name it instead */
     GStrv patterns;        /* regular expressions to look for in the output */
     bool uses_our_streams; /* no log: the child has cordon's own, and its terminal */
+
+    /* The rest is for users' commands. */
+    bool explains_timeout; /* see Ending's `stall` */
+    bool needs_port;       /* it gets a free MASTER_PORT, unless `environment` has one */
+    char *temporary_name;  /* of the directory to make for its TMPDIR, with the same proviso */
+    bool shares_temporary; /* later children use that too, so it stays until cordon ends */
+    char *task_directory, *task_name; /* it waits while any other warden runs this task */
+    int output_wait_ms;  /* how long its descendants may go on printing after it; -1 for no limit */
+    bool reads_as_ctest; /* the patterns match bytes, in the lines as CTest would keep them */
+    int timeout_after_match_ms; /* if not 0, its limit from when the last pattern matches */
+    /* If it ends by itself, the processes that it leaves live on under this name: until they are
+     * released, another child is started with the name, or cordon ends. */
+    char *keep_as;
 } Spawn;
 
 typedef struct {
@@ -26,6 +47,8 @@ typedef struct {
     int wait_status;
     bool stuck;       /* a process outlived SIGKILL */
     int leftovers;    /* processes that had to be ended after the child's own end */
+    bool has_kept;    /* processes live on, as `keep_as` asked */
+    char *stall;      /* after a timeout, where its processes were waiting; or NULL */
     uint32_t matched; /* a bit for each pattern */
     bool undecided;   /* a pattern was too costly to search for */
     char *tail;       /* the last lines of the output, or NULL when there was none */
@@ -43,3 +66,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Ending, ending_clear)
 
 /* It matches UTF-8, and `^` and `$` match at each line. */
 GRegex *spawn_pattern_new(const char *pattern, GError **error);
+
+/* For `reads_as_ctest`. NULL if the pattern is not valid. */
+GRegex *spawn_byte_pattern_new(const char *pattern);
+
+/* A `temporary_name` that nobody else has, or can guess. */
+char *spawn_new_temporary_name(void);

@@ -8,7 +8,7 @@
 
 enum {
     HEAD_BYTES = 256 * 1024,
-    TAIL_BYTES = 256 * 1024, /* also the longest match that is sure to be found */
+    TAIL_BYTES = 256 * 1024,
     EXCERPT_BYTES = 4096,
     EXCERPT_LINES = 20,
 };
@@ -21,25 +21,15 @@ struct Log {
     GString *recent; /* the end of the output; at least TAIL_BYTES of it, once there is that much */
     size_t total;
     GString *unseen; /* what may yet turn out to be a secret */
-    /* Patterns see the output with its secrets, so that hiding one never changes a verdict. */
-    GPtrArray *patterns;
-    GString *window;
-    bool window_has_moved;
-    uint32_t matched;
-    bool undecided;
 };
 
-Log *log_new(char *const *patterns)
+Log *log_new(void)
 {
     Log *log = g_new(Log, 1);
     *log = (Log){.file = -1,
                  .head = g_string_new(NULL),
                  .recent = g_string_new(NULL),
-                 .unseen = g_string_new(NULL),
-                 .window = g_string_new(NULL),
-                 .patterns = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref)};
-    for (; *patterns; patterns++)
-        g_ptr_array_add(log->patterns, spawn_pattern_new(*patterns, NULL));
+                 .unseen = g_string_new(NULL)};
     return log;
 }
 
@@ -62,21 +52,6 @@ void log_set_path(Log *log, const char *path)
     write_head(log);
 }
 
-static void search(Log *log, bool is_complete)
-{
-    GRegexMatchFlags flags = (is_complete ? 0 : G_REGEX_MATCH_NOTEOL) |
-                             (log->window_has_moved ? G_REGEX_MATCH_NOTBOL : 0);
-    g_autofree char *text =
-        log->patterns->len ? g_utf8_make_valid(log->window->str, (gssize)log->window->len) : NULL;
-    for (guint i = 0; i < log->patterns->len; i++) {
-        g_autoptr(GError) error = NULL;
-        if (!(log->matched >> i & 1) &&
-            g_regex_match_full(log->patterns->pdata[i], text, -1, 0, flags, NULL, &error))
-            log->matched |= 1U << i;
-        log->undecided |= error != NULL;
-    }
-}
-
 static void keep(Log *log, bool is_last)
 {
     if (log->recent->len > 8UL * TAIL_BYTES)
@@ -94,17 +69,21 @@ void log_append(Log *log, const char *bytes, size_t count)
 {
     g_string_append_len(log->unseen, bytes, (gssize)count);
     keep(log, false);
-    if (log->patterns->len)
-        g_string_append_len(log->window, bytes, (gssize)count);
-    if (log->window->len > 8UL * TAIL_BYTES) {
-        search(log, false);
-        g_string_erase(log->window, 0, (gssize)(log->window->len - TAIL_BYTES));
-        log->window_has_moved = true;
-    }
 }
 
-static char *excerpt(const GString *recent)
+size_t log_size(const Log *log)
 {
+    return log->total;
+}
+
+const char *log_since(const Log *log, size_t size)
+{
+    return log->recent->str + log->recent->len - MIN(log->total - size, log->recent->len);
+}
+
+char *log_excerpt(const Log *log)
+{
+    const GString *recent = log->recent;
     const char *end = recent->str + recent->len, *start = end;
     for (int lines = 0; start > recent->str && end - start < EXCERPT_BYTES; start--)
         if (start[-1] == '\n' && ++lines > EXCERPT_LINES)
@@ -114,7 +93,6 @@ static char *excerpt(const GString *recent)
 
 void log_finish(Log *log, Ending *ending)
 {
-    search(log, true);
     if (log->unseen->len)
         keep(log, true);
     size_t rest = log->total - log->head->len, kept = MIN(rest, (size_t)TAIL_BYTES);
@@ -123,16 +101,13 @@ void log_finish(Log *log, Ending *ending)
         files_write_all(log->file, gap, strlen(gap));
     }
     files_write_all(log->file, log->recent->str + log->recent->len - kept, kept);
-    ending->matched = log->matched;
-    ending->undecided = log->undecided;
-    ending->tail = log->total ? excerpt(log->recent) : NULL;
+    if (!ending->tail && log->total)
+        ending->tail = log_excerpt(log);
 
     files_close(&log->file);
     g_free(log->path);
     g_string_free(log->head, TRUE);
     g_string_free(log->recent, TRUE);
     g_string_free(log->unseen, TRUE);
-    g_string_free(log->window, TRUE);
-    g_ptr_array_unref(log->patterns);
     g_free(log);
 }

@@ -1,48 +1,58 @@
 /* A warden is a subreaper with one child at a time, so every orphan that it inherits belongs to
  * that child, whatever session the orphan has made for itself. When cordon dies the channel closes,
  * and the warden ends them all. When the warden dies, its parent, the guard, does. */
+#include "runner/warden/warden.h"
+
 #include "base/clock.h"
 #include "base/secrets.h"
 #include "runner/modes.h"
-#include "runner/warden/log.h"
+#include "runner/warden/reserve.h"
+#include "runner/warden/start.h"
+#include "runner/warden/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { SWEEP_INTERVAL_MS = 50, PIPE_BYTES = 64 * 1024, MAX_PIPE_BYTES = 1024 * 1024 };
+enum { NAME_BYTES = 64 };
 
-typedef struct {
-    Channel *channel;
-    Fd signals;
-    bool must_exit;
-
-    pid_t child; /* 0 once it is reaped */
-    Fd output;
-    Log *log;
-    bool must_stop;
-    Ending ending;
-} Warden;
-
-static void prepare_child(void *spawn)
+/* Adds what keeps a command apart from those that run beside it. */
+static GStrv isolate(Warden *warden, GStrv environment)
 {
-    if (!((const Spawn *)spawn)->uses_our_streams)
-        setsid();
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    const Spawn *spawn = warden->spawn;
+    if (spawn->temporary_name && !g_environ_getenv(spawn->environment, "TMPDIR")) {
+        if (spawn->shares_temporary)
+            g_hash_table_add(warden->shared_temporaries, g_strdup(spawn->temporary_name));
+        else
+            g_strlcpy(warden->own_temporary, spawn->temporary_name, NAME_BYTES);
+        environment = temporary_provide(spawn->temporary_name, environment);
+    }
+    int port = spawn->needs_port ? reserve_port(&warden->port) : 0;
+    g_autofree char *number = g_strdup_printf("%d", port);
+    return port ? g_environ_setenv(environment, "MASTER_PORT", number, TRUE) : environment;
 }
 
-static GStrv apply_environment(const Spawn *spawn)
+static void remove_own_temporary(const Warden *warden)
 {
-    GStrv environment = g_get_environ();
+    if (*warden->own_temporary)
+        temporary_remove(warden->own_temporary);
+    *warden->own_temporary = '\0';
+}
+
+static GStrv apply_environment(Warden *warden)
+{
+    const Spawn *spawn = warden->spawn;
+    GStrv environment = isolate(warden, g_get_environ());
+    if (timeout_wants_stacks(spawn))
+        environment = g_environ_setenv(environment, "PYTHONFAULTHANDLER", "1", FALSE);
     for (char **change = spawn->environment; *change; change++) {
         const char *equals = strchrnul(*change, '=');
         g_autofree char *name = g_strndup(*change, (size_t)(equals - *change));
@@ -53,43 +63,42 @@ static GStrv apply_environment(const Spawn *spawn)
                             : environment;
 }
 
-static bool start_child(Warden *warden, const Spawn *spawn)
+static bool start_child(Warden *warden, Fd child_channel)
 {
-    g_auto(Fd) child_channel = channel_take_fd(warden->channel);
-    g_auto(GStrv) environment = apply_environment(spawn);
-    g_autoptr(GError) error = NULL;
+    const Spawn *spawn = warden->spawn;
+    g_auto(GStrv) environment = apply_environment(warden);
     Fd output[2] = {-1, -1};
     if (!spawn->uses_our_streams && pipe2(output, O_CLOEXEC) != 0) {
         warden->ending = (Ending){.error = g_strdup(g_strerror(errno)), .error_is_ours = true};
         return false;
     }
-    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH_FROM_ENVP |
-                        (spawn->uses_our_streams ? G_SPAWN_CHILD_INHERITS_STDIN : 0);
-    bool started = g_spawn_async_with_pipes_and_fds(
-        spawn->directory, (const char *const *)spawn->argv, (const char *const *)environment, flags,
-        prepare_child, (void *)spawn, -1, output[1], output[1], &child_channel, &(int){CHANNEL_FD},
-        child_channel >= 0, &warden->child, NULL, NULL, NULL, &error);
+    warden->child = start_process(spawn, environment, output[1], child_channel, &warden->ending);
     files_close(&output[1]);
     warden->output = output[0];
     fcntl(warden->output, F_SETFL, O_NONBLOCK);
-    if (!started) {
-        warden->ending.error = g_strdup(error->message);
-        warden->ending.error_is_ours =
-            error->code == G_SPAWN_ERROR_FORK || error->code == G_SPAWN_ERROR_NOMEM ||
-            error->code == G_SPAWN_ERROR_MFILE || error->code == G_SPAWN_ERROR_NFILE;
-    }
-    return started;
+    return warden->child;
 }
 
-static bool read_output(Warden *warden)
+static void change_timeout(const Warden *warden, int timeout_ms)
+{
+    channel_send(warden->channel, json_pack("{si}", "timeout_ms", timeout_ms), NULL, 0);
+}
+
+bool warden_read_output(Warden *warden)
 {
     char bytes[PIPE_BYTES];
     ssize_t count = read(warden->output, bytes, sizeof bytes);
-    if (count > 0)
-        log_append(warden->log, bytes, (size_t)count);
-    else if (count == 0)
+    if (count == 0)
         files_close(&warden->output);
-    return count > 0;
+    if (count <= 0)
+        return false;
+    log_append(warden->log, bytes, (size_t)count);
+    search_append(warden->search, bytes, (size_t)count);
+    if (warden->awaits_match && search_has_found_last(warden->search)) {
+        warden->awaits_match = false;
+        change_timeout(warden, warden->spawn->timeout_after_match_ms);
+    }
+    return true;
 }
 
 static void discard_signals(const Warden *warden)
@@ -103,7 +112,8 @@ static void obey(Warden *warden)
 {
     for (json_t *order; (order = channel_take(warden->channel)); json_decref(order)) {
         warden->must_stop |= json_get_bool(order, "stop");
-        if (json_get_text(order, "log"))
+        warden->has_timed_out |= json_get_bool(order, "timed_out");
+        if (warden->log && json_get_text(order, "log"))
             log_set_path(warden->log, json_get_text(order, "log"));
     }
 }
@@ -122,7 +132,7 @@ static bool reap(Warden *warden)
     return pid == 0;
 }
 
-static void wait_for_events(Warden *warden, int timeout_ms)
+void warden_wait(Warden *warden, int timeout_ms)
 {
     struct pollfd sources[] = {
         {.fd = warden->output, .events = POLLIN},
@@ -131,7 +141,7 @@ static void wait_for_events(Warden *warden, int timeout_ms)
     };
     poll(sources, G_N_ELEMENTS(sources), timeout_ms);
     if (sources[0].revents)
-        read_output(warden);
+        warden_read_output(warden);
     if (sources[1].revents)
         discard_signals(warden);
     if (sources[2].revents)
@@ -175,38 +185,126 @@ static void end_descendants(Warden *warden)
             break;
         }
         if (now_ms - swept_ms >= SWEEP_INTERVAL_MS) {
-            signal_children(warden, asked, now_ms - start_ms >= SPAWN_GRACE_MS);
+            bool force = now_ms - start_ms >= SPAWN_GRACE_MS;
+            if (force && swept_ms - start_ms < SPAWN_GRACE_MS)
+                timeout_add_stacks(warden, true);
+            signal_children(warden, asked, force);
             swept_ms = now_ms;
         }
-        wait_for_events(warden, SWEEP_INTERVAL_MS);
+        warden_wait(warden, SWEEP_INTERVAL_MS);
     }
     warden->ending.leftovers = child_had_ended ? (int)g_hash_table_size(asked) : 0;
+}
+
+/* While kept processes live the warden is blocked on its channel. With SIGCHLD ignored the kernel
+ * reaps them, so a clean-up that waits for a server to vanish does not wait for a zombie. */
+static void keep_descendants(Warden *warden)
+{
+    (void)signal(SIGCHLD, SIG_IGN);
+    reap(warden);
+    warden->has_kept = warden->ending.has_kept = true;
+}
+
+static void end_kept(Warden *warden)
+{
+    if (!warden->has_kept)
+        return;
+    (void)signal(SIGCHLD, SIG_DFL);
+    warden->has_kept = false;
+    end_descendants(warden);
+}
+
+static bool is_cut_short(const Warden *warden)
+{
+    return warden->must_stop || warden->must_exit;
+}
+
+/* Waits for what must come before the child, with its clock stopped. Returns whether to start it.
+ */
+static bool await_turn(Warden *warden)
+{
+    const Spawn *spawn = warden->spawn;
+    bool is_paused = warden->has_kept;
+    if (is_paused)
+        change_timeout(warden, 0);
+    end_kept(warden);
+    while (spawn->task_name && !is_cut_short(warden) &&
+           !reserve_task(spawn->task_directory, spawn->task_name, &warden->task)) {
+        if (!is_paused)
+            change_timeout(warden, 0);
+        is_paused = true;
+        warden_wait(warden, g_random_int_range(2, 20));
+    }
+    if (is_paused)
+        change_timeout(warden, -1);
+    return !is_cut_short(warden);
+}
+
+static void await_child(Warden *warden)
+{
+    obey(warden);
+    while (warden->child && !is_cut_short(warden)) {
+        warden_wait(warden, -1);
+        reap(warden);
+    }
+    int wait_ms = warden->spawn->output_wait_ms;
+    int64_t end_ms = clock_now_ms() + wait_ms;
+    while (warden->output >= 0 && !is_cut_short(warden) &&
+           (wait_ms < 0 || clock_now_ms() < end_ms)) {
+        warden_wait(warden, wait_ms < 0 ? -1 : SWEEP_INTERVAL_MS);
+        reap(warden);
+    }
+}
+
+static void run_child(Warden *warden)
+{
+    g_auto(Fd) child_channel = channel_take_fd(warden->channel);
+    if (!await_turn(warden)) {
+        warden->ending.wait_status = SIGKILL;
+        return;
+    }
+    warden->ending = (Ending){0};
+    if (!start_child(warden, child_channel))
+        return;
+    files_close(&child_channel);
+    await_child(warden);
+    if (warden->has_timed_out && warden->spawn->explains_timeout)
+        timeout_begin_report(warden);
+    if (warden->spawn->keep_as && !is_cut_short(warden) && reap(warden))
+        keep_descendants(warden);
+    else
+        end_descendants(warden);
+    if (warden->stall)
+        warden->ending.stall = g_string_free(g_steal_pointer(&warden->stall), FALSE);
 }
 
 static void supervise(Warden *warden, const json_t *request)
 {
     g_auto(Spawn) spawn = {0};
     spawn_from_json(request, &spawn);
-    warden->must_stop = false;
+    g_assert(!spawn.keep_as || !spawn.temporary_name || spawn.shares_temporary);
+    warden->spawn = &spawn;
+    warden->must_stop = warden->has_timed_out = false;
+    warden->awaits_match = spawn.timeout_after_match_ms;
     warden->ending = (Ending){0};
     secrets_learn(spawn.environment);
-    warden->log = log_new(spawn.patterns);
+    warden->log = log_new();
+    warden->search = search_new(&spawn);
     log_set_path(warden->log, spawn.log);
-    if (start_child(warden, &spawn)) {
-        obey(warden);
-        while (warden->child && !warden->must_stop && !warden->must_exit) {
-            wait_for_events(warden, -1);
-            reap(warden);
-        }
-        end_descendants(warden);
-    }
+    run_child(warden);
     /* Not until end of file: a process that is no descendant may have been handed the pipe. */
-    for (int reads = 0; reads <= MAX_PIPE_BYTES / PIPE_BYTES && read_output(warden); reads++)
+    for (int reads = 0; reads <= MAX_PIPE_BYTES / PIPE_BYTES && warden_read_output(warden); reads++)
         continue;
     files_close(&warden->output);
+    files_close(&warden->task);
+    files_close(&warden->port);
+    remove_own_temporary(warden);
+    search_finish(g_steal_pointer(&warden->search), &warden->ending);
     log_finish(g_steal_pointer(&warden->log), &warden->ending);
     channel_send(warden->channel, ending_to_json(&warden->ending), NULL, 0);
-    warden->must_exit |= warden->ending.stuck;
+    warden->is_stuck = warden->ending.stuck;
+    warden->must_exit |= warden->is_stuck;
+    warden->spawn = NULL;
     ending_clear(&warden->ending);
 }
 
@@ -218,6 +316,7 @@ static G_NORETURN void guard(Warden *warden, pid_t guarded)
     warden->must_exit = true;
     if (WIFSIGNALED(warden->ending.wait_status))
         end_descendants(warden);
+    remove_own_temporary(warden);
     if (warden->ending.stuck)
         channel_send(warden->channel, ending_to_json(&warden->ending), NULL, 0);
     runner_exit_quickly();
@@ -234,10 +333,21 @@ void warden_main(Channel *channel, const char *unused)
     sigaddset(&watched, SIGINT);
     sigaddset(&watched, SIGHUP);
     sigprocmask(SIG_BLOCK, &watched, NULL);
+    char *shared =
+        mmap(NULL, NAME_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return;
     pid_t guarded = fork();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     g_auto(Fd) signals = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
-    Warden warden = {.channel = channel, .signals = signals, .output = -1};
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Warden warden = {.channel = channel,
+                     .signals = signals,
+                     .own_temporary = shared,
+                     .shared_temporaries = names,
+                     .output = -1,
+                     .task = -1,
+                     .port = -1};
     if (guarded > 0)
         guard(&warden, guarded);
     for (json_t *request; !warden.must_exit && (request = channel_receive(channel));
@@ -247,5 +357,15 @@ void warden_main(Channel *channel, const char *unused)
             supervise(&warden, request);
         else if (json_get_bool(request, "keep"))
             (void)channel_take_fd(channel);
+        else if (json_get_bool(request, "release"))
+            end_kept(&warden);
     }
+    /* One that leaves early, with a stuck process, must not remove what other wardens still use. */
+    if (warden.is_stuck)
+        return;
+    warden.must_exit = true;
+    end_kept(&warden);
+    g_autoptr(GList) shared_names = g_hash_table_get_keys(names);
+    for (const GList *link = shared_names; link; link = link->next)
+        temporary_remove(link->data);
 }
