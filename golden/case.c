@@ -51,6 +51,14 @@ bool tensor_is_compared(const Tensor *tensor)
     return tensor->role == ROLE_OUT || tensor->role == ROLE_INOUT;
 }
 
+int64_t tensor_width(const Tensor *tensor)
+{
+    int64_t width = 1;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        width = tensor->shape[axis] > 1 ? tensor->shape[axis] : width;
+    return width;
+}
+
 char *tensor_element_name(const Tensor *tensor, int64_t index)
 {
     GString *name = g_string_new(tensor->name);

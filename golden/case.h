@@ -28,6 +28,13 @@ typedef struct {
     char *file;       /* from the task's directory, or NULL */
 } Init;
 
+/* Which of a tensor's tolerances the manifest states; tolerance.h has what follows from that. */
+typedef enum {
+    TOLERANCE_STATED,      /* `atol` is stated, or the tensor holds integers */
+    TOLERANCE_STATED_RTOL, /* `rtol` alone is stated, and `atol` is a ceiling */
+    TOLERANCE_DEFAULT,     /* neither is stated, and neither field is used */
+} ToleranceRule;
+
 typedef struct {
     char *name;
     char *where; /* file:line of its definition */
@@ -36,8 +43,11 @@ typedef struct {
     int rank;
     int64_t shape[TENSOR_MAX_RANK];
     Init init;
+    ToleranceRule rule;
     double rtol, atol;
-    char *want_file; /* when the golden is files; as `init.file` */
+    DType precision;      /* of the kernels' arithmetic; counts where it is coarser than `dtype` */
+    bool allow_unchanged; /* the golden is meant to leave all or part of it as it was */
+    char *want_file;      /* when the golden is files; as `init.file` */
 } Tensor;
 
 typedef struct {
@@ -57,6 +67,9 @@ bool number_store(Number number, DType dtype, void *element);
 int64_t tensor_count(const Tensor *tensor);
 size_t tensor_bytes(const Tensor *tensor);
 bool tensor_is_compared(const Tensor *tensor);
+
+/* The number of columns of a tensor seen as a matrix: its last axis that is longer than 1. */
+int64_t tensor_width(const Tensor *tensor);
 
 /* An element as people name it: "y[3, 17]". */
 char *tensor_element_name(const Tensor *tensor, int64_t index);

@@ -1,17 +1,26 @@
 /* Comparison of what a kernel gave with what was wanted. */
 #pragma once
 
-#include "golden/case.h"
+#include "golden/tolerance.h"
 
 typedef struct {
     int64_t count; /* elements that differ */
     int64_t first, worst;
     double worst_error; /* infinite for a NaN */
+    /* Each fp8 element is within its bound, but too many are off by one step for that to be
+     * rounding. The fields above then describe those. */
+    bool is_drift;
 } Difference;
 
-/* An element matches when |got - want| <= atol + rtol * |want|, or both are the same infinity. A
- * NaN matches nothing. */
-Difference compare_values(const Tensor *tensor, const void *got, const void *want, int threads);
+/* An element matches when it is within its bound (see tolerance.h), or both are the same infinity.
+ * A NaN matches nothing. If `tolerance` has no wanted values, an element matches when it has kept
+ * its initial bits. */
+Difference compare_values(Tolerance *tolerance, const void *got, int threads);
+
+/* The same for the `count` elements from `first` on, which are all that `got` holds. Each element
+ * has the bound that it has in the whole tensor. `first` is a multiple of VECTOR_CHUNK. */
+Difference compare_part(Tolerance *tolerance, const void *got, int64_t first, int64_t count,
+                        int threads);
 
 /* An element matches when its bits are the same. */
 Difference compare_bits(const Tensor *tensor, const void *got, const void *want, int threads);
@@ -30,13 +39,13 @@ typedef struct {
 } DifferenceMap;
 
 /* A second pass, over a tensor that is known to differ. */
-DifferenceMap compare_map(const Tensor *tensor, const void *got, const void *want, bool by_bits,
-                          int threads);
+DifferenceMap compare_map(Tolerance *tolerance, const void *got, int threads);
 
 /* What is wrong with wanted values as a test, whatever the kernel does. */
 typedef struct {
     int64_t first_nan; /* or -1 */
     bool zeros_pass;   /* they are not all zero, yet all zeros would match them */
+    bool all_infinite;
 } Weakness;
 
-Weakness compare_find_weakness(const Tensor *tensor, const void *want, int threads);
+Weakness compare_find_weakness(const Tolerance *tolerance, int threads);

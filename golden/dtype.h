@@ -31,7 +31,7 @@ typedef struct {
     size_t size;
     bool is_float;
     int64_t min, max;  /* integers only; u64 stops at INT64_MAX, as expressions do */
-    double rtol, atol; /* default tolerances */
+    double rtol, atol; /* fixed tolerances, for where tolerance.h cannot follow the values */
     /* What guard zones hold. In floats it is a signalling NaN, which any arithmetic changes. */
     uint64_t guard_bits;
 } DTypeInfo;

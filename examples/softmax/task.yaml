@@ -9,7 +9,7 @@ cases:
   vocabulary: {rows: 16, cols: 50257, spread: 8}
 tensors:
   logits: {dtype: f32, shape: [rows, cols], init: {uniform: [-spread, spread]}}
-  # The default atol of 1e-5 would be most of a probability.
+  # Stated tolerances replace the default, here to hold even tiny probabilities to five digits.
   probabilities: {dtype: f32, shape: [rows, cols], role: out, rtol: 2e-5, atol: 1e-12}
 launch:
   - {kernel: softmax, grid: rows, block: 128, shared: 128 * 4, args: [cols, logits, probabilities]}

@@ -12,7 +12,8 @@
 
 #define KERNEL_KEYS                                                                                \
     "kernels", "cases", "tensors", "launch", "call", "link", "ranks", "golden", "rtol", "atol",    \
-        "compiler", "defines", "include", "flags", "timing", "require_regex", "forbid_regex"
+        "precision", "compiler", "defines", "include", "flags", "timing", "require_regex",         \
+        "forbid_regex"
 #define COMMAND_KEYS                                                                               \
     "command", "build", "skip_code", "pass_regex", "fail_regex", "skip_regex", "metrics", "cwd",   \
         "locks", "alone"

@@ -134,21 +134,52 @@ static Init read_init(Document *document, const Node *node, const Case *c, const
 }
 
 /* A task's tolerance leaves its integer tensors exact; only their own loosens them. */
-static double read_tolerance(Document *document, const Node *map, const char *key, const Case *c,
-                             const DTypeInfo *info, double usual)
+static const Node *find_tolerance(Document *document, const Node *map, const char *key,
+                                  const DTypeInfo *info)
 {
     const Node *node = field(map, key);
-    if (!node && info->is_float)
-        node = field(document->root, key);
+    return node || !info->is_float ? node : field(document->root, key);
+}
+
+static double read_tolerance(Document *document, const Node *node, const char *key, const Case *c,
+                             double usual)
+{
     double value = node ? number_real(field_number(document, node, c)) : usual;
     if (value < 0)
         document_fail(document, node, "`%s` is negative; make it zero or more", key);
     return value;
 }
 
+static void read_tolerances(Document *document, const Node *map, const Case *c, Tensor *tensor)
+{
+    /* TF32 has as many digits as f16. */
+    static const char *const PRECISIONS[] = {"f64", "f32", "tf32", "f16", "bf16", NULL};
+    static const DType PRECISION_DTYPES[] = {DTYPE_F64, DTYPE_F32, DTYPE_F16, DTYPE_F16,
+                                             DTYPE_BF16};
+    const DTypeInfo *info = dtype_info(tensor->dtype);
+    const Node *rtol = find_tolerance(document, map, "rtol", info);
+    const Node *atol = find_tolerance(document, map, "atol", info);
+    const Node *precision = find_tolerance(document, map, "precision", info);
+    tensor->rtol = read_tolerance(document, rtol, "rtol", c, info->rtol);
+    tensor->atol = read_tolerance(document, atol, "atol", c, info->atol);
+    tensor->rule = atol || !info->is_float ? TOLERANCE_STATED
+                   : rtol                  ? TOLERANCE_STATED_RTOL
+                                           : TOLERANCE_DEFAULT;
+    tensor->precision =
+        PRECISION_DTYPES[field_choice(document, precision, "precision", PRECISIONS, 0)];
+    if (field(map, "precision") && tensor->rule != TOLERANCE_DEFAULT)
+        document_fail(document, precision,
+                      "`precision` chooses among the default tolerances of floats, which '%s' does "
+                      "not use; remove it, or `rtol` and `atol`",
+                      tensor->name);
+    const Node *unchanged = field(map, "allow_unchanged");
+    tensor->allow_unchanged = unchanged && number_real(field_number(document, unchanged, c)) != 0;
+}
+
 static void read_tensor(Document *document, const Node *key, const Node *map, Case *c)
 {
-    static const char *const KEYS[] = {"dtype", "shape", "role", "init", "rtol", "atol", NULL};
+    static const char *const KEYS[] = {
+        "dtype", "shape", "role", "init", "rtol", "atol", "precision", "allow_unchanged", NULL};
     static const char *const ROLES[] = {[ROLE_IN] = "in",
                                         [ROLE_OUT] = "out",
                                         [ROLE_INOUT] = "inout",
@@ -162,11 +193,9 @@ static void read_tensor(Document *document, const Node *key, const Node *map, Ca
     if (case_parameter(c, tensor.name))
         document_fail(document, key, "'%s' is also a parameter of case '%s'; rename one",
                       tensor.name, c->name);
-    const DTypeInfo *info = dtype_info(tensor.dtype);
     read_shape(document, map, c, &tensor);
     tensor.init = read_init(document, field(map, "init"), c, &tensor);
-    tensor.rtol = read_tolerance(document, map, "rtol", c, info, info->rtol);
-    tensor.atol = read_tolerance(document, map, "atol", c, info, info->atol);
+    read_tolerances(document, map, c, &tensor);
     g_array_append_val(c->tensors, tensor);
 }
 

@@ -5,6 +5,7 @@
 #include "runner/device.h"
 #include "runner/exam/dump.h"
 #include "runner/exam/transfer.h"
+#include "runner/golden/idle.h"
 #include "runner/golden/tensors.h"
 
 #include <string.h>
@@ -65,30 +66,71 @@ static json_t *describe_map(const Tensor *tensor, const DifferenceMap *map)
                      (json_int_t)map->cell_height, (json_int_t)map->cell_width, "rows", rows);
 }
 
-/* A tensor that is not compared must keep its bits. */
-static Difference compare(const Tensor *tensor, SheetEntry entry, size_t offset, const char *got,
-                          int threads)
-{
-    return entry.want ? compare_values(tensor, got, entry.want + offset, threads)
-                      : compare_bits(tensor, got, entry.initial + offset, threads);
-}
-
 typedef struct {
     const Job *job;
-    const Tensor *tensor;
-    SheetEntry entry;
+    Tolerance *tolerance;
 } Wanted;
 
 static bool part_is_right(char *got, size_t offset, size_t bytes, void *data)
 {
     const Wanted *wanted = data;
-    size_t size = dtype_info(wanted->tensor->dtype)->size;
-    Tensor part = *wanted->tensor;
-    part.rank = 1;
-    part.shape[0] = (int64_t)(bytes / size);
-    if (wanted->entry.want)
+    size_t size = dtype_info(wanted->tolerance->tensor->dtype)->size;
+    if (wanted->tolerance->want)
         drill_spoil(wanted->job, got, size, bytes / size);
-    return !compare(&part, wanted->entry, offset, got, wanted->job->threads).count;
+    return !compare_part(wanted->tolerance, got, (int64_t)(offset / size), (int64_t)(bytes / size),
+                         wanted->job->threads)
+                .count;
+}
+
+/* The manifest does not say whether a kernel rounds to TF32 or to a narrow float on the way, and a
+ * default that allowed for it would hide real errors in every kernel that does not. */
+static void suggest_precision(const Stage *stage, guint index, const char *got,
+                              Difference difference)
+{
+    static const struct {
+        DType dtype;
+        const char *name, *also;
+    } PRECISIONS[] = {
+        {DTYPE_F32, "f32", ""}, {DTYPE_F16, "f16", " or tf32"}, {DTYPE_BF16, "bf16", ""}};
+    Tensor tensor = *case_tensor(stage->c, index);
+    /* With bf16 inputs, errors as small as f16's are luck. */
+    bool has_bf16 = false;
+    for (guint i = 0; i < stage->c->tensors->len; i++)
+        has_bf16 |= case_tensor(stage->c, i)->dtype == DTYPE_BF16;
+    for (size_t i = 0; tensor.rule == TOLERANCE_DEFAULT && i < G_N_ELEMENTS(PRECISIONS); i++) {
+        tensor.precision = PRECISIONS[i].dtype;
+        if (has_bf16 && tensor.precision != DTYPE_BF16)
+            continue;
+        g_auto(Tolerance) coarser = tolerance_of(stage->c, stage->sheet, index);
+        coarser.tensor = &tensor;
+        if (difference.worst_error <= tolerance_explain(&coarser, difference.worst, NULL) &&
+            !compare_values(&coarser, got, stage->owner->job->threads).count) {
+            result_add_detail(stage->result,
+                              "every error is as small as those of arithmetic in %s%s; if the "
+                              "kernel is meant to use that, state `precision: %s`",
+                              PRECISIONS[i].name, PRECISIONS[i].also, PRECISIONS[i].name);
+            return;
+        }
+    }
+}
+
+static void describe_tolerance(const Stage *stage, guint index, Tolerance *tolerance,
+                               const char *got, Difference difference)
+{
+    if (difference.is_drift) {
+        result_add_detail(stage->result,
+                          "tolerance: by default an fp8 element may be one step off, but not over "
+                          "a third of a run of them, as here");
+        return;
+    }
+    g_autofree char *reason = NULL;
+    g_autofree char *name = tensor_element_name(tolerance->tensor, difference.worst);
+    double bound = tolerance_explain(tolerance, difference.worst, &reason);
+    if (tolerance->tensor->rule == TOLERANCE_STATED)
+        result_add_detail(stage->result, "tolerance: %s", reason);
+    else
+        result_add_detail(stage->result, "tolerance: %.3g at %s, by %s", bound, name, reason);
+    suggest_precision(stage, index, got, difference);
 }
 
 static bool check_values(const Stage *stage, guint index)
@@ -101,24 +143,23 @@ static bool check_values(const Stage *stage, guint index)
     if (entry.want && stage->owner->job->kind == JOB_REFERENCE)
         return transfer_download(stage, entry.want, buffer);
     g_autofree char *got = NULL;
-    if (!transfer_inspect(stage, buffer, part_is_right, &(Wanted){stage->owner->job, tensor, entry},
+    g_auto(Tolerance) tolerance = tolerance_of(stage->c, stage->sheet, index);
+    if (!transfer_inspect(stage, buffer, part_is_right, &(Wanted){stage->owner->job, &tolerance},
                           &got))
         return false;
     if (!got)
         return true;
 
     int threads = stage->owner->job->threads;
-    Difference difference = compare(tensor, entry, 0, got, threads);
+    Difference difference = compare_values(&tolerance, got, threads);
     g_autofree char *first = describe_element(tensor, entry, got, difference.first);
     g_autofree char *worst = describe_element(tensor, entry, got, difference.worst);
     bool is_one = difference.first == difference.worst;
     if (entry.want)
-        result_add_detail(stage->result, "tolerance: atol %g + rtol %g * |wanted|", tensor->atol,
-                          tensor->rtol);
+        describe_tolerance(stage, index, &tolerance, got, difference);
     else
         result_add_detail(stage->result, "if it is meant to change, give it the role `inout`");
-    DifferenceMap map =
-        compare_map(tensor, got, entry.want ? entry.want : entry.initial, !entry.want, threads);
+    DifferenceMap map = compare_map(&tolerance, got, threads);
     stage->result->map = describe_map(tensor, &map);
     dump_mismatch(stage->owner->job, stage->c, stage->sheet, index, got, stage->result);
     return result_set(
@@ -140,5 +181,6 @@ bool stage_check(const Stage *stage)
     for (guint i = 0; ok && i < count; i++)
         ok = check_values(stage, i);
     return ok && (job->kind != JOB_REFERENCE ||
-                  tensors_finish(job, stage->c, stage->sheet, stage->result));
+                  (tensors_finish(job, stage->c, stage->sheet, stage->result) &&
+                   idle_check_reference(job, stage->c, stage->sheet, stage->result)));
 }

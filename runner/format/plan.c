@@ -67,11 +67,13 @@ json_t *plan_parameters_to_json(const Case *c)
 static json_t *tensor_to_json(const Tensor *tensor)
 {
     const Init *init = &tensor->init;
-    return json_pack(
-        "{ss ss si si so si so so ss* sf sf ss*}", "name", tensor->name, "where", tensor->where,
-        "dtype", tensor->dtype, "role", tensor->role, "shape", plan_shape_to_json(tensor), "init",
-        init->kind, "low", number_to_json(init->low), "high", number_to_json(init->high), "file",
-        init->file, "rtol", tensor->rtol, "atol", tensor->atol, "want_file", tensor->want_file);
+    return json_pack("{ss ss si si so si so so ss* si sf sf si sb ss*}", "name", tensor->name,
+                     "where", tensor->where, "dtype", tensor->dtype, "role", tensor->role, "shape",
+                     plan_shape_to_json(tensor), "init", init->kind, "low",
+                     number_to_json(init->low), "high", number_to_json(init->high), "file",
+                     init->file, "rule", tensor->rule, "rtol", tensor->rtol, "atol", tensor->atol,
+                     "precision", tensor->precision, "allow_unchanged", tensor->allow_unchanged,
+                     "want_file", tensor->want_file);
 }
 
 static Tensor tensor_from_json(const json_t *object)
@@ -86,8 +88,11 @@ static Tensor tensor_from_json(const json_t *object)
                               number_from_json(json_object_get(object, "low")),
                               number_from_json(json_object_get(object, "high")),
                               g_strdup(json_get_text(object, "file"))},
+                     .rule = (ToleranceRule)json_get_int(object, "rule"),
                      .rtol = json_get_real(object, "rtol"),
                      .atol = json_get_real(object, "atol"),
+                     .precision = (DType)json_get_int(object, "precision"),
+                     .allow_unchanged = json_is_true(json_object_get(object, "allow_unchanged")),
                      .want_file = g_strdup(json_get_text(object, "want_file"))};
     for (int axis = 0; axis < tensor.rank; axis++)
         tensor.shape[axis] = json_integer_value(json_array_get(shape, (size_t)axis));

@@ -3,6 +3,7 @@
 #include "golden/convert.h"
 #include "golden/pages.h"
 #include "golden/sheet.h"
+#include "runner/golden/idle.h"
 #include "runner/golden/kind.h"
 #include "runner/golden/saved.h"
 #include "runner/golden/tensors.h"
@@ -120,6 +121,37 @@ static bool check_variety(const Job *job, const char *sheet, Result *result)
                job->golden_source);
 }
 
+static const Case *case_of(const Job *job, guint plan)
+{
+    return &((const Plan *)job->plans->pdata[plan])->data;
+}
+
+/* A failure is reported under the last case that was announced. */
+static void announce_case(const Channel *channel, const Case *c)
+{
+    channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
+}
+
+/* The ranks of a case are consecutive plans of one name. A rank may have nothing to change, like
+ * the root of a broadcast, as long as another has. */
+static bool check_cases_change(const Channel *channel, const Job *job, char *sheet, int set,
+                               Result *result)
+{
+    bool is_idle = true;
+    for (guint i = 0; i < job->plans->len; i++) {
+        const Case *c = case_of(job, i);
+        is_idle = is_idle && idle_is_wanted(c, sheet + job_sheet_offset(job, set, i));
+        if (i + 1 < job->plans->len && g_str_equal(c->name, case_of(job, i + 1)->name))
+            continue;
+        if (is_idle) {
+            announce_case(channel, c);
+            return idle_refuse(c, result);
+        }
+        is_idle = true;
+    }
+    return true;
+}
+
 static bool fill_cases(const Channel *channel, Job *job, char *sheet, Golden *golden,
                        Result *result)
 {
@@ -128,10 +160,12 @@ static bool fill_cases(const Channel *channel, Job *job, char *sheet, Golden *go
     for (int set = 0; ok && set < exam_sets(&job->exam); set++) {
         ok = choose_seed(job, first_seed + (uint64_t)set, result);
         for (guint i = 0; ok && i < job->plans->len; i++) {
-            const Case *c = &((const Plan *)job->plans->pdata[i])->data;
-            channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
+            const Case *c = case_of(job, i);
+            announce_case(channel, c);
             ok = fill_case(job, golden, c, sheet, job_sheet_offset(job, set, i), result);
         }
+        ok = ok && (job->golden.kind == GOLDEN_KERNEL ||
+                    check_cases_change(channel, job, sheet, set, result));
     }
     job->seed = first_seed;
     return ok && (!job->exam.unseen || check_variety(job, sheet, result));

@@ -43,9 +43,10 @@ static void add(Reads *reads, char kind, const char *what, bool existed)
 
 void reads_add_seen_file(Reads *reads, const char *path, bool existed)
 {
-    /* Libraries look there to choose their code for the machine. */
-    if (!g_str_has_prefix(path, "/proc/") && !g_str_has_prefix(path, "/sys/") &&
-        !g_str_equal(path, "/dev/null"))
+    /* The size and times of a file there say nothing of its content. */
+    if (g_str_has_prefix(path, "/proc/") || g_str_has_prefix(path, "/sys/"))
+        reads_add_unknown(reads);
+    else if (!g_str_equal(path, "/dev/null"))
         add(reads, READ_FILE, path, existed);
 }
 

@@ -10,6 +10,9 @@
 enum { BYTES_PER_MS = 250 * 1000 }; /* a few times less than loading achieves */
 enum { CHECKSUM_BYTES = 2 * DIGEST_LENGTH };
 
+static const char *const UNUSED_BY_GOLDENS[] = {"where", "rule",      "rtol",
+                                                "atol",  "precision", "allow_unchanged"};
+
 GChecksum *saved_key_new(const Job *job)
 {
     json_t *cases = json_array();
@@ -17,11 +20,9 @@ GChecksum *saved_key_new(const Job *job)
         g_autoptr(json_t) plan = plan_to_json(job->plans->pdata[i]);
         json_t *tensors = json_object_get(plan, "tensors"), *tensor;
         size_t k;
-        json_array_foreach (tensors, k, tensor) {
-            json_object_del(tensor, "where");
-            json_object_del(tensor, "rtol");
-            json_object_del(tensor, "atol");
-        }
+        json_array_foreach (tensors, k, tensor)
+            for (size_t n = 0; n < G_N_ELEMENTS(UNUSED_BY_GOLDENS); n++)
+                json_object_del(tensor, UNUSED_BY_GOLDENS[n]);
         json_array_append(cases, tensors);
         json_array_append(cases, json_object_get(plan, "parameters"));
     }

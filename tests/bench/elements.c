@@ -12,8 +12,7 @@ static Tensor describe(const char *dtype, int64_t count)
 {
     Tensor tensor = {.name = "x", .rank = 1, .shape = {count}};
     dtype_from_name(dtype, &tensor.dtype);
-    tensor.rtol = dtype_info(tensor.dtype)->rtol;
-    tensor.atol = dtype_info(tensor.dtype)->atol;
+    tensor.rule = dtype_info(tensor.dtype)->is_float ? TOLERANCE_DEFAULT : TOLERANCE_STATED;
     return tensor;
 }
 
@@ -21,7 +20,7 @@ int64_t elements_compare(const char *dtype, int64_t count, int threads, const vo
                          const void *want)
 {
     Tensor tensor = describe(dtype, count);
-    return compare_values(&tensor, got, want, threads).count;
+    return compare_values(&(Tolerance){&tensor, want}, got, threads).count;
 }
 
 /* Floats are normal, and integers uniform from 0 to `highest`. */

@@ -52,7 +52,7 @@ def test_a_broken_golden_is_the_tasks_error_and_blames_no_device(project):
     c_task(project, "parameter", 'cordon_real(c, "m");')
     c_task(project, "fraction", 'cordon_int(c, "h");', replace=("n: 1000", "n: 1000, h: 0.5"))
     c_task(project, "unasked", "")
-    c_task(project, "weak", f"{Y} y[3] = 1e-7;")
+    c_task(project, "weak", f"{Y} y[3] = 1e-7;", more="atol: 1e-5")
     c_task(project, "loose", RIGHT, more="atol: 100")
     c_task(project, "syntax", "int = 3;")
     c_task(project, "link", "missing();", "void missing(void);")

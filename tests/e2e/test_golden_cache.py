@@ -102,9 +102,12 @@ def test_a_golden_whose_reads_cannot_be_followed_is_not_cached(project, cordon):
     project.write("changing/f", "2")
     slow_c(project, "c_open", 'char f; read(open("f", O_RDONLY), &f, 1); int factor = f - 48;')
     project.write("c_open/f", "2")
+    slow_python(project, "proc", 'len(open("/proc/uptime").read(2))')
+    slow_c(project, "c_proc", 'int factor = fopen("/proc/uptime", "r") ? 2 : 3;')
+    slow_python(project, "compiled_reader", "2", "def unused(torch): torch.from_file('f')")
     passes(cordon())
     passes(cordon())
-    assert list(runs(project).values()) == [2] * 5, runs(project)
+    assert list(runs(project).values()) == [2] * 8, runs(project)
 
 
 def test_entries_are_checked_and_keep_within_the_caches_size(project, cordon):

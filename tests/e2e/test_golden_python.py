@@ -91,7 +91,7 @@ def test_an_output_that_is_not_written_rightly_is_the_tasks_error(project):
         python_task(project, name, body)
     python_task(project, "inout", 'tensors["y"].sum()', replace=INOUT)
     python_task(project, "nan", f'{RIGHT}; tensors["y"][7] = np.nan')
-    python_task(project, "weak", 'tensors["y"][:] = 1e-9')
+    python_task(project, "weak", 'tensors["y"][:] = 1e-9', more="atol: 1e-5")
     twice_task(project, "undefined", "compute_golden = 3")
     project.write("fraction/golden.py", 'def compute_golden(t, p): t["y"] = t["x"] / 2')
     copy_task(project, "fraction", "i32", "golden.py")

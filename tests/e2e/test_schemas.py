@@ -29,6 +29,7 @@ SAMPLES = {
         golden: g.c
         rtol: 0.1
         atol: 0.1
+        precision: tf32
         runtime: stream
         compiler: auto
         defines: {A: 1}
@@ -42,7 +43,8 @@ SAMPLES = {
         kernels: k.cu
         tensors:
           x: {dtype: f32, shape: 4, init: {file: x.npy}}
-          y: {dtype: f32, shape: 4, role: inout, init: {constant: 1}}
+          y: {dtype: f32, shape: 4, role: inout, init: {constant: 1}, precision: f16,
+              allow_unchanged: true}
         call: {function: f, args: [y]}
         link: [m]
         ranks: 2
@@ -84,7 +86,7 @@ VALUES = [None, True, 0, -1, 1.5, 2000, UNKNOWN, "two words", [], [[]], [1] * 9,
 BEYOND_A_SCHEMA = re.compile(
     "there is no (file|directory)|undefined name|unknown dependency|nothing to compare in case|"
     "'two words'|the range is empty|is above its|no file for the output|a dimension is .* in case|"
-    "use one of: x, y$"
+    "`precision` chooses among|use one of: x, y$"
 )
 
 

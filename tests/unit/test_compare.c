@@ -26,7 +26,7 @@ static bool matches(DType dtype, double got, double want, double rtol, double at
 {
     Tensor tensor = vector(dtype, COUNT, rtol, atol);
     g_autofree void *a = ones_with(dtype, got), *b = ones_with(dtype, want);
-    Difference difference = compare_values(&tensor, a, b, 1);
+    Difference difference = compare_values(&(Tolerance){&tensor, (char *)b}, a, 1);
     assert_true(!difference.count ||
                 (difference.count == 1 && difference.first == AT && difference.worst == AT));
     return !difference.count;
@@ -47,13 +47,15 @@ static void the_bound_is_inclusive_and_relative_to_the_wanted_value(void **state
 static void the_default_tolerances_allow_one_rounding_step_and_not_a_doubling(void **state)
 {
     for (DType dtype = DTYPE_F64; dtype <= DTYPE_F8E5M2; dtype++) {
-        const DTypeInfo *info = dtype_info(dtype);
-        uint64_t code = 0;
-        double next = 0;
-        dtype_from_doubles(dtype, &(double){2}, &code, 1);
-        dtype_to_doubles(dtype, &(uint64_t){code + 1}, &next, 1);
-        assert_true(matches(dtype, next, 2, info->rtol, info->atol));
-        assert_false(matches(dtype, 4, 2, info->rtol, info->atol));
+        Tensor tensor = {.dtype = dtype, .rule = TOLERANCE_DEFAULT};
+        for (const double *size = (double[]){0x1p-4, 2, 64, 0}; *size != 0; size++) {
+            uint64_t code = 0, doubled = 0;
+            dtype_from_doubles(dtype, size, &code, 1);
+            dtype_from_doubles(dtype, &(double){2 * *size}, &doubled, 1);
+            Tolerance tolerance = {&tensor, (char *)&code};
+            assert_int_equal(compare_values(&tolerance, &(uint64_t){code + 1}, 1).count, 0);
+            assert_int_equal(compare_values(&tolerance, &doubled, 1).count, 1);
+        }
     }
 }
 
@@ -78,7 +80,7 @@ static void wide_integers_are_exact_beyond_the_precision_of_doubles(void **state
     for (const DType *dtype = (DType[]){DTYPE_I64, DTYPE_U64, 0}; *dtype; dtype++) {
         Tensor tensor = vector(*dtype, 1, 0, 0);
         int64_t got = INT64_MAX, want = INT64_MAX - 1;
-        assert_int_equal(compare_values(&tensor, &got, &want, 1).count, 1);
+        assert_int_equal(compare_values(&(Tolerance){&tensor, (char *)&want}, &got, 1).count, 1);
     }
 }
 
@@ -97,15 +99,16 @@ static void first_worst_and_count_are_the_same_for_any_thread_count(void **state
     got[600000] = got[tensor.shape[0] - 1] = 1;
     got[1100000] = got[1700000] = -3;
     for (int threads = 1; threads <= 4; threads++) {
-        Difference difference = compare_values(&tensor, got, want, threads);
+        Difference difference = compare_values(&(Tolerance){&tensor, (char *)want}, got, threads);
         assert_int_equal(difference.count, 4);
         assert_int_equal(difference.first, 600000);
         assert_int_equal(difference.worst, 1100000);
         assert_true(difference.worst_error == 3);
     }
     got[1900000] = got[2000000] = NAN;
-    assert_int_equal(compare_values(&tensor, got, want, 4).worst, 1900000);
-    assert_int_equal(compare_find_weakness(&tensor, got, 4).first_nan, 1900000);
+    assert_int_equal(compare_values(&(Tolerance){&tensor, (char *)want}, got, 4).worst, 1900000);
+    assert_int_equal(compare_find_weakness(&(Tolerance){&tensor, (char *)got}, 4).first_nan,
+                     1900000);
 }
 
 static void wanted_values_are_weak_when_zeros_would_match_and_they_are_not_zeros(void **state)
@@ -114,10 +117,10 @@ static void wanted_values_are_weak_when_zeros_would_match_and_they_are_not_zeros
         Tensor loose = vector((DType)i, COUNT, 0, 1), tight = vector((DType)i, COUNT, 0, 0.5);
         g_autofree void *ones = ones_with(loose.dtype, 1), *nan = ones_with(loose.dtype, NAN);
         static const double ZEROS[COUNT];
-        assert_true(compare_find_weakness(&loose, ones, 1).zeros_pass);
-        assert_false(compare_find_weakness(&tight, ones, 1).zeros_pass);
-        assert_false(compare_find_weakness(&loose, ZEROS, 1).zeros_pass);
-        assert_int_equal(compare_find_weakness(&tight, nan, 1).first_nan,
+        assert_true(compare_find_weakness(&(Tolerance){&loose, (char *)ones}, 1).zeros_pass);
+        assert_false(compare_find_weakness(&(Tolerance){&tight, (char *)ones}, 1).zeros_pass);
+        assert_false(compare_find_weakness(&(Tolerance){&loose, (char *)ZEROS}, 1).zeros_pass);
+        assert_int_equal(compare_find_weakness(&(Tolerance){&tight, (char *)nan}, 1).first_nan,
                          dtype_info(tight.dtype)->is_float ? AT : -1);
     }
 }

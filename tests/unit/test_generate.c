@@ -154,7 +154,8 @@ static void poison_matches_no_wanted_value(void **state)
             memset(want, 0xa5, sizeof(uint64_t));
             generate_integer_poison(&tensor, want, 1, poison);
         }
-        assert_int_equal(compare_values(&tensor, poison, want, 1).count, tensor.shape[0]);
+        assert_int_equal(compare_values(&(Tolerance){&tensor, (char *)want}, poison, 1).count,
+                         tensor.shape[0]);
     }
 }
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 
 import importlib.machinery
 import os
+import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -24,7 +26,29 @@ UNSEEN_EVENTS = (
 # Packages whose compiled code leaves opening files to Python.
 KNOWN_PACKAGES = ("numpy", "scipy", "torch", "ml_dtypes")
 
+# The functions of those packages that do open a file by themselves, as a source would name them.
+UNSEEN_READERS = re.compile(rb"\b(from_file|mmread|mminfo|PyTorchFileReader)\b")
+
 exists = os.access
+
+
+def is_known(module: str) -> bool:
+    return module.partition(".")[0] in KNOWN_PACKAGES
+
+
+def is_loading_known_package() -> bool:
+    return any(
+        frame.f_code.co_name == "<module>" and is_known(frame.f_globals.get("__name__", ""))
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+
+
+def names_unseen_reader(path: str) -> bool:
+    try:
+        with open(path, "rb") as source:
+            return bool(UNSEEN_READERS.search(source.read()))
+    except OSError:
+        return True
 
 
 class Reads:
@@ -46,6 +70,9 @@ class Reads:
         if isinstance(path, (str, bytes, os.PathLike)):
             name = os.fsdecode(path)
             whole = name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
+            # Libraries look there as they load, to choose their code for the machine.
+            if whole.startswith(("/proc/", "/sys/")) and is_loading_known_package():
+                return
             if not whole.isprintable():
                 self.is_complete = False
             elif whole not in paths:
@@ -100,8 +127,11 @@ class Reads:
             path = getattr(sys.modules[name], "__dict__", {}).get("__file__")
             # Some finders, such as those of editable installs, look outside sys.path.
             self.note(self.files, path)
-            is_known = name.partition(".")[0] in KNOWN_PACKAGES or "/lib-dynload/" in str(path)
-            self.is_complete &= is_known or not str(path).endswith(".so")
+            if is_known(name) or "/lib-dynload/" in str(path):
+                continue
+            is_source = str(path).endswith(".py")
+            if str(path).endswith(".so") or (is_source and names_unseen_reader(str(path))):
+                self.is_complete = False
         return {
             "complete": self.is_complete,
             "files": self.files,

@@ -1,0 +1,68 @@
+/* How far each element of an output may be from its wanted value. compare.c applies the bounds
+ * that are worked out here, and a failure's report quotes them. docs/goldens.md states the rule.
+ *
+ * A rounding error is in proportion to the terms that were added up, not to their sum. So a default
+ * bound has one part that follows the element's own size, and one that follows the size of the
+ * wanted values around it, which stands in for the size of the terms. The second part costs more
+ * to find, and is only looked for where the first is not enough. */
+#pragma once
+
+#include "golden/case.h"
+
+/* One output's wanted values, with everything else that its bounds depend on. Fill in the first
+ * group of fields, leave the rest zero, and clear it after use. Threads may share it. */
+typedef struct {
+    const Tensor *tensor;
+    const char *want;
+    const char *initial; /* what the kernels start from, or NULL if that is poison */
+    const Case *c;       /* with `sheet`, gives the inputs; or NULL */
+    void *sheet;
+
+    gsize has_looked_for_sums;
+    double *term_sizes; /* see sums_find */
+    int64_t elements_per_sum;
+} Tolerance;
+
+Tolerance tolerance_of(const Case *c, void *sheet, guint tensor_index);
+void tolerance_clear(Tolerance *tolerance);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tolerance, tolerance_clear)
+
+/* The part of every bound that needs no other element: `atol + rtol * |want|`. Where `stored_rtol`
+ * is not zero, it is at most `atol + rtol * |want - initial| + stored_rtol * |want|`. */
+typedef struct {
+    double rtol, atol, stored_rtol;
+} LeastBound;
+
+LeastBound tolerance_least(const Tolerance *tolerance);
+
+/* Sizes are measured in tiles of the tensor, seen as a matrix. The last tile on each side also
+ * takes what is left over, so that no tile is too small a sample. */
+enum { TILE_ROWS = 32, TILE_COLUMNS = 64, TILE_MAX_ELEMENTS = 4 * TILE_ROWS * TILE_COLUMNS };
+
+typedef struct {
+    int64_t height, width; /* of the matrix */
+    int64_t down, across;  /* tiles */
+} Tiling;
+
+Tiling tolerance_tiling(const Tensor *tensor);
+int64_t tiling_find(const Tiling *tiling, int64_t row, int64_t column);
+
+/* One tile's values and bounds, row by row. It is too large for the stack. */
+typedef struct {
+    int64_t first; /* the index in the tensor of its first element */
+    int rows, columns;
+    double most_atol; /* a ceiling on the part of a bound that follows the values around it */
+    double want[TILE_MAX_ELEMENTS], change[TILE_MAX_ELEMENTS], bound[TILE_MAX_ELEMENTS];
+    double want_size[TILE_MAX_ELEMENTS], change_size[TILE_MAX_ELEMENTS];
+    double room[TILE_MAX_ELEMENTS];
+} Tile;
+
+void tolerance_fill_tile(const Tolerance *tolerance, const Tiling *tiling, int64_t number,
+                         Tile *tile);
+
+/* A further bound for an element that is outside its tile's: if the output is a plain sum of the
+ * inputs, the size of its terms is known. Zero otherwise. The first call reads the inputs. */
+double tolerance_of_sum(Tolerance *tolerance, int64_t index);
+
+/* One element's bound. `reason`, unless it is NULL, gets a sentence on how that came about. */
+double tolerance_explain(Tolerance *tolerance, int64_t index, char **reason);
