@@ -140,6 +140,22 @@ typedef struct {
     char driver[96];
 } Readings;
 
+/* A process that the management library sees on one of the host's GPUs. */
+typedef struct {
+    unsigned pid;
+    char gpu[96];    /* its UUID or address, for messages */
+    GArray *devices; /* guint: the listed devices that are this GPU or part of it; may be empty */
+} GpuProcess;
+
+/* How a vendor with a single layer of masks numbers its GPUs. See runner/numbering.h. */
+typedef struct {
+    const char *mask_variable;
+    const char *order_variable, *pci_order; /* the setting that numbers GPUs by their addresses */
+    /* Fills in each listed device's number in that order, and returns true, if what this process
+     * has seen is enough to tell. */
+    bool (*deduce)(int *numbers);
+} Numbering;
+
 typedef struct {
     /* Appends the devices inside the inherited mask, and keeps the driver open. */
     bool (*list)(GArray *devices /* DeviceInfo */, Result *result);
@@ -150,6 +166,9 @@ typedef struct {
     void (*health)(guint index, bool after_failure, Health *health);
     /* False when the management library cannot be asked about this device at all. */
     bool (*read)(guint index, Readings *readings, Result *result);
+    /* Appends the processes on all the host's GPUs, also those outside the inherited mask. */
+    void (*list_processes)(GArray *processes /* GpuProcess */);
+    const Numbering *numbering; /* NULL where commands count their devices from 0 */
 } Monitor;
 
 typedef struct {

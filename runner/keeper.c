@@ -1,11 +1,21 @@
 /* While one process has the driver open, every other starts and ends about twice as fast. The
  * keeper is that process. It makes no context, so it takes no device memory.
  *
- * It first sends a Result with "devices", then answers each {"device": INDEX, "after_failure"} with
- * evidence, and each {"device": INDEX, "read": true} with a Result whose metrics are readings. */
+ * It first sends a Result with "devices". Then it answers
+ *   {"numbers": true} with the "numbers" for masks, and again whenever a GPU may have left the
+ * host,
+ *   {"device": INDEX, "after_failure"} with evidence,
+ *   {"device": INDEX, "read": true} with a Result whose metrics are readings, and
+ *   {"processes": true} with the "processes" on the host's GPUs. */
 #include "runner/modes.h"
+#include "runner/numbering.h"
 
 #include <math.h>
+#include <unistd.h>
+
+/* A listing with no mask starts GPUs that are not ours, and one of those may hang. The keeper waits
+ * for up to two listings, and must still answer within its own deadline. */
+enum { LIST_TIMEOUT_S = 10 };
 
 static const char *const READING_NAMES[READING_COUNT] = {
     [READING_CELSIUS] = "celsius",
@@ -75,8 +85,30 @@ static json_t *read_device(const Monitor *monitor, guint index)
     return json_from_result(&result);
 }
 
-static json_t *answer(const Monitor *monitor, const json_t *question)
+static json_t *list_processes(const Monitor *monitor, const json_t *devices)
 {
+    g_autoptr(GArray) processes = g_array_new(FALSE, FALSE, sizeof(GpuProcess));
+    monitor->list_processes(processes);
+    json_t *list = json_array();
+    for (guint i = 0; i < processes->len; i++) {
+        const GpuProcess *process = &g_array_index(processes, GpuProcess, i);
+        json_t *uuids = json_array();
+        for (guint k = 0; k < process->devices->len; k++) {
+            const json_t *device =
+                json_array_get(devices, g_array_index(process->devices, guint, k));
+            json_array_append(uuids, json_object_get(device, "uuid"));
+        }
+        json_array_append_new(list, json_pack("{sI so so}", "pid", (json_int_t)process->pid, "gpu",
+                                              json_text(process->gpu), "devices", uuids));
+        g_array_unref(process->devices);
+    }
+    return json_pack("{so}", "processes", list);
+}
+
+static json_t *answer(const Monitor *monitor, const json_t *devices, const json_t *question)
+{
+    if (json_get_bool(question, "processes"))
+        return list_processes(monitor, devices);
     if (json_get_bool(question, "read"))
         return read_device(monitor, (guint)json_get_int(question, "device"));
     Health health = {.findings = g_ptr_array_new_with_free_func(g_free),
@@ -89,18 +121,57 @@ static json_t *answer(const Monitor *monitor, const json_t *question)
                      join(health.holders));
 }
 
-void keeper_main(Channel *channel, const char *platform_name)
+/* Returns the platform, or NULL if it has no devices. */
+static const Platform *send_inventory(Channel *channel, const char *platform_name, json_t **devices)
 {
     g_auto(Result) result = {0};
     const Platform *platform = runner_load_platform(platform_name, &result);
-    json_t *devices = list_devices(platform, &result);
+    *devices = list_devices(platform, &result);
     json_t *inventory = json_from_result(&result);
-    json_object_set_new(inventory, "devices", devices);
+    json_object_set(inventory, "devices", *devices);
     channel_send(channel, inventory, NULL, 0);
-    if (!platform || result.outcome != OUTCOME_PASS)
+    return result.outcome == OUTCOME_PASS ? platform : NULL;
+}
+
+void list_main(Channel *channel, const char *platform_name)
+{
+    alarm(LIST_TIMEOUT_S);
+    g_autoptr(json_t) devices = NULL;
+    send_inventory(channel, platform_name, &devices);
+    runner_exit_quickly();
+}
+
+static void send_numbers(Channel *channel, const char *platform_name, const Monitor *monitor,
+                         const json_t *devices, bool may_have_changed)
+{
+    if (monitor->numbering)
+        channel_send(channel,
+                     json_pack("{so}", "numbers",
+                               numbering_find(platform_name, monitor, devices, may_have_changed)),
+                     NULL, 0);
+}
+
+void keeper_main(Channel *channel, const char *platform_name)
+{
+    g_autoptr(json_t) devices = NULL;
+    const Platform *platform = send_inventory(channel, platform_name, &devices);
+    if (!platform)
         return;
-    platform->monitor->watch();
-    for (json_t *question; (question = channel_receive(channel)); json_decref(question))
-        channel_send(channel, answer(platform->monitor, question), NULL, 0);
+    const Monitor *monitor = platform->monitor;
+    monitor->watch();
+    bool wants_numbers = false;
+    for (json_t *question; (question = channel_receive(channel)); json_decref(question)) {
+        if (json_get_bool(question, "numbers")) {
+            wants_numbers = true;
+            send_numbers(channel, platform_name, monitor, devices, false);
+            continue;
+        }
+        json_t *reply = answer(monitor, devices, question);
+        bool is_broken = json_get_int(reply, "evidence") == EVIDENCE_HARDWARE;
+        channel_send(channel, reply, NULL, 0);
+        /* The GPUs after one that has fallen off the bus get lower numbers. */
+        if (is_broken && wants_numbers)
+            send_numbers(channel, platform_name, monitor, devices, true);
+    }
     runner_exit_quickly();
 }

@@ -11,7 +11,7 @@ static const struct {
 } MODES[] = {
     {"warden", warden_main}, {"compile", compile_main}, {"golden", golden_main},
     {"device", device_main}, {"judge", judge_main},     {"serve", serve_main},
-    {"keeper", keeper_main}, {"gauge", gauge_main},
+    {"keeper", keeper_main}, {"list", list_main},       {"gauge", gauge_main},
 };
 
 char *runner_module_path(const char *platform_name)

@@ -23,6 +23,9 @@ void serve_main(Channel *channel, const char *platform_name);
 /* Lists the devices, holds the driver open and answers questions about their health. */
 void keeper_main(Channel *channel, const char *platform_name);
 
+/* Lists the devices as the keeper does, and ends. The keeper starts it to try a mask. */
+void list_main(Channel *channel, const char *platform_name);
+
 /* Opens a device, then measures it as `cordon health` asks. */
 void gauge_main(Channel *channel, const char *platform_name);
 

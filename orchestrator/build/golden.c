@@ -165,9 +165,8 @@ static void start_python(GoldenBuild *build)
 static GStrv make_environment(const Request *request)
 {
     GStrv environment = g_strdupv(request->entry->task->environment);
-    for (int i = 0; i < PLATFORM_COUNT; i++)
-        if (PLATFORMS[i].mask_variable)
-            environment = g_environ_setenv(environment, PLATFORMS[i].mask_variable, "", TRUE);
+    for (const char *const *name = PLATFORM_MASKS; *name; name++)
+        environment = g_environ_setenv(environment, *name, "", TRUE);
     /* OpenBLAS and PyTorch count the host's CPUs, whatever a container's quota is. */
     g_autofree char *threads = g_strdup_printf("%d", request->builder->config.threads);
     return g_getenv("OMP_NUM_THREADS")

@@ -5,10 +5,14 @@
 /* Without persistence mode the driver starts every GPU of the host first. */
 enum { INVENTORY_TIMEOUT_FACTOR = 6 };
 
+/* Opening and closing a GPU takes about this long, so few processes that use one are missed. */
+enum { PROCESS_POLL_MS = 250 };
+
 typedef struct {
-    bool wants_readings;
+    /* One of these is set. */
     HealthDone health_done;
     ReadingsDone readings_done;
+    ProcessSeen process_seen;
     void *data;
 } Question;
 
@@ -16,16 +20,35 @@ struct Keeper {
     Child *child; /* NULL once it has ended */
     int64_t timeout_ms;
     json_t *inventory;
+    json_t *numbers; /* the host number of each device, or NULL */
     GQueue questions;
+    Question process_poll;
+    guint poll_timer;
 };
 
 #define SILENCE "health queries went unanswered"
+
+static void report_processes(const Question *question, const json_t *message)
+{
+    size_t i;
+    json_t *process;
+    json_array_foreach (json_object_get(message, "processes"), i, process) {
+        g_auto(GStrv) devices = json_dup_strv(process, "devices");
+        question->process_seen(&(GpuProcessReport){(int)json_get_int(process, "pid"),
+                                                   json_get_text(process, "gpu"), devices},
+                               question->data);
+    }
+}
 
 /* With no message, the keeper has gone. */
 static void answer(const Question *question, const json_t *message)
 {
     g_auto(Result) readings = {0};
-    if (!question->wants_readings) {
+    if (question->process_seen) {
+        report_processes(question, message);
+        return;
+    }
+    if (question->health_done) {
         question->health_done(&(HealthReport){(Evidence)json_get_int(message, "evidence"),
                                               json_get_text(message, "findings"),
                                               message ? json_get_text(message, "notes") : SILENCE,
@@ -43,6 +66,11 @@ static void answer(const Question *question, const json_t *message)
 static void on_message(const json_t *message, void *data)
 {
     Keeper *keeper = data;
+    if (json_object_get(message, "numbers")) {
+        json_decref(keeper->numbers);
+        keeper->numbers = json_incref(json_object_get(message, "numbers"));
+        return;
+    }
     g_autofree Question *question = g_queue_pop_head(&keeper->questions);
     child_set_timeout(keeper->child, keeper->questions.length ? keeper->timeout_ms : 0);
     if (!keeper->inventory)
@@ -55,6 +83,7 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     Keeper *keeper = data;
     keeper->child = NULL;
+    g_clear_handle_id(&keeper->poll_timer, g_source_remove);
     if (!keeper->inventory) {
         g_auto(Result) result = {0};
         g_autofree char *how = text_wait_status(ending->wait_status);
@@ -116,11 +145,36 @@ void keeper_ask(Keeper *keeper, int device, bool after_failure, HealthDone done,
 
 void keeper_read(Keeper *keeper, int device, ReadingsDone done, void *data)
 {
-    ask(keeper, (Question){true, .readings_done = done, .data = data}, device, "read", true);
+    ask(keeper, (Question){.readings_done = done, .data = data}, device, "read", true);
+}
+
+int keeper_host_number(const Keeper *keeper, int device)
+{
+    const json_t *number = json_array_get(keeper->numbers, (size_t)device);
+    return number ? (int)json_integer_value(number) : -1;
+}
+
+static gboolean on_poll(void *data)
+{
+    Keeper *keeper = data;
+    if (!keeper->questions.length)
+        ask(keeper, keeper->process_poll, 0, "processes", true);
+    return G_SOURCE_CONTINUE;
+}
+
+void keeper_expect_commands(Keeper *keeper, ProcessSeen seen, void *data)
+{
+    g_assert(!keeper->poll_timer);
+    keeper->process_poll = (Question){.process_seen = seen, .data = data};
+    if (!keeper->child)
+        return;
+    channel_send(child_channel(keeper->child), json_pack("{sb}", "numbers", true), NULL, 0);
+    keeper->poll_timer = g_timeout_add(PROCESS_POLL_MS, on_poll, keeper);
 }
 
 void keeper_dismiss(Keeper *keeper)
 {
+    g_clear_handle_id(&keeper->poll_timer, g_source_remove);
     if (keeper->child)
         child_dismiss(keeper->child);
 }
@@ -133,7 +187,9 @@ void keeper_cancel(Keeper *keeper)
 
 void keeper_free(Keeper *keeper)
 {
+    g_clear_handle_id(&keeper->poll_timer, g_source_remove);
     json_decref(keeper->inventory);
+    json_decref(keeper->numbers);
     g_queue_clear_full(&keeper->questions, g_free);
     g_free(keeper);
 }

@@ -29,6 +29,23 @@ void keeper_ask(Keeper *keeper, int device, bool after_failure, HealthDone done,
 typedef void (*ReadingsDone)(const Result *readings, void *data);
 void keeper_read(Keeper *keeper, int device, ReadingsDone done, void *data);
 
+/* The number that names a device in a command's mask (runner/numbering.h), or -1 if none does.
+ * After keeper_expect_commands, it is known by the time that any device's check has ended. */
+int keeper_host_number(const Keeper *keeper, int device);
+
+/* A process on one of the host's GPUs. The strings are borrowed. */
+typedef struct {
+    int pid;
+    const char *gpu;      /* for messages */
+    char *const *devices; /* the UUIDs of the keeper's devices that are this GPU or part of it */
+} GpuProcessReport;
+
+typedef void (*ProcessSeen)(const GpuProcessReport *process, void *data);
+
+/* For a run that has commands. The keeper finds the host numbers, while the first probes run, and
+ * from now until it ends reports every process on a GPU a few times a second. */
+void keeper_expect_commands(Keeper *keeper, ProcessSeen seen, void *data);
+
 void keeper_dismiss(Keeper *keeper);
 void keeper_cancel(Keeper *keeper);
 void keeper_free(Keeper *keeper);

@@ -1,6 +1,7 @@
 #include "orchestrator/device/station.h"
 
 #include "base/clock.h"
+#include "orchestrator/device/mask.h"
 
 /* An early runner holds device memory and keeps the lease, so it does not wait for long. */
 enum { EARLY_RUNNER_LIFE_MS = 2000 };
@@ -37,35 +38,51 @@ static void add_setting(GStrvBuilder *builder, const char *name, const char *val
     g_strv_builder_add(builder, setting);
 }
 
-GStrv station_environment(Station *const *stations, int count, char *const *own, bool single_stream)
+/* The settings that a task's own may replace. */
+static GStrvBuilder *start_environment(const PlatformInfo *platform, bool single_stream)
 {
-    const PlatformInfo *platform = stations[0]->inventory->platform;
-    g_autoptr(GString) ids = g_string_new(NULL), uuids = g_string_new(NULL);
-    g_autoptr(GString) mask = g_string_new(NULL);
-    for (int i = 0; i < count; i++) {
-        g_string_append_printf(ids, "%s%d", i ? "," : "", stations[i]->device->id);
-        g_string_append_printf(uuids, "%s%s", i ? "," : "", stations[i]->device->uuid);
-        if (!platform->is_simulated)
-            g_string_append_printf(mask, "%s%s", i ? "," : "", stations[i]->device->mask_entry);
-    }
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    GStrvBuilder *builder = g_strv_builder_new();
     if (single_stream && platform->single_stream_setting)
         g_strv_builder_add(builder, platform->single_stream_setting);
-    if (own)
-        g_strv_builder_addv(builder, (const char **)own);
-    add_setting(builder, "CORDON_PLATFORM", platform->name);
+    if (platform->abort_variable && !g_getenv(platform->abort_variable))
+        add_setting(builder, platform->abort_variable, "0");
+    return builder;
+}
+
+static GStrv finish_environment(const LeasedDevices *leased, GStrvBuilder *builder)
+{
+    g_autoptr(GString) ids = g_string_new(NULL), uuids = g_string_new(NULL);
+    for (int i = 0; i < leased->count; i++) {
+        g_string_append_printf(ids, "%s%d", i ? "," : "", leased->devices[i]->id);
+        g_string_append_printf(uuids, "%s%s", i ? "," : "", leased->devices[i]->uuid);
+    }
+    add_setting(builder, "CORDON_PLATFORM", leased->inventory->platform->name);
     add_setting(builder, "CORDON_DEVICE", ids->str);
     add_setting(builder, "CORDON_DEVICE_UUID", uuids->str);
-    if (platform->is_simulated) {
-        /* Real devices, which nobody has leased, are hidden. */
-        for (int i = 0; i < PLATFORM_COUNT; i++)
-            if (PLATFORMS[i].mask_variable)
-                add_setting(builder, PLATFORMS[i].mask_variable, "");
-    } else {
-        g_strv_builder_addv(builder, (const char **)platform->other_masks);
-        add_setting(builder, platform->mask_variable, mask->str);
-    }
     return g_strv_builder_end(builder);
+}
+
+GStrv station_environment(Station *const *stations, int count, char *const *own, bool single_stream)
+{
+    const Device **devices = g_newa(const Device *, count);
+    for (int i = 0; i < count; i++)
+        devices[i] = stations[i]->device;
+    LeasedDevices leased = {stations[0]->inventory, devices, count};
+    g_autoptr(GStrvBuilder) builder = start_environment(leased.inventory->platform, single_stream);
+    mask_for_command(&leased, own, builder);
+    g_assert(stations[0]->task_name);
+    add_setting(builder, "CORDON_TASK", stations[0]->task_name);
+    return finish_environment(&leased, builder);
+}
+
+GStrv station_runner_environment(Station *station, char *const *own, bool single_stream)
+{
+    LeasedDevices leased = {station->inventory, &station->device, 1};
+    g_autoptr(GStrvBuilder) builder = start_environment(leased.inventory->platform, single_stream);
+    if (own)
+        g_strv_builder_addv(builder, (const char **)own);
+    mask_for_runner(&leased, builder);
+    return finish_environment(&leased, builder);
 }
 
 void station_enter(Station *station)
@@ -92,7 +109,7 @@ static void on_unassigned_end(Runner *runner, const RunnerEnd *end, void *data)
 static Runner *start_runner(Station *station, const RunnerNeeds *needs)
 {
     g_auto(GStrv) environment =
-        station_environment(&station, 1, needs->environment, !needs->has_many_streams);
+        station_runner_environment(station, needs->environment, !needs->has_many_streams);
     station_enter(station);
     return runner_start(station->children, needs->is_judge ? "judge" : "device",
                         station->inventory->platform->name, environment, on_unassigned_end,

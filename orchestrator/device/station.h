@@ -22,6 +22,7 @@ typedef struct {
     bool allows_early;
     int64_t used_ms;
     DrillState drill;
+    const char *task_name; /* of the attempt that is being started, for its environment */
 } Station;
 
 /* `lease_directory` is as for lease_open. */
@@ -29,9 +30,13 @@ Station *station_new(Children *children, const Inventory *inventory, guint index
                      const char *lease_directory, uint64_t seed, GError **error);
 void station_free(Station *station);
 
-/* What a child's environment needs to see these devices alone, after `own`, which may be NULL. */
+/* What a user's command needs in its environment to use these devices, after `own`, which may be
+ * NULL. */
 GStrv station_environment(Station *const *stations, int count, char *const *own,
                           bool single_stream);
+
+/* The same for one of cordon's own processes. */
+GStrv station_runner_environment(Station *station, char *const *own, bool single_stream);
 
 typedef struct {
     char *const *environment; /* the task's own, or NULL */

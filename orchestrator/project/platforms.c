@@ -8,6 +8,12 @@ static const char *const NO_MASKS[] = {NULL};
 static const char *const HIP_MASKS[] = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
                                         "GPU_DEVICE_ORDINAL", NULL};
 
+/* Ray requires the first, DeepSpeed and SGLang read the second, and vLLM wants the two equal. */
+static const char *const HIP_INNER_MASKS[] = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", NULL};
+
+const char *const PLATFORM_MASKS[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+                                      "HIP_VISIBLE_DEVICES", NULL};
+
 /* A hang may be a kernel's endless loop or a sick GPU, so it stays a crash and the probe decides.
  */
 static const AbortCause HIP_ABORTS[] = {
@@ -35,6 +41,7 @@ const PlatformInfo PLATFORMS[PLATFORM_COUNT] = {
      .arch_example = "sm_90",
      .mask_variable = "CUDA_VISIBLE_DEVICES",
      .other_masks = NO_MASKS,
+     .pci_order_setting = "CUDA_DEVICE_ORDER=PCI_BUS_ID",
      .single_stream_setting = "CUDA_DEVICE_MAX_CONNECTIONS=1",
      .early_runners = 3,
      .profiler = NCU},
@@ -44,6 +51,8 @@ const PlatformInfo PLATFORMS[PLATFORM_COUNT] = {
      .arch_example = "gfx90a",
      .mask_variable = "ROCR_VISIBLE_DEVICES",
      .other_masks = HIP_MASKS,
+     .inner_masks = HIP_INNER_MASKS,
+     .abort_variable = "HIP_SKIP_ABORT_ON_GPU_ERROR",
      .aborts = HIP_ABORTS,
      .profiler = ROCPROF},
     {.name = "cudasim", .vendor = VENDOR_CUDA, .is_simulated = true, .extension = ".cu"},

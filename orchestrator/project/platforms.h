@@ -18,7 +18,12 @@ typedef struct {
     const char *extension;     /* of its sources */
     const char *arch_example;  /* also the prefix that its architectures share, up to the digits */
     const char *mask_variable; /* set to a child's devices */
-    const char *const *other_masks;    /* removed, since they would filter the devices again */
+    const char *const *other_masks; /* removed, since they would filter the devices again */
+    /* One of these is set for a GPU. Either commands get these masks too, which pick from what
+     * `mask_variable` leaves; or they get host numbers, and this setting, which orders those. */
+    const char *const *inner_masks;
+    const char *pci_order_setting;
+    const char *abort_variable; /* set to 0, so that the runtime aborts and says why; or NULL */
     const char *single_stream_setting; /* makes contexts cheaper, and serialises their streams */
     int early_runners;                 /* that open a device while another runner has its turn */
     const AbortCause *aborts;          /* the first that matches counts; NULL if it never aborts */
@@ -29,6 +34,9 @@ typedef struct {
 enum { PLATFORM_COUNT = 4 };
 
 extern const PlatformInfo PLATFORMS[PLATFORM_COUNT];
+
+/* The variables that hide every vendor's GPUs when they are empty. The list ends with NULL. */
+extern const char *const PLATFORM_MASKS[];
 
 /* In the order of PLATFORMS, and ending with NULL. */
 const char *const *platform_names(void);

@@ -29,6 +29,7 @@ void attempt_start(const AttemptRequest *request, AttemptDone done, void *data)
     bool is_command = request->entry->task->command;
     for (int i = 0; i < count; i++) {
         station_enter(request->stations[i]);
+        request->stations[i]->task_name = request->entry->task->name;
         is_command &= request->drills[i] == DRILL_NONE || request->drills[i] == DRILL_SLOW;
     }
     (is_command ? attempt_start_command

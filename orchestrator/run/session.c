@@ -1,6 +1,7 @@
 #include "orchestrator/run/session.h"
 
 #include "orchestrator/dependency/origin.h"
+#include "orchestrator/device/unleased.h"
 #include "orchestrator/run/memory.h"
 #include "orchestrator/run/repeat.h"
 #include "orchestrator/state/database.h"
@@ -230,6 +231,22 @@ bool session_shares_devices(const Session *session, const PlatformInfo *platform
     return !error;
 }
 
+static void on_gpu_process(const GpuProcessReport *process, void *journal)
+{
+    g_autofree char *sentence = unleased_describe(process);
+    if (sentence)
+        journal_note(journal, "%s", sentence);
+}
+
+static bool runs_commands(const Session *session, const PlatformInfo *platform)
+{
+    const GArray *rows = session->rows[platform - PLATFORMS];
+    for (guint i = 0; i < rows->len; i++)
+        if (g_array_index(rows, Row, i).entry->task->command)
+            return true;
+    return session->feed && ((const Entry *)session->feed->samples->pdata[0])->task->command;
+}
+
 Inventory *session_take_inventory(Session *session, const PlatformInfo *platform, GError **error)
 {
     const Settings *settings = session->settings;
@@ -238,7 +255,10 @@ Inventory *session_take_inventory(Session *session, const PlatformInfo *platform
                             .timeout_ms = settings_probe_timeout_ms(settings, platform)};
     if (session->head_start)
         query.keeper = g_steal_pointer(&session->head_start->keepers[platform - PLATFORMS]);
-    return inventory_take(session->loop, platform, &query, error);
+    Inventory *inventory = inventory_take(session->loop, platform, &query, error);
+    if (inventory && inventory->keeper && runs_commands(session, platform))
+        keeper_expect_commands(inventory->keeper, on_gpu_process, session->journal);
+    return inventory;
 }
 
 void session_close(Session *session)

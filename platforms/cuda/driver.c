@@ -241,7 +241,7 @@ static char *format_uuid(const char *kind, const CUuuid *uuid)
     return g_string_free(text, FALSE);
 }
 
-static CUresult describe(int ordinal, GArray *devices, GPtrArray *physical_uuids)
+static CUresult describe(int ordinal, GArray *devices, GArray *listed)
 {
     CUdevice device = 0;
     CUuuid uuid = {0}, physical = {0};
@@ -269,13 +269,15 @@ static CUresult describe(int ordinal, GArray *devices, GPtrArray *physical_uuids
     if (cu.bus_id(info.bus_id, sizeof info.bus_id, device) != CUDA_SUCCESS)
         *info.bus_id = '\0';
     g_array_append_val(devices, info);
-    g_ptr_array_add(physical_uuids, format_uuid("GPU", &physical));
+    CudaDevice own = {g_strdup(info.uuid), format_uuid("GPU", &physical)};
+    g_strlcpy(own.bus_id, info.bus_id, sizeof own.bus_id);
+    g_array_append_val(listed, own);
     return CUDA_SUCCESS;
 }
 
 /* The driver reads CUDA_VISIBLE_DEVICES itself, so every form of mask means what it does to any
  * other CUDA program. */
-bool cuda_list_devices(GArray *devices, GPtrArray *physical_uuids, Result *result)
+bool cuda_list_devices(GArray *devices, GArray *listed, Result *result)
 {
     if (!load(result))
         return false;
@@ -283,7 +285,7 @@ bool cuda_list_devices(GArray *devices, GPtrArray *physical_uuids, Result *resul
     CUresult code = cu.init(0);
     code = code ? code : cu.count(&count);
     for (int i = 0; code == CUDA_SUCCESS && i < count; i++)
-        code = describe(i, devices, physical_uuids);
+        code = describe(i, devices, listed);
     const char *mask = g_getenv("CUDA_VISIBLE_DEVICES");
     bool is_none = code == CUDA_ERROR_NO_DEVICE || (code == CUDA_SUCCESS && count == 0);
     if (mask && (is_none || code == CUDA_ERROR_INVALID_DEVICE))

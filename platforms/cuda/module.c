@@ -3,31 +3,46 @@
 #include "platforms/gpu/compile.h"
 #include "platforms/gpu/device.h"
 
-static GPtrArray *physical_uuids;
-static bool *is_slice;
+static GArray *listed; /* CudaDevice */
 
 static bool list(GArray *devices, Result *result)
 {
-    physical_uuids = g_ptr_array_new_with_free_func(g_free);
-    bool ok = cuda_list_devices(devices, physical_uuids, result);
-    is_slice = g_new(bool, devices->len);
-    for (guint i = 0; i < devices->len; i++)
-        is_slice[i] = g_str_has_prefix(g_array_index(devices, DeviceInfo, i).uuid, "MIG");
-    return ok;
+    listed = g_array_new(FALSE, TRUE, sizeof(CudaDevice));
+    return cuda_list_devices(devices, listed, result);
 }
 
 static void watch(void)
 {
-    cuda_watch(physical_uuids);
+    cuda_watch(listed);
 }
 
 static bool read_device(guint index, Readings *readings, Result *result)
 {
-    return cuda_read(index, is_slice[index], readings, result);
+    return cuda_read(index, cuda_is_slice(&g_array_index(listed, CudaDevice, index)), readings,
+                     result);
 }
 
-static const Monitor MONITOR = {
-    .list = list, .watch = watch, .health = cuda_health, .read = read_device};
+static void list_processes(GArray *processes)
+{
+    cuda_list_processes(listed, processes);
+}
+
+static bool deduce_numbers(int *numbers)
+{
+    return cuda_deduce_numbers(listed, numbers);
+}
+
+static const Numbering NUMBERING = {.mask_variable = "CUDA_VISIBLE_DEVICES",
+                                    .order_variable = "CUDA_DEVICE_ORDER",
+                                    .pci_order = "PCI_BUS_ID",
+                                    .deduce = deduce_numbers};
+
+static const Monitor MONITOR = {.list = list,
+                                .watch = watch,
+                                .health = cuda_health,
+                                .read = read_device,
+                                .list_processes = list_processes,
+                                .numbering = &NUMBERING};
 
 const Platform cordon_platform = {
     .toolchain = &gpu_toolchain,

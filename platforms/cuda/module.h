@@ -3,15 +3,33 @@
 
 #include "platforms/platform.h"
 
-/* driver.c. `physical_uuids` gets, for each device, the GPU that it is or is a MIG slice of. */
-bool cuda_list_devices(GArray *devices, GPtrArray *physical_uuids, Result *result);
+/* A device that CUDA has listed: a whole GPU, or a MIG slice of one. */
+typedef struct {
+    char *uuid;
+    char *physical_uuid; /* of the GPU that it is, or is a slice of */
+    char bus_id[24];
+} CudaDevice;
+
+static inline bool cuda_is_slice(const CudaDevice *device)
+{
+    return !g_str_equal(device->uuid, device->physical_uuid);
+}
+
+#define CUDA_NVML_FILES ((const char *[]){"libnvidia-ml.so.1", NULL})
+
+/* driver.c. Appends a DeviceInfo and a CudaDevice for each device. */
+bool cuda_list_devices(GArray *devices, GArray *listed, Result *result);
 
 /* nvml.c. Without NVML, health reports hold a note and no evidence. */
-void cuda_watch(const GPtrArray *physical_uuids);
+void cuda_watch(const GArray *listed);
 void cuda_health(guint index, bool after_failure, Health *health);
 
 /* NVML's handle for a device; or NULL, with the reason in the result. */
 void *cuda_handle(guint index, Result *result);
+
+/* host.c: for Numbering and Monitor. Call cuda_watch first, which starts NVML. */
+bool cuda_deduce_numbers(const GArray *listed, int *numbers);
+void cuda_list_processes(const GArray *listed, GArray *processes);
 
 /* readings.c */
 bool cuda_read(guint index, bool is_slice, Readings *readings, Result *result);

@@ -107,8 +107,8 @@ static void read_throttles(nvmlDevice_t gpu, Readings *readings)
 bool cuda_read(guint index, bool is_slice, Readings *readings, Result *result)
 {
     nvmlDevice_t gpu = cuda_handle(index, result);
-    if (!gpu || (!nvml.throttles && !library_load((const char *[]){"libnvidia-ml.so.1", NULL},
-                                                  SYMBOLS, "update the driver", result)))
+    if (!gpu ||
+        (!nvml.throttles && !library_load(CUDA_NVML_FILES, SYMBOLS, "update the driver", result)))
         return false;
     unsigned count = 0;
     if (nvml.count(&count) == NVML_SUCCESS)

@@ -27,3 +27,11 @@ void health_add_holder(Health *health, unsigned pid, uint64_t bytes)
                         ? g_strdup_printf("process %u", pid)
                         : g_strdup_printf("process %u (%" PRIu64 " MiB)", pid, bytes >> 20));
 }
+
+GpuProcess *health_add_process(GArray *processes, unsigned pid, const char *gpu)
+{
+    GpuProcess process = {.pid = pid, .devices = g_array_new(FALSE, FALSE, sizeof(guint))};
+    g_strlcpy(process.gpu, gpu, sizeof process.gpu);
+    g_array_append_val(processes, process);
+    return &g_array_index(processes, GpuProcess, processes->len - 1);
+}

@@ -11,3 +11,6 @@ void health_compare_ecc(Health *health, uint64_t *known, uint64_t count);
 
 /* `bytes` is UINT64_MAX when it is not known. */
 void health_add_holder(Health *health, unsigned pid, uint64_t bytes);
+
+/* Appends a GpuProcess with no devices yet, and returns it. */
+GpuProcess *health_add_process(GArray *processes, unsigned pid, const char *gpu);

@@ -74,8 +74,16 @@ static void watch(void)
     hip_watch(visible);
 }
 
-static const Monitor MONITOR = {
-    .list = list, .watch = watch, .health = hip_health, .read = hip_read};
+static void list_processes(GArray *processes)
+{
+    hip_list_processes(visible, processes);
+}
+
+static const Monitor MONITOR = {.list = list,
+                                .watch = watch,
+                                .health = hip_health,
+                                .read = hip_read,
+                                .list_processes = list_processes};
 
 const Platform cordon_platform = {
     .toolchain = &gpu_toolchain,

@@ -41,6 +41,7 @@ const void *hip_sweep_image(Result *result);
 /* smi.c. Without ROCm SMI, health reports hold a note and no evidence. */
 void hip_watch(const GArray *devices /* HipDevice */);
 void hip_health(guint index, bool after_failure, Health *health);
+void hip_list_processes(const GArray *devices /* HipDevice */, GArray *processes);
 bool hip_read(guint index, Readings *readings, Result *result);
 
 /* readings.c. `smi_index` is ROCm SMI's own number for the device. */

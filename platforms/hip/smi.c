@@ -106,25 +106,40 @@ void hip_watch(const GArray *devices)
     }
 }
 
+/* The cards on which a process has queues. Returns how many. */
+static uint32_t find_cards(uint32_t pid, uint64_t cards[MAX_GPUS])
+{
+    uint32_t indices[MAX_GPUS], count = MAX_GPUS, found = 0;
+    if (smi.process_gpus(pid, indices, &count) != 0)
+        return 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (smi.pci_id(indices[i], &cards[found]) == 0)
+            cards[found++] &= ~PARTITION_BITS;
+    return found;
+}
+
 static bool uses_card(uint32_t pid, const Gpu *gpu)
 {
-    uint32_t indices[MAX_GPUS], count = MAX_GPUS;
-    if (smi.process_gpus(pid, indices, &count) != 0)
-        return false;
-    for (uint32_t i = 0; i < count; i++)
-        if (is_on_card(indices[i], gpu))
+    uint64_t cards[MAX_GPUS];
+    for (uint32_t i = find_cards(pid, cards); i-- > 0;)
+        if (cards[i] == gpu->card)
             return true;
     return false;
+}
+
+/* Returns how many, or -1 if SMI cannot say. */
+static int find_processes(SmiProcess processes[MAX_PROCESSES])
+{
+    uint32_t count = MAX_PROCESSES;
+    int status = smi.processes(processes, &count);
+    return status == 0 || status == SMI_INSUFFICIENT_SIZE ? (int)MIN(count, MAX_PROCESSES) : -1;
 }
 
 static bool report_holders(const Gpu *gpu, Health *health)
 {
     SmiProcess processes[MAX_PROCESSES] = {0};
-    uint32_t count = MAX_PROCESSES;
-    int status = smi.processes(processes, &count);
-    if (status != 0 && status != SMI_INSUFFICIENT_SIZE)
-        return false;
-    for (uint32_t i = 0; i < MIN(count, MAX_PROCESSES); i++) {
+    int count = find_processes(processes);
+    for (int i = 0; i < count; i++) {
         uint32_t pid = processes[i].pid;
         if (!uses_card(pid, gpu))
             continue;
@@ -132,7 +147,29 @@ static bool report_holders(const Gpu *gpu, Health *health)
         bool has_size = smi.process(pid, &processes[i]) == 0;
         health_add_holder(health, pid, has_size ? processes[i].memory_bytes : UINT64_MAX);
     }
-    return true;
+    return count >= 0;
+}
+
+static void add_process(const GArray *devices, uint32_t pid, uint64_t card, GArray *processes)
+{
+    g_autofree char *name =
+        g_strdup_printf("the GPU at %04x:%02x:%02x.0", (unsigned)(card >> 32),
+                        (unsigned)(card >> 8 & 0xff), (unsigned)(card >> 3 & 0x1f));
+    GpuProcess *process = health_add_process(processes, pid, name);
+    for (guint index = 0; index < devices->len; index++)
+        if (g_array_index(devices, HipDevice, index).card == card)
+            g_array_append_val(process->devices, index);
+}
+
+void hip_list_processes(const GArray *devices, GArray *processes)
+{
+    SmiProcess found[MAX_PROCESSES] = {0};
+    int count = gpus ? find_processes(found) : 0;
+    for (int i = 0; i < count; i++) {
+        uint64_t cards[MAX_GPUS];
+        for (uint32_t k = find_cards(found[i].pid, cards); k-- > 0;)
+            add_process(devices, found[i].pid, cards[k], processes);
+    }
 }
 
 /* NULL when it can be asked about. */

@@ -43,6 +43,9 @@ def test_worker_isolation_makes_one_context(project, host):
         ({"error": 220}, "220"),
         ({"error": 719, "xid": 48}, "Xid 48"),
         ({"error": 700, "xid": 79}, "Xid 79"),
+        *[({"error": 719, "xid": xid}, f"Xid {xid}") for xid in (46, 110, 136, 155, 156, 158)],
+        ({"error": 719, "xid": 145, "recovery": 1}, "asks for a reset"),
+        ({"error": 719, "xid": 109, "recovery": 4}, "drained and reset"),
         ({"segv": 1, "ecc": 1, "old_ecc": 5}, "ECC errors rose from 5 to 6"),
         ({"error": 999, "lost": 1}, "GPU is lost"),
         ({"corrupt": 1, "remap_failed": 1}, "could not be remapped"),
@@ -65,7 +68,7 @@ def test_a_bad_gpu_is_named_and_quarantined_and_every_task_passes_elsewhere(
     assert uuid_of(0) in project.cordon("quarantine", "list").out
 
 
-@pytest.mark.parametrize(("error", "xid"), [(700, 31), (715, 13), (710, 43), (714, 0), (999, 69)])
+@pytest.mark.parametrize(("error", "xid"), [(700, 31), (715, 13), (710, 43), (714, 0), (999, 69), (719, 109), (719, 145)])
 def test_an_error_of_the_task_fails_it_with_the_xid_and_the_gpu_stays(project, host, error, xid):
     host.install({"error": error, "xid": xid, "times": 2})
     result = run(project, "good0")
@@ -207,7 +210,7 @@ def test_in_exclusive_mode_no_runner_starts_early(project, host):
         (None, ["-d", f"{uuid_of(2)[:8]},0"], [0, 2]),
     ],
 )
-def test_devices_are_numbered_inside_the_mask_and_children_get_uuids(
+def test_devices_are_numbered_inside_the_mask_and_commands_get_host_numbers(
     project, host, mask, arguments, used
 ):
     host.install({}, {}, {}, {})
@@ -215,7 +218,7 @@ def test_devices_are_numbered_inside_the_mask_and_children_get_uuids(
     env = {} if mask is None else {"CUDA_VISIBLE_DEVICES": mask}
     result = run(project, "sees", "--each-device", *arguments, env=env)
     assert [device["uuid"] for device in result.report["devices"]] == [uuid_of(i) for i in used]
-    assert sorted((project.root / "seen").read_text().split()) == sorted(map(uuid_of, used))
+    assert sorted((project.root / "seen").read_text().split()) == sorted(map(str, used))
 
 
 def test_an_empty_mask_is_no_device_and_a_number_outside_it_is_refused(project, host):
@@ -232,6 +235,34 @@ def test_a_mig_slice_is_known_by_its_own_uuid(project, host):
     result = run(project, env={"CUDA_VISIBLE_DEVICES": uuid_of(1, "MIG")})
     assert all_pass(result), result
     assert [device["uuid"] for device in result.report["devices"]] == [uuid_of(1, "MIG")]
+
+
+@pytest.mark.parametrize(("source", "quarantined"), [(0, ["0"]), (1, []), (7, ["0"])])
+def test_an_xid_counts_against_a_slice_only_if_it_concerns_that_slice(
+    project, host, source, quarantined
+):
+    host.install(
+        *[{"uuid": uuid_of(i, "MIG"), "slice_of": uuid_of(7), "instance": i + 3} for i in range(2)]
+    )
+    name = uuid_of(source, "GPU" if source == 7 else "MIG")
+    raises = f"echo 95 >> $STANDIN/{name}.xids; echo 1 >> $STANDIN/{uuid_of(7)}.ecc; exit 1"
+    project.shell_task("t", raises)
+    result = run(project, "t", env={"CUDA_VISIBLE_DEVICES": uuid_of(0, "MIG")})
+    assert result.quarantined == quarantined, result
+
+
+def test_mig_slices_that_cuda_does_not_list_are_counted(project, host):
+    host.install(
+        *[{"uuid": uuid_of(i, "MIG"), "slice_of": uuid_of(7), "hidden": i} for i in range(3)]
+    )
+    assert "CUDA does not list 2 more MIG slices" in run(project, "good0").out
+
+
+def test_a_gpu_whose_xids_cannot_be_read_is_named(project, host):
+    host.install({"events_error": 3})
+    result = run(project, "good0")
+    assert all_pass(result)
+    assert "Xid events are not read" in result.out
 
 
 def test_quarantine_follows_the_uuid_when_the_numbers_change(project, host):

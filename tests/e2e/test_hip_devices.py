@@ -55,7 +55,7 @@ def test_each_version_is_found_by_its_name_and_needs_no_hipcc(host, major):
 @pytest.mark.parametrize(
     "keys", [{}, NO_UUID, {"target": "gfx90a", "unique_id": "0" * 16}], ids=str
 )
-def test_stacked_masks_become_one(project, host, keys):
+def test_a_command_gets_its_device_in_the_outer_mask_and_0_in_the_inner_ones(project, host, keys):
     host.install(*[keys] * 4)
     project.shell_task("sees", "env | grep -E 'VISIBLE_DEV|_ORDINAL' >> ../seen")
     env = {"ROCR_VISIBLE_DEVICES": "3,0,2", "HIP_VISIBLE_DEVICES": "2,0", "GPU_DEVICE_ORDINAL": "1"}
@@ -63,7 +63,9 @@ def test_stacked_masks_become_one(project, host, keys):
     assert result.code == 0, result
     assert uuids(result) == [f"PCI-0001:c{i + 1}:02.0" if keys else hip_uuid(i) for i in (2, 3)]
     assert sorted((project.root / "seen").read_text().split()) == [
-        f"ROCR_VISIBLE_DEVICES={i if keys else hip_uuid(i)}" for i in (2, 3)
+        *["CUDA_VISIBLE_DEVICES=0"] * 2,
+        *["HIP_VISIBLE_DEVICES=0"] * 2,
+        *[f"ROCR_VISIBLE_DEVICES={i if keys else hip_uuid(i)}" for i in (2, 3)],
     ]
     assert [bool(host.heard(i, "contexts")) for i in range(4)] == [False, False, True, True]
 
@@ -161,6 +163,13 @@ def test_an_abort_on_a_healthy_gpu_is_the_tasks_and_names_the_kernel(host, words
     assert (result.verdicts, result.quarantined) == ({"good0": verdict}, [])
     message = result.task("good0")["message"]
     assert re.search(r"good0/task.yaml:9: kernel twice: \w.*" + re.escape(words[-20:]), message)
+
+
+def test_rocm_7_is_made_to_abort_so_that_an_ecc_error_is_told_from_a_bug(host):
+    host.install({"error": 700, "says": MEMORY_FAULT + "DRAM ECC failure."}, {}, version=70200000)
+    result = host.run("good0", "-d", "0,1", "--each-device")
+    assert sorted(result.outcomes("good0")) == ["device_error", "pass"], result
+    assert result.quarantined == ["0"]
 
 
 def test_a_commands_abort_is_a_fault_only_with_the_runtimes_words(project, host):

@@ -1,6 +1,7 @@
 /* libcuda.so.1 for tests. It is compiled against cuda.h, so its calls have the real signatures.
- * Keys beyond standin.h's: `model`, `major`, `exclusive`, `slice_of`; and for the host `init_error`
- * and `init_hangs`. */
+ * Keys beyond standin.h's: `model`, `major`, `exclusive`, `slice_of`; `fastest`, which comes first
+ * unless the order is PCI_BUS_ID; `hidden`, which only NVML lists; `gone`, which CUDA stops listing
+ * once it has had a fault; and for the host `init_error` and `init_hangs`. */
 #include "tests/standins/gauge.h"
 
 #include <cuda.h>
@@ -32,11 +33,27 @@ static const char *find_masked(char *const *all, const char *item)
     return NULL;
 }
 
+/* The devices that a mask picks from. */
+static GStrv enumerate(void)
+{
+    g_auto(GStrv) all = standin_devices();
+    bool by_speed = g_strcmp0(g_getenv("CUDA_DEVICE_ORDER"), "PCI_BUS_ID") != 0;
+    GPtrArray *listed = g_ptr_array_new();
+    for (char **uuid = all; *uuid; uuid++)
+        if (!standin_number(*uuid, "hidden") &&
+            !(standin_number(*uuid, "gone") && standin_count(*uuid, "xids")))
+            g_ptr_array_insert(listed, by_speed && standin_number(*uuid, "fastest") ? 0 : -1,
+                               g_strdup(*uuid));
+    g_ptr_array_add(listed, NULL);
+    return (GStrv)g_ptr_array_free(listed, FALSE);
+}
+
 CUresult cuInit(unsigned flags)
 {
+    standin_tell("host", "inits", getpid());
     while (standin_number("host", "init_hangs"))
         pause();
-    g_auto(GStrv) all = standin_devices();
+    g_auto(GStrv) all = enumerate();
     const char *mask = g_getenv("CUDA_VISIBLE_DEVICES");
     g_auto(GStrv) items = mask ? g_strsplit(mask, ",", 0) : g_strdupv(all);
     visible = g_ptr_array_new();
@@ -118,7 +135,12 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 
 CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device)
 {
-    g_snprintf(text, (gulong)size, "0000:%02x:00.0", standin_number(uuid_of(device), "bus"));
+    /* Unless a test gives them, the addresses rise in the order of the file. */
+    g_auto(GStrv) all = standin_devices();
+    int position = 0, bus = standin_number(uuid_of(device), "bus");
+    while (all[position] && !g_str_equal(all[position], uuid_of(device)))
+        position++;
+    g_snprintf(text, (gulong)size, "0000:%02x:00.0", bus ? bus : position);
     return CUDA_SUCCESS;
 }
 

@@ -1,7 +1,8 @@
 /* libnvidia-ml.so.1 for tests. Keys: `old_ecc` (the counter before the run), `no_ecc`, `holder`,
  * and these once the device has had a fault: `lost`, `query_hangs`, `remap_failed`,
- * `remap_pending`. Sensors: `celsius`, `watts`, `watt_limit` and `mhz`, which are not supported
- * when they are not set, `throttles` and `busy`; `late_holders` come with its second context. */
+ * `remap_pending`, `recovery`; `events_error`; and of a MIG slice, `instance`. Sensors: `celsius`,
+ * `watts`, `watt_limit` and `mhz`, which are not supported when they are not set, `throttles` and
+ * `busy`; `late_holders` come with its second context. */
 #include "tests/standins/standin.h"
 
 #include <nvml.h>
@@ -14,6 +15,48 @@ struct nvmlDevice_st {
 };
 
 static GPtrArray *registered;
+
+/* As in the real library, a device has one handle. */
+static nvmlDevice_t handle_of(const char *uuid)
+{
+    static GHashTable *handles;
+    if (!handles)
+        handles = g_hash_table_new(g_str_hash, g_str_equal);
+    nvmlDevice_t device = g_hash_table_lookup(handles, uuid);
+    if (!device) {
+        device = g_new(struct nvmlDevice_st, 1);
+        *device = (struct nvmlDevice_st){.uuid = g_strdup(uuid)};
+        g_hash_table_insert(handles, device->uuid, device);
+    }
+    return device;
+}
+
+/* The GPU that a device of the file is, or is a slice of. */
+static nvmlDevice_t gpu_of(const char *uuid)
+{
+    g_autofree char *parent = standin_text(uuid, "slice_of");
+    return handle_of(parent ? parent : uuid);
+}
+
+static GPtrArray *host_gpus(void)
+{
+    g_auto(GStrv) all = standin_devices();
+    GPtrArray *gpus = g_ptr_array_new();
+    for (char **uuid = all; *uuid; uuid++)
+        if (!g_ptr_array_find(gpus, gpu_of(*uuid), NULL))
+            g_ptr_array_add(gpus, gpu_of(*uuid));
+    return gpus;
+}
+
+static GPtrArray *slices_of(nvmlDevice_t gpu)
+{
+    g_auto(GStrv) all = standin_devices();
+    GPtrArray *slices = g_ptr_array_new();
+    for (char **uuid = all; *uuid; uuid++)
+        if (gpu_of(*uuid) == gpu && handle_of(*uuid) != gpu)
+            g_ptr_array_add(slices, handle_of(*uuid));
+    return slices;
+}
 
 static int after_fault(nvmlDevice_t device, const char *key)
 {
@@ -33,10 +76,7 @@ const char *nvmlErrorString(nvmlReturn_t status)
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
 {
-    if (!g_str_has_prefix(uuid, "GPU-"))
-        return NVML_ERROR_NOT_FOUND;
-    *device = g_new(struct nvmlDevice_st, 1);
-    **device = (struct nvmlDevice_st){.uuid = g_strdup(uuid)};
+    *device = handle_of(uuid);
     return NVML_SUCCESS;
 }
 
@@ -50,9 +90,15 @@ nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set)
 nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types,
                                       nvmlEventSet_t set)
 {
-    device->events_seen = standin_count(device->uuid, "xids");
-    if (types & nvmlEventTypeXidCriticalError)
-        g_ptr_array_add(registered, device);
+    if (standin_number(device->uuid, "events_error"))
+        return (nvmlReturn_t)standin_number(device->uuid, "events_error");
+    g_autoptr(GPtrArray) sources = slices_of(device);
+    g_ptr_array_add(sources, device);
+    for (guint i = 0; i < sources->len && types & nvmlEventTypeXidCriticalError; i++) {
+        nvmlDevice_t source = sources->pdata[i];
+        source->events_seen = standin_count(source->uuid, "xids");
+        g_ptr_array_add(registered, source);
+    }
     return NVML_SUCCESS;
 }
 
@@ -62,8 +108,10 @@ nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *event, uns
         nvmlDevice_t device = registered->pdata[i];
         g_autoptr(GArray) xids = standin_heard(device->uuid, "xids");
         if (device->events_seen < (int)xids->len) {
-            *event = (nvmlEventData_t){device, nvmlEventTypeXidCriticalError,
-                                       g_array_index(xids, int, device->events_seen++)};
+            nvmlDevice_t gpu = gpu_of(device->uuid);
+            *event = (nvmlEventData_t){
+                gpu, nvmlEventTypeXidCriticalError, g_array_index(xids, int, device->events_seen++),
+                gpu == device ? UINT_MAX : (unsigned)standin_number(device->uuid, "instance")};
             return NVML_SUCCESS;
         }
     }
@@ -104,6 +152,13 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
         *count += standin_number(device->uuid, "late_holders");
     for (unsigned i = 0; i < MIN(room, *count); i++)
         processes[i] = holder;
+    /* A test's command writes its own id to the topic `users`. */
+    g_autoptr(GArray) users = standin_heard(device->uuid, "users");
+    for (guint i = 0; i < users->len; i++, ++*count)
+        if (*count < room)
+            processes[*count] = (nvmlProcessInfo_t){.pid = g_array_index(users, int, i)};
+    if (users->len)
+        standin_tell(device->uuid, "users_listed", getpid());
     return *count <= room ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
 }
 
@@ -115,8 +170,65 @@ nvmlReturn_t nvmlSystemGetDriverVersion(char *text, unsigned size)
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count)
 {
-    g_auto(GStrv) all = standin_devices();
-    *count = g_strv_length(all);
+    g_autoptr(GPtrArray) gpus = host_gpus();
+    *count = gpus->len;
+    return standin_number("host", "nvml_error") ? NVML_ERROR_UNINITIALIZED : NVML_SUCCESS;
+}
+
+static nvmlReturn_t pick(const GPtrArray *devices, unsigned index, nvmlDevice_t *device)
+{
+    if (index >= devices->len)
+        return NVML_ERROR_NOT_FOUND;
+    *device = devices->pdata[index];
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
+{
+    g_autoptr(GPtrArray) gpus = host_gpus();
+    return pick(gpus, index, device);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned *count)
+{
+    *count = 7;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned index,
+                                                 nvmlDevice_t *slice)
+{
+    g_autoptr(GPtrArray) slices = slices_of(device);
+    return pick(slices, index, slice);
+}
+
+nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t device, unsigned *id)
+{
+    *id = (unsigned)standin_number(device->uuid, "instance");
+    return gpu_of(device->uuid) == device ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *text, unsigned size)
+{
+    g_strlcpy(text, device->uuid, size);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *text, unsigned size)
+{
+    g_autofree char *model = standin_text(device->uuid, "model");
+    g_strlcpy(text, model ? model : "", size);
+    return NVML_SUCCESS;
+}
+
+/* Field 230 is the recovery action. */
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields)
+{
+    for (int i = 0; i < count; i++) {
+        fields[i].nvmlReturn = fields[i].fieldId == 230 ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+        fields[i].valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+        fields[i].value.uiVal = (unsigned)after_fault(device, "recovery");
+    }
     return NVML_SUCCESS;
 }
 

@@ -1,5 +1,6 @@
 /* Memory, modules, launches and graphs. Code objects are real, and must fit the device's target
- * and hold the kernel. Key: `says`, with which an `error` aborts the process as ROCm does. */
+ * and hold the kernel. Key: `says`, with which an `error` aborts the process as ROCm does. ROCm 7
+ * does so only when it is asked to. */
 #include "tests/standins/hip/runtime.h"
 
 #include <elf.h>
@@ -161,7 +162,9 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsign
 hipError_t hipDeviceSynchronize(void)
 {
     g_autofree char *words = standin_text(standin_hip_group(0), "says");
-    if (pending_error && words) {
+    bool aborts = standin_number("host", "version") < 70000000 ||
+                  g_strcmp0(g_getenv("HIP_SKIP_ABORT_ON_GPU_ERROR"), "0") == 0;
+    if (pending_error && words && aborts) {
         g_printerr("%s\n", words);
         abort();
     }
