@@ -167,11 +167,11 @@ void keeper_main(Channel *channel, const char *platform_name)
             continue;
         }
         json_t *reply = answer(monitor, devices, question);
-        bool is_broken = json_get_int(reply, "evidence") == EVIDENCE_HARDWARE;
-        channel_send(channel, reply, NULL, 0);
-        /* The GPUs after one that has fallen off the bus get lower numbers. */
-        if (is_broken && wants_numbers)
+        /* The GPUs after one that has fallen off the bus get lower numbers. The reply lets the
+         * failed task start again, so the new numbers go first. */
+        if (wants_numbers && json_get_int(reply, "evidence") == EVIDENCE_HARDWARE)
             send_numbers(channel, platform_name, monitor, devices, true);
+        channel_send(channel, reply, NULL, 0);
     }
     runner_exit_quickly();
 }
