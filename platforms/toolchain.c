@@ -17,7 +17,7 @@ enum { LOG_LIMIT_BYTES = 16 * 1024 };
     "|cannot execute 'cc1|cannot find -l|"                                                         \
     "unable to find library -l|unsupported GNU version|Unsupported gpu architecture|"              \
     "Failed to preprocess host compiler properties|cannot find ROCm device library|"               \
-    "cannot find HIP runtime|invalid target ID"
+    "cannot find HIP runtime|invalid target ID|invalid value for --gpu-architecture"
 
 void compile_request_clear(CompileRequest *request)
 {

@@ -44,13 +44,23 @@ static int gpus_needed(const GPtrArray *entries)
     return most;
 }
 
+/* Slurm 26.05 refuses --gres=gpu beside --gpus-per-node,
+ * so a user's own request for GPUs replaces ours. */
+static bool requests_gpus(char *const *words)
+{
+    for (; words && *words; words++)
+        if (g_regex_match_simple("^(-G|--gpus|--tres-per-task=.*gres/gpu)", *words, G_REGEX_RAW, 0))
+            return true;
+    return false;
+}
+
 /* The user's come last, so that their own --gres wins. */
 static GStrv sbatch_options(const Options *options, const GPtrArray *entries)
 {
     int gpus = options->gpus >= 0 ? options->gpus : gpus_needed(entries);
     g_autofree char *resource = g_strdup_printf("--gres=gpu:%d", gpus);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    if (gpus)
+    if (gpus && !requests_gpus(options->sbatch_options))
         g_strv_builder_add(words, resource);
     if (options->sbatch_options)
         g_strv_builder_addv(words, (const char **)options->sbatch_options);

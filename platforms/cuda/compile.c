@@ -6,6 +6,13 @@
 
 #include <string.h>
 
+/* The toolkit's name for this host. Arm servers, such as Grace, are "sbsa". */
+#ifdef __aarch64__
+#define HOST_TARGET "sbsa-linux"
+#else
+#define HOST_TARGET "x86_64-linux"
+#endif
+
 const ToolkitNames toolkit_names = TOOLKIT_CUDA;
 
 static const char *const NVRTC_FILES[] = {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", NULL};
@@ -80,7 +87,7 @@ static void add_rtc_directories(GStrvBuilder *directories)
     if (!toolkit)
         return;
     /* NVIDIA's installers link `include` to the target's directory; conda's packages do not. */
-    g_autofree char *target = g_strconcat(toolkit, "/targets/x86_64-linux", NULL);
+    g_autofree char *target = g_strconcat(toolkit, "/targets/" HOST_TARGET, NULL);
     toolchain_add_each(directories, g_file_test(target, G_FILE_TEST_IS_DIR) ? target : toolkit,
                        (char *[]){"/include", "/include/cccl", NULL});
 }

@@ -178,7 +178,7 @@ static int attribute_of_opened(int *value, CUdevice_attribute attribute)
     return (int)(code ? code : cu.attribute(value, attribute, device));
 }
 
-static int l2_bytes(int *bytes)
+static int cache_bytes(int *bytes)
 {
     return attribute_of_opened(bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
 }
@@ -220,7 +220,7 @@ static const void *probe_image(Result *result)
 
 GpuDriver gpu_driver = {
     .open = open_device,
-    .l2_bytes = l2_bytes,
+    .cache_bytes = cache_bytes,
     .describe = describe_opened,
     .allow_shared_bytes = allow_shared_bytes,
     .add_kernel_node = add_kernel_node,

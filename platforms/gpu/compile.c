@@ -110,7 +110,14 @@ static bool compile_unit(const char *text, int unit, const CompileRequest *reque
     g_autofree char *source = scratch_file(compilation, unit, gpu_compiler.extension);
     g_autofree char *output = scratch_file(compilation, unit, extension);
     g_autofree char *rule = scratch_file(compilation, unit, "d");
-    g_strv_builder_add_many(arguments, "-MD", "-MF", rule, source, NULL);
+    /* With device code alone, the Clang of ROCm 7 ignores -MD, so its front end is told itself. */
+    if (step == STEP_IMAGE && gpu_compiler.is_clang)
+        g_strv_builder_add_many(arguments, "-Xclang", "-dependency-file", "-Xclang", rule,
+                                "-Xclang", "-MT", "-Xclang", "image", "-Xclang", "-sys-header-deps",
+                                NULL);
+    else
+        g_strv_builder_add_many(arguments, "-MD", "-MF", rule, NULL);
+    g_strv_builder_add(arguments, source);
     g_strv_builder_add(link, output);
     if (!toolchain_write(source, text, compilation) ||
         !run_to(output, arguments, request, compilation))

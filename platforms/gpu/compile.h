@@ -18,6 +18,7 @@ typedef struct {
     const char *remedy;        /* for a host with no compiler */
     const char *needs_offline; /* matches the errors that only the run-time compiler has */
     const char *output_option; /* to be joined to a path */
+    bool is_clang;             /* the offline compiler passes -Xclang options to Clang */
     /* Text that changes with the offline compiler, if it may be used, or with hidden settings. */
     char *(*identify)(bool has_offline);
     /* The target, and those of the task's flags that apply. */

@@ -49,7 +49,7 @@ typedef struct {
 
     /* The rest is the vendor module's own code. */
     bool (*open)(Result *result);
-    int (*l2_bytes)(int *bytes); /* of the open device */
+    int (*cache_bytes)(int *bytes); /* of the largest cache of the open device */
     int (*describe)(int *units, int *is_integrated);
     int (*allow_shared_bytes)(void *function, unsigned bytes); /* NULL if there is no need */
     int (*add_kernel_node)(void **node, void *graph, void *const *after, size_t after_count,

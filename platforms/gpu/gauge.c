@@ -12,7 +12,7 @@ static bool describe(GaugeFacts *facts, Result *result)
 {
     int cache_bytes = 0, integrated = 0;
     int code = gpu_driver.memory_info(&facts->free_bytes, &facts->memory_bytes);
-    code = code ? code : gpu_driver.l2_bytes(&cache_bytes);
+    code = code ? code : gpu_driver.cache_bytes(&cache_bytes);
     code = code ? code : gpu_driver.describe(&facts->units, &integrated);
     facts->cache_bytes = (size_t)cache_bytes;
     facts->is_integrated = integrated;

@@ -14,9 +14,9 @@ static struct {
 
 static int make_watch(void)
 {
-    int l2_bytes = 0;
-    int code = gpu_driver.l2_bytes(&l2_bytes);
-    watch.bytes = MAX((size_t)l2_bytes * CLEARED_CACHES, LEAST_CLEARED_BYTES);
+    int cache_bytes = 0;
+    int code = gpu_driver.cache_bytes(&cache_bytes);
+    watch.bytes = MAX((size_t)cache_bytes * CLEARED_CACHES, LEAST_CLEARED_BYTES);
     code = code ? code : gpu_driver.create_event(&watch.start, 0);
     code = code ? code : gpu_driver.create_event(&watch.end, 0);
     return code ? code : gpu_driver.allocate(&watch.address, watch.bytes);

@@ -43,6 +43,9 @@ static void add_flags(GStrvBuilder *arguments, bool is_offline, const CompileReq
     g_autofree char *bare = g_strconcat(HIP_TARGET_OPTION, request->arch, NULL);
     const char *target = bare;
     for (char **flag = request->flags; *flag; flag++) {
+        /* Compression does not change the code, and would hide it from hip_unwrap. */
+        if (g_str_has_prefix(*flag, "--offload-compress"))
+            continue;
         if (!g_str_has_prefix(*flag, HIP_TARGET_OPTION))
             g_strv_builder_add(arguments, *flag);
         else if (g_regex_match_simple("^[^:]+(:(sramecc|xnack)[+-])+$", *flag, 0, 0) &&
@@ -113,6 +116,7 @@ const GpuCompiler gpu_compiler = {
     .remedy = "install ROCm, or set ROCM_PATH",
     .needs_offline = "file not found|(undeclared identifier|unknown type name) '(hip|std)",
     .output_option = "--output=",
+    .is_clang = true,
     .identify = identify,
     .add_flags = add_flags,
     .add_rtc_directories = add_rtc_directories,

@@ -9,6 +9,7 @@ static struct {
     int (*microwatt_limit)(uint32_t index, uint32_t sensor, uint64_t *value);
     int (*clock)(uint32_t index, int kind, SmiClock *clock);
     int (*busy_percent)(uint32_t index, uint32_t *value);
+    int (*any_microwatts)(uint32_t index, uint64_t *value, int *kind); /* or NULL */
 } smi;
 
 static const LibrarySymbol SYMBOLS[] = {
@@ -20,6 +21,19 @@ static const LibrarySymbol SYMBOLS[] = {
     {"rsmi_dev_busy_percent_get", &smi.busy_percent},
     {NULL, NULL},
 };
+
+/* ROCm 6 added this call. The MI300 series has no average power, and answers only this one. */
+static const LibrarySymbol NEWER_SYMBOLS[] = {
+    {"rsmi_dev_power_get", &smi.any_microwatts},
+    {NULL, NULL},
+};
+
+static bool load(Result *result)
+{
+    g_auto(Result) unused = {0};
+    toolkit_load(HIP_SMI_FILES, NEWER_SYMBOLS, "", &unused);
+    return toolkit_load(HIP_SMI_FILES, SYMBOLS, "update ROCm SMI", result);
+}
 
 /* A clock has levels, in rising order. `max_mhz` may be NULL. */
 static void read_clock(uint32_t index, int kind, double *mhz, double *max_mhz)
@@ -40,7 +54,7 @@ static void read_clock(uint32_t index, int kind, double *mhz, double *max_mhz)
 
 bool hip_read_sensors(uint32_t smi_index, Readings *readings, Result *result)
 {
-    if (!smi.busy_percent && !toolkit_load(HIP_SMI_FILES, SYMBOLS, "update ROCm SMI", result))
+    if (!smi.busy_percent && !load(result))
         return false;
     double *values = readings->values;
     int64_t millidegrees = 0;
@@ -50,7 +64,8 @@ bool hip_read_sensors(uint32_t smi_index, Readings *readings, Result *result)
         *readings->driver = '\0';
     if (smi.millidegrees(smi_index, SMI_JUNCTION, SMI_CURRENT, &millidegrees) == 0)
         values[READING_CELSIUS] = (double)millidegrees / 1e3;
-    if (smi.microwatts(smi_index, 0, &microwatts) == 0)
+    if ((smi.any_microwatts && smi.any_microwatts(smi_index, &microwatts, &(int){0}) == 0) ||
+        smi.microwatts(smi_index, 0, &microwatts) == 0)
         values[READING_WATTS] = (double)microwatts / 1e6;
     if (smi.microwatt_limit(smi_index, 0, &microwatts) == 0)
         values[READING_WATT_LIMIT] = (double)microwatts / 1e6;

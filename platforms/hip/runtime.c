@@ -193,9 +193,16 @@ static int allocate(uint64_t *address, size_t bytes)
     return code;
 }
 
-static int l2_bytes(int *bytes)
+/* HIP reports the L2 alone. Behind it lies the Infinity Cache: 256 MiB on the MI300 and MI350
+ * series, and up to 128 MiB on the discrete GPUs of RDNA 2 and later. */
+static int cache_bytes(int *bytes)
 {
-    return hip.attribute(bytes, HIP_ATTRIBUTE_L2_BYTES, 0);
+    bool is_instinct = g_regex_match_simple("^gfx9[45]\\d$", opened.arch, 0, 0);
+    bool is_radeon =
+        !opened.integrated && g_regex_match_simple("^gfx1(03|[12])", opened.arch, 0, 0);
+    int code = hip.attribute(bytes, HIP_ATTRIBUTE_L2_BYTES, 0);
+    *bytes = MAX(*bytes, (is_instinct ? 256 : is_radeon ? 128 : 0) << 20);
+    return code;
 }
 
 static int describe_opened(int *units, int *is_integrated)
@@ -230,7 +237,7 @@ bool hip_is_rocm_6(void)
 GpuDriver gpu_driver = {
     .allocate = allocate,
     .open = open_device,
-    .l2_bytes = l2_bytes,
+    .cache_bytes = cache_bytes,
     .describe = describe_opened,
     .add_kernel_node = add_kernel_node,
     .announce = announce,

@@ -111,3 +111,9 @@ def test_nvrtc_has_the_constants_that_nvcc_gives_every_source(project, head):
     source = kernel("y[i] = i ? -INFINITY : NAN * M_PI;", head)
     project.kernel_task("t", source, MANIFEST + "compiler: rtc\n")
     assert (run := build(project)).code == 0, run
+
+
+def test_a_gpu_that_nvrtc_does_not_know_is_the_hosts_fault(project):
+    project.kernel_task("t", manifest=MANIFEST + "compiler: rtc\n")
+    result = project.reporting("build", "--arch", "sm_999")
+    assert (result.code, result.outcomes("t")) == (3, ["environment_error"]), result

@@ -235,3 +235,9 @@ def test_a_cache_built_with_no_gpu_serves_a_runner_at_other_paths(project, vendo
     assert run_there() == before
     (there / "checkout/common/factor.h").write_text("#define FACTOR (1 + 1)\n")
     assert len(run_there()) == len(before) + 2
+
+
+def test_a_projects_compressed_bundles_are_built_plain(project, host):
+    host.task("t", keys="compiler: hipcc\nflags: [--offload-compress]\n")
+    result = host.run("t")
+    assert result.verdicts == {"t": "pass"}, result

@@ -275,3 +275,16 @@ def test_the_holder_of_this_gpus_memory_is_named(host):
     evidence = result.task("big")["attempts"][0]["evidence"]
     assert "process 4194401 (6 MiB)" in evidence
     assert "4194402" not in evidence
+
+
+def test_power_is_read_from_a_gpu_that_has_no_average(project, host):
+    host.install({"socket_watts": 140})
+    (device,) = project.reporting("devices", "-p", "hip").report["devices"]
+    assert device["watts"] == 140
+
+
+def test_timing_clears_the_infinity_cache_too(host):
+    host.install({"target": "gfx1030"})
+    host.task("timed", keys="timing: true\n")
+    assert host.run("timed").code == 0
+    assert set(host.heard(0, "cleared_mib")) == {"512"}

@@ -109,6 +109,19 @@ rsmi_status_t rsmi_dev_power_ave_get(uint32_t index, uint32_t sensor, uint64_t *
     return *microwatts ? RSMI_STATUS_SUCCESS : RSMI_STATUS_NOT_SUPPORTED;
 }
 
+/* Key: `socket_watts`, which an MI300 gives only here. The headers of ROCm 5 lack this call. */
+#if !__has_include(<hip/hip_deprecated.h>)
+typedef int RSMI_POWER_TYPE;
+rsmi_status_t rsmi_dev_power_get(uint32_t index, uint64_t *microwatts, RSMI_POWER_TYPE *type);
+#endif
+
+rsmi_status_t rsmi_dev_power_get(uint32_t index, uint64_t *microwatts, RSMI_POWER_TYPE *type)
+{
+    *microwatts = 1000000UL * standin_number(group_at(index), "socket_watts");
+    *type = 1;
+    return *microwatts ? RSMI_STATUS_SUCCESS : RSMI_STATUS_NOT_SUPPORTED;
+}
+
 rsmi_status_t rsmi_dev_power_cap_get(uint32_t index, uint32_t sensor, uint64_t *microwatts)
 {
     return RSMI_STATUS_NOT_SUPPORTED;

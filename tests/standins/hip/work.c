@@ -70,6 +70,11 @@ hipError_t hipMemsetD8(hipDeviceptr_t to, unsigned char byte, size_t bytes)
 
 hipError_t hipMemsetD8Async(hipDeviceptr_t to, unsigned char byte, size_t bytes, hipStream_t stream)
 {
+    /* Clearing a large cache is only recorded, since it would take the host seconds. */
+    if (bytes >= 256 << 20) {
+        standin_tell(standin_hip_group(0), "cleared_mib", (int)(bytes >> 20));
+        return hipSuccess;
+    }
     standin_fill(to, byte, bytes);
     return hipSuccess;
 }
