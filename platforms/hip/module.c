@@ -31,13 +31,15 @@ static DeviceInfo describe(guint ordinal)
     bool is_taken = false;
     for (guint i = 0; i < ordinal; i++)
         is_taken |= g_str_equal(device_at(i)->identity, device->identity);
+    /* An MI300A shares its package with the CPU, but is what its host is there for. */
+    bool is_incidental = device->integrated && !g_str_has_prefix(device->arch, "gfx94");
     DeviceInfo info = {.uuid = g_strconcat(device->identity, is_taken ? "-" : NULL, entry, NULL),
                        .mask_entry = entry,
                        .model = g_strdup(*device->name ? device->name : device->arch),
                        .arch = g_strdup(device->arch),
                        .memory_bytes = device->memory_bytes,
                        .units = device->units,
-                       .integrated = device->integrated};
+                       .integrated = is_incidental};
     g_strlcpy(info.bus_id, device->address, sizeof info.bus_id);
     return info;
 }

@@ -288,3 +288,8 @@ def test_timing_clears_the_infinity_cache_too(host):
     host.task("timed", keys="timing: true\n")
     assert host.run("timed").code == 0
     assert set(host.heard(0, "cleared_mib")) == {"512"}
+
+
+def test_an_mi300a_is_used_without_being_named(host):
+    host.install({"integrated": 1, "target": "gfx942"})
+    assert uuids(host.run("good0")) == [hip_uuid(0)]

@@ -259,3 +259,15 @@ def test_what_cannot_be_submitted_is_refused(project, arguments, message):
     project.shell_task("t", "true")
     run = project.cordon("submit", *arguments, env={"PATH": str(project.root)})
     assert run.code == 2 and message in run.err
+
+
+@pytest.mark.parametrize("own", ["--gpus-per-node=2", "--gpus=2", "-G2", "--partition=gpu"])
+def test_a_users_own_request_for_gpus_replaces_ours(project, own):
+    project.shell_task("t", "true")
+    project.write("bin/sbatch", f'#!/bin/sh\necho "$@" > {project.root}/words\nexit 1\n')
+    (project.root / "bin/sbatch").chmod(0o755)
+    path = f"{project.root}/bin:{project.env['PATH']}"
+    project.cordon("submit", "-p", "cuda", f"--sbatch={own}", env={"PATH": path})
+    words = (project.root / "words").read_text().split()
+    assert own in words
+    assert ("--gres=gpu:1" in words) == (own == "--partition=gpu")
