@@ -68,7 +68,9 @@ def test_a_bad_gpu_is_named_and_quarantined_and_every_task_passes_elsewhere(
     assert uuid_of(0) in project.cordon("quarantine", "list").out
 
 
-@pytest.mark.parametrize(("error", "xid"), [(700, 31), (715, 13), (710, 43), (714, 0), (999, 69), (719, 109), (719, 145)])
+@pytest.mark.parametrize(
+    ("error", "xid"), [(700, 31), (715, 13), (710, 43), (714, 0), (999, 69), (719, 109), (719, 145)]
+)
 def test_an_error_of_the_task_fails_it_with_the_xid_and_the_gpu_stays(project, host, error, xid):
     host.install({"error": error, "xid": xid, "times": 2})
     result = run(project, "good0")

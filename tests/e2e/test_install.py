@@ -96,7 +96,9 @@ def test_the_tarball_runs_from_anywhere_on_its_own_libraries(stranger, project):
     outside = {words[0].split(".")[0] for words in found if str(prefix) not in " ".join(words)}
     assert outside <= {"libc", "libm", "libresolv", "libdl", "libpthread", "librt"}
     licences = prefix / "share/licenses"
-    packages = dict(row.split()[:2] for row in (licences / "libraries.txt").read_text().splitlines())
+    packages = dict(
+        row.split()[:2] for row in (licences / "libraries.txt").read_text().splitlines()
+    )
     assert set(packages) == {library.name for library in prefix.glob("lib/*.so*")}
     assert all((licences / name / "copyright").stat().st_size for name in packages.values())
     assert "GNU LESSER" in (licences / "common-licenses/LGPL-2.1").read_text()
