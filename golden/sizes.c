@@ -10,14 +10,9 @@ enum {
     MAX_SIDE = 2 * TILE_COLUMNS,
     LEAST_SAMPLES = 12, /* fewer values may all be small by chance */
     OUTLIER_FACTOR = 8, /* times the mean */
-    LANES = 4,
 };
 
-/* Rows are padded with zeros to a multiple of this and added up in it. The order of the additions
- * is thus fixed, so that a bound does not depend on the CPU. */
-typedef double Lanes __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
-typedef int64_t LaneMask __attribute__((vector_size(LANES * sizeof(int64_t))));
-
+/* Each row is padded with zeros to `stride`, a multiple of LANES. */
 typedef struct {
     double *values;
     int rows, columns, stride;
@@ -39,8 +34,8 @@ VECTOR_INLINE double average_row(const double *values, const double *weights, in
         sums += (Lanes)((LaneMask)value & is_kept);
         counts -= is_kept;
     }
-    *samples = (double)(counts[0] + counts[1] + counts[2] + counts[3]);
-    return (sums[0] + sums[2] + (sums[1] + sums[3])) / MAX(*samples, 1);
+    *samples = (double)LANES_TOTAL(counts);
+    return LANES_TOTAL(sums) / MAX(*samples, 1);
 }
 
 /* Each mean is taken twice, the second time without outliers. */

@@ -26,27 +26,46 @@ static void read_elements(Factor factor, int64_t first, int64_t count, double *t
     dtype_to_doubles(dtype, factor.elements + first * dtype_info(dtype)->size, to, count);
 }
 
-static Terms add_up(Factor a, Factor b, int64_t begin, int64_t end)
+VECTORISED static Terms add_up(Factor a, Factor b, int64_t begin, int64_t end)
 {
-    Terms terms = {0};
+    Lanes totals = {0}, squares = {0};
+    double last = 0;
     for (int64_t first = begin; first < end; first += VECTOR_CHUNK) {
         int64_t count = MIN(VECTOR_CHUNK, end - first);
-        double left[VECTOR_CHUNK], right[VECTOR_CHUNK];
-        read_elements(a, first, count, left);
-        if (b.tensor)
-            read_elements(b, first, count, right);
-        for (int64_t i = 0; i < count; i++) {
-            terms.last = b.tensor ? left[i] * right[i] : left[i];
-            terms.total += terms.last;
-            terms.squares += terms.last * terms.last;
+        double terms[VECTOR_CHUNK + LANES], factors[VECTOR_CHUNK];
+        read_elements(a, first, count, terms);
+        if (b.tensor) {
+            read_elements(b, first, count, factors);
+            for (int64_t i = 0; i < count; i++)
+                terms[i] *= factors[i];
         }
+        memset(terms + count, 0, sizeof(Lanes));
+        for (int64_t i = 0; i < count; i += LANES) {
+            Lanes some = *(const Lanes *)(terms + i);
+            totals += some;
+            squares += some * some;
+        }
+        last = terms[count - 1];
     }
-    return terms;
+    return (Terms){LANES_TOTAL(totals), LANES_TOTAL(squares), last};
 }
 
 static bool is_near(double wanted, double sum, double norm, double rtol)
 {
     return isfinite(norm) && fabs(wanted - sum) <= rtol * fabs(sum) + GOLDEN_ERROR * norm;
+}
+
+/* The forms in which element `index` of `want` is the sum of the terms from `begin` to `end`. */
+static int find_forms(Factor a, Factor b, int64_t begin, int64_t end, Factor want, int64_t index,
+                      double rtol, double *norm)
+{
+    Terms terms = add_up(a, b, begin, end);
+    double wanted = 0;
+    read_elements(want, index, 1, &wanted);
+    *norm = sqrt(terms.squares);
+    return FORM_SUM * is_near(wanted, terms.total, *norm, rtol) |
+           FORM_MEAN * is_near(wanted * (double)(end - begin), terms.total, *norm, rtol) |
+           FORM_EXCLUSIVE_SCAN * is_near(wanted, terms.total - terms.last, *norm, rtol);
 }
 
 /* Every row must have the same form, so another kind of output is ruled out by its first row. */
@@ -56,20 +75,14 @@ static double *match_rows(Factor a, Factor b, Factor want, int64_t rows, double 
     int forms = FORM_SUM | (step == 1 ? FORM_MEAN : FORM_EXCLUSIVE_SCAN);
     g_autoptr(GArray) norms = g_array_new(FALSE, FALSE, sizeof(double));
     for (int64_t row = 0; row < rows; row++) {
-        Terms terms = add_up(a, b, row * length, (row + 1) * length);
-        double norm = sqrt(terms.squares), wanted = 0;
-        read_elements(want, (row + 1) * step - 1, 1, &wanted);
-        forms &= FORM_SUM * is_near(wanted, terms.total, norm, rtol) |
-                 FORM_MEAN * is_near(wanted * (double)length, terms.total, norm, rtol) |
-                 FORM_EXCLUSIVE_SCAN * is_near(wanted, terms.total - terms.last, norm, rtol);
-        /* One total can agree by chance, so a running sum must also begin as one. */
-        if (step > 1) {
-            Terms start = add_up(a, b, row * length, row * length + 2);
-            read_elements(want, row * step + 1, 1, &wanted);
-            double size = sqrt(start.squares);
-            forms &= FORM_SUM * is_near(wanted, start.total, size, rtol) |
-                     FORM_EXCLUSIVE_SCAN * is_near(wanted, start.total - start.last, size, rtol);
-        }
+        int64_t begin = row * length;
+        double norm = 0;
+        /* A running sum must also begin as one, which rules out an elementwise result at once. */
+        if (step > 1)
+            forms &= find_forms(a, b, begin, begin + 2, want, begin + 1, rtol, &norm);
+        if (forms)
+            forms &=
+                find_forms(a, b, begin, begin + length, want, (row + 1) * step - 1, rtol, &norm);
         if (!forms)
             return NULL;
         g_array_append_val(norms, norm);

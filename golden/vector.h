@@ -17,6 +17,13 @@ enum { VECTOR_CHUNK = 512 };
 
 #define VECTOR_INLINE static inline __attribute__((always_inline))
 
+/* Partial sums, for a loop that adds up doubles. They fix the order of its additions, so it can be
+ * vectorised and still give the same bits on every CPU. */
+enum { LANES = 4 };
+typedef double Lanes __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
+typedef int64_t LaneMask __attribute__((vector_size(LANES * sizeof(int64_t))));
+#define LANES_TOTAL(lanes) ((lanes)[0] + (lanes)[2] + ((lanes)[1] + (lanes)[3]))
+
 VECTOR_INLINE uint32_t float_bits(float value)
 {
     uint32_t bits;

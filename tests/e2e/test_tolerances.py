@@ -113,12 +113,17 @@ def test_stated_tolerances_are_taken_as_they_are(project):
 def test_a_sum_that_cancels_is_held_to_the_size_of_its_terms(project):
     centred = "import numpy as np\ndef generate_inputs(p):\n    x = np.random.normal(size=1000)\n"
     centred += "    return {'x': 1e4 * (x - x.mean())}\n"
-    for name, count in (("right", 1000), ("short", 999)):
-        task(project, name, "total", [count, "x", "y"], "x.sum()", y={"shape": [1]}, grid=1)
+    for name, count, y in (
+        ("right", 1000, {}),
+        ("short", 999, {}),
+        ("idle", 1000, {"init": "zeros"}),
+    ):
+        task(project, name, "total", [count, "x", "y"], "x.sum()", y={"shape": [1]} | y, grid=1)
         golden = project.root / name / "golden.py"
         golden.write_text(centred + golden.read_text())
     run = project.run("--retries", 0)
-    assert run.verdicts == {"right": "pass", "short": "fail"}, run
+    assert run.verdicts == {"right": "pass", "short": "fail", "idle": "fail"}, run
+    blames_task(run, "idle", "cannot fail")
     assert "the norm of its terms" in detail(run, "short")
 
 
