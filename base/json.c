@@ -50,19 +50,25 @@ GStrv json_dup_strv(const json_t *object, const char *key)
 
 json_t *json_from_result(const Result *result)
 {
-    return json_pack("{ss so so sO* sO*}", "outcome", outcome_name(result->outcome), "message",
+    return json_pack("{ss so so sO* sO* sO*}", "outcome", outcome_name(result->outcome), "message",
                      json_text(result->message), "detail", json_text(result->detail), "map",
-                     result->map, "metrics", result->metrics);
+                     result->map, "metrics", result->metrics, "cases", result->cases);
+}
+
+Outcome json_get_outcome(const json_t *result)
+{
+    return outcome_from_name(json_get_text(result, "outcome"));
 }
 
 void json_get_result(const json_t *object, Result *result)
 {
     result_clear(result);
-    result->outcome = outcome_from_name(json_get_text(object, "outcome"));
+    result->outcome = json_get_outcome(object);
     result->message = g_strdup(json_get_text(object, "message"));
     result->detail = g_strdup(json_get_text(object, "detail"));
     result->map = json_incref(json_object_get(object, "map"));
     result->metrics = json_incref(json_object_get(object, "metrics"));
+    result->cases = json_incref(json_object_get(object, "cases"));
 }
 
 static int append(const char *bytes, size_t size, void *line)

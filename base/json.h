@@ -20,6 +20,7 @@ GStrv json_dup_strv(const json_t *object, const char *key);
 
 /* A Result lies flat in its object, under `outcome`, `message`, `detail`, `map` and `metrics`. */
 json_t *json_from_result(const Result *result);
+Outcome json_get_outcome(const json_t *result);
 void json_get_result(const json_t *object, Result *result);
 
 void json_append(GString *text, const json_t *value, size_t flags);

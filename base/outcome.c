@@ -11,6 +11,7 @@ static const char *const NAMES[] = {
     [OUTCOME_FAULT] = "fault",
     [OUTCOME_CRASH] = "crash",
     [OUTCOME_TIMEOUT] = "timeout",
+    [OUTCOME_SLOWDOWN] = "slowdown",
     [OUTCOME_BUILD_ERROR] = "build_error",
     [OUTCOME_TASK_ERROR] = "task_error",
     [OUTCOME_DEVICE_ERROR] = "device_error",
@@ -30,6 +31,21 @@ Outcome outcome_from_name(const char *name)
 {
     int index = text_index(NAMES, name);
     return index < 0 ? OUTCOME_NONE : (Outcome)index;
+}
+
+static int severity(Outcome outcome)
+{
+    return outcome_is_wrong_answer(outcome)                                  ? 5
+           : outcome_is_ambiguous(outcome)                                   ? 4
+           : outcome == OUTCOME_BUILD_ERROR || outcome == OUTCOME_TASK_ERROR ? 3
+           : outcome == OUTCOME_SKIP                                         ? 0
+           : outcome == OUTCOME_PASS                                         ? 1
+                                                                             : 2;
+}
+
+bool outcome_is_worse(Outcome a, Outcome b)
+{
+    return severity(a) > severity(b);
 }
 
 bool result_set(Result *result, Outcome outcome, const char *format, ...)
@@ -60,8 +76,8 @@ void result_add_detail(Result *result, const char *format, ...)
 void result_copy(Result *to, const Result *from)
 {
     result_clear(to);
-    *to = (Result){from->outcome, g_strdup(from->message), g_strdup(from->detail),
-                   json_incref(from->map), json_incref(from->metrics)};
+    *to = (Result){from->outcome,          g_strdup(from->message),    g_strdup(from->detail),
+                   json_incref(from->map), json_incref(from->metrics), json_incref(from->cases)};
 }
 
 void result_clear(Result *result)
@@ -70,6 +86,7 @@ void result_clear(Result *result)
     g_free(result->detail);
     json_decref(result->map);
     json_decref(result->metrics);
+    json_decref(result->cases);
     *result = (Result){0};
 }
 

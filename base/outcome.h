@@ -12,6 +12,7 @@ typedef enum {
     OUTCOME_FAULT,
     OUTCOME_CRASH,
     OUTCOME_TIMEOUT,
+    OUTCOME_SLOWDOWN, /* it is right, but slower than in the run that --baseline names */
     OUTCOME_BUILD_ERROR,
     OUTCOME_TASK_ERROR,
     OUTCOME_DEVICE_ERROR,
@@ -27,6 +28,9 @@ typedef struct {
     char *detail;           /* further lines, or NULL */
     struct json_t *map;     /* of where in a tensor a mismatch lies, as in docs/runs.md; or NULL */
     struct json_t *metrics; /* what was measured: any object, or NULL */
+    /* The Result of each case of a kernel task, by name. A case that is missing was not reached.
+     * NULL means that this Result speaks for every case. */
+    struct json_t *cases;
 } Result;
 
 static inline bool outcome_is_wrong_answer(Outcome outcome)
@@ -38,8 +42,11 @@ static inline bool outcome_is_wrong_answer(Outcome outcome)
 static inline bool outcome_is_ambiguous(Outcome outcome)
 {
     return outcome_is_wrong_answer(outcome) || outcome == OUTCOME_CRASH ||
-           outcome == OUTCOME_TIMEOUT;
+           outcome == OUTCOME_TIMEOUT || outcome == OUTCOME_SLOWDOWN;
 }
+
+/* Whether a case that ended as `a` should speak for its task, rather than one that ended as `b`. */
+bool outcome_is_worse(Outcome a, Outcome b);
 
 const char *outcome_name(Outcome outcome);
 Outcome outcome_from_name(const char *name);

@@ -5,13 +5,20 @@
 #include "runner/format/bind.h"
 #include "runner/format/job.h"
 
-/* When several steps fail, the same one is reported every time: the one that comes first here. */
-typedef enum { STEP_KERNELS, STEP_ARGUMENTS, STEP_GOLDEN, STEP_NONE } FailedStep;
+/* When several steps fail for a case, the one that comes first here is reported. */
+typedef enum { STEP_KERNELS, STEP_ARGUMENTS, STEP_REFERENCE, STEP_GOLDEN, STEP_NONE } FailedStep;
+
+typedef struct {
+    FailedStep step;
+    Result result;
+} CaseFailure;
 
 typedef struct {
     Request *request;
     int pending;
-    FailedStep failed;
+    guint case_count;
+    CaseFailure *failures; /* one for each case */
+    char *golden_case;     /* for which the golden failed, or NULL */
 } KernelBuild;
 
 typedef enum { PART_OWN, PART_REFERENCE, PART_BASELINE } Part;
@@ -37,27 +44,87 @@ static const Entry *entry_of(const KernelBuild *build, Part part)
     return part != PART_OWN && entry->baseline ? entry->baseline : entry;
 }
 
-static void fail(KernelBuild *build, FailedStep step, const Result *result, const char *case_name)
+/* A skip never hides a mistake of the task's own. */
+static void fail(KernelBuild *build, guint case_index, FailedStep step, const Result *result)
 {
-    if (step >= build->failed)
+    CaseFailure *failure = &build->failures[case_index];
+    bool is_mistake =
+        result->outcome == OUTCOME_BUILD_ERROR || result->outcome == OUTCOME_TASK_ERROR;
+    bool was_mistake = failure->result.outcome == OUTCOME_BUILD_ERROR ||
+                       failure->result.outcome == OUTCOME_TASK_ERROR;
+    if (is_mistake != was_mistake ? was_mistake : step >= failure->step)
         return;
-    build->failed = step;
+    failure->step = step;
+    result_copy(&failure->result, result);
+}
+
+static void fail_all(KernelBuild *build, FailedStep step, const Result *result)
+{
+    for (guint i = 0; i < build->case_count; i++)
+        fail(build, i, step, result);
+}
+
+/* A job needs an image for every plan, even for those that it is told to leave out. */
+static void fill_missing_images(const GPtrArray *by_arch)
+{
+    for (guint i = 0; i < by_arch->len; i++) {
+        GPtrArray *images = by_arch->pdata[i];
+        Image *any = NULL;
+        for (guint k = 0; !any && k < images->len; k++)
+            any = images->pdata[k];
+        for (guint k = 0; k < images->len; k++)
+            images->pdata[k] = images->pdata[k] ? images->pdata[k] : image_ref(any);
+    }
+}
+
+/* The preparation passes if any case can run, and lists those that cannot. A candidate must build
+ * whole. */
+static void sum_up(const KernelBuild *build)
+{
+    const Entry *entry = build->request->entry;
     Preparation *preparation = build->request->preparation;
-    result_copy(&preparation->result, result);
-    g_free(preparation->case_name);
-    preparation->case_name = g_strdup(case_name);
+    g_autoptr(json_t) failed = json_object();
+    const CaseFailure *worst = NULL;
+    const char *worst_name = NULL;
+    for (guint i = 0; i < build->case_count; i++) {
+        const CaseFailure *failure = &build->failures[i];
+        const Plan *plan = entry->plans->pdata[(size_t)i * (guint)entry->task->devices];
+        if (failure->step == STEP_NONE)
+            continue;
+        json_object_set_new(failed, plan->data.name, json_from_result(&failure->result));
+        if (!worst || outcome_is_worse(failure->result.outcome, worst->result.outcome)) {
+            worst = failure;
+            worst_name = plan->data.name;
+        }
+    }
+    if (!worst)
+        return;
+    if (json_object_size(failed) == build->case_count || entry->exam.is_candidate) {
+        result_copy(&preparation->result, &worst->result);
+        preparation->case_name =
+            g_strdup(worst->step == STEP_GOLDEN ? build->golden_case : worst_name);
+    } else {
+        fill_missing_images(preparation->images);
+        fill_missing_images(preparation->references);
+    }
+    if (build->case_count > 1 && !entry->exam.is_candidate)
+        preparation->result.cases = g_steal_pointer(&failed);
 }
 
 static void finish_step(KernelBuild *build)
 {
     if (--build->pending)
         return;
+    sum_up(build);
     request_finish(build->request);
+    for (guint i = 0; i < build->case_count; i++)
+        result_clear(&build->failures[i].result);
+    g_free(build->failures);
+    g_free(build->golden_case);
     g_free(build);
 }
 
-static void fail_variant(const Variant *variant, FailedStep step, const Result *result,
-                         const Plan *plan)
+static void fail_variant(const Variant *variant, FailedStep step, const Result *result, guint plan)
 {
     const Request *request = variant->build->request;
     if (variant->part == PART_BASELINE) {
@@ -70,11 +137,11 @@ static void fail_variant(const Variant *variant, FailedStep step, const Result *
     if (step == STEP_ARGUMENTS && variant->part == PART_OWN && request->entry->exam.is_candidate)
         own.outcome = OUTCOME_BUILD_ERROR;
     if (variant->part == PART_REFERENCE) {
-        step = STEP_GOLDEN;
+        step = STEP_REFERENCE;
         result_set(&own, own.outcome == OUTCOME_BUILD_ERROR ? OUTCOME_TASK_ERROR : own.outcome,
                    "%s (in the reference %s)", own.message, request->entry->task->kernels->golden);
     }
-    fail(variant->build, step, &own, plan->data.name);
+    fail(variant->build, plan / (guint)request->entry->task->devices, step, &own);
 }
 
 static void on_kernels(Image *image, const Result *result, void *data)
@@ -85,15 +152,15 @@ static void on_kernels(Image *image, const Result *result, void *data)
         guint index = g_array_index(indices, guint, i);
         const Plan *plan = entry_of(variant->build, variant->part)->plans->pdata[index];
         if (!image) {
-            fail_variant(variant, STEP_KERNELS, result, plan);
-            break;
+            fail_variant(variant, STEP_KERNELS, result, index);
+            continue;
         }
         variant->images->pdata[index] = image_ref(image);
         g_auto(Result) unbound = {0};
         for (guint k = 0; k < plan->launches->len; k++)
             if (!bind_launch(&g_array_index(plan->launches, Launch, k), &plan->data, image, NULL,
                              &unbound))
-                fail_variant(variant, STEP_ARGUMENTS, &unbound, plan);
+                fail_variant(variant, STEP_ARGUMENTS, &unbound, index);
     }
     finish_step(variant->build);
 }
@@ -159,7 +226,7 @@ static void compile_for_arch(KernelBuild *build, const char *arch, Part part)
             g_auto(Result) result = {0};
             result_set(&result, OUTCOME_TASK_ERROR,
                        "the cases have more than %u different `defines`; split the task", most);
-            fail(build, STEP_KERNELS, &result, NULL);
+            fail_all(build, STEP_KERNELS, &result);
             return;
         }
         if (!variant) {
@@ -174,15 +241,21 @@ static void compile_for_arch(KernelBuild *build, const char *arch, Part part)
 
 static void on_golden(const Result *result, const char *case_name, void *data)
 {
-    if (result->outcome != OUTCOME_PASS)
-        fail(data, STEP_GOLDEN, result, case_name);
-    finish_step(data);
+    KernelBuild *build = data;
+    if (result->outcome != OUTCOME_PASS) {
+        build->golden_case = g_strdup(case_name);
+        fail_all(build, STEP_GOLDEN, result);
+    }
+    finish_step(build);
 }
 
 void prepare_kernels(Request *request)
 {
     KernelBuild *build = g_new(KernelBuild, 1);
-    *build = (KernelBuild){.request = request, .pending = 1, .failed = STEP_NONE};
+    guint count = request->entry->plans->len / (guint)request->entry->task->devices;
+    *build = (KernelBuild){request, 1, count, g_new(CaseFailure, count)};
+    for (guint i = 0; i < count; i++)
+        build->failures[i] = (CaseFailure){STEP_NONE};
     for (char **arch = request->preparation->archs; *arch; arch++) {
         compile_for_arch(build, *arch, PART_OWN);
         if (request->entry->task->kernels->golden_kind == GOLDEN_KERNEL)

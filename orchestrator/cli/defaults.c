@@ -1,6 +1,5 @@
 /* Options before they are parsed, and after. */
 #include "orchestrator/cli/options.h"
-#include "orchestrator/policy/policy.h"
 
 #include <glib/gstdio.h>
 
@@ -25,7 +24,7 @@ void options_init(Options *options)
                      .per_device = 1,
                      .timeout_ms = SETTINGS_DEFAULT_TIMEOUT_MS,
                      .fetch_timeout_ms = SETTINGS_DEFAULT_TIMEOUT_MS,
-                     .retries = POLICY_DEFAULT_RETRIES,
+                     .retries = -1,
                      .jobs = limits_jobs(limits),
                      .seed = DEFAULT_SEED,
                      .sim_checks = true,

@@ -14,8 +14,10 @@ typedef struct {
 static CheckResult judge_probe(const RunnerEnd *end)
 {
     Outcome outcome = end->result.outcome;
-    if (end->ending->stuck || outcome == OUTCOME_TIMEOUT || outcome == OUTCOME_DEVICE_ERROR)
-        return CHECK_FAILED;
+    if (end->ending->stuck || outcome == OUTCOME_TIMEOUT)
+        return CHECK_DEAD;
+    if (outcome == OUTCOME_DEVICE_ERROR)
+        return end->opened ? CHECK_FAILED : CHECK_DEAD;
     if (outcome == OUTCOME_PASS)
         return CHECK_HEALTHY;
     /* A host that is short of memory or processes says nothing about the device, and may recover.
@@ -40,7 +42,9 @@ static void on_health(const HealthReport *health, void *data)
                                   : health->findings,
                           health->notes, health->holders};
     if (health->evidence == EVIDENCE_HARDWARE)
-        report.result = CHECK_FAILED;
+        report.result = report.result == CHECK_UNOPENED || report.result == CHECK_DEAD
+                            ? CHECK_DEAD
+                            : CHECK_FAILED;
     else if (health->evidence == EVIDENCE_CONTAINED && report.result == CHECK_HEALTHY)
         report.result = CHECK_CONTAINED;
     station_leave(check->station);
@@ -53,7 +57,7 @@ static void on_probe(Runner *runner, const RunnerEnd *end, void *data)
     check->result = judge_probe(end);
     if (end->ending->stuck)
         check->reason = g_strdup("the probe could not be killed");
-    else if (check->result == CHECK_FAILED)
+    else if (check->result == CHECK_FAILED || check->result == CHECK_DEAD)
         check->reason = g_strconcat("the probe failed: ", end->result.message, NULL);
     else if (check->result != CHECK_HEALTHY)
         check->reason = g_strdup(end->result.message);

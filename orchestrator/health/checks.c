@@ -124,6 +124,7 @@ static void on_checked(const CheckReport *report, void *data)
     case CHECK_HEALTHY:
         subject->has_opened = true;
         break;
+    case CHECK_DEAD:
     case CHECK_FAILED:
         subject_convict(subject, false, "%s%s%s", subject->reason ? subject->reason : "",
                         subject->reason ? "; " : "", report->reason);

@@ -144,10 +144,54 @@ static bool apply_evidence(Record *record, const json_t *event)
     return attempt && take_text(&attempt->evidence, event, "text");
 }
 
+/* With no text, it withdraws an excuse. */
 static bool apply_excuse(Record *record, const json_t *event)
 {
     AttemptRecord *attempt = find(record->attempts, event, "attempt");
-    return attempt && take_text(&attempt->excuse, event, "text");
+    if (attempt)
+        take_text(&attempt->excuse, event, "text");
+    return attempt;
+}
+
+static void case_clear(void *data)
+{
+    CaseRecord *own = data;
+    g_free(own->name);
+    g_free(own->message);
+    g_free(own->detail);
+    g_free(own->reproduce);
+}
+
+static bool apply_cases(Record *record, const json_t *event)
+{
+    TaskRecord *task = find(record->tasks, event, "task");
+    if (!task)
+        return false;
+    g_clear_pointer(&task->cases, g_array_unref);
+    task->unselected_cases = (guint)json_get_int(event, "unselected");
+    size_t i;
+    const json_t *name;
+    json_array_foreach (json_object_get(event, "names"), i, name) {
+        if (!json_is_string(name))
+            return false;
+        if (!task->cases) {
+            task->cases = g_array_new(FALSE, FALSE, sizeof(CaseRecord));
+            g_array_set_clear_func(task->cases, case_clear);
+        }
+        g_array_append_vals(task->cases, &(CaseRecord){g_strdup(json_string_value(name))}, 1);
+    }
+    return true;
+}
+
+static bool apply_hazard(Record *record, const json_t *event)
+{
+    TaskRecord *task = find(record->tasks, event, "task");
+    if (!task)
+        return false;
+    task->hazard = hazard_from_name(json_get_text(event, "kind"));
+    task->is_hazard_known = json_get_bool(event, "known");
+    take_text(&task->hazard_note, event, "text");
+    return true;
 }
 
 static bool apply_verdict(Record *record, const json_t *event)
@@ -160,6 +204,17 @@ static bool apply_verdict(Record *record, const json_t *event)
     take_text(&task->detail, event, "detail");
     take_text(&task->reproduce, event, "reproduce");
     task->is_unchanged = json_get_bool(event, "unchanged");
+    task->is_unsimulated = json_get_bool(event, "unsimulated");
+    task->flaky_fails = json_get_bool(event, "flaky_fails");
+    for (guint i = 0; task->cases && i < task->cases->len; i++) {
+        CaseRecord *own = &g_array_index(task->cases, CaseRecord, i);
+        const json_t *fields = json_object_get(json_object_get(event, "cases"), own->name);
+        own->verdict = verdict_from_name(json_get_text(fields, "verdict"));
+        own->is_unsimulated = json_get_bool(fields, "unsimulated");
+        take_text(&own->message, fields, "message");
+        take_text(&own->detail, fields, "detail");
+        take_text(&own->reproduce, fields, "reproduce");
+    }
     return true;
 }
 
@@ -281,7 +336,8 @@ bool record_apply(Record *record, const json_t *event)
         {"finish", apply_finish},     {"dependency", apply_dependency},
         {"trial", apply_trial},       {"blame", apply_blame},
         {"shard", apply_shard},       {"eval", apply_eval},
-        {"baseline", apply_baseline},
+        {"baseline", apply_baseline}, {"cases", apply_cases},
+        {"hazard", apply_hazard},
     };
     record->seconds = MAX(record->seconds, (double)json_get_int(event, "ms") / 1000);
     for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++)

@@ -63,7 +63,7 @@ static void remove_logs(const char *logs)
 {
     g_autoptr(GDir) directory = g_dir_open(logs, 0, NULL);
     g_autoptr(GRegex) ours = g_regex_new("^\\d+-[\\w-]+\\.(cuda|hip)(sim)?\\.[a-z-]+\\d+\\.log"
-                                         "(\\.rank\\d+)?(\\.tensors|\\.profile)?$",
+                                         "(\\.rank\\d+)?(\\.process\\d+)?(\\.tensors|\\.profile)?$",
                                          G_REGEX_RAW, 0, NULL);
     for (const char *name; directory && (name = g_dir_read_name(directory));) {
         g_autofree char *path = g_build_filename(logs, name, NULL);
@@ -217,34 +217,13 @@ static gboolean on_next_turn(void *journal)
  * things up by. So a new field is safe unless it is added here. */
 static json_t *hide_secrets(const char *key, json_t *value)
 {
-    static const char *const NAMES[] = {"outcome",
-                                        "verdict",
-                                        "name",
-                                        "platform",
-                                        "device",
-                                        "log",
-                                        "case",
-                                        "id",
-                                        "uuid",
-                                        "model",
-                                        "reproduce",
-                                        "version",
-                                        "working_directory",
-                                        "purpose",
-                                        "commits",
-                                        "current",
-                                        "pin",
-                                        "times",
-                                        "mode",
-                                        "score",
-                                        "tasks",
-                                        "jobs",
-                                        "host",
-                                        "digest",
-                                        "commit",
-                                        "sources",
-                                        "conditions",
-                                        NULL};
+    static const char *const NAMES[] = {
+        "outcome",  "verdict", "name",      "names",      "kind",
+        "platform", "device",  "log",       "case",       "id",
+        "uuid",     "model",   "reproduce", "version",    "working_directory",
+        "purpose",  "commits", "current",   "pin",        "times",
+        "mode",     "score",   "tasks",     "jobs",       "host",
+        "digest",   "commit",  "sources",   "conditions", NULL};
     return (json_is_string(value) || json_is_array(value) || json_is_object(value)) &&
                    text_index(NAMES, key) < 0
                ? secrets_hide_json(value)

@@ -22,6 +22,8 @@ static void task_free(void *data)
     g_free(task->detail);
     g_free(task->reproduce);
     g_free(task->conditions);
+    g_free(task->hazard_note);
+    g_clear_pointer(&task->cases, g_array_unref);
     json_decref(task->trial);
     json_decref(task->pinned);
     g_ptr_array_unref(task->attempts);
@@ -111,13 +113,26 @@ void record_conclude(Record *record)
                                 "`cordon run --resume RUN_DIR` runs what is left.");
 }
 
+static bool has_failure(const Record *record)
+{
+    for (guint i = 0; i < record->tasks->len; i++) {
+        const TaskRecord *task = record->tasks->pdata[i];
+        if (record_fails_on(record, task))
+            return true;
+        for (guint k = 0; record->is_strict && task->cases && k < task->cases->len; k++)
+            if (g_array_index(task->cases, CaseRecord, k).is_unsimulated)
+                return true;
+    }
+    return false;
+}
+
 ExitCode record_exit_code(const Record *record)
 {
     const guint *counts = record->counts;
     guint doubtful = counts[VERDICT_FLAKY] + counts[VERDICT_PINNED];
     if (record->signal)
         return EXIT_SIGNAL_BASE + record->signal;
-    if (counts[VERDICT_FAIL] || (record->is_strict && doubtful))
+    if (has_failure(record))
         return EXIT_TASK_FAILED;
     if (counts[VERDICT_NOT_RUN] || counts[VERDICT_NONE] || record->tasks->len < record->planned)
         return EXIT_NOT_RUN;
@@ -128,6 +143,15 @@ ExitCode record_exit_code(const Record *record)
     return counts[VERDICT_PASS] + doubtful || json_get_bool(record->shard, "has_work")
                ? EXIT_NOTHING_FAILED
                : EXIT_NO_TASKS;
+}
+
+Result attempt_result_for_case(const AttemptRecord *attempt, const char *name)
+{
+    const json_t *own = json_object_get(attempt->result.cases, name);
+    return !attempt->result.cases
+               ? attempt->result
+               : (Result){json_get_outcome(own), (char *)json_get_text(own, "message"),
+                          (char *)json_get_text(own, "detail"), json_object_get(own, "map")};
 }
 
 char *record_log_path(const Record *record, const AttemptRecord *attempt)

@@ -37,6 +37,14 @@ typedef struct {
     bool is_stale; /* it was made before the task changed, and so counts for nothing */
 } AttemptRecord;
 
+/* One selected case of a kernel task. */
+typedef struct {
+    char *name;
+    Verdict verdict; /* VERDICT_NONE means that the task's verdict and texts hold for it too */
+    char *message, *detail, *reproduce;
+    bool is_unsimulated;
+} CaseRecord;
+
 typedef struct {
     char *name, *platform;
     Verdict verdict;
@@ -47,6 +55,16 @@ typedef struct {
     json_t *pinned;      /* {since, dependencies}; it counts only with that verdict */
     bool is_unchanged;   /* it was skipped because it has passed with the same inputs */
     bool is_unfinished;  /* its trials, so the verdict may yet change */
+    bool is_unsimulated; /* it was skipped because it uses something that the simulator lacks */
+    bool flaky_fails;    /* nobody asked for retries, so `flaky` fails the run */
+
+    GArray *cases;          /* CaseRecord; NULL unless it is a kernel task */
+    guint unselected_cases; /* that its manifest has besides those */
+    const char *case_name;  /* only in the record of one case, from tests.h */
+
+    Hazard hazard;
+    bool is_hazard_known; /* from an earlier run */
+    char *hazard_note;    /* the task that it collided with, or the devices that it killed */
 } TaskRecord;
 
 typedef struct {
@@ -99,10 +117,12 @@ void record_conclude(Record *record);
 
 ExitCode record_exit_code(const Record *record);
 
-static inline bool record_fails_on(const Record *record, Verdict verdict)
+/* Whether the verdict of this task or test fails the run. */
+static inline bool record_fails_on(const Record *record, const TaskRecord *task)
 {
-    return verdict == VERDICT_FAIL ||
-           (record->is_strict && (verdict == VERDICT_FLAKY || verdict == VERDICT_PINNED));
+    return task->verdict == VERDICT_FAIL || (task->verdict == VERDICT_FLAKY && task->flaky_fails) ||
+           (record->is_strict && (task->verdict == VERDICT_FLAKY ||
+                                  task->verdict == VERDICT_PINNED || task->is_unsimulated));
 }
 
 static inline bool attempt_is_own(const AttemptRecord *attempt)
@@ -117,6 +137,9 @@ static inline bool attempt_is_charged(const AttemptRecord *attempt)
     return !attempt->excuse && (outcome_is_ambiguous(outcome) || outcome == OUTCOME_TASK_ERROR ||
                                 outcome == OUTCOME_BUILD_ERROR);
 }
+
+/* How one case ended in the attempt: OUTCOME_NONE if it was not reached. The Result is borrowed. */
+Result attempt_result_for_case(const AttemptRecord *attempt, const char *name);
 
 /* Where its log lies, or NULL. */
 char *record_log_path(const Record *record, const AttemptRecord *attempt);

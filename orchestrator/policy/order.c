@@ -1,5 +1,4 @@
-/* Tasks that must follow others, or must not run beside them. */
-#include "orchestrator/policy/state.h"
+#include "orchestrator/policy/order.h"
 
 void policy_order(Policy *policy, int first, int then, bool must_pass)
 {
@@ -27,36 +26,44 @@ void policy_lack_setup(Policy *policy, int task)
 void order_release_followers(Policy *policy, PolicyTask *task)
 {
     Verdict verdict = task->announced.verdict;
-    if (!task->followers || task->is_history || !task->announced.settled)
+    if (!task->followers || task->released_followers || !task->announced.settled)
         return;
-    task->is_history = true;
+    task->released_followers = true;
     for (guint i = 0; i < task->followers->len; i++) {
         Follower follower = g_array_index(task->followers, Follower, i);
         PolicyTask *later = task_at(policy, follower.task);
         later->lacks_setup |= follower.must_pass && verdict >= VERDICT_NOT_RUN;
         policy->blocked -= --later->blockers == 0;
-        policy_mark_dirty(policy, follower.task);
+        state_mark_dirty(policy, follower.task);
     }
 }
 
-bool order_allows(const Policy *policy, const PolicyTask *task)
+bool order_allows_rerun(const Policy *policy, const PolicyTask *task)
 {
-    for (guint i = 0; task->locks && i < task->locks->len; i++)
-        if (g_hash_table_contains(policy->held_locks,
-                                  GINT_TO_POINTER(g_array_index(task->locks, int, i))))
+    for (guint i = 0; task->released_followers && i < task->followers->len; i++) {
+        Follower follower = g_array_index(task->followers, Follower, i);
+        if (follower.must_pass || !task_at(policy, follower.task)->blockers)
             return false;
-    return !policy->is_serial && (!task->facts.is_serial || !policy->running);
+    }
+    return true;
 }
 
-void order_note_running(Policy *policy, const PolicyTask *task, bool is_running)
+bool order_locks_are_free(const Policy *policy, const PolicyTask *task)
 {
-    policy->running += is_running ? 1 : -1;
-    policy->is_serial = is_running && task->facts.is_serial;
+    for (guint i = 0; task->locks && i < task->locks->len; i++)
+        if (g_hash_table_contains(policy->host->held_locks,
+                                  GINT_TO_POINTER(g_array_index(task->locks, int, i))))
+            return false;
+    return true;
+}
+
+void order_hold_locks(Policy *policy, const PolicyTask *task, bool is_held)
+{
     for (guint i = 0; task->locks && i < task->locks->len; i++) {
         void *lock = GINT_TO_POINTER(g_array_index(task->locks, int, i));
-        if (is_running)
-            g_hash_table_add(policy->held_locks, lock);
+        if (is_held)
+            g_hash_table_add(policy->host->held_locks, lock);
         else
-            g_hash_table_remove(policy->held_locks, lock);
+            g_hash_table_remove(policy->host->held_locks, lock);
     }
 }

@@ -1,6 +1,9 @@
-/* Every decision of a run on one platform: what runs where, what is retried, and who is to blame.
- * It does no I/O and reads no clock. The caller asks for actions until told to wait, carries them
- * out, and reports how each ended. Tasks, devices and attempts are numbered from 0 as they come. */
+/* The policy makes every decision of a run on one platform: what runs where, what is retried, and
+ * who is to blame for a failure. It does no I/O and reads no clock, so the unit tests can run it
+ * against thousands of made-up hosts.
+ *
+ * The run loop asks for actions until it is told to wait, carries them out, and reports how each
+ * one ended. Tasks, devices and attempts are numbered from 0 in the order in which they come. */
 #pragma once
 
 #include "base/outcome.h"
@@ -8,82 +11,129 @@
 
 #include <stdint.h>
 
-enum { POLICY_MAX_MODELS = 64, POLICY_DEFAULT_RETRIES = 2 };
+enum {
+    POLICY_MAX_MODELS = 64,
+    POLICY_DEFAULT_RETRIES = 2,
+    /* A task fails, and is not run again, once this many devices have died under it. */
+    POLICY_MAX_DEAD_DEVICES = 2,
+};
 
 typedef struct Policy Policy;
 
+/* What the policies of one run share: the locks that tasks hold, and what is running on the host.
+ * It lets a task on one platform run with nothing running on any other. */
+typedef struct PolicyHost PolicyHost;
+
 typedef struct {
-    int window_tasks;       /* how many tasks may be prepared ahead of their turn */
-    size_t window_bytes;    /* and how much memory they may hold; one task is always allowed */
-    int per_device;         /* first attempts that may share a device; 0 counts as 1 */
-    bool check_all;         /* check every device at the start, needed or not */
-    bool strict;            /* `flaky` fails the run, so it deserves a full inquiry */
-    GHashTable *held_locks; /* a set to share with other policies, or NULL */
+    int window_tasks;    /* how many tasks may be prepared ahead of their turn */
+    size_t window_bytes; /* how much memory they may hold; one task is always allowed */
+    int per_device;      /* how many first attempts may share a device; 0 counts as 1 */
+    bool check_all;      /* check every device at the start, whether or not it is needed */
 } PolicyConfig;
 
+/* What the policy needs to know of a task before it runs. */
 typedef struct {
     uint64_t models; /* a bit for each device model that it can run on */
-    int width;       /* devices that it needs at once, all of one model */
-    int only_device; /* one that must be among them, or -1 */
+    int width;       /* how many devices it needs at once, all of one model */
+    int only_device; /* a device that must be among them, or -1 */
     int retries;
-    size_t bytes;          /* held while it is prepared */
-    bool is_serial;        /* nothing else runs while it does */
-    bool needs_quiet;      /* nothing else runs on its devices */
-    bool has_side_effects; /* a second run may fail for having had a first */
+    size_t bytes;          /* the memory that it holds while it is prepared */
+    int earlier_copies;    /* how many of the tasks just before it are runs of the same test */
+    bool runs_alone;       /* nothing else may run on the host while it does */
+    bool needs_quiet;      /* nothing else may run on its devices */
+    bool has_side_effects; /* it can use files, ports and services, as any command can */
+    bool is_untrusted;     /* its code may fail at will, so its failures accuse no device */
+    bool may_be_flaky;     /* the run stays green if it is `flaky` */
 } TaskFacts;
 
+/* Why an attempt is made. All but the first are cross-checks: they gather evidence about an earlier
+ * failure, and are not the task's own attempts. */
+typedef enum {
+    PURPOSE_OWN,
+    PURPOSE_DEVICE,    /* to learn whether a device spoils tasks */
+    PURPOSE_ALONE,     /* to learn whether the task always passes with nothing else running */
+    PURPOSE_REPLAY,    /* to learn whether it fails again beside the tasks that it failed beside */
+    PURPOSE_COMPANION, /* to be one of those tasks */
+} Purpose;
+
+/* What is known of an attempt when it ends. */
+typedef struct {
+    Outcome outcome;
+    int culprit;          /* the position of the only device that can be at fault, or -1 */
+    bool never_began;     /* its device would not open; the check that follows will say why */
+    bool in_trusted_code; /* what failed was a reference kernel, a baseline or a drill */
+    bool in_used_process; /* the process had run other tasks, which may have damaged it */
+    bool doubts_device;   /* an environment error that stands only if the device passes a check */
+    bool was_repeated;    /* it gave the wrong answer twice, in a process shown to be sound */
+    bool was_drilled;     /* a drill struck its device, so it did not kill that device */
+    bool is_stuck;        /* one of its processes outlived SIGKILL */
+} AttemptFacts;
+
+/* Whether it could not have the device, or the device's memory. */
+static inline bool attempt_was_turned_away(const AttemptFacts *facts)
+{
+    return facts->never_began || facts->outcome == OUTCOME_BUSY;
+}
+
+/* The part of an attempt that the run loop may read. */
 typedef struct {
     int task;
     int width;
     int *devices;
-    bool is_cross_check; /* run to learn about a device, not to decide the task */
-    bool is_shared;      /* others may run on its device, so a failure is not charged */
-    Outcome outcome;     /* OUTCOME_NONE while it runs */
-    bool was_repeated;   /* it gave a wrong answer twice on its device */
-    bool is_hearsay;     /* its code may fail at will, so alone it says nothing of a device */
-    bool is_doubted;     /* its devices are checked whatever its outcome */
-    bool excused;        /* a failure that is not charged to the task */
-    int checks_due;      /* of its devices, before a failure is charged */
-    bool confirmed;      /* a cross-check's failure whose device has been cleared */
-    int64_t started_ms, duration_ms;
+    Purpose purpose;
+    bool may_share;     /* other attempts may start on its device */
+    bool was_shared;    /* it did share its device or its process */
+    AttemptFacts facts; /* its outcome is OUTCOME_NONE while it runs */
 } Attempt;
 
+/* What a device's probe and its management library showed. */
 typedef enum {
     CHECK_HEALTHY,
-    CHECK_CONTAINED,   /* healthy, but a contained hardware error hit the last attempt */
+    CHECK_CONTAINED,   /* it is healthy, but a contained hardware error hit the last attempt */
     CHECK_BUSY,        /* somebody else has it */
     CHECK_UNOPENED,    /* it would not open, and nothing says why */
+    CHECK_DEAD,        /* it hangs, or it would not open and is reported lost or broken */
     CHECK_ENVIRONMENT, /* the host's software is at fault */
-    CHECK_FAILED,      /* hardware evidence, a wrong answer or a hang */
+    CHECK_FAILED,      /* it responds, but with a hardware error or a wrong answer */
 } CheckResult;
 
 /* Why a task got its verdict. */
 typedef enum {
-    GROUND_ATTEMPT,     /* the outcome of `attempt` */
-    GROUND_RACE,        /* `attempt` gave a wrong answer, though another passed */
-    GROUND_PREPARATION, /* its build or golden */
-    GROUND_NO_DEVICE,
-    GROUND_REQUEUED, /* too many attempts were turned away; `attempt` is the last */
-    GROUND_STOPPED,
-    GROUND_NO_SETUP, /* a task that it needs did not pass */
-    GROUND_TOO_LATE, /* its failure was withdrawn after the tasks that follow it had begun */
-} Ground;
+    REASON_ATTEMPT,       /* the outcome of `attempt` */
+    REASON_RACE,          /* `attempt` gave a wrong answer, though another one passed */
+    REASON_KILLS_DEVICES, /* too many devices died under it; `attempt` killed the last */
+    REASON_PREPARATION,   /* its build or its golden failed */
+    REASON_NO_DEVICE,
+    REASON_REQUEUED, /* too many attempts were turned away; `attempt` is the last */
+    REASON_STOPPED,
+    REASON_NO_SETUP, /* a task that it needs did not pass */
+    REASON_TOO_LATE, /* its failure was excused after the tasks that follow it had begun */
+} VerdictReason;
 
 typedef struct {
     Verdict verdict;
-    Ground ground;
+    VerdictReason reason;
     int attempt; /* or -1 */
-    /* No open inquiry bears on it. Later hardware evidence can still withdraw a failure. */
+    /* No cross-check that could change it is still to come. Even so, a failure is withdrawn if its
+     * device later shows a hardware error. */
     bool settled;
-} Judgement;
+} Decision;
 
 /* Why a device leaves the run. */
 typedef enum {
-    CAUSE_CHECK,        /* its last check */
+    CAUSE_CHECK,        /* what its last check showed */
     CAUSE_ATTEMPT,      /* the hardware error of `attempt` */
+    CAUSE_STUCK,        /* a process of `attempt` could not be killed */
     CAUSE_CROSS_CHECKS, /* it spoils tasks that pass elsewhere */
     CAUSE_BUSY,
+    CAUSE_HOST, /* it failed its check, and so did every other device */
 } Cause;
+
+/* The evidence that a task fails only beside other tasks. */
+typedef struct {
+    int passes_alone, failures_beside, runs_beside;
+    int companion; /* the task that most likely caused it, or -1 if that is of another platform */
+} Collision;
 
 typedef enum {
     ACTION_WAIT,       /* for a result, or until `wake_ms` unless that is INT64_MAX */
@@ -92,22 +142,30 @@ typedef enum {
     ACTION_CHECK,      /* `device`, after `attempt` or -1; answer with policy_checked */
     ACTION_ATTEMPT,    /* `attempt`; answer with policy_attempted */
     ACTION_EXCUSE,     /* `attempt` is not charged to its task, on account of `device` */
+    ACTION_COLLISION,  /* `attempt` is not charged to its task, on account of `collision` */
     ACTION_QUARANTINE, /* `device`, for `cause` */
     ACTION_SET_ASIDE,  /* `device` is unusable, for `cause`, but not at fault */
-    ACTION_VERDICT,    /* `task` has a new `judgement` */
+    ACTION_VERDICT,    /* `task` has a new `decision` */
     ACTION_DONE,
 } ActionKind;
 
 typedef struct {
     ActionKind kind;
     int task, device, attempt;
+    bool needs_new_process; /* for a check: one that already has the device open proves nothing */
     int64_t wake_ms;
     Cause cause;
     int failures, runs, tasks; /* on the device, for CAUSE_CROSS_CHECKS */
-    Judgement judgement;
+    Collision collision;
+    Decision decision;
 } Action;
 
-Policy *policy_new(const PolicyConfig *config);
+/* The host must outlive its policies. */
+PolicyHost *policy_host_new(void);
+void policy_host_free(PolicyHost *host);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PolicyHost, policy_host_free)
+
+Policy *policy_new(PolicyHost *host, const PolicyConfig *config);
 void policy_free(Policy *policy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
 
@@ -115,39 +173,28 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
 int policy_add_device(Policy *policy, int model);
 int policy_add_task(Policy *policy, const TaskFacts *facts);
 
-/* For tasks that were added since the last policy_next. `then` waits until `first` has a settled
- * verdict, and no two tasks with the same lock run at once. The order has no cycle. */
+/* These three are for tasks that were added since the last policy_next. `then` waits until `first`
+ * has a settled verdict; the order must have no cycle. No two tasks with the same lock run at once.
+ * A task that lacks its set-up is `not_run`. */
 void policy_order(Policy *policy, int first, int then, bool must_pass);
 void policy_lock(Policy *policy, int task, int lock);
-/* A task that it needs has failed without ever coming to the policy. */
 void policy_lack_setup(Policy *policy, int task);
 
 Action policy_next(Policy *policy, int64_t now_ms);
 const Attempt *policy_attempt(const Policy *policy, int attempt);
 
-/* Tasks that still want an attempt and are not having one. */
-int policy_backlog(const Policy *policy);
+/* The attempt of the task, or of a copy of it, during which the device died; or -1. */
+int policy_fatal_attempt(const Policy *policy, int device, int task);
 
 void policy_prepared(Policy *policy, int task, Outcome outcome);
 void policy_checked(Policy *policy, int device, CheckResult result, int64_t now_ms);
-
-/* Only the device at this position can have caused the failure that is about to be reported. */
-void policy_narrow(Policy *policy, int attempt, int position);
-
-/* Sets these two for the failure that is about to be reported. */
-void policy_qualify(Policy *policy, int attempt, bool was_repeated, bool is_hearsay);
-
-/* The environment error that is about to be reported stands only if its devices pass a check. */
-void policy_doubt(Policy *policy, int attempt);
-
-/* OUTCOME_BUSY for an attempt whose device would not open: the check that follows says why. */
-void policy_attempted(Policy *policy, int attempt, Outcome outcome, int64_t now_ms);
+void policy_attempted(Policy *policy, int attempt, const AttemptFacts *facts, int64_t now_ms);
 
 /* The check or attempt just asked for cannot start, because another run has leased `device`. */
 void policy_defer(Policy *policy, const Action *action, int device, int64_t now_ms);
 
-/* The device is quarantined on evidence that the caller holds. No ACTION_QUARANTINE follows. */
-void policy_condemn(Policy *policy, int device);
+/* The device is already on the quarantine list. No ACTION_QUARANTINE follows. */
+void policy_exclude(Policy *policy, int device);
 
 /* Gives every task a verdict on what is known. Results that arrive later are ignored. */
 void policy_stop(Policy *policy);

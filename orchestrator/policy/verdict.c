@@ -8,6 +8,19 @@ static const char *const NAMES[VERDICT_COUNT + 1] = {
     [VERDICT_FAIL] = "fail",
 };
 
+static const char *const HAZARD_NAMES[] = {"none", "collides", "kills_devices", NULL};
+
+const char *hazard_name(Hazard hazard)
+{
+    return HAZARD_NAMES[hazard];
+}
+
+Hazard hazard_from_name(const char *name)
+{
+    int index = text_index(HAZARD_NAMES, name);
+    return index < 0 ? HAZARD_NONE : (Hazard)index;
+}
+
 const char *verdict_name(Verdict verdict)
 {
     return NAMES[verdict];

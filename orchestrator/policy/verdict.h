@@ -1,3 +1,4 @@
+/* What a run concludes about a task. */
 #pragma once
 
 #include "base/outcome.h"
@@ -20,6 +21,16 @@ static inline bool verdict_has_failure(Verdict verdict)
 {
     return verdict >= VERDICT_FLAKY && verdict != VERDICT_NOT_RUN;
 }
+
+/* A danger that a task has been shown to be to others, whatever its verdict. */
+typedef enum {
+    HAZARD_NONE,
+    HAZARD_COLLIDES,      /* it passes alone, but fails beside some other task */
+    HAZARD_KILLS_DEVICES, /* devices died under it */
+} Hazard;
+
+const char *hazard_name(Hazard hazard);
+Hazard hazard_from_name(const char *name);
 
 const char *verdict_name(Verdict verdict);
 Verdict verdict_from_name(const char *name);

@@ -13,6 +13,9 @@ struct Runner {
     int64_t timeout_ms;
     int64_t left_ms, turn_began_ms; /* of that time, as it was when it last changed turns */
     bool opened, in_baseline;
+    bool times_each_case; /* the timeout is for each case, not for them all */
+    int attempts;         /* how many jobs with a task's kernels it has been given */
+    json_t *cases;
     int wait_status; /* of a process that died under it, or 0 */
     char *case_name;
     char *profiler; /* that it has begun to run, or NULL */
@@ -39,6 +42,12 @@ static void on_message(const json_t *message, void *data)
     if (json_get_text(message, "case")) {
         g_free(runner->case_name);
         runner->case_name = g_strdup(json_get_text(message, "case"));
+        if (runner->times_each_case)
+            child_set_timeout(runner->child, runner->timeout_ms);
+    }
+    if (json_object_get(message, "case_end")) {
+        runner->cases = runner->cases ? runner->cases : json_object();
+        json_object_set(runner->cases, runner->case_name, json_object_get(message, "case_end"));
     }
     if (!runner->profiler)
         runner->profiler = g_strdup(json_get_text(message, "under"));
@@ -49,7 +58,9 @@ static void on_message(const json_t *message, void *data)
     if (json_get_bool(message, "stays")) {
         child_set_timeout(runner->child, 0);
         g_autofree char *case_name = g_steal_pointer(&runner->case_name);
+        g_autoptr(json_t) cases = g_steal_pointer(&runner->cases);
         RunnerEnd end = {.case_name = case_name,
+                         .cases = cases,
                          .opened = true,
                          .was_repeated = json_get_bool(message, "repeated"),
                          .stays = true,
@@ -84,7 +95,9 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
     int status = runner->wait_status ? runner->wait_status : ending->wait_status;
     RunnerEnd end = {.result = runner->record,
                      .case_name = runner->case_name,
+                     .cases = runner->cases,
                      .opened = runner->opened,
+                     .was_used = runner->attempts > 1,
                      .in_baseline = runner->in_baseline,
                      .wait_status = status,
                      .was_killed = !reason && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL,
@@ -93,12 +106,14 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
     if (runner->profiler && end.result.outcome != OUTCOME_PASS && reason != STOP_CANCELLED)
         result_set(&end.result, OUTCOME_ENVIRONMENT_ERROR, "it passes, but not under %s: %s",
                    runner->profiler, end.result.message);
-    if (end.result.outcome != OUTCOME_PASS && ending->tail)
+    /* What a used process printed may be another task's. */
+    if (end.result.outcome != OUTCOME_PASS && ending->tail && !end.was_used)
         result_add_detail(&end.result, "%s", ending->tail);
     runner->done(runner, &end, runner->data);
     result_clear(&end.result);
     g_free(runner->case_name);
     g_free(runner->profiler);
+    json_decref(runner->cases);
     g_free(runner);
 }
 
@@ -120,6 +135,8 @@ void runner_assign(Runner *runner, const Job *job, int64_t timeout_ms, const cha
     runner_park(runner, done, data);
     runner->timeout_ms = runner->left_ms = timeout_ms;
     runner->turn_began_ms = clock_now_ms();
+    runner->times_each_case = job->wanted_cases;
+    runner->attempts += job->kind == JOB_ATTEMPT;
     if (log)
         child_set_log(runner->child, log);
     child_set_timeout(runner->child, timeout_ms);

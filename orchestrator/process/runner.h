@@ -9,7 +9,9 @@ typedef struct Runner Runner;
 typedef struct {
     Result result;         /* its record, or what became of it; `detail` ends with its output */
     const char *case_name; /* the last that it began, or NULL */
+    json_t *cases;         /* the Result of each case that it got through, by name; or NULL */
     bool opened;           /* its device */
+    bool was_used;         /* it had run another task's kernels before this job */
     bool in_baseline;      /* when it ended */
     int wait_status;       /* of the process that ran the kernels */
     bool was_repeated;     /* its wrong answer */

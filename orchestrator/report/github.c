@@ -11,16 +11,17 @@ enum {
     ROOMY_SUMMARY_BYTES = 128 * 1024,
 };
 
-static const Verdict WORST_FIRST[] = {VERDICT_FAIL, VERDICT_PINNED, VERDICT_FLAKY};
+static const Verdict WORST_FIRST[] = {VERDICT_FAIL, VERDICT_PINNED, VERDICT_FLAKY, VERDICT_SKIP};
 
 /* Tasks that were not run are left to the remarks, which give each reason once. */
-static GPtrArray *find_troubled(const Record *record)
+static GPtrArray *find_troubled(const Record *record, const GPtrArray *tests)
 {
     GPtrArray *tasks = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(WORST_FIRST); i++)
-        for (guint k = 0; k < record->tasks->len; k++)
-            if (((const TaskRecord *)record->tasks->pdata[k])->verdict == WORST_FIRST[i])
-                g_ptr_array_add(tasks, record->tasks->pdata[k]);
+        for (guint k = 0; k < tests->len; k++)
+            if (((const TaskRecord *)tests->pdata[k])->verdict == WORST_FIRST[i] &&
+                (WORST_FIRST[i] != VERDICT_SKIP || record_fails_on(record, tests->pdata[k])))
+                g_ptr_array_add(tasks, tests->pdata[k]);
     return tasks;
 }
 
@@ -71,7 +72,9 @@ static char *locate(const Record *record, const char *workspace, const TaskRecor
         }
     }
     *line = 1;
-    g_autofree char *manifest = g_build_filename(task->name, "task.yaml", NULL);
+    /* A case's name ends in [CASE]. */
+    size_t length = strlen(task->name) - (task->case_name ? strlen(task->case_name) + 2 : 0);
+    g_autofree char *manifest = g_strdup_printf("%.*s/task.yaml", (int)length, task->name);
     return find_in_workspace(record, workspace, manifest);
 }
 
@@ -130,10 +133,11 @@ void report_annotations(const Record *record, const char *workspace, Terminal *t
 {
     guint counts[2] = {0}, left_out = 0; /* warnings, errors */
     annotate_run(record, terminal, counts);
-    g_autoptr(GPtrArray) tasks = find_troubled(record);
+    g_autoptr(GPtrArray) tests = tests_of_record(record);
+    g_autoptr(GPtrArray) tasks = find_troubled(record, tests);
     for (guint i = 0; i < tasks->len; i++) {
         const TaskRecord *task = tasks->pdata[i];
-        bool is_error = record_fails_on(record, task->verdict);
+        bool is_error = record_fails_on(record, task);
         if (counts[is_error]++ >= MOST_ANNOTATIONS) {
             left_out++;
             continue;
@@ -173,7 +177,8 @@ GString *report_step_summary(const Record *record)
         add_text(summary, "pre", remarks);
         g_string_append(summary, "\n\n");
     }
-    g_autoptr(GPtrArray) tasks = find_troubled(record);
+    g_autoptr(GPtrArray) tests = tests_of_record(record);
+    g_autoptr(GPtrArray) tasks = find_troubled(record, tests);
     guint shown = 0;
     for (; shown < tasks->len && summary->len < ROOMY_SUMMARY_BYTES; shown++) {
         const TaskRecord *task = tasks->pdata[shown];

@@ -52,13 +52,29 @@ static json_t *describe_attempt(const Page *page, const TaskRecord *task,
     return described;
 }
 
+static json_t *describe_cases(const Page *page, const TaskRecord *task)
+{
+    g_autoptr(GPtrArray) tests = tests_of_task(task);
+    json_t *cases = tests->len > 1 ? json_array() : NULL;
+    for (guint i = 0; cases && i < tests->len; i++) {
+        const TaskRecord *test = tests->pdata[i];
+        json_t *described = json_pack("{ss}", "verdict", verdict_name(test->verdict));
+        set_text(described, "name", test->case_name);
+        set_text(described, "message", test->message);
+        set_text(described, "detail", page->text->len < ROOMY_BYTES ? test->detail : NULL);
+        set_text(described, "reproduce", test->reproduce);
+        json_array_append_new(cases, described);
+    }
+    return cases;
+}
+
 static json_t *describe_task(const Page *page, const TaskRecord *task)
 {
     json_t *attempts = json_array();
     for (guint i = 0; i < task->attempts->len; i++)
         json_array_append_new(attempts, describe_attempt(page, task, task->attempts->pdata[i]));
-    json_t *described =
-        json_pack("{ss so}", "verdict", verdict_name(task->verdict), "attempts", attempts);
+    json_t *described = json_pack("{ss so so*}", "verdict", verdict_name(task->verdict), "attempts",
+                                  attempts, "cases", describe_cases(page, task));
     g_autofree char *headline = words_headline(task);
     set_text(described, "name", task->name);
     set_text(described, "platform", task->platform);

@@ -13,6 +13,21 @@ static json_t *attempt_to_json(const Record *record, const AttemptRecord *attemp
                      attempt->result.metrics);
 }
 
+static json_t *cases_to_json(const TaskRecord *task)
+{
+    json_t *cases = json_array();
+    g_autoptr(GPtrArray) tests = tests_of_task(task);
+    for (guint i = 0; i < tests->len; i++) {
+        const TaskRecord *test = tests->pdata[i];
+        json_array_append_new(cases, json_pack("{ss ss ss ss* ss*}", "name",
+                                               g_array_index(task->cases, CaseRecord, i).name,
+                                               "verdict", verdict_name(test->verdict), "message",
+                                               test->message ? test->message : "", "detail",
+                                               test->detail, "reproduce", test->reproduce));
+    }
+    return cases;
+}
+
 json_t *report_task(const Record *record, const TaskRecord *task)
 {
     json_t *attempts = json_array(), *cross_checks = json_array(), *trials = json_array();
@@ -32,6 +47,10 @@ json_t *report_task(const Record *record, const TaskRecord *task)
         "detail", task->detail, "reproduce", task->reproduce, "attempts", attempts, "cross_checks",
         cross_checks, "trials", trials, "pinned",
         task->verdict == VERDICT_PINNED ? task->pinned : NULL, "unchanged", task->is_unchanged);
+    if (task->cases)
+        json_object_set_new(whole, "cases", cases_to_json(task));
+    if (task->hazard != HAZARD_NONE)
+        json_object_set_new(whole, "hazard", json_string(hazard_name(task->hazard)));
     if (record->evaluation)
         json_object_update_new(whole, report_score(record, task));
     return whole;

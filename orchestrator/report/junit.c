@@ -15,9 +15,10 @@ typedef struct {
     GString *xml;
 } Junit;
 
-static State state_of(const Record *record, Verdict verdict)
+static State state_of(const Record *record, const TaskRecord *test)
 {
-    return record_fails_on(record, verdict)                       ? STATE_FAILURE
+    Verdict verdict = test->verdict;
+    return record_fails_on(record, test)                          ? STATE_FAILURE
            : verdict == VERDICT_PASS || verdict == VERDICT_FLAKY  ? STATE_PASSED
            : verdict == VERDICT_SKIP || verdict == VERDICT_PINNED ? STATE_SKIPPED
                                                                   : STATE_ERROR;
@@ -117,7 +118,7 @@ static double seconds_of(const TaskRecord *task)
 static void add_case(const Junit *junit, const TaskRecord *task)
 {
     GString *xml = junit->xml;
-    State state = state_of(junit->record, task->verdict);
+    State state = state_of(junit->record, task);
     g_string_append(xml, "<testcase");
     add_attribute(xml, "classname", task->platform);
     add_attribute(xml, "name", task->name);
@@ -139,7 +140,7 @@ static void add_suite(const Junit *junit, const GPtrArray *tasks)
     guint counts[STATE_COUNT] = {0};
     double seconds = 0;
     for (guint i = 0; i < tasks->len; i++) {
-        counts[state_of(junit->record, ((const TaskRecord *)tasks->pdata[i])->verdict)]++;
+        counts[state_of(junit->record, tasks->pdata[i])]++;
         seconds += seconds_of(tasks->pdata[i]);
     }
     g_string_append(junit->xml, "<testsuite");
@@ -167,8 +168,9 @@ static void add_to_suite(GPtrArray *suites, TaskRecord *task)
 GString *report_junit(const Record *record)
 {
     g_autoptr(GPtrArray) suites = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    for (guint i = 0; i < record->tasks->len; i++)
-        add_to_suite(suites, record->tasks->pdata[i]);
+    g_autoptr(GPtrArray) tests = tests_of_record(record);
+    for (guint i = 0; i < tests->len; i++)
+        add_to_suite(suites, tests->pdata[i]);
 
     /* Without this case, what there is of an incomplete run could read as all green. */
     const char *shortfall = words_shortfall(record);

@@ -129,12 +129,25 @@ function makeAttempt(task, attempt, title)
         log);
 }
 
+function makeCase(own)
+{
+    const head = [ make('b', toneOf(own.verdict), own.verdict), ` ${own.name}` ];
+    if (!own.message)
+        return make('p', 'case', ...head);
+    return make('details', 'case',
+                make('summary', '', ...head, make('span', 'dim', ` ${own.message}`)),
+                own.detail && make('pre', '', own.detail),
+                own.reproduce && make('pre', 'reproduce', own.reproduce));
+}
+
 function makeBody(task)
 {
     let own = 0;
     const body = make('div', 'body', task.message && make('p', '', task.message),
                       task.detail && make('pre', '', task.detail),
                       task.reproduce && make('pre', 'reproduce', task.reproduce));
+    for (const each of [...task.cases || []].sort((a, b) => rank(a) - rank(b)))
+        body.append(makeCase(each));
     for (const attempt of task.attempts)
         body.append(makeAttempt(task, attempt, attempt.purpose || `attempt ${++own}`));
     return body;

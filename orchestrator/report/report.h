@@ -1,7 +1,7 @@
 /* Reports. Each is a function of a concluded Record. */
 #pragma once
 
-#include "orchestrator/journal/record.h"
+#include "orchestrator/journal/tests.h"
 #include "orchestrator/report/terminal.h"
 
 /* The failures' details, then the table, the devices that were blamed, and the totals. */
@@ -17,6 +17,9 @@ char *report_pinned(const TaskRecord *task);
 
 /* "pin: tiles 0123456789ab", for an attempt that has a trial. */
 char *report_trial(const AttemptRecord *attempt);
+
+/* Lines about the tasks that collide with others, or that pass on only one device. */
+void report_hazards(const Record *record, Terminal *terminal);
 
 /* A line for each dependency: which commit was used. */
 void report_dependencies(const Record *record, Terminal *terminal);

@@ -30,8 +30,7 @@ static bool is_own_failure(const Record *record, const TaskRecord *task)
         is_own |= !attempt->trial && !attempt->excuse &&
                   (outcome_is_ambiguous(outcome) || outcome == OUTCOME_BUILD_ERROR);
     }
-    return is_own &&
-           (task->verdict == VERDICT_FAIL || (task->verdict == VERDICT_FLAKY && record->is_strict));
+    return is_own && task->verdict != VERDICT_PINNED && record_fails_on(record, task);
 }
 
 /* The score of the cases' medians, each times its value under `factor` unless that is NULL. It is

@@ -57,10 +57,36 @@ static void print_failure(const Record *record, const TaskRecord *task, Terminal
     terminal_end_line(terminal);
     terminal_quote(terminal, task->detail);
     print_attempts(record, task, terminal);
+    if (task->verdict == VERDICT_FLAKY && task->flaky_fails) {
+        terminal_add(
+            terminal, STYLE_PLAIN,
+            "  This fails the run. To accept it, give the task `retries`, or use --retries.");
+        terminal_end_line(terminal);
+    }
     if (task->reproduce) {
         terminal_add(terminal, STYLE_PLAIN, "  reproduce: %s", task->reproduce);
         terminal_end_line(terminal);
     }
+    terminal_end_line(terminal);
+}
+
+/* The cases of one task often fail alike, so only the first few are shown in full. */
+static void print_failures(const Record *record, const TaskRecord *task, Terminal *terminal)
+{
+    enum { MOST_CASES = 3 };
+    g_autoptr(GPtrArray) tests = tests_of_task(task);
+    guint failures = 0;
+    for (Verdict verdict = task->verdict; verdict >= VERDICT_FLAKY; verdict--)
+        for (guint i = 0; verdict_has_failure(verdict) && i < tests->len; i++)
+            if (((const TaskRecord *)tests->pdata[i])->verdict == verdict &&
+                failures++ < MOST_CASES)
+                print_failure(record, tests->pdata[i], terminal);
+    if (failures <= MOST_CASES)
+        return;
+    terminal_add(terminal, STYLE_PLAIN,
+                 "%u more of the cases of %s failed on %s; --json has them all.",
+                 failures - MOST_CASES, task->name, task->platform);
+    terminal_end_line(terminal);
     terminal_end_line(terminal);
 }
 
@@ -77,6 +103,45 @@ static const char *find_why(const TaskRecord *task)
     return task->verdict == VERDICT_SKIP ? task->message : NULL;
 }
 
+static void add_result(Table *table, const TaskRecord *task)
+{
+    const char *why = find_why(task);
+    g_autofree char *verdict = g_ascii_strup(verdict_name(task->verdict), -1);
+    g_autofree char *pinned = report_pinned(task);
+    table_add(table, terminal_verdict_style(task->verdict), "%s%s%s%s%s%s", verdict,
+              why ? " (" : "", why ? why : "", why ? ")" : "", pinned ? " " : "",
+              pinned ? pinned : "");
+}
+
+/* Cases that pass, or that all share one verdict other than a failure, are folded into their task.
+ */
+static void add_case_rows(Table *table, const TaskRecord *task)
+{
+    enum { MOST_ROWS = 10, EMPTY_COLUMNS = 4 };
+    if (!task->cases || task->cases->len < 2 ||
+        g_array_index(task->cases, CaseRecord, 0).verdict == VERDICT_NONE)
+        return;
+    g_autoptr(GPtrArray) tests = tests_of_task(task);
+    guint rows = 0, left = 0;
+    for (guint i = 0; i < tests->len; i++)
+        left += ((const TaskRecord *)tests->pdata[i])->verdict != VERDICT_PASS;
+    for (guint i = 0; task->verdict != VERDICT_SKIP && i < tests->len && rows <= MOST_ROWS; i++) {
+        const TaskRecord *test = tests->pdata[i];
+        if (test->verdict == VERDICT_PASS)
+            continue;
+        bool is_rest = rows++ == MOST_ROWS && left > 1;
+        if (is_rest)
+            table_add(table, STYLE_PLAIN, "  and %u more", left);
+        else
+            table_add(table, STYLE_PLAIN, "  [%s]", test->case_name);
+        for (int column = 0; column < EMPTY_COLUMNS + is_rest; column++)
+            table_add(table, STYLE_PLAIN, "%s", "");
+        if (!is_rest)
+            add_result(table, test);
+        left--;
+    }
+}
+
 static void add_row(Table *table, const TaskRecord *task)
 {
     const AttemptRecord *last = NULL;
@@ -88,13 +153,8 @@ static void add_row(Table *table, const TaskRecord *task)
     table_add(table, STYLE_PLAIN, "%s", last && last->device ? last->device : "-");
     table_add(table, STYLE_PLAIN, attempts ? "%u" : "-", attempts);
     table_add(table, STYLE_PLAIN, "%s", time);
-
-    const char *why = find_why(task);
-    g_autofree char *verdict = g_ascii_strup(verdict_name(task->verdict), -1);
-    g_autofree char *pinned = report_pinned(task);
-    table_add(table, terminal_verdict_style(task->verdict), "%s%s%s%s%s%s", verdict,
-              why ? " (" : "", why ? why : "", why ? ")" : "", pinned ? " " : "",
-              pinned ? pinned : "");
+    add_result(table, task);
+    add_case_rows(table, task);
 }
 
 /* Each reason once, however many tasks it stopped. */
@@ -139,10 +199,65 @@ static void print_devices(const Record *record, Terminal *terminal)
     }
 }
 
+static void print_counts(const guint *counts, Terminal *terminal)
+{
+    static const struct {
+        Verdict verdict;
+        const char *word;
+    } TOTALS[] = {{VERDICT_PASS, "passed"},  {VERDICT_FAIL, "failed"},
+                  {VERDICT_FLAKY, "flaky"},  {VERDICT_PINNED, "pinned"},
+                  {VERDICT_SKIP, "skipped"}, {VERDICT_NOT_RUN, "not run"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(TOTALS); i++) {
+        guint count = counts[TOTALS[i].verdict];
+        if (!count && i > 1)
+            continue;
+        terminal_add(terminal, STYLE_PLAIN, "%s", i ? ", " : "");
+        terminal_add(terminal, count ? terminal_verdict_style(TOTALS[i].verdict) : STYLE_PLAIN,
+                     "%u %s", count, TOTALS[i].word);
+    }
+}
+
+/* The totals count tasks, so this says what became of their cases, and which were left out. */
+static void print_cases(const Record *record, Terminal *terminal)
+{
+    guint counts[VERDICT_COUNT] = {0}, unselected = 0, unsimulated = 0;
+    bool has_several = false;
+    for (guint i = 0; i < record->tasks->len; i++) {
+        const TaskRecord *task = record->tasks->pdata[i];
+        g_autoptr(GPtrArray) tests = task->cases ? tests_of_task(task) : NULL;
+        for (guint k = 0; tests && k < tests->len; k++) {
+            counts[((const TaskRecord *)tests->pdata[k])->verdict]++;
+            unsimulated += ((const TaskRecord *)tests->pdata[k])->is_unsimulated;
+        }
+        has_several |= tests && tests->len > 1;
+        unselected += task->unselected_cases;
+    }
+    if (has_several) {
+        terminal_add(terminal, STYLE_PLAIN, "Cases of kernel tasks: ");
+        print_counts(counts, terminal);
+        terminal_add(terminal, STYLE_PLAIN, ".");
+        terminal_end_line(terminal);
+    }
+    if (unselected) {
+        terminal_add(terminal, STYLE_PLAIN, "%u %s not selected; --all runs every case.",
+                     unselected, unselected == 1 ? "case was" : "cases were");
+        terminal_end_line(terminal);
+    }
+    if (unsimulated) {
+        terminal_add(terminal, record->is_strict ? STYLE_BAD : STYLE_DOUBTFUL,
+                     "%u case%s could not be run by a simulator%s.", unsimulated,
+                     unsimulated == 1 ? "" : "s",
+                     record->is_strict ? ", which fails the run under --strict" : "");
+        terminal_end_line(terminal);
+    }
+}
+
 void report_remarks(const Record *record, Terminal *terminal)
 {
     print_reasons_not_run(record, terminal);
     print_devices(record, terminal);
+    report_hazards(record, terminal);
+    print_cases(record, terminal);
     report_dependencies(record, terminal);
     for (guint i = 0; i < record->notes->len; i++) {
         terminal_add(terminal, STYLE_PLAIN, "%s", (const char *)record->notes->pdata[i]);
@@ -152,20 +267,7 @@ void report_remarks(const Record *record, Terminal *terminal)
 
 void report_totals(const Record *record, Terminal *terminal)
 {
-    static const struct {
-        Verdict verdict;
-        const char *word;
-    } TOTALS[] = {{VERDICT_PASS, "passed"},  {VERDICT_FAIL, "failed"},
-                  {VERDICT_FLAKY, "flaky"},  {VERDICT_PINNED, "pinned"},
-                  {VERDICT_SKIP, "skipped"}, {VERDICT_NOT_RUN, "not run"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(TOTALS); i++) {
-        guint count = record->counts[TOTALS[i].verdict];
-        if (!count && i > 1)
-            continue;
-        terminal_add(terminal, STYLE_PLAIN, "%s", i ? ", " : "");
-        terminal_add(terminal, count ? terminal_verdict_style(TOTALS[i].verdict) : STYLE_PLAIN,
-                     "%u %s", count, TOTALS[i].word);
-    }
+    print_counts(record->counts, terminal);
     terminal_add(terminal, STYLE_PLAIN, " in %.2f s", record->seconds);
     terminal_end_line(terminal);
 }
@@ -176,8 +278,8 @@ void report_summary(const Record *record, Terminal *terminal)
                                            ">TIME", "RESULT",   NULL};
     for (guint i = 0; i < record->tasks->len; i++) {
         const TaskRecord *task = record->tasks->pdata[i];
-        if (verdict_has_failure(task->verdict))
-            print_failure(record, task, terminal);
+        if (task->verdict >= VERDICT_FLAKY)
+            print_failures(record, task, terminal);
     }
     if (record->tasks->len) {
         Table *table = table_new(HEADINGS);

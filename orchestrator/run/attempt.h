@@ -20,12 +20,13 @@ typedef struct {
 
 typedef struct {
     AttemptEnd end;
-    bool never_began;   /* its device would not open */
-    bool in_reference;  /* a task_error that the device could have caused */
-    bool doubts_device; /* an environment_error that it could have caused */
-    bool was_repeated;  /* a reused process gave a wrong answer, and it came again */
-    int culprit;        /* the position of the one device that can have caused a failure, or -1 */
-    bool stuck;         /* a process outlived SIGKILL */
+    bool never_began;     /* its device would not open */
+    bool in_reference;    /* a task_error that the device could have caused */
+    bool in_used_process; /* which had run other tasks */
+    bool doubts_device;   /* an environment_error that it could have caused */
+    bool was_repeated;    /* a reused process gave a wrong answer, and it came again */
+    int culprit;          /* the position of the one device that can have caused a failure, or -1 */
+    bool stuck;           /* a process outlived SIGKILL */
 } AttemptReport;
 
 typedef void (*AttemptDone)(const AttemptReport *report, void *data);

@@ -1,9 +1,14 @@
-/* An attempt at a kernel task: a runner for each rank. The first failure ends the others.
+/* An attempt at a kernel task: a runner for each rank. The first failure ends the other ranks, and
+ * the cases that are left then go on in a new round of fresh runners.
  *
  * A reference kernel runs first, in runners of its own, in every attempt. Whatever a bad device
  * does to it is then seen on that device, and nothing of it reaches the next. */
 #include "base/text.h"
 #include "orchestrator/run/attempt.h"
+#include "orchestrator/run/case_results.h"
+
+/* After this many cases in a row have timed out, the device itself may be hung. */
+enum { MAX_TIMEOUTS_IN_A_ROW = 2 };
 
 typedef struct Team Team;
 
@@ -23,8 +28,12 @@ struct Team {
     Rank *ranks;
     int count, running;
     Result accusation; /* a candidate's failure, while the baseline runs as its control */
-    Result result;
+    Result result;     /* the first failure of this round, or a pass */
     char *case_name;
+    CaseResults cases;  /* unused for a candidate or a drill, whose first failure is final */
+    char *wanted_cases; /* in this round */
+    int rounds, timeouts_in_a_row;
+    bool has_dumped; /* the tensors of a wrong answer */
     AttemptReport report;
     AttemptDone done;
     void *data;
@@ -107,11 +116,13 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
     platform_explain_abort(team->entry->platform, end->wait_status, end->ending->tail, result);
     g_free(team->case_name);
     team->case_name = g_strdup(end->case_name);
+    team->report.in_used_process = end->was_used;
     /* The task has not run, so it cannot be at fault; the check that follows finds who is. */
     bool never_began = !end->opened && outcome != OUTCOME_INTERRUPTED && !end->ending->error;
     team->report.never_began = never_began && outcome != OUTCOME_DEVICE_ERROR;
     if (never_began && outcome != OUTCOME_BUSY && outcome != OUTCOME_ENVIRONMENT_ERROR)
         result->outcome = OUTCOME_DEVICE_ERROR;
+    team->report.in_reference |= rank->job.kind == JOB_DRILL && outcome == OUTCOME_CRASH;
     if (end->was_killed)
         result_set(result, result->outcome, "%s, perhaps for lack of memory", result->message);
     if (rank->reference.plans && !never_began && outcome_is_ambiguous(outcome)) {
@@ -164,6 +175,8 @@ static void finish(Team *team)
     for (int i = 0; i < team->count; i++)
         json_decref(team->ranks[i].part);
     result_clear(&team->result);
+    case_results_clear(&team->cases);
+    g_free(team->wanted_cases);
     g_free(team->case_name);
     g_free(team->ranks);
     g_free(team->log);
@@ -172,6 +185,90 @@ static void finish(Team *team)
 
 static void start_rank(Rank *rank);
 
+static void start_round(Team *team, bool is_reference)
+{
+    team->running = team->count;
+    for (int i = 0; i < team->count; i++) {
+        if (!is_reference)
+            team->ranks[i].reference.plans = NULL;
+        g_clear_pointer(&team->ranks[i].part, json_decref);
+        start_rank(&team->ranks[i]);
+    }
+    team->rounds += !is_reference;
+}
+
+/* Starts a round for the cases that are left: their references first. False if there are none. */
+static bool start_cases(Team *team)
+{
+    g_free(team->wanted_cases);
+    team->wanted_cases =
+        team->ranks->reference.plans ? case_results_wanted(&team->cases, true) : NULL;
+    bool is_reference = team->wanted_cases;
+    if (!is_reference && !(team->wanted_cases = case_results_wanted(&team->cases, false)))
+        return false;
+    start_round(team, is_reference);
+    return true;
+}
+
+/* Whether the round's failure says something of a case, and not only of the device or the run. */
+static bool has_case_failure(const Team *team)
+{
+    Outcome outcome = team->result.outcome;
+    return has_failed(team) && team->case_name && !team->report.never_began &&
+           outcome != OUTCOME_DEVICE_ERROR && outcome != OUTCOME_BUSY &&
+           outcome != OUTCOME_INTERRUPTED;
+}
+
+/* Gives the attempt the result of its worst case. Trouble with the device or the run comes first,
+ * but a device that is merely busy does not wipe out a failure that has been seen. */
+static void sum_up_cases(Team *team)
+{
+    g_auto(Result) worst = {0};
+    const char *name = case_results_sum_up(&team->cases, &worst);
+    bool is_busy = team->report.never_began || team->result.outcome == OUTCOME_BUSY;
+    if (has_failed(team) && !has_case_failure(team) &&
+        !(is_busy && outcome_is_ambiguous(worst.outcome)))
+        return;
+    team->report.never_began = false;
+    team->report.in_reference &= worst.outcome == OUTCOME_TASK_ERROR;
+    result_copy(&team->result, &worst);
+    g_free(team->case_name);
+    team->case_name = g_strdup(name);
+}
+
+/* Returns whether another round has begun. */
+static bool end_round_of_cases(Team *team)
+{
+    bool is_case_failure = has_case_failure(team);
+    if (is_case_failure)
+        case_results_set(&team->cases, team->case_name, &team->result);
+    case_results_end_round(&team->cases);
+    team->timeouts_in_a_row += team->result.outcome == OUTCOME_TIMEOUT;
+    /* After a failure in a used process, the whole task runs again in a fresh one. */
+    bool may_go_on = !has_failed(team) ||
+                     (is_case_failure && !team->report.stuck && !team->report.in_used_process &&
+                      team->timeouts_in_a_row < MAX_TIMEOUTS_IN_A_ROW);
+    if (may_go_on) {
+        result_clear(&team->result);
+        team->result.outcome = OUTCOME_PASS;
+        if (start_cases(team))
+            return true;
+    }
+    sum_up_cases(team);
+    return false;
+}
+
+/* Returns whether another round has begun. */
+static bool end_round(Team *team)
+{
+    if (team->cases.plans)
+        return end_round_of_cases(team);
+    if (has_failed(team) ? !begin_control(team) : !team->ranks->reference.plans)
+        return false;
+    start_round(team, false);
+    return true;
+}
+
 static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
 {
     Rank *rank = data;
@@ -179,16 +276,10 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
     Outcome outcome = end->result.outcome;
     station_return_runner(rank->station, runner, end);
     rank->runner = NULL;
-    /* An earlier task may have spoiled a reused process, so only one that is fresh, or has been
-     * shown to be sound, can fail a task. */
-    if (rank->job.may_stay && !end->stays && outcome != OUTCOME_PASS &&
-        outcome != OUTCOME_DEVICE_ERROR && !end->ending->stuck) {
-        rank->job.may_stay = false;
-        rank->station->has_lost_worker = true;
-        team->report.was_repeated = outcome_is_wrong_answer(outcome);
-        start_rank(rank);
-        return;
-    }
+    rank->station->has_lost_worker |= rank->job.may_stay && !end->stays;
+    if (team->cases.plans && case_results_add_rank(&team->cases, end->cases, rank->reference.plans))
+        team->timeouts_in_a_row = 0;
+    team->has_dumped |= outcome == OUTCOME_MISMATCH;
     team->running--;
     team->report.was_repeated |= end->was_repeated;
     if (outcome != OUTCOME_PASS && !has_failed(team))
@@ -198,19 +289,12 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
     if (end->ending->stuck)
         team->report.culprit = team->report.stuck ? -1 : rank->job.rank;
     team->report.stuck |= end->ending->stuck;
-    team->report.end.logged |= end->ending->tail && rank->job.rank == 0 && !rank->job.may_stay;
+    team->report.end.logged |=
+        end->ending->tail && rank->job.rank == 0 && !rank->job.may_stay && team->rounds <= 1;
+    rank->job.may_stay = false;
     review_gather(team);
-    if (team->running)
-        return;
-    if (has_failed(team) ? !begin_control(team) : !rank->reference.plans) {
+    if (!team->running && !end_round(team))
         finish(team);
-        return;
-    }
-    team->running = team->count;
-    for (int i = 0; i < team->count; i++) {
-        team->ranks[i].reference.plans = NULL;
-        start_rank(&team->ranks[i]);
-    }
 }
 
 static void start_rank(Rank *rank)
@@ -218,15 +302,17 @@ static void start_rank(Rank *rank)
     const Team *team = rank->team;
     RunnerNeeds needs = needs_of(team->entry);
     needs.may_be_used = rank->job.may_stay;
-    g_autofree char *other_log =
-        g_strdup_printf("%s.rank%d", team->log ? team->log : "", rank->job.rank);
+    g_autoptr(GString) name = g_string_new(team->log);
+    if (rank->job.rank)
+        g_string_append_printf(name, ".rank%d", rank->job.rank);
+    g_autofree char *dump = team->log ? g_strconcat(name->str, JOB_DUMP_SUFFIX, NULL) : NULL;
+    if (team->rounds && team->cases.plans)
+        g_string_append_printf(name, ".process%d", team->rounds + 1);
     /* A reused process has one stream of output for all its tasks, which is dropped. */
-    const char *log = !team->log || rank->job.may_stay ? NULL
-                      : rank->job.rank                 ? other_log
-                                                       : team->log;
-    g_autofree char *dump = log ? g_strconcat(log, JOB_DUMP_SUFFIX, NULL) : NULL;
+    const char *log = !team->log || rank->job.may_stay ? NULL : name->str;
     Job job = rank->reference.plans ? rank->reference : rank->job;
-    job.dump = job.exam.is_private ? NULL : dump;
+    job.dump = job.exam.is_private || team->has_dumped ? NULL : dump;
+    job.wanted_cases = team->wanted_cases;
     needs.is_judge &= job.kind == JOB_ATTEMPT;
     bool is_profiled = needs.is_judge && job.exam.is_profiled;
     g_autofree char *profile = is_profiled ? g_strconcat(log, ".profile", NULL) : NULL;
@@ -290,7 +376,6 @@ void attempt_start_runners(const AttemptRequest *request, AttemptDone done, void
                    .log = g_strdup(request->log),
                    .ranks = g_new(Rank, count),
                    .count = count,
-                   .running = count,
                    .result.outcome = OUTCOME_PASS,
                    .report.culprit = -1,
                    .done = done,
@@ -298,6 +383,13 @@ void attempt_start_runners(const AttemptRequest *request, AttemptDone done, void
     for (int i = 0; i < count; i++) {
         Job job = make_job(request, i);
         team->ranks[i] = (Rank){team, request->stations[i], job, make_reference(request, job)};
-        start_rank(&team->ranks[i]);
     }
+    if (!request->entry->plans || request->entry->exam.is_candidate) {
+        start_round(team, team->ranks->reference.plans);
+        return;
+    }
+    team->cases =
+        case_results_new(request->entry->plans, count, request->preparation->result.cases);
+    bool has_work = start_cases(team);
+    g_assert(has_work);
 }

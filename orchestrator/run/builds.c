@@ -1,5 +1,6 @@
 /* `cordon build`: every task's preparation, short of its golden's run. It needs no device. */
 #include "orchestrator/dependency/version.h"
+#include "orchestrator/run/case_results.h"
 #include "orchestrator/run/session.h"
 
 typedef struct {
@@ -20,7 +21,16 @@ static void on_built(Preparation *built, void *data)
     g_autofree Build *build = data;
     g_autoptr(Preparation) preparation = built;
     const Session *session = build->builds->session;
-    Outcome outcome = preparation->result.outcome;
+    Result *result = &preparation->result;
+    /* A run goes on with the cases that did build, but a build has failed if any did not. */
+    if (result->outcome == OUTCOME_PASS && result->cases) {
+        CaseResults cases =
+            case_results_new(build->entry.plans, build->entry.task->devices, result->cases);
+        case_results_pass_rest(&cases);
+        preparation->case_name = g_strdup(case_results_sum_up(&cases, result));
+        case_results_clear(&cases);
+    }
+    Outcome outcome = result->outcome;
     int attempt = session_attempt_without_device(session, build->row, &preparation->result,
                                                  preparation->case_name, NULL,
                                                  g_get_monotonic_time() - build->started_us);
@@ -137,6 +147,7 @@ bool run_builds(const RunRequest *request, GError **error)
     g_autoptr(Session) session = session_new(request, true, error);
     if (!session)
         return false;
+    session_journal_cases(session);
     g_autoptr(GPtrArray) archs = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     for (int i = 0; i < PLATFORM_COUNT; i++) {
         g_ptr_array_add(archs, NULL);

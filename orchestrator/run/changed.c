@@ -11,7 +11,7 @@ static bool wants_fingerprint(const Unit *unit)
     const Session *session = unit->lane->session;
     const Row *row = unit->row;
     return session->memory->history && fingerprint_is_possible(row->entry) &&
-           !row->entry->exam.is_timed && (!row->trial || row->trial->purpose == PURPOSE_OWN) &&
+           !row->entry->exam.is_timed && (!row->trial || row->trial->purpose == TRIAL_OWN) &&
            (session->settings->only_changed ||
             job_sheet_bytes(row->entry->plans, &row->entry->exam) <= UNASKED_BYTES);
 }

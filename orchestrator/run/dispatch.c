@@ -7,6 +7,7 @@
 typedef struct {
     Lane *lane;
     int attempt; /* the policy's */
+    bool is_drilled;
 } Ticket;
 
 static Slot *slot_at(const Lane *lane, int index)
@@ -102,26 +103,19 @@ static void on_attempt_done(const AttemptReport *report, void *data)
     journal_end(lane->session->journal, g_array_index(lane->attempts, int, ticket->attempt), &end);
     if (stop_reason)
         return;
-    Outcome outcome = report->never_began    ? OUTCOME_BUSY
-                      : report->in_reference ? OUTCOME_FAULT
-                                             : end.result->outcome;
-    if (report->culprit >= 0)
-        policy_narrow(lane->policy, ticket->attempt, report->culprit);
-    if (report->doubts_device)
-        policy_doubt(lane->policy, ticket->attempt);
-    const Entry *entry = ((const Unit *)lane->units->pdata[attempt->task])->row->entry;
-    policy_qualify(lane->policy, ticket->attempt, report->was_repeated,
-                   entry->exam.is_candidate && !report->in_reference);
-    policy_attempted(lane->policy, ticket->attempt, outcome, clock_now_ms());
-    for (int i = 0; i < attempt->width; i++) {
-        Slot *slot = slot_at(lane, attempt->devices[i]);
-        /* The memory that it lacked may be our own early runners'. */
-        slot->station->allows_early &= outcome != OUTCOME_BUSY;
-        if (report->stuck) {
-            slot_quarantine(slot, "a process on it could not be killed");
-            policy_condemn(lane->policy, slot->index);
-        }
-    }
+    AttemptFacts facts = {.outcome = end.result->outcome,
+                          .culprit = report->culprit,
+                          .never_began = report->never_began,
+                          .in_trusted_code = report->in_reference,
+                          .in_used_process = report->in_used_process,
+                          .doubts_device = report->doubts_device,
+                          .was_repeated = report->was_repeated,
+                          .was_drilled = ticket->is_drilled,
+                          .is_stuck = report->stuck};
+    policy_attempted(lane->policy, ticket->attempt, &facts, clock_now_ms());
+    /* The memory that it lacked may be held by our own early runners. */
+    for (int i = 0; attempt_was_turned_away(&facts) && i < attempt->width; i++)
+        slot_at(lane, attempt->devices[i])->station->allows_early = false;
 }
 
 static void start_attempt(Lane *lane, const Action *action)
@@ -134,19 +128,21 @@ static void start_attempt(Lane *lane, const Action *action)
     bool needs_whole_device = task->command || exam_needs_quiet(&unit->row->entry->exam);
     Station **stations = g_newa(Station *, attempt->width);
     g_autoptr(GString) ids = g_string_new(NULL);
+    bool is_drilled = false;
     Drill *drills = g_newa(Drill, attempt->width);
     for (int i = 0; i < attempt->width; i++) {
         Station *station = stations[i] = slot_at(lane, attempt->devices[i])->station;
         g_string_append_printf(ids, "%s%d", i ? "," : "", station->device->id);
         drills[i] = drill_next(lane->platform->is_simulated ? settings->drills : NULL,
                                station->device->id, false, &station->drill);
+        is_drilled |= drills[i] != DRILL_NONE;
         if (needs_whole_device)
             station_vacate(station);
     }
     g_autofree char *log = journal_name_log(session->journal, unit->row->id, "attempt");
     g_autofree char *path = journal_log_path(session->journal, log);
-    int number =
-        journal_start(session->journal, unit->row->id, ids->str, attempt->is_cross_check, log);
+    int number = journal_start(session->journal, unit->row->id, ids->str,
+                               attempt->purpose != PURPOSE_OWN, log);
     g_array_append_val(lane->attempts, number);
     AttemptRequest request = {.entry = unit->row->entry,
                               .preparation = unit->preparation,
@@ -159,7 +155,7 @@ static void start_attempt(Lane *lane, const Action *action)
                               .seed = settings->seed,
                               .threads = settings->limits.cpus,
                               .log = path};
-    Ticket ticket = {lane, action->attempt};
+    Ticket ticket = {lane, action->attempt, is_drilled};
     attempt_start(&request, on_attempt_done, g_memdup2(&ticket, sizeof ticket));
     stop_awaiting_runner(lane, unit);
     if (!needs_whole_device)
@@ -183,6 +179,8 @@ static void carry_out(Lane *lane, const Action *action, GPtrArray *released)
         break;
     case ACTION_CHECK:
         if (claim(lane, action, &action->device, 1)) {
+            if (action->needs_new_process)
+                station_vacate(slot_at(lane, action->device)->station);
             slot_check(slot_at(lane, action->device), action->attempt);
             start_early_runners(lane, slot_at(lane, action->device)->station, 1);
         }
@@ -198,13 +196,16 @@ static void carry_out(Lane *lane, const Action *action, GPtrArray *released)
     case ACTION_EXCUSE:
         lane_excuse(lane, action);
         break;
+    case ACTION_COLLISION:
+        lane_excuse_collision(lane, action);
+        break;
     case ACTION_QUARANTINE:
     case ACTION_SET_ASIDE:
         slot_retire(slot_at(lane, action->device), action);
         break;
     case ACTION_VERDICT:
         stop_awaiting_runner(lane, lane->units->pdata[action->task]);
-        lane_announce(lane, lane->units->pdata[action->task], action->judgement);
+        lane_announce(lane, lane->units->pdata[action->task], action->decision);
         break;
     case ACTION_WAIT:
     case ACTION_DONE:

@@ -7,12 +7,13 @@ History *failed_open_history(const Settings *settings, const char *root, GError 
 }
 
 /* The entries of a task share their plans, so this one gets a list of its own. */
-static void add_case(Entry *entry, const char *name)
+static void add_cases(Entry *entry, const char *lines)
 {
+    g_auto(GStrv) names = g_strsplit(lines, "\n", 0);
     const GPtrArray *all = entry->task->kernels->plans;
     GPtrArray *plans = g_ptr_array_new();
     for (guint i = 0; i < all->len; i++)
-        if (g_str_equal(((const Plan *)all->pdata[i])->data.name, name) ||
+        if (g_strv_contains((const char *const *)names, ((const Plan *)all->pdata[i])->data.name) ||
             g_ptr_array_find(entry->plans, all->pdata[i], NULL))
             g_ptr_array_add(plans, all->pdata[i]);
     g_ptr_array_unref(entry->plans);
@@ -26,8 +27,8 @@ static bool take_failures(const Settings *settings, Entry *entry, const GArray *
     for (guint i = 0; i < pasts->len; i++) {
         const TaskPast *past = &g_array_index(pasts, TaskPast, i);
         has_failed |= past->is_failing;
-        if (past->failed_case && entry->plans && !settings->selection.case_name)
-            add_case(entry, past->failed_case);
+        if (past->failed_cases && entry->plans && !settings->selection.case_name)
+            add_cases(entry, past->failed_cases);
     }
     return has_failed;
 }

@@ -9,10 +9,10 @@ void findings_journal_trial(const Trial *trial)
         if (*trial->version->commits[i])
             json_object_set_new(commits, trial->entry.task->uses[i],
                                 json_string(trial->version->commits[i]));
-    const char *purpose = trial->purpose == PURPOSE_OWN      ? NULL
-                          : trial->purpose == PURPOSE_SEARCH ? "bisect"
-                          : trial->pinned                    ? "pin"
-                                                             : "confirm";
+    const char *purpose = trial->purpose == TRIAL_OWN      ? NULL
+                          : trial->purpose == TRIAL_SEARCH ? "bisect"
+                          : trial->pinned                  ? "pin"
+                                                           : "confirm";
     journal_write(
         trial->inquest->lane->session->journal, "trial",
         json_pack("{si ss? so}", "task", trial->row.id, "purpose", purpose, "commits", commits));

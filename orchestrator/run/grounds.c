@@ -1,4 +1,5 @@
 /* Verdicts that rest on a journalled attempt: their message, and the command that repeats it. */
+#include "orchestrator/run/case_verdicts.h"
 #include "orchestrator/run/reproduce.h"
 
 int session_attempt_without_device(const Session *session, const Row *row, const Result *result,
@@ -34,6 +35,69 @@ static int find_earlier_failure(const Session *session, const Row *row)
                : -1;
 }
 
+static void journal_cases(const Session *session, const Row *row)
+{
+    const Entry *entry = row->entry;
+    const TaskRecord *task = journal_record(session->journal)->tasks->pdata[row->id];
+    bool is_done = task->verdict != VERDICT_NONE && task->verdict != VERDICT_NOT_RUN;
+    if ((!entry->plans && !task->cases) || (is_done && !entry->skip_reason))
+        return;
+    guint ranks = (guint)entry->task->devices, unselected = 0;
+    json_t *names = json_array();
+    for (guint i = 0; entry->plans && i < entry->plans->len; i += ranks)
+        json_array_append_new(names, json_text(((const Plan *)entry->plans->pdata[i])->data.name));
+    if (entry->plans && !entry->skip_reason)
+        unselected = (entry->task->kernels->plans->len - entry->plans->len) / ranks;
+    journal_write(
+        session->journal, "cases",
+        json_pack("{si so si}", "task", row->id, "names", names, "unselected", unselected));
+}
+
+void session_journal_cases(const Session *session)
+{
+    for (guint i = 0; i < session->enrolled->len; i++)
+        journal_cases(session, &g_array_index(session->enrolled, Row, i));
+}
+
+/* The fields of a verdict that rests on the attempt, for a task or for one of its cases. */
+static json_t *describe(const Session *session, const Entry *entry, Verdict verdict,
+                        const AttemptRecord *cause, const char *remark)
+{
+    if (verdict == VERDICT_PASS)
+        return json_pack("{ss}", "verdict", verdict_name(verdict));
+    g_autoptr(GString) message = g_string_new(cause->result.message);
+    if (cause->case_name && entry->plans && entry->task->kernels->plans->len > 1)
+        g_string_append_printf(message, " (case %s)", cause->case_name);
+    if (cause->evidence)
+        g_string_append_printf(message, "; %s", cause->evidence);
+    if (remark)
+        g_string_append_printf(message, "; %s", remark);
+    g_autofree char *reproduce =
+        verdict_has_failure(verdict) ? reproduce_command(session, entry, verdict, cause) : NULL;
+    bool is_unsimulated = verdict == VERDICT_SKIP && entry->plans && entry->platform->is_simulated;
+    return json_pack("{ss so so so sb}", "verdict", verdict_name(verdict), "message",
+                     json_text(message->str), "detail", json_text(cause->result.detail),
+                     "reproduce", json_text(reproduce), "unsimulated", is_unsimulated);
+}
+
+static json_t *describe_case(const Session *session, const Row *row, Verdict verdict,
+                             const AttemptRecord *cause, const char *remark, char *name)
+{
+    const TaskRecord *task = journal_record(session->journal)->tasks->pdata[row->id];
+    CaseVerdict own = case_verdict(task, verdict, cause, name);
+    if (!own.attempt)
+        return json_pack("{ss ss}", "verdict", verdict_name(own.verdict), "message",
+                         "no attempt got as far as this case");
+    AttemptRecord attempt = *own.attempt;
+    attempt.result = attempt_result_for_case(own.attempt, name);
+    attempt.case_name = name;
+    if (g_strcmp0(name, cause->case_name) != 0 && own.verdict != VERDICT_PINNED) {
+        attempt.evidence = NULL;
+        remark = own.has_passed ? "another attempt passed" : NULL;
+    }
+    return describe(session, row->entry, own.verdict, &attempt, remark);
+}
+
 void session_verdict_from(const Session *session, const Row *row, Verdict verdict, int attempt,
                           const char *remark)
 {
@@ -45,20 +109,17 @@ void session_verdict_from(const Session *session, const Row *row, Verdict verdic
         verdict = outcome_is_wrong_answer(cause->result.outcome) ? VERDICT_FAIL : VERDICT_FLAKY;
         remark = "it passed when the run was resumed";
     }
-    if (verdict == VERDICT_PASS) {
-        journal_verdict(session->journal, row->id, verdict, NULL, NULL, NULL);
-        return;
+    const TaskRecord *task = journal_record(session->journal)->tasks->pdata[row->id];
+    json_t *cases = case_verdicts_differ(task) ? json_object() : NULL;
+    for (guint i = 0; cases && i < task->cases->len; i++) {
+        char *name = g_array_index(task->cases, CaseRecord, i).name;
+        json_object_set_new(cases, name, describe_case(session, row, verdict, cause, remark, name));
     }
-    g_autoptr(GString) message = g_string_new(cause->result.message);
-    if (cause->case_name && row->entry->plans && row->entry->task->kernels->plans->len > 1)
-        g_string_append_printf(message, " (case %s)", cause->case_name);
-    if (cause->evidence)
-        g_string_append_printf(message, "; %s", cause->evidence);
-    if (remark)
-        g_string_append_printf(message, "; %s", remark);
-    g_autofree char *reproduce = verdict_has_failure(verdict)
-                                     ? reproduce_command(session, row->entry, verdict, cause)
-                                     : NULL;
-    journal_verdict(session->journal, row->id, verdict, message->str, cause->result.detail,
-                    reproduce);
+    bool flaky_fails =
+        verdict >= VERDICT_FLAKY && settings_retries(session->settings, row->entry->task) <= 0;
+    json_t *event = json_pack("{si}", "task", row->id);
+    json_object_update_new(event, describe(session, row->entry, verdict, cause, remark));
+    json_object_update_new(event,
+                           json_pack("{sb so?}", "flaky_fails", flaky_fails, "cases", cases));
+    journal_write(session->journal, "verdict", event);
 }

@@ -85,13 +85,13 @@ static uint64_t find_moved(const Inquest *inquest)
     return moved;
 }
 
-static Finding finding_of(const Judgement *judgement)
+static Finding finding_of(const Decision *decision)
 {
-    if (judgement->verdict == VERDICT_FLAKY || judgement->ground == GROUND_RACE)
+    if (decision->verdict == VERDICT_FLAKY || decision->reason == REASON_RACE)
         return FINDING_UNSTEADY;
-    return judgement->verdict == VERDICT_PASS   ? FINDING_PASSES
-           : judgement->verdict == VERDICT_FAIL ? FINDING_FAILS
-                                                : FINDING_NONE;
+    return decision->verdict == VERDICT_PASS   ? FINDING_PASSES
+           : decision->verdict == VERDICT_FAIL ? FINDING_FAILS
+                                               : FINDING_NONE;
 }
 
 static void end_trial(Trial *trial, const Unit *worst)
@@ -99,12 +99,12 @@ static void end_trial(Trial *trial, const Unit *worst)
     Inquest *inquest = trial->inquest;
     const Session *session = inquest->lane->session;
     trial->has_ended = true;
-    trial->finding = finding_of(&worst->judgement);
+    trial->finding = finding_of(&worst->decision);
     trial->cause = lane_cause(worst);
     inquest->running = NULL;
-    if (trial->purpose == PURPOSE_SEARCH && inquest->search && !session->loop->stop_reason)
+    if (trial->purpose == TRIAL_SEARCH && inquest->search && !session->loop->stop_reason)
         search_tell(inquest->search, trial->finding, trial_result(trial));
-    if (trial->purpose != PURPOSE_OWN)
+    if (trial->purpose != TRIAL_OWN)
         return;
     if (trial->finding == FINDING_PASSES && !session->settings->pin_first)
         since_forget(session->settings->state_directory, session->upstreams, inquest->row->entry);
@@ -125,14 +125,14 @@ bool inquest_hear(const Unit *unit, Verdict earlier)
             end_trial(trial, worst);
             wake(inquest);
         }
-    } else if (earlier == VERDICT_FAIL && unit->judgement.verdict != VERDICT_FAIL &&
+    } else if (earlier == VERDICT_FAIL && unit->decision.verdict != VERDICT_FAIL &&
                trial->finding != FINDING_PASSES) {
         /* Its device was at fault, so nothing that followed from the failure stands. */
         inquest->must_restart = true;
         journal_verdict(inquest->lane->session->journal, inquest->row->id, VERDICT_NONE, NULL, NULL,
                         NULL);
         wake(inquest);
-    } else if (worst && worst->judgement.verdict == VERDICT_FAIL &&
+    } else if (worst && worst->decision.verdict == VERDICT_FAIL &&
                trial->finding == FINDING_PASSES && inquest->is_open) {
         /* It has failed as a cross-check. */
         trial->finding = FINDING_UNSTEADY;
@@ -144,12 +144,12 @@ bool inquest_hear(const Unit *unit, Verdict earlier)
 bool inquest_may_prepare(const Unit *unit)
 {
     const Trial *trial = unit->row->trial;
-    bool is_cross_check = unit->judgement.verdict != VERDICT_NONE;
+    bool is_cross_check = unit->decision.verdict != VERDICT_NONE;
     return !trial || ((is_cross_check || !trial->has_ended) &&
                       site_can_run(trial->inquest->site, trial->version));
 }
 
-static void launch(Inquest *inquest, Purpose purpose, uint64_t pinned, Version *version)
+static void launch(Inquest *inquest, TrialPurpose purpose, uint64_t pinned, Version *version)
 {
     Lane *lane = inquest->lane;
     Trial *trial = g_new(Trial, 1);
@@ -164,7 +164,7 @@ static void launch(Inquest *inquest, Purpose purpose, uint64_t pinned, Version *
     trial->entry.task = &version->task;
     g_ptr_array_add(inquest->trials, trial);
     findings_journal_trial(trial);
-    if (purpose == PURPOSE_OWN) {
+    if (purpose == TRIAL_OWN) {
         inquest->own = trial;
         lane_add_row(lane, &trial->row);
     } else {
@@ -190,7 +190,7 @@ static Blame assign_blame(const Inquest *inquest)
     g_autoptr(GArray) seen = g_array_new(FALSE, FALSE, sizeof(Observation));
     for (guint i = 0; i < inquest->trials->len; i++) {
         const Trial *trial = inquest->trials->pdata[i];
-        if (!trial->is_void && trial->purpose != PURPOSE_SEARCH)
+        if (!trial->is_void && trial->purpose != TRIAL_SEARCH)
             g_array_append_vals(seen, &(Observation){trial->pinned, trial->finding}, 1);
     }
     bool is_certain =
@@ -219,7 +219,7 @@ static Step run_own(Inquest *inquest)
     g_auto(GStrv) commits = commits_at(inquest, 0);
     Version *version = reason ? NULL : site_acquire(inquest->site, inquest, commits);
     if (version && version->is_ready) {
-        launch(inquest, PURPOSE_OWN, 0, version);
+        launch(inquest, TRIAL_OWN, 0, version);
         return inquest->running ? STEP_LAUNCHED : STEP_CONCLUDES;
     }
     if (!version && !reason)
@@ -258,7 +258,7 @@ static Step search_one(Inquest *inquest, uint64_t pinned, int position)
         if (!version)
             return STEP_WAITS;
         if (version->is_ready) {
-            launch(inquest, PURPOSE_SEARCH, 0, version);
+            launch(inquest, TRIAL_SEARCH, 0, version);
             return STEP_LAUNCHED;
         }
         search_tell(inquest->search, FINDING_NONE, NULL);
@@ -293,7 +293,7 @@ static Step inquire(Inquest *inquest)
         g_auto(GStrv) commits = commits_at(inquest, blame.pinned);
         Version *version = site_acquire(inquest->site, inquest, commits);
         if (version && version->is_ready)
-            launch(inquest, PURPOSE_BLAME, blame.pinned, version);
+            launch(inquest, TRIAL_BLAME, blame.pinned, version);
         if (!version || version->is_ready)
             return version ? STEP_LAUNCHED : STEP_WAITS;
         problem = version->problem;

@@ -9,11 +9,11 @@
 
 typedef struct Inquest Inquest;
 
-typedef enum { PURPOSE_OWN, PURPOSE_BLAME, PURPOSE_SEARCH } Purpose;
+typedef enum { TRIAL_OWN, TRIAL_BLAME, TRIAL_SEARCH } TrialPurpose;
 
 struct Trial {
     Inquest *inquest;
-    Purpose purpose;
+    TrialPurpose purpose;
     uint64_t pinned;
     Version *version;
     Entry entry;
@@ -63,7 +63,7 @@ void inquests_add(Inquests *inquests, Lane *lane, const Row *row);
 bool inquests_advance(Inquests *inquests);
 bool inquests_are_done(const Inquests *inquests);
 
-/* Takes note of a unit's new judgement. Returns whether that is also its row's. */
+/* Takes note of a unit's new decision. Returns whether that is also its row's. */
 bool inquest_hear(const Unit *unit, Verdict earlier);
 
 /* False for a trial's unit that must not run again. */

@@ -2,6 +2,7 @@
 #include "orchestrator/run/lane.h"
 
 #include "orchestrator/run/attempt.h"
+#include "orchestrator/run/hazards.h"
 #include "orchestrator/run/inquest.h"
 #include "orchestrator/run/memory.h"
 #include "orchestrator/run/repeat.h"
@@ -62,17 +63,21 @@ static char *find_models(const Lane *lane, const Task *task, uint64_t *models)
 }
 
 static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_device,
-                     int least_retries)
+                     int earlier_copies, int least_retries)
 {
     const Entry *entry = row->entry;
     const Task *task = entry->task;
-    int retries = task->retries >= 0 ? task->retries : lane->session->settings->retries;
+    int retries = settings_retries(lane->session->settings, task);
     TaskFacts facts = {.models = models,
                        .width = task->devices,
                        .only_device = only_device,
-                       .is_serial = task->is_serial,
+                       .earlier_copies = earlier_copies,
+                       .runs_alone = task->is_serial || hazards_keep_apart(lane->session, row),
+                       .is_untrusted = entry->exam.is_candidate,
+                       .may_be_flaky = retries > 0 && !lane->session->settings->is_strict,
                        .has_side_effects = task->command,
-                       .retries = MAX(retries, least_retries),
+                       .retries =
+                           MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
                        .needs_quiet = exam_needs_quiet(&entry->exam),
                        .bytes = task->kernels && !entry_shares_sheet(entry)
                                     ? job_sheet_bytes(entry->plans, &entry->exam)
@@ -98,7 +103,7 @@ static void add_unit(Lane *lane, const Row *row, uint64_t models, int only_devic
 /* With a retry, so that one failure by chance does not condemn a commit. */
 void lane_add_rerun(Lane *lane, const Row *row, uint64_t models, int only_device)
 {
-    add_unit(lane, row, models, only_device, 1);
+    add_unit(lane, row, models, only_device, 0, 1);
 }
 
 void lane_add_row(Lane *lane, const Row *row)
@@ -107,7 +112,10 @@ void lane_add_row(Lane *lane, const Row *row)
     uint64_t models = 0;
     g_autofree char *skip_reason = find_models(lane, task, &models);
     if (skip_reason) {
-        journal_verdict(lane->session->journal, row->id, VERDICT_SKIP, skip_reason, NULL, NULL);
+        /* To CTest, a test that lacks its resources is an error. */
+        bool is_ctest = task->command && task->command->is_ctest;
+        journal_verdict(lane->session->journal, row->id, is_ctest ? VERDICT_NOT_RUN : VERDICT_SKIP,
+                        skip_reason, NULL, NULL);
         session_settle(lane->session, row);
         return;
     }
@@ -117,14 +125,15 @@ void lane_add_row(Lane *lane, const Row *row)
     for (guint i = 0; on_each && i < lane->slots->len; i++) {
         const Slot *slot = lane->slots->pdata[i];
         if (models >> slot->model & 1 && !slot->is_quarantined)
-            add_unit(lane, row, models, (int)i, 0);
+            add_unit(lane, row, models, (int)i, (int)(lane->units->len - first), 0);
     }
     if (lane->units->len == first)
-        add_unit(lane, row, models, -1, 0);
+        add_unit(lane, row, models, -1, 0, 0);
     guint more =
         (lane->units->len - first) * (guint)(repeat_count(lane->session->settings, task) - 1);
     for (guint i = first; i < first + more; i++)
-        add_unit(lane, row, models, ((const Unit *)lane->units->pdata[i])->only_device, 0);
+        add_unit(lane, row, models, ((const Unit *)lane->units->pdata[i])->only_device,
+                 (int)(lane->units->len - first), 0);
     for (guint i = first; i < lane->units->len; i++) {
         Unit *unit = lane->units->pdata[i];
         unit->first_sibling = (int)first;
@@ -152,16 +161,14 @@ Lane *lane_new(Session *session, const PlatformInfo *platform, GError **error)
         .window_tasks =
             2 * ((int)inventory->devices->len * settings->per_device + settings->jobs) + 4,
         .per_device = settings->per_device,
-        .held_locks = session->held_locks,
         .window_bytes = (size_t)settings->limits.memory_bytes / 4,
-        .check_all = settings->devices || settings->drills,
-        .strict = settings->is_strict};
+        .check_all = settings->devices || settings->drills};
     config.window_tasks *= repeat_window_factor(settings, session->rows[platform - PLATFORMS]);
     Lane *lane = g_new(Lane, 1);
     *lane = (Lane){.session = session,
                    .platform = platform,
                    .inventory = inventory,
-                   .policy = policy_new(&config),
+                   .policy = policy_new(session->policy_host, &config),
                    .slots = g_ptr_array_new_with_free_func((GDestroyNotify)slot_free),
                    .units = g_ptr_array_new_with_free_func(unit_free),
                    .attempts = g_array_new(FALSE, FALSE, sizeof(int))};

@@ -37,7 +37,7 @@ typedef struct {
     bool awaits_runner;        /* it is a kernel task that has not begun */
     Fingerprint *fingerprint;  /* while it is being taken */
     int64_t unchanged_since_s; /* the time of its last pass, if --changed skips it */
-    Judgement judgement;
+    Decision decision;
 } Unit;
 
 struct Lane {
@@ -78,14 +78,14 @@ void slot_free(Slot *slot);
 /* Brings the slot up to date with the quarantine list. Returns whether it may be used. */
 bool slot_consult_list(Slot *slot);
 void slot_check(Slot *slot, int after_attempt);
-void slot_quarantine(Slot *slot, const char *reason);
 void slot_retire(Slot *slot, const Action *action);
 
-/* verdicts.c: puts the policy's judgement into words, and into the journal. */
-void lane_announce(Lane *lane, Unit *unit, Judgement judgement);
+/* verdicts.c: puts the policy's decision into words, and into the journal. */
+void lane_announce(Lane *lane, Unit *unit, Decision decision);
 /* The worst-judged unit of its row; NULL until all have verdicts, settled ones if so asked. */
 const Unit *lane_worst_sibling(const Unit *unit, bool must_be_settled);
-/* The journal's attempt on which its judgement rests, or -1; and the models that this speaks of. */
+/* The journal's attempt on which its decision rests, or -1; and the models that this speaks of. */
 int lane_cause(const Unit *unit);
 uint64_t lane_failed_models(const Unit *unit);
 void lane_excuse(const Lane *lane, const Action *action);
+void lane_excuse_collision(const Lane *lane, const Action *action);

@@ -1,6 +1,7 @@
 #include "orchestrator/run/memory.h"
 
 #include "orchestrator/run/failed.h"
+#include "orchestrator/state/hazards.h"
 
 /* The times of quicker tasks are mostly noise, which would shuffle them from run to run. */
 enum { LONG_US = 100 * 1000 };
@@ -22,7 +23,8 @@ static bool recall(const Session *session, GError **error)
 {
     Memory *memory = session->memory;
     memory->history = failed_open_history(session->settings, session->root, error);
-    if (!memory->history || !history_begin_reading(memory->history, error))
+    if (!memory->history || !history_begin_reading(memory->history, error) ||
+        !(memory->hazards = hazards_recall(memory->history, error)))
         return false;
     for (int i = 0; i < PLATFORM_COUNT; i++) {
         for (guint k = 0; k < session->rows[i]->len; k++) {
@@ -73,6 +75,7 @@ void memory_free(Memory *memory)
 {
     g_clear_pointer(&memory->history, history_close);
     g_array_unref(memory->rows);
+    g_clear_pointer(&memory->hazards, g_hash_table_unref);
     g_free(memory);
 }
 

@@ -14,8 +14,9 @@ typedef struct {
 } Recollection;
 
 struct Memory {
-    History *history; /* or NULL */
-    GArray *rows;     /* Recollection, by the row's id */
+    History *history;    /* or NULL */
+    GArray *rows;        /* Recollection, by the row's id */
+    GHashTable *hazards; /* from hazards_recall, or NULL */
 };
 
 static inline Recollection *memory_of(const Memory *memory, const Row *row)

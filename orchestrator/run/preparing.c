@@ -1,4 +1,5 @@
 /* Has a unit built, and tells the journal and the policy how that went. */
+#include "orchestrator/run/hazards.h"
 #include "orchestrator/run/memory.h"
 
 /* A task is prepared again for a cross-check, or once its failure has been excused. What its files
@@ -53,6 +54,10 @@ void lane_prepare(Lane *lane, Unit *unit)
 {
     /* What did not build for a row's first run is not built again for each of the others. */
     int failed = ((const Unit *)lane->units->pdata[unit->first_sibling])->build_attempt;
+    g_autofree char *refusal = failed < 0 ? hazards_refusal(lane->session, unit->row) : NULL;
+    if (refusal)
+        failed = session_attempt_without_device(
+            lane->session, unit->row, &(Result){OUTCOME_INTERRUPTED, refusal}, NULL, NULL, 0);
     if (failed >= 0) {
         const AttemptRecord *build =
             journal_record(lane->session->journal)->attempts->pdata[failed];

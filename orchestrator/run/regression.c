@@ -59,24 +59,33 @@ bool regression_judge(const json_t *times, const Entry *entry, const char *model
                       const Result *pass, Result *slower)
 {
     const KernelTask *kernels = entry->task->kernels;
+    g_autoptr(json_t) cases = pass->cases ? json_copy(pass->cases) : json_object();
     bool has_all = true;
     size_t i;
     json_t *timed;
     json_array_foreach (json_object_get(pass->metrics, "cases"), i, timed) {
         g_autofree char *key = key_of(entry->platform->name, entry->task->name, model, timed);
+        const char *name = json_get_text(timed, "name");
+        json_object_set_new(cases, name, json_from_result(&(Result){OUTCOME_PASS}));
         double earlier_us = json_get_real(times, key);
         has_all &= earlier_us > 0;
         if (earlier_us <= 0)
             continue;
         json_object_set_new(timed, "earlier_us", json_real(earlier_us));
         double us = json_get_real(timed, "median_us");
-        if (us > earlier_us * (1 + kernels->margin) && !slower->outcome)
-            result_set(slower, OUTCOME_TIMEOUT,
-                       "%s: case %s has become %.1f%% slower, %.1f us against %.1f in the "
-                       "baseline run; the margin is %g%%",
-                       kernels->timing_where, json_get_text(timed, "name"),
-                       (us / earlier_us - 1) * 100, us, earlier_us, kernels->margin * 100);
+        if (us <= earlier_us * (1 + kernels->margin))
+            continue;
+        g_auto(Result) slow = {0};
+        result_set(&slow, OUTCOME_SLOWDOWN,
+                   "%s: case %s has become %.1f%% slower, %.1f us against %.1f in the baseline "
+                   "run; the margin is %g%%",
+                   kernels->timing_where, name, (us / earlier_us - 1) * 100, us, earlier_us,
+                   kernels->margin * 100);
+        json_object_set_new(cases, name, json_from_result(&slow));
+        if (!slower->outcome)
+            result_copy(slower, &slow);
     }
+    slower->cases = json_object_size(cases) > 1 ? json_incref(cases) : NULL;
     slower->metrics = json_incref(pass->metrics);
     return has_all;
 }

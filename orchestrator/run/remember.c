@@ -1,6 +1,8 @@
 /* Adds a run's results to history. Each task is read again inside the transaction, so runs that
  * overlap lose nothing of each other's. */
 #include "base/clock.h"
+#include "orchestrator/journal/tests.h"
+#include "orchestrator/run/hazards.h"
 #include "orchestrator/run/memory.h"
 
 #include <string.h>
@@ -9,7 +11,6 @@
 typedef struct {
     const char *model;
     bool has_passed, has_failed;
-    const char *failed_case;
     int64_t microseconds;
 } Showing;
 
@@ -38,8 +39,6 @@ static void add_showing(GArray *showings, const char *model, const AttemptRecord
     Showing *showing = &g_array_index(showings, Showing, i);
     showing->has_passed |= attempt->result.outcome == OUTCOME_PASS;
     showing->has_failed |= attempt_is_charged(attempt);
-    if (attempt_is_charged(attempt))
-        showing->failed_case = attempt->case_name;
     if (attempt->device)
         showing->microseconds =
             MAX(showing->microseconds, (int64_t)(attempt->seconds * G_USEC_PER_SEC));
@@ -72,11 +71,25 @@ static bool has_case(const GPtrArray *plans, const char *name)
     return false;
 }
 
-/* A pass of other cases says nothing of the one that failed, for as long as it exists. */
-static bool leaves_failure_open(const Entry *entry, const TaskPast *past)
+/* The cases that failed before and still exist, but that this run did not select. A pass of other
+ * cases says nothing of them. */
+static GString *list_open_cases(const Entry *entry, const TaskPast *past)
 {
-    return entry->plans && has_case(entry->task->kernels->plans, past->failed_case) &&
-           !has_case(entry->plans, past->failed_case);
+    GString *list = g_string_new(NULL);
+    g_auto(GStrv) names = g_strsplit(past->failed_cases ? past->failed_cases : "", "\n", 0);
+    for (char **name = names; entry->plans && *name; name++)
+        if (has_case(entry->task->kernels->plans, *name) && !has_case(entry->plans, *name))
+            g_string_append_printf(list, "%s%s", list->len ? "\n" : "", *name);
+    return list;
+}
+
+static void add_failed_cases(GString *list, const TaskRecord *task)
+{
+    g_autoptr(GPtrArray) tests = tests_of_task(task);
+    for (guint i = 0; task->cases && i < tests->len; i++)
+        if (((const TaskRecord *)tests->pdata[i])->verdict > VERDICT_PASS)
+            g_string_append_printf(list, "%s%s", list->len ? "\n" : "",
+                                   g_array_index(task->cases, CaseRecord, i).name);
 }
 
 static HistoryMark choose_mark(Verdict verdict, const Showing *showing, bool passed_these_inputs)
@@ -88,9 +101,9 @@ static HistoryMark choose_mark(Verdict verdict, const Showing *showing, bool pas
     return showing->has_passed || passed_these_inputs ? HISTORY_RACE : HISTORY_FAIL;
 }
 
-/* The result borrows from the arguments. */
+/* `failed_cases` starts with those that are still open. The result borrows from the arguments. */
 static TaskPast merge(const Update *update, const Row *row, const Showing *showing,
-                      const TaskPast *old)
+                      const TaskPast *old, GString *failed_cases)
 {
     const TaskRecord *task = update->record->tasks->pdata[row->id];
     const Recollection *known = memory_of(update->session->memory, row);
@@ -106,14 +119,12 @@ static TaskPast merge(const Update *update, const Row *row, const Showing *showi
     past.ran_s = update->now_s;
     past.microseconds = showing->microseconds;
     if (showing->has_failed) {
-        past.is_failing = true;
-        past.failed_case = (char *)showing->failed_case;
+        add_failed_cases(failed_cases, task);
         past.trouble = task->message;
         past.troubled_s = update->now_s;
-    } else if (!leaves_failure_open(row->entry, &past)) {
-        past.is_failing = false;
-        past.failed_case = NULL;
     }
+    past.is_failing = showing->has_failed || failed_cases->len;
+    past.failed_cases = failed_cases->len ? failed_cases->str : NULL;
     past.fingerprint = task->verdict == VERDICT_PASS && mark == HISTORY_PASS ? fingerprint : NULL;
     return past;
 }
@@ -123,7 +134,8 @@ static TaskPast merge(const Update *update, const Row *row, const Showing *showi
 static bool revise(const Update *update, const Row *row, TaskPast past, GError **error)
 {
     const TaskRecord *task = update->record->tasks->pdata[row->id];
-    if (!*past.model && !leaves_failure_open(row->entry, &past))
+    g_autoptr(GString) open_cases = list_open_cases(row->entry, &past);
+    if (!*past.model && !open_cases->len)
         *past.marks = '\0';
     else if (task->verdict > VERDICT_PASS && past.fingerprint)
         past.fingerprint = NULL;
@@ -148,7 +160,9 @@ static bool store_row(const Update *update, const Row *row, GError **error)
         ok = revise(update, row, g_array_index(pasts, TaskPast, i), error);
     for (guint i = 0; ok && i < showings->len; i++) {
         const Showing *showing = &g_array_index(showings, Showing, i);
-        TaskPast past = merge(update, row, showing, history_find(pasts, showing->model));
+        const TaskPast *old = history_find(pasts, showing->model);
+        g_autoptr(GString) cases = list_open_cases(row->entry, old ? old : &(TaskPast){0});
+        TaskPast past = merge(update, row, showing, old, cases);
         ok = history_store(history, name, task->platform, &past, error);
     }
     return ok;
@@ -186,7 +200,8 @@ static bool store_all(const Update *update, GError **error)
     History *history = session->memory->history;
     bool ok = history_begin_writing(history, session->loop->stop_reason, error);
     for (guint i = 0; ok && i < session->enrolled->len; i++)
-        ok = store_row(update, &g_array_index(session->enrolled, Row, i), error);
+        ok = store_row(update, &g_array_index(session->enrolled, Row, i), error) &&
+             hazards_remember(session, &g_array_index(session->enrolled, Row, i), error);
     for (guint i = 0; ok && i < update->days->len; i++) {
         const DeviceDay *day = &g_array_index(update->days, DeviceDay, i);
         ok = (!day->attempts && !day->quarantine) || history_add_device(history, day, error);

@@ -42,7 +42,7 @@ static Unit *sibling_at(const Unit *unit, int position)
 
 static bool has_passed(const Unit *unit)
 {
-    return unit->judgement.verdict == VERDICT_PASS || unit->judgement.verdict == VERDICT_FLAKY;
+    return unit->decision.verdict == VERDICT_PASS || unit->decision.verdict == VERDICT_FLAKY;
 }
 
 void repeat_find_races(const Unit *unit)
@@ -51,10 +51,10 @@ void repeat_find_races(const Unit *unit)
     for (int i = 0; unit->lane->session->settings->repeat > 1 && i < unit->siblings; i++)
         passing |= has_passed(sibling_at(unit, i)) ? lane_failed_models(sibling_at(unit, i)) : 0;
     for (int i = 0; passing && i < unit->siblings; i++) {
-        Judgement *judgement = &sibling_at(unit, i)->judgement;
-        if (judgement->verdict == VERDICT_FAIL && judgement->ground == GROUND_ATTEMPT &&
+        Decision *decision = &sibling_at(unit, i)->decision;
+        if (decision->verdict == VERDICT_FAIL && decision->reason == REASON_ATTEMPT &&
             passing & lane_failed_models(sibling_at(unit, i)))
-            judgement->ground = GROUND_RACE;
+            decision->reason = REASON_RACE;
     }
 }
 
@@ -62,14 +62,14 @@ char *repeat_remark(const Unit *unit)
 {
     int failed = 0;
     for (int i = 0; i < unit->siblings; i++) {
-        Verdict verdict = sibling_at(unit, i)->judgement.verdict;
+        Verdict verdict = sibling_at(unit, i)->decision.verdict;
         failed += verdict == VERDICT_FAIL || verdict == VERDICT_FLAKY;
     }
     if (unit->lane->session->settings->repeat == 1 || !failed ||
-        unit->judgement.ground == GROUND_PREPARATION)
+        unit->decision.reason == REASON_PREPARATION)
         return NULL;
     return g_strdup_printf("%d of %d repeats did not pass%s", failed, unit->siblings,
-                           unit->judgement.verdict == VERDICT_FLAKY ? " until a retry"
-                           : unit->judgement.ground == GROUND_RACE  ? ": suspect a race"
-                                                                    : "");
+                           unit->decision.verdict == VERDICT_FLAKY ? " until a retry"
+                           : unit->decision.reason == REASON_RACE  ? ": suspect a race"
+                                                                   : "");
 }

@@ -101,6 +101,7 @@ char *reproduce_command(const Session *session, const Entry *entry, Verdict verd
 {
     const Settings *settings = session->settings;
     const Task *task = entry->task;
+    const TaskRecord *known = journal_record(session->journal)->tasks->pdata[attempt->task];
     if (entry->command && !*entry->command)
         return NULL;
     GString *command = g_string_new(entry->command ? entry->command : "cordon run");
@@ -115,6 +116,8 @@ char *reproduce_command(const Session *session, const Entry *entry, Verdict verd
     add_switch(command, task->kernels && settings->reuses_runners, "--isolation worker");
     add_switch(command, task->command && settings->single_stream, "--single-stream");
     add_switch(command, settings->is_strict && verdict != VERDICT_FAIL, "--strict");
+    add_switch(command, known->hazard == HAZARD_KILLS_DEVICES || settings->allows_killers,
+               "--allow-killers");
     if (entry->exam.is_timed && settings->baseline_directory)
         add_path(command, "--baseline ", settings->baseline_directory);
     if (task->uses_where)

@@ -45,6 +45,8 @@ bool run_tasks(const RunRequest *request, GError **error)
     g_autoptr(Session) session = session_new(request, false, error);
     if (!session)
         return false;
+    session_journal_cases(session);
+    g_autoptr(PolicyHost) policy_host = session->policy_host = policy_host_new();
     g_autoptr(Inquests) inquests = inquests_new(session);
     session->inquests = inquests;
     g_autoptr(GPtrArray) lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);

@@ -186,7 +186,6 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
                          .earlier_times = request->earlier_times,
                          .feed = request->feed,
                          .fed = g_ptr_array_new_with_free_func(g_free),
-                         .held_locks = g_hash_table_new(NULL, NULL),
                          .earlier_attempts = journal_record(request->journal)->attempts->len,
                          .head_start = request->head_start,
                          .loop = take_loop(request)};
@@ -276,7 +275,6 @@ void session_close(Session *session)
 void session_free(Session *session)
 {
     loop_free(session->loop);
-    g_hash_table_unref(session->held_locks);
     g_clear_pointer(&session->upstreams, upstreams_free);
     g_clear_pointer(&session->builder, builder_free);
     g_clear_pointer(&session->pool, pool_free);

@@ -5,6 +5,7 @@
 #include "orchestrator/dependency/upstream.h"
 #include "orchestrator/device/inventory.h"
 #include "orchestrator/device/quarantine.h"
+#include "orchestrator/policy/policy.h"
 #include "orchestrator/run/run.h"
 
 typedef struct Trial Trial;
@@ -29,8 +30,8 @@ typedef struct {
     Journal *journal;
     guint earlier_attempts; /* in the journal from before a resume */
     Loop *loop;
-    HeadStart *head_start;  /* borrowed; or NULL */
-    GHashTable *held_locks; /* for every lane's policy */
+    HeadStart *head_start;   /* borrowed; or NULL */
+    PolicyHost *policy_host; /* borrowed; NULL when nothing is to run */
     Pool *pool;
     Builder *builder;
     Upstreams *upstreams;
@@ -74,6 +75,9 @@ Inventory *session_take_inventory(Session *session, const PlatformInfo *platform
 /* grounds.c: journals an attempt that ended before it reached a device, and returns its number. */
 int session_attempt_without_device(const Session *session, const Row *row, const Result *result,
                                    const char *case_name, const char *log, int64_t microseconds);
+
+/* Journals which cases of each kernel task are selected. */
+void session_journal_cases(const Session *session);
 
 /* Journals a verdict that rests on a journalled attempt. `remark` may be NULL. */
 void session_verdict_from(const Session *session, const Row *row, Verdict verdict, int attempt,

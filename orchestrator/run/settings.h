@@ -12,10 +12,12 @@ typedef struct {
     char *devices;                                     /* as for --device, or NULL for all */
     GStrv archs;                                       /* for `build` */
     int64_t timeout_ms, deadline_ms, probe_timeout_ms; /* the last two may be 0 */
-    int retries, jobs;
+    int retries;                                       /* or -1 if it was not given */
+    int jobs;
     uint64_t seed;
     bool has_seed; /* it was given */
     char *baseline_directory;
+    bool allows_killers; /* run the tasks that killed devices in an earlier run */
     bool is_strict, each_device, sim_checks;
     bool reuses_runners; /* --isolation worker */
     bool only_failed, only_changed;
@@ -38,6 +40,12 @@ typedef struct {
 static inline int64_t settings_timeout_ms(const Settings *settings, const Task *task)
 {
     return task->timeout_ms ? task->timeout_ms : settings->timeout_ms;
+}
+
+/* The retries that the user has asked for the task, or -1 if nobody has said. */
+static inline int settings_retries(const Settings *settings, const Task *task)
+{
+    return task->retries >= 0 ? task->retries : settings->retries;
 }
 
 /* How long a probe or a health query may take on the platform. */

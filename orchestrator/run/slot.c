@@ -83,7 +83,7 @@ bool slot_consult_list(Slot *slot)
     slot->on_probation = entry->until_s && entry->until_s <= clock_unix_seconds();
     leave_run(slot, reason, !slot->on_probation);
     if (!slot->on_probation)
-        policy_condemn(slot->lane->policy, slot->index);
+        policy_exclude(slot->lane->policy, slot->index);
     return slot->on_probation;
 }
 
@@ -104,16 +104,15 @@ static void end_probation(Slot *slot)
 typedef struct {
     Slot *slot;
     int64_t started_us;
+    bool is_drilled;
 } Checking;
 
 static void journal_check(const Checking *checking, const CheckReport *report)
 {
     static const Outcome OUTCOMES[] = {
-        [CHECK_HEALTHY] = OUTCOME_PASS,
-        [CHECK_CONTAINED] = OUTCOME_PASS,
-        [CHECK_BUSY] = OUTCOME_INTERRUPTED,
-        [CHECK_UNOPENED] = OUTCOME_DEVICE_ERROR,
-        [CHECK_ENVIRONMENT] = OUTCOME_ENVIRONMENT_ERROR,
+        [CHECK_HEALTHY] = OUTCOME_PASS,        [CHECK_CONTAINED] = OUTCOME_PASS,
+        [CHECK_BUSY] = OUTCOME_INTERRUPTED,    [CHECK_UNOPENED] = OUTCOME_DEVICE_ERROR,
+        [CHECK_DEAD] = OUTCOME_DEVICE_ERROR,   [CHECK_ENVIRONMENT] = OUTCOME_ENVIRONMENT_ERROR,
         [CHECK_FAILED] = OUTCOME_DEVICE_ERROR,
     };
     const Lane *lane = checking->slot->lane;
@@ -135,7 +134,7 @@ static void on_checked(const CheckReport *report, void *data)
     bool is_held =
         report->holders &&
         (report->result == CHECK_BUSY ||
-         (attempt >= 0 && policy_attempt(lane->policy, attempt)->outcome == OUTCOME_BUSY));
+         (attempt >= 0 && attempt_was_turned_away(&policy_attempt(lane->policy, attempt)->facts)));
     g_autofree char *holders = is_held ? g_strconcat("in use by ", report->holders, NULL) : NULL;
     g_free(slot->finding);
     slot->finding = report->reason ? g_strjoin("; ", report->reason, holders, NULL) : NULL;
@@ -148,7 +147,11 @@ static void on_checked(const CheckReport *report, void *data)
         journal_note(lane->session->journal, "%s: %s.", lane->platform->name, report->notes);
     if (slot->on_probation && report->result == CHECK_HEALTHY)
         end_probation(slot);
-    policy_checked(lane->policy, slot->index, report->result, clock_now_ms());
+    /* A drill breaks its device, and never the host. */
+    policy_checked(lane->policy, slot->index,
+                   checking->is_drilled && report->result == CHECK_DEAD ? CHECK_FAILED
+                                                                        : report->result,
+                   clock_now_ms());
 }
 
 void slot_check(Slot *slot, int after_attempt)
@@ -163,11 +166,11 @@ void slot_check(Slot *slot, int after_attempt)
                             .may_stay = lane->platform->early_runners && station->allows_early,
                             .drill = drill_next(drills, station->device->id, true, &station->drill),
                             .timeout_ms = settings_probe_timeout_ms(settings, lane->platform)};
-    Checking checking = {slot, g_get_monotonic_time()};
+    Checking checking = {slot, g_get_monotonic_time(), request.drill != DRILL_NONE};
     check_start(station, &request, on_checked, g_memdup2(&checking, sizeof checking));
 }
 
-void slot_quarantine(Slot *slot, const char *reason)
+static void slot_quarantine(Slot *slot, const char *reason)
 {
     const Lane *lane = slot->lane;
     const Device *device = slot->station->device;
@@ -197,6 +200,10 @@ static char *explain(const Slot *slot, const Action *action)
                                "failed, in %d task%s known to pass",
                                action->failures, action->runs, action->tasks,
                                action->tasks == 1 ? "" : "s");
+    case CAUSE_STUCK:
+        return g_strdup("a process on it could not be killed");
+    case CAUSE_HOST:
+        return g_strdup_printf("%s (and no other device answered either)", slot->finding);
     case CAUSE_BUSY:
         return g_strdup_printf("it stayed busy: %s", slot->finding);
     }

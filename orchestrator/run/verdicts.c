@@ -1,4 +1,5 @@
-/* Puts the policy's judgements into words. */
+/* Puts the policy's decisions into words. */
+#include "orchestrator/run/hazards.h"
 #include "orchestrator/run/inquest.h"
 #include "orchestrator/run/repeat.h"
 
@@ -23,32 +24,34 @@ static char *explain_no_device(const Lane *lane)
                            lane->platform->name, quarantined, lane->slots->len);
 }
 
-static const char *remark_on(const Lane *lane, const Judgement *judgement)
+static const char *remark_on(const Lane *lane, const Decision *decision)
 {
-    if (judgement->ground == GROUND_REQUEUED)
+    if (decision->reason == REASON_REQUEUED)
         return "no attempt could begin";
-    if (judgement->verdict == VERDICT_FLAKY)
-        return "a retry passed";
-    if (judgement->ground != GROUND_RACE)
+    if (decision->verdict == VERDICT_FLAKY)
+        return policy_attempt(lane->policy, decision->attempt)->was_shared
+                   ? "it shared its device or process with other tasks, and a retry alone passed"
+                   : "a retry passed";
+    if (decision->reason != REASON_RACE)
         return NULL;
-    return policy_attempt(lane->policy, judgement->attempt)->is_cross_check
+    return policy_attempt(lane->policy, decision->attempt)->purpose != PURPOSE_OWN
                ? "it had passed, then failed as a cross-check of a healthy device: suspect a race"
                : "a retry passed, but the device is healthy: suspect a race";
 }
 
 int lane_cause(const Unit *unit)
 {
-    int attempt = unit->judgement.attempt;
-    return unit->judgement.ground == GROUND_PREPARATION ? unit->build_attempt
-           : attempt < 0                                ? -1
+    int attempt = unit->decision.attempt;
+    return unit->decision.reason == REASON_PREPARATION ? unit->build_attempt
+           : attempt < 0                               ? -1
                          : g_array_index(unit->lane->attempts, int, attempt);
 }
 
 uint64_t lane_failed_models(const Unit *unit)
 {
-    if (unit->judgement.attempt < 0)
+    if (unit->decision.attempt < 0)
         return unit->models;
-    int device = policy_attempt(unit->lane->policy, unit->judgement.attempt)->devices[0];
+    int device = policy_attempt(unit->lane->policy, unit->decision.attempt)->devices[0];
     return (uint64_t)1 << ((const Slot *)unit->lane->slots->pdata[device])->model;
 }
 
@@ -61,37 +64,67 @@ static void write_unchanged(const Unit *unit)
                             verdict_name(VERDICT_SKIP), "message", message, "unchanged", true));
 }
 
+static void write_excuse(const Lane *lane, int attempt, const char *text)
+{
+    journal_write(lane->session->journal, "excuse",
+                  json_pack("{si so}", "attempt", g_array_index(lane->attempts, int, attempt),
+                            "text", json_text(text)));
+}
+
+/* The attempts that killed the devices were excused as each device went, and are now charged. */
+static void write_killer(const Lane *lane, const Unit *unit)
+{
+    g_autoptr(GString) devices = g_string_new("devices");
+    for (int i = 0, count = 0; i < (int)lane->slots->len; i++) {
+        int attempt = policy_fatal_attempt(lane->policy, i, unit->index);
+        if (attempt < 0)
+            continue;
+        g_string_append_printf(devices, "%s %d", count++ ? " and" : "",
+                               ((const Slot *)lane->slots->pdata[i])->station->device->id);
+        if (unit->decision.verdict == VERDICT_FAIL)
+            write_excuse(lane, attempt, NULL);
+    }
+    hazards_journal(lane->session, unit->row, HAZARD_KILLS_DEVICES, devices->str);
+    g_autofree char *remark = g_strdup_printf(
+        "it left %s dead, so no run tries it again without --allow-killers", devices->str);
+    session_verdict_from(lane->session, unit->row, unit->decision.verdict, lane_cause(unit),
+                         remark);
+}
+
 static void write_verdict(const Lane *lane, const Unit *unit)
 {
     const Session *session = lane->session;
-    const Judgement *judgement = &unit->judgement;
-    if (judgement->verdict == VERDICT_SKIP && unit->unchanged_since_s) {
+    const Decision *decision = &unit->decision;
+    if (decision->verdict == VERDICT_SKIP && unit->unchanged_since_s) {
         write_unchanged(unit);
         return;
     }
     g_autofree char *reason = NULL, *repeats = repeat_remark(unit);
-    switch (judgement->ground) {
-    case GROUND_ATTEMPT:
-    case GROUND_RACE:
-    case GROUND_REQUEUED:
-    case GROUND_PREPARATION:
-        session_verdict_from(session, unit->row, judgement->verdict, lane_cause(unit),
-                             repeats ? repeats : remark_on(lane, judgement));
+    switch (decision->reason) {
+    case REASON_ATTEMPT:
+    case REASON_RACE:
+    case REASON_REQUEUED:
+    case REASON_PREPARATION:
+        session_verdict_from(session, unit->row, decision->verdict, lane_cause(unit),
+                             repeats ? repeats : remark_on(lane, decision));
         return;
-    case GROUND_NO_DEVICE:
+    case REASON_KILLS_DEVICES:
+        write_killer(lane, unit);
+        return;
+    case REASON_NO_DEVICE:
         reason = explain_no_device(lane);
         break;
-    case GROUND_NO_SETUP:
+    case REASON_NO_SETUP:
         reason = g_strdup("the test that sets up its fixture did not pass");
         break;
-    case GROUND_TOO_LATE:
+    case REASON_TOO_LATE:
         reason = g_strdup("its device was found bad after the tests that follow it had run");
         break;
-    case GROUND_STOPPED:
+    case REASON_STOPPED:
         reason = g_strdup(session->loop->stop_reason);
         break;
     }
-    journal_verdict(session->journal, unit->row->id, judgement->verdict, reason, NULL, NULL);
+    journal_verdict(session->journal, unit->row->id, decision->verdict, reason, NULL, NULL);
 }
 
 const Unit *lane_worst_sibling(const Unit *unit, bool must_be_settled)
@@ -100,19 +133,19 @@ const Unit *lane_worst_sibling(const Unit *unit, bool must_be_settled)
     /* From the last, which is the likeliest to have no verdict yet. */
     for (int i = unit->siblings; i-- > 0;) {
         const Unit *sibling = unit->lane->units->pdata[unit->first_sibling + i];
-        const Judgement *judgement = &sibling->judgement;
-        if (judgement->verdict == VERDICT_NONE || (must_be_settled && !judgement->settled))
+        const Decision *decision = &sibling->decision;
+        if (decision->verdict == VERDICT_NONE || (must_be_settled && !decision->settled))
             return NULL;
-        worst = judgement->verdict >= worst->judgement.verdict ? sibling : worst;
+        worst = decision->verdict >= worst->decision.verdict ? sibling : worst;
     }
     return worst;
 }
 
 /* A row that runs several times gets the worst of its verdicts, once it has them all. */
-void lane_announce(Lane *lane, Unit *unit, Judgement judgement)
+void lane_announce(Lane *lane, Unit *unit, Decision decision)
 {
-    Judgement old = unit->judgement;
-    unit->judgement = judgement;
+    Decision old = unit->decision;
+    unit->decision = decision;
     if (lane_worst_sibling(unit, false))
         repeat_find_races(unit);
     if (unit->row->trial && !inquest_hear(unit, old.verdict))
@@ -120,8 +153,8 @@ void lane_announce(Lane *lane, Unit *unit, Judgement judgement)
     Journal *journal = lane->session->journal;
     const TaskRecord *task = journal_record(journal)->tasks->pdata[unit->row->id];
     const Unit *worst = lane_worst_sibling(unit, false);
-    bool is_new = old.verdict != judgement.verdict || old.ground != judgement.ground ||
-                  old.attempt != judgement.attempt;
+    bool is_new = old.verdict != decision.verdict || old.reason != decision.reason ||
+                  old.attempt != decision.attempt;
     if (is_new && worst)
         write_verdict(lane, worst);
     else if (is_new && task->verdict != VERDICT_NONE)
@@ -134,14 +167,28 @@ void lane_excuse(const Lane *lane, const Action *action)
 {
     const Slot *slot = lane->slots->pdata[action->device];
     int id = slot->station->device->id;
-    bool was_shared = policy_attempt(lane->policy, action->attempt)->is_shared;
+    const AttemptFacts *facts = &policy_attempt(lane->policy, action->attempt)->facts;
     g_autofree char *text =
         slot->is_quarantined ? g_strdup_printf("device %d is quarantined", id)
-        : was_shared         ? g_strdup_printf("it shared device %d, and so runs again alone", id)
-                             : g_strdup_printf("device %d: %s", id,
-                                       slot->finding ? slot->finding : "it left the run");
-    journal_write(lane->session->journal, "excuse",
-                  json_pack("{si so}", "attempt",
-                            g_array_index(lane->attempts, int, action->attempt), "text",
-                            json_text(text)));
+        : facts->in_used_process && facts->in_trusted_code
+            ? g_strdup("an earlier task had damaged its process: the baseline failed there too")
+            : g_strdup_printf("device %d: %s", id,
+                              slot->finding ? slot->finding : "it left the run");
+    write_excuse(lane, action->attempt, text);
+}
+
+void lane_excuse_collision(const Lane *lane, const Action *action)
+{
+    const Collision *collision = &action->collision;
+    const char *companion =
+        collision->companion < 0
+            ? NULL
+            : ((const Unit *)lane->units->pdata[collision->companion])->row->entry->task->name;
+    g_autofree char *text = g_strdup_printf(
+        "it collides with other tasks: it passed all %d runs alone, and failed %d of %d beside %s",
+        collision->passes_alone, collision->failures_beside, collision->runs_beside,
+        companion ? companion : "them");
+    write_excuse(lane, action->attempt, text);
+    hazards_journal(lane->session, ((const Unit *)lane->units->pdata[action->task])->row,
+                    HAZARD_COLLIDES, companion);
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { FORMAT = 2, BUSY_TIMEOUT_MS = 10000 };
+enum { FORMAT = 3, BUSY_TIMEOUT_MS = 10000 };
 
 /* Entry N takes the database from format N to N + 1. Times are Unix seconds. */
 static const char *const MIGRATIONS[FORMAT] = {
@@ -22,6 +22,10 @@ static const char *const MIGRATIONS[FORMAT] = {
     "CREATE TABLE rates (setting TEXT NOT NULL, uuid TEXT NOT NULL, measured INTEGER NOT NULL,"
     " rate REAL NOT NULL);"
     "CREATE INDEX rates_by_setting ON rates (setting, uuid)",
+
+    "CREATE TABLE hazards (project TEXT, name TEXT, platform TEXT, kind TEXT NOT NULL,"
+    " since INTEGER NOT NULL, locks TEXT NOT NULL, note TEXT,"
+    " PRIMARY KEY (project, name, platform)) WITHOUT ROWID",
 };
 
 bool database_fail(const Database *database, GError **error)

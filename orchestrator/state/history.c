@@ -1,7 +1,6 @@
 #include "orchestrator/state/history.h"
 
 #include "base/clock.h"
-#include "orchestrator/state/database.h"
 
 enum { MAX_BYTES = 64 << 20, HURRIED_TIMEOUT_MS = 500 };
 
@@ -46,6 +45,16 @@ void history_close(History *history)
     database_close(&history->database);
     g_free(history->project);
     g_free(history);
+}
+
+sqlite3_stmt *history_prepare(const History *history, const char *sql)
+{
+    return database_prepare(&history->database, sql, history->project);
+}
+
+const Database *history_database(const History *history)
+{
+    return &history->database;
 }
 
 bool history_begin_reading(History *history, GError **error)
@@ -99,7 +108,7 @@ static void past_clear(void *data)
 {
     TaskPast *past = data;
     g_free(past->model);
-    g_free(past->failed_case);
+    g_free(past->failed_cases);
     g_free(past->trouble);
     g_free(past->fingerprint);
 }
@@ -118,7 +127,7 @@ GArray *history_recall(History *history, const char *name, const char *platform,
                          .ran_s = sqlite3_column_int64(query, 1),
                          .microseconds = sqlite3_column_int64(query, 3),
                          .is_failing = sqlite3_column_int(query, 4),
-                         .failed_case = database_text(query, 5),
+                         .failed_cases = database_text(query, 5),
                          .trouble = database_text(query, 6),
                          .troubled_s = sqlite3_column_int64(query, 7),
                          .fingerprint = database_text(query, 8)};
@@ -150,7 +159,7 @@ bool history_store(History *history, const char *name, const char *platform, con
         database_bind(statement, 6, past->marks);
         sqlite3_bind_int64(statement, 7, past->microseconds);
         sqlite3_bind_int(statement, 8, past->is_failing);
-        database_bind(statement, 9, past->failed_case);
+        database_bind(statement, 9, past->failed_cases);
         database_bind(statement, 10, past->trouble);
         sqlite3_bind_int64(statement, 11, past->troubled_s);
         database_bind(statement, 12, past->fingerprint);

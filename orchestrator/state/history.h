@@ -1,7 +1,7 @@
 /* What earlier runs showed of a project's tasks and of the host's devices. */
 #pragma once
 
-#include "base/outcome.h"
+#include "orchestrator/state/database.h"
 
 #include <stdint.h>
 
@@ -23,8 +23,8 @@ typedef struct {
     int64_t ran_s;                /* Unix time of its last run */
     char marks[HISTORY_RUNS + 1]; /* HistoryMark: its last runs, oldest first */
     int64_t microseconds;         /* its longest attempt in the last run */
-    bool is_failing;              /* it did not pass, and has not passed that case since */
-    char *failed_case;            /* or NULL */
+    bool is_failing;              /* it did not pass, and has not passed those cases since */
+    char *failed_cases;           /* their names, one to a line; or NULL */
     char *trouble;                /* the message of its last run that did not pass, or NULL */
     int64_t troubled_s;
     char *fingerprint; /* of inputs with which it passed, and has not failed since; or NULL */
@@ -47,6 +47,10 @@ History *history_open(const char *state_directory, const char *project, GError *
 /* Undoes a transaction that has not been committed. */
 void history_close(History *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_close)
+
+/* For the other tables that are kept by project. The statement's first parameter is the project. */
+sqlite3_stmt *history_prepare(const History *history, const char *sql);
+const Database *history_database(const History *history);
 
 /* The calls that follow belong in a transaction. Keep it short: other runs wait for it. */
 bool history_begin_reading(History *history, GError **error);

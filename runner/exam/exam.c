@@ -44,6 +44,54 @@ static bool check_baseline(Sitting *sitting, Result *result)
     return true;
 }
 
+/* Checks the current case, and times it if the task asks for that. */
+static bool run_case(Sitting *sitting, Result *result)
+{
+    const Job *job = sitting->own.job;
+    sitting->set = 0;
+    if (!sitting_try(sitting, &sitting->own, result))
+        return false;
+    if (job->exam.is_timed && job->kind == JOB_ATTEMPT &&
+        !(result->metrics = timing_measure(sitting, result)))
+        return false;
+    result->outcome = OUTCOME_PASS;
+    return true;
+}
+
+/* Runs the wanted cases of a task, and reports each. A wrong answer leaves the process sound, so
+ * the other cases go on in it. Any other failure ends the job, as does any failure of one rank
+ * among several, whose peers may be waiting for it. */
+static bool run_cases(Sitting *sitting, Result *result)
+{
+    const Job *shared = sitting->own.job;
+    Job job = *shared;
+    sitting->own.job = &job;
+    guint first_wrong = 0;
+    bool is_sound = true;
+    for (guint i = (guint)job.rank; is_sound && i < job.plans->len; i += (guint)job.ranks) {
+        if (job.wanted_cases[i / (guint)job.ranks] == '0')
+            continue;
+        sitting_begin_case(sitting, i);
+        g_auto(Result) own = {0};
+        bool passed = run_case(sitting, &own);
+        is_sound = passed || (own.outcome == OUTCOME_MISMATCH && job.ranks == 1);
+        if (is_sound)
+            channel_send(sitting->channel, json_pack("{so}", "case_end", json_from_result(&own)),
+                         NULL, 0);
+        if (!passed && (!is_sound || !result->outcome)) {
+            result_copy(result, &own);
+            first_wrong = i;
+            /* The tensors of the first wrong case are the ones that are saved. */
+            job.dump = NULL;
+        }
+    }
+    /* The job's own result is taken to be about the case that it named last. */
+    if (result->outcome && is_sound)
+        sitting_begin_case(sitting, first_wrong);
+    sitting->own.job = shared;
+    return !result->outcome;
+}
+
 static bool time_cases(Sitting *sitting, Result *result)
 {
     const Job *job = sitting->own.job;
@@ -94,7 +142,9 @@ bool exam_sit(const Channel *channel, const char *platform_name, const Contender
     if (job->baseline_plans->len)
         sitting.baseline = (Contender){job, job->baseline_plans, job->baseline_images, own->device};
     bool is_timed = job->exam.is_timed && job->kind == JOB_ATTEMPT;
-    bool ok = run_trials(&sitting, result) && (!is_timed || time_cases(&sitting, result));
+    bool ok = job->wanted_cases
+                  ? run_cases(&sitting, result)
+                  : run_trials(&sitting, result) && (!is_timed || time_cases(&sitting, result));
     if (!ok && job->exam.is_candidate && job->kind == JOB_ATTEMPT && !sitting.in_baseline)
         confirm_failure(&sitting, proof, result);
     g_clear_pointer(&sitting.baseline.remote, remote_free);

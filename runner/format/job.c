@@ -55,6 +55,7 @@ bool job_send(const Channel *channel, const Job *job)
         message, json_pack("{so so so so so}", "images", images, "dump", json_text(job->dump),
                            "exam", exam_to_json(&job->exam), "profiler",
                            json_from_strv(job->profiler), "profile", json_text(job->profile)));
+    json_object_set_new(message, "wanted_cases", json_text(job->wanted_cases));
     if (job->kind == JOB_GOLDEN)
         json_object_set_new(message, "golden", golden_job_to_json(&job->golden));
     size_t count = 1 + distinct->len;
@@ -89,6 +90,7 @@ bool job_receive(Channel *channel, Job *job)
     code_from_json(json_object_get(message, "code"), distinct, &job->plans, &job->images);
     code_from_json(json_object_get(message, "baseline"), distinct, &job->baseline_plans,
                    &job->baseline_images);
+    job->wanted_cases = g_strdup(json_get_text(message, "wanted_cases"));
     job->dump = g_strdup(json_get_text(message, "dump"));
     golden_job_from_json(json_object_get(message, "golden"), &job->golden);
     job->peer = job->golden.kind == GOLDEN_PYTHON ? channel_take_fd(channel) : -1;
@@ -108,6 +110,7 @@ void job_clear(Job *job)
     g_free(job->golden_source);
     files_close(&job->sheet);
     g_free(job->dump);
+    g_free(job->wanted_cases);
     golden_job_clear(&job->golden);
     files_close(&job->peer);
 }

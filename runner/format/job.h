@@ -2,6 +2,7 @@
  *
  *   {"open": true}       the device is open and the runner waits for its job
  *   {"case": NAME}       it has begun this case
+ *   {"case_end": RESULT} that case has passed or given a wrong answer, and the process goes on
  *   {"baseline": BOOL}   whether what it does now is the baseline's work
  *   {"under": PROGRAM}   its kernels have passed, and now run under this profiler
  *   {"gather": BASE64}   it waits for {"gathered": [BASE64...]}, which holds every rank's
@@ -46,6 +47,7 @@ typedef struct {
     bool may_stay;       /* while it is known to be sound, the runner waits for another job */
     GPtrArray *plans;    /* Plan; NULL for a job with no sheet */
     GPtrArray *images;   /* Image: one for each plan, or the golden alone */
+    char *wanted_cases;  /* '1' for each case to run and '0' for the others; NULL for a candidate */
     char *golden_source; /* for messages */
     Fd sheet;            /* the sheets of the plans, one after another */
     char *dump;          /* the directory for the tensors of a mismatch, or NULL */

@@ -64,12 +64,26 @@ def test_a_build_runs_once_without_a_device_and_its_failure_is_not_retried(proje
 def test_a_retry_that_passes_is_flaky_and_keeps_every_log(project, trouble):
     project.shell_task("t", "echo attempt $$; " + FIRST_TIME % trouble, timeout=2)
     run = project.run()
-    assert (run.code, run.verdicts) == (0, {"t": "flaky"})
+    assert (run.code, run.verdicts) == (1, {"t": "flaky"})
     logs = {(project.root / a["log"]).read_text() for a in run.task("t")["attempts"]}
     assert len(logs) == 2
     assert "1 flaky" in run.out
-    (project.root / "t/ran").unlink()
-    assert project.run("--strict").code == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "code"),
+    [
+        ({}, ["--retries", 1], 0),
+        ({"retries": 1}, [], 0),
+        ({"retries": 1}, ["--strict"], 1),
+        ({}, ["--retries", 2, "--strict"], 1),
+    ],
+)
+def test_flaky_is_green_only_if_retries_were_asked_for(project, keys, options, code):
+    project.shell_task("t", FIRST_TIME % "exit 1", **keys)
+    run = project.run(*options, "--out", "out")
+    assert (run.code, run.verdicts) == (code, {"t": "flaky"})
+    assert project.cordon("report", "out").code == code
 
 
 def test_a_wrong_answer_fails_even_if_a_retry_passes(project):

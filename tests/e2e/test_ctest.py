@@ -188,13 +188,19 @@ def test_a_wrong_use_is_refused(project, arguments, words):
     assert words in run.err
 
 
-def test_tasks_share_a_device_and_a_failure_is_confirmed_alone(project):
+def test_tasks_share_a_device_and_a_failure_that_does_not_come_back_is_flaky(project):
     together = "touch ../in$$; while [ $(ls .. | grep -c ^in) -lt 3 ]; do sleep 0.01; done"
     project.shell_task("a", together)
     project.shell_task("b", together + "; sleep 0.3; touch ../b_ended")
     project.shell_task("c", together + "; test -e ../b_ended")
     project.shell_task("d", "false")
     run = project.run("-d", "0", "--per-device", "3", "--retries", "0")
-    assert run.verdicts == {"a": "pass", "b": "pass", "c": "pass", "d": "fail"}, run
-    assert "runs again alone" in run.task("c")["attempts"][0]["excuse"]
-    assert run.outcomes("d") == ["crash", "crash"]
+    assert run.verdicts == {"a": "pass", "b": "pass", "c": "flaky", "d": "fail"}, run
+    assert "a retry alone passed" in run.task("c")["message"]
+    assert set(run.outcomes("d")) == {"crash"}
+
+
+def test_a_test_that_lacks_its_gpus_is_not_run_as_under_ctest(project):
+    configure(project, 't(wide true RESOURCE_GROUPS "4,gpus:1")\nt(narrow true)\n')
+    run = project.run("--ctest", "build", "-d", "0-1")
+    assert (run.code, run.verdicts) == (3, {"wide": "not_run", "narrow": "pass"}), run

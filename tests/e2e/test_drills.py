@@ -186,7 +186,7 @@ class TestQuarantineList:
 
     def test_a_database_that_is_damaged_or_from_a_later_cordon_is_left_alone(self, project):
         project.run("-d", "0")
-        assert self.sql("PRAGMA user_version") == [(2,)]
+        assert self.sql("PRAGMA user_version") == [(3,)]
         self.sql("PRAGMA user_version = 99")
         for words in ("later cordon", "move it away"):
             before = self.database.read_bytes()

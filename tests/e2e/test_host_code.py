@@ -151,9 +151,8 @@ def test_verdicts_are_the_same_with_reused_runners(project, platform):
     fresh = project.run("-d", "0", platform=platform)
     reused = project.run("-d", "0", "--isolation", "worker", platform=platform)
     assert reused.verdicts == fresh.verdicts
-    # An attempt that fails in the worker runs again in a fresh process, which counts as its retry.
     assert {n: reused.outcomes(n) for n in fresh.verdicts} == {
-        n: fresh.outcomes(n)[:1] for n in fresh.verdicts
+        n: fresh.outcomes(n) for n in fresh.verdicts
     }
     assert [name for name, verdict in fresh.verdicts.items() if verdict != "pass"] == [
         "good1_wrong",

@@ -42,7 +42,7 @@ def test_junit_gives_each_verdict_its_elements_and_strict_fails_the_doubtful(pro
     broken = tiles.commit("Scale by three", {HEADER: WRONG})
     shell_user(project, "pinned", retries=1)
     project.shell_task("pass", "true")
-    project.shell_task("flaky", FLAKY)
+    project.shell_task("flaky", FLAKY, retries=2)
     project.shell_task("fail", "echo last words; exit 1", retries=1)
     project.shell_task("skip", "exit 2", skip_code=2)
     found = junit(project, "run", "-p", "cudasim", "--out", "out")
@@ -201,7 +201,7 @@ def on_github(project, *arguments, **options):
 def test_annotations_name_file_and_line_from_the_workspace(project):
     project.write("cordon.yaml", "roots: [tasks]\n")
     project.kernel_task("tasks/a b,c", kernel("y[i] = undeclared;"))
-    project.shell_task("tasks/flaky", FLAKY)
+    project.shell_task("tasks/flaky", FLAKY, retries=2)
     project.shell_task("tasks/good", "true")
     project.shell_task("tasks/slow", "sleep 60", timeout=0.05, retries=0)
     arguments = ("run", "-p", "cudasim", "--out", project.scratch / "out")

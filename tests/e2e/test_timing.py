@@ -129,7 +129,7 @@ def test_a_slow_device_does_not_fail_a_timed_task(project):
     run = project.run("--baseline", "first", "-d", "0-1", "--sim-fault", "0:slow", "--repeat", 2)
     assert run.code == 0, run
     attempts = [attempt for task in run.report["tasks"] for attempt in task["attempts"]]
-    assert {(a["device"], a["outcome"]) for a in attempts} == {("0", "timeout"), ("1", "pass")}
+    assert {(a["device"], a["outcome"]) for a in attempts} == {("0", "slowdown"), ("1", "pass")}
 
 
 def test_times_of_another_model_or_case_are_not_compared(project):

@@ -76,7 +76,7 @@ static void crash_gets_every_retry_only_when_asked_for_more_than_usual(void **st
     world.tasks[1] = (WorldTask){OUTCOME_CRASH, .fails_first = 4, .width = 1, .retries = 4};
     world_run(&world);
     assert_int_equal(world.tasks[0].attempts, 2);
-    assert_int_equal(world.tasks[1].judgement.verdict, VERDICT_FLAKY);
+    assert_int_equal(world.tasks[1].decision.verdict, VERDICT_FLAKY);
 }
 
 static void build_error_is_never_attempted(void **state)
@@ -85,8 +85,8 @@ static void build_error_is_never_attempted(void **state)
     break_task(&world.tasks[0], OUTCOME_BUILD_ERROR);
     world_run(&world);
     assert_int_equal(world.tasks[0].attempts, 0);
-    assert_int_equal(world.tasks[0].judgement.ground, GROUND_PREPARATION);
-    assert_int_equal(world.tasks[0].judgement.verdict, VERDICT_FAIL);
+    assert_int_equal(world.tasks[0].decision.reason, REASON_PREPARATION);
+    assert_int_equal(world.tasks[0].decision.verdict, VERDICT_FAIL);
 }
 
 static void retry_excuses_a_crash_or_timeout_but_not_a_wrong_answer(void **state)
@@ -98,8 +98,8 @@ static void retry_excuses_a_crash_or_timeout_but_not_a_wrong_answer(void **state
     fail_once(&world.tasks[3], OUTCOME_FAULT);
     world_run(&world);
     for (int i = 0; i < 4; i++)
-        assert_int_equal(world.tasks[i].judgement.verdict, i < 2 ? VERDICT_FLAKY : VERDICT_FAIL);
-    assert_int_equal(world.tasks[2].judgement.ground, GROUND_RACE);
+        assert_int_equal(world.tasks[i].decision.verdict, i < 2 ? VERDICT_FLAKY : VERDICT_FAIL);
+    assert_int_equal(world.tasks[2].decision.reason, REASON_RACE);
     assert_int_equal(world_quarantined(&world), 0);
 }
 
@@ -110,7 +110,7 @@ static void retry_stays_on_the_model_that_failed(void **state)
     world.tasks[0].failure = OUTCOME_CRASH;
     world.tasks[0].fails_on = 1;
     world_run(&world);
-    assert_int_equal(world.tasks[0].judgement.verdict, VERDICT_FAIL);
+    assert_int_equal(world.tasks[0].decision.verdict, VERDICT_FAIL);
     assert_int_equal(world.devices[0].attempts, 2);
     assert_int_equal(world_quarantined(&world), 0);
 }
@@ -134,7 +134,7 @@ static void silent_device_is_found_with_a_single_task(void **state)
     World world = world_new(2, 1);
     world.devices[0].fault = (DrillPlan){.kind = DRILL_SILENT, .rate = 1};
     world_run(&world);
-    assert_int_equal(world.tasks[0].judgement.verdict, VERDICT_PASS);
+    assert_int_equal(world.tasks[0].decision.verdict, VERDICT_PASS);
     assert_true(world.devices[0].is_quarantined);
 }
 
@@ -193,7 +193,7 @@ static void device_leased_for_an_hour_holds_up_no_retry(void **state)
     world.devices[1].leased_until_ms = 3600 * 1000;
     fail_once(&world.tasks[0], OUTCOME_CRASH);
     world_run(&world);
-    assert_int_equal(world.tasks[0].judgement.verdict, VERDICT_FLAKY);
+    assert_int_equal(world.tasks[0].decision.verdict, VERDICT_FLAKY);
     assert_true(world.now_ms < 20 * 1000);
 }
 
@@ -210,17 +210,25 @@ static void wide_task_is_not_starved_by_narrow_ones(void **state)
     assert_true(world.tasks[7].started_ms <= world.tasks[10].started_ms);
 }
 
-static void failure_in_company_is_confirmed_alone_before_anyone_is_blamed(void **state)
+static void failure_on_a_shared_device_that_does_not_come_back_is_flaky(void **state)
 {
     World world = world_new(2, 20);
     world.per_device = 3;
     fail_once(&world.tasks[4], OUTCOME_MISMATCH);
+    world.tasks[4].retries = 0;
     break_task(&world.tasks[9], OUTCOME_MISMATCH);
     world_run(&world);
     assert_int_equal(world.most_sharing, 3);
-    assert_int_equal(world_count(&world, VERDICT_PASS), 19);
-    assert_int_equal(world.tasks[4].first_device, world.tasks[4].last_device);
-    assert_int_equal(world.tasks[9].judgement.verdict, VERDICT_FAIL);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 18);
+    assert_int_equal(world.tasks[4].decision.verdict, VERDICT_FLAKY);
+    assert_int_equal(world.tasks[9].decision.verdict, VERDICT_FAIL);
+
+    /* It could have shared its device, but there was nothing to share it with. */
+    world = world_new(1, 1);
+    world.per_device = 3;
+    fail_once(&world.tasks[0], OUTCOME_MISMATCH);
+    world_run(&world);
+    assert_int_equal(world.tasks[0].decision.reason, REASON_RACE);
 
     world = world_new(2, 20);
     world.per_device = 3;
@@ -268,15 +276,97 @@ static void stop_keeps_what_is_known_and_claims_nothing_more(void **state)
     break_task(&world.tasks[1], OUTCOME_MISMATCH);
     world.stop_at_ms = 380; /* during the retry of task 1 */
     world_run(&world);
-    assert_int_equal(world.tasks[0].judgement.verdict, VERDICT_PASS);
-    assert_int_equal(world.tasks[1].judgement.verdict, VERDICT_FAIL);
+    assert_int_equal(world.tasks[0].decision.verdict, VERDICT_PASS);
+    assert_int_equal(world.tasks[1].decision.verdict, VERDICT_FAIL);
     assert_int_equal(world_count(&world, VERDICT_NOT_RUN), 8);
 
     world = world_new(1, 10);
     break_task(&world.tasks[1], OUTCOME_MISMATCH);
     world.stop_at_ms = 280; /* during the check that follows its first failure */
     world_run(&world);
-    assert_int_equal(world.tasks[1].judgement.verdict, VERDICT_NOT_RUN);
+    assert_int_equal(world.tasks[1].decision.verdict, VERDICT_NOT_RUN);
+}
+
+static World world_of_commands(int devices, int tasks)
+{
+    World world = world_new(devices, tasks);
+    for (int i = 0; i < tasks; i++)
+        world.tasks[i].is_command = true;
+    return world;
+}
+
+static void commands_that_share_a_port_all_pass_and_are_named(void **state)
+{
+    for (int devices = 2; devices <= 8; devices += 6) {
+        World world = world_of_commands(devices, 20);
+        for (int i = 0; i < 20; i++)
+            world.tasks[i].port = 1;
+        world_run(&world);
+        assert_int_equal(world_count(&world, VERDICT_PASS), 20);
+        assert_int_equal(world_quarantined(&world), 0);
+        for (int i = 0; i < 20; i++)
+            assert_int_equal(world.tasks[i].collides, world.tasks[i].first_attempt_failed);
+        assert_true(world.tasks[1].collides);
+    }
+}
+
+static void failure_beside_others_that_no_replay_brings_back_stays_flaky(void **state)
+{
+    World world = world_of_commands(4, 8);
+    fail_once(&world.tasks[1], OUTCOME_CRASH);
+    world_run(&world);
+    assert_int_equal(world.tasks[1].decision.verdict, VERDICT_FLAKY);
+    assert_false(world.tasks[1].collides);
+}
+
+static void broken_commands_are_soon_retried_side_by_side(void **state)
+{
+    World world = world_of_commands(8, 64);
+    for (int i = 0; i < 64; i++) {
+        break_task(&world.tasks[i], OUTCOME_CRASH);
+        world.tasks[i].duration_ms = 10 * 1000;
+    }
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_FAIL), 64);
+    /* Two rounds on eight devices, and a minute of retries that run alone. */
+    assert_true(world.now_ms < (2 * 80 + 70) * 1000);
+}
+
+static void commands_that_need_one_device_convict_no_other(void **state)
+{
+    for (int devices = 2; devices <= 4; devices++) {
+        World world = world_of_commands(devices, 12);
+        for (int i = 0; i < 12; i++)
+            world.tasks[i].needs_device = 1;
+        world_run(&world);
+        assert_int_equal(world_quarantined(&world), 0);
+        assert_true(world_count(&world, VERDICT_PASS) < 12);
+    }
+}
+
+static void devices_that_vanish_together_are_the_hosts_fault(void **state)
+{
+    World world = world_of_commands(4, 12);
+    world.outage.from_ms = 200;
+    world.outage.to_ms = INT_MAX;
+    world.outage.devices_vanish = true;
+    world_run(&world);
+    assert_int_equal(world_quarantined(&world), 0);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 4);
+    assert_int_equal(world_count(&world, VERDICT_NOT_RUN), 8);
+}
+
+static void task_that_kills_devices_takes_the_second_only_when_the_rest_are_done(void **state)
+{
+    for (int devices = 2; devices <= 8; devices += 3) {
+        World world = world_of_commands(devices, 20);
+        world.tasks[0].kills = KILLS_AND_FAILS;
+        world_run(&world);
+        assert_int_equal(world.tasks[0].decision.reason, REASON_KILLS_DEVICES);
+        assert_int_equal(world.tasks[0].decision.verdict, VERDICT_FAIL);
+        assert_int_equal(world_count(&world, VERDICT_PASS), 19);
+        assert_int_equal(world_quarantined(&world), 2);
+    }
 }
 
 int main(void)
@@ -299,11 +389,17 @@ int main(void)
         cmocka_unit_test(busy_device_is_waited_for_and_at_last_set_aside),
         cmocka_unit_test(device_leased_for_an_hour_holds_up_no_retry),
         cmocka_unit_test(wide_task_is_not_starved_by_narrow_ones),
-        cmocka_unit_test(failure_in_company_is_confirmed_alone_before_anyone_is_blamed),
+        cmocka_unit_test(failure_on_a_shared_device_that_does_not_come_back_is_flaky),
         cmocka_unit_test(follower_waits_until_a_bad_device_has_been_ruled_out),
         cmocka_unit_test(silent_device_is_found_when_every_task_needs_several),
         cmocka_unit_test(only_the_window_is_prepared_at_once),
         cmocka_unit_test(stop_keeps_what_is_known_and_claims_nothing_more),
+        cmocka_unit_test(commands_that_share_a_port_all_pass_and_are_named),
+        cmocka_unit_test(failure_beside_others_that_no_replay_brings_back_stays_flaky),
+        cmocka_unit_test(broken_commands_are_soon_retried_side_by_side),
+        cmocka_unit_test(commands_that_need_one_device_convict_no_other),
+        cmocka_unit_test(devices_that_vanish_together_are_the_hosts_fault),
+        cmocka_unit_test(task_that_kills_devices_takes_the_second_only_when_the_rest_are_done),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,12 +2,19 @@
 
 #include "tests/unit/support.h"
 
-enum { PREPARE_MS = 30, CHECK_MS = 100, TIMEOUT_MS = 5000, SLOW_MS = 500, MAX_STEPS = 200000 };
+enum {
+    PREPARE_MS = 30,
+    CHECK_MS = 100,
+    TIMEOUT_MS = 5000,
+    SLOW_MS = 500,
+    REFUSED_MS = 3,
+    MAX_STEPS = 200000
+};
 
 typedef struct {
     int64_t at_ms;
     Action action;
-    Outcome outcome;
+    AttemptFacts facts;
     CheckResult check;
 } Event;
 
@@ -20,6 +27,7 @@ typedef struct {
     int occupants[WORLD_MAX_DEVICES];
     bool is_shared[WORLD_MAX_DEVICES], is_checked[WORLD_MAX_DEVICES];
     bool is_prepared[WORLD_MAX_TASKS], is_running[WORLD_MAX_TASKS];
+    bool holds_port[WORLD_MAX_TASKS];
     int prepared;
 } Play;
 
@@ -70,17 +78,27 @@ static bool occupy(Play *play, const Action *action, const int *devices, int cou
     return true;
 }
 
+static bool is_in_outage(const World *world, int64_t duration_ms)
+{
+    return world->now_ms < world->outage.to_ms &&
+           world->now_ms + duration_ms >= world->outage.from_ms;
+}
+
 static void start_check(Play *play, const Action *action)
 {
     static const CheckResult RESULTS[DRILL_SLOW + 1] = {
-        [DRILL_INIT] = CHECK_UNOPENED, [DRILL_ECC] = CHECK_FAILED,     [DRILL_LOST] = CHECK_FAILED,
-        [DRILL_HANG] = CHECK_FAILED,   [DRILL_CORRUPT] = CHECK_FAILED,
+        [DRILL_INIT] = CHECK_UNOPENED, [DRILL_ECC] = CHECK_FAILED,     [DRILL_LOST] = CHECK_DEAD,
+        [DRILL_HANG] = CHECK_DEAD,     [DRILL_CORRUPT] = CHECK_FAILED,
     };
     if (!occupy(play, action, &action->device, 1, false))
         return;
     WorldDevice *device = &play->world->devices[action->device];
     Drill drill = strike(play, action->device, true);
     CheckResult result = device->checks++ < device->busy_checks ? CHECK_BUSY : RESULTS[drill];
+    if (device->killed_by)
+        result = play->world->seed % 3 ? CHECK_DEAD : CHECK_UNOPENED;
+    if (play->world->outage.devices_vanish && is_in_outage(play->world, 0))
+        result = CHECK_UNOPENED;
     schedule(play, (Event){.action = *action, .check = result},
              drill == DRILL_HANG ? TIMEOUT_MS : CHECK_MS);
 }
@@ -96,7 +114,7 @@ static void assert_in_order(const Play *play, int index)
 {
     const WorldTask *tasks = play->world->tasks, *task = &tasks[index];
     if (task->follows)
-        assert_int_not_equal(tasks[task->follows - 1].judgement.verdict, VERDICT_NONE);
+        assert_int_not_equal(tasks[task->follows - 1].decision.verdict, VERDICT_NONE);
     assert_true(!task->needs_it || !task->follows || tasks[task->follows - 1].passes);
     for (int i = 0; i < play->world->task_count; i++) {
         assert_false(tasks[i].follows == index + 1 && tasks[i].attempts);
@@ -105,45 +123,88 @@ static void assert_in_order(const Play *play, int index)
     }
 }
 
-static void start_attempt(Play *play, const Action *action)
+/* What the devices' faults do to an attempt. Returns the time that they add. */
+static int64_t apply_faults(Play *play, const Attempt *attempt, AttemptFacts *facts)
 {
     static const Outcome SPOILED[DRILL_SLOW + 1] = {
-        [DRILL_INIT] = OUTCOME_BUSY,         [DRILL_ECC] = OUTCOME_DEVICE_ERROR,
+        [DRILL_INIT] = OUTCOME_DEVICE_ERROR, [DRILL_ECC] = OUTCOME_DEVICE_ERROR,
         [DRILL_LOST] = OUTCOME_DEVICE_ERROR, [DRILL_HANG] = OUTCOME_TIMEOUT,
         [DRILL_CORRUPT] = OUTCOME_MISMATCH,  [DRILL_SILENT] = OUTCOME_MISMATCH,
     };
+    int64_t delay_ms = 0;
+    for (int i = 0; i < attempt->width; i++) {
+        WorldDevice *device = &play->world->devices[attempt->devices[i]];
+        assert_true(play->is_checked[attempt->devices[i]]);
+        device->attempts++;
+        Drill drill = device->killed_by ? DRILL_INIT : strike(play, attempt->devices[i], false);
+        delay_ms += drill == DRILL_SLOW ? SLOW_MS : 0;
+        if (!SPOILED[drill] || (device->only_spoils && device->only_spoils != attempt->task + 1))
+            continue;
+        /* A rank's own error names its device, but a wrong answer could be anybody's. A command
+         * only ever says that it failed. */
+        bool is_named = SPOILED[drill] == OUTCOME_DEVICE_ERROR;
+        *facts = is_named && play->world->tasks[attempt->task].is_command
+                     ? (AttemptFacts){OUTCOME_CRASH, -1}
+                     : (AttemptFacts){SPOILED[drill], is_named ? i : -1, drill == DRILL_INIT};
+    }
+    return delay_ms;
+}
+
+/* Whether a command fails at once for want of its port or its device. */
+static bool is_refused(Play *play, const Attempt *attempt)
+{
+    const World *world = play->world;
+    const WorldTask *task = &world->tasks[attempt->task];
+    for (int i = 0; task->port && i < world->task_count; i++)
+        if (play->holds_port[i] && world->tasks[i].port == task->port)
+            return true;
+    play->holds_port[attempt->task] = true;
+    return task->needs_device && task->needs_device != attempt->devices[0] + 1;
+}
+
+static void kill_devices(World *world, const Attempt *attempt, AttemptFacts *facts)
+{
+    for (int i = 0; i < attempt->width; i++)
+        if (!world->devices[attempt->devices[i]].killed_by)
+            world->devices[attempt->devices[i]].killed_by = attempt->task + 1;
+    if (world->tasks[attempt->task].kills == KILLS_AND_FAILS)
+        facts->outcome = OUTCOME_CRASH;
+}
+
+static void start_attempt(Play *play, const Action *action)
+{
     World *world = play->world;
     const Attempt *attempt = policy_attempt(play->policy, action->attempt);
     WorldTask *task = &world->tasks[action->task];
     assert_true(play->is_prepared[action->task] && !play->is_running[action->task]);
-    if (!occupy(play, action, attempt->devices, attempt->width, attempt->is_shared))
+    if (!occupy(play, action, attempt->devices, attempt->width, attempt->may_share))
         return;
     assert_in_order(play, action->task);
     play->is_running[action->task] = true;
-    Event event = {.action = *action,
-                   .outcome = own_outcome(play, task, world->devices[attempt->devices[0]].model)};
-    int64_t duration_ms = task->duration_ms;
-    event.action.device = -1;
-    for (int i = 0; i < attempt->width; i++) {
-        WorldDevice *device = &world->devices[attempt->devices[i]];
-        assert_true(play->is_checked[attempt->devices[i]]);
-        device->attempts++;
-        Drill drill = strike(play, attempt->devices[i], false);
-        duration_ms += drill == DRILL_SLOW ? SLOW_MS : 0;
-        if (SPOILED[drill] && (!device->only_spoils || device->only_spoils == action->task + 1)) {
-            event.outcome = SPOILED[drill];
-            /* A rank's own error names its device; a wrong answer could be anybody's. */
-            event.action.device = event.outcome == OUTCOME_MISMATCH || drill == DRILL_HANG ? -1 : i;
-        }
+    Event event = {
+        .action = *action,
+        .facts = {own_outcome(play, task, world->devices[attempt->devices[0]].model), -1}};
+    int64_t duration_ms = task->duration_ms + apply_faults(play, attempt, &event.facts);
+    if (is_refused(play, attempt)) {
+        event.facts = (AttemptFacts){OUTCOME_CRASH, -1};
+        duration_ms = REFUSED_MS;
+    } else if ((task->uses_service || world->outage.devices_vanish) &&
+               is_in_outage(world, duration_ms)) {
+        event.facts = (AttemptFacts){OUTCOME_CRASH, -1};
+        duration_ms = MAX(world->outage.from_ms - world->now_ms, REFUSED_MS);
+    } else if (task->kills && !event.facts.never_began) {
+        kill_devices(world, attempt, &event.facts);
     }
-    if (!attempt->is_cross_check && !task->attempts++) {
+    bool is_cross_check = attempt->purpose != PURPOSE_OWN;
+    if (!is_cross_check && !task->attempts++) {
         task->first_device = attempt->devices[0];
         task->started_ms = world->now_ms;
+        task->first_attempt_failed = event.facts.outcome != OUTCOME_PASS;
     }
-    task->last_device = attempt->is_cross_check ? task->last_device : attempt->devices[0];
-    task->cross_checks += attempt->is_cross_check;
-    world->cross_checks += attempt->is_cross_check;
-    schedule(play, event, event.outcome == OUTCOME_TIMEOUT ? TIMEOUT_MS : duration_ms);
+    task->last_device = is_cross_check ? task->last_device : attempt->devices[0];
+    task->cross_checks += is_cross_check;
+    world->cross_checks += is_cross_check;
+    schedule(play, event, event.facts.outcome == OUTCOME_TIMEOUT ? TIMEOUT_MS : duration_ms);
 }
 
 static void carry_out(Play *play, const Action *action)
@@ -175,7 +236,10 @@ static void carry_out(Play *play, const Action *action)
         world->devices[action->device].is_set_aside = true;
         break;
     case ACTION_VERDICT:
-        world->tasks[action->task].judgement = action->judgement;
+        world->tasks[action->task].decision = action->decision;
+        break;
+    case ACTION_COLLISION:
+        world->tasks[action->task].collides = true;
         break;
     case ACTION_EXCUSE:
     case ACTION_WAIT:
@@ -200,20 +264,20 @@ static void deliver(Play *play, const Event *event)
         const Attempt *attempt = policy_attempt(play->policy, action->attempt);
         for (int i = 0; i < attempt->width; i++)
             play->occupants[attempt->devices[i]]--;
-        if (action->device >= 0)
-            policy_narrow(play->policy, action->attempt, action->device);
+        Outcome outcome = event->facts.outcome;
+        play->is_running[action->task] = play->holds_port[action->task] = false;
+        play->world->tasks[action->task].passes += outcome == OUTCOME_PASS;
+        policy_attempted(play->policy, action->attempt, &event->facts, now_ms);
         for (int i = 0; i < attempt->width; i++)
             play->is_checked[attempt->devices[i]] &=
-                event->outcome == OUTCOME_PASS || event->outcome == OUTCOME_SKIP;
-        play->is_running[action->task] = false;
-        play->world->tasks[action->task].passes += event->outcome == OUTCOME_PASS;
-        policy_attempted(play->policy, action->attempt, event->outcome, now_ms);
+                outcome == OUTCOME_PASS || outcome == OUTCOME_SKIP;
     }
 }
 
 static void advance(Play *play, int64_t wake_ms)
 {
     World *world = play->world;
+    assert_true(wake_ms > world->now_ms);
     int64_t event_ms = play->events->len ? g_array_index(play->events, Event, 0).at_ms : INT64_MAX;
     world->now_ms = MIN(wake_ms, event_ms);
     if (world->now_ms == INT64_MAX)
@@ -229,11 +293,12 @@ static void advance(Play *play, int64_t wake_ms)
 
 void world_run(World *world)
 {
-    g_autoptr(Policy) policy = policy_new(&(PolicyConfig){
-        .window_tasks = world->window_tasks ? world->window_tasks : 2 * world->device_count + 8,
-        .per_device = world->per_device,
-        .check_all = world->seed % 2,
-        .strict = world->strict});
+    g_autoptr(PolicyHost) host = policy_host_new();
+    g_autoptr(Policy) policy = policy_new(
+        host, &(PolicyConfig){.window_tasks = world->window_tasks ? world->window_tasks
+                                                                  : 2 * world->device_count + 8,
+                              .per_device = world->per_device,
+                              .check_all = world->seed % 2});
     g_autoptr(GRand) random = g_rand_new_with_seed(world->seed);
     g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(Event));
     Play play = {world, policy, random, events};
@@ -246,7 +311,9 @@ void world_run(World *world)
     for (int i = 0; i < world->task_count; i++) {
         const WorldTask *task = &world->tasks[i];
         policy_add_task(policy, &(TaskFacts){models, task->width, -1, task->retries,
-                                             .is_serial = task->is_serial});
+                                             .runs_alone = task->is_serial,
+                                             .has_side_effects = task->is_command,
+                                             .may_be_flaky = world->allows_flaky});
         if (task->follows)
             policy_order(policy, task->follows - 1, i, task->needs_it);
         if (task->has_lock)
@@ -262,7 +329,7 @@ void world_run(World *world)
     }
     assert_int_equal(world_count(world, VERDICT_NONE), 0);
     for (int i = 0; i < world->task_count; i++)
-        assert_true(world->tasks[i].judgement.settled);
+        assert_true(world->tasks[i].decision.settled);
     assert_true(world->stop_at_ms || (!events->len && !play.prepared));
 }
 
@@ -270,7 +337,7 @@ int world_count(const World *world, Verdict verdict)
 {
     int count = 0;
     for (int i = 0; i < world->task_count; i++)
-        count += world->tasks[i].judgement.verdict == verdict;
+        count += world->tasks[i].decision.verdict == verdict;
     return count;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     int64_t leased_until_ms; /* by another run */
 
     bool is_quarantined, is_set_aside;
+    int killed_by; /* 1 + a task, or 0 */
     int checks, attempts;
 } WorldDevice;
 
@@ -26,8 +27,15 @@ typedef struct {
     int follows; /* 1 + an earlier task, or 0 */
     bool needs_it, is_serial, has_lock;
     int64_t duration_ms;
+    bool is_command;  /* the rest of this group applies only to commands */
+    int port;         /* if not 0, it fails at once while another task has this port */
+    int needs_device; /* 1 + the only device on which it works, or 0 */
+    bool uses_service;
+    enum { KILLS_NOTHING, KILLS_AND_FAILS, KILLS_AND_PASSES } kills; /* its devices */
 
-    Judgement judgement;
+    Decision decision;
+    bool collides; /* as the policy found */
+    bool first_attempt_failed;
     int attempts, cross_checks, passes;
     int first_device, last_device;
     int64_t started_ms;
@@ -38,7 +46,12 @@ typedef struct {
     WorldTask tasks[WORLD_MAX_TASKS];
     int device_count, task_count;
     uint32_t seed;
-    bool strict;
+    bool allows_flaky;
+    /* For this time a service is down or, if they vanish, no device opens. */
+    struct {
+        int64_t from_ms, to_ms;
+        bool devices_vanish;
+    } outage;
     int per_device;
     int window_tasks;   /* or 0 for plenty */
     int64_t stop_at_ms; /* or 0 */
