@@ -9,7 +9,7 @@ enum { INVENTORY_TIMEOUT_FACTOR = 6 };
 enum { PROCESS_POLL_MS = 250 };
 
 typedef struct {
-    /* One of these is set. */
+    enum { ASKS_HEALTH, ASKS_READINGS, ASKS_PROCESSES } kind; /* says which callback is set */
     HealthDone health_done;
     ReadingsDone readings_done;
     ProcessSeen process_seen;
@@ -44,11 +44,11 @@ static void report_processes(const Question *question, const json_t *message)
 static void answer(const Question *question, const json_t *message)
 {
     g_auto(Result) readings = {0};
-    if (question->process_seen) {
+    if (question->kind == ASKS_PROCESSES) {
         report_processes(question, message);
         return;
     }
-    if (question->health_done) {
+    if (question->kind == ASKS_HEALTH) {
         question->health_done(&(HealthReport){(Evidence)json_get_int(message, "evidence"),
                                               json_get_text(message, "findings"),
                                               message ? json_get_text(message, "notes") : SILENCE,
@@ -139,13 +139,14 @@ static void ask(Keeper *keeper, Question question, int device, const char *flag,
 
 void keeper_ask(Keeper *keeper, int device, bool after_failure, HealthDone done, void *data)
 {
-    ask(keeper, (Question){.health_done = done, .data = data}, device, "after_failure",
+    ask(keeper, (Question){ASKS_HEALTH, .health_done = done, .data = data}, device, "after_failure",
         after_failure);
 }
 
 void keeper_read(Keeper *keeper, int device, ReadingsDone done, void *data)
 {
-    ask(keeper, (Question){.readings_done = done, .data = data}, device, "read", true);
+    ask(keeper, (Question){ASKS_READINGS, .readings_done = done, .data = data}, device, "read",
+        true);
 }
 
 int keeper_host_number(const Keeper *keeper, int device)
@@ -165,7 +166,7 @@ static gboolean on_poll(void *data)
 void keeper_expect_commands(Keeper *keeper, ProcessSeen seen, void *data)
 {
     g_assert(!keeper->poll_timer);
-    keeper->process_poll = (Question){.process_seen = seen, .data = data};
+    keeper->process_poll = (Question){ASKS_PROCESSES, .process_seen = seen, .data = data};
     if (!keeper->child)
         return;
     channel_send(child_channel(keeper->child), json_pack("{sb}", "numbers", true), NULL, 0);

@@ -37,13 +37,12 @@ assert opened == leased, (opened, leased)
 @pytest.fixture
 def host(project):
     project.write("which.py", WHICH)
-    # Python is not built with the sanitizers that the stand-ins may be built with.
-    project.env["ASAN_OPTIONS"] = project.env.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
     return Host(project, "libcuda.so.1")
 
 
 def which(project, use):
-    return ["env", "LSAN_OPTIONS=detect_leaks=0", sys.executable, f"{project.root}/which.py", use]
+    """Python cannot load a sanitized stand-in, so tests that call this are `unsanitized`."""
+    return [sys.executable, f"{project.root}/which.py", use]
 
 
 def ctest_tree(project, command, groups):
@@ -76,6 +75,7 @@ SLICE = {"uuid": uuid_of(0, "MIG"), "slice_of": uuid_of(7)}
     ],
     ids=["plain", "numbers", "no_nvml", "uuids", "mixed", "mixed_numbers", "nvml_has_more", "mig"],
 )
+@pytest.mark.unsanitized
 def test_the_mask_is_numbers_that_name_the_leased_device(project, host, devices, inherited, keys):
     host.install(*devices, **keys)
     manifest = {"command": which(project, "default"), "env": {"CUDA_DEVICE_ORDER": "FASTEST_FIRST"}}
@@ -98,6 +98,7 @@ def test_on_a_usual_host_the_numbers_cost_no_start_of_the_driver(project, host, 
     assert driver_starts(host) == 2, "the keeper's and the probe's"
 
 
+@pytest.mark.unsanitized
 def test_the_numbers_are_found_again_after_a_gpu_has_left_the_host(project, host):
     host.install({"gone": 1}, {})
     fall = f"echo 79 >> $STANDIN/{uuid_of(0)}.xids; exit 1"
@@ -116,6 +117,7 @@ def test_the_masks_of_another_vendor_that_slurm_sets_are_emptied(project, host):
 
 @pytest.mark.parametrize("use", ["mask", "index"])
 @pytest.mark.parametrize(("groups", "wanted"), [("1,gpus:100", "1"), ("2,gpus:1", "0,1")])
+@pytest.mark.unsanitized
 def test_a_resource_id_leads_to_the_leased_gpu(project, host, use, groups, wanted):
     host.install({}, {}, {}, {})
     ctest_tree(project, which(project, use), groups)
