@@ -36,11 +36,6 @@ bool files_write_all(int fd, const void *bytes, size_t size);
 int files_in_memory(const void *bytes, size_t size);
 void files_remove_tree(const char *path);
 
-static inline gint64 files_modified_us(const struct stat *info)
-{
-    return info->st_mtim.tv_sec * G_USEC_PER_SEC + info->st_mtim.tv_nsec / 1000;
-}
-
 /* A path that opens the file behind a descriptor, in this process and in a debugger beside it. */
 char *files_descriptor_path(int fd);
 

@@ -75,16 +75,6 @@ GTree *origin_list_files(const Task *task, const char *root)
     return sources_reach(sources, includes, &(bool){true});
 }
 
-bool origin_is_newer(const Task *task, const char *root, int64_t since_us)
-{
-    g_autoptr(GTree) files = origin_list_files(task, root);
-    struct stat info;
-    for (GTreeNode *file = g_tree_node_first(files); file; file = g_tree_node_next(file))
-        if (stat(g_tree_node_key(file), &info) == 0 && files_modified_us(&info) > since_us)
-            return true;
-    return false;
-}
-
 /* Returns the commit, or NULL where there is no repository. Adds the sources that differ from it to
  * the digest, since a command may read any of them. */
 static char *find_commit(const char *root, GChecksum *sum)

@@ -13,9 +13,6 @@ FileKind origin_kind_of(const char *path);
  * headers that those include. Maps each path to a digest of its content. */
 GTree *origin_list_files(const Task *task, const char *root);
 
-/* Whether any of those files was modified after this time. */
-bool origin_is_newer(const Task *task, const char *root, int64_t since_us);
-
 /* Adds to a split (project/shard.h):
  *
  *   sources  a digest of the Tasks' manifests, kernels, goldens and scripts, and of the project's

@@ -20,7 +20,7 @@ struct Journal {
     bool is_broken;
     GQueue unwritten; /* json_t */
     guint flusher;
-    int64_t started_ms, cut_us;
+    int64_t started_ms;
     JournalListener listener;
     void *data;
 };
@@ -161,18 +161,12 @@ Journal *journal_resume(const char *directory, GError **error)
         return NULL;
     GStatBuf info = {0};
     fstat(journal->file, &info);
-    journal->cut_us = files_modified_us(&info);
     if (length < info.st_size && ftruncate(journal->file, length) != 0) {
         error_set(error, "cannot mend the journal in %s: %s", directory, g_strerror(errno));
         return NULL;
     }
     journal->started_ms -= (int64_t)(journal->record->seconds * 1000);
     return g_steal_pointer(&journal);
-}
-
-int64_t journal_cut_us(const Journal *journal)
-{
-    return journal->cut_us;
 }
 
 Record *journal_record(const Journal *journal)

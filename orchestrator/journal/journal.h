@@ -13,9 +13,6 @@ Journal *journal_create(const char *directory, GError **error);
 /* Goes on from the last whole line. */
 Journal *journal_resume(const char *directory, GError **error);
 
-/* When a resumed journal had last been written, as files_modified_us has it; else 0. */
-int64_t journal_cut_us(const Journal *journal);
-
 /* A concluded record of the run, finished or not. */
 Record *journal_read(const char *directory, GError **error);
 

@@ -1,9 +1,9 @@
 #include "orchestrator/run/session.h"
 
-#include "orchestrator/dependency/origin.h"
 #include "orchestrator/device/unleased.h"
 #include "orchestrator/run/memory.h"
 #include "orchestrator/run/repeat.h"
+#include "orchestrator/run/reuse.h"
 #include "orchestrator/state/database.h"
 
 int64_t settings_probe_timeout_ms(const Settings *settings, const PlatformInfo *platform)
@@ -20,15 +20,16 @@ static char *row_key(const char *platform, const char *name)
     return g_strconcat(platform, " ", valid, NULL);
 }
 
-static void journal_row(Journal *journal, const Entry *entry)
+static void journal_row(const Session *session, const Entry *entry)
 {
-    journal_write(journal, "task",
-                  json_pack("{so ss}", "name", json_text(entry->task->name), "platform",
-                            entry->platform->name));
+    g_autofree char *conditions = reuse_digest_conditions(session, entry);
+    journal_write(session->journal, "task",
+                  json_pack("{so ss ss?}", "name", json_text(entry->task->name), "platform",
+                            entry->platform->name, "conditions", conditions));
 }
 
 /* Gives each entry its number in the journal: a new one, or the one from before a resume. */
-static GArray *enrol(const RunRequest *request)
+static GArray *enrol(const Session *session, const RunRequest *request)
 {
     const Record *record = journal_record(request->journal);
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -49,15 +50,15 @@ static GArray *enrol(const RunRequest *request)
     g_autofree char *here = g_get_current_dir();
     journal_write(
         request->journal, "run",
-        json_pack("{si ss so so so sb si}", "format", JOURNAL_FORMAT, "version", CORDON_VERSION,
-                  "arguments", json_from_strv(request->arguments), "working_directory",
-                  json_text(here), "seed",
+        json_pack("{sI si ss so so so sb si}", "unix_us", (json_int_t)g_get_real_time(), "format",
+                  JOURNAL_FORMAT, "version", CORDON_VERSION, "arguments",
+                  json_from_strv(request->arguments), "working_directory", json_text(here), "seed",
                   request->feed ? json_null() : json_integer((json_int_t)request->settings->seed),
                   "strict", request->settings->is_strict, "tasks", count));
     for (guint i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
         if (row->id >= (int)record->tasks->len)
-            journal_row(request->journal, row->entry);
+            journal_row(session, row->entry);
     }
     if (request->earlier_times)
         journal_write(request->journal, "baseline",
@@ -90,11 +91,6 @@ static bool has_work(const Session *session, const Row *row)
 {
     const Entry *entry = row->entry;
     const TaskRecord *known = journal_record(session->journal)->tasks->pdata[row->id];
-    /* What was edited before a resume has not passed. A shard has been held to its digest. */
-    if (known->verdict != VERDICT_NONE && known->verdict != VERDICT_FAIL &&
-        !journal_record(session->journal)->shard &&
-        origin_is_newer(entry->task, session->root, journal_cut_us(session->journal)))
-        journal_verdict(session->journal, row->id, VERDICT_NONE, NULL, NULL, NULL);
     if (known->verdict != VERDICT_NONE && known->verdict != VERDICT_NOT_RUN &&
         !known->is_unfinished)
         return false;
@@ -122,7 +118,7 @@ const Row *session_take_fed(Session *session)
          session->feed && (entry = g_queue_pop_head(&session->feed->entries));) {
         Row *row = g_memdup2(&(Row){entry, (int)session->fed->len}, sizeof *row);
         g_ptr_array_add(session->fed, row);
-        journal_row(session->journal, entry);
+        journal_row(session, entry);
         if (has_work(session, row))
             return row;
         session_settle(session, row);
@@ -205,9 +201,10 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
                                                     .timeout_ms = settings->timeout_ms,
                                                     .compile_only = compile_only,
                                                     .sim_checks = settings->sim_checks});
-    const GArray *rows = session->enrolled = enrol(request);
+    const GArray *rows = session->enrolled = enrol(session, request);
     for (guint i = 0; request->warnings && i < request->warnings->len; i++)
         journal_note(session->journal, "%s.", (const char *)request->warnings->pdata[i]);
+    reuse_withdraw_stale(session);
     reopen_fixtures(session, rows);
     for (guint i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
