@@ -6,7 +6,8 @@
 /* A tensor as the call sees it. */
 typedef struct {
     char *data;
-    int64_t offset; /* of the same bytes in the sheet's file, or -1 for zeros that lie elsewhere */
+    int64_t offset; /* of the same bytes in the tensor file's file, or -1 for zeros that lie
+                       elsewhere */
     bool kept;      /* what the call writes is used afterwards */
     bool required;  /* the call must write it */
 } GoldenTensor;

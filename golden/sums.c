@@ -1,6 +1,6 @@
 #include "golden/sums.h"
 
-#include "golden/sheet.h"
+#include "golden/tensor_file.h"
 #include "golden/vector.h"
 
 #include <math.h>
@@ -92,21 +92,21 @@ static double *match_rows(Factor a, Factor b, Factor want, int64_t rows, double 
     return g_array_steal(norms, NULL);
 }
 
-static Factor input_at(const Case *c, void *sheet, guint index)
+static Factor input_at(const Case *c, void *tensor_file, guint index)
 {
     const Tensor *tensor = case_tensor(c, index);
     bool is_input = tensor->init.kind != INIT_POISON && tensor->init.kind != INIT_CONSTANT;
-    return (Factor){is_input ? tensor : NULL, sheet_entry(c, sheet, index).initial};
+    return (Factor){is_input ? tensor : NULL, tensor_file_entry(c, tensor_file, index).initial};
 }
 
-double *sums_find(const Case *c, void *sheet, const Tensor *output, const char *want, double rtol,
-                  int64_t *elements_per_sum)
+double *sums_find(const Case *c, void *tensor_file, const Tensor *output, const char *want,
+                  double rtol, int64_t *elements_per_sum)
 {
     int64_t count = tensor_count(output);
     g_assert(count > 0);
     Factor wanted = {output, want};
     for (guint i = 0; i < c->tensors->len; i++) {
-        Factor a = input_at(c, sheet, i);
+        Factor a = input_at(c, tensor_file, i);
         int64_t terms = a.tensor ? tensor_count(a.tensor) : 0;
         *elements_per_sum = terms == count ? tensor_width(output) : 1;
         int64_t rows = count / *elements_per_sum;
@@ -114,7 +114,7 @@ double *sums_find(const Case *c, void *sheet, const Tensor *output, const char *
             continue;
         double *norms = match_rows(a, (Factor){0}, wanted, rows, rtol);
         for (guint k = 0; !norms && k < i; k++) {
-            Factor b = input_at(c, sheet, k);
+            Factor b = input_at(c, tensor_file, k);
             if (b.tensor && tensor_count(b.tensor) == terms)
                 norms = match_rows(a, b, wanted, rows, rtol);
         }

@@ -8,5 +8,5 @@
 /* If `want` holds, to within `rtol`, the sums, means or running sums of the rows of an input, or of
  * the products of two inputs, returns the Euclidean norm of each row's terms, and otherwise NULL.
  * `elements_per_sum` gets the number of the output's elements that belong to one row. */
-double *sums_find(const Case *c, void *sheet, const Tensor *output, const char *want, double rtol,
-                  int64_t *elements_per_sum);
+double *sums_find(const Case *c, void *tensor_file, const Tensor *output, const char *want,
+                  double rtol, int64_t *elements_per_sum);

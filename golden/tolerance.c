@@ -1,8 +1,8 @@
 #include "golden/tolerance.h"
 
-#include "golden/sheet.h"
 #include "golden/sizes.h"
 #include "golden/sums.h"
+#include "golden/tensor_file.h"
 #include "golden/vector.h"
 
 #include <float.h>
@@ -32,12 +32,12 @@ static DType arithmetic_of(const Tensor *tensor)
                                                                            : tensor->dtype;
 }
 
-Tolerance tolerance_of(const Case *c, void *sheet, guint tensor_index)
+Tolerance tolerance_of(const Case *c, void *tensor_file, guint tensor_index)
 {
     const Tensor *tensor = case_tensor(c, tensor_index);
-    SheetEntry entry = sheet_entry(c, sheet, tensor_index);
+    TensorFileEntry entry = tensor_file_entry(c, tensor_file, tensor_index);
     return (Tolerance){tensor, entry.want, tensor->init.kind == INIT_POISON ? NULL : entry.initial,
-                       c, sheet};
+                       c, tensor_file};
 }
 
 void tolerance_clear(Tolerance *tolerance)
@@ -151,7 +151,7 @@ double tolerance_of_sum(Tolerance *tolerance, int64_t index)
         return 0;
     if (g_once_init_enter(&tolerance->has_looked_for_sums)) {
         tolerance->term_sizes =
-            sums_find(tolerance->c, tolerance->sheet, tensor, tolerance->want,
+            sums_find(tolerance->c, tolerance->tensor_file, tensor, tolerance->want,
                       DEFAULTS[tensor->dtype].rtol, &tolerance->elements_per_sum);
         g_once_init_leave(&tolerance->has_looked_for_sums, 1);
     }

@@ -15,15 +15,15 @@ typedef struct {
     const Tensor *tensor;
     const char *want;
     const char *initial; /* what the kernels start from, or NULL if that is poison */
-    const Case *c;       /* with `sheet`, gives the inputs; or NULL */
-    void *sheet;
+    const Case *c;       /* with `tensor file`, gives the inputs; or NULL */
+    void *tensor_file;
 
     gsize has_looked_for_sums;
     double *term_sizes; /* see sums_find */
     int64_t elements_per_sum;
 } Tolerance;
 
-Tolerance tolerance_of(const Case *c, void *sheet, guint tensor_index);
+Tolerance tolerance_of(const Case *c, void *tensor_file, guint tensor_index);
 void tolerance_clear(Tolerance *tolerance);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tolerance, tolerance_clear)
 

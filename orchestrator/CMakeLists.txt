@@ -1,4 +1,6 @@
-cordon_sources(sources project problem policy process build dependency state device health journal run report eval slurm)
+file(GLOB kinds RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS kinds/*/)
+list(FILTER kinds EXCLUDE REGEX "\\.[ch]$")
+cordon_sources(sources project kinds ${kinds} policy process build dependency state device health journal history run triage report eval slurm)
 add_library(orchestrator STATIC ${sources})
 target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQLITE)
 

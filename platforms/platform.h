@@ -1,6 +1,6 @@
 /* A platform is a module, lib/cordon/NAME.so, that exports one function table. Only runners load
- * it. Each process uses one part: compile workers the toolchain, the keeper the monitor, attempts
- * and probes the device, and `cordon health` the gauge with it. */
+ * it. Each process uses one part: compile workers the toolchain, the device monitor the monitor,
+ * attempts and probes the device, and `cordon health` the gauge with it. */
 #pragma once
 
 #include "base/outcome.h"

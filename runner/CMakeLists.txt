@@ -2,7 +2,7 @@ cordon_sources(format_sources format)
 add_library(formats STATIC ${format_sources})
 target_link_libraries(formats PUBLIC golden)
 
-cordon_sources(sources . compile exam golden health warden)
+cordon_sources(sources . compile kernel_test golden health supervisor)
 add_executable(cordon-runner ${sources})
 target_link_libraries(cordon-runner PRIVATE formats toolchain ${CMAKE_DL_LIBS})
 target_include_directories(cordon-runner PRIVATE ${PROJECT_SOURCE_DIR}/platforms/include)

@@ -2,7 +2,7 @@
 #include "runner/device.h"
 
 #include "base/text.h"
-#include "runner/exam/exam.h"
+#include "runner/kernel_test/kernel_test.h"
 #include "runner/modes.h"
 #include "runner/rendezvous.h"
 
@@ -23,9 +23,10 @@ static bool do_job(Runner *runner, const Job *job, Result *result)
     switch (job->kind) {
     case JOB_ATTEMPT:
     case JOB_REFERENCE:
-        return exam_sit(runner->channel, runner->platform_name,
-                        &(Contender){job, job->plans, job->images, device, runner->remote},
-                        &runner->proof, result);
+        return kernel_test_run(
+            runner->channel, runner->platform_name,
+            &(Implementation){job, job->plans, job->images, device, runner->remote}, &runner->proof,
+            result);
     case JOB_PROBE:
     case JOB_LONG_PROBE:
         return probe_device(device, job, result);
@@ -107,7 +108,7 @@ static bool profile(const Runner *runner, const Job *job, Result *result)
     g_mkdir_with_parents(job->profile, 0777);
     g_autoptr(Remote) remote = remote_start(runner->platform_name, job->profiler, result);
     Job again = *job;
-    again.exam = (Exam){0};
+    again.checks = (CheckOptions){0};
     Runner profiled = {runner->channel, runner->platform_name, .remote = remote};
     if (!remote || !do_job(&profiled, &again, result) || !collect_profile(job, remote, result))
         return false;
@@ -115,7 +116,7 @@ static bool profile(const Runner *runner, const Job *job, Result *result)
     return true;
 }
 
-void judge_main(Channel *channel, const char *platform_name)
+void checker_main(Channel *channel, const char *platform_name)
 {
     prctl(PR_SET_DUMPABLE, 0);
     g_auto(Job) job = {0};
@@ -127,7 +128,7 @@ void judge_main(Channel *channel, const char *platform_name)
     if (remote)
         begin(&runner);
     if (remote && drill_begin(&job, &result) &&
-        (!job.exam.unseen || remote_watch_clock(remote, &result)) &&
+        (!job.checks.unseen || remote_watch_clock(remote, &result)) &&
         do_job(&runner, &job, &result) && (!job.profile || profile(&runner, &job, &result)))
         result.outcome = OUTCOME_PASS;
     send_record(&runner, &result, !remote || job.drill == DRILL_INIT, false);

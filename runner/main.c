@@ -9,9 +9,11 @@ static const struct {
     const char *name;
     void (*main)(Channel *channel, const char *argument);
 } MODES[] = {
-    {"warden", warden_main}, {"compile", compile_main}, {"golden", golden_main},
-    {"device", device_main}, {"judge", judge_main},     {"serve", serve_main},
-    {"keeper", keeper_main}, {"list", list_main},       {"gauge", gauge_main},
+    {"supervisor", supervisor_main}, {"compile", compile_main},
+    {"golden", golden_main},         {"device", device_main},
+    {"checker", checker_main},       {"device-worker", device_worker_main},
+    {"monitor", monitor_main},       {"list", list_main},
+    {"gauge", gauge_main},
 };
 
 char *runner_module_path(const char *platform_name)

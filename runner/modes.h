@@ -5,7 +5,7 @@
 #include "runner/format/channel.h"
 
 /* Starts one child at a time, and sees to it that none of its descendants outlives it. */
-void warden_main(Channel *channel, const char *unused);
+void supervisor_main(Channel *channel, const char *unused);
 
 /* Answers compile requests from the cache, or by compiling. */
 void compile_main(Channel *channel, const char *cache_directory);
@@ -16,14 +16,16 @@ void golden_main(Channel *channel, const char *unused);
 /* Opens a device, then does one attempt or probe on it. */
 void device_main(Channel *channel, const char *platform_name);
 
-/* Does one attempt without opening the device: the kernels run in a process of `serve_main`. */
-void judge_main(Channel *channel, const char *platform_name);
-void serve_main(Channel *channel, const char *platform_name);
+/* Does one attempt without opening the device: the kernels run in a process of
+ * `device_worker_main`. */
+void checker_main(Channel *channel, const char *platform_name);
+void device_worker_main(Channel *channel, const char *platform_name);
 
 /* Lists the devices, holds the driver open and answers questions about their health. */
-void keeper_main(Channel *channel, const char *platform_name);
+void monitor_main(Channel *channel, const char *platform_name);
 
-/* Lists the devices as the keeper does, and ends. The keeper starts it to try a mask. */
+/* Lists the devices as the device monitor does, and ends. The device monitor starts it to try a
+ * mask. */
 void list_main(Channel *channel, const char *platform_name);
 
 /* Opens a device, then measures it as `cordon health` asks. */

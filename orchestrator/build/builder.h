@@ -6,13 +6,13 @@
 struct Builder {
     Pool *pool;
     BuilderConfig config;
-    GHashTable *command_builds; /* by Task */
-    GHashTable *shared_sheets;  /* by the baseline's Entry */
+    GHashTable *command_builds;      /* by Task */
+    GHashTable *shared_tensor_files; /* by the baseline's SelectedTask */
 };
 
 typedef struct {
     Builder *builder;
-    const Entry *entry;
+    const SelectedTask *selected;
     char *log;
     Preparation *preparation;
     PrepareDone done;
@@ -22,12 +22,12 @@ typedef struct {
 /* Hands the preparation to its callback, and frees the request. */
 void request_finish(Request *request);
 
-/* Fills the preparation's sheet. `case_name`, which may be NULL, is the one that failed. */
+/* Fills the preparation's tensor file. `case_name`, which may be NULL, is the one that failed. */
 typedef void (*GoldenDone)(const Result *result, const char *case_name, void *data);
 void prepare_golden(const Request *request, GoldenDone done, void *data);
 
 void prepare_shared_golden(const Request *request, GoldenDone done, void *data);
-void shared_sheet_free(void *data);
+void shared_tensor_file_free(void *data);
 
 void prepare_kernels(Request *request);
 void prepare_command(Request *request);

@@ -1,17 +1,17 @@
-#include "orchestrator/build/problem.h"
+#include "orchestrator/kinds/gpumode/build.h"
 
 Builder *builder_new(Pool *pool, const BuilderConfig *config)
 {
     Builder *builder = g_new(Builder, 1);
     *builder = (Builder){pool, *config, g_hash_table_new_full(NULL, NULL, NULL, command_build_free),
-                         g_hash_table_new_full(NULL, NULL, NULL, shared_sheet_free)};
+                         g_hash_table_new_full(NULL, NULL, NULL, shared_tensor_file_free)};
     return builder;
 }
 
 void builder_free(Builder *builder)
 {
     g_hash_table_unref(builder->command_builds);
-    g_hash_table_unref(builder->shared_sheets);
+    g_hash_table_unref(builder->shared_tensor_files);
     g_free(builder);
 }
 
@@ -19,7 +19,7 @@ void preparation_free(Preparation *preparation)
 {
     result_clear(&preparation->result);
     g_free(preparation->case_name);
-    files_close(&preparation->sheet);
+    files_close(&preparation->tensor_file);
     if (preparation->directory)
         files_remove_tree(preparation->directory);
     g_free(preparation->directory);
@@ -49,22 +49,22 @@ void request_finish(Request *request)
     g_free(request);
 }
 
-void builder_prepare(Builder *builder, const Entry *entry, char *const *archs, const char *log,
-                     PrepareDone done, void *data)
+void builder_prepare(Builder *builder, const SelectedTask *selected, char *const *archs,
+                     const char *log, PrepareDone done, void *data)
 {
     Preparation *preparation = g_new(Preparation, 1);
     *preparation = (Preparation){
         .result.outcome = OUTCOME_PASS,
-        .sheet = -1,
+        .tensor_file = -1,
         .archs = g_strdupv((GStrv)archs),
         .references = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .baselines = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .images = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
     Request *request = g_new(Request, 1);
-    *request = (Request){builder, entry, g_strdup(log), preparation, done, data};
-    if (entry->task->kernels)
+    *request = (Request){builder, selected, g_strdup(log), preparation, done, data};
+    if (selected->task->kernels)
         prepare_kernels(request);
-    else if (task_problem(entry->task))
+    else if (task_problem(selected->task))
         prepare_problem(request);
     else
         prepare_command(request);

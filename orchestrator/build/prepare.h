@@ -1,5 +1,5 @@
-/* Everything that a task needs before it takes a device: its builds, and its sheet of inputs and
- * wanted outputs. */
+/* Everything that a task needs before it takes a device: its builds, and its tensor file of inputs
+ * and wanted outputs. */
 #pragma once
 
 #include "orchestrator/build/pool.h"
@@ -23,7 +23,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Builder, builder_free)
 typedef struct {
     Result result;
     char *case_name; /* that failed, or NULL */
-    Fd sheet;
+    Fd tensor_file;
     char *directory; /* its own, which is removed with it; or NULL */
     GStrv archs;
     GPtrArray *images;     /* for each of `archs`, an array with an Image for each plan */
@@ -38,12 +38,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Preparation, preparation_free)
 /* Of one that has passed: text that changes when the sources of its images do. */
 char *preparation_keys(const Preparation *preparation);
 
-/* Whether it has the one sheet of all its task's candidates. */
-bool entry_shares_sheet(const Entry *entry);
+/* Whether it has the one tensor file of all its task's candidates. */
+bool entry_shares_tensor_file(const SelectedTask *selected);
 
 /* The callback takes the preparation. It may be called before this returns. A simulator's one
  * architecture is "". `log`, which may be NULL, gets the output of a command's build or a golden.
  */
 typedef void (*PrepareDone)(Preparation *preparation, void *data);
-void builder_prepare(Builder *builder, const Entry *entry, char *const *archs, const char *log,
-                     PrepareDone done, void *data);
+void builder_prepare(Builder *builder, const SelectedTask *selected, char *const *archs,
+                     const char *log, PrepareDone done, void *data);

@@ -4,11 +4,11 @@
 #include "base/files.h"
 #include "base/secrets.h"
 #include "orchestrator/dependency/origin.h"
+#include "orchestrator/history/failed.h"
 #include "orchestrator/journal/merge.h"
-#include "orchestrator/project/ctest.h"
+#include "orchestrator/kinds/ctest/import.h"
 #include "orchestrator/project/shard.h"
 #include "orchestrator/report/report.h"
-#include "orchestrator/run/failed.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,33 +83,33 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
         dependency_check_uses(workload->project->dependencies, task);
         secrets_learn(task->environment);
     }
-    workload->entries = selection_apply(&settings->selection, workload->tasks);
+    workload->selected_tasks = selection_apply(&settings->selection, workload->tasks);
     if (!workload->tasks->len)
         g_ptr_array_add(workload->warnings,
                         g_strdup(settings->ctest_directory
                                      ? "CTest lists no test"
                                      : "No task.yaml was found; `cordon init DIR` writes a task"));
-    else if (!workload->entries->len)
+    else if (!workload->selected_tasks->len)
         g_ptr_array_add(
             workload->warnings,
             g_strdup_printf("None of the %u tasks is selected; `cordon list` shows them",
                             workload->tasks->len));
     /* Shards first: the split must not depend on this host's history. */
-    if (!shard_apply(&settings->selection, settings->seed, workload->entries, &workload->split,
-                     error))
+    if (!shard_apply(&settings->selection, settings->seed, workload->selected_tasks,
+                     &workload->split, error))
         return false;
-    if (!settings->only_failed || !workload->entries->len)
+    if (!settings->only_failed || !workload->selected_tasks->len)
         return true;
-    if (!failed_select(settings, workload->project->root, workload->entries, error))
+    if (!failed_select(settings, workload->project->root, workload->selected_tasks, error))
         return false;
-    if (!workload->entries->len)
+    if (!workload->selected_tasks->len)
         g_ptr_array_add(workload->warnings, g_strdup("No task failed when it last ran here"));
     return true;
 }
 
 void workload_clear(Workload *workload)
 {
-    g_clear_pointer(&workload->entries, g_ptr_array_unref);
+    g_clear_pointer(&workload->selected_tasks, g_ptr_array_unref);
     g_clear_pointer(&workload->tasks, g_ptr_array_unref);
     g_clear_pointer(&workload->warnings, g_ptr_array_unref);
     g_clear_pointer(&workload->earlier_times, json_decref);
@@ -207,7 +207,7 @@ int command_execute(bool (*execute)(const RunRequest *, GError **), const Worklo
                          options->settings.only_failed, NULL);
     bool ran = execute(&(RunRequest){.settings = &options->settings,
                                      .root = workload->project->root,
-                                     .entries = workload->entries,
+                                     .selected_tasks = workload->selected_tasks,
                                      .dependencies = workload->project->dependencies,
                                      .journal = journal,
                                      .arguments = options->arguments,

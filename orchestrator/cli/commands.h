@@ -32,7 +32,7 @@ bool command_inherit(const Command *command, Options *options, const Options *gi
 /* The project, and what the options select of it. */
 typedef struct {
     Project *project;
-    GPtrArray *tasks, *entries, *warnings;
+    GPtrArray *tasks, *selected_tasks, *warnings;
     json_t *split;         /* project/shard.h; NULL without --shard */
     json_t *earlier_times; /* NULL without --baseline */
     Feed *feed;            /* borrowed, or NULL */

@@ -65,9 +65,9 @@ static bool add_devices(Listing *listing, const Inventory *inventory, GError **e
         json_t *fields = describe(platform, device, lease_peek(leases, device->uuid),
                                   found && found->len ? (const void *)found->data : NULL);
         json_array_append_new(listing->devices, fields);
-        if (inventory->keeper) {
+        if (inventory->monitor) {
             g_queue_push_tail(&listing->unread, fields);
-            keeper_read(inventory->keeper, device->id, on_readings, listing);
+            monitor_read(inventory->monitor, device->id, on_readings, listing);
         }
         while (listing->unread.length && !listing->loop->stop_reason)
             loop_wait(listing->loop, INT64_MAX);

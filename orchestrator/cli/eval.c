@@ -50,7 +50,7 @@ static int eval_main(Options *options, GError **error)
         evaluation_new(workload.project, settings->paths[0], &options->eval, settings, error);
     if (!evaluation || !(journal = command_create_journal(options, workload.project->root, error)))
         return EXIT_USAGE;
-    workload.entries = g_ptr_array_new();
+    workload.selected_tasks = g_ptr_array_new();
     workload.feed = evaluation_start(evaluation, journal, paths, options->has_result_lines);
     return command_execute(run_tasks, &workload, journal, options, error);
 }

@@ -68,13 +68,15 @@ static int exec_main(Options *options, GError **error)
         .argv = g_strdupv(settings->paths), .skip_code = -1, .uses_our_streams = true};
     task->directory = g_get_current_dir();
     task->devices = MAX(options->exec_devices, 1);
-    Entry entry = {.task = task, .platform = platform};
-    g_autoptr(GPtrArray) entries = g_ptr_array_new();
-    g_ptr_array_add(entries, &entry);
+    SelectedTask selected = {.task = task, .platform = platform};
+    g_autoptr(GPtrArray) selected_tasks = g_ptr_array_new();
+    g_ptr_array_add(selected_tasks, &selected);
     g_autoptr(Journal) journal = journal_create(NULL, error);
     journal_listen(journal, on_event, NULL);
-    RunRequest request = {
-        .settings = settings, .root = task->directory, .entries = entries, .journal = journal};
+    RunRequest request = {.settings = settings,
+                          .root = task->directory,
+                          .selected_tasks = selected_tasks,
+                          .journal = journal};
     return run_tasks(&request, error) ? exit_code(journal_record(journal)) : EXIT_USAGE;
 }
 

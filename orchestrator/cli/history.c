@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/device/quarantine.h"
+#include "orchestrator/history/failed.h"
 #include "orchestrator/report/terminal.h"
-#include "orchestrator/run/failed.h"
 
 #include <string.h>
 
@@ -30,15 +30,15 @@ static const char *mark_name(HistoryMark mark)
 
 /* A task on one platform and model. It borrows. */
 typedef struct {
-    const Entry *entry;
+    const SelectedTask *selected;
     const TaskPast *past;
     int flaky, failed; /* runs */
 } Line;
 
-static void add_lines(GArray *lines, const Entry *entry, const GArray *pasts)
+static void add_lines(GArray *lines, const SelectedTask *selected, const GArray *pasts)
 {
     for (guint i = 0; i < pasts->len; i++) {
-        Line line = {entry, &g_array_index(pasts, TaskPast, i)};
+        Line line = {selected, &g_array_index(pasts, TaskPast, i)};
         for (const char *mark = line.past->marks; *mark; mark++) {
             line.flaky += *mark == HISTORY_FLAKY || *mark == HISTORY_RACE;
             line.failed += *mark == HISTORY_FAIL || *mark == HISTORY_PINNED;
@@ -59,15 +59,15 @@ static json_t *line_to_json(const Line *line)
     json_t *runs = json_array();
     for (const char *mark = past->marks; *mark; mark++)
         json_array_append_new(runs, json_string(mark_name((HistoryMark)*mark)));
-    return json_pack("{so ss so so si si sb sI sf so}", "name", json_text(line->entry->task->name),
-                     "platform", line->entry->platform->name, "model",
-                     json_text(*past->model ? past->model : NULL), "runs", runs, "flaky",
-                     line->flaky, "failed", line->failed, "failing", past->is_failing, "last_run",
-                     (json_int_t)past->ran_s, "seconds",
-                     (double)past->microseconds / G_USEC_PER_SEC, "last_failure",
-                     past->troubled_s ? json_pack("{sI so}", "time", (json_int_t)past->troubled_s,
-                                                  "message", json_text(past->trouble))
-                                      : json_null());
+    return json_pack(
+        "{so ss so so si si sb sI sf so}", "name", json_text(line->selected->task->name),
+        "platform", line->selected->platform->name, "model",
+        json_text(*past->model ? past->model : NULL), "runs", runs, "flaky", line->flaky, "failed",
+        line->failed, "failing", past->is_failing, "last_run", (json_int_t)past->ran_s, "seconds",
+        (double)past->microseconds / G_USEC_PER_SEC, "last_failure",
+        past->troubled_s ? json_pack("{sI so}", "time", (json_int_t)past->troubled_s, "message",
+                                     json_text(past->trouble))
+                         : json_null());
 }
 
 /* The position after the last day of the device whose first day is at `first`. */
@@ -111,8 +111,8 @@ static void add_task_row(Table *table, const Line *line)
     const TaskPast *past = line->past;
     int runs = (int)strlen(past->marks);
     g_autofree char *time = quarantine_format_time(past->troubled_s);
-    table_add(table, STYLE_PLAIN, "%s", line->entry->task->name);
-    table_add(table, STYLE_PLAIN, "%s", line->entry->platform->name);
+    table_add(table, STYLE_PLAIN, "%s", line->selected->task->name);
+    table_add(table, STYLE_PLAIN, "%s", line->selected->platform->name);
     table_add(table, STYLE_PLAIN, "%s", *past->model ? past->model : "-");
     table_add(table, STYLE_PLAIN, "%d", runs);
     table_add(table, line->flaky ? STYLE_DOUBTFUL : STYLE_PLAIN, "%d", line->flaky);
@@ -205,13 +205,14 @@ static bool show(const Options *options, const Workload *workload, GError **erro
         return false;
     g_autoptr(GPtrArray) recalled = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(Line));
-    for (guint i = 0; i < workload->entries->len; i++) {
-        const Entry *entry = workload->entries->pdata[i];
-        GArray *pasts = history_recall(history, entry->task->name, entry->platform->name, error);
+    for (guint i = 0; i < workload->selected_tasks->len; i++) {
+        const SelectedTask *selected = workload->selected_tasks->pdata[i];
+        GArray *pasts =
+            history_recall(history, selected->task->name, selected->platform->name, error);
         if (!pasts)
             return false;
         g_ptr_array_add(recalled, pasts);
-        add_lines(lines, entry, pasts);
+        add_lines(lines, selected, pasts);
     }
     g_array_sort(lines, flakiest_first);
     g_autoptr(GArray) days = find_days(history, settings->selection.platforms, error);

@@ -1,46 +1,46 @@
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/report/terminal.h"
 
-static GStrv case_names(const Entry *entry)
+static GStrv case_names(const SelectedTask *selected)
 {
-    GStrv names = g_new0(char *, (entry->plans ? entry->plans->len : 0) + 1);
-    for (guint i = 0; entry->plans && i < entry->plans->len; i++)
-        names[i] = g_strdup(((const Plan *)entry->plans->pdata[i])->data.name);
+    GStrv names = g_new0(char *, (selected->plans ? selected->plans->len : 0) + 1);
+    for (guint i = 0; selected->plans && i < selected->plans->len; i++)
+        names[i] = g_strdup(((const Plan *)selected->plans->pdata[i])->data.name);
     return names;
 }
 
-static GString *list_as_json(const GPtrArray *entries)
+static GString *list_as_json(const GPtrArray *selected_tasks)
 {
     g_autoptr(json_t) list = json_pack("{si s[]}", "schema", 1, "tasks");
-    for (guint i = 0; i < entries->len; i++) {
-        const Entry *entry = entries->pdata[i];
-        const Task *task = entry->task;
-        g_auto(GStrv) cases = case_names(entry);
+    for (guint i = 0; i < selected_tasks->len; i++) {
+        const SelectedTask *selected = selected_tasks->pdata[i];
+        const Task *task = selected->task;
+        g_auto(GStrv) cases = case_names(selected);
         json_array_append_new(
             json_object_get(list, "tasks"),
             json_pack("{so ss ss so so so so}", "name", json_text(task->name), "platform",
-                      entry->platform->name, "runtime", RUNTIME_NAMES[task->runtime], "cases",
+                      selected->platform->name, "runtime", RUNTIME_NAMES[task->runtime], "cases",
                       json_from_strv(cases), "tags", json_from_strv(task->tags), "skip",
-                      json_text(entry->skip_reason), "error", json_text(task->error)));
+                      json_text(selected->skip_reason), "error", json_text(task->error)));
     }
     return json_line(list);
 }
 
-static void print_table(const GPtrArray *entries)
+static void print_table(const GPtrArray *selected_tasks)
 {
     Table *table = table_new((const char *[]){"TASK", "PLATFORM", "TAGS", "RUNS", NULL});
-    for (guint i = 0; i < entries->len; i++) {
-        const Entry *entry = entries->pdata[i];
-        const Task *task = entry->task;
-        g_auto(GStrv) names = case_names(entry);
+    for (guint i = 0; i < selected_tasks->len; i++) {
+        const SelectedTask *selected = selected_tasks->pdata[i];
+        const Task *task = selected->task;
+        g_auto(GStrv) names = case_names(selected);
         g_autofree char *cases = g_strjoinv(", ", names), *tags = g_strjoinv(",", task->tags);
         table_add(table, STYLE_PLAIN, "%s", task->name);
-        table_add(table, STYLE_PLAIN, "%s", entry->platform->name);
+        table_add(table, STYLE_PLAIN, "%s", selected->platform->name);
         table_add(table, STYLE_PLAIN, "%s", *tags ? tags : "-");
         if (task->error)
             table_add(table, STYLE_BAD, "broken: %s", task->error);
-        else if (entry->skip_reason)
-            table_add(table, STYLE_DIM, "skipped: %s", entry->skip_reason);
+        else if (selected->skip_reason)
+            table_add(table, STYLE_DIM, "skipped: %s", selected->skip_reason);
         else
             table_add(table, STYLE_PLAIN, "%s", task->command ? "its command" : cases);
     }
@@ -58,17 +58,17 @@ static int list_main(Options *options, GError **error)
     for (guint i = 0; i < workload.warnings->len; i++)
         command_say("%s", (const char *)workload.warnings->pdata[i]);
     if (options->json) {
-        g_autoptr(GString) text = list_as_json(workload.entries);
+        g_autoptr(GString) text = list_as_json(workload.selected_tasks);
         command_write(options->json, text, error);
     }
-    if (workload.entries->len && g_strcmp0(options->json, "-") != 0)
-        print_table(workload.entries);
+    if (workload.selected_tasks->len && g_strcmp0(options->json, "-") != 0)
+        print_table(workload.selected_tasks);
     int code = json_get_bool(workload.split, "has_work") ? EXIT_NOTHING_FAILED : EXIT_NO_TASKS;
-    for (guint i = 0; i < workload.entries->len && code != EXIT_TASK_FAILED; i++) {
-        const Entry *entry = workload.entries->pdata[i];
-        code = entry->task->error   ? EXIT_TASK_FAILED
-               : entry->skip_reason ? code
-                                    : EXIT_NOTHING_FAILED;
+    for (guint i = 0; i < workload.selected_tasks->len && code != EXIT_TASK_FAILED; i++) {
+        const SelectedTask *selected = workload.selected_tasks->pdata[i];
+        code = selected->task->error   ? EXIT_TASK_FAILED
+               : selected->skip_reason ? code
+                                       : EXIT_NOTHING_FAILED;
     }
     return code;
 }

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "orchestrator/device/drill.h"
 #include "orchestrator/device/inventory.h"
-#include "orchestrator/project/tensors.h"
+#include "orchestrator/kinds/kernel/tensors.h"
 #include "orchestrator/project/units.h"
 #include "orchestrator/report/report.h"
 

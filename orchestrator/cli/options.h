@@ -1,9 +1,9 @@
 /* Every option, defined once. A command takes the groups that apply to it. */
 #pragma once
 
-#include "orchestrator/eval/settings.h"
 #include "orchestrator/health/health.h"
-#include "orchestrator/run/settings.h"
+#include "orchestrator/project/eval_settings.h"
+#include "orchestrator/project/settings.h"
 
 typedef enum {
     OPTIONS_PLATFORM = 1 << 0,

@@ -32,14 +32,14 @@ static bool check(const Options *options, GError **error)
 }
 
 /* Enough for the widest task, which would otherwise be skipped. */
-static int gpus_needed(const GPtrArray *entries)
+static int gpus_needed(const GPtrArray *selected_tasks)
 {
     int most = 0;
-    for (guint i = 0; i < entries->len; i++) {
-        const Entry *entry = entries->pdata[i];
-        if (!entry->platform->is_simulated && !entry->task->error &&
-            !task_exclusion(entry->task, entry->platform))
-            most = MAX(most, MAX(entry->task->devices, 1));
+    for (guint i = 0; i < selected_tasks->len; i++) {
+        const SelectedTask *selected = selected_tasks->pdata[i];
+        if (!selected->platform->is_simulated && !selected->task->error &&
+            !task_exclusion(selected->task, selected->platform))
+            most = MAX(most, MAX(selected->task->devices, 1));
     }
     return most;
 }
@@ -55,9 +55,9 @@ static bool requests_gpus(char *const *words)
 }
 
 /* The user's come last, so that their own --gres wins. */
-static GStrv sbatch_options(const Options *options, const GPtrArray *entries)
+static GStrv sbatch_options(const Options *options, const GPtrArray *selected_tasks)
 {
-    int gpus = options->gpus >= 0 ? options->gpus : gpus_needed(entries);
+    int gpus = options->gpus >= 0 ? options->gpus : gpus_needed(selected_tasks);
     g_autofree char *resource = g_strdup_printf("--gres=gpu:%d", gpus);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     if (gpus && !requests_gpus(options->sbatch_options))
@@ -78,7 +78,7 @@ static int submit_with(const Options *options, Journal *resumed, GError **error)
     g_auto(Workload) workload = {0};
     if (!workload_load(&workload, &settings, error))
         return EXIT_USAGE;
-    if (!workload.entries->len && !resumed) {
+    if (!workload.selected_tasks->len && !resumed) {
         g_autoptr(Journal) unwritten = journal_create(NULL, NULL);
         return command_execute(run_tasks, &workload, unwritten, options, error);
     }
@@ -90,7 +90,7 @@ static int submit_with(const Options *options, Journal *resumed, GError **error)
     Journal *journal = resumed ? resumed : created;
     g_auto(GStrv) arguments =
         options_without(first ? first->arguments : options->arguments, OWN_OPTIONS);
-    g_auto(GStrv) for_sbatch = sbatch_options(options, workload.entries);
+    g_auto(GStrv) for_sbatch = sbatch_options(options, workload.selected_tasks);
     if (!journal || !submission_run(&(SubmitRequest){.journal = journal,
                                                      .split = workload.split,
                                                      .arguments = arguments,

@@ -3,7 +3,7 @@
 enum { LONG_TIMEOUT_FACTOR = 3 };
 
 typedef struct {
-    Station *station;
+    DeviceHandle *handle;
     bool after_failure;
     CheckResult result;
     char *reason;
@@ -47,7 +47,7 @@ static void on_health(const HealthReport *health, void *data)
                             : CHECK_FAILED;
     else if (health->evidence == EVIDENCE_CONTAINED && report.result == CHECK_HEALTHY)
         report.result = CHECK_CONTAINED;
-    station_leave(check->station);
+    handle_leave(check->handle);
     check->done(&report, check->data);
 }
 
@@ -61,25 +61,25 @@ static void on_probe(Runner *runner, const RunnerEnd *end, void *data)
         check->reason = g_strconcat("the probe failed: ", end->result.message, NULL);
     else if (check->result != CHECK_HEALTHY)
         check->reason = g_strdup(end->result.message);
-    /* The lease must outlast the keeper's answer. */
-    station_enter(check->station);
-    station_return_probe(check->station, runner, end);
-    Keeper *keeper = check->station->inventory->keeper;
-    if (keeper)
-        keeper_ask(keeper, check->station->device->id, check->after_failure, on_health, check);
+    /* The lease must outlast the device monitor's answer. */
+    handle_enter(check->handle);
+    handle_return_probe(check->handle, runner, end);
+    DeviceMonitor *monitor = check->handle->inventory->monitor;
+    if (monitor)
+        monitor_ask(monitor, check->handle->device->id, check->after_failure, on_health, check);
     else
         on_health(&(HealthReport){0}, check);
 }
 
-void check_start(Station *station, const CheckRequest *request, CheckDone done, void *data)
+void check_start(DeviceHandle *handle, const CheckRequest *request, CheckDone done, void *data)
 {
     Check *check = g_new(Check, 1);
     *check = (Check){
-        .station = station, .after_failure = request->after_failure, .done = done, .data = data};
+        .handle = handle, .after_failure = request->after_failure, .done = done, .data = data};
     Job job = {.kind = request->is_long ? JOB_LONG_PROBE : JOB_PROBE,
                .drill = request->drill,
                .may_stay = request->may_stay};
-    runner_assign(station_take_runner(station, &(RunnerNeeds){0}), &job,
+    runner_assign(handle_take_runner(handle, &(RunnerNeeds){0}), &job,
                   request->timeout_ms * (request->is_long ? LONG_TIMEOUT_FACTOR : 1), NULL,
                   on_probe, check);
 }

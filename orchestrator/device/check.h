@@ -1,7 +1,7 @@
-/* A device's check: the probe in a fresh process, then the keeper's evidence. */
+/* A device's check: the probe in a fresh process, then the device monitor's evidence. */
 #pragma once
 
-#include "orchestrator/device/station.h"
+#include "orchestrator/device/handle.h"
 #include "orchestrator/policy/policy.h"
 
 typedef struct {
@@ -20,4 +20,4 @@ typedef struct {
 } CheckReport;
 
 typedef void (*CheckDone)(const CheckReport *report, void *data);
-void check_start(Station *station, const CheckRequest *request, CheckDone done, void *data);
+void check_start(DeviceHandle *handle, const CheckRequest *request, CheckDone done, void *data);

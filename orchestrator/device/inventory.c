@@ -58,7 +58,7 @@ static void add_simulated(Inventory *inventory, int count)
 static void add_listed(Inventory *inventory, bool with_integrated)
 {
     g_auto(Result) result = {0};
-    const json_t *listed = keeper_devices(inventory->keeper, &result);
+    const json_t *listed = monitor_devices(inventory->monitor, &result);
     if (!listed)
         inventory->problem = g_strdup(result.message);
     for (size_t id = 0; id < json_array_size(listed); id++) {
@@ -129,9 +129,10 @@ Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const Invent
     if (platform->is_simulated) {
         add_simulated(inventory, query->wanted ? MAX_ID + 1 : query->simulated_count);
     } else {
-        inventory->keeper =
-            query->keeper ? query->keeper : keeper_start(loop, platform->name, query->timeout_ms);
-        keeper_await_inventory(inventory->keeper, loop);
+        inventory->monitor = query->monitor
+                                 ? query->monitor
+                                 : monitor_start(loop, platform->name, query->timeout_ms);
+        monitor_await_inventory(inventory->monitor, loop);
         add_listed(inventory, query->wanted || query->with_integrated);
     }
     if (!query->wanted || inventory->problem || keep_wanted(inventory, query->wanted, error))
@@ -143,13 +144,13 @@ Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const Invent
 
 void inventory_close(Inventory *inventory)
 {
-    if (inventory->keeper)
-        keeper_dismiss(inventory->keeper);
+    if (inventory->monitor)
+        monitor_dismiss(inventory->monitor);
 }
 
 void inventory_free(Inventory *inventory)
 {
-    g_clear_pointer(&inventory->keeper, keeper_free);
+    g_clear_pointer(&inventory->monitor, monitor_free);
     g_array_unref(inventory->devices);
     g_free(inventory->problem);
     g_free(inventory);

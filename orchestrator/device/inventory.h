@@ -1,7 +1,7 @@
 /* The devices of a platform that `--device` selects. */
 #pragma once
 
-#include "orchestrator/device/keeper.h"
+#include "orchestrator/device/monitor.h"
 #include "orchestrator/project/platforms.h"
 
 typedef struct {
@@ -17,24 +17,24 @@ typedef struct {
 
 typedef struct {
     const PlatformInfo *platform;
-    Keeper *keeper;  /* NULL on a simulator */
-    GArray *devices; /* Device */
-    char *problem;   /* why there are none: the environment's fault, with a remedy */
+    DeviceMonitor *monitor; /* NULL on a simulator */
+    GArray *devices;        /* Device */
+    char *problem;          /* why there are none: the environment's fault, with a remedy */
 } Inventory;
 
 typedef struct {
     const char *wanted; /* as for --device, or NULL for all but the integrated */
     int simulated_count;
     int64_t timeout_ms;
-    Keeper *keeper;       /* one that has been started already, which is taken; or NULL */
-    bool with_integrated; /* even when none is named */
+    DeviceMonitor *monitor; /* one that has been started already, which is taken; or NULL */
+    bool with_integrated;   /* even when none is named */
 } InventoryQuery;
 
 /* Waits for the driver. It is an error to want a device that is not there. */
 Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const InventoryQuery *query,
                           GError **error);
 
-/* Ends the keeper; drain the loop before freeing. */
+/* Ends the device monitor; drain the loop before freeing. */
 void inventory_close(Inventory *inventory);
 void inventory_free(Inventory *inventory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)

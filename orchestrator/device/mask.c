@@ -1,6 +1,6 @@
 #include "orchestrator/device/mask.h"
 
-#include "orchestrator/project/ctest_resources.h"
+#include "orchestrator/kinds/ctest/resources.h"
 
 static void add_setting(GStrvBuilder *settings, const char *name, char *const *entries)
 {
@@ -25,12 +25,12 @@ static GStrv mask_entries(const LeasedDevices *leased)
     return entries;
 }
 
-/* The devices' numbers on the host, or NULL unless the keeper has found one for each. */
+/* The devices' numbers on the host, or NULL unless the device monitor has found one for each. */
 static GStrv host_numbers(const LeasedDevices *leased, int *highest)
 {
     g_auto(GStrv) numbers = g_new0(char *, leased->count + 1);
     for (int i = 0; i < leased->count; i++) {
-        int number = keeper_host_number(leased->inventory->keeper, leased->devices[i]->id);
+        int number = monitor_host_number(leased->inventory->monitor, leased->devices[i]->id);
         if (number < 0)
             return NULL;
         numbers[i] = g_strdup_printf("%d", number);

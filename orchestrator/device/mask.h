@@ -1,5 +1,6 @@
-/* The variables that tell a child process which GPUs it may use. Stations use it for runners and
- * commands. Settings are as Spawn takes them: NAME=VALUE, or NAME alone to remove a variable. */
+/* The variables that tell a child process which GPUs it may use. Device handles use it for runners
+ * and commands. Settings are as Spawn takes them: NAME=VALUE, or NAME alone to remove a variable.
+ */
 #pragma once
 
 #include "orchestrator/device/inventory.h"

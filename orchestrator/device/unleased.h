@@ -2,7 +2,7 @@
  * A run gives it the processes that the management library sees on the host's GPUs. */
 #pragma once
 
-#include "orchestrator/device/keeper.h"
+#include "orchestrator/device/monitor.h"
 
 /* If the process belongs to a command that this cordon started, and that has not leased the GPU,
  * returns a sentence that names the task and the remedy. Otherwise returns NULL. */

@@ -3,9 +3,9 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "orchestrator/eval/lines.h"
-#include "orchestrator/eval/problem.h"
 #include "orchestrator/eval/request.h"
-#include "orchestrator/eval/rules.h"
+#include "orchestrator/kinds/gpumode/gpumode.h"
+#include "orchestrator/kinds/kernel/rules.h"
 #include "orchestrator/report/report.h"
 
 #include <errno.h>
@@ -20,11 +20,11 @@ enum { UNSEEN_SETS = 3 };
 
 typedef struct {
     Task *task;
-    GPtrArray *entries; /* one for each platform */
+    GPtrArray *selected_tasks; /* one for each platform */
     char *command;
 } Candidate;
 
-/* The line that asked for an entry. */
+/* The line that asked for a selected task. */
 typedef struct {
     json_t *id;
     int number;
@@ -35,23 +35,23 @@ struct Evaluation {
     const Project *project;
     const Settings *settings;
     EvalSettings asked;
-    Exam exam;
+    CheckOptions checks;
     char *task_path;
     Task *task;
-    GPtrArray *baselines; /* Entry */
+    GPtrArray *baselines; /* SelectedTask */
     GPtrArray *candidates;
     Journal *journal;
     Feed feed;
     Lines *lines; /* or NULL */
     int line_count;
-    GHashTable *questions; /* by Entry */
-    GPtrArray *fed;        /* Entry, in the order of the journal's tasks */
+    GHashTable *questions; /* by SelectedTask */
+    GPtrArray *fed;        /* SelectedTask, in the order of the journal's tasks */
 };
 
 static void candidate_free(void *data)
 {
     Candidate *candidate = data;
-    g_ptr_array_unref(candidate->entries);
+    g_ptr_array_unref(candidate->selected_tasks);
     task_free(candidate->task);
     g_free(candidate->command);
     g_free(candidate);
@@ -63,7 +63,7 @@ static void question_free(void *question)
     g_free(question);
 }
 
-static GPtrArray *select_entries(const Evaluation *evaluation, Task *task)
+static GPtrArray *select_selected_tasks(const Evaluation *evaluation, Task *task)
 {
     g_autoptr(GPtrArray) tasks = g_ptr_array_new();
     g_ptr_array_add(tasks, task);
@@ -95,7 +95,7 @@ static Task *load_candidate(const Evaluation *evaluation, const CandidateRequest
     }
     if (task_problem(evaluation->task))
         return eval_problem_candidate(evaluation->task, request, &evaluation->asked,
-                                      evaluation->exam.trials, evaluation->settings->seed);
+                                      evaluation->checks.trials, evaluation->settings->seed);
     Task *task = task_load_candidate(root, evaluation->task, request->name, request->path);
     if (!task->error)
         task->error = rules_check(root, task->kernels);
@@ -107,20 +107,20 @@ static void add_candidate(Evaluation *evaluation, const CandidateRequest *reques
 {
     Candidate *candidate = g_new(Candidate, 1);
     candidate->task = load_candidate(evaluation, request);
-    candidate->entries = select_entries(evaluation, candidate->task);
+    candidate->selected_tasks = select_selected_tasks(evaluation, candidate->task);
     candidate->command = request->path ? reproducing_command(evaluation, request->path) : NULL;
     g_ptr_array_add(evaluation->candidates, candidate);
-    for (guint i = 0; i < candidate->entries->len; i++) {
-        Entry *entry = candidate->entries->pdata[i];
-        entry->exam = evaluation->exam;
-        entry->exam.is_candidate = !request->error;
-        entry->baseline = entry->plans ? evaluation->baselines->pdata[i] : NULL;
-        entry->command = candidate->command ? candidate->command : "";
-        g_queue_push_tail(&evaluation->feed.entries, entry);
-        g_ptr_array_add(evaluation->fed, entry);
+    for (guint i = 0; i < candidate->selected_tasks->len; i++) {
+        SelectedTask *selected = candidate->selected_tasks->pdata[i];
+        selected->checks = evaluation->checks;
+        selected->checks.is_candidate = !request->error;
+        selected->baseline = selected->plans ? evaluation->baselines->pdata[i] : NULL;
+        selected->command = candidate->command ? candidate->command : "";
+        g_queue_push_tail(&evaluation->feed.selected_tasks, selected);
+        g_ptr_array_add(evaluation->fed, selected);
         if (line)
             g_hash_table_insert(
-                evaluation->questions, entry,
+                evaluation->questions, selected,
                 g_memdup2(&(Question){json_incref(request->id), line}, sizeof(Question)));
     }
 }
@@ -171,12 +171,12 @@ static void on_reader_gone(void *data)
 }
 
 /* The command that reproduces a failure is left out, for it holds the seed. */
-static void answer(const Entry *entry, int id, void *data)
+static void answer(const SelectedTask *selected, int id, void *data)
 {
     Evaluation *evaluation = data;
     const Record *record = journal_record(evaluation->journal);
     const TaskRecord *task = record->tasks->pdata[id];
-    Question *question = g_hash_table_lookup(evaluation->questions, entry);
+    Question *question = g_hash_table_lookup(evaluation->questions, selected);
     if (!question || question->answer == task->verdict)
         return;
     g_autoptr(json_t) line = json_pack("{sO? si sb}", "id", question->id, "line", question->number,
@@ -196,7 +196,7 @@ Feed *evaluation_start(Evaluation *evaluation, Journal *journal, char *const *pa
         (Feed){.samples = evaluation->baselines,
                .facts = json_pack("{ss ss sb sf}", "mode", EVAL_MODE_NAMES[asked->mode], "score",
                                   SCORE_NAMES[MAX(asked->score, 0)], "timed",
-                                  evaluation->exam.is_timed, "reward", asked->reward),
+                                  evaluation->checks.is_timed, "reward", asked->reward),
                .is_open = reads_lines,
                .on_settled = answer,
                .data = evaluation};
@@ -226,7 +226,7 @@ static bool load_task(Evaluation *evaluation, GError **error)
                      evaluation->task_path);
 }
 
-static bool choose_exam(Evaluation *evaluation, Settings *settings, GError **error)
+static bool choose_checks(Evaluation *evaluation, Settings *settings, GError **error)
 {
     const EvalSettings *asked = &evaluation->asked;
     const KernelTask *kernels = evaluation->task->kernels;
@@ -242,18 +242,18 @@ static bool choose_exam(Evaluation *evaluation, Settings *settings, GError **err
                          "%s: a leaderboard needs inputs that no candidate can know, and "
                          "these answers are files; compute them in C, Python or CUDA",
                          kernels->golden);
-    evaluation->exam =
-        (Exam){.is_private = !is_fixed && (!settings->has_seed || asked->mode == MODE_LEADERBOARD),
-               .trials = is_fixed        ? 1
-                         : asked->trials ? asked->trials
-                                         : TRIALS[asked->mode],
-               .unseen = asked->mode == MODE_LEADERBOARD ? UNSEEN_SETS : 0,
-               .is_timed = is_timed,
-               .is_profiled = asked->mode == MODE_PROFILE,
-               .runs = asked->runs,
-               .budget_ms = asked->budget_ms};
+    evaluation->checks = (CheckOptions){
+        .is_private = !is_fixed && (!settings->has_seed || asked->mode == MODE_LEADERBOARD),
+        .trials = is_fixed        ? 1
+                  : asked->trials ? asked->trials
+                                  : TRIALS[asked->mode],
+        .unseen = asked->mode == MODE_LEADERBOARD ? UNSEEN_SETS : 0,
+        .is_timed = is_timed,
+        .is_profiled = asked->mode == MODE_PROFILE,
+        .runs = asked->runs,
+        .budget_ms = asked->budget_ms};
     /* Of 52 bits, which every reader of JSON keeps whole. */
-    if (evaluation->exam.is_private)
+    if (evaluation->checks.is_private)
         settings->seed = (uint64_t)g_random_int() << 20 ^ g_random_int();
     return true;
 }
@@ -265,14 +265,15 @@ static bool select_baselines(Evaluation *evaluation, Selection *selection, GErro
         if (PLATFORMS[i].is_simulated && PLATFORMS[i].vendor & evaluation->task->vendors)
             selection->platforms = 1U << i;
     selection->all_cases = !selection->case_name;
-    GPtrArray *baselines = evaluation->baselines = select_entries(evaluation, evaluation->task);
+    GPtrArray *baselines = evaluation->baselines =
+        select_selected_tasks(evaluation, evaluation->task);
     if (!baselines->len)
         return error_set(error, "%s has no case '%s'; `cordon list --all` shows its cases",
                          evaluation->task_path, selection->case_name);
     for (guint i = 0; i < baselines->len; i++) {
-        Entry *baseline = baselines->pdata[i];
-        baseline->exam = evaluation->exam;
-        if (baseline->exam.is_profiled && !baseline->platform->profiler)
+        SelectedTask *baseline = baselines->pdata[i];
+        baseline->checks = evaluation->checks;
+        if (baseline->checks.is_profiled && !baseline->platform->profiler)
             return error_set(error, "%s has no profiler; use -p cuda or -p hip",
                              baseline->platform->name);
     }
@@ -290,7 +291,7 @@ Evaluation *evaluation_new(const Project *project, const char *task_path, const 
                                .candidates = g_ptr_array_new_with_free_func(candidate_free),
                                .questions = g_hash_table_new_full(NULL, NULL, NULL, question_free),
                                .fed = g_ptr_array_new()};
-    return load_task(evaluation, error) && choose_exam(evaluation, settings, error) &&
+    return load_task(evaluation, error) && choose_checks(evaluation, settings, error) &&
                    select_baselines(evaluation, &settings->selection, error)
                ? g_steal_pointer(&evaluation)
                : NULL;
@@ -302,7 +303,7 @@ void evaluation_free(Evaluation *evaluation)
     for (guint id = 0; id < tasks; id++)
         answer(evaluation->fed->pdata[id], (int)id, evaluation);
     g_clear_pointer(&evaluation->lines, lines_free);
-    g_queue_clear(&evaluation->feed.entries);
+    g_queue_clear(&evaluation->feed.selected_tasks);
     json_decref(evaluation->feed.facts);
     g_ptr_array_unref(evaluation->fed);
     g_hash_table_unref(evaluation->questions);

@@ -1,8 +1,8 @@
-/* Turns candidates into the entries of a run, and for those of standard input writes a line as each
- * gets its verdict. */
+/* Turns candidates into the selected tasks of a run, and for those of standard input writes a line
+ * as each gets its verdict. */
 #pragma once
 
-#include "orchestrator/eval/settings.h"
+#include "orchestrator/project/eval_settings.h"
 #include "orchestrator/project/project.h"
 #include "orchestrator/run/run.h"
 

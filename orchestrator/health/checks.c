@@ -21,7 +21,7 @@ static void take_leases(Checkup *checkup)
          lacks_any && clock_now_ms() < until_ms && !checkup->loop->stop_reason;) {
         lacks_any = false;
         for (guint i = 0; i < checkup->subjects->len; i++) {
-            Lease *lease = &subject_at(checkup->subjects, i)->station->lease;
+            Lease *lease = &subject_at(checkup->subjects, i)->handle->lease;
             lacks_any |= !lease->is_held && lease_take_all(&lease, 1, clock_now_ms()) >= 0;
         }
         checkup_pause(checkup, lacks_any ? LEASE_POLL_MS : 0);
@@ -94,7 +94,7 @@ void checkup_admit(Checkup *checkup)
     take_leases(checkup);
     for (guint i = 0; i < checkup->subjects->len && !checkup->loop->stop_reason; i++) {
         Subject *subject = subject_at(checkup->subjects, i);
-        Lease *lease = &subject->station->lease;
+        Lease *lease = &subject->handle->lease;
         subject_consult_list(subject, true);
         if (!lease->is_held)
             subject_excuse(subject, "another cordon has leased it");
@@ -164,7 +164,7 @@ void checkup_probe(Checkup *checkup, bool is_last)
         if (!is_due)
             continue;
         checkup->awaited++;
-        check_start(subject->station,
+        check_start(subject->handle,
                     &(CheckRequest){.is_long = subject->is_retested && !is_last,
                                     .after_failure = subject->standing != STANDING_SOUND,
                                     .drill = subject_next_drill(subject, true),

@@ -3,8 +3,8 @@
  * what is asked of it afterwards is ignored. */
 #pragma once
 
+#include "orchestrator/device/handle.h"
 #include "orchestrator/device/quarantine.h"
-#include "orchestrator/device/station.h"
 #include "orchestrator/health/health.h"
 #include "orchestrator/health/judge.h"
 #include "orchestrator/state/database.h"
@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     Checkup *checkup;
-    Station *station;
+    DeviceHandle *handle;
     const Device *device;
     int model; /* the index of the first subject that is of its model */
     Standing standing;
@@ -65,7 +65,7 @@ struct Checkup {
 };
 
 /* subject.c */
-Subject *subject_new(Checkup *checkup, Station *station);
+Subject *subject_new(Checkup *checkup, DeviceHandle *handle);
 void subject_free(Subject *subject);
 void subject_open_log(Subject *subject);
 void subject_log(const Subject *subject, const char *event, const json_t *fields);

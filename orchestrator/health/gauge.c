@@ -104,7 +104,7 @@ void gauges_start(Checkup *checkup)
         Subject *subject = subject_at(checkup->subjects, i);
         if (!subject_is_in(subject))
             continue;
-        g_auto(GStrv) environment = station_runner_environment(subject->station, OVERRIDES, false);
+        g_auto(GStrv) environment = handle_runner_environment(subject->handle, OVERRIDES, false);
         subject->gauge =
             child_start(checkup->loop->children, &(Spawn){.argv = argv, .environment = environment},
                         &EVENTS, subject);

@@ -43,11 +43,11 @@ static bool open_checkup(Checkup *checkup, GError **error)
         return false;
     g_autofree char *leases = lease_find_directory(platform->is_simulated, state);
     for (guint i = 0; i < checkup->inventory->devices->len; i++) {
-        Station *station = station_new(checkup->loop->children, checkup->inventory, i, leases,
-                                       settings->seed, error);
-        if (!station)
+        DeviceHandle *handle = handle_new(checkup->loop->children, checkup->inventory, i, leases,
+                                          settings->seed, error);
+        if (!handle)
             return false;
-        g_ptr_array_add(checkup->subjects, subject_new(checkup, station));
+        g_ptr_array_add(checkup->subjects, subject_new(checkup, handle));
     }
     return true;
 }
@@ -69,7 +69,7 @@ static void conclude(Subject *subject)
     }
     if (subject->standing != STANDING_QUARANTINED)
         subject_consult_list(subject, false);
-    lease_close(&subject->station->lease);
+    lease_close(&subject->handle->lease);
 }
 
 static void examine(Checkup *checkup)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "orchestrator/health/shapes.h"
+#include "orchestrator/project/settings.h"
 #include "orchestrator/report/terminal.h"
-#include "orchestrator/run/settings.h"
 
 typedef enum { LEVEL_QUICK, LEVEL_FULL, LEVEL_SOAK } Level;
 

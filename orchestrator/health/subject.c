@@ -15,12 +15,12 @@ static const Precision SOAK_PRECISION = PRECISION_BF16;
     g_autofree char *text = g_strdup_vprintf(format, args);                                        \
     va_end(args)
 
-Subject *subject_new(Checkup *checkup, Station *station)
+Subject *subject_new(Checkup *checkup, DeviceHandle *handle)
 {
     Subject *subject = g_new(Subject, 1);
     *subject = (Subject){.checkup = checkup,
-                         .station = station,
-                         .device = station->device,
+                         .handle = handle,
+                         .device = handle->device,
                          .notes = json_array(),
                          .rates = g_ptr_array_new_with_free_func((GDestroyNotify)rate_free)};
     while (subject->model < (int)checkup->subjects->len &&
@@ -34,7 +34,7 @@ void subject_free(Subject *subject)
 {
     if (subject->log)
         (void)fclose(subject->log);
-    station_free(subject->station);
+    handle_free(subject->handle);
     g_free(subject->reason);
     json_decref(subject->notes);
     json_decref(subject->readings);
@@ -173,18 +173,18 @@ static void on_readings(const Result *readings, void *data)
 
 void subject_read(Subject *subject)
 {
-    Keeper *keeper = subject->checkup->inventory->keeper;
-    if (!keeper || !subject_is_in(subject))
+    DeviceMonitor *monitor = subject->checkup->inventory->monitor;
+    if (!monitor || !subject_is_in(subject))
         return;
     subject->checkup->awaited++;
-    keeper_read(keeper, subject->device->id, on_readings, subject);
+    monitor_read(monitor, subject->device->id, on_readings, subject);
 }
 
 Drill subject_next_drill(Subject *subject, bool is_probe)
 {
     const Checkup *checkup = subject->checkup;
     return drill_next(checkup->platform->is_simulated ? checkup->request->settings->drills : NULL,
-                      subject->device->id, is_probe, &subject->station->drill);
+                      subject->device->id, is_probe, &subject->handle->drill);
 }
 
 void subject_begin_measurement(Subject *subject)

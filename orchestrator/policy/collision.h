@@ -19,7 +19,7 @@ bool collision_may_explain(const Policy *policy, const PolicyAttempt *attempt);
 bool collision_wants_retry_alone(const Policy *policy, const PolicyTask *task);
 
 /* `evidence` may be NULL. */
-CollisionStatus collision_assess(const Policy *policy, int task, Collision *evidence);
+CollisionStatus collision_assess(const Policy *policy, int index, Collision *evidence);
 
 /* The failure that the task's cross-checks are about; they use the same devices. */
 const PolicyAttempt *collision_first_failure(const Policy *policy, const PolicyTask *task);
@@ -28,7 +28,7 @@ const PolicyAttempt *collision_first_failure(const Policy *policy, const PolicyT
 void collision_note_end(Policy *policy, const PolicyAttempt *attempt);
 
 /* Sets up the host's replay. Returns false if none of the task's companions can run again. */
-bool collision_plan_replay(Policy *policy, int task);
+bool collision_plan_replay(Policy *policy, int index);
 
 /* Clears the host's replay if it is this policy's and all its members have ended. */
 void collision_finish_replay(Policy *policy);

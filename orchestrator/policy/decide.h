@@ -5,4 +5,4 @@
 #include "orchestrator/policy/state.h"
 
 /* VERDICT_NONE means that the task wants another attempt. Sets the task's `retry_model`. */
-Decision decide_task(const Policy *policy, int task);
+Decision decide_task(const Policy *policy, int index);

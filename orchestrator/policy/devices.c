@@ -24,7 +24,7 @@ static void finish_awaiting(Policy *policy, int index, bool excuses)
     g_array_set_size(awaiting, 0);
 }
 
-static void set_state(Policy *policy, int index, DeviceState state)
+static void set_state(Policy *policy, int index, DeviceStanding state)
 {
     PolicyDevice *device = device_at(policy, index);
     device->state = state;

@@ -12,7 +12,7 @@ void devices_retire(Policy *policy, Action action);
 
 /* Records that the device has gone bad, and which tasks may have done that. It `responds` if it
  * still ran its probe. */
-void devices_note_death(Policy *policy, int device, bool responds);
+void devices_note_death(Policy *policy, int index, bool responds);
 
 /* Whether the doubt about some device needs a check of another one that has not begun yet. */
 bool devices_need_second_opinion(const Policy *policy);

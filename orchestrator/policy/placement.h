@@ -7,7 +7,7 @@
 bool placement_is_possible(const Policy *policy, const PolicyTask *task);
 
 /* Fills `chosen` with the best devices for the task, free or not. False when there are too few. */
-bool placement_choose(const Policy *policy, int task, int64_t now_ms, int *chosen);
+bool placement_choose(const Policy *policy, int index, int64_t now_ms, int *chosen);
 
 /* Chooses for a cross-check: `device`, then the devices of its model that passed last, but not
  * `suspect`. A failure then points at `device`. `chosen` may be NULL. False when there are too few.

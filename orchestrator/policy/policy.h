@@ -188,7 +188,7 @@ int policy_fatal_attempt(const Policy *policy, int device, int task);
 
 void policy_prepared(Policy *policy, int task, Outcome outcome);
 void policy_checked(Policy *policy, int device, CheckResult result, int64_t now_ms);
-void policy_attempted(Policy *policy, int attempt, const AttemptFacts *facts, int64_t now_ms);
+void policy_attempted(Policy *policy, int id, const AttemptFacts *facts, int64_t now_ms);
 
 /* The check or attempt just asked for cannot start, because another run has leased `device`. */
 void policy_defer(Policy *policy, const Action *action, int device, int64_t now_ms);

@@ -7,4 +7,4 @@
 void results_digest(Policy *policy);
 
 /* Puts a task that wants an attempt into the queue that suits it. */
-void results_enqueue(Policy *policy, int task, bool at_front);
+void results_enqueue(Policy *policy, int index, bool at_front);

@@ -74,7 +74,7 @@ typedef enum {
     DEVICE_DOUBTED, /* it is dead or will not open; the other devices will show whose fault it is */
     DEVICE_SET_ASIDE,
     DEVICE_QUARANTINED,
-} DeviceState;
+} DeviceStanding;
 
 typedef enum { STEP_HOLD, STEP_CLOSE, STEP_CONVICT, STEP_RUN } StepKind;
 
@@ -101,7 +101,7 @@ typedef struct {
 
 typedef struct {
     int model;
-    DeviceState state;
+    DeviceStanding state;
     enum { DOING_NOTHING, DOING_CHECK, DOING_ATTEMPT, DOING_SHARED } doing;
     int sharers;
     PolicyAttempt *lone_sharer; /* one that may share it and has not yet had to; or NULL */

@@ -17,13 +17,13 @@ typedef struct {
     Child *child;  /* or NULL while it is idle */
     guint kept;    /* how many of the files it has been sent */
     char *keep_as; /* the Spawn's, of its last child; NULL once that is released */
-} Warden;
+} Supervisor;
 
 struct Child {
     Children *children;
-    Warden *warden;  /* NULL if none could be started */
-    char *error;     /* why */
-    bool is_refused; /* the error is the caller's own */
+    Supervisor *supervisor; /* NULL if none could be started */
+    char *error;            /* why */
+    bool is_refused;        /* the error is the caller's own */
     int64_t timeout_ms;
     Channel channel;
     guint watch, timer;
@@ -34,8 +34,8 @@ struct Child {
 };
 
 struct Children {
-    GQueue idle;      /* Warden */
-    GQueue parked;    /* Warden: each has kept processes of its last child, so it takes no other */
+    GQueue idle;   /* Supervisor */
+    GQueue parked; /* Supervisor: each has kept processes of its last child, so it takes no other */
     GHashTable *live; /* Child */
     GArray *kept;     /* Fd */
     bool is_cancelled;
@@ -93,12 +93,12 @@ static Fd open_outlet(Channel *channel, bool is_pipe, GError **error)
     return ends[1];
 }
 
-static void warden_free(Warden *warden)
+static void supervisor_free(Supervisor *supervisor)
 {
-    g_clear_handle_id(&warden->watch, g_source_remove);
-    channel_clear(&warden->channel);
-    g_free(warden->keep_as);
-    g_free(warden);
+    g_clear_handle_id(&supervisor->watch, g_source_remove);
+    channel_clear(&supervisor->channel);
+    g_free(supervisor->keep_as);
+    g_free(supervisor);
 }
 
 static void child_free(Child *child)
@@ -133,7 +133,7 @@ static ChannelState deliver_messages(Child *child)
 
 static void end_child(Child *child, const Ending *ending)
 {
-    child->warden = NULL;
+    child->supervisor = NULL;
     while (child->watch && deliver_messages(child) == CHANNEL_READ && !ending->stuck)
         continue;
     g_hash_table_remove(child->children->live, child);
@@ -157,7 +157,7 @@ static bool hold_back(Child *child, Ending *ending)
     int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
     if (child->reason || (number != SIGTERM && number != SIGINT && number != SIGHUP))
         return false;
-    child->warden = NULL;
+    child->supervisor = NULL;
     child->held = *ending;
     *ending = (Ending){0};
     g_clear_handle_id(&child->timer, g_source_remove);
@@ -165,66 +165,71 @@ static bool hold_back(Child *child, Ending *ending)
     return true;
 }
 
-/* Acts on the warden's changes to the time limit. Returns its Ending, or NULL if that has not come.
+/* Acts on the supervisor's changes to the time limit. Returns its Ending, or NULL if that has not
+ * come.
  */
-static json_t *take_report(Warden *warden)
+static json_t *take_report(Supervisor *supervisor)
 {
     json_t *message;
-    for (; json_object_get(message = channel_take(&warden->channel), "timeout_ms");
+    for (; json_object_get(message = channel_take(&supervisor->channel), "timeout_ms");
          json_decref(message)) {
-        int64_t usual_ms = warden->child->timeout_ms, new_ms = json_get_int(message, "timeout_ms");
-        child_set_timeout(warden->child, new_ms < 0 ? usual_ms : new_ms);
-        warden->child->timeout_ms = usual_ms;
+        int64_t usual_ms = supervisor->child->timeout_ms,
+                new_ms = json_get_int(message, "timeout_ms");
+        child_set_timeout(supervisor->child, new_ms < 0 ? usual_ms : new_ms);
+        supervisor->child->timeout_ms = usual_ms;
     }
     return message;
 }
 
-static gboolean on_warden_readable(int fd, GIOCondition condition, void *data)
+static gboolean on_supervisor_readable(int fd, GIOCondition condition, void *data)
 {
-    Warden *warden = data;
-    bool is_gone = channel_fill(&warden->channel) == CHANNEL_CLOSED;
-    g_autoptr(json_t) report = take_report(warden);
+    Supervisor *supervisor = data;
+    bool is_gone = channel_fill(&supervisor->channel) == CHANNEL_CLOSED;
+    g_autoptr(json_t) report = take_report(supervisor);
     if (!report && !is_gone)
         return G_SOURCE_CONTINUE;
-    g_auto(Ending) ending = {.wait_status = SIGKILL}; /* a child dies with its warden */
+    g_auto(Ending) ending = {.wait_status = SIGKILL}; /* a child dies with its supervisor */
     if (report)
         ending_from_json(report, &ending);
-    Child *child = g_steal_pointer(&warden->child);
+    Child *child = g_steal_pointer(&supervisor->child);
     if (is_gone || ending.stuck) {
-        g_queue_remove(&warden->children->idle, warden);
-        g_queue_remove(&warden->children->parked, warden);
-        warden_free(warden);
+        g_queue_remove(&supervisor->children->idle, supervisor);
+        g_queue_remove(&supervisor->children->parked, supervisor);
+        supervisor_free(supervisor);
     } else {
-        g_queue_push_head(ending.has_kept ? &warden->children->parked : &warden->children->idle,
-                          warden);
+        g_queue_push_head(ending.has_kept ? &supervisor->children->parked
+                                          : &supervisor->children->idle,
+                          supervisor);
     }
     if (child && !hold_back(child, &ending))
         end_child(child, &ending);
     return G_SOURCE_CONTINUE;
 }
 
-/* Out of cordon's session, so that a signal to its process group leaves the warden to clean up. */
+/* Out of cordon's session, so that a signal to its process group leaves the supervisor to clean up.
+ */
 static void leave_session(void *unused)
 {
     setsid();
 }
 
-static Warden *warden_new(Children *children, bool keeps_terminal, GError **error)
+static Supervisor *supervisor_new(Children *children, bool keeps_terminal, GError **error)
 {
-    Warden *warden = g_new0(Warden, 1);
-    warden->children = children;
-    g_auto(Fd) far_end = open_channel(&warden->channel, error);
-    g_auto(GStrv) argv = children_runner_argv("warden", NULL);
+    Supervisor *supervisor = g_new0(Supervisor, 1);
+    supervisor->children = children;
+    g_auto(Fd) far_end = open_channel(&supervisor->channel, error);
+    g_auto(GStrv) argv = children_runner_argv("supervisor", NULL);
     if (far_end < 0 || !g_spawn_async_with_pipes_and_fds(
                            NULL, (const char *const *)argv, NULL,
                            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN,
                            keeps_terminal ? NULL : leave_session, NULL, -1, -1, -1, &far_end,
-                           &(int){CHANNEL_FD}, 1, &warden->pid, NULL, NULL, NULL, error)) {
-        warden_free(warden);
+                           &(int){CHANNEL_FD}, 1, &supervisor->pid, NULL, NULL, NULL, error)) {
+        supervisor_free(supervisor);
         return NULL;
     }
-    warden->watch = g_unix_fd_add(warden->channel.fd, G_IO_IN, on_warden_readable, warden);
-    return warden;
+    supervisor->watch =
+        g_unix_fd_add(supervisor->channel.fd, G_IO_IN, on_supervisor_readable, supervisor);
+    return supervisor;
 }
 
 static gboolean on_child_readable(int fd, GIOCondition condition, void *data)
@@ -257,36 +262,37 @@ Child *child_refuse(Children *children, const char *error, const ChildEvents *ev
     return child;
 }
 
-static Warden *find_parked(const Children *children, const char *name)
+static Supervisor *find_parked(const Children *children, const char *name)
 {
     for (const GList *link = children->parked.head; name && link; link = link->next)
-        if (g_strcmp0(((const Warden *)link->data)->keep_as, name) == 0)
+        if (g_strcmp0(((const Supervisor *)link->data)->keep_as, name) == 0)
             return link->data;
     return NULL;
 }
 
 void children_release(Children *children, const char *name)
 {
-    Warden *warden = find_parked(children, name);
-    if (!warden)
+    Supervisor *supervisor = find_parked(children, name);
+    if (!supervisor)
         return;
-    g_clear_pointer(&warden->keep_as, g_free);
-    channel_send(&warden->channel, json_pack("{sb}", "release", true), NULL, 0);
+    g_clear_pointer(&supervisor->keep_as, g_free);
+    channel_send(&supervisor->channel, json_pack("{sb}", "release", true), NULL, 0);
 }
 
-/* A warden that has kept processes under the child's name ends them before it starts the child. */
-static Warden *take_warden(Children *children, const Spawn *spawn, GError **error)
+/* A supervisor that has kept processes under the child's name ends them before it starts the child.
+ */
+static Supervisor *take_supervisor(Children *children, const Spawn *spawn, GError **error)
 {
-    Warden *warden = find_parked(children, spawn->keep_as);
-    if (warden)
-        g_queue_remove(&children->parked, warden);
-    else if (spawn->uses_our_streams || !(warden = g_queue_pop_head(&children->idle)))
-        warden = warden_new(children, spawn->uses_our_streams, error);
-    if (warden) {
-        g_free(warden->keep_as);
-        warden->keep_as = g_strdup(spawn->keep_as);
+    Supervisor *supervisor = find_parked(children, spawn->keep_as);
+    if (supervisor)
+        g_queue_remove(&children->parked, supervisor);
+    else if (spawn->uses_our_streams || !(supervisor = g_queue_pop_head(&children->idle)))
+        supervisor = supervisor_new(children, spawn->uses_our_streams, error);
+    if (supervisor) {
+        g_free(supervisor->keep_as);
+        supervisor->keep_as = g_strdup(spawn->keep_as);
     }
-    return warden;
+    return supervisor;
 }
 
 Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *events, void *data)
@@ -302,17 +308,17 @@ Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *ev
     if (children->is_cancelled)
         child->reason = STOP_CANCELLED;
     else if (!error)
-        child->warden = take_warden(children, spawn, &error);
-    if (!child->warden) {
+        child->supervisor = take_supervisor(children, spawn, &error);
+    if (!child->supervisor) {
         child->error = g_strdup(error ? error->message : "cancelled");
         g_idle_add(on_never_started, child);
         return child;
     }
-    child->warden->child = child;
-    while (child->warden->kept < children->kept->len)
-        channel_send(&child->warden->channel, json_pack("{sb}", "keep", true),
-                     &g_array_index(children->kept, Fd, child->warden->kept++), 1);
-    channel_send(&child->warden->channel, spawn_to_json(spawn), &far_end, far_end >= 0);
+    child->supervisor->child = child;
+    while (child->supervisor->kept < children->kept->len)
+        channel_send(&child->supervisor->channel, json_pack("{sb}", "keep", true),
+                     &g_array_index(children->kept, Fd, child->supervisor->kept++), 1);
+    channel_send(&child->supervisor->channel, spawn_to_json(spawn), &far_end, far_end >= 0);
     if (far_end >= 0)
         child->watch = g_unix_fd_add(child->channel.fd, G_IO_IN, on_child_readable, child);
     return child;
@@ -323,17 +329,17 @@ Channel *child_channel(Child *child)
     return &child->channel;
 }
 
-static void tell_warden(const Child *child, json_t *order)
+static void tell_supervisor(const Child *child, json_t *order)
 {
-    if (child->warden)
-        channel_send(&child->warden->channel, order, NULL, 0);
+    if (child->supervisor)
+        channel_send(&child->supervisor->channel, order, NULL, 0);
     else
         json_decref(order);
 }
 
 void child_set_log(Child *child, const char *path)
 {
-    tell_warden(child, json_pack("{so}", "log", json_text(path)));
+    tell_supervisor(child, json_pack("{so}", "log", json_text(path)));
 }
 
 void child_stop(Child *child, StopReason reason)
@@ -341,7 +347,8 @@ void child_stop(Child *child, StopReason reason)
     if (child->reason)
         return;
     child->reason = reason;
-    tell_warden(child, json_pack("{sb sb}", "stop", true, "timed_out", reason == STOP_DEADLINE));
+    tell_supervisor(child,
+                    json_pack("{sb sb}", "stop", true, "timed_out", reason == STOP_DEADLINE));
 }
 
 static gboolean on_deadline(void *data)
@@ -382,15 +389,16 @@ void children_free(Children *children)
 {
     g_autoptr(GList) live = g_hash_table_get_keys(children->live);
     for (GList *link = live; link; link = link->next) {
-        g_clear_pointer(&((Child *)link->data)->warden, warden_free);
+        g_clear_pointer(&((Child *)link->data)->supervisor, supervisor_free);
         child_free(link->data);
     }
     while (children->parked.length)
         g_queue_push_tail(&children->idle, g_queue_pop_head(&children->parked));
     for (GList *link = children->idle.head; link; link = link->next)
-        channel_clear(&((Warden *)link->data)->channel);
-    for (Warden *warden; (warden = g_queue_pop_head(&children->idle)); warden_free(warden))
-        waitpid(warden->pid, NULL, 0);
+        channel_clear(&((Supervisor *)link->data)->channel);
+    for (Supervisor *supervisor; (supervisor = g_queue_pop_head(&children->idle));
+         supervisor_free(supervisor))
+        waitpid(supervisor->pid, NULL, 0);
     g_hash_table_unref(children->live);
     g_array_unref(children->kept);
     g_free(children);
@@ -399,13 +407,13 @@ void children_free(Children *children)
 bool child_run(const Spawn *spawn, Fd outlet, int timeout_ms, Ending *ending)
 {
     g_autoptr(GError) error = NULL;
-    Warden *warden = warden_new(NULL, false, &error);
-    if (!warden) {
+    Supervisor *supervisor = supervisor_new(NULL, false, &error);
+    if (!supervisor) {
         g_assert(error);
         *ending = (Ending){.error = g_strdup(error->message), .error_is_ours = true};
         return true;
     }
-    Channel *channel = &warden->channel;
+    Channel *channel = &supervisor->channel;
     channel_send(channel, spawn_to_json(spawn), &outlet, 1);
     bool is_in_time = g_poll(&(GPollFD){channel->fd, G_IO_IN}, 1, timeout_ms) != 0;
     if (!is_in_time)
@@ -414,8 +422,8 @@ bool child_run(const Spawn *spawn, Fd outlet, int timeout_ms, Ending *ending)
     *ending = (Ending){.wait_status = SIGKILL};
     if (report)
         ending_from_json(report, ending);
-    pid_t pid = warden->pid;
-    warden_free(warden);
+    pid_t pid = supervisor->pid;
+    supervisor_free(supervisor);
     waitpid(pid, NULL, 0);
     return is_in_time;
 }

@@ -1,5 +1,5 @@
-/* Child processes, each under a warden of its own (runner/warden), on GLib's default main context.
- * Callbacks come from the main loop, never from inside a call to this file. */
+/* Child processes, each under a supervisor of its own (runner/warden), on GLib's default main
+ * context. Callbacks come from the main loop, never from inside a call to this file. */
 #pragma once
 
 #include "runner/format/channel.h"
@@ -24,7 +24,8 @@ typedef struct {
 
 Children *children_new(void);
 
-/* Lets go of the wardens. Any child that is left is ended by its warden, without a callback. */
+/* Lets go of the supervisors. Any child that is left is ended by its supervisor, without a
+ * callback. */
 void children_free(Children *children);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Children, children_free)
 
@@ -33,8 +34,8 @@ guint children_count(const Children *children);
 /* Ends every child, and every one that is started from now on. */
 void children_cancel(Children *children);
 
-/* Has the wardens of all later children keep this file open, so that if cordon is killed, a lock on
- * it lasts until their descendants have gone. */
+/* Has the supervisors of all later children keep this file open, so that if cordon is killed, a
+ * lock on it lasts until their descendants have gone. */
 void children_keep_open(Children *children, Fd fd);
 
 /* The command line of `cordon-runner MODE ARGUMENT`. */

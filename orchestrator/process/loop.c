@@ -33,7 +33,8 @@ static gboolean on_signal(int fd, GIOCondition condition, void *data)
             g_strdup_printf("the run was cancelled by signal %d (%s)", number, g_strsignal(number));
         loop_stop(loop, reason);
     }
-    /* Every child, not only wardens: as a container's first process cordon inherits all orphans. */
+    /* Every child, not only supervisors: as a container's first process cordon inherits all
+     * orphans. */
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
     return G_SOURCE_CONTINUE;

@@ -1,8 +1,8 @@
 /* Reads task.yaml, all but the part that cases.c evaluates. */
 #include "base/text.h"
-#include "orchestrator/project/cases.h"
+#include "orchestrator/kinds/kernel/cases.h"
+#include "orchestrator/kinds/kernel/flags.h"
 #include "orchestrator/project/fields.h"
-#include "orchestrator/project/flags.h"
 #include "orchestrator/project/paths.h"
 #include "orchestrator/project/task.h"
 #include "orchestrator/project/units.h"

@@ -3,12 +3,12 @@
 #include <fnmatch.h>
 #include <string.h>
 
-static void entry_free(void *data)
+static void selected_free(void *data)
 {
-    Entry *entry = data;
-    g_clear_pointer(&entry->plans, g_ptr_array_unref);
-    g_free(entry->skip_reason);
-    g_free(entry);
+    SelectedTask *selected = data;
+    g_clear_pointer(&selected->plans, g_ptr_array_unref);
+    g_free(selected->skip_reason);
+    g_free(selected);
 }
 
 static bool matches_glob(const char *glob, const char *text)
@@ -73,30 +73,30 @@ static bool serves_selected(const Selection *selection, const Task *task)
     return false;
 }
 
-static void add_entry(GPtrArray *entries, const Task *task, const PlatformInfo *platform,
-                      GPtrArray *plans)
+static void add_selected(GPtrArray *selected_tasks, const Task *task, const PlatformInfo *platform,
+                         GPtrArray *plans)
 {
-    Entry *entry = g_new(Entry, 1);
-    *entry = (Entry){task, platform, plans ? g_ptr_array_ref(plans) : NULL, NULL};
-    entry->exam.is_timed = plans && task->kernels->timing_where;
+    SelectedTask *selected = g_new(SelectedTask, 1);
+    *selected = (SelectedTask){task, platform, plans ? g_ptr_array_ref(plans) : NULL, NULL};
+    selected->checks.is_timed = plans && task->kernels->timing_where;
     const char *exclusion = task->error ? NULL : task_exclusion(task, platform);
-    entry->skip_reason = exclusion     ? g_strdup(exclusion)
-                         : task->error ? NULL
-                                       : task_unmet_by_host(task);
-    g_ptr_array_add(entries, entry);
+    selected->skip_reason = exclusion     ? g_strdup(exclusion)
+                            : task->error ? NULL
+                                          : task_unmet_by_host(task);
+    g_ptr_array_add(selected_tasks, selected);
 }
 
 /* A platform that was asked for gets a row for every task. By default a task has rows only on the
  * simulators of its vendors, and a broken one, or one of CTest's, on the first. */
-static void add_entries(const Selection *selection, const Task *task, GPtrArray *plans,
-                        GPtrArray *entries)
+static void add_selected_tasks(const Selection *selection, const Task *task, GPtrArray *plans,
+                               GPtrArray *selected_tasks)
 {
     for (int i = 0; i < PLATFORM_COUNT; i++) {
         const PlatformInfo *platform = &PLATFORMS[i];
         bool is_default = !selection->platforms && platform->is_simulated &&
                           (task->error || task->vendors & platform->vendor);
         if (is_default || selection->platforms >> i & 1)
-            add_entry(entries, task, platform, plans);
+            add_selected(selected_tasks, task, platform, plans);
         if (is_default && (task->error || (task->command && task->command->is_ctest)))
             return;
     }
@@ -122,17 +122,17 @@ static GHashTable *find_ambiguous_names(const GPtrArray *tasks)
 
 GPtrArray *selection_apply(const Selection *selection, const GPtrArray *tasks)
 {
-    GPtrArray *entries = g_ptr_array_new_with_free_func(entry_free);
+    GPtrArray *selected_tasks = g_ptr_array_new_with_free_func(selected_free);
     for (guint i = 0; i < tasks->len; i++) {
         const Task *task = tasks->pdata[i];
         g_autoptr(GPtrArray) plans = select_plans(selection, task);
         if (is_selected(selection, task, plans) || serves_selected(selection, task))
-            add_entries(selection, task, plans, entries);
+            add_selected_tasks(selection, task, plans, selected_tasks);
     }
     g_autoptr(GHashTable) ambiguous = find_ambiguous_names(tasks);
-    for (guint i = 0; i < entries->len; i++) {
-        Entry *entry = entries->pdata[i];
-        entry->is_ambiguous = g_hash_table_contains(ambiguous, entry->task->name);
+    for (guint i = 0; i < selected_tasks->len; i++) {
+        SelectedTask *selected = selected_tasks->pdata[i];
+        selected->is_ambiguous = g_hash_table_contains(ambiguous, selected->task->name);
     }
-    return entries;
+    return selected_tasks;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "orchestrator/project/task.h"
-#include "runner/format/exam.h"
+#include "runner/format/check_options.h"
 
 typedef struct {
     unsigned platforms; /* a bit for each of PLATFORMS; none means every simulator */
@@ -16,16 +16,17 @@ typedef struct {
 } Selection;
 
 /* One task on one platform: a row of the summary. */
-typedef struct Entry {
+typedef struct SelectedTask {
     const Task *task;
     const PlatformInfo *platform;
     GPtrArray *plans; /* borrowed Plans; NULL for a command or a broken task */
     char *skip_reason;
-    Exam exam;
-    const struct Entry *baseline; /* of a candidate: the same cases with the task's own kernels */
-    const char *command;          /* that runs it again, less options; NULL if usual, "" if none */
-    bool is_ambiguous; /* its directory, or its name as a filter, would select other tasks too */
-} Entry;
+    CheckOptions checks;
+    const struct SelectedTask
+        *baseline;       /* of a candidate: the same cases with the task's own kernels */
+    const char *command; /* that runs it again, less options; NULL if usual, "" if none */
+    bool is_ambiguous;   /* its directory, or its name as a filter, would select other tasks too */
+} SelectedTask;
 
-/* Returns Entries, which borrow from the tasks. */
+/* Returns Selected tasks, which borrow from the tasks. */
 GPtrArray *selection_apply(const Selection *selection, const GPtrArray *tasks);

@@ -97,12 +97,12 @@ static json_t *read_durations(const char *path, GError **error)
 }
 
 /* Not by `skip_reason`, which can be the host's. */
-static int64_t cost_ms(const Entry *entry, const json_t *durations)
+static int64_t cost_ms(const SelectedTask *selected, const json_t *durations)
 {
-    if (!entry->task->error && task_exclusion(entry->task, entry->platform))
+    if (!selected->task->error && task_exclusion(selected->task, selected->platform))
         return 0;
-    const json_t *known = json_object_get(durations, entry->task->name);
-    const char *platform = entry->platform->name;
+    const json_t *known = json_object_get(durations, selected->task->name);
+    const char *platform = selected->platform->name;
     return OVERHEAD_MS + json_get_int(known ? known : json_object_get(durations, ""),
                                       json_object_get(known, platform) ? platform : "");
 }
@@ -146,18 +146,19 @@ static void digest_text(GChecksum *digest, const char *text)
     g_checksum_update(digest, (const guchar *)text, (gssize)strlen(text) + 1);
 }
 
-static json_t *describe(const GPtrArray *entries, Share *const *family_of, int count, uint64_t seed)
+static json_t *describe(const GPtrArray *selected_tasks, Share *const *family_of, int count,
+                        uint64_t seed)
 {
     g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
     json_t *tasks = json_array();
     bool has_work = false;
-    for (guint i = 0; i < entries->len; i++) {
-        const Entry *entry = entries->pdata[i];
-        json_array_append_new(tasks, json_pack("[o s i]", json_text(entry->task->name),
-                                               entry->platform->name, family_of[i]->shard));
-        for (guint k = 0; entry->plans && k < entry->plans->len; k++)
-            digest_text(digest, ((const Plan *)entry->plans->pdata[k])->data.name);
-        has_work |= !entry->skip_reason;
+    for (guint i = 0; i < selected_tasks->len; i++) {
+        const SelectedTask *selected = selected_tasks->pdata[i];
+        json_array_append_new(tasks, json_pack("[o s i]", json_text(selected->task->name),
+                                               selected->platform->name, family_of[i]->shard));
+        for (guint k = 0; selected->plans && k < selected->plans->len; k++)
+            digest_text(digest, ((const Plan *)selected->plans->pdata[k])->data.name);
+        has_work |= !selected->skip_reason;
     }
     g_autoptr(GString) rest = json_line(tasks);
     g_string_append_printf(rest, "%d %" G_GUINT64_FORMAT, count, seed);
@@ -166,8 +167,8 @@ static json_t *describe(const GPtrArray *entries, Share *const *family_of, int c
                      "has_work", has_work, "tasks", tasks);
 }
 
-static json_t *make_split(const Selection *selection, uint64_t seed, const GPtrArray *entries,
-                          GError **error)
+static json_t *make_split(const Selection *selection, uint64_t seed,
+                          const GPtrArray *selected_tasks, GError **error)
 {
     g_autoptr(json_t) durations =
         selection->durations ? read_durations(selection->durations, error) : json_object();
@@ -175,22 +176,22 @@ static json_t *make_split(const Selection *selection, uint64_t seed, const GPtrA
         return NULL;
     g_autoptr(GPtrArray) families = g_ptr_array_new_with_free_func(share_free);
     g_autoptr(GHashTable) by_key = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree Share **family_of = g_new(Share *, entries->len);
-    for (guint i = 0; i < entries->len; i++) {
-        const Entry *entry = entries->pdata[i];
-        g_autofree char *key = family_key(entry->task);
+    g_autofree Share **family_of = g_new(Share *, selected_tasks->len);
+    for (guint i = 0; i < selected_tasks->len; i++) {
+        const SelectedTask *selected = selected_tasks->pdata[i];
+        g_autofree char *key = family_key(selected->task);
         Share *family = g_hash_table_lookup(by_key, key);
         if (!family) {
             g_ptr_array_add(families, family = g_new0(Share, 1));
             g_hash_table_insert(by_key, family->key = g_steal_pointer(&key), family);
         }
-        family->cost_ms += cost_ms(entry, durations);
+        family->cost_ms += cost_ms(selected, durations);
         family_of[i] = family;
     }
     int count = selection->shard ? selection->shard_count
                                  : CLAMP((int)families->len, 1, selection->shard_count);
     deal(families, count);
-    return describe(entries, family_of, count, seed);
+    return describe(selected_tasks, family_of, count, seed);
 }
 
 static char *row_key(const char *name, const char *platform)
@@ -200,14 +201,14 @@ static char *row_key(const char *name, const char *platform)
 }
 
 /* The keys of the families that have a task left, or NULL for all of them. */
-static GHashTable *families_left(const json_t *split, const GPtrArray *entries)
+static GHashTable *families_left(const json_t *split, const GPtrArray *selected_tasks)
 {
     const json_t *left = json_object_get(split, "left");
     if (!left)
         return NULL;
     GHashTable *keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < entries->len; i++) {
-        const Task *task = ((const Entry *)entries->pdata[i])->task;
+    for (guint i = 0; i < selected_tasks->len; i++) {
+        const Task *task = ((const SelectedTask *)selected_tasks->pdata[i])->task;
         g_autofree char *name = g_utf8_make_valid(task->name, -1);
         if (json_object_get(left, name))
             g_hash_table_add(keys, family_key(task));
@@ -215,7 +216,7 @@ static GHashTable *families_left(const json_t *split, const GPtrArray *entries)
     return keys;
 }
 
-static bool keep_share(const json_t *split, int shard, GPtrArray *entries, GError **error)
+static bool keep_share(const json_t *split, int shard, GPtrArray *selected_tasks, GError **error)
 {
     g_autoptr(GHashTable) wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     size_t at;
@@ -224,19 +225,19 @@ static bool keep_share(const json_t *split, int shard, GPtrArray *entries, GErro
         if (json_integer_value(json_array_get(row, 2)) == shard)
             g_hash_table_add(wanted, row_key(json_string_value(json_array_get(row, 0)),
                                              json_string_value(json_array_get(row, 1))));
-    g_autoptr(GHashTable) left = families_left(split, entries);
+    g_autoptr(GHashTable) left = families_left(split, selected_tasks);
     /* Those that stay move to the front in their order, and the rest are freed in one go. */
     guint kept = 0;
-    for (guint i = 0; i < entries->len; i++) {
-        Entry *entry = entries->pdata[i];
-        g_autofree char *key = row_key(entry->task->name, entry->platform->name);
-        g_autofree char *family = family_key(entry->task);
+    for (guint i = 0; i < selected_tasks->len; i++) {
+        SelectedTask *selected = selected_tasks->pdata[i];
+        g_autofree char *key = row_key(selected->task->name, selected->platform->name);
+        g_autofree char *family = family_key(selected->task);
         if (g_hash_table_remove(wanted, key) && (!left || g_hash_table_contains(left, family))) {
-            entries->pdata[i] = entries->pdata[kept];
-            entries->pdata[kept++] = entry;
+            selected_tasks->pdata[i] = selected_tasks->pdata[kept];
+            selected_tasks->pdata[kept++] = selected;
         }
     }
-    g_ptr_array_set_size(entries, (int)kept);
+    g_ptr_array_set_size(selected_tasks, (int)kept);
     g_autoptr(GList) lost = g_hash_table_get_keys(wanted);
     return !lost || error_set(error,
                               "%s was submitted, but is not in the project here; leave the "
@@ -244,12 +245,13 @@ static bool keep_share(const json_t *split, int shard, GPtrArray *entries, GErro
                               (const char *)lost->data);
 }
 
-bool shard_apply(const Selection *selection, uint64_t seed, GPtrArray *entries, json_t **split,
-                 GError **error)
+bool shard_apply(const Selection *selection, uint64_t seed, GPtrArray *selected_tasks,
+                 json_t **split, GError **error)
 {
     if (!selection->shard_count)
         return true;
     *split = selection->split ? load(selection->split, "`cordon submit` writes this file", error)
-                              : make_split(selection, seed, entries, error);
-    return *split && (!selection->shard || keep_share(*split, selection->shard, entries, error));
+                              : make_split(selection, seed, selected_tasks, error);
+    return *split &&
+           (!selection->shard || keep_share(*split, selection->shard, selected_tasks, error));
 }

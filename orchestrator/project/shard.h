@@ -4,15 +4,15 @@
 
 #include "orchestrator/project/selection.h"
 
-/* Removes the entries of other shards, and gives the split:
+/* Removes the selected tasks of other shards, and gives the split:
  *
  *   count     of shards
- *   tasks     [name, platform, shard] for each entry of the whole selection
+ *   tasks     [name, platform, shard] for each selected task of the whole selection
  *   digest    of those, their cases and the seed: equal for shards that belong together
  *   has_work  whether any of them is not skipped
  *   left      in a split file only: the tasks that an earlier try did not finish
  *
- * Shard 0 keeps every entry, and lowers the count until no shard is empty. Without a count nothing
- * is done, and the split is NULL. */
-bool shard_apply(const Selection *selection, uint64_t seed, GPtrArray *entries, json_t **split,
-                 GError **error);
+ * Shard 0 keeps every selected task, and lowers the count until no shard is empty. Without a count
+ * nothing is done, and the split is NULL. */
+bool shard_apply(const Selection *selection, uint64_t seed, GPtrArray *selected_tasks,
+                 json_t **split, GError **error);

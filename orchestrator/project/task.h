@@ -1,10 +1,10 @@
 /* A task, as its manifest describes it. */
 #pragma once
 
-#include "orchestrator/project/ctest_test.h"
-#include "orchestrator/project/metrics.h"
+#include "orchestrator/kinds/command/metrics.h"
+#include "orchestrator/kinds/ctest/test.h"
+#include "orchestrator/kinds/gpumode/problem.h"
 #include "orchestrator/project/platforms.h"
-#include "orchestrator/project/problem.h"
 #include "runner/format/golden_job.h"
 #include "runner/format/plan.h"
 

@@ -1,6 +1,6 @@
 /* `cordon build`: every task's preparation, short of its golden's run. It needs no device. */
 #include "orchestrator/dependency/version.h"
-#include "orchestrator/run/case_results.h"
+#include "orchestrator/kinds/kernel/case_results.h"
 #include "orchestrator/run/session.h"
 
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     Builds *builds;
     const Row *row;
-    Entry entry; /* the row's, at its dependencies' current commits */
+    SelectedTask selected; /* the row's, at its dependencies' current commits */
     int64_t started_us;
 } Build;
 
@@ -25,7 +25,7 @@ static void on_built(Preparation *built, void *data)
     /* A run goes on with the cases that did build, but a build has failed if any did not. */
     if (result->outcome == OUTCOME_PASS && result->cases) {
         CaseResults cases =
-            case_results_new(build->entry.plans, build->entry.task->devices, result->cases);
+            case_results_new(build->selected.plans, build->selected.task->devices, result->cases);
         case_results_pass_rest(&cases);
         preparation->case_name = g_strdup(case_results_sum_up(&cases, result));
         case_results_clear(&cases);
@@ -104,11 +104,12 @@ static void start_build(Builds *builds, const Row *row, char *const *archs)
     g_autofree char *unmet = NULL;
     for (guint count = 0; *archs; archs++) {
         g_free(unmet);
-        if (!(unmet = task_unmet_by_device(row->entry->task, *archs, 0)))
+        if (!(unmet = task_unmet_by_device(row->selected->task, *archs, 0)))
             fitting[count++] = *archs;
     }
-    const Version *version =
-        fitting[0] && row_uses_dependencies(row) ? await_version(builds, row->entry->task) : NULL;
+    const Version *version = fitting[0] && row_uses_dependencies(row)
+                                 ? await_version(builds, row->selected->task)
+                                 : NULL;
     const char *obstacle = session->loop->stop_reason;
     obstacle = obstacle || !version ? obstacle : version->problem;
     if (!fitting[0] || obstacle) {
@@ -117,10 +118,10 @@ static void start_build(Builds *builds, const Row *row, char *const *archs)
         return;
     }
     Build *build = g_new(Build, 1);
-    *build = (Build){builds, row, *row->entry, g_get_monotonic_time()};
-    build->entry.task = version ? &version->task : row->entry->task;
+    *build = (Build){builds, row, *row->selected, g_get_monotonic_time()};
+    build->selected.task = version ? &version->task : row->selected->task;
     builds->pending++;
-    builder_prepare(session->builder, &build->entry, fitting, NULL, on_built, build);
+    builder_prepare(session->builder, &build->selected, fitting, NULL, on_built, build);
 }
 
 static void wait_until_pending(Builds *builds, int most)

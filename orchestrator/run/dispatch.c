@@ -1,27 +1,27 @@
 /* Carries out what the policy decides, and tells it what came of each action. */
 #include "base/clock.h"
-#include "orchestrator/run/attempt.h"
-#include "orchestrator/run/inquest.h"
-#include "orchestrator/run/memory.h"
+#include "orchestrator/history/cache.h"
+#include "orchestrator/kinds/attempt.h"
+#include "orchestrator/triage/triage.h"
 
 typedef struct {
-    Lane *lane;
+    PlatformRun *run;
     int attempt; /* the policy's */
     bool is_drilled;
 } Ticket;
 
-static Slot *slot_at(const Lane *lane, int index)
+static DeviceState *device_state_at(const PlatformRun *run, int index)
 {
-    return lane->slots->pdata[index];
+    return run->devices->pdata[index];
 }
 
 /* Leases the devices, or gives the action back to the policy. */
-static bool claim(Lane *lane, const Action *action, const int *devices, int count)
+static bool claim(PlatformRun *run, const Action *action, const int *devices, int count)
 {
     Lease **leases = g_newa(Lease *, count);
     bool *was_held = g_newa(bool, count);
     for (int i = 0; i < count; i++) {
-        leases[i] = &slot_at(lane, devices[i])->station->lease;
+        leases[i] = &device_state_at(run, devices[i])->handle->lease;
         was_held[i] = leases[i]->is_held;
     }
     /* The check that follows a failure belongs to the same turn. */
@@ -29,78 +29,79 @@ static bool claim(Lane *lane, const Action *action, const int *devices, int coun
         return true;
     int refused = lease_take_all(leases, count, clock_now_ms());
     if (refused >= 0) {
-        Station *station = slot_at(lane, devices[refused])->station;
-        station_vacate(station);
-        policy_defer(lane->policy, action, devices[refused], clock_now_ms());
-        journal_note(lane->session->journal, "%s device %d is shared with another run, in turns.",
-                     lane->platform->name, station->device->id);
+        DeviceHandle *handle = device_state_at(run, devices[refused])->handle;
+        handle_vacate(handle);
+        policy_defer(run->policy, action, devices[refused], clock_now_ms());
+        journal_note(run->session->journal, "%s device %d is shared with another run, in turns.",
+                     run->platform->name, handle->device->id);
         return false;
     }
     /* The run that had a device before us may have found it bad. */
     for (int i = 0; i < count; i++) {
-        if (!was_held[i] && !slot_consult_list(slot_at(lane, devices[i]))) {
-            policy_defer(lane->policy, action, devices[i], clock_now_ms());
+        if (!was_held[i] && !device_state_consult_list(device_state_at(run, devices[i]))) {
+            policy_defer(run->policy, action, devices[i], clock_now_ms());
             return false;
         }
     }
     return true;
 }
 
-static void stop_awaiting_runner(Lane *lane, Unit *unit)
+static void stop_awaiting_runner(PlatformRun *run, TaskRun *task_run)
 {
-    lane->awaiting_runner -= unit->awaits_runner;
-    unit->awaits_runner = false;
+    run->awaiting_runner -= task_run->awaits_runner;
+    task_run->awaits_runner = false;
 }
 
 /* This device's share of the kernel tasks that have not begun, less those that other devices have
  * started runners for. A probe that is `under_way` leaves its runner to one of them. */
-static void start_early_runners(const Lane *lane, Station *station, int under_way)
+static void start_early_runners(const PlatformRun *run, DeviceHandle *handle, int under_way)
 {
     /* A failure that ends a worker takes two fresh processes, so after one they are kept ready. */
-    if (lane->session->settings->reuses_runners && !station->has_lost_worker)
+    if (run->session->settings->reuses_runners && !handle->has_lost_worker)
         return;
-    const Feed *feed = lane->session->feed;
-    int coming = lane->awaiting_runner +
+    const Feed *feed = run->session->feed;
+    int coming = run->awaiting_runner +
                  (feed && feed->is_open && attempt_takes_early_runner(feed->samples->pdata[0]));
     int jobs = coming - under_way, devices = 0;
-    for (guint i = 0; lane->platform->early_runners && i < lane->slots->len; i++) {
-        const Slot *slot = slot_at(lane, (int)i);
-        devices += !slot->retirement;
-        jobs -= slot->station == station ? 0 : (int)slot->station->early.length;
+    for (guint i = 0; run->platform->early_runners && i < run->devices->len; i++) {
+        const DeviceState *state = device_state_at(run, (int)i);
+        devices += !state->retirement;
+        jobs -= state->handle == handle ? 0 : (int)state->handle->early.length;
     }
     if (devices)
-        station_expect(station, CLAMP(jobs, 0, (coming + devices - 1) / devices));
+        handle_expect(handle, CLAMP(jobs, 0, (coming + devices - 1) / devices));
 }
 
 /* Fills `slower` if the attempt has passed, but is too slow for the --baseline. */
-static void compare_times(const Lane *lane, const Attempt *attempt, const Result *result,
+static void compare_times(const PlatformRun *run, const Attempt *attempt, const Result *result,
                           Result *slower)
 {
-    const Entry *entry = ((const Unit *)lane->units->pdata[attempt->task])->row->entry;
-    const char *model = slot_at(lane, attempt->devices[0])->station->device->model;
-    const json_t *times = lane->session->earlier_times;
-    if (times && entry->exam.is_timed && result->outcome == OUTCOME_PASS &&
-        !regression_judge(times, entry, model, result, slower))
-        journal_note(lane->session->journal,
+    const SelectedTask *selected =
+        ((const TaskRun *)run->task_runs->pdata[attempt->task])->row->selected;
+    const char *model = device_state_at(run, attempt->devices[0])->handle->device->model;
+    const json_t *times = run->session->earlier_times;
+    if (times && selected->checks.is_timed && result->outcome == OUTCOME_PASS &&
+        !regression_judge(times, selected, model, result, slower))
+        journal_note(run->session->journal,
                      "%s is not compared in full: the baseline run lacks a time for it on %s.",
-                     entry->task->name, model);
+                     selected->task->name, model);
 }
 
 static void on_attempt_done(const AttemptReport *report, void *data)
 {
     g_autofree Ticket *ticket = data;
-    Lane *lane = ticket->lane;
-    const Attempt *attempt = policy_attempt(lane->policy, ticket->attempt);
+    PlatformRun *run = ticket->run;
+    const Attempt *attempt = policy_attempt(run->policy, ticket->attempt);
     AttemptEnd end = report->end;
     g_auto(Result) slower = {0}, interrupted = {0};
-    compare_times(lane, attempt, end.result, &slower);
+    compare_times(run, attempt, end.result, &slower);
     end.result = slower.outcome ? &slower : end.result;
-    const char *stop_reason = lane->session->loop->stop_reason;
+    const char *stop_reason = run->session->loop->stop_reason;
     if (stop_reason) {
         result_set(&interrupted, OUTCOME_INTERRUPTED, "%s", stop_reason);
         end.result = &interrupted;
     }
-    journal_end(lane->session->journal, g_array_index(lane->attempts, int, ticket->attempt), &end);
+    journal_end(run->session->journal, g_array_index(run->attempts, int, ticket->attempt), &end);
     if (stop_reason)
         return;
     AttemptFacts facts = {.outcome = end.result->outcome,
@@ -112,100 +113,100 @@ static void on_attempt_done(const AttemptReport *report, void *data)
                           .was_repeated = report->was_repeated,
                           .was_drilled = ticket->is_drilled,
                           .is_stuck = report->stuck};
-    policy_attempted(lane->policy, ticket->attempt, &facts, clock_now_ms());
+    policy_attempted(run->policy, ticket->attempt, &facts, clock_now_ms());
     /* The memory that it lacked may be held by our own early runners. */
     for (int i = 0; attempt_was_turned_away(&facts) && i < attempt->width; i++)
-        slot_at(lane, attempt->devices[i])->station->allows_early = false;
+        device_state_at(run, attempt->devices[i])->handle->allows_early = false;
 }
 
-static void start_attempt(Lane *lane, const Action *action)
+static void start_attempt(PlatformRun *run, const Action *action)
 {
-    const Session *session = lane->session;
+    const Session *session = run->session;
     const Settings *settings = session->settings;
-    const Attempt *attempt = policy_attempt(lane->policy, action->attempt);
-    Unit *unit = lane->units->pdata[action->task];
-    const Task *task = unit->row->entry->task;
-    bool needs_whole_device = task->command || exam_needs_quiet(&unit->row->entry->exam);
-    Station **stations = g_newa(Station *, attempt->width);
+    const Attempt *attempt = policy_attempt(run->policy, action->attempt);
+    TaskRun *task_run = run->task_runs->pdata[action->task];
+    const Task *task = task_run->row->selected->task;
+    bool needs_whole_device = task->command || checks_needs_quiet(&task_run->row->selected->checks);
+    DeviceHandle **handles = g_newa(DeviceHandle *, attempt->width);
     g_autoptr(GString) ids = g_string_new(NULL);
     bool is_drilled = false;
     Drill *drills = g_newa(Drill, attempt->width);
     for (int i = 0; i < attempt->width; i++) {
-        Station *station = stations[i] = slot_at(lane, attempt->devices[i])->station;
-        g_string_append_printf(ids, "%s%d", i ? "," : "", station->device->id);
-        drills[i] = drill_next(lane->platform->is_simulated ? settings->drills : NULL,
-                               station->device->id, false, &station->drill);
+        DeviceHandle *handle = handles[i] = device_state_at(run, attempt->devices[i])->handle;
+        g_string_append_printf(ids, "%s%d", i ? "," : "", handle->device->id);
+        drills[i] = drill_next(run->platform->is_simulated ? settings->drills : NULL,
+                               handle->device->id, false, &handle->drill);
         is_drilled |= drills[i] != DRILL_NONE;
         if (needs_whole_device)
-            station_vacate(station);
+            handle_vacate(handle);
     }
-    g_autofree char *log = journal_name_log(session->journal, unit->row->id, "attempt");
+    g_autofree char *log = journal_name_log(session->journal, task_run->row->id, "attempt");
     g_autofree char *path = journal_log_path(session->journal, log);
-    int number = journal_start(session->journal, unit->row->id, ids->str,
+    int number = journal_start(session->journal, task_run->row->id, ids->str,
                                attempt->purpose != PURPOSE_OWN, log);
-    g_array_append_val(lane->attempts, number);
-    AttemptRequest request = {.entry = unit->row->entry,
-                              .preparation = unit->preparation,
-                              .stations = stations,
+    g_array_append_val(run->attempts, number);
+    AttemptRequest request = {.selected = task_run->row->selected,
+                              .preparation = task_run->preparation,
+                              .handles = handles,
                               .drills = drills,
-                              .may_reuse = settings->reuses_runners && unit->awaits_runner &&
+                              .may_reuse = settings->reuses_runners && task_run->awaits_runner &&
                                            attempt->width == 1,
                               .timeout_ms = settings_timeout_ms(settings, task),
                               .single_stream = settings->single_stream,
                               .seed = settings->seed,
                               .threads = settings->limits.cpus,
                               .log = path};
-    Ticket ticket = {lane, action->attempt, is_drilled};
+    Ticket ticket = {run, action->attempt, is_drilled};
     attempt_start(&request, on_attempt_done, g_memdup2(&ticket, sizeof ticket));
-    stop_awaiting_runner(lane, unit);
+    stop_awaiting_runner(run, task_run);
     if (!needs_whole_device)
-        start_early_runners(lane, stations[0], 0);
+        start_early_runners(run, handles[0], 0);
 }
 
-static void carry_out(Lane *lane, const Action *action, GPtrArray *released)
+static void carry_out(PlatformRun *run, const Action *action, GPtrArray *released)
 {
     switch (action->kind) {
     case ACTION_PREPARE:
-        if (inquest_may_prepare(lane->units->pdata[action->task]))
-            lane_prepare(lane, lane->units->pdata[action->task]);
+        if (triage_may_prepare(run->task_runs->pdata[action->task]))
+            platform_run_prepare(run, run->task_runs->pdata[action->task]);
         else
-            policy_prepared(lane->policy, action->task, OUTCOME_INTERRUPTED);
+            policy_prepared(run->policy, action->task, OUTCOME_INTERRUPTED);
         break;
     case ACTION_RELEASE:
-        if (((Unit *)lane->units->pdata[action->task])->preparation)
+        if (((TaskRun *)run->task_runs->pdata[action->task])->preparation)
             g_ptr_array_add(
                 released,
-                g_steal_pointer(&((Unit *)lane->units->pdata[action->task])->preparation));
+                g_steal_pointer(&((TaskRun *)run->task_runs->pdata[action->task])->preparation));
         break;
     case ACTION_CHECK:
-        if (claim(lane, action, &action->device, 1)) {
+        if (claim(run, action, &action->device, 1)) {
             if (action->needs_new_process)
-                station_vacate(slot_at(lane, action->device)->station);
-            slot_check(slot_at(lane, action->device), action->attempt);
-            start_early_runners(lane, slot_at(lane, action->device)->station, 1);
+                handle_vacate(device_state_at(run, action->device)->handle);
+            device_state_check(device_state_at(run, action->device), action->attempt);
+            start_early_runners(run, device_state_at(run, action->device)->handle, 1);
         }
         break;
     case ACTION_ATTEMPT: {
-        const Attempt *attempt = policy_attempt(lane->policy, action->attempt);
-        if (lane->session->settings->only_once && action->attempt > 0)
-            loop_stop(lane->session->loop, "its device was at fault");
-        else if (claim(lane, action, attempt->devices, attempt->width))
-            start_attempt(lane, action);
+        const Attempt *attempt = policy_attempt(run->policy, action->attempt);
+        if (run->session->settings->only_once && action->attempt > 0)
+            loop_stop(run->session->loop, "its device was at fault");
+        else if (claim(run, action, attempt->devices, attempt->width))
+            start_attempt(run, action);
         break;
     }
     case ACTION_EXCUSE:
-        lane_excuse(lane, action);
+        platform_run_excuse(run, action);
         break;
     case ACTION_COLLISION:
-        lane_excuse_collision(lane, action);
+        platform_run_excuse_collision(run, action);
         break;
     case ACTION_QUARANTINE:
     case ACTION_SET_ASIDE:
-        slot_retire(slot_at(lane, action->device), action);
+        device_state_retire(device_state_at(run, action->device), action);
         break;
     case ACTION_VERDICT:
-        stop_awaiting_runner(lane, lane->units->pdata[action->task]);
-        lane_announce(lane, lane->units->pdata[action->task], action->decision);
+        stop_awaiting_runner(run, run->task_runs->pdata[action->task]);
+        platform_run_announce(run, run->task_runs->pdata[action->task], action->decision);
         break;
     case ACTION_WAIT:
     case ACTION_DONE:
@@ -213,24 +214,24 @@ static void carry_out(Lane *lane, const Action *action, GPtrArray *released)
     }
 }
 
-int64_t lane_dispatch(Lane *lane)
+int64_t platform_run_dispatch(PlatformRun *run)
 {
-    /* Freeing a sheet takes time, so it waits until the devices have their next work. */
+    /* Freeing a tensor file takes time, so it waits until the devices have their next work. */
     g_autoptr(GPtrArray) released =
         g_ptr_array_new_with_free_func((GDestroyNotify)preparation_free);
     Action action;
     do {
-        if (lane->session->loop->stop_reason && !lane->is_stopped) {
-            lane->is_stopped = true;
-            policy_stop(lane->policy);
+        if (run->session->loop->stop_reason && !run->is_stopped) {
+            run->is_stopped = true;
+            policy_stop(run->policy);
         }
-        action = policy_next(lane->policy, clock_now_ms());
-        carry_out(lane, &action, released);
-    } while (action.kind == ACTION_WAIT ? changed_advance(lane) : action.kind != ACTION_DONE);
-    lane->is_done = action.kind == ACTION_DONE;
-    int64_t wake_ms = lane->is_done ? INT64_MAX : lane->examined.length ? 0 : action.wake_ms;
-    for (guint i = 0; i < lane->slots->len; i++) {
-        int64_t tidy_ms = station_tidy(slot_at(lane, (int)i)->station, clock_now_ms());
+        action = policy_next(run->policy, clock_now_ms());
+        carry_out(run, &action, released);
+    } while (action.kind == ACTION_WAIT ? changed_advance(run) : action.kind != ACTION_DONE);
+    run->is_done = action.kind == ACTION_DONE;
+    int64_t wake_ms = run->is_done ? INT64_MAX : run->examined.length ? 0 : action.wake_ms;
+    for (guint i = 0; i < run->devices->len; i++) {
+        int64_t tidy_ms = handle_tidy(device_state_at(run, (int)i)->handle, clock_now_ms());
         wake_ms = MIN(wake_ms, tidy_ms);
     }
     return wake_ms;

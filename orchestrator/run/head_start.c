@@ -5,8 +5,8 @@ void head_start_begin(HeadStart *start, const Settings *settings)
     start->loop = loop_new(settings->deadline_ms);
     for (int i = 0; i < PLATFORM_COUNT; i++)
         if (settings->selection.platforms >> i & 1 && !PLATFORMS[i].is_simulated)
-            start->keepers[i] = keeper_start(start->loop, PLATFORMS[i].name,
-                                             settings_probe_timeout_ms(settings, &PLATFORMS[i]));
+            start->monitors[i] = monitor_start(start->loop, PLATFORMS[i].name,
+                                               settings_probe_timeout_ms(settings, &PLATFORMS[i]));
     loop_suspend(start->loop);
 }
 
@@ -18,5 +18,5 @@ void head_start_clear(HeadStart *start)
         g_clear_pointer(&start->loop, loop_free);
     }
     for (int i = 0; i < PLATFORM_COUNT; i++)
-        g_clear_pointer(&start->keepers[i], keeper_free);
+        g_clear_pointer(&start->monitors[i], monitor_free);
 }

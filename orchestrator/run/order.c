@@ -1,33 +1,33 @@
-#include "orchestrator/run/lane.h"
+#include "orchestrator/run/platform_run.h"
 
 /* A task that is not in the run holds nobody up. */
-static void follow(Lane *lane, const Unit *unit, const GPtrArray *tasks, GHashTable *units,
-                   bool must_pass)
+static void follow(PlatformRun *run, const TaskRun *task_run, const GPtrArray *tasks,
+                   GHashTable *task_runs, bool must_pass)
 {
     for (guint i = 0; tasks && i < tasks->len; i++) {
-        const Unit *first = g_hash_table_lookup(units, tasks->pdata[i]);
+        const TaskRun *first = g_hash_table_lookup(task_runs, tasks->pdata[i]);
         for (int k = 0; first && k < first->siblings; k++)
-            policy_order(lane->policy, first->first_sibling + k, unit->index, must_pass);
+            policy_order(run->policy, first->first_sibling + k, task_run->index, must_pass);
     }
 }
 
-void lane_order_units(Lane *lane)
+void platform_run_order_units(PlatformRun *run)
 {
-    g_autoptr(GHashTable) units = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < lane->units->len; i++) {
-        Unit *unit = lane->units->pdata[i];
-        if (unit->row->entry->task->family)
-            g_hash_table_insert(units, (void *)unit->row->entry->task, unit);
+    g_autoptr(GHashTable) task_runs = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < run->task_runs->len; i++) {
+        TaskRun *task_run = run->task_runs->pdata[i];
+        if (task_run->row->selected->task->family)
+            g_hash_table_insert(task_runs, (void *)task_run->row->selected->task, task_run);
     }
-    for (guint i = 0; i < lane->units->len; i++) {
-        const Unit *unit = lane->units->pdata[i];
-        const Task *task = unit->row->entry->task;
-        follow(lane, unit, task->after, units, false);
-        follow(lane, unit, task->needs, units, true);
+    for (guint i = 0; i < run->task_runs->len; i++) {
+        const TaskRun *task_run = run->task_runs->pdata[i];
+        const Task *task = task_run->row->selected->task;
+        follow(run, task_run, task->after, task_runs, false);
+        follow(run, task_run, task->needs, task_runs, true);
         for (guint k = 0; task->needs && k < task->needs->len; k++)
             if (((const Task *)task->needs->pdata[k])->error)
-                policy_lack_setup(lane->policy, unit->index);
+                policy_lack_setup(run->policy, task_run->index);
         for (char **lock = task->locks; lock && *lock; lock++)
-            policy_lock(lane->policy, unit->index, (int)g_quark_from_string(*lock));
+            policy_lock(run->policy, task_run->index, (int)g_quark_from_string(*lock));
     }
 }

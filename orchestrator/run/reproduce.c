@@ -25,35 +25,36 @@ static void add_path(GString *command, const char *option, const char *path)
 }
 
 /* A filter that matches this task's name and no other. */
-static void add_filter(GString *command, const Entry *entry)
+static void add_filter(GString *command, const SelectedTask *selected)
 {
-    g_autoptr(GString) glob = g_string_new(entry->is_ambiguous ? "/" : "");
-    for (const char *letter = entry->task->name; *letter; letter++)
+    g_autoptr(GString) glob = g_string_new(selected->is_ambiguous ? "/" : "");
+    for (const char *letter = selected->task->name; *letter; letter++)
         g_string_append_printf(glob, "%s%c", strchr("*?[\\", *letter) ? "\\" : "", *letter);
     add_word(command, "-k ", glob->str);
 }
 
-static void add_task(GString *command, const Settings *settings, const Entry *entry)
+static void add_task(GString *command, const Settings *settings, const SelectedTask *selected)
 {
     if (settings->ctest_directory)
         add_word(command, "--ctest ", settings->ctest_directory);
     else
-        add_path(command, "", entry->task->directory);
-    if (settings->ctest_directory || entry->is_ambiguous)
-        add_filter(command, entry);
+        add_path(command, "", selected->task->directory);
+    if (settings->ctest_directory || selected->is_ambiguous)
+        add_filter(command, selected);
 }
 
-static void add_cases(GString *command, const Settings *settings, const Entry *entry,
+static void add_cases(GString *command, const Settings *settings, const SelectedTask *selected,
                       const AttemptRecord *attempt)
 {
     const char *name = attempt->case_name ? attempt->case_name : settings->selection.case_name;
-    bool has_choice = entry->task->kernels->plans->len > 1;
+    bool has_choice = selected->task->kernels->plans->len > 1;
     if (name && has_choice)
         add_word(command, "--case ", name);
     /* With `--failed`, a case besides the first may have been selected. */
-    add_switch(command, !name && !entry->command && (int)entry->plans->len > entry->task->devices,
+    add_switch(command,
+               !name && !selected->command && (int)selected->plans->len > selected->task->devices,
                "--all");
-    if (!entry->exam.unseen)
+    if (!selected->checks.unseen)
         g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, settings->seed);
 }
 
@@ -72,13 +73,13 @@ static bool has_several_models(const Record *record, const char *platform)
 }
 
 /* Devices are named only where not any will do, so that the command also works on other hosts. */
-static void add_devices(GString *command, const Session *session, const Entry *entry,
+static void add_devices(GString *command, const Session *session, const SelectedTask *selected,
                         const AttemptRecord *attempt)
 {
     const Settings *settings = session->settings;
-    bool needs_several = settings->each_device || entry->task->devices > 1;
+    bool needs_several = settings->each_device || selected->task->devices > 1;
     if (attempt->device && !settings->each_device &&
-        has_several_models(journal_record(session->journal), entry->platform->name))
+        has_several_models(journal_record(session->journal), selected->platform->name))
         add_word(command, "-d ", attempt->device);
     else if (settings->devices && needs_several)
         add_word(command, "-d ", settings->devices);
@@ -96,29 +97,29 @@ static void add_dependencies(GString *command, const Settings *settings)
     add_switch(command, settings->pin_first, "--pin-first");
 }
 
-char *reproduce_command(const Session *session, const Entry *entry, Verdict verdict,
+char *reproduce_command(const Session *session, const SelectedTask *selected, Verdict verdict,
                         const AttemptRecord *attempt)
 {
     const Settings *settings = session->settings;
-    const Task *task = entry->task;
+    const Task *task = selected->task;
     const TaskRecord *known = journal_record(session->journal)->tasks->pdata[attempt->task];
-    if (entry->command && !*entry->command)
+    if (selected->command && !*selected->command)
         return NULL;
-    GString *command = g_string_new(entry->command ? entry->command : "cordon run");
-    if (!entry->command)
-        add_task(command, settings, entry);
-    add_word(command, "-p ", entry->platform->name);
-    if (entry->plans)
-        add_cases(command, settings, entry, attempt);
-    add_devices(command, session, entry, attempt);
-    add_switch(command, task->kernels && entry->platform->is_simulated && !settings->sim_checks,
+    GString *command = g_string_new(selected->command ? selected->command : "cordon run");
+    if (!selected->command)
+        add_task(command, settings, selected);
+    add_word(command, "-p ", selected->platform->name);
+    if (selected->plans)
+        add_cases(command, settings, selected, attempt);
+    add_devices(command, session, selected, attempt);
+    add_switch(command, task->kernels && selected->platform->is_simulated && !settings->sim_checks,
                "--sim-checks off");
     add_switch(command, task->kernels && settings->reuses_runners, "--isolation worker");
     add_switch(command, task->command && settings->single_stream, "--single-stream");
     add_switch(command, settings->is_strict && verdict != VERDICT_FAIL, "--strict");
     add_switch(command, known->hazard == HAZARD_KILLS_DEVICES || settings->allows_killers,
                "--allow-killers");
-    if (entry->exam.is_timed && settings->baseline_directory)
+    if (selected->checks.is_timed && settings->baseline_directory)
         add_path(command, "--baseline ", settings->baseline_directory);
     if (task->uses_where)
         add_dependencies(command, settings);

@@ -7,5 +7,5 @@
 
 /* The command that repeats the attempt on which the verdict rests; NULL if there is none, as for a
  * candidate that could not be read. */
-char *reproduce_command(const Session *session, const Entry *entry, Verdict verdict,
+char *reproduce_command(const Session *session, const SelectedTask *selected, Verdict verdict,
                         const AttemptRecord *attempt);

@@ -1,40 +1,40 @@
 /* The main loop of a run. */
-#include "orchestrator/run/inquest.h"
+#include "orchestrator/triage/triage.h"
 
 /* Returns whether more may come. */
-static bool admit(Session *session, const GPtrArray *lanes)
+static bool admit(Session *session, const GPtrArray *runs)
 {
     for (const Row *row; (row = session_take_fed(session));)
-        for (guint i = 0; i < lanes->len; i++)
-            if (((const Lane *)lanes->pdata[i])->platform == row->entry->platform)
-                lane_admit(lanes->pdata[i], row);
+        for (guint i = 0; i < runs->len; i++)
+            if (((const PlatformRun *)runs->pdata[i])->platform == row->selected->platform)
+                platform_run_admit(runs->pdata[i], row);
     if (session->feed && session->feed->stop_reason)
         loop_stop(session->loop, session->feed->stop_reason);
     return session->feed && session->feed->is_open && !session->loop->stop_reason;
 }
 
-static bool has_lane(const Session *session, const PlatformInfo *platform)
+static bool has_work_on(const Session *session, const PlatformInfo *platform)
 {
     bool is_fed = false;
     for (guint i = 0; session->feed && i < session->feed->samples->len; i++)
-        is_fed |= ((const Entry *)session->feed->samples->pdata[i])->platform == platform;
+        is_fed |= ((const SelectedTask *)session->feed->samples->pdata[i])->platform == platform;
     return is_fed || session->rows[platform - PLATFORMS]->len;
 }
 
-static void drive(Session *session, const GPtrArray *lanes)
+static void drive(Session *session, const GPtrArray *runs)
 {
     for (;;) {
         upstreams_advance(session->upstreams);
         int64_t wake_ms = INT64_MAX;
-        bool is_done = !admit(session, lanes);
-        for (guint i = 0; i < lanes->len; i++) {
-            int64_t lane_ms = lane_dispatch(lanes->pdata[i]);
-            wake_ms = MIN(wake_ms, lane_ms);
-            is_done &= ((const Lane *)lanes->pdata[i])->is_done;
+        bool is_done = !admit(session, runs);
+        for (guint i = 0; i < runs->len; i++) {
+            int64_t platform_run_ms = platform_run_dispatch(runs->pdata[i]);
+            wake_ms = MIN(wake_ms, platform_run_ms);
+            is_done &= ((const PlatformRun *)runs->pdata[i])->is_done;
         }
-        if (inquests_advance(session->inquests))
+        if (triages_advance(session->triages))
             continue;
-        if (is_done && inquests_are_done(session->inquests))
+        if (is_done && triages_are_done(session->triages))
             return;
         loop_wait(session->loop, wake_ms);
     }
@@ -47,22 +47,22 @@ bool run_tasks(const RunRequest *request, GError **error)
         return false;
     session_journal_cases(session);
     g_autoptr(PolicyHost) policy_host = session->policy_host = policy_host_new();
-    g_autoptr(Inquests) inquests = inquests_new(session);
-    session->inquests = inquests;
-    g_autoptr(GPtrArray) lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);
+    g_autoptr(Triages) triages = triages_new(session);
+    session->triages = triages;
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)platform_run_free);
     for (int i = 0; i < PLATFORM_COUNT; i++) {
-        if (!has_lane(session, &PLATFORMS[i]))
+        if (!has_work_on(session, &PLATFORMS[i]))
             continue;
-        Lane *lane = lane_new(session, &PLATFORMS[i], error);
-        if (!lane)
+        PlatformRun *run = platform_run_new(session, &PLATFORMS[i], error);
+        if (!run)
             return false;
-        g_ptr_array_add(lanes, lane);
+        g_ptr_array_add(runs, run);
     }
     if (!session_await_pins(session, error))
         return false;
-    drive(session, lanes);
-    for (guint i = 0; i < lanes->len; i++)
-        lane_close(lanes->pdata[i]);
+    drive(session, runs);
+    for (guint i = 0; i < runs->len; i++)
+        platform_run_close(runs->pdata[i]);
     session_close(session);
     return true;
 }

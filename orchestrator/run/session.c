@@ -1,9 +1,9 @@
 #include "orchestrator/run/session.h"
 
 #include "orchestrator/device/unleased.h"
-#include "orchestrator/run/memory.h"
+#include "orchestrator/history/cache.h"
+#include "orchestrator/history/reuse.h"
 #include "orchestrator/run/repeat.h"
-#include "orchestrator/run/reuse.h"
 #include "orchestrator/state/database.h"
 
 int64_t settings_probe_timeout_ms(const Settings *settings, const PlatformInfo *platform)
@@ -20,15 +20,16 @@ static char *row_key(const char *platform, const char *name)
     return g_strconcat(platform, " ", valid, NULL);
 }
 
-static void journal_row(const Session *session, const Entry *entry)
+static void journal_row(const Session *session, const SelectedTask *selected)
 {
-    g_autofree char *conditions = reuse_digest_conditions(session, entry);
+    g_autofree char *conditions = reuse_digest_conditions(session, selected);
     journal_write(session->journal, "task",
-                  json_pack("{so ss ss?}", "name", json_text(entry->task->name), "platform",
-                            entry->platform->name, "conditions", conditions));
+                  json_pack("{so ss ss?}", "name", json_text(selected->task->name), "platform",
+                            selected->platform->name, "conditions", conditions));
 }
 
-/* Gives each entry its number in the journal: a new one, or the one from before a resume. */
+/* Gives each selected task its number in the journal: a new one, or the one from before a resume.
+ */
 static GArray *enrol(const Session *session, const RunRequest *request)
 {
     const Record *record = journal_record(request->journal);
@@ -39,12 +40,13 @@ static GArray *enrol(const Session *session, const RunRequest *request)
     }
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
     int count = (int)record->tasks->len;
-    for (guint i = 0; i < request->entries->len; i++) {
-        const Entry *entry = request->entries->pdata[i];
-        g_autofree char *key = row_key(entry->platform->name, entry->task->name);
+    for (guint i = 0; i < request->selected_tasks->len; i++) {
+        const SelectedTask *selected = request->selected_tasks->pdata[i];
+        g_autofree char *key = row_key(selected->platform->name, selected->task->name);
         void *id = NULL;
-        Row row = {entry, g_hash_table_lookup_extended(known, key, NULL, &id) ? GPOINTER_TO_INT(id)
-                                                                              : count++};
+        Row row = {selected, g_hash_table_lookup_extended(known, key, NULL, &id)
+                                 ? GPOINTER_TO_INT(id)
+                                 : count++};
         g_array_append_val(rows, row);
     }
     g_autofree char *here = g_get_current_dir();
@@ -58,7 +60,7 @@ static GArray *enrol(const Session *session, const RunRequest *request)
     for (guint i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
         if (row->id >= (int)record->tasks->len)
-            journal_row(session, row->entry);
+            journal_row(session, row->selected);
     }
     if (request->earlier_times)
         journal_write(request->journal, "baseline",
@@ -76,7 +78,7 @@ static void reopen_fixtures(const Session *session, const GArray *rows)
     /* Twice round, for a set-up comes before the tests that show it to be needed. */
     for (guint i = 0; i < 2 * rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i % rows->len);
-        const Task *task = row->entry->task;
+        const Task *task = row->selected->task;
         Verdict verdict = ((const TaskRecord *)known->pdata[row->id])->verdict;
         bool is_left = verdict == VERDICT_NONE || verdict == VERDICT_NOT_RUN;
         if (task->family && is_left)
@@ -89,36 +91,36 @@ static void reopen_fixtures(const Session *session, const GArray *rows)
 /* Journals the verdict of a row that has no work to do. */
 static bool has_work(const Session *session, const Row *row)
 {
-    const Entry *entry = row->entry;
+    const SelectedTask *selected = row->selected;
     const TaskRecord *known = journal_record(session->journal)->tasks->pdata[row->id];
     if (known->verdict != VERDICT_NONE && known->verdict != VERDICT_NOT_RUN &&
         !known->is_unfinished)
         return false;
-    if (entry->task->error) {
-        Result result = {entry->exam.is_candidate ? OUTCOME_BUILD_ERROR : OUTCOME_TASK_ERROR,
-                         entry->task->error};
+    if (selected->task->error) {
+        Result result = {selected->checks.is_candidate ? OUTCOME_BUILD_ERROR : OUTCOME_TASK_ERROR,
+                         selected->task->error};
         int attempt = session_attempt_without_device(session, row, &result, NULL, NULL, 0);
         session_verdict_from(session, row, VERDICT_FAIL, attempt, NULL);
-    } else if (entry->skip_reason) {
-        journal_verdict(session->journal, row->id, VERDICT_SKIP, entry->skip_reason, NULL, NULL);
+    } else if (selected->skip_reason) {
+        journal_verdict(session->journal, row->id, VERDICT_SKIP, selected->skip_reason, NULL, NULL);
     }
-    return !entry->task->error && !entry->skip_reason;
+    return !selected->task->error && !selected->skip_reason;
 }
 
 void session_settle(const Session *session, const Row *row)
 {
     if (session->feed)
-        session->feed->on_settled(((const Row *)session->fed->pdata[row->id])->entry, row->id,
+        session->feed->on_settled(((const Row *)session->fed->pdata[row->id])->selected, row->id,
                                   session->feed->data);
 }
 
 const Row *session_take_fed(Session *session)
 {
-    for (const Entry *entry;
-         session->feed && (entry = g_queue_pop_head(&session->feed->entries));) {
-        Row *row = g_memdup2(&(Row){entry, (int)session->fed->len}, sizeof *row);
+    for (const SelectedTask *selected;
+         session->feed && (selected = g_queue_pop_head(&session->feed->selected_tasks));) {
+        Row *row = g_memdup2(&(Row){selected, (int)session->fed->len}, sizeof *row);
         g_ptr_array_add(session->fed, row);
-        journal_row(session, entry);
+        journal_row(session, selected);
         if (has_work(session, row))
             return row;
         session_settle(session, row);
@@ -133,8 +135,9 @@ static bool start_fetches(Session *session, const GPtrArray *dependencies, GErro
     for (int i = 0; i < PLATFORM_COUNT; i++)
         for (guint k = 0; k < session->rows[i]->len; k++)
             if (row_uses_dependencies(&g_array_index(session->rows[i], Row, k)))
-                g_ptr_array_add(tasks, (void *)g_array_index(session->rows[i], Row, k).entry->task);
-    const Entry *sample = session->feed ? session->feed->samples->pdata[0] : NULL;
+                g_ptr_array_add(tasks,
+                                (void *)g_array_index(session->rows[i], Row, k).selected->task);
+    const SelectedTask *sample = session->feed ? session->feed->samples->pdata[0] : NULL;
     if (sample && row_uses_dependencies(&(Row){sample}))
         g_ptr_array_add(tasks, (void *)sample->task);
     UpstreamConfig config = {session->root, settings->cache_directory, settings->clone_protocol,
@@ -173,7 +176,7 @@ static Loop *take_loop(const RunRequest *request)
 Session *session_new(const RunRequest *request, bool compile_only, GError **error)
 {
     const Settings *settings = request->settings;
-    if (!repeat_check(settings, request->entries, error))
+    if (!repeat_check(settings, request->selected_tasks, error))
         return NULL;
     g_autoptr(Session) session = g_new(Session, 1);
     *session = (Session){.settings = settings,
@@ -209,9 +212,9 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
     for (guint i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
         if (has_work(session, row))
-            g_array_append_vals(session->rows[row->entry->platform - PLATFORMS], row, 1);
+            g_array_append_vals(session->rows[row->selected->platform - PLATFORMS], row, 1);
     }
-    memory_start(session, !compile_only && !settings->only_once && !request->feed);
+    history_cache_start(session, !compile_only && !settings->only_once && !request->feed);
     bool ok = start_fetches(session, request->dependencies, error) || session_abandon(session);
     return ok ? g_steal_pointer(&session) : NULL;
 }
@@ -238,9 +241,9 @@ static bool runs_commands(const Session *session, const PlatformInfo *platform)
 {
     const GArray *rows = session->rows[platform - PLATFORMS];
     for (guint i = 0; i < rows->len; i++)
-        if (g_array_index(rows, Row, i).entry->task->command)
+        if (g_array_index(rows, Row, i).selected->task->command)
             return true;
-    return session->feed && ((const Entry *)session->feed->samples->pdata[0])->task->command;
+    return session->feed && ((const SelectedTask *)session->feed->samples->pdata[0])->task->command;
 }
 
 Inventory *session_take_inventory(Session *session, const PlatformInfo *platform, GError **error)
@@ -250,20 +253,20 @@ Inventory *session_take_inventory(Session *session, const PlatformInfo *platform
                             .simulated_count = settings->limits.cpus,
                             .timeout_ms = settings_probe_timeout_ms(settings, platform)};
     if (session->head_start)
-        query.keeper = g_steal_pointer(&session->head_start->keepers[platform - PLATFORMS]);
+        query.monitor = g_steal_pointer(&session->head_start->monitors[platform - PLATFORMS]);
     Inventory *inventory = inventory_take(session->loop, platform, &query, error);
-    if (inventory && inventory->keeper && runs_commands(session, platform))
-        keeper_expect_commands(inventory->keeper, on_gpu_process, session->journal);
+    if (inventory && inventory->monitor && runs_commands(session, platform))
+        monitor_expect_commands(inventory->monitor, on_gpu_process, session->journal);
     return inventory;
 }
 
 void session_close(Session *session)
 {
     for (int i = 0; session->head_start && i < PLATFORM_COUNT; i++)
-        if (session->head_start->keepers[i])
-            keeper_cancel(session->head_start->keepers[i]);
+        if (session->head_start->monitors[i])
+            monitor_cancel(session->head_start->monitors[i]);
     pool_close(session->pool);
-    memory_store(session);
+    history_cache_store(session);
     loop_drain(session->loop);
     journal_write(session->journal, "finish", json_pack("{si}", "signal", session->loop->signal));
     record_conclude(journal_record(session->journal));
@@ -276,7 +279,7 @@ void session_free(Session *session)
     g_clear_pointer(&session->builder, builder_free);
     g_clear_pointer(&session->pool, pool_free);
     g_clear_pointer(&session->quarantine, quarantine_close);
-    g_clear_pointer(&session->memory, memory_free);
+    g_clear_pointer(&session->cache, history_cache_free);
     g_clear_pointer(&session->enrolled, g_array_unref);
     for (int i = 0; i < PLATFORM_COUNT; i++)
         g_array_unref(session->rows[i]);

@@ -9,19 +9,19 @@
 #include "orchestrator/run/run.h"
 
 typedef struct Trial Trial;
-typedef struct Inquests Inquests;
-typedef struct Memory Memory;
+typedef struct Triages Triages;
+typedef struct HistoryCache HistoryCache;
 
-/* An entry that has work to do. */
+/* A selected task that has work to do. */
 typedef struct {
-    const Entry *entry;
+    const SelectedTask *selected;
     int id;       /* in the journal */
-    Trial *trial; /* if the entry is one version of a task that uses dependencies */
+    Trial *trial; /* if the selected task is one version of a task that uses dependencies */
 } Row;
 
 static inline bool row_uses_dependencies(const Row *row)
 {
-    return row->entry->task->uses && row->entry->task->uses[0];
+    return row->selected->task->uses && row->selected->task->uses[0];
 }
 
 typedef struct {
@@ -35,21 +35,22 @@ typedef struct {
     Pool *pool;
     Builder *builder;
     Upstreams *upstreams;
-    Inquests *inquests;           /* borrowed; NULL when nothing is to run */
+    Triages *triages;             /* borrowed; NULL when nothing is to run */
     QuarantineList *quarantine;   /* opened by the first platform that needs it */
     GArray *rows[PLATFORM_COUNT]; /* Row */
     GArray *enrolled;             /* Row: those and all that have no work to do */
-    Memory *memory;
+    HistoryCache *cache;
     json_t *earlier_times; /* borrowed, or NULL */
     Feed *feed;            /* borrowed, or NULL */
     GPtrArray *fed;        /* Row */
 } Session;
 
-/* Journals the plan, and the verdicts of the entries that are skipped or broken. Starts the
+/* Journals the plan, and the verdicts of the selected tasks that are skipped or broken. Starts the
  * fetches. */
 Session *session_new(const RunRequest *request, bool compile_only, GError **error);
 
-/* Journals the feed's entries up to the next that has work to do, which it returns; or NULL. */
+/* Journals the feed's selected tasks up to the next that has work to do, which it returns; or NULL.
+ */
 const Row *session_take_fed(Session *session);
 
 /* Tells the feed, if there is one, that the row's verdict is settled. */

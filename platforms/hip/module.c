@@ -1,4 +1,4 @@
-/* The module's table, and the inventory that the keeper sends. */
+/* The module's table, and the inventory that the device monitor sends. */
 #include "platforms/hip/module.h"
 
 #include "platforms/gpu/compile.h"

@@ -1,4 +1,4 @@
-/* What a JOB_GOLDEN needs beyond its plans and its sheet. */
+/* What a JOB_GOLDEN needs beyond its plans and its tensor file. */
 #pragma once
 
 #include "base/json.h"

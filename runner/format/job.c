@@ -1,6 +1,6 @@
 #include "runner/format/job.h"
 
-#include "golden/sheet.h"
+#include "golden/tensor_file.h"
 
 /* Adds the images that `distinct` lacks to it. */
 static json_t *code_to_json(const GPtrArray *plans, const GPtrArray *images, GPtrArray *distinct)
@@ -45,7 +45,7 @@ bool job_send(const Channel *channel, const Job *job)
     json_object_set_new(message, "baseline",
                         code_to_json(job->baseline_plans, job->baseline_images, distinct));
     g_assert(distinct->len <= JOB_MAX_IMAGES);
-    Fd fds[CHANNEL_MAX_FDS] = {job->sheet};
+    Fd fds[CHANNEL_MAX_FDS] = {job->tensor_file};
     json_t *images = json_array();
     for (guint i = 0; i < distinct->len; i++) {
         json_array_append_new(images, image_to_json(distinct->pdata[i]));
@@ -53,7 +53,7 @@ bool job_send(const Channel *channel, const Job *job)
     }
     json_object_update_new(
         message, json_pack("{so so so so so}", "images", images, "dump", json_text(job->dump),
-                           "exam", exam_to_json(&job->exam), "profiler",
+                           "checks", checks_to_json(&job->checks), "profiler",
                            json_from_strv(job->profiler), "profile", json_text(job->profile)));
     json_object_set_new(message, "wanted_cases", json_text(job->wanted_cases));
     if (job->kind == JOB_GOLDEN)
@@ -66,7 +66,7 @@ bool job_send(const Channel *channel, const Job *job)
 
 bool job_receive(Channel *channel, Job *job)
 {
-    *job = (Job){.sheet = -1};
+    *job = (Job){.tensor_file = -1};
     g_autoptr(json_t) message = channel_receive(channel);
     if (!message)
         return false;
@@ -77,11 +77,11 @@ bool job_receive(Channel *channel, Job *job)
                  .rank = (int)json_get_int(message, "rank"),
                  .ranks = (int)json_get_int(message, "ranks"),
                  .may_stay = json_get_bool(message, "may_stay"),
-                 .exam = exam_from_json(json_object_get(message, "exam")),
+                 .checks = checks_from_json(json_object_get(message, "checks")),
                  .profiler = json_dup_strv(message, "profiler"),
                  .profile = g_strdup(json_get_text(message, "profile")),
                  .golden_source = g_strdup(json_get_text(message, "golden_source")),
-                 .sheet = channel_take_fd(channel)};
+                 .tensor_file = channel_take_fd(channel)};
     g_autoptr(GPtrArray) distinct = g_ptr_array_new_with_free_func((GDestroyNotify)image_unref);
     size_t i;
     json_t *value;
@@ -108,7 +108,7 @@ void job_clear(Job *job)
     g_strfreev(job->profiler);
     g_free(job->profile);
     g_free(job->golden_source);
-    files_close(&job->sheet);
+    files_close(&job->tensor_file);
     g_free(job->dump);
     g_free(job->wanted_cases);
     golden_job_clear(&job->golden);
@@ -119,16 +119,16 @@ static size_t bytes_before(const GPtrArray *plans, guint plan)
 {
     size_t bytes = 0;
     for (guint i = 0; i < plan; i++)
-        bytes += sheet_bytes(&((const Plan *)plans->pdata[i])->data);
+        bytes += tensor_file_bytes(&((const Plan *)plans->pdata[i])->data);
     return bytes;
 }
 
-size_t job_sheet_bytes(const GPtrArray *plans, const Exam *exam)
+size_t job_tensor_file_bytes(const GPtrArray *plans, const CheckOptions *checks)
 {
-    return bytes_before(plans, plans->len) * (size_t)exam_sets(exam);
+    return bytes_before(plans, plans->len) * (size_t)checks_sets(checks);
 }
 
-off_t job_sheet_offset(const Job *job, int set, guint plan)
+off_t job_tensor_file_offset(const Job *job, int set, guint plan)
 {
     return (off_t)(bytes_before(job->plans, job->plans->len) * (size_t)set +
                    bytes_before(job->plans, plan));

@@ -12,15 +12,15 @@
  */
 #pragma once
 
-#include "runner/format/exam.h"
+#include "runner/format/check_options.h"
 #include "runner/format/golden_job.h"
 #include "runner/format/image.h"
 #include "runner/format/plan.h"
 
 typedef enum {
-    JOB_GOLDEN,     /* fill the sheet */
-    JOB_ATTEMPT,    /* run the plans and compare with the sheet */
-    JOB_REFERENCE,  /* run the plans and put what they give into the sheet */
+    JOB_GOLDEN,     /* fill the tensor file */
+    JOB_ATTEMPT,    /* run the plans and compare with the tensor file */
+    JOB_REFERENCE,  /* run the plans and put what they give into the tensor file */
     JOB_PROBE,      /* the known-answer test */
     JOB_LONG_PROBE, /* the same at length, for a device that returns from quarantine */
     JOB_DRILL,      /* stand in for a command on a device whose drill strikes */
@@ -45,13 +45,13 @@ typedef struct {
     int threads;
     int rank, ranks;     /* it runs every `ranks`-th plan from the `rank`-th; 0 ranks count as 1 */
     bool may_stay;       /* while it is known to be sound, the runner waits for another job */
-    GPtrArray *plans;    /* Plan; NULL for a job with no sheet */
+    GPtrArray *plans;    /* Plan; NULL for a job with no tensor file */
     GPtrArray *images;   /* Image: one for each plan, or the golden alone */
     char *wanted_cases;  /* '1' for each case to run and '0' for the others; NULL for a candidate */
     char *golden_source; /* for messages */
-    Fd sheet;            /* the sheets of the plans, one after another */
+    Fd tensor_file;      /* the tensor files of the plans, one after another */
     char *dump;          /* the directory for the tensors of a mismatch, or NULL */
-    Exam exam;
+    CheckOptions checks;
     GPtrArray *baseline_plans, *baseline_images; /* as many as `plans`; else NULL or empty */
     GStrv profiler; /* the command that runs a candidate's process, or NULL */
     char *profile;  /* the directory that it must write to */
@@ -74,7 +74,7 @@ bool job_receive(Channel *channel, Job *job);
 void job_clear(Job *job);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
-size_t job_sheet_bytes(const GPtrArray *plans, const Exam *exam);
+size_t job_tensor_file_bytes(const GPtrArray *plans, const CheckOptions *checks);
 
 /* Where a plan's part of a set of inputs begins. */
-off_t job_sheet_offset(const Job *job, int set, guint plan);
+off_t job_tensor_file_offset(const Job *job, int set, guint plan);

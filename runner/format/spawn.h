@@ -1,14 +1,15 @@
-/* What cordon asks of a warden (Spawn), and how the warden says that the child has ended (Ending).
- * A few more messages pass between them:
+/* What cordon asks of a supervisor (Spawn), and how the supervisor says that the child has ended
+ * (Ending). A few more messages pass between them:
  *
- *   to the warden
+ *   to the supervisor
  *     {"keep": true}        before a Spawn, with a descriptor to hold open for as long as it lives
  *     {"log": PATH}         names the running child's log
  *     {"stop": true}        ends the running child; with "timed_out" if that is why
  *     {"release": true}     ends the processes that it has kept from its last child
- *   from the warden
+ *   from the supervisor
  *     {"timeout_ms": N}     the child's time starts afresh, with this limit. 0 is no limit, while
- *                           the warden waits to start it; -1 is the limit that cordon had set */
+ *                           the supervisor waits to start it; -1 is the limit that cordon had set
+ */
 #pragma once
 
 #include "base/json.h"
@@ -32,7 +33,7 @@ typedef struct {
     bool needs_port;       /* it gets a free MASTER_PORT, unless `environment` has one */
     char *temporary_name;  /* of the directory to make for its TMPDIR, with the same proviso */
     bool shares_temporary; /* later children use that too, so it stays until cordon ends */
-    char *task_directory, *task_name; /* it waits while any other warden runs this task */
+    char *task_directory, *task_name; /* it waits while any other supervisor runs this task */
     int output_wait_ms;  /* how long its descendants may go on printing after it; -1 for no limit */
     bool reads_as_ctest; /* the patterns match bytes, in the lines as CTest would keep them */
     int timeout_after_match_ms; /* if not 0, its limit from when the last pattern matches */

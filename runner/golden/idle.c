@@ -36,10 +36,10 @@ bool idle_check_output(const Job *job, Tolerance *tolerance, Result *result)
                       tensor->where, tensor->name);
 }
 
-bool idle_is_wanted(const Case *c, void *sheet)
+bool idle_is_wanted(const Case *c, void *tensor_file)
 {
     for (guint i = 0; i < c->tensors->len; i++) {
-        Tolerance output = tolerance_of(c, sheet, i);
+        Tolerance output = tolerance_of(c, tensor_file, i);
         if (output.want && (output.tensor->allow_unchanged || !is_unchanged(&output)))
             return false;
     }
@@ -112,13 +112,13 @@ static bool check_axes(const Job *job, const Tolerance *output, Result *result)
     return true;
 }
 
-bool idle_check_reference(const Job *job, const Case *c, void *sheet, Result *result)
+bool idle_check_reference(const Job *job, const Case *c, void *tensor_file, Result *result)
 {
     /* A rank sees only its own outputs, and the work may all be another's. */
-    if (job->ranks <= 1 && idle_is_wanted(c, sheet))
+    if (job->ranks <= 1 && idle_is_wanted(c, tensor_file))
         return idle_refuse(c, result);
     for (guint i = 0; i < c->tensors->len; i++) {
-        Tolerance output = tolerance_of(c, sheet, i);
+        Tolerance output = tolerance_of(c, tensor_file, i);
         if (output.want && output.initial && !output.tensor->allow_unchanged &&
             !is_unchanged(&output) && !check_axes(job, &output, result))
             return false;

@@ -10,9 +10,9 @@ bool idle_check_output(const Job *job, Tolerance *tolerance, Result *result);
 
 /* True if the golden changes no output of a case at all, and the manifest does not allow for that.
  * `idle_refuse` reports it. */
-bool idle_is_wanted(const Case *c, void *sheet);
+bool idle_is_wanted(const Case *c, void *tensor_file);
 bool idle_refuse(const Case *c, Result *result);
 
 /* A reference kernel is launched as the task's kernels are, so a grid that is too small leaves both
  * idle on the same elements. Fails if the reference left the end of an output's axis untouched. */
-bool idle_check_reference(const Job *job, const Case *c, void *sheet, Result *result);
+bool idle_check_reference(const Job *job, const Case *c, void *tensor_file, Result *result);

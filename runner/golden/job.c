@@ -1,8 +1,9 @@
-/* The golden job: fills a task's sheet with its inputs and the outputs that its golden wants. */
+/* The golden job: fills a task's tensor file with its inputs and the outputs that its golden wants.
+ */
 #include "base/clock.h"
 #include "golden/convert.h"
 #include "golden/pages.h"
-#include "golden/sheet.h"
+#include "golden/tensor_file.h"
 #include "runner/golden/idle.h"
 #include "runner/golden/kind.h"
 #include "runner/golden/saved.h"
@@ -15,14 +16,14 @@
 static const GoldenOps *const KINDS[] = {
     [GOLDEN_C] = &golden_c, [GOLDEN_PYTHON] = &golden_python, [GOLDEN_FILES] = &golden_files};
 
-/* One case's sheet, mapped twice. What the golden writes to `scratch` reaches nobody. */
+/* One case's tensor file, mapped twice. What the golden writes to `scratch` reaches nobody. */
 typedef struct {
     const Case *c;
     off_t offset;
     char *shared, *scratch;
 } Views;
 
-static GoldenTensor in_sheet(const Views *views, const char *slot, bool kept)
+static GoldenTensor in_tensor_file(const Views *views, const char *slot, bool kept)
 {
     ptrdiff_t position = slot - views->shared;
     return (GoldenTensor){.data = (kept ? views->shared : views->scratch) + position,
@@ -33,16 +34,16 @@ static GoldenTensor in_sheet(const Views *views, const char *slot, bool kept)
 static GoldenTensor view_tensor(const Views *views, guint index, bool is_for_outputs, int threads)
 {
     const Tensor *tensor = case_tensor(views->c, index);
-    SheetEntry entry = sheet_entry(views->c, views->shared, index);
+    TensorFileEntry entry = tensor_file_entry(views->c, views->shared, index);
     bool has_init = tensor->init.kind != INIT_POISON;
     if (is_for_outputs && entry.want) {
         if (has_init)
             convert_copy(entry.want, entry.initial, tensor_bytes(tensor), threads);
-        GoldenTensor output = in_sheet(views, entry.want, true);
+        GoldenTensor output = in_tensor_file(views, entry.want, true);
         output.required = true;
         return output;
     }
-    return has_init ? in_sheet(views, entry.initial, !is_for_outputs)
+    return has_init ? in_tensor_file(views, entry.initial, !is_for_outputs)
                     : (GoldenTensor){.data = pages_new(tensor_bytes(tensor)), .offset = -1};
 }
 
@@ -74,23 +75,24 @@ static bool compute_case(Golden *golden, const Views *views, Result *result)
 }
 
 /* NULL, with the result set, on failure. */
-static char *map_sheet(const Job *job, off_t offset, size_t bytes, int flags, Result *result)
+static char *map_tensor_file(const Job *job, off_t offset, size_t bytes, int flags, Result *result)
 {
-    char *sheet = pages_map(bytes, PROT_READ | PROT_WRITE, flags, job->sheet, offset);
-    if (sheet != MAP_FAILED)
-        return sheet;
+    char *tensor_file = pages_map(bytes, PROT_READ | PROT_WRITE, flags, job->tensor_file, offset);
+    if (tensor_file != MAP_FAILED)
+        return tensor_file;
     result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot map %zu MiB of tensors: %s", bytes >> 20,
                g_strerror(errno));
     return NULL;
 }
 
-/* Without a golden, the sheet holds its results already, or a reference kernel will add them. */
-static bool fill_case(const Job *job, Golden *golden, const Case *c, char *sheet, off_t offset,
-                      Result *result)
+/* Without a golden, the tensor file holds its results already, or a reference kernel will add them.
+ */
+static bool fill_case(const Job *job, Golden *golden, const Case *c, char *tensor_file,
+                      off_t offset, Result *result)
 {
-    size_t bytes = sheet_bytes(c);
-    Views views = {c, offset, sheet + offset,
-                   map_sheet(job, offset, bytes, MAP_PRIVATE | MAP_NORESERVE, result)};
+    size_t bytes = tensor_file_bytes(c);
+    Views views = {c, offset, tensor_file + offset,
+                   map_tensor_file(job, offset, bytes, MAP_PRIVATE | MAP_NORESERVE, result)};
     if (!views.scratch)
         return false;
     bool ok = job->golden.kind == GOLDEN_KERNEL
@@ -105,15 +107,16 @@ static bool fill_case(const Job *job, Golden *golden, const Case *c, char *sheet
 static bool choose_seed(Job *job, uint64_t known, Result *result)
 {
     job->seed = known;
-    return !job->exam.unseen || getentropy(&job->seed, sizeof job->seed) == 0 ||
+    return !job->checks.unseen || getentropy(&job->seed, sizeof job->seed) == 0 ||
            result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no secret seed: %s", g_strerror(errno));
 }
 
 /* Against inputs that never change, a candidate needs only to remember the answers. */
-static bool check_variety(const Job *job, const char *sheet, Result *result)
+static bool check_variety(const Job *job, const char *tensor_file, Result *result)
 {
-    size_t bytes = (size_t)job_sheet_offset(job, 1, 0);
-    return memcmp(sheet, sheet + bytes, bytes * (size_t)(exam_sets(&job->exam) - 1)) != 0 ||
+    size_t bytes = (size_t)job_tensor_file_offset(job, 1, 0);
+    return memcmp(tensor_file, tensor_file + bytes,
+                  bytes * (size_t)(checks_sets(&job->checks) - 1)) != 0 ||
            result_set(
                result, OUTCOME_TASK_ERROR,
                "%s: a leaderboard needs inputs that no candidate can know, and these are the "
@@ -134,13 +137,13 @@ static void announce_case(const Channel *channel, const Case *c)
 
 /* The ranks of a case are consecutive plans of one name. A rank may have nothing to change, like
  * the root of a broadcast, as long as another has. */
-static bool check_cases_change(const Channel *channel, const Job *job, char *sheet, int set,
+static bool check_cases_change(const Channel *channel, const Job *job, char *tensor_file, int set,
                                Result *result)
 {
     bool is_idle = true;
     for (guint i = 0; i < job->plans->len; i++) {
         const Case *c = case_of(job, i);
-        is_idle = is_idle && idle_is_wanted(c, sheet + job_sheet_offset(job, set, i));
+        is_idle = is_idle && idle_is_wanted(c, tensor_file + job_tensor_file_offset(job, set, i));
         if (i + 1 < job->plans->len && g_str_equal(c->name, case_of(job, i + 1)->name))
             continue;
         if (is_idle) {
@@ -152,28 +155,29 @@ static bool check_cases_change(const Channel *channel, const Job *job, char *she
     return true;
 }
 
-static bool fill_cases(const Channel *channel, Job *job, char *sheet, Golden *golden,
+static bool fill_cases(const Channel *channel, Job *job, char *tensor_file, Golden *golden,
                        Result *result)
 {
     bool ok = true;
     uint64_t first_seed = job->seed;
-    for (int set = 0; ok && set < exam_sets(&job->exam); set++) {
+    for (int set = 0; ok && set < checks_sets(&job->checks); set++) {
         ok = choose_seed(job, first_seed + (uint64_t)set, result);
         for (guint i = 0; ok && i < job->plans->len; i++) {
             const Case *c = case_of(job, i);
             announce_case(channel, c);
-            ok = fill_case(job, golden, c, sheet, job_sheet_offset(job, set, i), result);
+            ok =
+                fill_case(job, golden, c, tensor_file, job_tensor_file_offset(job, set, i), result);
         }
         ok = ok && (job->golden.kind == GOLDEN_KERNEL ||
-                    check_cases_change(channel, job, sheet, set, result));
+                    check_cases_change(channel, job, tensor_file, set, result));
     }
     job->seed = first_seed;
-    return ok && (!job->exam.unseen || check_variety(job, sheet, result));
+    return ok && (!job->checks.unseen || check_variety(job, tensor_file, result));
 }
 
-static bool fill_sheet(const Channel *channel, Job *job, Result *result)
+static bool fill_tensor_file(const Channel *channel, Job *job, Result *result)
 {
-    if (job->exam.is_private)
+    if (job->checks.is_private)
         prctl(PR_SET_DUMPABLE, 0);
     if (!choose_seed(job, job->seed, result))
         return false;
@@ -181,28 +185,29 @@ static bool fill_sheet(const Channel *channel, Job *job, Result *result)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot enter %s: %s",
                           job->golden.directory, g_strerror(errno));
     /* It stays mapped until the process ends. */
-    char *sheet = map_sheet(job, 0, job_sheet_bytes(job->plans, &job->exam), MAP_SHARED, result);
-    if (!sheet)
+    char *tensor_file = map_tensor_file(job, 0, job_tensor_file_bytes(job->plans, &job->checks),
+                                        MAP_SHARED, result);
+    if (!tensor_file)
         return false;
-    pages_reserve(sheet, job_sheet_bytes(job->plans, &job->exam), job->threads);
+    pages_reserve(tensor_file, job_tensor_file_bytes(job->plans, &job->checks), job->threads);
     if (job->golden.kind == GOLDEN_KERNEL)
-        return fill_cases(channel, job, sheet, NULL, result);
+        return fill_cases(channel, job, tensor_file, NULL, result);
     const GoldenOps *kind = KINDS[job->golden.kind];
     g_autoptr(GChecksum) key = saved_key_new(job);
-    bool may_save = !job->exam.is_private && kind->identify && kind->identify(job, key);
-    if (may_save && saved_load(job, key, sheet))
-        return fill_cases(channel, job, sheet, NULL, result);
+    bool may_save = !job->checks.is_private && kind->identify && kind->identify(job, key);
+    if (may_save && saved_load(job, key, tensor_file))
+        return fill_cases(channel, job, tensor_file, NULL, result);
 
     int64_t started_ms = clock_now_ms();
     g_autoptr(Reads) reads = reads_new();
     Golden golden = {.job = job, .reads = reads};
     bool ok = (!kind->open || kind->open(&golden, result)) &&
-              fill_cases(channel, job, sheet, &golden, result);
+              fill_cases(channel, job, tensor_file, &golden, result);
     bool will_save = ok && may_save && saved_is_worthwhile(job, clock_now_ms() - started_ms);
     if (kind->close)
         kind->close(&golden, will_save);
     if (will_save)
-        saved_store(job, key, reads, sheet);
+        saved_store(job, key, reads, tensor_file);
     return ok;
 }
 
@@ -212,7 +217,7 @@ void golden_main(Channel *channel, const char *unused)
     g_auto(Result) result = {0};
     if (!job_receive(channel, &job))
         return;
-    if (fill_sheet(channel, &job, &result))
+    if (fill_tensor_file(channel, &job, &result))
         result.outcome = OUTCOME_PASS;
     channel_send(channel, json_from_result(&result), NULL, 0);
 }

@@ -118,7 +118,7 @@ static bool open_golden(Golden *golden, Result *result)
         ask(golden,
             json_pack("{ss ss sI sI}", "path", path, "directory", job->golden.directory, "seed",
                       (json_int_t)job->seed, "timeout_ms", (json_int_t)job->golden.timeout_ms),
-            (Fd[]){STDOUT_FILENO, job->sheet}, 2, result);
+            (Fd[]){STDOUT_FILENO, job->tensor_file}, 2, result);
     golden->has_inputs = json_get_bool(answer, "has_inputs");
     return answer;
 }

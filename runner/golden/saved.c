@@ -26,9 +26,10 @@ GChecksum *saved_key_new(const Job *job)
         json_array_append(cases, tensors);
         json_array_append(cases, json_object_get(plan, "parameters"));
     }
-    g_autoptr(json_t) facts = json_pack(
-        "[o I i s s s s s?]", cases, (json_int_t)job->seed, exam_sets(&job->exam), job->golden.root,
-        job->golden.directory, job->golden_source, files_prefix(), job->golden.identity);
+    g_autoptr(json_t) facts =
+        json_pack("[o I i s s s s s?]", cases, (json_int_t)job->seed, checks_sets(&job->checks),
+                  job->golden.root, job->golden.directory, job->golden_source, files_prefix(),
+                  job->golden.identity);
     g_autoptr(GString) line = json_line(facts);
     GChecksum *key = g_checksum_new(G_CHECKSUM_SHA256);
     g_checksum_update(key, (const guchar *)line->str, (gssize)line->len);
@@ -40,44 +41,44 @@ static char *entry_path(const Job *job, GChecksum *key)
     return g_strconcat(job->golden.cache, "/objects/golden-", g_checksum_get_string(key), NULL);
 }
 
-static char *checksum(const Job *job, const char *line, size_t line_bytes, const char *sheet)
+static char *checksum(const Job *job, const char *line, size_t line_bytes, const char *tensor_file)
 {
     g_autofree char *first = digest_bytes(line, line_bytes, 1);
     g_autofree char *second =
-        digest_bytes(sheet, job_sheet_bytes(job->plans, &job->exam), job->threads);
+        digest_bytes(tensor_file, job_tensor_file_bytes(job->plans, &job->checks), job->threads);
     return g_strconcat(first, second, NULL);
 }
 
-bool saved_load(const Job *job, GChecksum *key, char *sheet)
+bool saved_load(const Job *job, GChecksum *key, char *tensor_file)
 {
     g_autofree char *path = entry_path(job, key);
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-    size_t sheet_bytes = job_sheet_bytes(job->plans, &job->exam);
-    if (!file || g_mapped_file_get_length(file) <= sheet_bytes + CHECKSUM_BYTES)
+    size_t tensor_file_bytes = job_tensor_file_bytes(job->plans, &job->checks);
+    if (!file || g_mapped_file_get_length(file) <= tensor_file_bytes + CHECKSUM_BYTES)
         return false;
-    size_t line_bytes = g_mapped_file_get_length(file) - sheet_bytes - CHECKSUM_BYTES;
+    size_t line_bytes = g_mapped_file_get_length(file) - tensor_file_bytes - CHECKSUM_BYTES;
     const char *line = g_mapped_file_get_contents(file), *saved = line + line_bytes;
     g_autoptr(json_t) reads = json_loadb(line, line_bytes, 0, NULL);
     if (!json_is_object(reads) || !reads_are_unchanged(reads))
         return false;
     g_autofree char *sum = checksum(job, line, line_bytes, saved);
-    if (memcmp(sum, saved + sheet_bytes, CHECKSUM_BYTES) != 0)
+    if (memcmp(sum, saved + tensor_file_bytes, CHECKSUM_BYTES) != 0)
         return false;
     /* Eviction goes by modification time. */
     utimensat(AT_FDCWD, path, NULL, 0);
-    convert_copy(sheet, saved, sheet_bytes, job->threads);
+    convert_copy(tensor_file, saved, tensor_file_bytes, job->threads);
     return true;
 }
 
 bool saved_is_worthwhile(const Job *job, int64_t elapsed_ms)
 {
-    int64_t bytes = (int64_t)job_sheet_bytes(job->plans, &job->exam);
+    int64_t bytes = (int64_t)job_tensor_file_bytes(job->plans, &job->checks);
     return elapsed_ms >= GOLDEN_SLOW_MS + bytes / BYTES_PER_MS && bytes <= job->golden.entry_bytes;
 }
 
-void saved_store(const Job *job, GChecksum *key, Reads *reads, const char *sheet)
+void saved_store(const Job *job, GChecksum *key, Reads *reads, const char *tensor_file)
 {
-    size_t bytes = job_sheet_bytes(job->plans, &job->exam);
+    size_t bytes = job_tensor_file_bytes(job->plans, &job->checks);
     /* Cordon's own code makes the inputs. */
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     reads_add_file(reads, program);
@@ -85,14 +86,14 @@ void saved_store(const Job *job, GChecksum *key, Reads *reads, const char *sheet
     if (!description)
         return;
     g_autoptr(GString) line = json_line(description);
-    g_autofree char *sum = checksum(job, line->str, line->len, sheet);
+    g_autofree char *sum = checksum(job, line->str, line->len, tensor_file);
     g_autofree char *path = entry_path(job, key);
     g_autofree char *draft =
         g_build_filename(job->golden.cache, "scratch", FILES_SCRATCH_TEMPLATE, NULL);
     g_auto(Fd) fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0666);
     /* A cache that is full or read-only costs time, not results. */
     if (fd >= 0 &&
-        !(files_write_all(fd, line->str, line->len) && files_write_all(fd, sheet, bytes) &&
+        !(files_write_all(fd, line->str, line->len) && files_write_all(fd, tensor_file, bytes) &&
           files_write_all(fd, sum, CHECKSUM_BYTES) && g_rename(draft, path) == 0))
         g_unlink(draft);
 }

@@ -3,7 +3,7 @@
 #include "golden/compare.h"
 #include "golden/generate.h"
 #include "golden/npy.h"
-#include "golden/sheet.h"
+#include "golden/tensor_file.h"
 #include "runner/golden/idle.h"
 
 bool tensors_load(const Tensor *tensor, const char *path, int threads, void *data, Result *result)
@@ -14,12 +14,12 @@ bool tensors_load(const Tensor *tensor, const char *path, int threads, void *dat
                       error->message);
 }
 
-bool tensors_initialise(const Job *job, const Case *c, void *sheet, Result *result)
+bool tensors_initialise(const Job *job, const Case *c, void *tensor_file, Result *result)
 {
     bool ok = true;
     for (guint i = 0; ok && i < c->tensors->len; i++) {
         const Tensor *tensor = case_tensor(c, i);
-        char *initial = sheet_entry(c, sheet, i).initial;
+        char *initial = tensor_file_entry(c, tensor_file, i).initial;
         if (tensor->init.kind == INIT_FILE)
             ok = tensors_load(tensor, tensor->init.file, job->threads, initial, result);
         else if (tensor->init.kind != INIT_POISON)
@@ -57,12 +57,12 @@ static bool check_output(const Job *job, const Tolerance *tolerance, Result *res
     return true;
 }
 
-bool tensors_finish(const Job *job, const Case *c, void *sheet, Result *result)
+bool tensors_finish(const Job *job, const Case *c, void *tensor_file, Result *result)
 {
     for (guint i = 0; i < c->tensors->len; i++) {
         const Tensor *tensor = case_tensor(c, i);
-        SheetEntry entry = sheet_entry(c, sheet, i);
-        g_auto(Tolerance) tolerance = tolerance_of(c, sheet, i);
+        TensorFileEntry entry = tensor_file_entry(c, tensor_file, i);
+        g_auto(Tolerance) tolerance = tolerance_of(c, tensor_file, i);
         if (entry.want &&
             !(check_output(job, &tolerance, result) && idle_check_output(job, &tolerance, result)))
             return false;

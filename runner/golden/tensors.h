@@ -1,4 +1,4 @@
-/* The steps before and after a golden of any kind. `sheet` is one case's, and writable. */
+/* The steps before and after a golden of any kind. `tensor file` is one case's, and writable. */
 #pragma once
 
 #include "runner/format/job.h"
@@ -7,7 +7,7 @@
 bool tensors_load(const Tensor *tensor, const char *path, int threads, void *data, Result *result);
 
 /* Applies every `init`. */
-bool tensors_initialise(const Job *job, const Case *c, void *sheet, Result *result);
+bool tensors_initialise(const Job *job, const Case *c, void *tensor_file, Result *result);
 
 /* Refuses wanted values that make no test, and poisons the integer outputs. */
-bool tensors_finish(const Job *job, const Case *c, void *sheet, Result *result);
+bool tensors_finish(const Job *job, const Case *c, void *tensor_file, Result *result);

@@ -55,14 +55,14 @@ def test_a_manifests_own_tmpdir_and_port_win_and_exec_keeps_the_users(project):
     assert (project.root / "sh7").exists() and (project.root / "exec7").exists()
 
 
-@pytest.mark.parametrize("victim", ["cordon", "warden"])
+@pytest.mark.parametrize("victim", ["cordon", "supervisor"])
 def test_a_tmpdir_is_removed_after_a_kill(project, victim):
     project.shell_task("t", 'touch "$TMPDIR/f"; echo $PPID $TMPDIR >new; mv new seen; sleep 300')
     process = project.start("run", "-p", "cudasim", "--retries", "0")
     wait_for((project.root / "t/seen").exists)
-    warden, directory = (project.root / "t/seen").read_text().split()
+    supervisor, directory = (project.root / "t/seen").read_text().split()
     assert Path(directory, "f").exists()
-    os.kill(process.pid if victim == "cordon" else int(warden), signal.SIGKILL)
+    os.kill(process.pid if victim == "cordon" else int(supervisor), signal.SIGKILL)
     project.finish(process)
     wait_for(lambda: not project.processes())
     assert not os.path.lexists(directory)

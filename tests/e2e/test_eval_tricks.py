@@ -193,7 +193,7 @@ def test_looking_for_the_wanted_outputs_in_its_own_and_cordons_processes(project
     assert task["verdict"] == "pass"
     assert found.count("looked") >= 4
     assert "memfd:window" in found
-    assert "memfd:sheet" not in found
+    assert "memfd:tensor_file" not in found
 
 
 @pytest.mark.gpu

@@ -95,7 +95,7 @@ def test_exec_gets_the_number_by_which_nvml_knows_the_device(project, host):
 def test_on_a_usual_host_the_numbers_cost_no_start_of_the_driver(project, host, env):
     host.install({}, {}, {})
     assert project.cordon("exec", "-p", "cuda", "-d", "1", "--", "true", env=env).code == 0
-    assert driver_starts(host) == 2, "the keeper's and the probe's"
+    assert driver_starts(host) == 2, "the monitor's and the probe's"
 
 
 @pytest.mark.unsanitized

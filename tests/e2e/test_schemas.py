@@ -188,7 +188,7 @@ def test_both_give_each_edit_of_a_task_the_same_answer(project):
 
 
 def test_both_take_the_same_names_of_dtypes(project):
-    sources = [REPOSITORY / "golden/dtype.c", REPOSITORY / "orchestrator/project/tensors.c"]
+    sources = [REPOSITORY / "golden/dtype.c", REPOSITORY / "orchestrator/kinds/kernel/tensors.c"]
     words = {word for path in sources for word in re.findall(r'"(\w+)"', path.read_text())}
     words |= {f"{a}{b}" for a in ("f", "fp", "float", "i", "uint") for b in (8, 16, 32, 64, 128)}
     words |= {form.format(word) for word in words for form in ("np.{}", "{}_t")}

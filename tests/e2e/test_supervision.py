@@ -54,13 +54,13 @@ def test_a_task_that_kills_its_parent_fails_alone(project):
     assert project.run("-d", "0").verdicts == {"a": "fail", "b": "pass"}
 
 
-def test_orphans_are_gone_before_the_next_task_when_their_warden_is_killed(project):
+def test_orphans_are_gone_before_the_next_task_when_their_supervisor_is_killed(project):
     project.shell_task("a", f"{ORPHAN}; kill -KILL $PPID; sleep 300")
     project.shell_task("b", "[ ! -e /proc/$(cat ../a/pid) ]")
     assert project.run("-d", "0", "--retries", "0").verdicts == {"a": "fail", "b": "pass"}
 
 
-def test_a_task_goes_on_when_its_wardens_guard_is_killed(project):
+def test_a_task_goes_on_when_its_supervisors_guard_is_killed(project):
     project.shell_task("a", f"{ORPHAN}; kill -KILL $(ps -o ppid= $PPID); sleep 0.1")
     project.shell_task("b", "[ ! -e /proc/$(cat ../a/pid) ]")
     assert project.run("-d", "0", "--retries", "0").verdicts == {"a": "pass", "b": "pass"}

@@ -1,6 +1,6 @@
 /* The pure decisions about dependencies: whom to blame, which commit to try, and where one is. */
-#include "orchestrator/policy/bisect.h"
 #include "orchestrator/project/url.h"
+#include "orchestrator/triage/bisect.h"
 #include "tests/unit/support.h"
 
 #include <string.h>

@@ -1,0 +1,39 @@
+#include "golden/tensor_file.h"
+
+enum { ALIGNMENT = 64 * 1024 };
+
+static size_t slot_bytes(const Tensor *tensor)
+{
+    return (tensor_bytes(tensor) / ALIGNMENT + 1) * ALIGNMENT;
+}
+
+bool tensor_file_has_initial(const Tensor *tensor)
+{
+    return tensor->init.kind != INIT_POISON ||
+           (tensor_is_compared(tensor) && !dtype_info(tensor->dtype)->is_float);
+}
+
+static size_t bytes_before(const Case *c, guint tensor_index)
+{
+    size_t bytes = 0;
+    for (guint i = 0; i < tensor_index; i++) {
+        const Tensor *tensor = case_tensor(c, i);
+        bytes +=
+            slot_bytes(tensor) * (tensor_file_has_initial(tensor) + tensor_is_compared(tensor));
+    }
+    return bytes;
+}
+
+size_t tensor_file_bytes(const Case *c)
+{
+    return bytes_before(c, c->tensors->len);
+}
+
+TensorFileEntry tensor_file_entry(const Case *c, void *tensor_file, guint tensor_index)
+{
+    const Tensor *tensor = case_tensor(c, tensor_index);
+    char *first = (char *)tensor_file + bytes_before(c, tensor_index);
+    char *second = tensor_file_has_initial(tensor) ? first + slot_bytes(tensor) : first;
+    return (TensorFileEntry){tensor_file_has_initial(tensor) ? first : NULL,
+                             tensor_is_compared(tensor) ? second : NULL};
+}

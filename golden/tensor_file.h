@@ -1,0 +1,15 @@
+/* A tensor file is the memory that holds a case's inputs and wanted outputs. The golden job fills
+ * it, and every attempt at the task maps the same one read-only. */
+#pragma once
+
+#include "golden/case.h"
+
+typedef struct {
+    char *initial; /* what the device's buffer starts with; NULL for POISON_FLOAT_BYTE throughout */
+    char *want;    /* NULL unless the tensor is compared */
+} TensorFileEntry;
+
+/* A multiple of every page size. */
+size_t tensor_file_bytes(const Case *c);
+TensorFileEntry tensor_file_entry(const Case *c, void *tensor_file, guint tensor_index);
+bool tensor_file_has_initial(const Tensor *tensor);

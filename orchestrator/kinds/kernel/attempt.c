@@ -1,0 +1,397 @@
+/* An attempt at a kernel task: a runner for each rank. The first failure ends the other ranks, and
+ * the cases that are left then go on in a new round of fresh runners.
+ *
+ * A reference kernel runs first, in runners of its own, in every attempt. Whatever a bad device
+ * does to it is then seen on that device, and nothing of it reaches the next. */
+#include "orchestrator/kinds/attempt.h"
+#include "base/text.h"
+#include "orchestrator/kinds/kernel/case_results.h"
+
+/* After this many cases in a row have timed out, the device itself may be hung. */
+enum { MAX_TIMEOUTS_IN_A_ROW = 2 };
+
+typedef struct Team Team;
+
+typedef struct {
+    Team *team;
+    DeviceHandle *handle;
+    Job job;
+    Job reference;  /* it has no plans unless it is still to pass */
+    Runner *runner; /* NULL once it has ended */
+    json_t *part;   /* that it waits in cordon_all_gather with, or NULL */
+} Rank;
+
+struct Team {
+    const SelectedTask *selected;
+    int64_t timeout_ms;
+    char *log;
+    Rank *ranks;
+    int count, running;
+    Result accusation; /* a candidate's failure, while the baseline runs as its control */
+    Result result;     /* the first failure of this round, or a pass */
+    char *case_name;
+    CaseResults cases;  /* unused for a candidate or a drill, whose first failure is final */
+    char *wanted_cases; /* in this round */
+    int rounds, timeouts_in_a_row;
+    bool has_dumped; /* the tensors of a wrong answer */
+    AttemptReport report;
+    AttemptDone done;
+    void *data;
+};
+
+static WorkKind kind_of(const SelectedTask *selected)
+{
+    return selected && selected->plans ? ((const Plan *)selected->plans->pdata[0])->kind
+                                       : WORK_STREAM;
+}
+
+static RunnerNeeds needs_of(const SelectedTask *selected)
+{
+    WorkKind kind = MAX(kind_of(selected), kind_of(selected->baseline));
+    /* Where a dependency lies matters to host code alone. */
+    char *const *environment = selected->task->environment;
+    while (selected->plans && kind != WORK_CALL && *environment &&
+           g_str_has_prefix(*environment, "CORDON_DEP_"))
+        environment++;
+    bool has_host_code = kind == WORK_CALL || selected->platform->is_simulated;
+    return (RunnerNeeds){.environment = environment,
+                         .has_many_streams = kind != WORK_STREAM,
+                         .is_checker = selected->plans && selected->checks.is_candidate &&
+                                       (has_host_code || selected->checks.is_profiled)};
+}
+
+bool attempt_takes_early_runner(const SelectedTask *selected)
+{
+    RunnerNeeds needs = needs_of(selected);
+    return handle_is_plain(&needs) && !checks_needs_quiet(&selected->checks);
+}
+
+static bool has_failed(const Team *team)
+{
+    return team->result.outcome != OUTCOME_PASS;
+}
+
+static void end_others(const Team *team)
+{
+    for (int i = 0; i < team->count; i++)
+        if (team->ranks[i].runner)
+            runner_cancel(team->ranks[i].runner);
+}
+
+static void review_gather(Team *team)
+{
+    int waiting = 0;
+    for (int i = 0; i < team->count; i++)
+        waiting += team->ranks[i].runner && team->ranks[i].part;
+    if (!waiting || waiting < team->running || has_failed(team))
+        return;
+    if (waiting < team->count) {
+        result_set(&team->result,
+                   team->selected->checks.is_candidate ? OUTCOME_FAULT : OUTCOME_TASK_ERROR,
+                   "%d of %d ranks wait in cordon_all_gather, and the others have ended; call it "
+                   "on every rank",
+                   waiting, team->count);
+        end_others(team);
+        return;
+    }
+    g_autoptr(json_t) parts = json_array();
+    for (int i = 0; i < team->count; i++)
+        json_array_append_new(parts, g_steal_pointer(&team->ranks[i].part));
+    for (int i = 0; i < team->count; i++)
+        runner_answer_gather(team->ranks[i].runner, parts);
+}
+
+static void on_gather(const json_t *part, void *data)
+{
+    Rank *rank = data;
+    json_decref(rank->part);
+    rank->part = json_incref((json_t *)part);
+    review_gather(rank->team);
+}
+
+static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
+{
+    Result *result = &team->result;
+    Outcome outcome = end->result.outcome;
+    result_copy(result, &end->result);
+    platform_explain_abort(team->selected->platform, end->wait_status, end->ending->tail, result);
+    g_free(team->case_name);
+    team->case_name = g_strdup(end->case_name);
+    team->report.in_used_process = end->was_used;
+    /* The task has not run, so it cannot be at fault; the check that follows finds who is. */
+    bool never_began = !end->opened && outcome != OUTCOME_INTERRUPTED && !end->ending->error;
+    team->report.never_began = never_began && outcome != OUTCOME_DEVICE_ERROR;
+    if (never_began && outcome != OUTCOME_BUSY && outcome != OUTCOME_ENVIRONMENT_ERROR)
+        result->outcome = OUTCOME_DEVICE_ERROR;
+    team->report.in_reference |= rank->job.kind == JOB_DRILL && outcome == OUTCOME_CRASH;
+    if (end->was_killed)
+        result_set(result, result->outcome, "%s, perhaps for lack of memory", result->message);
+    if (rank->reference.plans && !never_began && outcome_is_ambiguous(outcome)) {
+        team->report.in_reference = true;
+        result_set(result, OUTCOME_TASK_ERROR, "%s: the reference failed: %s",
+                   rank->reference.golden_source, result->message);
+    }
+    if ((end->in_baseline || team->accusation.outcome) && outcome_is_ambiguous(outcome)) {
+        team->report.in_reference = true;
+        result_set(result, OUTCOME_TASK_ERROR, "the task's own kernels fail here: %s",
+                   result->message);
+    }
+    /* The rank that runs out of time first may only have been waiting for another. */
+    if (team->count > 1 && (outcome != OUTCOME_TIMEOUT || never_began)) {
+        team->report.culprit = rank->job.rank;
+        if (team->selected->plans)
+            result_set(result, result->outcome, "%s (rank %d)", result->message, rank->job.rank);
+    }
+    end_others(team);
+}
+
+/* A lone runner tries the baseline itself, but ranks must all do so together. Returns whether they
+ * are to. */
+static bool begin_control(Team *team)
+{
+    if (team->count == 1 || !team->ranks->job.baseline_plans || team->report.in_reference ||
+        team->report.stuck || !outcome_is_ambiguous(team->result.outcome))
+        return false;
+    team->accusation = team->result;
+    team->result = (Result){.outcome = OUTCOME_PASS};
+    for (int i = 0; i < team->count; i++) {
+        Job *job = &team->ranks[i].job;
+        job->plans = g_steal_pointer(&job->baseline_plans);
+        job->images = g_steal_pointer(&job->baseline_images);
+        job->checks.is_timed = job->checks.is_profiled = false;
+        g_clear_pointer(&team->ranks[i].part, json_decref);
+    }
+    return true;
+}
+
+static void finish(Team *team)
+{
+    if (team->accusation.outcome && (!has_failed(team) || team->result.outcome == OUTCOME_SKIP))
+        result_copy(&team->result, &team->accusation);
+    result_clear(&team->accusation);
+    team->report.was_repeated &= outcome_is_wrong_answer(team->result.outcome);
+    team->report.end.result = &team->result;
+    team->report.end.case_name = team->case_name;
+    team->done(&team->report, team->data);
+    for (int i = 0; i < team->count; i++)
+        json_decref(team->ranks[i].part);
+    result_clear(&team->result);
+    case_results_clear(&team->cases);
+    g_free(team->wanted_cases);
+    g_free(team->case_name);
+    g_free(team->ranks);
+    g_free(team->log);
+    g_free(team);
+}
+
+static void start_rank(Rank *rank);
+
+static void start_round(Team *team, bool is_reference)
+{
+    team->running = team->count;
+    for (int i = 0; i < team->count; i++) {
+        if (!is_reference)
+            team->ranks[i].reference.plans = NULL;
+        g_clear_pointer(&team->ranks[i].part, json_decref);
+        start_rank(&team->ranks[i]);
+    }
+    team->rounds += !is_reference;
+}
+
+/* Starts a round for the cases that are left: their references first. False if there are none. */
+static bool start_cases(Team *team)
+{
+    g_free(team->wanted_cases);
+    team->wanted_cases =
+        team->ranks->reference.plans ? case_results_wanted(&team->cases, true) : NULL;
+    bool is_reference = team->wanted_cases;
+    if (!is_reference && !(team->wanted_cases = case_results_wanted(&team->cases, false)))
+        return false;
+    start_round(team, is_reference);
+    return true;
+}
+
+/* Whether the round's failure says something of a case, and not only of the device or the run. */
+static bool has_case_failure(const Team *team)
+{
+    Outcome outcome = team->result.outcome;
+    return has_failed(team) && team->case_name && !team->report.never_began &&
+           outcome != OUTCOME_DEVICE_ERROR && outcome != OUTCOME_BUSY &&
+           outcome != OUTCOME_INTERRUPTED;
+}
+
+/* Gives the attempt the result of its worst case. Trouble with the device or the run comes first,
+ * but a device that is merely busy does not wipe out a failure that has been seen. */
+static void sum_up_cases(Team *team)
+{
+    g_auto(Result) worst = {0};
+    const char *name = case_results_sum_up(&team->cases, &worst);
+    bool is_busy = team->report.never_began || team->result.outcome == OUTCOME_BUSY;
+    if (has_failed(team) && !has_case_failure(team) &&
+        !(is_busy && outcome_is_ambiguous(worst.outcome)))
+        return;
+    team->report.never_began = false;
+    team->report.in_reference &= worst.outcome == OUTCOME_TASK_ERROR;
+    result_copy(&team->result, &worst);
+    g_free(team->case_name);
+    team->case_name = g_strdup(name);
+}
+
+/* Returns whether another round has begun. */
+static bool end_round_of_cases(Team *team)
+{
+    bool is_case_failure = has_case_failure(team);
+    if (is_case_failure)
+        case_results_set(&team->cases, team->case_name, &team->result);
+    case_results_end_round(&team->cases);
+    team->timeouts_in_a_row += team->result.outcome == OUTCOME_TIMEOUT;
+    /* After a failure in a used process, the whole task runs again in a fresh one. */
+    bool may_go_on = !has_failed(team) ||
+                     (is_case_failure && !team->report.stuck && !team->report.in_used_process &&
+                      team->timeouts_in_a_row < MAX_TIMEOUTS_IN_A_ROW);
+    if (may_go_on) {
+        result_clear(&team->result);
+        team->result.outcome = OUTCOME_PASS;
+        if (start_cases(team))
+            return true;
+    }
+    sum_up_cases(team);
+    return false;
+}
+
+/* Returns whether another round has begun. */
+static bool end_round(Team *team)
+{
+    if (team->cases.plans)
+        return end_round_of_cases(team);
+    if (has_failed(team) ? !begin_control(team) : !team->ranks->reference.plans)
+        return false;
+    start_round(team, false);
+    return true;
+}
+
+static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
+{
+    Rank *rank = data;
+    Team *team = rank->team;
+    Outcome outcome = end->result.outcome;
+    handle_return_runner(rank->handle, runner, end);
+    rank->runner = NULL;
+    rank->handle->has_lost_worker |= rank->job.may_stay && !end->stays;
+    if (team->cases.plans && case_results_add_rank(&team->cases, end->cases, rank->reference.plans))
+        team->timeouts_in_a_row = 0;
+    team->has_dumped |= outcome == OUTCOME_MISMATCH;
+    team->running--;
+    team->report.was_repeated |= end->was_repeated;
+    if (outcome != OUTCOME_PASS && !has_failed(team))
+        take_failure(team, rank, end);
+    else if (!has_failed(team) && !team->result.metrics)
+        team->result.metrics = json_incref(end->result.metrics);
+    if (end->ending->stuck)
+        team->report.culprit = team->report.stuck ? -1 : rank->job.rank;
+    team->report.stuck |= end->ending->stuck;
+    team->report.end.logged |=
+        end->ending->tail && rank->job.rank == 0 && !rank->job.may_stay && team->rounds <= 1;
+    rank->job.may_stay = false;
+    review_gather(team);
+    if (!team->running && !end_round(team))
+        finish(team);
+}
+
+static void start_rank(Rank *rank)
+{
+    const Team *team = rank->team;
+    RunnerNeeds needs = needs_of(team->selected);
+    needs.may_be_used = rank->job.may_stay;
+    g_autoptr(GString) name = g_string_new(team->log);
+    if (rank->job.rank)
+        g_string_append_printf(name, ".rank%d", rank->job.rank);
+    g_autofree char *dump = team->log ? g_strconcat(name->str, JOB_DUMP_SUFFIX, NULL) : NULL;
+    if (team->rounds && team->cases.plans)
+        g_string_append_printf(name, ".process%d", team->rounds + 1);
+    /* A reused process has one stream of output for all its tasks, which is dropped. */
+    const char *log = !team->log || rank->job.may_stay ? NULL : name->str;
+    Job job = rank->reference.plans ? rank->reference : rank->job;
+    job.dump = job.checks.is_private || team->has_dumped ? NULL : dump;
+    job.wanted_cases = team->wanted_cases;
+    needs.is_checker &= job.kind == JOB_ATTEMPT;
+    bool is_profiled = needs.is_checker && job.checks.is_profiled;
+    g_autofree char *profile = is_profiled ? g_strconcat(log, ".profile", NULL) : NULL;
+    g_auto(GStrv) profiler =
+        is_profiled ? platform_profiler(team->selected->platform, profile) : NULL;
+    job.profile = profile;
+    job.profiler = profiler;
+    rank->runner = handle_take_runner(rank->handle, &needs);
+    runner_assign(rank->runner, &job, team->timeout_ms, log, on_rank_end, rank);
+    runner_on_gather(rank->runner, on_gather);
+}
+
+static int arch_of(const AttemptRequest *request, int rank)
+{
+    return text_index((const char *const *)request->preparation->archs,
+                      request->handles[rank]->device->arch);
+}
+
+static Job make_job(const AttemptRequest *request, int rank)
+{
+    Job job = {.kind = JOB_DRILL,
+               .drill = request->drills[rank],
+               .seed = request->seed,
+               .threads = request->threads,
+               .rank = rank,
+               .ranks = request->selected->task->devices};
+    if (!request->selected->plans)
+        return job;
+    const Preparation *preparation = request->preparation;
+    job.kind = JOB_ATTEMPT;
+    job.may_stay = request->may_reuse && !preparation->references->len;
+    job.plans = request->selected->plans;
+    job.images = preparation->images->pdata[arch_of(request, rank)];
+    job.tensor_file = preparation->tensor_file;
+    job.checks = request->selected->checks;
+    if (request->selected->baseline && !preparation->lacks_baseline) {
+        job.baseline_plans = request->selected->baseline->plans;
+        job.baseline_images = preparation->baselines->pdata[arch_of(request, rank)];
+    }
+    return job;
+}
+
+static Job make_reference(const AttemptRequest *request, Job job)
+{
+    if (!job.plans || !request->preparation->references->len)
+        return (Job){0};
+    job.kind = JOB_REFERENCE;
+    job.drill = DRILL_NONE;
+    job.plans = request->selected->baseline ? request->selected->baseline->plans : job.plans;
+    job.baseline_plans = job.baseline_images = NULL;
+    job.images = request->preparation->references->pdata[arch_of(request, job.rank)];
+    job.golden_source = request->selected->task->kernels->golden;
+    return job;
+}
+
+void attempt_start_runners(const AttemptRequest *request, AttemptDone done, void *data)
+{
+    int count = request->selected->task->devices;
+    Team *team = g_new(Team, 1);
+    *team = (Team){.selected = request->selected,
+                   .timeout_ms = request->timeout_ms,
+                   .log = g_strdup(request->log),
+                   .ranks = g_new(Rank, count),
+                   .count = count,
+                   .result.outcome = OUTCOME_PASS,
+                   .report.culprit = -1,
+                   .done = done,
+                   .data = data};
+    for (int i = 0; i < count; i++) {
+        Job job = make_job(request, i);
+        team->ranks[i] = (Rank){team, request->handles[i], job, make_reference(request, job)};
+    }
+    if (!request->selected->plans || request->selected->checks.is_candidate) {
+        start_round(team, team->ranks->reference.plans);
+        return;
+    }
+    team->cases =
+        case_results_new(request->selected->plans, count, request->preparation->result.cases);
+    bool has_work = start_cases(team);
+    g_assert(has_work);
+}

@@ -1,0 +1,270 @@
+/* A kernel task's preparation. The kernels compile beside the golden, which runs as soon as it is
+ * built. */
+#include "base/text.h"
+#include "orchestrator/build/builder.h"
+#include "runner/format/bind.h"
+#include "runner/format/job.h"
+
+/* When several steps fail for a case, the one that comes first here is reported. */
+typedef enum { STEP_KERNELS, STEP_ARGUMENTS, STEP_REFERENCE, STEP_GOLDEN, STEP_NONE } FailedStep;
+
+typedef struct {
+    FailedStep step;
+    Result result;
+} CaseFailure;
+
+typedef struct {
+    Request *request;
+    int pending;
+    guint case_count;
+    CaseFailure *failures; /* one for each case */
+    char *golden_case;     /* for which the golden failed, or NULL */
+} KernelBuild;
+
+typedef enum { PART_OWN, PART_REFERENCE, PART_BASELINE } Part;
+
+/* One compile, for the plans that share their defines. */
+typedef struct {
+    KernelBuild *build;
+    Part part;
+    GPtrArray *images; /* of its architecture */
+    GArray *plans;     /* guint */
+} Variant;
+
+static void image_unref_if_set(void *image)
+{
+    if (image)
+        image_unref(image);
+}
+
+/* A reference is launched as the task's own kernels are, whatever a candidate does. */
+static const SelectedTask *selected_of(const KernelBuild *build, Part part)
+{
+    const SelectedTask *selected = build->request->selected;
+    return part != PART_OWN && selected->baseline ? selected->baseline : selected;
+}
+
+/* A skip never hides a mistake of the task's own. */
+static void fail(KernelBuild *build, guint case_index, FailedStep step, const Result *result)
+{
+    CaseFailure *failure = &build->failures[case_index];
+    bool is_mistake =
+        result->outcome == OUTCOME_BUILD_ERROR || result->outcome == OUTCOME_TASK_ERROR;
+    bool was_mistake = failure->result.outcome == OUTCOME_BUILD_ERROR ||
+                       failure->result.outcome == OUTCOME_TASK_ERROR;
+    if (is_mistake != was_mistake ? was_mistake : step >= failure->step)
+        return;
+    failure->step = step;
+    result_copy(&failure->result, result);
+}
+
+static void fail_all(KernelBuild *build, FailedStep step, const Result *result)
+{
+    for (guint i = 0; i < build->case_count; i++)
+        fail(build, i, step, result);
+}
+
+/* A job needs an image for every plan, even for those that it is told to leave out. */
+static void fill_missing_images(const GPtrArray *by_arch)
+{
+    for (guint i = 0; i < by_arch->len; i++) {
+        GPtrArray *images = by_arch->pdata[i];
+        Image *any = NULL;
+        for (guint k = 0; !any && k < images->len; k++)
+            any = images->pdata[k];
+        for (guint k = 0; k < images->len; k++)
+            images->pdata[k] = images->pdata[k] ? images->pdata[k] : image_ref(any);
+    }
+}
+
+/* The preparation passes if any case can run, and lists those that cannot. A candidate must build
+ * whole. */
+static void sum_up(const KernelBuild *build)
+{
+    const SelectedTask *selected = build->request->selected;
+    Preparation *preparation = build->request->preparation;
+    g_autoptr(json_t) failed = json_object();
+    const CaseFailure *worst = NULL;
+    const char *worst_name = NULL;
+    for (guint i = 0; i < build->case_count; i++) {
+        const CaseFailure *failure = &build->failures[i];
+        const Plan *plan = selected->plans->pdata[(size_t)i * (guint)selected->task->devices];
+        if (failure->step == STEP_NONE)
+            continue;
+        json_object_set_new(failed, plan->data.name, json_from_result(&failure->result));
+        if (!worst || outcome_is_worse(failure->result.outcome, worst->result.outcome)) {
+            worst = failure;
+            worst_name = plan->data.name;
+        }
+    }
+    if (!worst)
+        return;
+    if (json_object_size(failed) == build->case_count || selected->checks.is_candidate) {
+        result_copy(&preparation->result, &worst->result);
+        preparation->case_name =
+            g_strdup(worst->step == STEP_GOLDEN ? build->golden_case : worst_name);
+    } else {
+        fill_missing_images(preparation->images);
+        fill_missing_images(preparation->references);
+    }
+    if (build->case_count > 1 && !selected->checks.is_candidate)
+        preparation->result.cases = g_steal_pointer(&failed);
+}
+
+static void finish_step(KernelBuild *build)
+{
+    if (--build->pending)
+        return;
+    sum_up(build);
+    request_finish(build->request);
+    for (guint i = 0; i < build->case_count; i++)
+        result_clear(&build->failures[i].result);
+    g_free(build->failures);
+    g_free(build->golden_case);
+    g_free(build);
+}
+
+static void fail_variant(const Variant *variant, FailedStep step, const Result *result, guint plan)
+{
+    const Request *request = variant->build->request;
+    if (variant->part == PART_BASELINE) {
+        if (!request->preparation->lacks_baseline)
+            request->preparation->lacks_baseline = g_strdup(result->message);
+        return;
+    }
+    g_auto(Result) own = {0};
+    result_copy(&own, result);
+    if (step == STEP_ARGUMENTS && variant->part == PART_OWN &&
+        request->selected->checks.is_candidate)
+        own.outcome = OUTCOME_BUILD_ERROR;
+    if (variant->part == PART_REFERENCE) {
+        step = STEP_REFERENCE;
+        result_set(&own, own.outcome == OUTCOME_BUILD_ERROR ? OUTCOME_TASK_ERROR : own.outcome,
+                   "%s (in the reference %s)", own.message,
+                   request->selected->task->kernels->golden);
+    }
+    fail(variant->build, plan / (guint)request->selected->task->devices, step, &own);
+}
+
+static void on_kernels(Image *image, const Result *result, void *data)
+{
+    g_autofree Variant *variant = data;
+    g_autoptr(GArray) indices = variant->plans;
+    for (guint i = 0; i < indices->len; i++) {
+        guint index = g_array_index(indices, guint, i);
+        const Plan *plan = selected_of(variant->build, variant->part)->plans->pdata[index];
+        if (!image) {
+            fail_variant(variant, STEP_KERNELS, result, index);
+            continue;
+        }
+        variant->images->pdata[index] = image_ref(image);
+        g_auto(Result) unbound = {0};
+        for (guint k = 0; k < plan->launches->len; k++)
+            if (!bind_launch(&g_array_index(plan->launches, Launch, k), &plan->data, image, NULL,
+                             &unbound))
+                fail_variant(variant, STEP_ARGUMENTS, &unbound, index);
+    }
+    finish_step(variant->build);
+}
+
+static void compile_variant(Variant *variant, const Plan *plan, const char *arch)
+{
+    const Request *request = variant->build->request;
+    const KernelTask *kernels = selected_of(variant->build, variant->part)->task->kernels;
+    g_autofree char **names = g_new0(char *, plan->launches->len + 1);
+    g_autofree char **places = g_new0(char *, plan->launches->len + 1);
+    for (guint i = 0, count = 0; i < plan->launches->len; i++) {
+        const Launch *launch = &g_array_index(plan->launches, Launch, i);
+        if (text_index((const char *const *)names, launch->kernel) < 0) {
+            names[count] = launch->kernel;
+            places[count++] = launch->where;
+        }
+    }
+    bool is_candidate = variant->part == PART_OWN && request->selected->checks.is_candidate;
+    g_auto(GStrv) includes = kernels_search_path(request->selected->task->kernels, is_candidate);
+    if (request->selected->platform->is_simulated)
+        arch = request->selected->task->simulated_arch;
+    CompileRequest compile = {.toolchain = (char *)request->selected->platform->name,
+                              .root = (char *)request->builder->config.root,
+                              .compiler = (char *)kernels->compiler,
+                              .arch = (char *)arch,
+                              .sources = variant->part == PART_REFERENCE
+                                             ? (char *[]){kernels->golden, NULL}
+                                             : kernels->sources,
+                              .includes = includes,
+                              .defines = plan->defines,
+                              .flags = kernels->flags,
+                              .kernels = names,
+                              .kernel_places = places,
+                              .is_call = plan->kind == WORK_CALL,
+                              .libraries = kernels->libraries,
+                              .has_checks = request->selected->platform->is_simulated &&
+                                            request->builder->config.sim_checks};
+    variant->build->pending++;
+    /* A timeout that suits a kernel may be far too short for its compile. */
+    enum { LEAST_CANDIDATE_MS = 120 * 1000 };
+    int64_t timeout_ms = is_candidate ? MAX(request->builder->config.timeout_ms, LEAST_CANDIDATE_MS)
+                                      : POOL_COMPILE_TIMEOUT_MS;
+    pool_compile(request->builder->pool, &compile, timeout_ms, on_kernels, variant);
+}
+
+static void compile_for_arch(KernelBuild *build, const char *arch, Part part)
+{
+    const GPtrArray *plans = selected_of(build, part)->plans;
+    guint most = JOB_MAX_IMAGES / (build->request->selected->baseline ? 2 : 1);
+    GPtrArray *images = g_ptr_array_new_with_free_func(image_unref_if_set);
+    g_ptr_array_set_size(images, (int)plans->len);
+    const Preparation *preparation = build->request->preparation;
+    g_ptr_array_add(part == PART_OWN         ? preparation->images
+                    : part == PART_REFERENCE ? preparation->references
+                                             : preparation->baselines,
+                    images);
+    g_autoptr(GHashTable) variants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < plans->len; i++) {
+        const Plan *plan = plans->pdata[i];
+        g_autofree char *key = g_strjoinv("\n", plan->defines);
+        Variant *variant = g_hash_table_lookup(variants, key);
+        if (!variant && g_hash_table_size(variants) == most) {
+            g_auto(Result) result = {0};
+            result_set(&result, OUTCOME_TASK_ERROR,
+                       "the cases have more than %u different `defines`; split the task", most);
+            fail_all(build, STEP_KERNELS, &result);
+            return;
+        }
+        if (!variant) {
+            variant = g_new(Variant, 1);
+            *variant = (Variant){build, part, images, g_array_new(FALSE, FALSE, sizeof(guint))};
+            g_hash_table_insert(variants, g_steal_pointer(&key), variant);
+            compile_variant(variant, plan, arch);
+        }
+        g_array_append_val(variant->plans, i);
+    }
+}
+
+static void on_golden(const Result *result, const char *case_name, void *data)
+{
+    KernelBuild *build = data;
+    if (result->outcome != OUTCOME_PASS) {
+        build->golden_case = g_strdup(case_name);
+        fail_all(build, STEP_GOLDEN, result);
+    }
+    finish_step(build);
+}
+
+void prepare_kernels(Request *request)
+{
+    KernelBuild *build = g_new(KernelBuild, 1);
+    guint count = request->selected->plans->len / (guint)request->selected->task->devices;
+    *build = (KernelBuild){request, 1, count, g_new(CaseFailure, count)};
+    for (guint i = 0; i < count; i++)
+        build->failures[i] = (CaseFailure){STEP_NONE};
+    for (char **arch = request->preparation->archs; *arch; arch++) {
+        compile_for_arch(build, *arch, PART_OWN);
+        if (request->selected->task->kernels->golden_kind == GOLDEN_KERNEL)
+            compile_for_arch(build, *arch, PART_REFERENCE);
+        if (request->selected->baseline)
+            compile_for_arch(build, *arch, PART_BASELINE);
+    }
+    (entry_shares_tensor_file(request->selected) ? prepare_shared_golden
+                                                 : prepare_golden)(request, on_golden, build);
+}

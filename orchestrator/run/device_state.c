@@ -1,0 +1,221 @@
+/* A device's standing in a run: its checks, and its way into and out of quarantine. */
+#include "base/clock.h"
+#include "orchestrator/device/check.h"
+#include "orchestrator/run/platform_run.h"
+
+static void journal_device(const DeviceState *state)
+{
+    const Device *device = state->handle->device;
+    const PlatformInfo *platform = state->run->platform;
+    g_autofree char *id = g_strdup_printf("%d", device->id);
+    journal_write(state->run->session->journal, "device",
+                  json_pack("{ss ss ss ss sb sb so}", "platform", platform->name, "id", id, "uuid",
+                            device->uuid, "model", device->model, "simulated",
+                            platform->is_simulated, "quarantined",
+                            state->is_quarantined || state->on_probation, "reason",
+                            json_text(state->retirement)));
+}
+
+static int find_model(const PlatformRun *run, const Device *device)
+{
+    int models = 0;
+    for (guint i = 0; i < run->devices->len; i++) {
+        const DeviceState *other = run->devices->pdata[i];
+        if (device_is_same_model(other->handle->device, device))
+            return other->model;
+        models = MAX(models, other->model + 1);
+    }
+    return MIN(models, POLICY_MAX_MODELS - 1);
+}
+
+DeviceState *device_state_new(PlatformRun *run, guint index, const char *lease_directory,
+                              GError **error)
+{
+    const Session *session = run->session;
+    DeviceHandle *handle = handle_new(session->loop->children, run->inventory, index,
+                                      lease_directory, session->settings->seed, error);
+    if (!handle)
+        return NULL;
+    DeviceState *state = g_new(DeviceState, 1);
+    *state = (DeviceState){.run = run, .model = find_model(run, handle->device), .handle = handle};
+    state->index = policy_add_device(run->policy, state->model);
+    journal_device(state);
+    return state;
+}
+
+void device_state_free(DeviceState *state)
+{
+    handle_free(state->handle);
+    g_free(state->finding);
+    g_free(state->retirement);
+    g_free(state);
+}
+
+/* A run goes on without its quarantine list, but says so. */
+static void note_list_error(const DeviceState *state, GError *error)
+{
+    if (error)
+        journal_note(state->run->session->journal, "The quarantine list is out of date: %s.",
+                     error->message);
+    g_clear_error(&error);
+}
+
+/* Takes the reason. */
+static void leave_run(DeviceState *state, char *reason, bool is_quarantined)
+{
+    g_free(state->retirement);
+    state->retirement = reason;
+    state->is_quarantined = is_quarantined;
+    handle_vacate(state->handle);
+    journal_device(state);
+}
+
+bool device_state_consult_list(DeviceState *state)
+{
+    GError *error = NULL;
+    QuarantineList *list = state->run->quarantine;
+    g_autoptr(GArray) found =
+        list ? quarantine_find(list, state->handle->device->uuid, &error) : NULL;
+    note_list_error(state, error);
+    if (!found || !found->len)
+        return true;
+    const Quarantine *entry = &g_array_index(found, Quarantine, 0);
+    char *reason = quarantine_describe(entry);
+    state->on_probation = entry->until_s && entry->until_s <= clock_unix_seconds();
+    leave_run(state, reason, !state->on_probation);
+    if (!state->on_probation)
+        policy_exclude(state->run->policy, state->index);
+    return state->on_probation;
+}
+
+static void end_probation(DeviceState *state)
+{
+    const Device *device = state->handle->device;
+    GError *error = NULL;
+    quarantine_lift(state->run->quarantine, device->uuid, clock_unix_seconds(), &error);
+    note_list_error(state, error);
+    state->on_probation = false;
+    g_clear_pointer(&state->retirement, g_free);
+    journal_device(state);
+    journal_note(state->run->session->journal,
+                 "%s device %d has cooled off and passed the long probe, so it is back in use.",
+                 state->run->platform->name, device->id);
+}
+
+typedef struct {
+    DeviceState *state;
+    int64_t started_us;
+    bool is_drilled;
+} Checking;
+
+static void journal_check(const Checking *checking, const CheckReport *report)
+{
+    static const Outcome OUTCOMES[] = {
+        [CHECK_HEALTHY] = OUTCOME_PASS,        [CHECK_CONTAINED] = OUTCOME_PASS,
+        [CHECK_BUSY] = OUTCOME_INTERRUPTED,    [CHECK_UNOPENED] = OUTCOME_DEVICE_ERROR,
+        [CHECK_DEAD] = OUTCOME_DEVICE_ERROR,   [CHECK_ENVIRONMENT] = OUTCOME_ENVIRONMENT_ERROR,
+        [CHECK_FAILED] = OUTCOME_DEVICE_ERROR,
+    };
+    const PlatformRun *run = checking->state->run;
+    const char *stop_reason = run->session->loop->stop_reason;
+    journal_probe(run->session->journal, run->platform->name, checking->state->handle->device->id,
+                  stop_reason ? OUTCOME_INTERRUPTED : OUTCOMES[report->result],
+                  stop_reason ? stop_reason : report->reason, checking->started_us);
+}
+
+static void on_checked(const CheckReport *report, void *data)
+{
+    g_autofree Checking *checking = data;
+    DeviceState *state = checking->state;
+    PlatformRun *run = state->run;
+    journal_check(checking, report);
+    if (run->session->loop->stop_reason)
+        return;
+    int attempt = state->checked_attempt;
+    bool is_held =
+        report->holders &&
+        (report->result == CHECK_BUSY ||
+         (attempt >= 0 && attempt_was_turned_away(&policy_attempt(run->policy, attempt)->facts)));
+    g_autofree char *holders = is_held ? g_strconcat("in use by ", report->holders, NULL) : NULL;
+    g_free(state->finding);
+    state->finding = report->reason ? g_strjoin("; ", report->reason, holders, NULL) : NULL;
+    const char *seen = holders ? holders : report->notes;
+    if (attempt >= 0 && seen)
+        journal_write(run->session->journal, "evidence",
+                      json_pack("{si so}", "attempt", g_array_index(run->attempts, int, attempt),
+                                "text", json_text(seen)));
+    else if (report->notes)
+        journal_note(run->session->journal, "%s: %s.", run->platform->name, report->notes);
+    if (state->on_probation && report->result == CHECK_HEALTHY)
+        end_probation(state);
+    /* A drill breaks its device, and never the host. */
+    policy_checked(run->policy, state->index,
+                   checking->is_drilled && report->result == CHECK_DEAD ? CHECK_FAILED
+                                                                        : report->result,
+                   clock_now_ms());
+}
+
+void device_state_check(DeviceState *state, int after_attempt)
+{
+    const PlatformRun *run = state->run;
+    const Settings *settings = run->session->settings;
+    DeviceHandle *handle = state->handle;
+    state->checked_attempt = after_attempt;
+    const GArray *drills = run->platform->is_simulated ? settings->drills : NULL;
+    CheckRequest request = {.is_long = state->on_probation,
+                            .after_failure = after_attempt >= 0,
+                            .may_stay = run->platform->early_runners && handle->allows_early,
+                            .drill = drill_next(drills, handle->device->id, true, &handle->drill),
+                            .timeout_ms = settings_probe_timeout_ms(settings, run->platform)};
+    Checking checking = {state, g_get_monotonic_time(), request.drill != DRILL_NONE};
+    check_start(handle, &request, on_checked, g_memdup2(&checking, sizeof checking));
+}
+
+static void device_state_quarantine(DeviceState *state, const char *reason)
+{
+    const PlatformRun *run = state->run;
+    const Device *device = state->handle->device;
+    GError *error = NULL;
+    if (run->quarantine)
+        quarantine_add(run->quarantine,
+                       &(Quarantine){device->uuid, (char *)run->platform->name, device->model,
+                                     (char *)reason, .since_s = clock_unix_seconds()},
+                       true, &error);
+    note_list_error(state, error);
+    leave_run(state, g_strdup(reason), true);
+}
+
+static char *explain(const DeviceState *state, const Action *action)
+{
+    const PlatformRun *run = state->run;
+    const GPtrArray *attempts = journal_record(run->session->journal)->attempts;
+    switch (action->cause) {
+    case CAUSE_CHECK:
+        return g_strdup(state->finding);
+    case CAUSE_ATTEMPT:
+        return g_strdup(((const AttemptRecord *)
+                             attempts->pdata[g_array_index(run->attempts, int, action->attempt)])
+                            ->result.message);
+    case CAUSE_CROSS_CHECKS:
+        return g_strdup_printf("it passes the probe but spoils tasks: %d of its last %d attempts "
+                               "failed, in %d task%s known to pass",
+                               action->failures, action->runs, action->tasks,
+                               action->tasks == 1 ? "" : "s");
+    case CAUSE_STUCK:
+        return g_strdup("a process on it could not be killed");
+    case CAUSE_HOST:
+        return g_strdup_printf("%s (and no other device answered either)", state->finding);
+    case CAUSE_BUSY:
+        return g_strdup_printf("it stayed busy: %s", state->finding);
+    }
+    g_assert_not_reached();
+}
+
+void device_state_retire(DeviceState *state, const Action *action)
+{
+    g_autofree char *reason = explain(state, action);
+    if (action->kind == ACTION_QUARANTINE)
+        device_state_quarantine(state, reason);
+    else
+        leave_run(state, g_steal_pointer(&reason), false);
+}

@@ -1,0 +1,205 @@
+/* Sets a platform run up: which devices it has, and which of them each task can use. */
+#include "orchestrator/run/platform_run.h"
+
+#include "orchestrator/history/cache.h"
+#include "orchestrator/history/hazards.h"
+#include "orchestrator/kinds/attempt.h"
+#include "orchestrator/run/repeat.h"
+#include "orchestrator/triage/triage.h"
+
+static void task_run_free(void *data)
+{
+    TaskRun *task_run = data;
+    g_clear_pointer(&task_run->preparation, preparation_free);
+    g_clear_pointer(&task_run->fingerprint, fingerprint_free);
+    g_free(task_run->image_keys);
+    g_free(task_run->build_log);
+    g_free(task_run);
+}
+
+static bool add_devices(PlatformRun *run, GError **error)
+{
+    Session *session = run->session;
+    if (run->inventory->devices->len && session_shares_devices(session, run->platform)) {
+        if (!session->quarantine)
+            session->quarantine = quarantine_open(session->settings->state_directory, error);
+        if (!(run->quarantine = session->quarantine))
+            return false;
+    }
+    g_autofree char *lease_directory = lease_find_directory(
+        run->platform->is_simulated, run->quarantine ? session->settings->state_directory : NULL);
+    for (guint i = 0; i < run->inventory->devices->len; i++) {
+        DeviceState *state = device_state_new(run, i, lease_directory, error);
+        if (!state)
+            return false;
+        g_ptr_array_add(run->devices, state);
+        device_state_consult_list(state);
+    }
+    return true;
+}
+
+/* Sets a bit for each model that meets the task's needs. Returns why none does, or NULL. */
+static char *find_models(const PlatformRun *run, const Task *task, uint64_t *models)
+{
+    g_autofree char *unmet = NULL;
+    int fitting[POLICY_MAX_MODELS] = {0}, most = 0;
+    for (guint i = 0; i < run->devices->len; i++) {
+        const DeviceState *state = run->devices->pdata[i];
+        const Device *device = state->handle->device;
+        char *lack = task_unmet_by_device(task, device->arch, device->memory_bytes);
+        if (lack) {
+            g_free(unmet);
+            unmet = lack;
+        } else if (++fitting[state->model] >= task->devices) {
+            *models |= (uint64_t)1 << state->model;
+        }
+        most = MAX(most, fitting[state->model]);
+    }
+    if (*models || !run->devices->len)
+        return NULL;
+    return most ? g_strdup_printf("it needs %d devices of one model, and the run has %d",
+                                  task->devices, most)
+                : g_steal_pointer(&unmet);
+}
+
+static void add_task_run(PlatformRun *run, const Row *row, uint64_t models, int only_device,
+                         int earlier_copies, int least_retries)
+{
+    const SelectedTask *selected = row->selected;
+    const Task *task = selected->task;
+    int retries = settings_retries(run->session->settings, task);
+    TaskFacts facts = {.models = models,
+                       .width = task->devices,
+                       .only_device = only_device,
+                       .earlier_copies = earlier_copies,
+                       .runs_alone = task->is_serial || hazards_keep_apart(run->session, row),
+                       .is_untrusted = selected->checks.is_candidate,
+                       .may_be_flaky = retries > 0 && !run->session->settings->is_strict,
+                       .has_side_effects = task->command,
+                       .retries =
+                           MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
+                       .needs_quiet = checks_needs_quiet(&selected->checks),
+                       .bytes = task->kernels && !entry_shares_tensor_file(selected)
+                                    ? job_tensor_file_bytes(selected->plans, &selected->checks)
+                                    : 0};
+    TaskRun *task_run = g_new(TaskRun, 1);
+    *task_run =
+        (TaskRun){.run = run,
+                  .row = row,
+                  .index = policy_add_task(run->policy, &facts),
+                  .models = models,
+                  .only_device = only_device,
+                  .first_sibling = (int)run->task_runs->len,
+                  .siblings = 1,
+                  .build_attempt = -1,
+                  .awaits_runner = task->kernels && attempt_takes_early_runner(row->selected)};
+    /* Two runs of a command in its directory would spoil each other, on any platforms. */
+    g_autofree char *lock = task->command ? g_strconcat("\n", task->name, NULL) : NULL;
+    if (lock)
+        policy_lock(run->policy, task_run->index, (int)g_quark_from_string(lock));
+    run->awaiting_runner += task_run->awaits_runner;
+    g_ptr_array_add(run->task_runs, task_run);
+}
+
+/* With a retry, so that one failure by chance does not condemn a commit. */
+void platform_run_add_rerun(PlatformRun *run, const Row *row, uint64_t models, int only_device)
+{
+    add_task_run(run, row, models, only_device, 0, 1);
+}
+
+void platform_run_add_row(PlatformRun *run, const Row *row)
+{
+    const Task *task = row->selected->task;
+    uint64_t models = 0;
+    g_autofree char *skip_reason = find_models(run, task, &models);
+    if (skip_reason) {
+        /* To CTest, a test that lacks its resources is an error. */
+        bool is_ctest = task->command && task->command->is_ctest;
+        journal_verdict(run->session->journal, row->id, is_ctest ? VERDICT_NOT_RUN : VERDICT_SKIP,
+                        skip_reason, NULL, NULL);
+        session_settle(run->session, row);
+        return;
+    }
+    models = history_cache_narrow(run, row, models);
+    guint first = run->task_runs->len;
+    bool on_each = run->session->settings->each_device;
+    for (guint i = 0; on_each && i < run->devices->len; i++) {
+        const DeviceState *state = run->devices->pdata[i];
+        if (models >> state->model & 1 && !state->is_quarantined)
+            add_task_run(run, row, models, (int)i, (int)(run->task_runs->len - first), 0);
+    }
+    if (run->task_runs->len == first)
+        add_task_run(run, row, models, -1, 0, 0);
+    guint more =
+        (run->task_runs->len - first) * (guint)(repeat_count(run->session->settings, task) - 1);
+    for (guint i = first; i < first + more; i++)
+        add_task_run(run, row, models, ((const TaskRun *)run->task_runs->pdata[i])->only_device,
+                     (int)(run->task_runs->len - first), 0);
+    for (guint i = first; i < run->task_runs->len; i++) {
+        TaskRun *task_run = run->task_runs->pdata[i];
+        task_run->first_sibling = (int)first;
+        task_run->siblings = (int)(run->task_runs->len - first);
+    }
+}
+
+void platform_run_admit(PlatformRun *run, const Row *row)
+{
+    if (row_uses_dependencies(row))
+        triages_add(run->session->triages, run, row);
+    else
+        platform_run_add_row(run, row);
+}
+
+PlatformRun *platform_run_new(Session *session, const PlatformInfo *platform, GError **error)
+{
+    const Settings *settings = session->settings;
+    Inventory *inventory = session_take_inventory(session, platform, error);
+    if (!inventory)
+        return NULL;
+    /* Enough tasks ahead to keep every device and CPU busy. Their tensor files get a quarter of the
+     * memory: goldens and runners need as much again, and so may another platform. */
+    PolicyConfig config = {
+        .window_tasks =
+            2 * ((int)inventory->devices->len * settings->per_device + settings->jobs) + 4,
+        .per_device = settings->per_device,
+        .window_bytes = (size_t)settings->limits.memory_bytes / 4,
+        .check_all = settings->devices || settings->drills};
+    config.window_tasks *= repeat_window_factor(settings, session->rows[platform - PLATFORMS]);
+    PlatformRun *run = g_new(PlatformRun, 1);
+    *run =
+        (PlatformRun){.session = session,
+                      .platform = platform,
+                      .inventory = inventory,
+                      .policy = policy_new(session->policy_host, &config),
+                      .devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_state_free),
+                      .task_runs = g_ptr_array_new_with_free_func(task_run_free),
+                      .attempts = g_array_new(FALSE, FALSE, sizeof(int))};
+    if (!drill_check_devices(settings->drills, inventory, error) || !add_devices(run, error)) {
+        session_abandon(session);
+        platform_run_free(run);
+        return NULL;
+    }
+    const GArray *rows = session->rows[platform - PLATFORMS];
+    for (guint i = 0; i < rows->len; i++)
+        platform_run_admit(run, &g_array_index(rows, Row, i));
+    platform_run_order_units(run);
+    return run;
+}
+
+void platform_run_close(PlatformRun *run)
+{
+    for (guint i = 0; i < run->devices->len; i++)
+        handle_vacate(((DeviceState *)run->devices->pdata[i])->handle);
+    inventory_close(run->inventory);
+}
+
+void platform_run_free(PlatformRun *run)
+{
+    g_queue_clear(&run->examined);
+    g_ptr_array_unref(run->task_runs);
+    g_ptr_array_unref(run->devices);
+    g_array_unref(run->attempts);
+    policy_free(run->policy);
+    inventory_free(run->inventory);
+    g_free(run);
+}

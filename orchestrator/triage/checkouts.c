@@ -1,0 +1,105 @@
+/* A task's versions. Kernels can have any number at once; a command has only its one directory. */
+#include "orchestrator/triage/triage.h"
+
+Checkouts *checkouts_new(const Task *task)
+{
+    Checkouts *checkouts = g_new(Checkouts, 1);
+    *checkouts = (Checkouts){task, g_ptr_array_new_with_free_func((GDestroyNotify)version_free),
+                             g_ptr_array_new()};
+    return checkouts;
+}
+
+void checkouts_free(Checkouts *checkouts)
+{
+    g_ptr_array_unref(checkouts->versions);
+    g_ptr_array_unref(checkouts->triages);
+    g_free(checkouts);
+}
+
+static Version *latest(const Checkouts *checkouts)
+{
+    return checkouts->versions->len ? checkouts->versions->pdata[checkouts->versions->len - 1]
+                                    : NULL;
+}
+
+bool checkouts_can_run(const Checkouts *checkouts, const Version *version)
+{
+    return !checkouts->task->command || version == latest(checkouts);
+}
+
+/* A task run that is prepared may yet be run as a cross-check. */
+static bool is_in_use(const Checkouts *checkouts)
+{
+    for (guint i = 0; i < checkouts->triages->len; i++) {
+        const Triage *triage = checkouts->triages->pdata[i];
+        for (guint k = 0; k < triage->trials->len; k++) {
+            const Trial *trial = triage->trials->pdata[k];
+            for (int task_run = trial->first_task_run;
+                 task_run < trial->first_task_run + trial->task_runs; task_run++)
+                if (!trial->has_ended ||
+                    ((TaskRun *)triage->run->task_runs->pdata[task_run])->preparation)
+                    return true;
+        }
+    }
+    return checkouts->is_building || (latest(checkouts) && !version_advance(latest(checkouts)));
+}
+
+static Version *find(const Checkouts *checkouts, char *const *commits)
+{
+    for (guint i = 0; i < checkouts->versions->len; i++) {
+        Version *version = checkouts->versions->pdata[i];
+        if (checkouts_can_run(checkouts, version) &&
+            g_strv_equal((const char *const *)version->commits, (const char *const *)commits))
+            return version;
+    }
+    return NULL;
+}
+
+/* A command's build is remembered by its Task, so going back to a commit takes a new Version. */
+Version *checkouts_acquire(Checkouts *checkouts, const Triage *asker, char *const *commits)
+{
+    Version *version = find(checkouts, commits);
+    if (!version) {
+        bool is_claimed = checkouts->claimant && checkouts->claimant != asker &&
+                          !checkouts->claimant->is_concluded;
+        if (checkouts->task->command && (is_claimed || is_in_use(checkouts)))
+            return NULL;
+        version = version_new(asker->run->session->upstreams, checkouts->task, commits);
+        g_ptr_array_add(checkouts->versions, version);
+        checkouts->claimant = asker;
+    }
+    if (!version_advance(version))
+        return NULL;
+    checkouts->claimant = checkouts->claimant == asker ? NULL : checkouts->claimant;
+    return version;
+}
+
+static void on_restored(Preparation *preparation, void *data)
+{
+    ((Checkouts *)data)->is_building = false;
+    preparation_free(preparation);
+}
+
+bool checkouts_restore(Checkouts *checkouts)
+{
+    const Triage *first = checkouts->triages->pdata[0];
+    const Session *session = first->run->session;
+    if (!task_builds_in_place(checkouts->task) || checkouts->versions->len < 2 ||
+        session->loop->stop_reason)
+        return true;
+    /* The last to conclude will see to it. */
+    for (guint i = 0; i < checkouts->triages->len; i++)
+        if (!((const Triage *)checkouts->triages->pdata[i])->is_concluded)
+            return true;
+    checkouts->claimant = NULL;
+    const Version *current = checkouts->versions->pdata[0];
+    Version *version = checkouts_acquire(checkouts, first, current->commits);
+    if (version && version->is_ready && checkouts->selected.task != &version->task) {
+        checkouts->selected =
+            (SelectedTask){.task = &version->task, .platform = first->run->platform};
+        checkouts->is_building = true;
+        builder_prepare(session->builder, &checkouts->selected, (char *[]){NULL}, NULL, on_restored,
+                        checkouts);
+    }
+    return version && !checkouts->is_building;
+}

@@ -1,0 +1,24 @@
+/* One search of one dependency's history for the first commit at which a task fails. */
+#pragma once
+
+#include "orchestrator/dependency/version.h"
+#include "orchestrator/triage/bisect.h"
+
+typedef struct Search Search;
+
+/* The task passes at the commits `passing`, where the dependency at `position` is at its pin, and
+ * fails with `failure` when that one alone is current. `setting` is text that differs whenever the
+ * same files would be compiled differently. */
+Search *search_new(Upstreams *upstreams, const Task *task, char *const *passing, int position,
+                   const Result *failure, const char *setting);
+void search_free(Search *search);
+
+/* The commits for the next trial, as in Version. NULL when the search is over or must wait; in the
+ * second case, call again whenever the loop has woken. */
+char *const *search_next(Search *search);
+
+/* What came of that trial. */
+void search_tell(Search *search, Finding finding, const Result *failure);
+
+/* NULL until it is over. Then {first_bad}, {suspects} or {problem}. */
+json_t *search_result(const Search *search);

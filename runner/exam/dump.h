@@ -1,9 +1,0 @@
-/* The tensors of a mismatch, saved as .npy files for people to look into. */
-#pragma once
-
-#include "runner/format/job.h"
-
-/* Saves what the tensor at `index` holds and should hold, then the case's inputs, as far as the
- * limits allow. Says where in the result's detail. */
-void dump_mismatch(const Job *job, const Case *c, void *sheet, guint index, const void *got,
-                   Result *result);

@@ -1,0 +1,30 @@
+#include "runner/kernel_test/kernel_test.h"
+#include "runner/kernel_test/stage.h"
+
+void kernel_test_begin_case(KernelTest *test, guint plan)
+{
+    test->plan = plan;
+    channel_send(test->channel,
+                 json_pack("{ss}", "case", implementation_plan(&test->own, plan)->data.name), NULL,
+                 0);
+}
+
+void kernel_test_turn_to(KernelTest *test, const Implementation *implementation)
+{
+    bool is_baseline = implementation == &test->baseline;
+    if (is_baseline != test->in_baseline)
+        channel_send(test->channel, json_pack("{sb}", "baseline", is_baseline), NULL, 0);
+    test->in_baseline = is_baseline;
+}
+
+bool kernel_test_try(KernelTest *test, const Implementation *implementation, Result *result)
+{
+    kernel_test_turn_to(test, implementation);
+    if (!implementation->device && !implementation->remote &&
+        !(test->baseline.remote = remote_start(test->platform_name, NULL, result)))
+        return false;
+    g_auto(Stage) stage = {0};
+    return stage_open(&stage, implementation, test->plan, false, result) &&
+           stage_load(&stage, test->set) && stage_run(&stage, implementation, NULL) &&
+           stage_check(&stage);
+}

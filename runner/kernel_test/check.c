@@ -1,0 +1,187 @@
+/* Examines what a run has left on a stage, and puts a failure into words. */
+#include "golden/compare.h"
+#include "golden/generate.h"
+#include "golden/tensor_file.h"
+#include "runner/device.h"
+#include "runner/golden/idle.h"
+#include "runner/golden/tensors.h"
+#include "runner/kernel_test/dump.h"
+#include "runner/kernel_test/transfer.h"
+
+#include <string.h>
+
+static bool check_guard(const Stage *stage, guint index, bool is_after)
+{
+    const Tensor *tensor = case_tensor(stage->c, index);
+    const Buffer *buffer = &stage->buffers[index];
+    uint64_t got[STAGE_GUARD_BYTES / sizeof(uint64_t)], want[STAGE_GUARD_BYTES / sizeof(uint64_t)];
+    uint64_t address =
+        is_after ? buffer->address + buffer->bytes : buffer->address - STAGE_GUARD_BYTES;
+    if (!stage_device(stage)->download(got, address, STAGE_GUARD_BYTES, stage->result))
+        return false;
+    generate_guard(tensor, index, want, STAGE_GUARD_BYTES);
+    Tensor zone = {.dtype = tensor->dtype,
+                   .rank = 1,
+                   .shape = {(int64_t)(STAGE_GUARD_BYTES / dtype_info(tensor->dtype)->size)}};
+    Difference written = compare_bits(&zone, got, want, 1);
+    return !written.count ||
+           result_set(stage->result, OUTCOME_FAULT,
+                      "%s: a kernel wrote %s of '%s', which has %" G_GINT64_FORMAT
+                      " elements: %" G_GINT64_FORMAT " stray, the first at index %" G_GINT64_FORMAT,
+                      tensor->where, is_after ? "past the end" : "before the start", tensor->name,
+                      tensor_count(tensor), written.count,
+                      written.first + (is_after ? tensor_count(tensor) : -zone.shape[0]));
+}
+
+static bool still_poisoned(const Tensor *tensor, TensorFileEntry entry, const char *got,
+                           size_t offset)
+{
+    static const uint64_t float_poison = UINT64_MAX;
+    const void *poison = entry.initial ? (void *)(entry.initial + offset) : &float_poison;
+    return tensor->init.kind == INIT_POISON &&
+           memcmp(got + offset, poison, dtype_info(tensor->dtype)->size) == 0;
+}
+
+static char *describe_element(const Tensor *tensor, TensorFileEntry entry, const char *got,
+                              int64_t index)
+{
+    size_t offset = (size_t)index * dtype_info(tensor->dtype)->size;
+    g_autofree char *name = tensor_element_name(tensor, index);
+    g_autofree char *value = dtype_format(tensor->dtype, got + offset);
+    g_autofree char *wanted =
+        dtype_format(tensor->dtype, (entry.want ? entry.want : entry.initial) + offset);
+    return g_strdup_printf("%s: got %s%s, wanted %s", name, value,
+                           still_poisoned(tensor, entry, got, offset) ? " (never written)" : "",
+                           wanted);
+}
+
+static json_t *describe_map(const Tensor *tensor, const DifferenceMap *map)
+{
+    json_t *shape = json_array(), *rows = json_array();
+    for (int axis = 0; axis < tensor->rank; axis++)
+        json_array_append_new(shape, json_integer(tensor->shape[axis]));
+    for (int row = 0; row < map->rows; row++)
+        json_array_append_new(rows, json_stringn(map->cells + row * map->columns, map->columns));
+    return json_pack("{so so s[II] s[II] so}", "tensor", json_text(tensor->name), "shape", shape,
+                     "matrix", (json_int_t)map->height, (json_int_t)map->width, "cell",
+                     (json_int_t)map->cell_height, (json_int_t)map->cell_width, "rows", rows);
+}
+
+typedef struct {
+    const Job *job;
+    Tolerance *tolerance;
+} Wanted;
+
+static bool part_is_right(char *got, size_t offset, size_t bytes, void *data)
+{
+    const Wanted *wanted = data;
+    size_t size = dtype_info(wanted->tolerance->tensor->dtype)->size;
+    if (wanted->tolerance->want)
+        drill_spoil(wanted->job, got, size, bytes / size);
+    return !compare_part(wanted->tolerance, got, (int64_t)(offset / size), (int64_t)(bytes / size),
+                         wanted->job->threads)
+                .count;
+}
+
+/* The manifest does not say whether a kernel rounds to TF32 or to a narrow float on the way, and a
+ * default that allowed for it would hide real errors in every kernel that does not. */
+static void suggest_precision(const Stage *stage, guint index, const char *got,
+                              Difference difference)
+{
+    static const struct {
+        DType dtype;
+        const char *name, *also;
+    } PRECISIONS[] = {
+        {DTYPE_F32, "f32", ""}, {DTYPE_F16, "f16", " or tf32"}, {DTYPE_BF16, "bf16", ""}};
+    Tensor tensor = *case_tensor(stage->c, index);
+    /* With bf16 inputs, errors as small as f16's are luck. */
+    bool has_bf16 = false;
+    for (guint i = 0; i < stage->c->tensors->len; i++)
+        has_bf16 |= case_tensor(stage->c, i)->dtype == DTYPE_BF16;
+    for (size_t i = 0; tensor.rule == TOLERANCE_DEFAULT && i < G_N_ELEMENTS(PRECISIONS); i++) {
+        tensor.precision = PRECISIONS[i].dtype;
+        if (has_bf16 && tensor.precision != DTYPE_BF16)
+            continue;
+        g_auto(Tolerance) coarser = tolerance_of(stage->c, stage->tensor_file, index);
+        coarser.tensor = &tensor;
+        if (difference.worst_error <= tolerance_explain(&coarser, difference.worst, NULL) &&
+            !compare_values(&coarser, got, stage->owner->job->threads).count) {
+            result_add_detail(stage->result,
+                              "every error is as small as those of arithmetic in %s%s; if the "
+                              "kernel is meant to use that, state `precision: %s`",
+                              PRECISIONS[i].name, PRECISIONS[i].also, PRECISIONS[i].name);
+            return;
+        }
+    }
+}
+
+static void describe_tolerance(const Stage *stage, guint index, Tolerance *tolerance,
+                               const char *got, Difference difference)
+{
+    if (difference.is_drift) {
+        result_add_detail(stage->result,
+                          "tolerance: by default an fp8 element may be one step off, but not over "
+                          "a third of a run of them, as here");
+        return;
+    }
+    g_autofree char *reason = NULL;
+    g_autofree char *name = tensor_element_name(tolerance->tensor, difference.worst);
+    double bound = tolerance_explain(tolerance, difference.worst, &reason);
+    if (tolerance->tensor->rule == TOLERANCE_STATED)
+        result_add_detail(stage->result, "tolerance: %s", reason);
+    else
+        result_add_detail(stage->result, "tolerance: %.3g at %s, by %s", bound, name, reason);
+    suggest_precision(stage, index, got, difference);
+}
+
+static bool check_values(const Stage *stage, guint index)
+{
+    const Tensor *tensor = case_tensor(stage->c, index);
+    const Buffer *buffer = stage_outcome(stage, index);
+    if (tensor->role == ROLE_SCRATCH || !buffer->bytes)
+        return true;
+    TensorFileEntry entry = tensor_file_entry(stage->c, stage->tensor_file, index);
+    if (entry.want && stage->owner->job->kind == JOB_REFERENCE)
+        return transfer_download(stage, entry.want, buffer);
+    g_autofree char *got = NULL;
+    g_auto(Tolerance) tolerance = tolerance_of(stage->c, stage->tensor_file, index);
+    if (!transfer_inspect(stage, buffer, part_is_right, &(Wanted){stage->owner->job, &tolerance},
+                          &got))
+        return false;
+    if (!got)
+        return true;
+
+    int threads = stage->owner->job->threads;
+    Difference difference = compare_values(&tolerance, got, threads);
+    g_autofree char *first = describe_element(tensor, entry, got, difference.first);
+    g_autofree char *worst = describe_element(tensor, entry, got, difference.worst);
+    bool is_one = difference.first == difference.worst;
+    if (entry.want)
+        describe_tolerance(stage, index, &tolerance, got, difference);
+    else
+        result_add_detail(stage->result, "if it is meant to change, give it the role `inout`");
+    DifferenceMap map = compare_map(&tolerance, got, threads);
+    stage->result->map = describe_map(tensor, &map);
+    dump_mismatch(stage->owner->job, stage->c, stage->tensor_file, index, got, stage->result);
+    return result_set(
+        stage->result, OUTCOME_MISMATCH,
+        "%s: %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " elements of %s'%s' %s; %s %s%s%s",
+        tensor->where, difference.count, tensor_count(tensor), entry.want ? "" : "the input ",
+        tensor->name, entry.want ? "differ" : "were changed", is_one ? "first and worst" : "first",
+        first, is_one ? "" : "; worst ", is_one ? "" : worst);
+}
+
+bool stage_check(const Stage *stage)
+{
+    const Job *job = stage->owner->job;
+    guint count = stage->c->tensors->len;
+    bool ok = true;
+    /* A stray write explains a wrong value, so it is reported first. */
+    for (guint i = 0; ok && i < count; i++)
+        ok = check_guard(stage, i, true) && check_guard(stage, i, false);
+    for (guint i = 0; ok && i < count; i++)
+        ok = check_values(stage, i);
+    return ok && (job->kind != JOB_REFERENCE ||
+                  (tensors_finish(job, stage->c, stage->tensor_file, stage->result) &&
+                   idle_check_reference(job, stage->c, stage->tensor_file, stage->result)));
+}

@@ -1,0 +1,136 @@
+/* The other end of a Remote: does on its device what it is asked, and knows nothing else. */
+#include "base/text.h"
+#include "runner/kernel_test/remote.h"
+#include "runner/kernel_test/wire.h"
+#include "runner/modes.h"
+#include "runner/rendezvous.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+typedef enum { OPEN, ALLOCATE, RELEASE, UPLOAD, DOWNLOAD, FILL, COPY, RUN } Verb;
+
+static const char *const VERBS[] = {"open", "allocate", "release", "upload", "download",
+                                    "fill", "copy",     "run",     NULL};
+
+typedef struct {
+    Channel *channel;
+    const char *platform_name;
+    const DeviceOps *device;
+    void *window;
+    Buffer *buffers;
+    size_t buffer_count;
+    GHashTable *images; /* our descriptors, by the asker's */
+} Server;
+
+/* The processes that hold the wanted outputs are not dumpable, which keeps out all but root. */
+static void give_up_tracing(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    syscall(SYS_capget, &header, sets);
+    sets->permitted &= ~CAP_TO_MASK(CAP_SYS_PTRACE);
+    sets->effective &= sets->permitted;
+    syscall(SYS_capset, &header, sets);
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+static bool open_device(Server *server, json_t *answer, Result *result)
+{
+    g_auto(Fd) window = channel_take_fd(server->channel);
+    server->window = mmap(NULL, REMOTE_WINDOW_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, window, 0);
+    if (server->window == MAP_FAILED)
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s", g_strerror(errno));
+    const Platform *platform = runner_load_platform(server->platform_name, result);
+    if (!platform)
+        return false;
+    json_object_set_new(answer, "simulated", json_boolean(!platform->monitor));
+    server->device = platform->device;
+    return server->device->open(result);
+}
+
+static bool allocate(Server *server, const json_t *request, json_t *answer, Result *result)
+{
+    const json_t *described = json_object_get(request, "buffers");
+    g_free(server->buffers);
+    server->buffers = wire_read_buffers(described);
+    server->buffer_count = json_array_size(described);
+    if (!server->device->allocate(server->buffers, server->buffer_count, result))
+        return false;
+    json_t *addresses = json_array();
+    for (size_t i = 0; i < server->buffer_count; i++)
+        json_array_append_new(addresses, json_integer((json_int_t)server->buffers[i].address));
+    return json_object_set_new(answer, "addresses", addresses) == 0;
+}
+
+/* An image comes with every request, but a platform knows it by its first descriptor. */
+static Fd find_image(const Server *server, Fd theirs)
+{
+    g_auto(Fd) copy = channel_take_fd(server->channel);
+    void *key = GINT_TO_POINTER(theirs);
+    if (!g_hash_table_contains(server->images, key)) {
+        g_hash_table_insert(server->images, key, GINT_TO_POINTER(copy));
+        copy = -1;
+    }
+    return GPOINTER_TO_INT(g_hash_table_lookup(server->images, key));
+}
+
+static bool run(const Server *server, const json_t *request, json_t *answer, Result *result)
+{
+    g_autoptr(GPtrArray) storage = g_ptr_array_new_with_free_func(g_free);
+    Lap lap;
+    Work work = wire_read_work(json_object_get(request, "work"), &lap, storage);
+    work.image_fd = find_image(server, work.image_fd);
+    bool ok = server->device->run(&work, result);
+    json_object_update_new(answer, json_pack("{sf sf sf}", "us", lap.us, "waited_us", lap.waited_us,
+                                             "unjoined_us", lap.unjoined_us));
+    return ok;
+}
+
+static bool obey(Server *server, const json_t *request, json_t *answer, Result *result)
+{
+    const DeviceOps *device = server->device;
+    uint64_t address = (uint64_t)json_get_int(request, "address");
+    uint64_t value = (uint64_t)json_get_int(request, "value");
+    size_t bytes = (size_t)json_get_int(request, "bytes");
+    Verb verb = (Verb)text_index(VERBS, json_get_text(request, "do"));
+    g_assert(device || verb == OPEN);
+    switch (verb) {
+    case OPEN:
+        return open_device(server, answer, result);
+    case ALLOCATE:
+        return allocate(server, request, answer, result);
+    case RELEASE:
+        device->release(server->buffers, server->buffer_count);
+        return true;
+    case UPLOAD:
+        return device->upload(address, server->window, bytes, result);
+    case DOWNLOAD:
+        return device->download(server->window, address, bytes, result);
+    case FILL:
+        return device->fill(address, (uint8_t)value, bytes, result);
+    case COPY:
+        return device->copy(address, value, bytes, result);
+    case RUN:
+        return run(server, request, answer, result);
+    }
+    g_assert_not_reached();
+}
+
+void device_worker_main(Channel *channel, const char *platform_name)
+{
+    give_up_tracing();
+    rendezvous_use(channel);
+    g_autoptr(GHashTable) images = g_hash_table_new(NULL, NULL);
+    Server server = {channel, platform_name, .images = images};
+    for (json_t *request; (request = channel_receive(channel)); json_decref(request)) {
+        g_auto(Result) result = {0};
+        g_autoptr(json_t) answer = json_pack("{sb}", "done", true);
+        bool ok = obey(&server, request, answer, &result);
+        channel_send(channel, ok ? json_incref(answer) : json_from_result(&result), NULL, 0);
+    }
+    g_free(server.buffers);
+}

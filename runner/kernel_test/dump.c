@@ -1,0 +1,78 @@
+#include "runner/kernel_test/dump.h"
+
+#include "golden/npy.h"
+#include "golden/tensor_file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum { ATTEMPT_LIMIT_MIB = 64, RUN_LIMIT_MIB = 1024 };
+
+typedef struct {
+    const char *directory;
+    int64_t bytes_left;
+    GString *saved, *left_out;
+    GError *error;
+} Dump;
+
+/* The attempts of a run have their directories side by side, and a file there counts their bytes.
+ * If it cannot be written nor can the tensors, and that is the error to report. */
+static bool claim_from_run(const char *directory, int64_t bytes)
+{
+    g_autofree char *logs = g_path_get_dirname(directory);
+    g_autofree char *path = g_build_filename(logs, "tensors.count", NULL);
+    g_auto(Fd) file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    flock(file, LOCK_EX);
+    int64_t total = 0;
+    total = (pread(file, &total, sizeof total, 0) == sizeof total ? total : 0) + bytes;
+    if (total > (int64_t)RUN_LIMIT_MIB << 20)
+        return false;
+    files_write_all(file, &total, sizeof total);
+    return true;
+}
+
+static void save(Dump *dump, const Tensor *tensor, const char *what, const void *data)
+{
+    g_autofree char *name = g_strdup_printf("%s.%s.npy", tensor->name, what);
+    g_autofree char *path = g_build_filename(dump->directory, name, NULL);
+    int64_t bytes = (int64_t)npy_saved_bytes(tensor);
+    GString *list = dump->left_out;
+    if (dump->error)
+        return;
+    if (bytes <= dump->bytes_left && claim_from_run(dump->directory, bytes)) {
+        g_mkdir_with_parents(dump->directory, 0777);
+        if (!npy_save(path, tensor, data, &dump->error))
+            return;
+        dump->bytes_left -= bytes;
+        list = dump->saved;
+    }
+    g_string_append_printf(list, "%s%s", list->len ? ", " : "", name);
+}
+
+void dump_mismatch(const Job *job, const Case *c, void *tensor_file, guint index, const void *got,
+                   Result *result)
+{
+    if (!job->dump)
+        return;
+    /* An earlier run may have had the same --out. */
+    files_remove_tree(job->dump);
+    g_autoptr(GString) saved = g_string_new(NULL), left_out = g_string_new(NULL);
+    Dump dump = {job->dump, (int64_t)ATTEMPT_LIMIT_MIB << 20, saved, left_out};
+    const char *want = tensor_file_entry(c, tensor_file, index).want;
+    save(&dump, case_tensor(c, index), "got", got);
+    if (want)
+        save(&dump, case_tensor(c, index), "want", want);
+    for (guint i = 0; i < c->tensors->len; i++)
+        if (case_tensor(c, i)->init.kind != INIT_POISON)
+            save(&dump, case_tensor(c, i), "input", tensor_file_entry(c, tensor_file, i).initial);
+    if (saved->len)
+        result_add_detail(result, "saved in %s: %s", job->dump, saved->str);
+    if (left_out->len)
+        result_add_detail(result,
+                          "not saved, to keep within %d MiB an attempt and %d MiB a run: %s",
+                          ATTEMPT_LIMIT_MIB, RUN_LIMIT_MIB, left_out->str);
+    if (dump.error)
+        result_add_detail(result, "cannot save the tensors: %s", dump.error->message);
+    g_clear_error(&dump.error);
+}

@@ -1,0 +1,155 @@
+#include "runner/kernel_test/kernel_test.h"
+
+static bool run_trials(KernelTest *test, Result *result)
+{
+    const Job *job = test->own.job;
+    int sets = job->kind == JOB_REFERENCE ? checks_sets(&job->checks) : checks_trials(&job->checks);
+    for (int set = 0; set < sets; set++) {
+        test->set = set;
+        for (guint i = (guint)job->rank; i < job->plans->len; i += (guint)job->ranks) {
+            kernel_test_begin_case(test, i);
+            if (kernel_test_try(test, &test->own, result))
+                continue;
+            if (set && outcome_is_ambiguous(result->outcome))
+                result_set(result, result->outcome, "%s (in trial %d)", result->message, set + 1);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A simulator may lack what the baseline uses, and still have all that the candidate does. */
+static bool is_unrunnable(const Result *result)
+{
+    return result->outcome == OUTCOME_SKIP || result->outcome == OUTCOME_BUILD_ERROR;
+}
+
+/* As often as the candidate has run, and at least twice if it is timed: variables can make a kernel
+ * wrong from its second run on. It ends with the current inputs. */
+static bool check_baseline(KernelTest *test, Result *result)
+{
+    int last = test->set;
+    bool ok = true;
+    for (int i = test->own.job->checks.is_timed && !last ? -1 : 0;
+         ok && test->baseline.plans && i <= last; i++) {
+        test->set = MAX(i, 0);
+        ok = kernel_test_try(test, &test->baseline, result);
+    }
+    if (ok)
+        return true;
+    if (!is_unrunnable(result))
+        return false;
+    result_clear(result);
+    test->baseline.plans = NULL;
+    return true;
+}
+
+/* Checks the current case, and times it if the task asks for that. */
+static bool run_case(KernelTest *test, Result *result)
+{
+    const Job *job = test->own.job;
+    test->set = 0;
+    if (!kernel_test_try(test, &test->own, result))
+        return false;
+    if (job->checks.is_timed && job->kind == JOB_ATTEMPT &&
+        !(result->metrics = timing_measure(test, result)))
+        return false;
+    result->outcome = OUTCOME_PASS;
+    return true;
+}
+
+/* Runs the wanted cases of a task, and reports each. A wrong answer leaves the process sound, so
+ * the other cases go on in it. Any other failure ends the job, as does any failure of one rank
+ * among several, whose peers may be waiting for it. */
+static bool run_cases(KernelTest *test, Result *result)
+{
+    const Job *shared = test->own.job;
+    Job job = *shared;
+    test->own.job = &job;
+    guint first_wrong = 0;
+    bool is_sound = true;
+    for (guint i = (guint)job.rank; is_sound && i < job.plans->len; i += (guint)job.ranks) {
+        if (job.wanted_cases[i / (guint)job.ranks] == '0')
+            continue;
+        kernel_test_begin_case(test, i);
+        g_auto(Result) own = {0};
+        bool passed = run_case(test, &own);
+        is_sound = passed || (own.outcome == OUTCOME_MISMATCH && job.ranks == 1);
+        if (is_sound)
+            channel_send(test->channel, json_pack("{so}", "case_end", json_from_result(&own)), NULL,
+                         0);
+        if (!passed && (!is_sound || !result->outcome)) {
+            result_copy(result, &own);
+            first_wrong = i;
+            /* The tensors of the first wrong case are the ones that are saved. */
+            job.dump = NULL;
+        }
+    }
+    /* The job's own result is taken to be about the case that it named last. */
+    if (result->outcome && is_sound)
+        kernel_test_begin_case(test, first_wrong);
+    test->own.job = shared;
+    return !result->outcome;
+}
+
+static bool time_cases(KernelTest *test, Result *result)
+{
+    const Job *job = test->own.job;
+    g_autoptr(json_t) cases = json_array();
+    for (guint i = (guint)job->rank; i < job->plans->len; i += (guint)job->ranks) {
+        kernel_test_begin_case(test, i);
+        test->set = 0;
+        if (!check_baseline(test, result) ||
+            json_array_append_new(cases, timing_measure(test, result)) != 0)
+            return false;
+    }
+    result->metrics = json_pack("{sO}", "cases", cases);
+    return true;
+}
+
+/* A candidate's failure stands if the baseline passes on the same device with the same inputs. Host
+ * code can also claim any error that it likes, so without that proof it at least cannot accuse the
+ * device or the task. */
+static void confirm_failure(KernelTest *test, Proof *proof, Result *result)
+{
+    Implementation *own = &test->own;
+    if (is_unrunnable(result) || result->outcome == OUTCOME_BUSY ||
+        (!own->remote && result->outcome != OUTCOME_MISMATCH))
+        return;
+    if (own->remote)
+        remote_end(own->remote);
+    g_auto(Result) control = {0};
+    bool has_control = test->baseline.plans && own->job->ranks == 1;
+    if (has_control && !check_baseline(test, &control) && control.outcome != OUTCOME_BUSY) {
+        result_copy(result, &control);
+        return;
+    }
+    kernel_test_turn_to(test, own);
+    bool is_proven = has_control && test->baseline.plans && !control.outcome;
+    if (!outcome_is_ambiguous(result->outcome) &&
+        (is_proven || result->outcome != OUTCOME_ENVIRONMENT_ERROR))
+        result->outcome = OUTCOME_FAULT;
+    proof->is_own = is_proven && own->job->may_stay && !own->remote;
+    if (proof->is_own && !kernel_test_try(test, own, &control))
+        proof->is_own = proof->is_repeated = control.outcome == OUTCOME_MISMATCH;
+}
+
+bool kernel_test_run(const Channel *channel, const char *platform_name, const Implementation *own,
+                     Proof *proof, Result *result)
+{
+    const Job *job = own->job;
+    KernelTest test = {channel, platform_name, *own};
+    if (job->baseline_plans->len)
+        test.baseline =
+            (Implementation){job, job->baseline_plans, job->baseline_images, own->device};
+    bool is_timed = job->checks.is_timed && job->kind == JOB_ATTEMPT;
+    bool ok = job->wanted_cases
+                  ? run_cases(&test, result)
+                  : run_trials(&test, result) && (!is_timed || time_cases(&test, result));
+    if (!ok && job->checks.is_candidate && job->kind == JOB_ATTEMPT && !test.in_baseline)
+        confirm_failure(&test, proof, result);
+    g_clear_pointer(&test.baseline.remote, remote_free);
+    if (own->device && own->device->unload)
+        own->device->unload();
+    return ok;
+}

@@ -1,0 +1,268 @@
+#include "runner/kernel_test/remote.h"
+
+#include "base/secrets.h"
+#include "base/statistics.h"
+#include "base/text.h"
+#include "runner/kernel_test/wire.h"
+#include "runner/rendezvous.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum { EMPTY_LAPS = 20 };
+
+/* What being woken may cost us, beyond the usual. */
+static const double CLOCK_SLACK_US = 250, CLOCK_SLACK_SHARE = 0.02;
+
+/* A time that is no number, or none at all, would spoil every sum that it enters. */
+static const double LEAST_LAP_US = 0.001, MOST_LAP_US = 1e12;
+
+struct Remote {
+    Channel channel;
+    GPid pid; /* 0 once it is reaped */
+    int death;
+    char *window;
+    bool is_simulated;
+    double overhead_us; /* of asking for a lap, if the clock is watched; else 0 */
+};
+
+static Remote *chosen;
+
+static int reap(Remote *remote)
+{
+    int status = 0;
+    while (remote->pid && waitpid(remote->pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    remote->pid = 0;
+    return status;
+}
+
+int remote_dismiss(Remote *remote)
+{
+    channel_clear(&remote->channel);
+    return reap(remote);
+}
+
+void remote_end(Remote *remote)
+{
+    if (remote->pid)
+        kill(remote->pid, SIGKILL);
+    remote_dismiss(remote);
+}
+
+void remote_free(Remote *remote)
+{
+    remote_end(remote);
+    if (remote->window && remote->window != MAP_FAILED)
+        munmap(remote->window, REMOTE_WINDOW_BYTES);
+    g_free(remote);
+}
+
+int remote_death(const Remote *remote)
+{
+    return remote->death;
+}
+
+/* Host code can answer in the process's place, to put off its verdict. */
+static bool is_possible(const Remote *remote, const char *verb, Outcome outcome)
+{
+    if (outcome == OUTCOME_BUSY)
+        return g_str_equal(verb, "open") ||
+               (g_str_equal(verb, "allocate") && !remote->is_simulated);
+    return outcome != OUTCOME_SKIP || (g_str_equal(verb, "run") && remote->is_simulated);
+}
+
+/* Takes the request. Returns the answer, or NULL with the result set. `fd` may be -1. */
+static json_t *ask(Remote *remote, json_t *request, Fd fd, Result *result)
+{
+    g_autofree char *verb = g_strdup(json_get_text(request, "do"));
+    g_autoptr(json_t) answer = NULL;
+    if (!remote->pid)
+        json_decref(request);
+    else if (channel_send(&remote->channel, request, &fd, fd >= 0))
+        answer = channel_receive(&remote->channel);
+    while (answer && rendezvous_relay(answer, &remote->channel)) {
+        json_decref(answer);
+        answer = channel_receive(&remote->channel);
+    }
+    if (!answer) {
+        g_autofree char *how = text_wait_status(remote->death = remote_dismiss(remote));
+        result_set(result, OUTCOME_CRASH, "the process %s%s", how,
+                   remote->death ? "" : " before it had a result");
+        return NULL;
+    }
+    if (json_get_bool(answer, "done"))
+        return g_steal_pointer(&answer);
+    Outcome outcome = outcome_from_name(json_get_text(answer, "outcome"));
+    const char *message = json_get_text(answer, "message");
+    const char *detail = json_get_text(answer, "detail");
+    g_autofree char *headline = secrets_head(message ? message : "", 2000);
+    g_autofree char *excerpt = secrets_head(detail ? detail : "", 8000);
+    if (outcome == OUTCOME_NONE || outcome == OUTCOME_PASS || !message)
+        result_set(result, OUTCOME_FAULT, "the program wrote to descriptor %d, which is cordon's",
+                   CHANNEL_FD);
+    else
+        result_set(result, is_possible(remote, verb, outcome) ? outcome : OUTCOME_FAULT, "%s",
+                   headline);
+    result_add_detail(result, "%s", excerpt);
+    return NULL;
+}
+
+static bool order(const char *verb, uint64_t address, uint64_t value, size_t bytes, Result *result)
+{
+    g_autoptr(json_t) answer =
+        ask(chosen,
+            json_pack("{ss sI sI sI}", "do", verb, "address", (json_int_t)address, "value",
+                      (json_int_t)value, "bytes", (json_int_t)bytes),
+            -1, result);
+    return answer;
+}
+
+static bool allocate(Buffer *buffers, size_t count, Result *result)
+{
+    g_autoptr(json_t) answer =
+        ask(chosen, json_pack("{ss so}", "do", "allocate", "buffers", wire_buffers(buffers, count)),
+            -1, result);
+    const json_t *addresses = json_object_get(answer, "addresses");
+    for (size_t i = 0; i < count; i++)
+        buffers[i].address = (uint64_t)json_integer_value(json_array_get(addresses, i));
+    return answer;
+}
+
+static void release(const Buffer *buffers, size_t count)
+{
+    g_auto(Result) unused = {0};
+    if (chosen->pid)
+        order("release", 0, 0, 0, &unused);
+}
+
+static bool upload(uint64_t to, const void *from, size_t bytes, Result *result)
+{
+    for (size_t done = 0, part; (part = MIN(bytes - done, REMOTE_WINDOW_BYTES)); done += part) {
+        memcpy(chosen->window, (const char *)from + done, part);
+        if (!order("upload", to + done, 0, part, result))
+            return false;
+    }
+    return true;
+}
+
+static bool download(void *to, uint64_t from, size_t bytes, Result *result)
+{
+    for (size_t done = 0, part; (part = MIN(bytes - done, REMOTE_WINDOW_BYTES)); done += part) {
+        if (!order("download", from + done, 0, part, result))
+            return false;
+        memcpy((char *)to + done, chosen->window, part);
+    }
+    return true;
+}
+
+static bool fill(uint64_t to, uint8_t byte, size_t bytes, Result *result)
+{
+    return order("fill", to, byte, bytes, result);
+}
+
+static bool copy(uint64_t to, uint64_t from, size_t bytes, Result *result)
+{
+    return order("copy", to, from, bytes, result);
+}
+
+/* `wall_us` is how long it took as seen from here. */
+static bool ask_to_run(const Work *work, double *wall_us, Result *result)
+{
+    json_t *request = json_pack("{ss so}", "do", "run", "work", wire_work(work));
+    int64_t started_us = g_get_monotonic_time();
+    g_autoptr(json_t) answer = ask(chosen, request, work->image_fd, result);
+    *wall_us = (double)(g_get_monotonic_time() - started_us);
+    if (work->lap) {
+        work->lap->us = CLAMP(json_get_real(answer, "us"), LEAST_LAP_US, MOST_LAP_US);
+        work->lap->waited_us = json_get_real(answer, "waited_us");
+        work->lap->unjoined_us = json_get_real(answer, "unjoined_us");
+    }
+    return answer;
+}
+
+static bool run(const Work *work, Result *result)
+{
+    double wall_us = 0;
+    bool is_watched = work->lap && chosen->overhead_us > 0;
+    /* Fills and copies may still be under way. */
+    if ((is_watched && !ask_to_run(&(Work){.image_fd = -1}, &wall_us, result)) ||
+        !ask_to_run(work, &wall_us, result)) {
+        return false;
+    }
+    if (is_watched)
+        work->lap->us = MAX(work->lap->us, wall_us * (1 - CLOCK_SLACK_SHARE) - chosen->overhead_us -
+                                               CLOCK_SLACK_US);
+    return true;
+}
+
+const DeviceOps *remote_device(Remote *remote)
+{
+    static const DeviceOps OPS = {.allocate = allocate,
+                                  .release = release,
+                                  .upload = upload,
+                                  .download = download,
+                                  .fill = fill,
+                                  .copy = copy,
+                                  .run = run};
+    chosen = remote;
+    return &OPS;
+}
+
+bool remote_watch_clock(Remote *remote, Result *result)
+{
+    /* A simulator's laps are in CPU time. */
+    if (remote->is_simulated)
+        return true;
+    chosen = remote;
+    double walls_us[EMPTY_LAPS];
+    for (int i = 0; i < EMPTY_LAPS; i++)
+        if (!ask_to_run(&(Work){.image_fd = -1, .lap = &(Lap){true}}, &walls_us[i], result))
+            return false;
+    remote->overhead_us = statistics_summarise(walls_us, EMPTY_LAPS).median;
+    return true;
+}
+
+static bool spawn(Remote *remote, const char *platform_name, char *const *wrapper, Result *result)
+{
+    Fd ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s", g_strerror(errno));
+    channel_init(&remote->channel, ends[0]);
+    g_auto(Fd) theirs = ends[1];
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    if (wrapper)
+        g_strv_builder_addv(words, (const char **)wrapper);
+    g_strv_builder_add_many(words, program, "device-worker", platform_name, NULL);
+    g_auto(GStrv) argv = g_strv_builder_end(words);
+    g_autoptr(GError) error = NULL;
+    return g_spawn_async_with_pipes_and_fds(NULL, (const char *const *)argv, NULL,
+                                            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, NULL,
+                                            NULL, -1, -1, -1, &theirs, &(Fd){CHANNEL_FD}, 1,
+                                            &remote->pid, NULL, NULL, NULL, &error) ||
+           result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s; install it, or add it to PATH",
+                      error->message);
+}
+
+Remote *remote_start(const char *platform_name, char *const *wrapper, Result *result)
+{
+    g_autoptr(Remote) remote = g_new0(Remote, 1);
+    g_auto(Fd) window = memfd_create("window", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (ftruncate(window, REMOTE_WINDOW_BYTES) != 0 ||
+        fcntl(window, F_ADD_SEALS, F_SEAL_SHRINK) != 0 ||
+        (remote->window = mmap(NULL, REMOTE_WINDOW_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+                               window, 0)) == MAP_FAILED) {
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no memory to pass tensors through: %s",
+                   g_strerror(errno));
+        return NULL;
+    }
+    if (!spawn(remote, platform_name, wrapper, result))
+        return NULL;
+    g_autoptr(json_t) answer = ask(remote, json_pack("{ss}", "do", "open"), window, result);
+    remote->is_simulated = json_get_bool(answer, "simulated");
+    return answer ? g_steal_pointer(&remote) : NULL;
+}

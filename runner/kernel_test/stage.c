@@ -1,0 +1,184 @@
+#include "runner/kernel_test/stage.h"
+
+#include "golden/generate.h"
+#include "golden/pages.h"
+#include "golden/tensor_file.h"
+#include "runner/format/bind.h"
+#include "runner/kernel_test/transfer.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { ROW_TENSORS, ROW_FIRST_VALUES, ROW_SNAPSHOTS, ROW_COUNT };
+
+bool stage_open(Stage *stage, const Implementation *owner, guint plan, bool is_timed,
+                Result *result)
+{
+    const Case *c = &implementation_plan(owner, plan)->data;
+    guint count = c->tensors->len, buffer_count = is_timed ? ROW_COUNT * count : count;
+    g_autofree Buffer *buffers = g_new0(Buffer, buffer_count);
+    for (guint i = 0; i < count; i++) {
+        const Tensor *tensor = case_tensor(c, i);
+        buffers[i] = (Buffer){.name = tensor->name,
+                              .bytes = tensor_bytes(tensor),
+                              .element_bytes = dtype_info(tensor->dtype)->size,
+                              .guard_bytes = STAGE_GUARD_BYTES,
+                              .is_poisoned = tensor->init.kind == INIT_POISON};
+        if (!is_timed)
+            continue;
+        Buffer *first = &buffers[ROW_FIRST_VALUES * count + i];
+        Buffer *snapshot = &buffers[ROW_SNAPSHOTS * count + i];
+        *first = *snapshot = buffers[i];
+        first->bytes *= tensor->role != ROLE_IN && tensor_file_has_initial(tensor);
+        /* Host code could leave the work to a thread that starts it late. */
+        snapshot->bytes *= owner->remote && tensor_is_compared(tensor);
+    }
+    if (!implementation_device(owner)->allocate(buffers, buffer_count, result))
+        return false;
+    *stage = (Stage){owner, plan, c, g_steal_pointer(&buffers), buffer_count, NULL, result};
+    return true;
+}
+
+static void unmap_tensor_file(Stage *stage)
+{
+    if (stage->tensor_file)
+        munmap(g_steal_pointer(&stage->tensor_file), tensor_file_bytes(stage->c));
+}
+
+void stage_clear(Stage *stage)
+{
+    if (stage->buffers)
+        stage_device(stage)->release(stage->buffers, stage->buffer_count);
+    unmap_tensor_file(stage);
+    g_free(stage->buffers);
+}
+
+/* NULL if the tensor has none in that row. */
+static const Buffer *find_buffer(const Stage *stage, guint row, guint index)
+{
+    guint at = row * stage->c->tensors->len + index;
+    return at < stage->buffer_count && stage->buffers[at].bytes ? &stage->buffers[at] : NULL;
+}
+
+const Buffer *stage_outcome(const Stage *stage, guint index)
+{
+    const Buffer *snapshot = find_buffer(stage, ROW_SNAPSHOTS, index);
+    return snapshot ? snapshot : &stage->buffers[index];
+}
+
+static void ask_for_snapshots(const Stage *stage, Lap *lap, GPtrArray *storage)
+{
+    DeviceCopy *copies = g_new(DeviceCopy, stage->c->tensors->len);
+    g_ptr_array_add(storage, copies);
+    lap->snapshots = copies;
+    for (guint i = 0; i < stage->c->tensors->len; i++) {
+        const Buffer *to = find_buffer(stage, ROW_SNAPSHOTS, i);
+        if (to)
+            copies[lap->snapshot_count++] =
+                (DeviceCopy){to->address, stage->buffers[i].address, to->bytes};
+    }
+}
+
+static bool upload_tensor(const Stage *stage, guint index)
+{
+    const Case *c = stage->c;
+    const Buffer *buffer = &stage->buffers[index];
+    const DeviceOps *device = stage_device(stage);
+    Result *result = stage->result;
+    const char *initial = tensor_file_entry(c, stage->tensor_file, index).initial;
+    uint64_t guard[STAGE_GUARD_BYTES / sizeof(uint64_t)];
+    generate_guard(case_tensor(c, index), index, guard, STAGE_GUARD_BYTES);
+    return device->upload(buffer->address - STAGE_GUARD_BYTES, guard, STAGE_GUARD_BYTES, result) &&
+           device->upload(buffer->address + buffer->bytes, guard, STAGE_GUARD_BYTES, result) &&
+           (initial ? transfer_upload(stage, buffer, initial)
+                    : device->fill(buffer->address, POISON_FLOAT_BYTE, buffer->bytes, result));
+}
+
+bool stage_load(Stage *stage, int set)
+{
+    const Job *job = stage->owner->job;
+    unmap_tensor_file(stage);
+    /* Read privately, because old kernels refuse any shared mapping of a sealed file. */
+    bool writes = job->kind == JOB_REFERENCE;
+    void *tensor_file =
+        pages_map(tensor_file_bytes(stage->c), PROT_READ | (writes ? PROT_WRITE : 0),
+                  (writes ? MAP_SHARED : MAP_PRIVATE) | MAP_POPULATE, job->tensor_file,
+                  job_tensor_file_offset(job, set, stage->plan));
+    if (tensor_file == MAP_FAILED)
+        return result_set(stage->result, OUTCOME_ENVIRONMENT_ERROR, "cannot map the tensors: %s",
+                          g_strerror(errno));
+    stage->tensor_file = tensor_file;
+    bool ok = true;
+    for (guint i = 0; ok && i < stage->c->tensors->len; i++) {
+        const Buffer *copy = find_buffer(stage, ROW_FIRST_VALUES, i);
+        ok = upload_tensor(stage, i) &&
+             (!copy || stage_device(stage)->copy(copy->address, stage->buffers[i].address,
+                                                 copy->bytes, stage->result));
+    }
+    return ok;
+}
+
+bool stage_reset(const Stage *stage)
+{
+    bool ok = true;
+    for (guint i = 0; ok && i < stage->c->tensors->len; i++) {
+        const Buffer *buffer = &stage->buffers[i], *copy = find_buffer(stage, ROW_FIRST_VALUES, i);
+        if (copy)
+            ok = stage_device(stage)->copy(buffer->address, copy->address, copy->bytes,
+                                           stage->result);
+        else if (case_tensor(stage->c, i)->role != ROLE_IN)
+            ok = stage_device(stage)->fill(buffer->address, POISON_FLOAT_BYTE, buffer->bytes,
+                                           stage->result);
+    }
+    return ok;
+}
+
+bool stage_run(const Stage *stage, const Implementation *implementation, Lap *lap)
+{
+    const Job *job = implementation->job;
+    const Plan *plan = implementation_plan(implementation, stage->plan);
+    const Image *image = implementation->images->pdata[stage->plan];
+    const GArray *launches = plan->launches;
+    g_autofree KernelLaunch *bound = g_new0(KernelLaunch, launches->len);
+    g_autoptr(GPtrArray) storage = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < launches->len; i++) {
+        const Launch *launch = &g_array_index(launches, Launch, i);
+        uint64_t *values = g_new0(uint64_t, launch->arguments->len);
+        void **pointers = g_new0(void *, launch->arguments->len);
+        g_ptr_array_add(storage, values);
+        g_ptr_array_add(storage, pointers);
+        if (!bind_launch(launch, stage->c, image, values, stage->result))
+            return false;
+        for (guint k = 0; k < launch->arguments->len; k++) {
+            const Argument *argument = &g_array_index(launch->arguments, Argument, k);
+            if (argument->kind == ARGUMENT_TENSOR)
+                values[k] = stage->buffers[argument->tensor].address;
+            pointers[k] = &values[k];
+        }
+        guint *after = g_new(guint, i), after_count = 0;
+        g_ptr_array_add(storage, after);
+        for (guint k = 0; plan->kind == WORK_GRAPH && k < i; k++)
+            if (bind_conflicts(&g_array_index(launches, Launch, k), launch, image))
+                after[after_count++] = k;
+        bound[i] = (KernelLaunch){.name = launch->kernel,
+                                  .where = launch->where,
+                                  .symbol = bind_symbol(launch, image),
+                                  .shared_bytes = launch->shared_bytes,
+                                  .arguments = pointers,
+                                  .argument_count = launch->arguments->len,
+                                  .after = after,
+                                  .after_count = after_count};
+        memcpy(bound[i].grid, launch->grid, sizeof launch->grid);
+        memcpy(bound[i].block, launch->block, sizeof launch->block);
+    }
+    if (lap)
+        ask_for_snapshots(stage, lap, storage);
+    Work work = {.kind = plan->kind,
+                 .image_fd = image->fd,
+                 .launches = bound,
+                 .count = launches->len,
+                 .seed = job->seed,
+                 .instance = job->checks.is_candidate || job->checks.is_timed ? stage->plan + 1 : 0,
+                 .lap = lap};
+    return stage_device(stage)->run(&work, stage->result);
+}
