@@ -1,6 +1,6 @@
 file(GLOB kinds RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS kinds/*/)
 list(FILTER kinds EXCLUDE REGEX "\\.[ch]$")
-cordon_sources(sources project kinds ${kinds} policy process build dependency state device health journal history run triage report eval slurm)
+cordon_sources(sources project kinds ${kinds} policy process workers build dependency state device health journal history run triage report eval slurm)
 add_library(orchestrator STATIC ${sources})
 target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQLITE)
 

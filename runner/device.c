@@ -41,6 +41,8 @@ static bool do_job(Runner *runner, const Job *job, Result *result)
 
 static void send_record(const Runner *runner, const Result *result, bool unopened, bool stays)
 {
+    /* Output that lacks its newline would otherwise reach the next job's log. */
+    (void)fflush(stdout);
     json_t *record = json_from_result(result);
     json_object_update_new(record, json_pack("{sb sb sb si}", "unopened", unopened, "stays", stays,
                                              "repeated", runner->proof.is_repeated, "wait_status",

@@ -16,20 +16,19 @@ typedef struct {
 } PoolJob;
 
 typedef struct {
-    Pool *pool;
-    Child *child;
+    Worker worker;
     PoolJob *job; /* or NULL while it is idle */
-} Worker;
+} CompileWorker;
+
+static const char COMPILE[] = "compile";
 
 struct Pool {
-    Children *children;
+    WorkerPool workers;
     char *cache_directory;
     int64_t cache_limit_bytes;
     int slots, used;
     GQueue compiles, others; /* PoolJob */
-    GQueue idle;             /* Worker */
     int64_t untrimmed_bytes;
-    Pythons *pythons;
 };
 
 static void dispatch(Pool *pool);
@@ -48,43 +47,35 @@ Pool *pool_new(Children *children, const char *cache_directory, int jobs, GError
         }
     }
     Pool *pool = g_new(Pool, 1);
-    *pool = (Pool){.children = children,
+    *pool = (Pool){.workers.children = children,
                    .cache_directory = g_strdup(cache_directory),
                    .cache_limit_bytes = limit_bytes,
-                   .slots = jobs,
-                   .pythons = pythons_new(children)};
+                   .slots = jobs};
     return pool;
-}
-
-static void dismiss_idle(Pool *pool)
-{
-    for (const Worker *worker; (worker = g_queue_pop_head(&pool->idle));)
-        child_dismiss(worker->child);
 }
 
 void pool_close(Pool *pool)
 {
-    dismiss_idle(pool);
-    pythons_close(pool->pythons);
+    workers_close(&pool->workers);
     if (pool->untrimmed_bytes)
         trim_cache(pool->cache_directory, pool->cache_limit_bytes);
 }
 
 void pool_free(Pool *pool)
 {
-    pythons_free(pool->pythons);
+    workers_clear(&pool->workers);
     g_free(pool->cache_directory);
     g_free(pool);
 }
 
 Children *pool_children(const Pool *pool)
 {
-    return pool->children;
+    return pool->workers.children;
 }
 
-Pythons *pool_pythons(const Pool *pool)
+WorkerPool *pool_workers(Pool *pool)
 {
-    return pool->pythons;
+    return &pool->workers;
 }
 
 const char *pool_cache_directory(const Pool *pool)
@@ -92,7 +83,6 @@ const char *pool_cache_directory(const Pool *pool)
     return pool->cache_directory;
 }
 
-/* A larger one would push out the compiled code of a whole project. */
 int64_t pool_cache_share(const Pool *pool)
 {
     return pool->cache_limit_bytes / 4;
@@ -120,7 +110,7 @@ static void finish_compile(PoolJob *job, Image *image, Result *result, bool was_
         job->is_alone = true;
         g_queue_push_head(&pool->compiles, job);
         /* An idle worker that has used NVRTC holds much memory. */
-        dismiss_idle(pool);
+        workers_keep(&pool->workers, COMPILE, 0);
     } else {
         if (was_killed)
             result_set(result, OUTCOME_ENVIRONMENT_ERROR,
@@ -136,7 +126,7 @@ static void finish_compile(PoolJob *job, Image *image, Result *result, bool was_
 static void on_answer(const json_t *answer, void *data)
 {
     Worker *worker = data;
-    PoolJob *job = g_steal_pointer(&worker->job);
+    PoolJob *job = g_steal_pointer(&((CompileWorker *)data)->job);
     g_auto(Result) result = {0};
     json_get_result(answer, &result);
     const json_t *description = json_object_get(answer, "image");
@@ -146,42 +136,42 @@ static void on_answer(const json_t *answer, void *data)
     if (image)
         image->key = g_strdup(json_get_text(answer, "key"));
     if (json_get_bool(answer, "compiled"))
-        pool_cache_has_grown(worker->pool, image ? (int64_t)image->bytes : 1);
+        pool_cache_has_grown(job->pool, image ? (int64_t)image->bytes : 1);
     child_set_timeout(worker->child, 0);
-    g_queue_push_head(&worker->pool->idle, worker);
+    worker_give_back(worker);
     finish_compile(job, image, &result, json_get_bool(answer, "killed"));
 }
 
-/* NVRTC runs inside the worker, so a source that crashes it or uses up the memory ends here. */
+/* NVRTC runs inside the worker, so a source that crashes it or uses up the memory ends the worker.
+ */
 static void on_worker_end(const Ending *ending, StopReason reason, void *data)
 {
-    g_autofree Worker *worker = data;
-    g_queue_remove(&worker->pool->idle, worker);
-    if (!worker->job)
+    PoolJob *job = ((CompileWorker *)data)->job;
+    if (!job)
         return;
+    worker_give_back(data);
     g_auto(Result) result = {0};
     g_autofree char *how = text_wait_status(ending->wait_status);
-    if (!child_explain_end(ending, reason, worker->job->timeout_ms, &result))
+    if (!child_explain_end(ending, reason, job->timeout_ms, &result))
         result_set(&result, OUTCOME_BUILD_ERROR, "the compiler %s; try `compiler: nvcc`", how);
     if (result.outcome == OUTCOME_TIMEOUT)
         result_set(&result, OUTCOME_BUILD_ERROR, "the compiler %s", result.message);
     result_add_detail(&result, "%s", ending->tail ? ending->tail : "");
-    finish_compile(worker->job, NULL, &result, !reason && ending->wait_status == SIGKILL);
+    finish_compile(job, NULL, &result, !reason && ending->wait_status == SIGKILL);
 }
 
 static void start_compile(Pool *pool, PoolJob *job)
 {
-    static const ChildEvents EVENTS = {on_answer, on_worker_end};
-    Worker *worker = g_queue_pop_head(&pool->idle);
-    if (!worker) {
+    static const WorkerType TYPE = {on_answer, on_worker_end};
+    CompileWorker *compiler = workers_find(&pool->workers, COMPILE);
+    if (!compiler) {
         g_auto(GStrv) argv = children_runner_argv("compile", pool->cache_directory);
-        worker = g_new(Worker, 1);
-        worker->pool = pool;
-        worker->child = child_start(pool->children, &(Spawn){.argv = argv}, &EVENTS, worker);
+        compiler = g_new(CompileWorker, 1);
+        worker_start(&compiler->worker, &pool->workers, &TYPE, COMPILE, &(Spawn){.argv = argv});
     }
-    worker->job = job;
-    child_set_timeout(worker->child, job->timeout_ms);
-    channel_send(child_channel(worker->child), json_incref(job->request), NULL, 0);
+    compiler->job = job;
+    worker_begin_job(&compiler->worker, job->timeout_ms, NULL);
+    channel_send(child_channel(compiler->worker.child), json_incref(job->request), NULL, 0);
 }
 
 static void dispatch(Pool *pool)

@@ -14,32 +14,17 @@ typedef struct {
     void *data;
 } Waiter;
 
+static const char KEY_PREFIX[] = "python ";
+
 struct Python {
-    Pythons *pythons;
+    Worker worker;
     char *key, *program;
-    Child *child; /* NULL once it has ended */
-    Result start; /* OUTCOME_NONE until it is known */
+    Result start; /* whether it could start; OUTCOME_NONE until that is known */
     char *identity;
     GQueue waiting; /* Waiter */
-    int holders;
-    bool is_retired; /* no further task gets it */
-    bool is_dismissed;
 };
 
-struct Pythons {
-    Children *children;
-    GQueue all; /* Python, the last used first */
-    bool is_closed;
-};
-
-Pythons *pythons_new(Children *children)
-{
-    Pythons *pythons = g_new0(Pythons, 1);
-    pythons->children = children;
-    return pythons;
-}
-
-static void python_free(void *data)
+static void clear(void *data)
 {
     Python *python = data;
     g_free(python->key);
@@ -47,49 +32,18 @@ static void python_free(void *data)
     g_free(python->identity);
     result_clear(&python->start);
     g_queue_clear_full(&python->waiting, g_free);
-    g_free(python);
-}
-
-void pythons_free(Pythons *pythons)
-{
-    g_queue_clear_full(&pythons->all, python_free);
-    g_free(pythons);
-}
-
-static void tidy(Pythons *pythons)
-{
-    int idle = 0;
-    for (GList *link = pythons->all.head, *next; link; link = next) {
-        Python *python = link->data;
-        next = link->next;
-        if (python->holders)
-            continue;
-        python->is_retired = python->is_retired || pythons->is_closed || ++idle > MAX_IDLE;
-        if (python->is_retired && python->child && !python->is_dismissed) {
-            python->is_dismissed = true;
-            child_dismiss(python->child);
-        } else if (python->is_retired && !python->child) {
-            python_free(python);
-            g_queue_delete_link(&pythons->all, link);
-        }
-    }
-}
-
-void pythons_close(Pythons *pythons)
-{
-    pythons->is_closed = true;
-    tidy(pythons);
 }
 
 void python_release(Python *python)
 {
-    python->holders--;
-    tidy(python->pythons);
+    WorkerPool *pool = python->worker.pool;
+    worker_give_back(&python->worker);
+    workers_keep(pool, KEY_PREFIX, MAX_IDLE);
 }
 
 static void answer_waiters(Python *python)
 {
-    python->holders++;
+    worker_take(&python->worker);
     for (Waiter *waiter; (waiter = g_queue_pop_head(&python->waiting)); g_free(waiter))
         waiter->ready(python, &python->start, waiter->data);
     python_release(python);
@@ -102,7 +56,8 @@ static void on_message(const json_t *message, void *data)
         return;
     python->identity = g_strconcat(json_get_text(message, "identity"), python->key, NULL);
     python->start.outcome = OUTCOME_PASS;
-    child_set_timeout(python->child, 0);
+    python->worker.is_ready = true;
+    child_set_timeout(python->worker.child, 0);
     answer_waiters(python);
 }
 
@@ -124,14 +79,10 @@ static void explain_failed_start(Python *python, const Ending *ending, StopReaso
         result_add_detail(result, "%s", output);
 }
 
-/* One that could not start stays, as the answer for the next task. */
 static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     Python *python = data;
-    python->child = NULL;
-    if (python->identity)
-        python->is_retired = true;
-    else
+    if (!python->identity)
         explain_failed_start(python, ending, reason);
     answer_waiters(python);
 }
@@ -145,7 +96,8 @@ static char *find_program(const Task *task)
     return g_strdup(name && *name ? name : "python3");
 }
 
-/* These take up to seconds to import, so the goldens that use them share a process that has. */
+/* These modules take up to seconds to import, so a golden that mentions one is forked from a server
+ * that has already imported it. */
 static void add_heavy_imports(GStrvBuilder *arguments, const char *source)
 {
     static const char *const MODULES[] = {"torch", "scipy.linalg", "scipy.signal", "scipy.special",
@@ -157,10 +109,10 @@ static void add_heavy_imports(GStrvBuilder *arguments, const char *source)
             g_strv_builder_add(arguments, *module);
 }
 
-void python_acquire(Pythons *pythons, const Task *task, const char *source,
+void python_acquire(WorkerPool *pool, const Task *task, const char *source,
                     char *const *environment, PythonReady ready, void *data)
 {
-    static const ChildEvents EVENTS = {on_message, on_end};
+    static const WorkerType TYPE = {on_message, on_end, .clear = clear, .is_shared = true};
     g_autofree char *program = find_program(task);
     g_autofree char *script =
         g_build_filename(files_prefix(), "share", "cordon", "cordon_server.py", NULL);
@@ -175,21 +127,16 @@ void python_acquire(Pythons *pythons, const Task *task, const char *source,
                    .environment = (GStrv)environment,
                    .directory = has_own_path ? task->directory : NULL};
     g_autoptr(json_t) facts = spawn_to_json(&spawn);
-    g_autoptr(GString) key = json_line(facts);
+    g_autoptr(GString) key = g_string_prepend(json_line(facts), KEY_PREFIX);
 
-    Python *python = NULL;
-    for (const GList *link = pythons->all.head; link; link = link->next)
-        if (!((Python *)link->data)->is_retired &&
-            g_str_equal(((Python *)link->data)->key, key->str))
-            python = link->data;
-    if (!g_queue_remove(&pythons->all, python) || !python) {
+    Python *python = workers_find(pool, key->str);
+    if (!python) {
         python = g_new(Python, 1);
-        *python = (Python){pythons, g_strdup(key->str), g_steal_pointer(&program),
-                           child_start(pythons->children, &spawn, &EVENTS, python)};
-        child_set_timeout(python->child, START_TIMEOUT_MS);
+        *python = (Python){.key = g_strdup(key->str), .program = g_steal_pointer(&program)};
+        worker_start(&python->worker, pool, &TYPE, python->key, &spawn);
+        child_set_timeout(python->worker.child, START_TIMEOUT_MS);
     }
-    g_queue_push_head(&pythons->all, python);
-    python->holders++;
+    worker_take(&python->worker);
     g_queue_push_tail(&python->waiting, g_memdup2(&(Waiter){ready, data}, sizeof(Waiter)));
     if (python->start.outcome != OUTCOME_NONE)
         answer_waiters(python);
@@ -204,9 +151,9 @@ Fd python_connect(Python *python)
 {
     Fd ends[2] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
-        !(python->child &&
-          channel_send(child_channel(python->child), json_object(), &ends[1], 1))) {
-        python->is_retired = true;
+        !(python->worker.child &&
+          channel_send(child_channel(python->worker.child), json_object(), &ends[1], 1))) {
+        python->worker.key = NULL;
         files_close(&ends[0]);
     }
     files_close(&ends[1]);

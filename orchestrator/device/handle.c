@@ -6,6 +6,15 @@
 /* An early runner holds device memory and keeps the lease, so it does not wait for long. */
 enum { EARLY_RUNNER_LIFE_MS = 2000 };
 
+/* The keys of idle runners. A fresh one has run no task's code. */
+static const char FRESH[] = "fresh", USED[] = "used";
+
+/* An early runner that ends by itself could not open the device beside the others. */
+static void on_runner_lost(const Worker *runner, void *data)
+{
+    ((DeviceHandle *)data)->allows_early &= runner->key != FRESH;
+}
+
 DeviceHandle *handle_new(Children *children, const Inventory *inventory, guint index,
                          const char *lease_directory, uint64_t seed, GError **error)
 {
@@ -16,6 +25,7 @@ DeviceHandle *handle_new(Children *children, const Inventory *inventory, guint i
         (DeviceHandle){.children = children,
                        .inventory = inventory,
                        .device = device,
+                       .runners = {children, on_runner_lost, handle},
                        .allows_early = !device->exclusive,
                        .drill.random = g_rand_new_with_seed_array(seeds, G_N_ELEMENTS(seeds))};
     if (!lease_open(&handle->lease, lease_directory, device->uuid, error))
@@ -28,7 +38,7 @@ DeviceHandle *handle_new(Children *children, const Inventory *inventory, guint i
 void handle_free(DeviceHandle *handle)
 {
     lease_close(&handle->lease);
-    g_queue_clear(&handle->early);
+    workers_clear(&handle->runners);
     g_rand_free(handle->drill.random);
     g_free(handle);
 }
@@ -39,7 +49,7 @@ static void add_setting(GStrvBuilder *builder, const char *name, const char *val
     g_strv_builder_add(builder, setting);
 }
 
-/* The settings that a task's own may replace. */
+/* Begins an environment with the defaults that a task's own settings may override. */
 static GStrvBuilder *start_environment(const PlatformInfo *platform, bool single_stream)
 {
     GStrvBuilder *builder = g_strv_builder_new();
@@ -97,24 +107,12 @@ void handle_leave(DeviceHandle *handle)
     handle->users--;
 }
 
-static void on_unassigned_end(Runner *runner, const RunnerEnd *end, void *data)
-{
-    DeviceHandle *handle = data;
-    /* One that was not dismissed could not open the device beside the others. */
-    if (g_queue_remove(&handle->early, runner))
-        handle->allows_early = false;
-    if (handle->worker == runner)
-        handle->worker = NULL;
-    handle_leave(handle);
-}
-
-static Runner *start_runner(DeviceHandle *handle, const RunnerNeeds *needs)
+static Runner *start_runner(DeviceHandle *handle, const char *key, const RunnerNeeds *needs)
 {
     g_auto(GStrv) environment =
         handle_runner_environment(handle, needs->environment, !needs->has_many_streams);
-    handle_enter(handle);
-    return runner_start(handle->children, needs->is_checker ? "checker" : "device",
-                        handle->inventory->platform->name, environment, on_unassigned_end, handle);
+    return runner_start(&handle->runners, key, needs->is_checker ? "checker" : "device",
+                        handle->inventory->platform->name, environment);
 }
 
 bool handle_is_plain(const RunnerNeeds *needs)
@@ -123,76 +121,62 @@ bool handle_is_plain(const RunnerNeeds *needs)
            !(needs->environment && *needs->environment);
 }
 
-static void dismiss_worker(DeviceHandle *handle)
+static void give_back(DeviceHandle *handle, Runner *runner, const RunnerEnd *end, const char *key)
 {
-    g_clear_pointer(&handle->worker, runner_dismiss);
+    if (!end->stays)
+        return;
+    runner_give_back(runner, key);
+    workers_keep(&handle->runners, USED, 1);
+    handle->used_ms = clock_now_ms();
 }
 
 void handle_return_runner(DeviceHandle *handle, Runner *runner, const RunnerEnd *end)
 {
-    if (!end->stays) {
-        handle_leave(handle);
-        return;
-    }
-    dismiss_worker(handle);
-    runner_park(runner, on_unassigned_end, handle);
-    handle->worker = runner;
-    handle->used_ms = clock_now_ms();
+    give_back(handle, runner, end, USED);
 }
 
 void handle_return_probe(DeviceHandle *handle, Runner *runner, const RunnerEnd *end)
 {
-    if (!end->stays) {
-        handle_leave(handle);
-        return;
-    }
-    runner_park(runner, on_unassigned_end, handle);
-    g_queue_push_head(&handle->early, runner);
-    handle->used_ms = clock_now_ms();
+    give_back(handle, runner, end, FRESH);
 }
 
 Runner *handle_take_runner(DeviceHandle *handle, const RunnerNeeds *needs)
 {
     handle->used_ms = clock_now_ms();
-    if (handle->worker && needs->may_be_used && handle_is_plain(needs))
-        return g_steal_pointer(&handle->worker);
+    bool is_plain = handle_is_plain(needs);
+    Runner *runner = is_plain && needs->may_be_used ? workers_find(&handle->runners, USED) : NULL;
+    if (runner)
+        return runner;
     if (!handle->allows_early)
-        dismiss_worker(handle);
-    if (!handle->early.length || !handle_is_plain(needs))
-        return start_runner(handle, needs);
-    for (GList *link = handle->early.head; link; link = link->next) {
-        Runner *runner = link->data;
-        if (runner_is_open(runner)) {
-            g_queue_delete_link(&handle->early, link);
-            return runner;
-        }
-    }
-    return g_queue_pop_head(&handle->early);
+        workers_keep(&handle->runners, USED, 0);
+    runner = is_plain ? workers_find(&handle->runners, FRESH) : NULL;
+    return runner ? runner : start_runner(handle, NULL, needs);
 }
 
 void handle_expect(DeviceHandle *handle, int jobs_to_come)
 {
     int most = handle->allows_early ? handle->inventory->platform->early_runners : 0;
     guint wanted = (guint)MIN(jobs_to_come, most);
-    while (handle->early.length > wanted)
-        runner_dismiss(g_queue_pop_tail(&handle->early));
-    while (handle->early.length < wanted)
-        g_queue_push_tail(&handle->early, start_runner(handle, &(RunnerNeeds){0}));
+    for (guint count = workers_keep(&handle->runners, FRESH, wanted); count < wanted; count++)
+        start_runner(handle, FRESH, &(RunnerNeeds){0});
+}
+
+int handle_count_early(DeviceHandle *handle)
+{
+    return (int)workers_keep(&handle->runners, FRESH, G_MAXUINT);
 }
 
 void handle_vacate(DeviceHandle *handle)
 {
-    handle_expect(handle, 0);
-    dismiss_worker(handle);
+    workers_keep(&handle->runners, "", 0);
 }
 
 int64_t handle_tidy(DeviceHandle *handle, int64_t now_ms)
 {
     int64_t expiry_ms = handle->used_ms + EARLY_RUNNER_LIFE_MS;
-    if (now_ms >= expiry_ms)
-        handle_vacate(handle);
-    if (!handle->users)
+    guint idle = workers_keep(&handle->runners, "", now_ms < expiry_ms ? G_MAXUINT : 0);
+    if (!handle->users && !handle->runners.all.length)
         lease_release(&handle->lease);
     int64_t wake_ms = lease_tidy(&handle->lease, now_ms);
-    return handle->early.length || handle->worker ? MIN(wake_ms, expiry_ms) : wake_ms;
+    return idle ? MIN(wake_ms, expiry_ms) : wake_ms;
 }

@@ -1,26 +1,26 @@
-/* A device handle is a device in use by this run: its lease, and the runners that have it open.
+/* A device handle is a device that this run uses: its lease, and the runners that have it open.
+ * Attempts, probes and health checks get their runners and their environment from it.
  *
  * Making a context takes far longer than a small test, and the driver makes one at a time. So a
- * device handle starts the next few runners early; each opens the device and then waits for a job.
- * With `--isolation worker` it keeps one runner that has passed its jobs instead. */
+ * handle starts the next few runners early; each opens the device and then waits for a job. With
+ * `--isolation worker` it instead keeps one runner for as long as that passes its jobs. */
 #pragma once
 
 #include "orchestrator/device/drill.h"
 #include "orchestrator/device/inventory.h"
 #include "orchestrator/device/lease.h"
-#include "orchestrator/process/runner.h"
+#include "orchestrator/workers/runner.h"
 
 typedef struct {
     Children *children;
     const Inventory *inventory;
     const Device *device;
     Lease lease;
-    int users; /* processes that may have the device open */
-    GQueue early;
-    Runner *worker; /* while it is idle */
-    bool has_lost_worker;
-    bool allows_early;
-    int64_t used_ms;
+    WorkerPool runners;
+    int users;            /* how many other processes may have the device open */
+    bool has_lost_worker; /* a runner that was to be reused has ended after a failure */
+    bool allows_early;    /* runners may wait with the device open while another one works */
+    int64_t used_ms;      /* when a runner was last taken or given back */
     DrillState drill;
     const char *task_name; /* of the attempt that is being started, for its environment */
 } DeviceHandle;
@@ -30,39 +30,45 @@ DeviceHandle *handle_new(Children *children, const Inventory *inventory, guint i
                          const char *lease_directory, uint64_t seed, GError **error);
 void handle_free(DeviceHandle *handle);
 
-/* What a user's command needs in its environment to use these devices, after `own`, which may be
- * NULL. */
+/* Returns the settings that confine a user's command to these devices, merged with the task's `own`
+ * settings, which may be NULL. `single_stream` adds the platform's setting that makes a context
+ * cheaper but serialises its streams. */
 GStrv handle_environment(DeviceHandle *const *handles, int count, char *const *own,
                          bool single_stream);
 
 /* The same for one of cordon's own processes. */
 GStrv handle_runner_environment(DeviceHandle *handle, char *const *own, bool single_stream);
 
+/* What a job requires of its runner. */
 typedef struct {
-    char *const *environment; /* the task's own, or NULL */
+    char *const *environment; /* the task's own settings, or NULL */
     bool has_many_streams;
-    bool is_checker;  /* it keeps the kernels in a process apart */
-    bool may_be_used; /* it need not be a fresh process */
+    bool is_checker;  /* the kernels must run in a device worker, apart from the wanted outputs */
+    bool may_be_used; /* the process may have run other tasks' kernels */
 } RunnerNeeds;
 
-/* The runner's callback must give it back. */
+/* Returns an idle runner, or a new one, which the caller must assign a job at once. The job's
+ * callback must call handle_return_runner. */
 Runner *handle_take_runner(DeviceHandle *handle, const RunnerNeeds *needs);
 void handle_return_runner(DeviceHandle *handle, Runner *runner, const RunnerEnd *end);
 
-/* The same for a probe. One that stays has run nobody's code, and so is as good as fresh. */
+/* The same for a probe's runner. It has run no task's code, so if it stays it counts as fresh. */
 void handle_return_probe(DeviceHandle *handle, Runner *runner, const RunnerEnd *end);
 
-/* Whether the runners that a device handle starts early, or keeps, meet these needs. */
+/* Whether the runners that a handle starts early, or keeps, meet these needs. */
 bool handle_is_plain(const RunnerNeeds *needs);
 
-/* For any other process on the device. */
+/* Any process on the device that is not a runner keeps the lease from one call to the other. */
 void handle_enter(DeviceHandle *handle);
 void handle_leave(DeviceHandle *handle);
 
-/* Starts or dismisses early runners until there are at most `jobs_to_come`. */
+/* Starts or dismisses early runners, to have one for each job that is to come, up to the platform's
+ * limit. */
 void handle_expect(DeviceHandle *handle, int jobs_to_come);
+int handle_count_early(DeviceHandle *handle);
 
-/* Gives up what is idle. Returns when to call again, or INT64_MAX. */
+/* Dismisses runners that have been idle for long, and gives up the lease if nothing uses the
+ * device. Returns when to call again, or INT64_MAX. */
 int64_t handle_tidy(DeviceHandle *handle, int64_t now_ms);
 
 /* Dismisses every runner that has no job. */

@@ -165,20 +165,24 @@ static bool hold_back(Child *child, Ending *ending)
     return true;
 }
 
-/* Acts on the supervisor's changes to the time limit. Returns its Ending, or NULL if that has not
- * come.
- */
+/* Acts on the supervisor's messages about a child that is still running. Returns the message with
+ * the child's Ending, or NULL if that has not come. */
 static json_t *take_report(Supervisor *supervisor)
 {
-    json_t *message;
-    for (; json_object_get(message = channel_take(&supervisor->channel), "timeout_ms");
-         json_decref(message)) {
-        int64_t usual_ms = supervisor->child->timeout_ms,
-                new_ms = json_get_int(message, "timeout_ms");
-        child_set_timeout(supervisor->child, new_ms < 0 ? usual_ms : new_ms);
-        supervisor->child->timeout_ms = usual_ms;
+    Child *child = supervisor->child;
+    for (json_t *message; (message = channel_take(&supervisor->channel)); json_decref(message)) {
+        if (json_object_get(message, "timeout_ms")) {
+            int64_t usual_ms = child->timeout_ms, new_ms = json_get_int(message, "timeout_ms");
+            child_set_timeout(child, new_ms < 0 ? usual_ms : new_ms);
+            child->timeout_ms = usual_ms;
+        } else if (json_object_get(message, "log_ended")) {
+            child->events->on_log_end(
+                &(Ending){.tail = (char *)json_get_text(message, "log_ended")}, child->data);
+        } else {
+            return message;
+        }
     }
-    return message;
+    return NULL;
 }
 
 static gboolean on_supervisor_readable(int fd, GIOCondition condition, void *data)
@@ -340,6 +344,11 @@ static void tell_supervisor(const Child *child, json_t *order)
 void child_set_log(Child *child, const char *path)
 {
     tell_supervisor(child, json_pack("{so}", "log", json_text(path)));
+}
+
+void child_end_log(Child *child)
+{
+    tell_supervisor(child, json_pack("{sb}", "end_log", true));
 }
 
 void child_stop(Child *child, StopReason reason)

@@ -20,6 +20,8 @@ typedef struct {
     void (*on_written)(const char *bytes, size_t size, void *data);
     /* That descriptor is a pipe, which unlike a socket can be opened again through /proc. */
     bool writes_to_pipe;
+    /* Answers child_end_log. Only the ending's `tail` is set. */
+    void (*on_log_end)(const Ending *ending, void *data);
 } ChildEvents;
 
 Children *children_new(void);
@@ -56,6 +58,10 @@ bool child_run(const Spawn *spawn, Fd outlet, int timeout_ms, Ending *ending);
 
 Channel *child_channel(Child *child);
 void child_set_log(Child *child, const char *path);
+
+/* Has the supervisor complete the log with all that the child has printed so far, and begin a new
+ * one. There is no answer if the child ends first. */
+void child_end_log(Child *child);
 
 /* Replaces the deadline; 0 removes it. */
 void child_set_timeout(Child *child, int64_t timeout_ms);

@@ -66,7 +66,7 @@ static void start_early_runners(const PlatformRun *run, DeviceHandle *handle, in
     for (guint i = 0; run->platform->early_runners && i < run->devices->len; i++) {
         const DeviceState *state = device_state_at(run, (int)i);
         devices += !state->retirement;
-        jobs -= state->handle == handle ? 0 : (int)state->handle->early.length;
+        jobs -= state->handle == handle ? 0 : handle_count_early(state->handle);
     }
     if (devices)
         handle_expect(handle, CLAMP(jobs, 0, (coming + devices - 1) / devices));

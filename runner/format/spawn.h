@@ -4,9 +4,11 @@
  *   to the supervisor
  *     {"keep": true}        before a Spawn, with a descriptor to hold open for as long as it lives
  *     {"log": PATH}         names the running child's log
+ *     {"end_log": true}     completes that log and begins another, between a worker's jobs
  *     {"stop": true}        ends the running child; with "timed_out" if that is why
  *     {"release": true}     ends the processes that it has kept from its last child
  *   from the supervisor
+ *     {"log_ended": TAIL}   answers "end_log" with the log's last lines, or null if it is empty
  *     {"timeout_ms": N}     the child's time starts afresh, with this limit. 0 is no limit, while
  *                           the supervisor waits to start it; -1 is the limit that cordon had set
  */

@@ -109,6 +109,16 @@ static void discard_signals(const Supervisor *supervisor)
         continue;
 }
 
+/* Reads what is in the pipe and completes the log. It does not wait for end of file, because the
+ * child may live on, or may have handed the pipe to a process that is not its descendant. */
+static void finish_log(Supervisor *supervisor, Ending *ending)
+{
+    for (int reads = 0; reads <= MAX_PIPE_BYTES / PIPE_BYTES && supervisor_read_output(supervisor);
+         reads++)
+        continue;
+    log_finish(g_steal_pointer(&supervisor->log), ending);
+}
+
 static void obey(Supervisor *supervisor)
 {
     for (json_t *order; (order = channel_take(supervisor->channel)); json_decref(order)) {
@@ -116,6 +126,13 @@ static void obey(Supervisor *supervisor)
         supervisor->has_timed_out |= json_get_bool(order, "timed_out");
         if (supervisor->log && json_get_text(order, "log"))
             log_set_path(supervisor->log, json_get_text(order, "log"));
+        if (supervisor->log && json_get_bool(order, "end_log")) {
+            g_auto(Ending) ending = {0};
+            finish_log(supervisor, &ending);
+            supervisor->log = log_new();
+            channel_send(supervisor->channel,
+                         json_pack("{so}", "log_ended", json_text(ending.tail)), NULL, 0);
+        }
     }
 }
 
@@ -293,16 +310,12 @@ static void supervise(Supervisor *supervisor, const json_t *request)
     supervisor->search = search_new(&spawn);
     log_set_path(supervisor->log, spawn.log);
     run_child(supervisor);
-    /* Not until end of file: a process that is no descendant may have been handed the pipe. */
-    for (int reads = 0; reads <= MAX_PIPE_BYTES / PIPE_BYTES && supervisor_read_output(supervisor);
-         reads++)
-        continue;
+    finish_log(supervisor, &supervisor->ending);
     files_close(&supervisor->output);
     files_close(&supervisor->task);
     files_close(&supervisor->port);
     remove_own_temporary(supervisor);
     search_finish(g_steal_pointer(&supervisor->search), &supervisor->ending);
-    log_finish(g_steal_pointer(&supervisor->log), &supervisor->ending);
     channel_send(supervisor->channel, ending_to_json(&supervisor->ending), NULL, 0);
     supervisor->is_stuck = supervisor->ending.stuck;
     supervisor->must_exit |= supervisor->is_stuck;

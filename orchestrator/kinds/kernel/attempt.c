@@ -290,8 +290,7 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
     if (end->ending->stuck)
         team->report.culprit = team->report.stuck ? -1 : rank->job.rank;
     team->report.stuck |= end->ending->stuck;
-    team->report.end.logged |=
-        end->ending->tail && rank->job.rank == 0 && !rank->job.may_stay && team->rounds <= 1;
+    team->report.end.logged |= end->ending->tail && rank->job.rank == 0 && team->rounds <= 1;
     rank->job.may_stay = false;
     review_gather(team);
     if (!team->running && !end_round(team))
@@ -309,8 +308,7 @@ static void start_rank(Rank *rank)
     g_autofree char *dump = team->log ? g_strconcat(name->str, JOB_DUMP_SUFFIX, NULL) : NULL;
     if (team->rounds && team->cases.plans)
         g_string_append_printf(name, ".process%d", team->rounds + 1);
-    /* A reused process has one stream of output for all its tasks, which is dropped. */
-    const char *log = !team->log || rank->job.may_stay ? NULL : name->str;
+    const char *log = team->log ? name->str : NULL;
     Job job = rank->reference.plans ? rank->reference : rank->job;
     job.dump = job.checks.is_private || team->has_dumped ? NULL : dump;
     job.wanted_cases = team->wanted_cases;
@@ -372,6 +370,7 @@ static Job make_reference(const AttemptRequest *request, Job job)
 void attempt_start_runners(const AttemptRequest *request, AttemptDone done, void *data)
 {
     int count = request->selected->task->devices;
+    g_assert(count > 0);
     Team *team = g_new(Team, 1);
     *team = (Team){.selected = request->selected,
                    .timeout_ms = request->timeout_ms,

@@ -1,7 +1,7 @@
 /* The golden's half of a kernel task's preparation: a tensor file, and the job that fills it. */
 #include "base/clock.h"
 #include "orchestrator/build/builder.h"
-#include "orchestrator/process/runner.h"
+#include "orchestrator/workers/runner.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -88,8 +88,7 @@ static void fill_tensor_file(void *data)
                           .entry_bytes = pool_cache_share(pool),
                           .timeout_ms = build->timeout_ms},
                .peer = peer};
-    Runner *runner = runner_start(pool_children(pool), "golden", NULL, build->environment,
-                                  on_tensor_file, build);
+    Runner *runner = runner_start(pool_workers(pool), NULL, "golden", NULL, build->environment);
     runner_assign(runner, &job, build->timeout_ms + (build->python ? TRACEBACK_MS : 0),
                   request->log, on_tensor_file, build);
 }
@@ -159,7 +158,7 @@ static void start_python(GoldenBuild *build)
         return;
     }
     g_autofree char *source = g_canonicalize_filename(task->kernels->golden, builder->config.root);
-    python_acquire(pool_pythons(builder->pool), task, source, build->environment, on_python, build);
+    python_acquire(pool_workers(builder->pool), task, source, build->environment, on_python, build);
 }
 
 /* The devices are leased to attempts, here or in another run, so a golden sees none. */
