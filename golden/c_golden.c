@@ -12,7 +12,7 @@ typedef struct {
     char *data;
     bool asked_for;
     double *doubles;
-    char *original; /* the data when `doubles` was made, if changes are kept */
+    char *original; /* a copy of the data from when `doubles` was made, if changes are kept */
 } View;
 
 struct cordon_case {

@@ -1,4 +1,6 @@
-/* Calls the functions of a C golden, and serves <cordon/golden.h> to them. */
+/* Runs a golden that is written in C. The runner's golden job uses this to call the user's
+ * compute_golden or generate_inputs, and it implements the functions of <cordon/golden.h> that
+ * those call back. */
 #pragma once
 
 #include "base/outcome.h"

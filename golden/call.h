@@ -1,21 +1,22 @@
-/* One call of a golden's function, in whatever language it is written. */
+/* The arguments of one call to a golden's function. The runner's golden job fills them in, and
+ * passes them to the code for the golden's language, C or Python. */
 #pragma once
 
 #include "golden/case.h"
 
-/* A tensor as the call sees it. */
+/* The memory that the golden gets for one tensor. */
 typedef struct {
     char *data;
-    int64_t offset; /* of the same bytes in the tensor file's file, or -1 for zeros that lie
-                       elsewhere */
-    bool kept;      /* what the call writes is used afterwards */
-    bool required;  /* the call must write it */
+    /* Where `data` lies in the tensor file, or -1 if it is a separate buffer of zeros. */
+    int64_t offset;
+    bool kept;     /* what the golden writes here is used afterwards */
+    bool required; /* it is an error if the golden does not write it */
 } GoldenTensor;
 
 typedef struct {
     const Case *c;
-    const char *source; /* for messages */
+    const char *source; /* the golden's file, for messages */
     uint64_t seed;
     int threads;
-    const GoldenTensor *tensors; /* one for each of the case's */
+    const GoldenTensor *tensors; /* one for each tensor of the case */
 } GoldenCall;

@@ -1,4 +1,6 @@
-/* One case of a task with every expression evaluated: its parameters and its tensors. */
+/* One case of a kernel task, with every expression of its manifest evaluated. The orchestrator
+ * makes it and sends it to the runner, which uses it to generate inputs, run the golden and compare
+ * outputs. */
 #pragma once
 
 #include "golden/dtype.h"
@@ -7,7 +9,7 @@
 
 enum { TENSOR_MAX_RANK = 8 };
 
-/* As in C, a number is an integer until a real one takes part. */
+/* The value of an expression. As in C, it is an integer unless a real number took part in it. */
 typedef struct {
     bool is_real;
     int64_t integer;
@@ -24,17 +26,18 @@ typedef enum { INIT_POISON, INIT_NORMAL, INIT_UNIFORM, INIT_CONSTANT, INIT_FILE 
 
 typedef struct {
     InitKind kind;
-    Number low, high; /* a constant is `low` */
-    char *file;       /* from the task's directory, or NULL */
+    Number low, high; /* the range of INIT_UNIFORM; INIT_CONSTANT uses `low` */
+    char *file;       /* for INIT_FILE, relative to the task's directory; otherwise NULL */
 } Init;
 
-/* Which of a tensor's tolerances the manifest states; tolerance.h has what follows from that. */
+/* Which of a tensor's tolerances the manifest states. tolerance.h computes the bounds from that. */
 typedef enum {
     TOLERANCE_STATED,      /* `atol` is stated, or the tensor holds integers */
-    TOLERANCE_STATED_RTOL, /* `rtol` alone is stated, and `atol` is a ceiling */
+    TOLERANCE_STATED_RTOL, /* only `rtol` is stated, and `atol` caps the scaled default */
     TOLERANCE_DEFAULT,     /* neither is stated, and neither field is used */
 } ToleranceRule;
 
+/* How one tensor is shaped, initialised and checked. Its elements are in the tensor file. */
 typedef struct {
     char *name;
     char *where; /* file:line of its definition */
@@ -45,9 +48,9 @@ typedef struct {
     Init init;
     ToleranceRule rule;
     double rtol, atol;
-    DType precision;      /* of the kernels' arithmetic; counts where it is coarser than `dtype` */
+    DType precision;      /* of the kernels' arithmetic; used if it is coarser than `dtype` */
     bool allow_unchanged; /* the golden is meant to leave all or part of it as it was */
-    char *want_file;      /* when the golden is files; as `init.file` */
+    char *want_file;      /* the .npy file of its wanted values, or NULL; as `init.file` */
 } Tensor;
 
 typedef struct {
@@ -58,10 +61,11 @@ typedef struct {
 
 double number_real(Number number);
 
-/* False when the number has a fraction or lies outside 64 bits. */
+/* Converts the number to an integer. Returns false if it has a fraction or needs over 64 bits. */
 bool number_integer(Number number, int64_t *integer);
 
-/* Stores one element. False when the dtype cannot hold it; rounding a float is not a loss. */
+/* Stores the number as one element of a dtype. Returns false if the dtype cannot hold it; rounding
+ * to a floating-point dtype is allowed. */
 bool number_store(Number number, DType dtype, void *element);
 
 int64_t tensor_count(const Tensor *tensor);
@@ -71,7 +75,7 @@ bool tensor_is_compared(const Tensor *tensor);
 /* The number of columns of a tensor seen as a matrix: its last axis that is longer than 1. */
 int64_t tensor_width(const Tensor *tensor);
 
-/* An element as people name it: "y[3, 17]". */
+/* The name of an element for messages, such as "y[3, 17]". */
 char *tensor_element_name(const Tensor *tensor, int64_t index);
 
 void case_init(Case *c, const char *name);

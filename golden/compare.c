@@ -11,9 +11,10 @@
 #error "fast math would let NaN through the comparison"
 #endif
 
-/* One comparison, which threads share. A first pass reads the elements in order and holds each to
- * the least that its bound can be. Under a stated tolerance that is the bound itself. Otherwise the
- * pass only marks the tiles that need a closer look, and a second pass works out their bounds. */
+/* The state of one comparison, which its threads share. A first pass reads the elements in order
+ * and checks each against its LeastBound. Under a stated tolerance that is the whole bound.
+ * Otherwise the pass only marks as doubtful the tiles in which an element exceeds it, and a second
+ * pass computes the full bounds of those tiles. */
 typedef struct {
     const Tensor *tensor;
     Tolerance *tolerance; /* NULL to compare bits */
@@ -67,7 +68,7 @@ VECTORISED static int64_t count_matches(const double *got, const double *want, i
     return matched;
 }
 
-/* `initial` is NULL unless the change is what counts. */
+/* `initial` is NULL unless the output's change from its initial values is checked too. */
 VECTORISED static int64_t count_least_matches(const double *got, const double *want,
                                               const double *initial, int64_t count,
                                               LeastBound least)
@@ -276,7 +277,7 @@ static void drift_range(int64_t begin, int64_t end, void *data)
     hand_in(scan, &findings);
 }
 
-/* Doubles cannot tell large 64-bit integers apart. */
+/* Exact integers are compared by their bits, since doubles cannot tell large 64-bit ones apart. */
 static bool needs_bits(const Tensor *tensor)
 {
     return !dtype_info(tensor->dtype)->is_float && tensor->rtol == 0 && tensor->atol == 0;

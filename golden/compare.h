@@ -1,12 +1,14 @@
-/* Comparison of what a kernel gave with what was wanted. */
+/* Compares a kernel's outputs with the golden's, which are called the wanted values. The runner
+ * calls this after each kernel test. It also finds wanted values that would make a useless test. */
 #pragma once
 
 #include "golden/tolerance.h"
 
+/* The result of comparing one tensor, from which the message of a mismatch is made. */
 typedef struct {
-    int64_t count; /* elements that differ */
-    int64_t first, worst;
-    double worst_error; /* infinite for a NaN */
+    int64_t count;        /* elements that differ */
+    int64_t first, worst; /* indices */
+    double worst_error;   /* infinite for a NaN */
     /* Each fp8 element is within its bound, but too many are off by one step for that to be
      * rounding. The fields above then describe those. */
     bool is_drift;
@@ -27,8 +29,9 @@ Difference compare_bits(const Tensor *tensor, const void *got, const void *want,
 
 enum { MAP_MAX_ROWS = 32, MAP_MAX_COLUMNS = 128, MAP_MAX_CELLS = 1024 };
 
-/* Where the differences lie. The tensor is seen as a matrix, whose columns are its last axis that
- * is longer than 1. A cell's sides are powers of two, so that its edges fall on those of tiles. */
+/* A coarse picture of where the differences lie, for the HTML report. The tensor is seen as a
+ * matrix, whose columns are its last axis that is longer than 1. A cell's sides are powers of two,
+ * so that its edges line up with those of a kernel's tiles. */
 typedef struct {
     int64_t height, width; /* of the matrix */
     int64_t cell_height, cell_width;
@@ -38,10 +41,10 @@ typedef struct {
     char cells[MAP_MAX_CELLS + 1];
 } DifferenceMap;
 
-/* A second pass, over a tensor that is known to differ. */
+/* Maps the differences of a tensor that is known to differ. This reads the tensor again. */
 DifferenceMap compare_map(Tolerance *tolerance, const void *got, int threads);
 
-/* What is wrong with wanted values as a test, whatever the kernel does. */
+/* The ways in which wanted values can make a useless test, whatever the kernel does. */
 typedef struct {
     int64_t first_nan; /* or -1 */
     bool zeros_pass;   /* they are not all zero, yet all zeros would match them */

@@ -1,9 +1,11 @@
-/* Copies of tensors, in their own dtype or in another. */
+/* Copies large tensors on several threads, in their own dtype or converted to another. It is used
+ * wherever tensors pass to or from a golden or a .npy file. */
 #pragma once
 
 #include "golden/dtype.h"
 
-/* f32 for bf16 and fp8, which NumPy lacks; any other dtype itself. */
+/* The dtype in which NumPy gets a tensor: f32 for bf16 and fp8, which it lacks, or else the
+ * same. */
 DType convert_numpy_dtype(DType dtype);
 
 /* memcpy, on several threads. */

@@ -1,9 +1,10 @@
-/* A quick digest, which shows edits and damage. It is no defence against forgery. */
+/* A fast digest of large buffers, by which the caches and `--changed` detect edits and damage. It
+ * is not cryptographic, and so is no defence against forgery. */
 #pragma once
 
 #include <stddef.h>
 
 enum { DIGEST_LENGTH = 32 };
 
-/* In hexadecimal, and the same for any number of threads. */
+/* Returns the digest in hexadecimal. It does not depend on the number of threads. */
 char *digest_bytes(const void *bytes, size_t size, int threads);

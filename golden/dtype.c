@@ -23,7 +23,8 @@ static const DTypeInfo DTYPES[DTYPE_COUNT] = {
     [DTYPE_BOOL] = {"bool", "bool", 1, false, 0, 1, 0, 0, 0x60},
 };
 
-/* A binary floating-point format narrower than float. Codes leave out the sign bit. */
+/* A binary floating-point format narrower than float. A code is an encoding without its sign
+ * bit. */
 typedef struct {
     int exponent_bits, fraction_bits;
     uint32_t largest_finite;

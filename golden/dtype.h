@@ -1,4 +1,5 @@
-/* The element types of tensors, and conversion between them and double. */
+/* The element types of tensors, and conversion between them and double. Generation and comparison
+ * work in doubles, so this is the only code that knows each dtype's encoding. */
 #pragma once
 
 #include <stdbool.h>
@@ -31,7 +32,7 @@ typedef struct {
     size_t size;
     bool is_float;
     int64_t min, max;  /* integers only; u64 stops at INT64_MAX, as expressions do */
-    double rtol, atol; /* fixed tolerances, for where tolerance.h cannot follow the values */
+    double rtol, atol; /* the fixed tolerances, for when tolerance.h does not scale them */
     /* What guard zones hold. In floats it is a signalling NaN, which any arithmetic changes. */
     uint64_t guard_bits;
 } DTypeInfo;
@@ -44,5 +45,5 @@ void dtype_to_doubles(DType dtype, const void *from, double *to, int64_t count);
 /* Rounds to nearest, ties to even. Integers and fp8 saturate; NaN becomes 0 in an integer. */
 void dtype_from_doubles(DType dtype, const double *from, void *to, int64_t count);
 
-/* One element with the digits that tell it from its neighbours. */
+/* Formats one element, with enough digits to tell it from the adjacent values of its dtype. */
 char *dtype_format(DType dtype, const void *element);

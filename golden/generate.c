@@ -12,7 +12,8 @@ typedef struct {
     char *data;
 } Fill;
 
-/* The SplitMix64 generator, whose state for its n-th output can be had directly. */
+/* The SplitMix64 generator. Its n-th state can be computed directly, so threads can start
+ * anywhere. */
 VECTOR_INLINE uint64_t random_state(uint64_t key, uint64_t n)
 {
     return key + n * 0x9e3779b97f4a7c15;
@@ -36,7 +37,8 @@ VECTOR_INLINE double unit_interval(uint64_t bits)
     return double_from_bits(double_bits(1.0) | bits >> 12) - 1.0;
 }
 
-/* libm's results differ between versions; these series use only operations that IEEE 754 fixes. */
+/* libm's results differ between versions, so inputs would differ between hosts. These series use
+ * only operations whose results IEEE 754 specifies exactly. */
 VECTOR_INLINE float series_log(float x)
 {
     int32_t exponent = (int32_t)(float_bits(x) - float_bits((float)M_SQRT1_2)) >> 23;
@@ -68,7 +70,8 @@ VECTORISED static void normal_chunk(uint64_t key, int64_t first, double *restric
     }
 }
 
-/* Without these low bits, a kernel that rounds its doubles to float would lose nothing. */
+/* Fills the bits of f64 inputs that a float lacks, so that a kernel that rounds them to float
+ * fails. */
 VECTORISED static void add_low_bits(uint64_t key, int64_t first, double *restrict values)
 {
     for (int i = 0; i < VECTOR_CHUNK; i++)

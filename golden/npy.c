@@ -106,7 +106,7 @@ static int64_t fortran_position(const Tensor *tensor, int64_t index)
     return position;
 }
 
-/* Through a buffer, for nothing promises that a file's elements are aligned. */
+/* Copies through a buffer, because the elements in a file need not be aligned. */
 static void copy_range(int64_t begin, int64_t end, void *data)
 {
     const Source *source = data;

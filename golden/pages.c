@@ -6,7 +6,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* Linux 5.14 and 6.1 have these; a C library's headers may not. */
+/* madvise's MADV_POPULATE_WRITE (Linux 5.14) and MADV_COLLAPSE (6.1), which older C libraries do
+ * not define. */
 enum { POPULATE_WRITE = 23, COLLAPSE = 25 };
 
 /* A collapse waits for every CPU once, so each should cover many pages. */
@@ -44,13 +45,15 @@ void *pages_map(size_t bytes, int protection, int flags, int fd, off_t offset)
 
 typedef struct {
     char *mapping;
-    atomic_bool is_refused; /* after which each try would search the host's memory in vain */
+    /* a collapse has failed, so more would search the host's memory in vain */
+    atomic_bool is_refused;
 } Reservation;
 
-/* Files in memory get huge pages in no other way, unless the host is set up for it. */
+/* Turns a range into huge pages. In-memory files get them in no other way, unless the host is
+ * configured for it. */
 static bool collapse(char *start, size_t bytes)
 {
-    /* It fills holes, but only around a page that exists. */
+    /* MADV_COLLAPSE needs at least one existing page in each huge page, so touch one. */
     for (size_t at = 0; at < bytes; at += HUGE_BYTES)
         (void)*(volatile char *)(start + at);
     return madvise(start, bytes, COLLAPSE) == 0;

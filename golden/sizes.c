@@ -87,7 +87,8 @@ static void pool_sparse(Averages *lines, int count)
         lines->means[i] = lines->samples[i] >= LEAST_SAMPLES ? lines->means[i] : pooled;
 }
 
-/* Magnitudes are ordered as their bits are, and integers can be compared in any order. */
+/* This compares the magnitudes' bits, which have the same order as their values. Unlike a
+ * floating-point minimum or maximum, an integer one can be vectorised. */
 VECTORISED static void find_magnitudes(const double *restrict values, Magnitudes tile)
 {
     int count = tile.rows * tile.columns;
@@ -124,7 +125,8 @@ VECTORISED void sizes_measure(const double *values, int rows, int columns, doubl
         by_column.means[column] = 1;
     average_rows(tile, by_column.means, &by_row);
     pool_sparse(&by_row, rows);
-    /* The largest columns decided the rows' factors, so those are measured again after these. */
+    /* The largest columns dominated the rows' factors, so the rows are measured again once the
+     * columns have factors of their own. */
     if (rows >= LEAST_SAMPLES) {
         average_columns(tile, by_row.means, &by_column);
         pool_sparse(&by_column, tile.stride);
@@ -147,8 +149,8 @@ VECTORISED bool sizes_are_mixed(const double *values, const double *sizes, int c
         positive += values[i] > 0;
         tiny_positive += is_tiny & (values[i] > 0);
     }
-    /* SiLU and GELU make their negative inputs tiny, and leave the errors of the rest as they were.
-     */
+    /* SiLU and GELU make only their negative inputs tiny, and do not shrink the errors of the
+     * others. So a tile in which few positive values are tiny does not count as mixed. */
     bool is_activation = 8 * tiny_positive < positive;
     return tiny >= LEAST_TINY && 4 * tiny >= nonzero && !is_activation;
 }

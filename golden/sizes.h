@@ -1,11 +1,11 @@
-/* Estimates, for each element of a tile, how large the values around it typically are. Default
- * tolerances are in proportion to that (see tolerance.h). */
+/* Estimates, for each element of a tile, how large the values around it typically are. tolerance.c
+ * scales the default tolerances by these estimates, which it calls sizes. */
 #pragma once
 
 #include <stdbool.h>
 
-/* `values` and `sizes` have `rows * columns` elements, and may be one array. `room` has
- * TILE_MAX_ELEMENTS.
+/* `values` and `sizes` have `rows * columns` elements, and may be one array. `room` is
+ * scratch space for TILE_MAX_ELEMENTS.
  *
  * A size is the product of a factor for the row and one for the column, so that a small row or
  * column keeps a small size beside large ones. It is a mean of magnitudes that leaves out zeros,
@@ -14,6 +14,7 @@
  * and a bound in proportion to each is enough for them. */
 void sizes_measure(const double *values, int rows, int columns, double *room, double *sizes);
 
-/* True if far more values are tiny beside their sizes than cancellation would leave. The tile then
- * holds values of many scales, as exponentials are, and its sizes say little of the small ones. */
+/* Whether far more values are tiny, relative to their sizes, than cancellation would explain. The
+ * tile then spans many orders of magnitude, as exponentials do, and its sizes are too large for the
+ * small values. */
 bool sizes_are_mixed(const double *values, const double *sizes, int count);

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-/* What a golden that itself adds in f32 may be off by, as a share of the terms' norm. */
+/* The error allowed in a golden that itself adds in f32, as a share of the norm of the terms. */
 static const double GOLDEN_ERROR = 1e-4;
 
 typedef struct {

@@ -1,6 +1,7 @@
-/* Recognises outputs that are plain sums of a case's inputs. A lone sum that cancels to nearly zero
- * has no neighbours to show how large its terms were, and nor has a running sum where it crosses
- * zero. tolerance.c takes the size of the terms from here instead. */
+/* Recognises outputs that are plain sums of a case's inputs, so that tolerance.c can bound their
+ * error by the size of their terms. It usually estimates that size from neighbouring outputs. But a
+ * single sum that cancels to nearly zero has no neighbours, and those of a running sum are small
+ * too where it crosses zero. */
 #pragma once
 
 #include "golden/case.h"

@@ -1,5 +1,5 @@
-/* A tensor file is the memory that holds a case's inputs and wanted outputs. The golden job fills
- * it, and every attempt at the task maps the same one read-only. */
+/* A tensor file is the in-memory file that holds a case's inputs and wanted outputs. The golden job
+ * fills it, and every attempt at the task maps it read-only. This module defines its layout. */
 #pragma once
 
 #include "golden/case.h"
@@ -9,7 +9,7 @@ typedef struct {
     char *want;    /* NULL unless the tensor is compared */
 } TensorFileEntry;
 
-/* A multiple of every page size. */
+/* The size of the case's tensor file, which is a multiple of every page size. */
 size_t tensor_file_bytes(const Case *c);
 TensorFileEntry tensor_file_entry(const Case *c, void *tensor_file, guint tensor_index);
 bool tensor_file_has_initial(const Tensor *tensor);

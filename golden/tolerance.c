@@ -8,7 +8,8 @@
 #include <float.h>
 #include <math.h>
 
-/* tests/tolerance/study.py checks that right kernels pass under these, and wrong ones fail. */
+/* The coefficients of one dtype's default bound. tests/tolerance/study.py checks that correct
+ * kernels pass under them, and that wrong ones fail. */
 typedef struct {
     double rtol;        /* times the element's size */
     double share;       /* times the size of the values around it */
@@ -90,7 +91,7 @@ VECTOR_INLINE double bound_by_change(LeastBound least, double share, const Tile 
            least.stored_rtol * fabs(tile->want[i]) + least.atol;
 }
 
-/* A stated `rtol` keeps the `atol` that goes with it as a ceiling. */
+/* When only `rtol` is stated, the dtype's fixed `atol` caps the absolute part of the bound. */
 static double most_atol_of(const Tensor *tensor)
 {
     return tensor->rule == TOLERANCE_STATED_RTOL ? tensor->atol : INFINITY;
@@ -105,8 +106,8 @@ VECTORISED static void fill_bounds(LeastBound least, double share, Tile *tile)
         return;
     for (int i = 0; i < count; i++) {
         tile->change[i] = tile->want[i] - tile->change[i];
-        /* A tiny change that tips a large value to its next step would look as large as the step.
-         */
+        /* A tiny change can round a large value to the next representable one, which would look
+         * like a change of a whole step. So the cost of rounding is taken off. */
         double beyond_rounding = fabs(tile->change[i]) - least.stored_rtol * fabs(tile->want[i]);
         tile->change_size[i] = MAX(beyond_rounding, 0);
     }

@@ -1,4 +1,5 @@
-/* What the element loops in this directory share. */
+/* Helpers with which the loops over elements in this directory are vectorised, while giving the
+ * same bits on every CPU. */
 #pragma once
 
 #include <stdint.h>
@@ -7,8 +8,9 @@
 /* Elements per pass of a loop: a few such arrays of doubles fit in the L1 cache. */
 enum { VECTOR_CHUNK = 512 };
 
-/* The loader picks the widest version that the CPU has. Contraction into FMA is off in this
- * directory, so every version gives the same bits. */
+/* Compiles a function for several vector widths, of which the dynamic loader picks the widest that
+ * the CPU has. Contraction into FMA is off in this directory, so every version gives the same
+ * bits. */
 #if defined(__x86_64__) && !defined(__clang__)
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else

@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-/* A firewall that drops packets should not cost a run the time that a large clone may take. */
+/* The time limit for a remote's first response. It is shorter than that of the whole fetch, so that
+ * a firewall that drops packets does not hold a run up for as long as a large clone may take. */
 enum { FIRST_ANSWER_MS = 20000 };
 
 static void call_clear(void *data)
@@ -63,7 +64,8 @@ static void start(void *data)
     g_autofree char *program = g_build_filename(files_prefix(), "libexec", "cordon-git", NULL);
     call->child = child_start(pool_children(call->pool),
                               &(Spawn){.argv = (char *[]){program, NULL}}, &EVENTS, call);
-    /* A short limit is for the network's sake, and starts when that is first used. */
+    /* A short --fetch-timeout is meant for the network, so it applies only once a connection
+     * starts. */
     call->timeout_ms = MAX(call->timeout_ms, FIRST_ANSWER_MS);
     child_set_timeout(call->child, call->timeout_ms);
     channel_send(child_channel(call->child), json_incref(call->request), NULL, 0);

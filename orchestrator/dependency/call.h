@@ -1,12 +1,12 @@
-/* One request to cordon-git (orchestrator/git/main.c). Its owner looks at it again whenever the
- * loop has woken. */
+/* Makes one request to cordon-git (orchestrator/git/main.c) without blocking the main loop. There
+ * is no callback: the owner checks the GitCall each time that the loop wakes. */
 #pragma once
 
 #include "orchestrator/build/pool.h"
 
 typedef struct {
-    bool exists;    /* it has said that the revisions do */
-    bool timed_out; /* and so `answer` is an error */
+    bool exists;    /* cordon-git has said that the requested revisions exist */
+    bool timed_out; /* if true, `answer` is an error */
     json_t *answer; /* NULL until the process has ended */
     Fd held;        /* keeps the answer's "path" from being trimmed */
 
@@ -15,13 +15,14 @@ typedef struct {
     json_t *request;
     json_t *received;
     Child *child;
-    int64_t timeout_ms, whole_ms; /* the deadline that is running, and the one that was asked for */
+    int64_t timeout_ms, whole_ms; /* the time limit now in force, and the one that was asked for */
 } GitCall;
 
-/* Takes the request. A "sync" mostly waits for the network; the rest count as CPU jobs. */
+/* Starts a call, and takes ownership of `request`. A "sync" mostly waits for the network, so it
+ * starts at once; the other jobs wait for a CPU slot in the pool. */
 GitCall *git_call_start(Pool *pool, json_t *request, int64_t timeout_ms);
 
-/* A call that is under way goes on. */
+/* Drops a reference. This does not cancel a call that is still running. */
 void git_call_unref(GitCall *call);
 
 /* NULL unless the answer is an error. */

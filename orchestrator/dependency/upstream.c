@@ -58,7 +58,8 @@ const char *upstream_other_pin(const Upstream *upstream)
     return g_strcmp0(pin, json_get_text(upstream->current, "id")) == 0 ? NULL : pin;
 }
 
-/* A resumed run stays at the commit that its other tasks have had. */
+/* The revision to use as the current one. A resumed run keeps the commit that it used before, so
+ * that all its tasks see the same one. */
 static const char *wanted_revision(const Upstream *upstream)
 {
     const Dependency *dependency = upstream->dependency;
@@ -106,7 +107,7 @@ static bool add_upstream(Upstreams *upstreams, const Dependency *dependency, GEr
     return true;
 }
 
-/* A task that prints its environment would put them in its log. */
+/* Removes the git tokens from the environment, so that no task can print them into its log. */
 static void hide_tokens(void)
 {
     g_auto(GStrv) names = g_listenv();
@@ -167,8 +168,8 @@ static void settle(Upstream *upstream)
     const char *error = git_call_error(upstream->sync);
     upstream->is_settled = true;
     if (json_get_bool(answer, "is_configuration")) {
-        /* What the cache had does not hold the run up, so however soon it is found to have gone,
-         * that must not stop it. */
+        /* The run does not wait for a revision that the cache already had. So if the remote turns
+         * out to have lost it, that must not stop the run, however early it is noticed. */
         upstream->is_misconfigured = !upstream->sync->exists || !json_get_text(answer, "missing");
         bool is_pin = g_strcmp0(json_get_text(answer, "missing"), "pin") == 0;
         upstream->problem =

@@ -1,4 +1,6 @@
-/* The dependencies that a run uses, and their fetches. */
+/* Fetches the git dependencies that a run's tasks use, in the background, and holds the commits and
+ * checkouts that were found. The run loop advances it, and dependency triage asks it for other
+ * commits. */
 #pragma once
 
 #include "orchestrator/dependency/call.h"
@@ -15,6 +17,7 @@ typedef struct {
 
 typedef struct Upstreams Upstreams;
 
+/* One dependency during a run: its fetch, and once that has ended, its current commit and pin. */
 typedef struct {
     const Upstreams *all;
     const Dependency *dependency;
@@ -23,9 +26,9 @@ typedef struct {
     GitCall *sync;
     bool is_offline;
 
-    bool is_settled;       /* and the rest is known */
+    bool is_settled;       /* the fetch has ended, and the fields below are set */
     char *problem;         /* why it cannot be used, or NULL */
-    bool is_misconfigured; /* the problem is the project's */
+    bool is_misconfigured; /* the problem is a mistake in the project's configuration */
     json_t *current;       /* {id, subject, date}, borrowed; NULL for a working copy */
     json_t *pin;           /* likewise; NULL if there is none */
     GHashTable *checkouts; /* GitCall, by commit */
@@ -39,19 +42,19 @@ struct Upstreams {
     Workplaces *workplaces;
 };
 
-/* Starts to fetch those of `declared`, which may be NULL, that the tasks use. Takes the tokens out
- * of the environment, so it must come before any other child is started. */
+/* Starts to fetch the dependencies in `declared`, which may be NULL, that the tasks use. It removes
+ * the git tokens from the environment, so call it before any other child process is started. */
 Upstreams *upstreams_new(const UpstreamConfig *config, const GPtrArray *declared,
                          const GPtrArray *tasks, Pool *pool, Journal *journal, GError **error);
 void upstreams_free(Upstreams *upstreams);
 
-/* Takes in what the fetches have found, and journals it. Call it whenever the loop has woken. */
+/* Collects the results of finished fetches, and journals them. Call it each time the loop wakes. */
 void upstreams_advance(Upstreams *upstreams);
 
-/* Whether it is too early to say if every pin and ref exists. */
+/* Whether some pin or ref is not yet known to exist. The run waits for that before it starts. */
 bool upstreams_are_in_doubt(const Upstreams *upstreams);
 
-/* False if one does not, or the project is at fault in another way. */
+/* Returns false if a pin or ref does not exist, or a dependency is misconfigured in another way. */
 bool upstreams_check(const Upstreams *upstreams, GError **error);
 
 Upstream *upstreams_find(const Upstreams *upstreams, const char *name);
@@ -59,8 +62,9 @@ Upstream *upstreams_find(const Upstreams *upstreams, const char *name);
 /* The pin's id, if it is known and is not the current version. */
 const char *upstream_other_pin(const Upstream *upstream);
 
-/* Takes the job's own fields. */
+/* Starts a job of cordon-git on this dependency. It takes ownership of the job's own `fields`. */
 GitCall *upstream_call(const Upstream *upstream, const char *job, json_t *fields);
 
-/* The call whose answer has the commit's checkout as its "path". It is made once. */
+/* Returns the call that checks out a commit, starting it on first use. Its answer has the
+ * "path". */
 const GitCall *upstream_checkout(Upstream *upstream, const char *commit);

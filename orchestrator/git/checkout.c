@@ -1,8 +1,8 @@
 #include "orchestrator/git/checkout.h"
 
+#include "orchestrator/git/cache_directory.h"
 #include "orchestrator/git/fetch.h"
 #include "orchestrator/git/seal.h"
-#include "orchestrator/git/shelf.h"
 #include "orchestrator/project/url.h"
 
 #include <glib/gstdio.h>
@@ -64,7 +64,7 @@ static bool write_submodule(const Walk *walk, const char *path, const git_oid *i
     if (!written || g_strcmp0(update, "none") == 0)
         return true;
     g_autofree char *url = url_resolve(walk->clone->url, written);
-    /* As in git: a remote repository has no business with this machine's. */
+    /* As in git, a remote repository may not use one on this machine as a submodule. */
     if (url_is_local(url) && !url_is_local(walk->clone->url))
         return error_set(error, "%s is a local path, and its parent is remote", url);
     g_autofree char *revision = g_strdup(git_oid_tostr_s(id));
@@ -98,7 +98,8 @@ static bool write_commit(const char *directory, const void *data, GError **error
                                     .checkout_strategy =
                                         GIT_CHECKOUT_FORCE | GIT_CHECKOUT_DONT_UPDATE_INDEX};
     g_autoptr(git_tree) tree = NULL;
-    /* For this process alone. With `target_directory` instead, a submodule would be an error. */
+    /* This setting is not saved in the clone. The checkout's `target_directory` option would be
+     * simpler, but fails on a submodule. */
     if (!library_succeeded(git_repository_set_workdir(clone->repository, directory, false),
                            directory, error) ||
         !library_succeeded(git_commit_tree(&tree, source->commit), clone->directory, error) ||
@@ -118,13 +119,13 @@ static bool write_sealed(const char *directory, const void *data, GError **error
 Fd checkout_take(const Clone *clone, git_commit *commit, char **path, GError **error)
 {
     const char *cache = clone->access->cache;
-    g_autofree char *shelf = g_build_filename(clone->directory, ".checkouts", NULL);
-    *path = g_build_filename(shelf, git_oid_tostr_s(git_commit_id(commit)), NULL);
+    g_autofree char *parent = g_build_filename(clone->directory, ".checkouts", NULL);
+    *path = g_build_filename(parent, git_oid_tostr_s(git_commit_id(commit)), NULL);
     bool is_new = !g_file_test(*path, G_FILE_TEST_EXISTS);
     if (!is_new && !seal_is_whole(*path))
-        shelf_discard(cache, *path);
-    Fd held = shelf_take(cache, *path, write_sealed, &(Source){clone, commit}, error);
+        cache_entry_discard(cache, *path);
+    Fd held = cache_entry_take(cache, *path, write_sealed, &(Source){clone, commit}, error);
     if (is_new)
-        shelf_trim(cache, shelf, NULL, KEPT_CHECKOUTS, 0);
+        cache_directory_trim(cache, parent, NULL, KEPT_CHECKOUTS, 0);
     return held;
 }

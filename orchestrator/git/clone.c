@@ -1,6 +1,6 @@
 #include "orchestrator/git/clone.h"
 
-#include "orchestrator/git/shelf.h"
+#include "orchestrator/git/cache_directory.h"
 #include "orchestrator/project/url.h"
 
 #include <glib/gstdio.h>
@@ -19,7 +19,7 @@ bool library_succeeded(int status, const char *what, GError **error)
 
 static bool create(const char *directory, const void *unused, GError **error)
 {
-    /* HEAD stays unborn, so a checkout starts from nothing. */
+    /* HEAD never points to a commit, so that every checkout writes all of its files. */
     git_repository_init_options options = {.version = GIT_REPOSITORY_INIT_OPTIONS_VERSION,
                                            .flags = GIT_REPOSITORY_INIT_BARE,
                                            .initial_head = "refs/unborn"};
@@ -51,20 +51,20 @@ static void clone_free(Clone *clone)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Clone, clone_free)
 
-/* One that is damaged has no `repository`. */
+/* If the clone is too damaged to open, the result has no `repository`. */
 static Clone *clone_open(const Access *access, const char *url, GError **error)
 {
     g_autoptr(Clone) clone = g_new(Clone, 1);
-    g_autofree char *shelf = g_build_filename(access->cache, "dependencies", NULL);
+    g_autofree char *parent = g_build_filename(access->cache, "dependencies", NULL);
     *clone = (Clone){.access = access,
                      .url = g_strdup(url),
                      .address = url_with_protocol(url, access->protocol),
-                     .directory = shelf_name(shelf, url)};
+                     .directory = cache_entry_path(parent, url)};
     clone->shown = url_public(clone->address);
     g_utime(clone->directory, NULL);
-    shelf_trim(access->cache, shelf, "git/HEAD", 0, UNUSED_CLONE_LIFE_S);
+    cache_directory_trim(access->cache, parent, "git/HEAD", 0, UNUSED_CLONE_LIFE_S);
     g_autofree char *path = g_build_filename(clone->directory, "git", NULL);
-    g_auto(Fd) held = shelf_take(access->cache, path, create, NULL, error);
+    g_auto(Fd) held = cache_entry_take(access->cache, path, create, NULL, error);
     if (held < 0)
         return NULL;
     if (git_repository_open_bare(&clone->repository, path) == 0 &&
@@ -81,7 +81,8 @@ static int read_object(const git_oid *id, void *objects)
     return status;
 }
 
-/* By their files, since libgit2's own list leaves out those that it cannot read. */
+/* This walks the refs' files, because libgit2's list of refs leaves out those that it cannot
+ * read. */
 static bool has_sound_refs(git_repository *repository, const char *name)
 {
     g_autofree char *path = g_build_filename(git_repository_path(repository), name, NULL);
@@ -121,10 +122,11 @@ bool clone_use(const Access *access, const char *url, CloneWork work, void *data
         return true;
     g_autofree char *path = clone ? g_build_filename(clone->directory, "git", NULL) : NULL;
     if (!clone || access->offline || !clone_is_damaged(clone) ||
-        !shelf_discard(access->cache, path))
+        !cache_entry_discard(access->cache, path))
         return false;
     g_clear_error(error);
-    /* Closed first: libgit2 knows an open pack by its path, which the new one may have too. */
+    /* Close the old clone first. libgit2 caches open packs by path, and the new clone may reuse
+     * one. */
     clone_free(clone);
     clone = clone_open(access, url, error);
     return try_work(clone, work, data, error);

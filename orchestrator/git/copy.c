@@ -1,6 +1,6 @@
 #include "orchestrator/git/copy.h"
 
-#include "orchestrator/git/shelf.h"
+#include "orchestrator/git/cache_directory.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -9,7 +9,7 @@ enum { UNUSED_COPY_LIFE_S = 7 * 24 * 60 * 60 };
 
 typedef struct {
     const char *cache;
-    bool has_relinked; /* a path that was there now leads elsewhere, by a link */
+    bool has_relinked; /* a symbolic link has changed where an existing path leads */
 } Copy;
 
 static bool copy_entry(const char *from, const char *to, Copy *copy, GError **error);
@@ -31,7 +31,7 @@ static bool copy_directory(const char *from, const char *to, Copy *copy, GError 
     for (const GList *link = all; link; link = link->next) {
         g_autofree char *source = g_build_filename(from, link->data, NULL);
         g_autofree char *target = g_build_filename(to, link->data, NULL);
-        /* A working copy may hold the cache, and so this very copy. */
+        /* The cache may be inside the working copy, and must not be copied into itself. */
         if (!g_str_equal(source, copy->cache) && !copy_entry(source, target, copy, error))
             return false;
     }
@@ -65,7 +65,8 @@ static bool copy_entry(const char *from, const char *to, Copy *copy, GError **er
            error_set(error, "cannot write %s: %s", to, g_strerror(errno));
 }
 
-/* A build sees the time of the file behind a link, so when a link turns, every file is made new. */
+/* A build system sees the time of a link's target, which may be old. So when a link changes its
+ * target, every file is written again. */
 static bool copy_tree(const char *from, const char *to, const char *cache, GError **error)
 {
     Copy copy = {cache};
@@ -85,17 +86,17 @@ Fd copy_take(const Clone *clone, const char *owner, const char *source, bool sou
              char **path, GError **error)
 {
     const char *cache = clone->access->cache;
-    g_autofree char *shelf = g_build_filename(clone->directory, ".copies", NULL);
-    g_autofree char *entry = shelf_name(shelf, owner);
+    g_autofree char *parent = g_build_filename(clone->directory, ".copies", NULL);
+    g_autofree char *entry = cache_entry_path(parent, owner);
     g_autofree char *stamp = g_build_filename(entry, "source", NULL), *copied = NULL;
     *path = g_build_filename(entry, "files", NULL);
-    Fd held = shelf_take(cache, entry, leave_empty, NULL, error);
+    Fd held = cache_entry_take(cache, entry, leave_empty, NULL, error);
     if (held < 0 || (source_is_immutable && g_file_get_contents(stamp, &copied, NULL, NULL) &&
                      g_str_equal(copied, source)))
         return held;
     g_unlink(stamp);
     if (!copy_tree(source, *path, cache, error) || !files_write(stamp, source, -1, 0666, error))
         files_close(&held);
-    shelf_trim(cache, shelf, NULL, 0, UNUSED_COPY_LIFE_S);
+    cache_directory_trim(cache, parent, NULL, 0, UNUSED_COPY_LIFE_S);
     return held;
 }

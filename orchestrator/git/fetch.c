@@ -13,7 +13,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_remote, git_remote_free)
 typedef struct {
     const Clone *clone;
     git_fetch_options options;
-    bool has_offered;    /* its credentials, on this connection */
+    bool has_offered;    /* credentials have been sent on this connection */
     const char *refusal; /* the remedy, once either side has refused the other */
 } Fetch;
 
@@ -21,7 +21,7 @@ static int offer_token(Fetch *fetch, git_credential **credential, const char *ur
 {
     const Access *access = fetch->clone->access;
     g_autofree char *own = url_with_protocol(access->url, access->protocol);
-    /* A submodule can name any server. */
+    /* A submodule can name any server, and must not be able to collect the dependency's token. */
     if (!url_is_same_https_server(url, own))
         fetch->refusal =
             "it asks for a token, which goes only to the dependency's own https server";
@@ -122,7 +122,7 @@ static bool is_known_id(const Clone *clone, const char *revision)
            g_str_has_prefix(git_oid_tostr_s(git_commit_id(commit)), revision);
 }
 
-/* A ref that neither side has is in step too. */
+/* Whether the clone and the remote agree on a ref, which includes both lacking it. */
 static bool is_in_step(const Clone *clone, git_remote *remote, const char *name)
 {
     const git_remote_head **heads = NULL;
@@ -139,7 +139,7 @@ static bool is_in_step(const Clone *clone, git_remote *remote, const char *name)
 
 static bool is_up_to_date(const Clone *clone, git_remote *remote, const char *const *revisions)
 {
-    /* Where git looks for a name. */
+    /* The prefixes that git tries when it resolves a name. */
     static const char *const PLACES[] = {"", "refs/", "refs/tags/", "refs/heads/"};
     for (; *revisions; revisions++) {
         g_autoptr(git_commit) commit = clone_find(clone, *revisions);
@@ -161,7 +161,8 @@ static int remove_if_abandoned(const char *path, const struct stat *info, int ki
     return 0;
 }
 
-/* With the lock ours, any of libgit2's own locks and temporary packs is a killed fetch's. */
+/* Takes the lock for a fetch. Any of libgit2's own lock files and temporary packs that exist then
+ * were left by a killed fetch, and are removed. */
 static Fd lock_for_writing(const Clone *clone)
 {
     enum { OPEN_DIRECTORIES = 16 };
@@ -200,7 +201,7 @@ static GStrv list_refspecs(const char *const *revisions)
     return g_strv_builder_end(builder);
 }
 
-/* Most servers give out a commit that no branch holds any more, if asked for its whole id. */
+/* Fetches a commit that is no longer on any branch. Most servers allow that, given its full id. */
 static void try_by_id(Fetch *fetch, const char *revision)
 {
     git_oid id;
@@ -228,7 +229,8 @@ bool fetch_revisions(const Clone *clone, const char *const *revisions, GError **
     fetch.options.callbacks.payload = &fetch;
     fetch.options.proxy_opts.type = GIT_PROXY_AUTO;
     fetch.options.download_tags = GIT_REMOTE_DOWNLOAD_TAGS_NONE;
-    /* A token would follow a redirection to another host. */
+    /* With a token, redirects are refused, because the token would be sent to the other host
+     * too. */
     fetch.options.follow_redirects =
         access->token ? GIT_REMOTE_REDIRECT_NONE : GIT_REMOTE_REDIRECT_INITIAL;
     g_autoptr(git_remote) remote = connect_to_remote(&fetch, error);
@@ -243,7 +245,8 @@ bool fetch_revisions(const Clone *clone, const char *const *revisions, GError **
     g_auto(GStrv) refspecs = list_refspecs(revisions);
     fetch.has_offered = false;
     if (!library_succeeded(download(&fetch, remote, refspecs), clone->shown, error)) {
-        /* Or else its old commit would stand in for the remote's for ever. */
+        /* A damaged clone is not a temporary failure. If it were treated as one, its old commit
+         * would be used in place of the remote's for ever. */
         if (error && clone_is_damaged(clone))
             (*error)->code = FAILURE_REFUSED;
         return false;

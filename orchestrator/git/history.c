@@ -8,7 +8,8 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_diff, git_diff_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_revwalk, git_revwalk_free)
 
-/* Files go by their last names, so that a header which comes to hide another counts too. */
+/* The files that a task's builds read. They are matched by base name, so that a commit also counts
+ * if it adds a header that shadows another on the include path. */
 typedef struct {
     GHashTable *names;
     GChecksum *sum;
@@ -69,7 +70,7 @@ static bool matters(git_commit *commit, git_commit *parent, const Reading *readi
     return false;
 }
 
-/* Latest first. Sets `base`. */
+/* Lists the commits, latest first, and sets `base` to the one before them. */
 static bool walk_back(const Clone *clone, const git_oid *good, const Reading *reading,
                       git_oid *base, json_t *commits, GError **error)
 {

@@ -1,13 +1,15 @@
+/* Lists the commits of a dependency that `--bisect` has to search, for cordon-git's main.c. */
 #pragma once
 
 #include "orchestrator/git/clone.h"
 
-/* The first-parent history of "bad", back to where it meets the history of "good".
+/* Lists the first-parent history of the request's "bad" commit, back to where it meets the history
+ * of its "good" one.
  *
- * "builds" is a list of {sources, includes}, whose paths start from "root": the task at both ends.
- * Without it, the task is taken to read every file.
+ * "builds" describes the task's build at those two commits, each as {sources, includes} with paths
+ * relative to "root". Without it, the task is assumed to read every file.
  *
- * Returns {base, commits, digest}. `base` is the commit before the first, and so "good" unless the
- * histories have parted. `commits` are those that change what the builds read, oldest first.
- * `digest` stands for the content of all that the builds read, and is null if that is not known. */
+ * Returns {base, commits, digest}. `base` is the commit before the first, which is "good" unless
+ * the histories have diverged. `commits` are those that change a file that the builds read, oldest
+ * first. `digest` covers the content of every such file, and is null if those are not known. */
 json_t *history_list(const Clone *clone, const json_t *request, GError **error);

@@ -1,11 +1,11 @@
-/* cordon-git does all of cordon's work with libgit2, which is slow to load and can block for good.
+/* cordon-git does all of cordon's work with libgit2, a library that is slow to load and can hang.
  * It reads one request from its channel, and answers it. Every request has the fields of Access,
  * and "job", which names one of the functions below.
  *
  * An answer has "done" and either the job's fields or "error", with "is_configuration" if the
- * project is at fault. One with a "path" carries the descriptor that keeps that directory. Before
- * the answer may come {"connecting": true} and {"answered": true}, around each first word with a
- * remote.
+ * project is at fault. One with a "path" carries the descriptor that keeps that directory from
+ * being trimmed. Before the answer, {"connecting": true} is sent when a connection to a remote
+ * starts, and {"answered": true} when the remote responds. dependency/call.c is the other end.
  *
  * `cordon-git head` has no channel, and prints the commit of the repository that it is run in.
  * Each further line is the path of a tracked file that differs from that commit. */
@@ -62,9 +62,9 @@ static bool report_missing(const Clone *clone, const char *key, const char *revi
     return false;
 }
 
-/* "ref" and "pin", each optional, become "current" and "pin", and "current" is checked out. If the
- * cache had to stand in for the remote, "offline" says why. {"exists": true} is sent as soon as
- * both are known to exist. */
+/* Fetches the request's "ref" and "pin", both optional, and checks out the first. The answer has
+ * their commits as "current" and "pin". If cached commits were used because the fetch failed,
+ * "offline" says why. {"exists": true} is sent as soon as both are known to exist. */
 static bool job_sync(const Clone *clone, const json_t *request, Answer *answer, GError **error)
 {
     const char *ref = json_get_text(request, "ref"), *pin = json_get_text(request, "pin");
@@ -95,7 +95,7 @@ static bool job_sync(const Clone *clone, const json_t *request, Answer *answer, 
     return !current || answer_with_checkout(clone, current, answer, error);
 }
 
-/* "commit" */
+/* Checks out the request's "commit". */
 static bool job_checkout(const Clone *clone, const json_t *request, Answer *answer, GError **error)
 {
     const char *id = json_get_text(request, "commit");
@@ -104,7 +104,7 @@ static bool job_checkout(const Clone *clone, const json_t *request, Answer *answ
                   : error_set(error, "the cached clone lacks %s; remove %s", id, clone->directory);
 }
 
-/* "owner", "source" and "is_immutable" */
+/* Calls copy_take with the request's "owner", "source" and "is_immutable". */
 static bool job_copy(const Clone *clone, const json_t *request, Answer *answer, GError **error)
 {
     g_autofree char *path = NULL;

@@ -9,13 +9,14 @@
 
 #define SEAL_FILE ".cordon-seal"
 
-/* In whole seconds, which is all that most archives of a cache keep. */
+/* A file's size and time. The time is in whole seconds, because most tools that archive a CI cache
+ * keep no more. */
 static char *stamp(const GStatBuf *info)
 {
     return g_strdup_printf("%jd %jd", (intmax_t)info->st_size, (intmax_t)info->st_mtime);
 }
 
-/* A path from the top and a stamp for each file, each ended by a NUL. */
+/* Appends each file's path from `top` and its stamp, each ended by a NUL. */
 static void add_files(GString *list, const char *top, const char *directory)
 {
     g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
@@ -26,7 +27,7 @@ static void add_files(GString *list, const char *top, const char *directory)
             add_files(list, top, path);
         if (!S_ISREG(info.st_mode))
             continue;
-        /* Dated back, so that a write within this second shows too. */
+        /* The file is dated back, so that a write within the current second changes its stamp. */
         info.st_mtime -= 2;
         g_utime(path, &(struct utimbuf){info.st_mtime, info.st_mtime});
         g_lstat(path, &info);
@@ -60,6 +61,6 @@ bool seal_is_whole(const char *directory)
         if (g_strcmp0(found, known) != 0)
             return false;
     }
-    /* Its own name ends the list, unless that was cut short. */
+    /* A complete list ends with the seal's own name. */
     return g_str_equal(name, SEAL_FILE);
 }

@@ -18,7 +18,8 @@ static void replace(char **text, char *with)
     *text = with;
 }
 
-/* Ids count from 0 in every job, so the same host can have several devices with one id. */
+/* Returns an unused name for a device in the merged record. Ids count from 0 in every job, so one
+ * host can have several devices with the same id. */
 static char *free_name(const Record *merged, const Part *part, const DeviceRecord *device)
 {
     g_autofree char *name = g_strdup_printf("%s:%s", part->place, device->id);
@@ -33,7 +34,8 @@ static char *free_name(const Record *merged, const Part *part, const DeviceRecor
     return namesakes ? g_strdup_printf("%s#%u", name, namesakes + 1) : g_steal_pointer(&name);
 }
 
-/* A simulated device belongs to its run, whatever its UUID. */
+/* Finds the same physical device in the merged record, or returns NULL. A simulated device is
+ * private to its run, so it never matches. */
 static DeviceRecord *find_twin(const Record *merged, const Part *part, const DeviceRecord *device)
 {
     g_autofree char *host = g_strconcat(part->place, ":", NULL);
@@ -45,7 +47,7 @@ static DeviceRecord *find_twin(const Record *merged, const Part *part, const Dev
     return NULL;
 }
 
-/* A later run's word counts only against the device. */
+/* A later run can mark a device as bad, but cannot clear it. */
 static void update_twin(DeviceRecord *twin, DeviceRecord *device)
 {
     if (!device->reason || twin->is_quarantined)
@@ -119,8 +121,9 @@ static void move_spans(Record *merged, const Part *part, const guint *rows, GHas
     g_ptr_array_set_free_func(spans, NULL);
 }
 
-/* Any verdict beats none, and a later try never hides a failure. One whose reruns at a pin were
- * cut short gives way to their outcome, but not to a pass. */
+/* Ranks the verdicts that different tries gave a task; the highest is kept. Any verdict beats
+ * `not_run`, and a later try never hides a failure. A failure whose reruns at a pin were cut short
+ * ranks below `pinned` and `fail`, but above a pass. */
 static int weight(const TaskRecord *task)
 {
     return task->verdict == VERDICT_NOT_RUN ? VERDICT_NONE

@@ -1,4 +1,5 @@
-/* What each event of a journal does to its Record. */
+/* Applies each kind of journal event to a Record. The same code serves a live run and the replay of
+ * a journal, which may be damaged, so every field is checked. */
 #include "orchestrator/journal/record.h"
 
 /* Returns whether the event has the key. */
@@ -29,7 +30,7 @@ static int64_t unix_us_of(const Record *record, const json_t *event)
     return record->run_unix_us + (ms - record->run_ms) * 1000;
 }
 
-/* A resumed run has one of these for each time that it was started. */
+/* A journal has one `run` event for its first start, and one for each resume. */
 static bool apply_run(Record *record, const json_t *event)
 {
     record->run_unix_us = json_get_int(event, "unix_us");
@@ -218,7 +219,8 @@ static bool apply_verdict(Record *record, const json_t *event)
     return true;
 }
 
-/* The task starts afresh. Its attempts stay in the reports, but none is charged to it. */
+/* A resume found that the task has changed, so it starts again. Its earlier attempts stay in the
+ * reports, but none counts against it. */
 static bool apply_stale(Record *record, const json_t *event)
 {
     TaskRecord *task = find(record->tasks, event, "task");
@@ -256,7 +258,8 @@ static bool apply_dependency(Record *record, const json_t *event)
                                pick(event, KEYS)) == 0;
 }
 
-/* With no purpose, the task's own attempts follow. */
+/* A `trial` event starts a rerun in dependency triage. One with no purpose ends the reruns, so the
+ * attempts that follow are the task's own. */
 static bool apply_trial(Record *record, const json_t *event)
 {
     TaskRecord *task = find(record->tasks, event, "task");
@@ -317,7 +320,7 @@ static bool apply_finish(Record *record, const json_t *event)
     record->is_finished = true;
     int64_t signal = json_get_int(event, "signal");
     record->signal = (int)signal;
-    /* With 128 added, anything else could make an exit status of 0. */
+    /* The exit code is 128 plus the signal, so a number outside this range could make it 0. */
     return signal >= 0 && signal < EXIT_SIGNAL_BASE;
 }
 

@@ -36,7 +36,8 @@ void journal_free(Journal *journal)
     g_free(journal);
 }
 
-/* The lock lasts as long as the run, and so tells a live one from a dead one. */
+/* Opens and locks a journal. A run holds the lock until it ends, so other runs can tell whether its
+ * directory is in use. */
 static Journal *open_locked(const char *directory, int flags, GError **error)
 {
     g_autoptr(Journal) journal = g_new(Journal, 1);
@@ -58,7 +59,8 @@ static Journal *open_locked(const char *directory, int flags, GError **error)
     return g_steal_pointer(&journal);
 }
 
-/* Only what has our names: the directory may be one of the user's own. */
+/* Removes only files that are named as cordon's logs are, since the directory may hold the user's
+ * files too. */
 static void remove_logs(const char *logs)
 {
     g_autoptr(GDir) directory = g_dir_open(logs, 0, NULL);
@@ -100,7 +102,8 @@ Journal *journal_create(const char *directory, GError **error)
         g_autofree char *logs = g_build_filename(directory, "logs", NULL);
         if (g_mkdir(logs, 0777) != 0)
             remove_logs(logs);
-        /* This fails only for what is no regular file, and so has nothing to lose. */
+        /* This fails only if the journal is not a regular file, and then there is nothing to
+         * remove. */
         G_GNUC_UNUSED int status = ftruncate(journal->file, 0);
     }
     return g_steal_pointer(&journal);
@@ -116,7 +119,8 @@ static bool check_header(const json_t *event, const char *path, GError **error)
            error_set(error, "%s:1: no run is recorded here; start it again without --resume", path);
 }
 
-/* Returns the length of the whole lines, or -1. Only the last line can have been torn. */
+/* Applies the journal's events, and returns the length of its complete lines, or -1. Only the last
+ * line may be incomplete. */
 static off_t replay(Record *record, GError **error)
 {
     g_autofree char *path = g_build_filename(record->directory, JOURNAL_FILE, NULL);
@@ -162,7 +166,7 @@ Journal *journal_resume(const char *directory, GError **error)
     GStatBuf info = {0};
     fstat(journal->file, &info);
     if (length < info.st_size && ftruncate(journal->file, length) != 0) {
-        error_set(error, "cannot mend the journal in %s: %s", directory, g_strerror(errno));
+        error_set(error, "cannot repair the journal in %s: %s", directory, g_strerror(errno));
         return NULL;
     }
     journal->started_ms -= (int64_t)(journal->record->seconds * 1000);
@@ -181,7 +185,8 @@ void journal_listen(Journal *journal, JournalListener listener, void *data)
     journal->data = data;
 }
 
-/* Nothing more is written after a failure, so the file stays a true beginning of the run. */
+/* Writes the queued events. After a failed write nothing more is written, so that the file has no
+ * gap. */
 static void flush(Journal *journal)
 {
     g_clear_handle_id(&journal->flusher, g_source_remove);
@@ -197,7 +202,7 @@ static void flush(Journal *journal)
             journal->listener(event, journal->data);
     journal->is_broken |= error != 0;
     if (error)
-        journal_note(journal, "The journal in %s is incomplete: %s. This report is whole.",
+        journal_note(journal, "The journal in %s is incomplete: %s. This report is complete.",
                      journal->record->directory, g_strerror(error));
 }
 
@@ -224,8 +229,9 @@ static json_t *hide_secrets(const char *key, json_t *value)
                : json_incref(value);
 }
 
-/* The events of one turn of the main loop go out in one write, so a kill cannot part an attempt's
- * end from the verdict that it brings. A start is on disk before its process exists. */
+/* The events of one iteration of the main loop go out in one write, so that a kill cannot separate
+ * an attempt's end from the verdict that follows from it. A `start` is written before its process
+ * is created. */
 void journal_write(Journal *journal, const char *event, json_t *fields)
 {
     g_autoptr(json_t) line = json_pack("{ss sI}", "event", event, "ms",

@@ -1,19 +1,21 @@
-/* The journal: RUN_DIR/journal.jsonl, one event to a line, each written as it happens. docs/runs.md
- * describes the events. The journal also keeps their Record, so a disk that fills up costs the file
- * its end but the run nothing. */
+/* The journal, RUN_DIR/journal.jsonl, is the log of everything that happens in a run, with one JSON
+ * event on each line. The run loop writes it; reports and `--resume` read it. docs/runs.md
+ * describes the events. Each event is also applied to a Record in memory, so if the disk fills up,
+ * the file is cut short but the run's own report is complete. */
 #pragma once
 
 #include "orchestrator/journal/record.h"
 
 typedef struct Journal Journal;
 
-/* Replaces an earlier run's journal and logs. With no directory nothing is written. */
+/* Starts a journal, replacing an earlier run's journal and logs. If `directory` is NULL, events are
+ * kept only in memory. */
 Journal *journal_create(const char *directory, GError **error);
 
-/* Goes on from the last whole line. */
+/* Replays an existing journal, and opens it to append after its last complete line. */
 Journal *journal_resume(const char *directory, GError **error);
 
-/* A concluded record of the run, finished or not. */
+/* Reads a run's journal, whether or not the run finished, and applies record_conclude. */
 Record *journal_read(const char *directory, GError **error);
 
 void journal_free(Journal *journal);
@@ -25,11 +27,11 @@ Record *journal_record(const Journal *journal);
 typedef void (*JournalListener)(const json_t *event, void *data);
 void journal_listen(Journal *journal, JournalListener listener, void *data);
 
-/* Takes the event's fields. */
+/* Appends an event. It takes ownership of `fields`. */
 void journal_write(Journal *journal, const char *event, json_t *fields);
 void journal_note(Journal *journal, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Returns the attempt's number. `device` and `log` may be NULL. */
+/* Records the start of an attempt, and returns its number. `device` and `log` may be NULL. */
 int journal_start(Journal *journal, int task, const char *device, bool is_cross_check,
                   const char *log);
 
@@ -43,8 +45,8 @@ typedef struct {
 
 void journal_end(Journal *journal, int attempt, const AttemptEnd *end);
 
-/* A build or a probe that ends now. `started_us` is on the monotonic clock; `finding` may be NULL.
- */
+/* These record a build or a probe that has just ended. `started_us` is on the monotonic clock, and
+ * `finding` may be NULL. */
 void journal_build(Journal *journal, int task, Outcome outcome, int64_t started_us);
 void journal_probe(Journal *journal, const char *platform, int device, Outcome outcome,
                    const char *finding, int64_t started_us);
@@ -53,9 +55,10 @@ void journal_probe(Journal *journal, const char *platform, int device, Outcome o
 void journal_verdict(Journal *journal, int task, Verdict verdict, const char *message,
                      const char *detail, const char *reproduce);
 
-/* A new log's path from the run's directory, or NULL when there is no directory. */
+/* Returns a path for a new log, relative to the run's directory, or NULL if there is no
+ * directory. */
 char *journal_name_log(Journal *journal, int task, const char *stage);
 char *journal_log_path(const Journal *journal, const char *log);
 
-/* A new directory under ROOT/.cordon/runs, where only the latest runs are kept. */
+/* Creates a run's directory under ROOT/.cordon/runs, and removes the oldest runs there. */
 char *journal_new_directory(const char *root, GError **error);

@@ -32,15 +32,15 @@ char *merge_compare_origins(const json_t *one, const json_t *other)
     return differ_in(one, other, "sources") ? g_strdup("the tasks' sources differ") : NULL;
 }
 
-/* The runs that share a digest, or one run that is no shard. */
+/* The shards of one selection, which all have the same digest; or one run that is not a shard. */
 typedef struct {
     const char *directory; /* of the first */
     int count;
     bool *is_present, *is_narrowed; /* by shard */
-    const Record *model;            /* one that names its commit, if any does */
+    const Record *model;            /* one of its runs, preferably one that names its commit */
 } Split;
 
-/* A task of the merged record. */
+/* Where a task of the merged record comes from, and its number there. */
 typedef struct {
     const Split *split;
     int shard;
@@ -87,7 +87,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merger, merger_clear)
 
 static bool read_run(Merger *merger, const char *given, GError **error);
 
-/* A job that died before it wrote a line leaves its tasks not run, which says enough. */
+/* Reads the runs of a submission's jobs. One that cannot be read is not an error, because its tasks
+ * are then reported as not run. */
 static void read_jobs(Merger *merger, const Record *submission, const char *jobs)
 {
     g_autofree char *path = g_build_filename(submission->directory, jobs, NULL);
@@ -96,7 +97,8 @@ static void read_jobs(Merger *merger, const Record *submission, const char *jobs
         g_autofree char *run = g_build_filename(path, name, NULL);
         g_autoptr(GError) error = NULL;
         if (g_file_test(run, G_FILE_TEST_IS_DIR) && !read_run(merger, run, &error))
-            combine_note(merger->merged, "A try was left out: %s.", error->message);
+            combine_note(merger->merged, "The results of one job were left out: %s.",
+                         error->message);
     }
 }
 
@@ -117,7 +119,8 @@ static bool read_run(Merger *merger, const char *given, GError **error)
     return true;
 }
 
-/* 0 if it is not known. A resume marks the shard again, some way into its journal. */
+/* The Unix time at which the run first started, or 0 if that is not known. A resume writes another
+ * `shard` event, so that event's offset in the journal is subtracted. */
 static int64_t start_ms(const Part *part)
 {
     return json_get_int(part->record->shard, "unix_ms") - json_get_int(part->record->shard, "ms");
@@ -137,7 +140,7 @@ static Place *find_place(Merger *merger, const Split *split, const char *name, c
     if (place && place->split != split) {
         error_set(error,
                   "%s and %s both have %s on %s, but are not shards of one run; give every shard "
-                  "the same tasks, cases, --seed, --durations and N, or report them apart",
+                  "the same tasks, cases, --seed, --durations and N, or report on them separately",
                   place->split->directory, split->directory, name, platform);
         return NULL;
     }
@@ -186,12 +189,13 @@ static Split *find_split(Merger *merger, const Record *record, GError **error)
     return split;
 }
 
-/* A shard's notes say whose they are, unless the run is a submission, which speaks of them all. */
+/* Copies a run's notes. A shard's are prefixed with its host; a submission's apply to all
+ * shards. */
 static void add_notes(Record *merged, const Part *part)
 {
     const Record *record = part->record;
     bool is_submission = json_get_text(record->shard, "jobs");
-    /* The last note of a journal with no end offers --resume, which is for one run. */
+    /* The last note of an unfinished run suggests --resume, which does not apply to a merge. */
     for (guint i = 0; i + !record->is_finished < record->notes->len; i++)
         combine_note(merged, "%s%s%s", is_submission ? "" : part->place, is_submission ? "" : ": ",
                      (const char *)record->notes->pdata[i]);
@@ -243,7 +247,7 @@ static bool add_part(Merger *merger, const Part *part, GError **error)
     return true;
 }
 
-/* Returns whether any is. */
+/* Adds a note that names the missing shards. Returns whether there are any. */
 static bool name_missing_shards(const Merger *merger, const Split *split)
 {
     g_autoptr(GString) list = g_string_new(NULL);

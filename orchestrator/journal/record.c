@@ -139,7 +139,7 @@ ExitCode record_exit_code(const Record *record)
     for (guint i = 0; !counts[VERDICT_PASS] && i < record->tasks->len; i++)
         if (((const TaskRecord *)record->tasks->pdata[i])->is_unchanged)
             return EXIT_NOTHING_FAILED;
-    /* A shard that drew no work is no mistake of the selection's. */
+    /* An empty shard is not an error, as long as another shard has something to run. */
     return counts[VERDICT_PASS] + doubtful || json_get_bool(record->shard, "has_work")
                ? EXIT_NOTHING_FAILED
                : EXIT_NO_TASKS;

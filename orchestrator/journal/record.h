@@ -1,5 +1,6 @@
-/* What is known of a run: the sum of its journal's events. Reports are functions of this alone, so
- * they are the same whether the run has just ended or was killed long ago. */
+/* A Record is the state of a run, built by applying its journal's events in order. Reports, the
+ * exit code and the history are computed from it alone, so they are the same whether the run has
+ * just ended or was killed long ago. */
 #pragma once
 
 #include "base/json.h"
@@ -7,7 +8,7 @@
 
 enum { JOURNAL_FORMAT = 2 };
 
-/* Of a commit's id, for people. */
+/* The format of a commit id in messages. */
 #define SHORT_ID "%.12s"
 
 typedef enum {
@@ -19,22 +20,23 @@ typedef enum {
     EXIT_SIGNAL_BASE = 128,
 } ExitCode;
 
+/* One attempt at a task, from its `start` and `end` events. */
 typedef struct {
     int task;
     char *device; /* ids joined by commas; NULL if it never reached one */
     bool is_cross_check;
-    json_t *trial; /* {purpose, commits} if it is a rerun to judge a dependency, or NULL */
+    json_t *trial; /* {purpose, commits} for a rerun in dependency triage; otherwise NULL */
     Result result; /* OUTCOME_NONE if it never ended */
     char *case_name;
     char *log;      /* absolute, or from the run's directory; NULL if nothing was printed */
-    char *evidence; /* what its device's check saw */
+    char *evidence; /* what the check of its device found afterwards */
     char *excuse;   /* why it is not charged to the task, or NULL */
     int status;     /* a command's, as a shell would give it */
     double start_s, seconds;
     /* Unix times, for --resume: when its run was begun or resumed, and when it began and ended. The
      * last is 0 if it never ended. */
     int64_t run_unix_us, started_unix_us, ended_unix_us;
-    bool is_stale; /* it was made before the task changed, and so counts for nothing */
+    bool is_stale; /* the task has changed since, so this attempt does not count */
 } AttemptRecord;
 
 /* One selected case of a kernel task. */
@@ -45,36 +47,38 @@ typedef struct {
     bool is_unsimulated;
 } CaseRecord;
 
+/* One task on one platform: its verdict and its attempts. */
 typedef struct {
     char *name, *platform;
     Verdict verdict;
     char *message, *detail, *reproduce;
-    char *conditions;    /* a digest of what its result rests on besides files; or NULL */
-    GPtrArray *attempts; /* AttemptRecord, borrowed; cross-checks and trials too */
-    json_t *trial;       /* that its next attempts belong to, or NULL */
-    json_t *pinned;      /* {since, dependencies}; it counts only with that verdict */
+    char *conditions;    /* a digest of its cases, options and host, for --resume; or NULL */
+    GPtrArray *attempts; /* AttemptRecord, borrowed; it includes cross-checks and reruns */
+    json_t *trial;       /* the rerun that its next attempts belong to, or NULL */
+    json_t *pinned;      /* {since, dependencies}; used only with VERDICT_PINNED */
     bool is_unchanged;   /* it was skipped because it has passed with the same inputs */
-    bool is_unfinished;  /* its trials, so the verdict may yet change */
+    bool is_unfinished;  /* its reruns have not finished, so the verdict may yet change */
     bool is_unsimulated; /* it was skipped because it uses something that the simulator lacks */
     bool flaky_fails;    /* nobody asked for retries, so `flaky` fails the run */
 
     GArray *cases;          /* CaseRecord; NULL unless it is a kernel task */
-    guint unselected_cases; /* that its manifest has besides those */
-    const char *case_name;  /* only in the record of one case, from tests.h */
+    guint unselected_cases; /* how many other cases its manifest has */
+    const char *case_name;  /* set only in the records of single cases that tests.h makes */
 
     Hazard hazard;
-    bool is_hazard_known; /* from an earlier run */
+    bool is_hazard_known; /* an earlier run found the hazard */
     char *hazard_note;    /* the task that it collided with, or the devices that it killed */
 } TaskRecord;
 
+/* A device that the run used or considered, in its latest state. */
 typedef struct {
     char *platform, *id, *uuid, *model;
     bool is_simulated, is_quarantined;
-    char *reason;   /* why it was not used to the end, or NULL */
+    char *reason;   /* why it was quarantined or could not be used, or NULL */
     double since_s; /* when it came to this state */
 } DeviceRecord;
 
-/* Work that is no attempt: a task's build, or a device's probe. */
+/* Timed work other than an attempt, for the timeline: a task's build, or a device's probe. */
 typedef struct {
     int task;                /* -1 for a probe */
     char *platform, *device; /* NULL for a build */
@@ -93,11 +97,11 @@ typedef struct {
     guint planned; /* tasks */
     double seconds;
     GPtrArray *tasks, *attempts, *devices, *spans;
-    GPtrArray *notes;      /* each said once */
+    GPtrArray *notes;      /* strings, with no duplicates */
     json_t *dependencies;  /* {url, ref, current, pin, working_copy, offline}, by name */
-    json_t *shard;         /* the `shard` event of a run that is one share of many, or NULL */
+    json_t *shard;         /* the `shard` event if the run is a shard, or NULL */
     json_t *evaluation;    /* the `eval` event of a run whose tasks are candidates, or NULL */
-    json_t *earlier_times; /* that --baseline held it to, or NULL */
+    json_t *earlier_times; /* the times that --baseline gave, or NULL */
     guint counts[VERDICT_COUNT];
 } Record;
 
@@ -105,14 +109,14 @@ Record *record_new(const char *directory);
 void record_free(Record *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)
 
-/* These keep the counts, and say each note once. */
+/* Use these to change verdicts and notes. They keep `counts` right, and drop duplicate notes. */
 void record_set_verdict(Record *record, TaskRecord *task, Verdict verdict);
 void record_add_note(Record *record, const char *text);
 
-/* events.c: false for an event that cannot be part of this journal. */
+/* Applies one event (see events.c). Returns false if it is malformed or does not fit the record. */
 bool record_apply(Record *record, const json_t *event);
 
-/* Says of whatever has no end that it was cut short. For a run that is over. */
+/* Marks every attempt and task that has no end as cut short. Call it once the run is over. */
 void record_conclude(Record *record);
 
 ExitCode record_exit_code(const Record *record);
@@ -125,12 +129,14 @@ static inline bool record_fails_on(const Record *record, const TaskRecord *task)
                                   task->verdict == VERDICT_PINNED || task->is_unsimulated));
 }
 
+/* Whether it is an ordinary attempt, and neither a cross-check nor a rerun in dependency triage. */
 static inline bool attempt_is_own(const AttemptRecord *attempt)
 {
     return !attempt->is_cross_check && !attempt->trial;
 }
 
-/* A failure that is its task's, and no device's or host's. */
+/* Whether the attempt is a failure that counts against its task, and not against a device or
+ * host. */
 static inline bool attempt_is_charged(const AttemptRecord *attempt)
 {
     Outcome outcome = attempt->result.outcome;
@@ -141,8 +147,9 @@ static inline bool attempt_is_charged(const AttemptRecord *attempt)
 /* How one case ended in the attempt: OUTCOME_NONE if it was not reached. The Result is borrowed. */
 Result attempt_result_for_case(const AttemptRecord *attempt, const char *name);
 
-/* Where its log lies, or NULL. */
+/* The path of the attempt's log, or NULL if it has none. */
 char *record_log_path(const Record *record, const AttemptRecord *attempt);
 
-/* The task's own attempts; the last is NULL if there is none. */
+/* Returns the number of the task's own attempts, and gives their total time and the last of them,
+ * which is NULL if there is none. */
 guint record_count_attempts(const TaskRecord *task, const AttemptRecord **last, double *seconds);

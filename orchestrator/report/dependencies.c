@@ -1,4 +1,4 @@
-/* What the reports say of dependencies. */
+/* The text about dependencies that the reports share: commits, pinned tasks and reruns. */
 #include "orchestrator/report/report.h"
 
 /* A damaged journal may lack any field. */
@@ -54,7 +54,6 @@ void report_dependencies(const Record *record, Terminal *terminal)
         else if (json_is_object(pin))
             terminal_add(terminal, STYLE_PLAIN, "; its pin is " SHORT_ID " (%.10s)",
                          text_of(pin, "id"), text_of(pin, "date"));
-        terminal_add(terminal, STYLE_PLAIN, ".");
-        terminal_end_line(terminal);
+        terminal_add_line(terminal, STYLE_PLAIN, ".");
     }
 }

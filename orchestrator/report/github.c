@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_ANNOTATIONS = 10, /* of one level that GitHub keeps for a step */
+    MOST_ANNOTATIONS = 10, /* GitHub keeps this many errors, and as many warnings, for a step */
     MOST_MESSAGE_LETTERS = 4000,
     /* GitHub drops a summary of over 1 MiB, and a step may run cordon several times. */
     ROOMY_SUMMARY_BYTES = 128 * 1024,
@@ -13,7 +13,8 @@ enum {
 
 static const Verdict WORST_FIRST[] = {VERDICT_FAIL, VERDICT_PINNED, VERDICT_FLAKY, VERDICT_SKIP};
 
-/* Tasks that were not run are left to the remarks, which give each reason once. */
+/* Returns the tests to annotate, worst first. Those that were not run are left to the remarks,
+ * which give each reason once. */
 static GPtrArray *find_troubled(const Record *record, const GPtrArray *tests)
 {
     GPtrArray *tasks = g_ptr_array_new();
@@ -115,7 +116,7 @@ static bool has_lost_a_device(const Record *record)
     return false;
 }
 
-/* What is no task's fault is said at no file. */
+/* Adds one annotation, with no file, for problems that are not any task's fault. */
 static void annotate_run(const Record *record, Terminal *terminal, guint counts[2])
 {
     const char *shortfall = words_shortfall(record);

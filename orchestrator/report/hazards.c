@@ -1,9 +1,10 @@
-/* The summary's remarks about tasks that do not get on with other tasks or with devices. */
+/* The summary's remarks about tasks that collide with other tasks, or that pass on only one
+ * device. */
 #include "orchestrator/report/report.h"
 
 enum { MOST_NAMES = 30 };
 
-/* Each name once, however many platforms it has. */
+/* Adds a name to the list only once, even if the task ran on several platforms. */
 static void add_name(GPtrArray *names, const char *name)
 {
     if (name && !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL) &&
@@ -40,10 +41,9 @@ static void print_collisions(const Record *record, Terminal *terminal)
         print_names(terminal, "They failed beside:", companions);
     if (!shown->len && !known->len)
         return;
-    terminal_add(terminal, STYLE_PLAIN,
-                 "Give the tasks that share a port or a file a common name in `locks` "
-                 "(RESOURCE_LOCK in CTest), or give them `alone: true` (RUN_SERIAL).");
-    terminal_end_line(terminal);
+    terminal_add_line(terminal, STYLE_PLAIN,
+                      "Give the tasks that share a port or a file a common name in `locks` "
+                      "(RESOURCE_LOCK in CTest), or give them `alone: true` (RUN_SERIAL).");
 }
 
 /* The one device on which the task always passed, if it failed repeatedly on others; or NULL. */

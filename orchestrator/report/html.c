@@ -1,5 +1,5 @@
-/* `--html`: page.html with the run as JSON, from which page.js makes what is in view. Users' text
- * is thus never markup, and a large run needs few elements. */
+/* `--html` writes page.html with the run embedded as JSON, from which page.js draws only what is in
+ * view. So text from tasks is never parsed as markup, and a large run needs few elements. */
 #include "orchestrator/report/timeline.h"
 #include "orchestrator/report/words.h"
 
@@ -13,7 +13,8 @@ EMBED(PAGE_HTML, "page.html");
 EMBED(PAGE_CSS, "page.css");
 EMBED(PAGE_JS, "page.js");
 
-/* Past this much, a task gets its messages and no more, so that a browser can still open it. */
+/* Once the page is this large, later tasks get only their messages, so that a browser can open
+ * it. */
 enum { ROOMY_BYTES = 48 * 1024 * 1024 };
 
 typedef struct {
@@ -84,7 +85,7 @@ static json_t *describe_task(const Page *page, const TaskRecord *task)
     return described;
 }
 
-/* An attempt's message is with its task. */
+/* The bar of an attempt leaves out its message, because the task's entry already has it. */
 static json_t *describe_bar(const Bar *bar)
 {
     const char *excuse = bar->attempt && bar->attempt->excuse ? "not charged" : NULL;

@@ -79,7 +79,8 @@ static json_t *dependency_to_json(const Record *record, const void *dependency)
     return json_incref((json_t *)dependency);
 }
 
-/* An item at a time and a line for each, so that a large run needs no tree of them all. */
+/* Appends an array with one item on each line. Items are converted one at a time, so that a large
+ * run never needs its whole JSON tree in memory. */
 static void add_array(GString *text, const char *key, const Record *record, const GPtrArray *items,
                       json_t *(*convert)(const Record *, const void *))
 {

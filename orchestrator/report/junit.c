@@ -2,7 +2,8 @@
  * becomes. */
 #include "orchestrator/report/words.h"
 
-/* GitLab refuses a file of 30 MB. Past this much, a case gets its message and no more. */
+/* GitLab refuses a file of 30 MB. Once the file is this large, later tests get only their
+ * messages. */
 enum { ROOMY_BYTES = 16 * 1024 * 1024 };
 
 typedef enum { STATE_PASSED, STATE_FAILURE, STATE_ERROR, STATE_SKIPPED, STATE_COUNT } State;
@@ -24,7 +25,8 @@ static State state_of(const Record *record, const TaskRecord *test)
                                                                   : STATE_ERROR;
 }
 
-/* What a bad device or host did must not make a task look flaky. */
+/* Only these attempts become failure elements, so that a bad device or host does not make a task
+ * look flaky. */
 static bool is_charged(const AttemptRecord *attempt)
 {
     return attempt_is_own(attempt) && attempt_is_charged(attempt);

@@ -1,3 +1,4 @@
+/* Shows a run's progress on standard error, from the journal's events as they are written. */
 #include "base/clock.h"
 #include "orchestrator/report/words.h"
 
@@ -58,8 +59,7 @@ static void print_line(Progress *progress, Style style, const char *word, const 
 {
     erase_status(progress);
     terminal_add(&progress->terminal, style, "%-12s", word);
-    terminal_add(&progress->terminal, STYLE_PLAIN, " %s", rest);
-    terminal_end_line(&progress->terminal);
+    terminal_add_line(&progress->terminal, STYLE_PLAIN, " %s", rest);
     terminal_flush(&progress->terminal);
     progress->has_printed = true;
 }

@@ -1,4 +1,6 @@
-/* Reports. Each is a function of a concluded Record. */
+/* The reports of a run: the terminal summary, JSON, JUnit, HTML, the trace and GitHub's
+ * annotations. The commands in cli/ call these. Each is computed only from a Record that
+ * record_conclude has completed, except for the progress lines at the end of this file. */
 #pragma once
 
 #include "orchestrator/journal/tests.h"
@@ -7,15 +9,17 @@
 /* The failures' details, then the table, the devices that were blamed, and the totals. */
 void report_summary(const Record *record, Terminal *terminal);
 
-/* Two parts of the summary: what it says of devices, dependencies and the run; and its last line.
- */
+/* Parts of the summary: the details of each failure; the remarks about devices, dependencies and
+ * the run as a whole; and the last line, with the totals. */
+void report_failures(const Record *record, Terminal *terminal);
 void report_remarks(const Record *record, Terminal *terminal);
 void report_totals(const Record *record, Terminal *terminal);
 
-/* "tiles 0123456789ab..ba9876543210, since 2027-01-02" for a pinned task, and otherwise NULL. */
+/* Describes a pinned task, as in "tiles 0123456789ab..ba9876543210, since 2027-01-02". Returns NULL
+ * for any other. */
 char *report_pinned(const TaskRecord *task);
 
-/* "pin: tiles 0123456789ab", for an attempt that has a trial. */
+/* Describes an attempt that is a rerun in dependency triage, as in "pin: tiles 0123456789ab". */
 char *report_trial(const AttemptRecord *attempt);
 
 /* Lines about the tasks that collide with others, or that pass on only one device. */
@@ -24,11 +28,12 @@ void report_hazards(const Record *record, Terminal *terminal);
 /* A line for each dependency: which commit was used. */
 void report_dependencies(const Record *record, Terminal *terminal);
 
-/* How the cases' times make one. */
+/* How the times of a candidate's cases are combined into its score. */
 typedef enum { SCORE_GEOMEAN, SCORE_MEAN, SCORE_LAST } Score;
 extern const char *const SCORE_NAMES[];
 
-/* A candidate's score, speed-up and reward; and tables of those and of every timed case. */
+/* The first gives a candidate's score, speed-up and reward. The second prints the summary's tables
+ * of those, and of every timed case. */
 json_t *report_score(const Record *record, const TaskRecord *task);
 void report_scores(const Record *record, Terminal *terminal);
 
@@ -44,7 +49,7 @@ GString *report_trace(const Record *record);
 void report_annotations(const Record *record, const char *workspace, Terminal *terminal);
 GString *report_step_summary(const Record *record);
 
-/* Lines about a run as it goes: a status line on a terminal, a line for each attempt in a log. */
+/* Shows a run's progress: a status line on a terminal, and otherwise a line for each attempt. */
 typedef struct Progress Progress;
 
 Progress *progress_new(const Record *record, FILE *stream);

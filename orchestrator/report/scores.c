@@ -1,4 +1,5 @@
-/* What the times of a task's cases come to. docs/eval.md describes the fields. */
+/* Computes the scores, speed-ups and rewards of `cordon eval` from the times of a candidate's
+ * cases. docs/eval.md describes the fields. */
 #include "base/text.h"
 #include "orchestrator/report/report.h"
 
@@ -7,7 +8,8 @@
 const char *const SCORE_NAMES[] = {
     [SCORE_GEOMEAN] = "geomean", [SCORE_MEAN] = "mean", [SCORE_LAST] = "last", NULL};
 
-/* Two copies of one kernel lie at different addresses, and can differ by this much every time. */
+/* The smallest ratio of times that is reported as faster or slower. Two copies of one kernel lie at
+ * different addresses, and can differ consistently by this much. */
 static const double LEAST_GPU_DIFFERENCE = 1.01, LEAST_SIMULATED_DIFFERENCE = 1.1;
 
 /* The last of its own attempts that measured anything. */
@@ -33,8 +35,8 @@ static bool is_own_failure(const Record *record, const TaskRecord *task)
     return is_own && task->verdict != VERDICT_PINNED && record_fails_on(record, task);
 }
 
-/* The score of the cases' medians, each times its value under `factor` unless that is NULL. It is
- * 0 if any lacks one. */
+/* Combines the cases' median times as --score says. Unless `factor` is NULL, each is first
+ * multiplied by the case's field of that name. Returns 0 if any case lacks a value. */
 static double combine(const Record *record, const json_t *cases, const char *factor)
 {
     double sum = 0, logs = 0, last = 0, count = (double)json_array_size(cases);
@@ -84,7 +86,7 @@ static json_t *find_reward(const Record *record, const TaskRecord *task, double 
     return scale > 0 && is_own_failure(record, task) ? json_real(0) : json_null();
 }
 
-/* A flaky candidate has no score, for its retry met inputs that it had seen. */
+/* A flaky candidate has no score, because its retry ran on inputs that it had already seen. */
 json_t *report_score(const Record *record, const TaskRecord *task)
 {
     const AttemptRecord *measured = task->verdict == VERDICT_PASS ? find_measured(task) : NULL;
@@ -179,15 +181,14 @@ void report_scores(const Record *record, Terminal *terminal)
             json_is_real(json_object_get(score, "reward")))
             add_score(scores = scores ? scores : table_new(SCORES), task, score);
         if (json_get_text(score, "profile")) {
-            terminal_add(terminal, STYLE_PLAIN, "Profile of %s: %s", task->name,
-                         json_get_text(score, "profile"));
-            terminal_end_line(terminal);
+            terminal_add_line(terminal, STYLE_PLAIN, "Profile of %s: %s", task->name,
+                              json_get_text(score, "profile"));
         }
     }
     print_table(times, terminal);
     print_table(scores, terminal);
     if (any_simulated) {
-        terminal_add(terminal, STYLE_DOUBTFUL, "These are a simulator's times, not GPU times.");
-        terminal_end_line(terminal);
+        terminal_add_line(terminal, STYLE_DOUBTFUL,
+                          "These are a simulator's times, not GPU times.");
     }
 }

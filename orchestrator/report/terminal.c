@@ -1,5 +1,8 @@
 #include "orchestrator/report/terminal.h"
 
+#include "base/files.h"
+
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -36,7 +39,7 @@ void terminal_clear(Terminal *terminal)
 
 static bool is_at_line_start(const GString *text)
 {
-    /* GitHub first drops white space of every kind. */
+    /* GitHub ignores leading white space of every kind when it looks for a command. */
     const char *at = text->str + text->len;
     while ((at = g_utf8_find_prev_char(text->str, at)) && *at != '\n')
         if (!g_unichar_isspace(g_utf8_get_char(at)))
@@ -70,6 +73,13 @@ void terminal_add(Terminal *terminal, Style style, const char *format, ...)
     g_string_append(terminal->text, is_styled ? STYLE_CODES[style] : "");
     append_harmless(terminal->text, raw);
     g_string_append(terminal->text, is_styled ? "\033[0m" : "");
+}
+
+void terminal_add_path(Terminal *terminal, const char *path)
+{
+    g_autofree char *here = realpath(".", NULL);
+    const char *relative = here ? files_below(here, path) : NULL;
+    terminal_add(terminal, STYLE_PLAIN, "%s", relative ? relative : path);
 }
 
 void terminal_end_line(Terminal *terminal)
@@ -107,8 +117,7 @@ void terminal_quote(Terminal *terminal, const char *text)
     g_auto(GStrv) lines = g_strsplit(plain, "\n", 0);
     for (char **line = lines; *line; line++) {
         terminal_add(terminal, STYLE_DIM, "  | ");
-        terminal_add(terminal, STYLE_PLAIN, "%s", *line);
-        terminal_end_line(terminal);
+        terminal_add_line(terminal, STYLE_PLAIN, "%s", *line);
     }
 }
 

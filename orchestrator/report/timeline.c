@@ -67,7 +67,7 @@ static int earliest_first(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* Each bar takes the first row that is free. */
+/* Assigns each bar to the first row of its track in which it overlaps no other. */
 static void pack(Track *track)
 {
     g_array_sort(track->bars, earliest_first);

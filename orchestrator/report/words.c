@@ -19,7 +19,7 @@ void words_add_markup(GString *markup, const char *text)
             g_string_append_c(markup, *at);
 }
 
-/* These two characters occur only in strings, where an escape means the same. */
+/* In JSON, '<' and '#' occur only inside strings, so they can be replaced by their escapes. */
 static int add_json_bytes(const char *bytes, size_t size, void *text)
 {
     for (size_t i = 0; i < size; i++)
@@ -108,7 +108,7 @@ char *words_log(const Record *record, const AttemptRecord *attempt, LogShares sh
     struct stat info;
     if (file < 0 || fstat(file, &info) != 0)
         return NULL;
-    /* The cause of a failure is more often at the end. */
+    /* The end gets the larger share, because the cause of a failure is more often there. */
     size_t size = (size_t)info.st_size, head = share / 4, tail = share - head;
     g_autoptr(GString) text = g_string_new(NULL);
     add_bytes(text, file, 0, size > share ? head : size);

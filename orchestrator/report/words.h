@@ -1,4 +1,4 @@
-/* What the reports for CI systems and browsers share; for this directory alone. */
+/* The wording, escaping and log excerpts that the JUnit, HTML, trace and GitHub reports share. */
 #pragma once
 
 #include "orchestrator/report/report.h"
@@ -6,20 +6,20 @@
 /* Appends text, which may be NULL, for an element or a quoted attribute of XML or HTML. */
 void words_add_markup(GString *markup, const char *text);
 
-/* Takes the value, and appends it to the JSON array that is open at the end of the text. No string
- * in it can end a script element, or be a command to a CI system. */
+/* Appends a value to the JSON array that is open at the end of `text`, and takes ownership of it.
+ * Strings are escaped so that none can end a <script> element or be a command to a CI system. */
 void words_add_item(GString *text, json_t *value);
 
 /* What `print` would show on a terminal, without its last newline. */
 char *words_printed(const Record *record, void (*print)(const Record *, Terminal *));
 
-/* A verdict's message, after both commits if it is `pinned`. Never NULL. */
+/* The verdict's message, which for a `pinned` task is preceded by both commits. Never NULL. */
 char *words_headline(const TaskRecord *task);
 
-/* The headline, the detail and the command that reproduces it. */
+/* The full text of a failure: the headline, the detail and the command that reproduces it. */
 char *words_account(const TaskRecord *task);
 
-/* "attempt", "cross-check", or its trial. */
+/* Why an attempt was made: "attempt", "cross-check", or the description of its rerun. */
 char *words_purpose(const AttemptRecord *attempt);
 
 /* Why the run is incomplete, if its tasks' verdicts do not show it; or NULL. */
@@ -33,5 +33,5 @@ typedef struct {
 
 LogShares words_share_logs(const Record *record);
 
-/* The printable head and tail of its log; NULL if it has none, or no share. */
+/* The printable start and end of the attempt's log. NULL if it has no log, or its share is 0. */
 char *words_log(const Record *record, const AttemptRecord *attempt, LogShares shares);

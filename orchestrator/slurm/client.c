@@ -8,7 +8,8 @@
 
 enum {
     CALL_MS = 180 * 1000, /* sbatch tries again for two minutes when the controller is busy */
-    /* Once the run is stopped. Jobs that are left running cost more than a late report. */
+    /* The time limits once the run has been told to stop. Cancelling gets the longest, because jobs
+     * that are left running cost more than a late report. */
     STOPPED_LIST_MS = 500,
     STOPPED_SUBMIT_MS = 1500,
     STOPPED_CANCEL_MS = 4000,
@@ -32,8 +33,9 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
     result_set(&call->result, OUTCOME_CRASH, "%s", g_strdelimit(g_strstrip(how), "\n", ' '));
 }
 
-/* The user's defaults for squeue and scancel are filters, which would hide our jobs. The step
- * summary is the submission's to write, not its jobs'. */
+/* The variables to remove from the environment of Slurm's programs. The user's defaults for squeue
+ * and scancel are filters, which would hide our jobs. GitHub's step summary is written by the
+ * submission, and its jobs must not add to it. */
 static GStrv unwanted_variables(void)
 {
     g_autoptr(GStrvBuilder) unwanted = g_strv_builder_new();
@@ -45,8 +47,9 @@ static GStrv unwanted_variables(void)
     return g_strv_builder_end(unwanted);
 }
 
-/* Returns the lines of the output. The program is none of the loop's own children, which all end
- * at a signal: then there is still work for these. */
+/* Runs one of Slurm's programs, and returns the lines of its output. It is not one of the loop's
+ * own children, because those are all ended on a signal, and jobs must still be cancelled after
+ * one. */
 static GStrv call(const Slurm *slurm, GStrvBuilder *words, int64_t patience_ms, GError **error)
 {
     g_auto(Spawn) spawn = {.argv = g_strv_builder_end(words),
@@ -126,7 +129,7 @@ static void job_clear(void *data)
     g_free(job->reason);
 }
 
-/* Not --json, which needs a plugin and ignores filters in some versions. */
+/* This avoids squeue's --json, which needs a plugin and ignores filters in some versions. */
 GArray *slurm_list(const Slurm *slurm, GError **error)
 {
     enum { ARRAY, INDEX, STATE, NODE, EXCLUDED, REASON, FIELDS };

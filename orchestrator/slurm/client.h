@@ -1,14 +1,15 @@
-/* sbatch, squeue and scancel. Each call returns when its program has ended, and turns the loop
- * meanwhile. Jobs are found by their name, so one whose number we never heard is cancelled too. */
+/* Runs sbatch, squeue and scancel for a submission. Each call returns when its program has ended,
+ * and runs the main loop meanwhile. Jobs are identified by their name, so a job can be cancelled
+ * even if sbatch never reported its number. */
 #pragma once
 
 #include "orchestrator/process/loop.h"
 
 typedef struct {
     Loop *loop;
-    const char *name; /* of every job, and of no one else's */
+    const char *name; /* the name of all our jobs, which no other job has */
     const char *log;  /* where the programs' output is kept until it is read */
-    char *cluster;    /* that took the jobs, if it is not the local one; the caller frees it */
+    char *cluster;    /* the cluster that has the jobs, or NULL if local; the caller frees it */
 } Slurm;
 
 /* One job of an array. */
@@ -17,18 +18,19 @@ typedef struct {
     int index;
     char *state;    /* such as RUNNING or NODE_FAIL */
     char *node;     /* empty until it has one */
-    char *excluded; /* the nodes that it may not have */
+    char *excluded; /* the nodes that it may not run on */
     char *reason;   /* why it waits */
 } SlurmJob;
 
-/* `options` come first, so ours win; `script` is followed by its arguments. Returns the array's
- * number, or 0. */
+/* Submits a job array, and returns its number, or 0. cordon's own options come after `options`, and
+ * so override them. `script` is the script's path followed by its arguments. */
 guint64 slurm_submit(Slurm *slurm, char *const *options, char *const *script, GError **error);
 
-/* SlurmJobs. Slurm forgets a job some minutes after its end. */
+/* Returns our jobs, as SlurmJob. Slurm stops listing a job some minutes after it has ended. */
 GArray *slurm_list(const Slurm *slurm, GError **error);
 
 bool slurm_cancel(const Slurm *slurm, GError **error);
 
-/* A state that we do not know counts as alive, for a job must never run beside its next try. */
+/* Whether a job in this state has ended. An unknown state counts as still running, because a shard
+ * must not be resubmitted while its earlier job may be alive. */
 bool slurm_has_ended(const char *state);

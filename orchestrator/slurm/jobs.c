@@ -6,8 +6,9 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-/* The same text for every job: all that varies comes as arguments, which no shell reads. It opens
- * its own log, because Slurm takes any `%` in the path of one for a pattern. */
+/* The script of every job. Everything that varies is passed as an argument, so nothing needs
+ * quoting for the shell. The script opens its own log, because Slurm would expand any `%` in the
+ * path given to --output. */
 static const char SCRIPT[] =
     "#!/bin/sh\n"
     "directory=$1 cordon=$2 count=$3 split=$4 run=$5/$SLURM_ARRAY_TASK_ID.$6\n"
@@ -17,7 +18,8 @@ static const char SCRIPT[] =
     "exec \"$cordon\" run --shard \"$SLURM_ARRAY_TASK_ID/$count\" --split \"$split\" \\\n"
     "    --out \"$run\" \"$@\"\n";
 
-/* Only what has our names: the directory may be one of the user's own. */
+/* Removes the job directories of earlier submissions. The run's directory may hold the user's files
+ * too, so this checks each one's name and content. */
 static void remove_earlier(const char *run)
 {
     g_autoptr(GDir) directory = g_dir_open(run, 0, NULL);
@@ -152,7 +154,7 @@ int jobs_count_tries(const Jobs *jobs, int shard)
 
 Record *jobs_read_run(const Jobs *jobs, int shard, int try)
 {
-    /* On NFS, opening the directory drops what this host remembers of names that were not there. */
+    /* NFS caches the fact that a file was missing. Opening its directory clears that cache. */
     G_GNUC_UNUSED g_autoptr(GDir) parent = g_dir_open(jobs->directory, 0, NULL);
     g_autofree char *run = g_strdup_printf("%s/%d.%d", jobs->directory, shard, try);
     return journal_read(run, NULL);

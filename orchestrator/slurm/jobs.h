@@ -1,4 +1,4 @@
-/* The jobs of a submission, and their files; for this directory alone.
+/* Submits the Slurm jobs of a submission and reads their files. Only submission.c uses this.
  *
  *   RUN_DIR/NAME/I.TRY/      the run of shard I
  *   RUN_DIR/NAME/I.TRY.log   what its job printed
@@ -21,20 +21,22 @@ typedef struct {
     bool is_resumed;
 } Jobs;
 
-/* Those that the request's journal names, or else new ones. Clear them even if this fails. */
+/* Uses the jobs that the request's journal names if this is a resume, and otherwise makes a new
+ * name and directory. Call jobs_clear even if this fails. */
 bool jobs_init(Jobs *jobs, const SubmitRequest *request, Loop *loop, GError **error);
 void jobs_clear(Jobs *jobs);
 
-/* These return the number of a job array, or 0. `left` has the names of the tasks to run as its
- * keys, and `excluded` is a list of nodes or empty. */
+/* These submit every shard, or one shard again, and return the number of the job array, or 0. The
+ * keys of `left` are the names of the tasks to run. `excluded` lists nodes to avoid, and may be
+ * empty. */
 guint64 jobs_send_all(Jobs *jobs, GError **error);
 guint64 jobs_send_again(Jobs *jobs, int shard, int try, json_t *left, const char *excluded,
                         GError **error);
 
-/* How many jobs the shard has been sent as. */
+/* How many times the shard has been submitted. */
 int jobs_count_tries(const Jobs *jobs, int shard);
 
-/* NULL while the job has written no journal. */
+/* Reads the run of one try. Returns NULL if the job has not written a journal yet. */
 Record *jobs_read_run(const Jobs *jobs, int shard, int try);
 
 /* The last thing that the job printed, or NULL. */

@@ -6,18 +6,20 @@
 
 enum {
     MAX_TRIES = 3,
-    /* The controller is everybody's, so a long run asks less often. */
+    /* The Slurm controller is shared by all users, so the longer a run lasts, the less often it
+     * polls. */
     SHORTEST_POLL_MS = 200,
     LONGEST_POLL_MS = 10 * 1000,
     POLL_SHARE = 10,
-    SILENCE_MS = 10 * 60 * 1000, /* of the controller, before we give up */
+    SILENCE_MS = 10 * 60 * 1000, /* how long the controller may fail to answer */
     WIND_UP_MS = 3500,           /* for cancelled jobs to end their journals */
 };
 
+/* The progress of one shard, over all the jobs that it has been submitted as. */
 typedef struct {
     int index, try, last_try;
-    bool was_ending; /* its job, when the submission was resumed */
-    guint64 array;   /* of its present job; 0 once there will be no other */
+    bool was_ending; /* its job was already ending when the submission was resumed */
+    guint64 array;   /* the array of its current job; 0 once it will have no more */
     char *node, *status;
     GString *avoided;                         /* nodes, each followed by a comma */
     json_t *left;                             /* the tasks that have no verdict, by name */
@@ -29,7 +31,7 @@ typedef struct {
     Loop *loop;
     Journal *journal;
     GArray *shards;
-    GString *bad_nodes; /* that no shard is sent to again, as in Shard */
+    GString *bad_nodes; /* nodes that all resubmissions avoid, listed as in Shard */
     guint live, shown;
 } Submission;
 
@@ -60,7 +62,7 @@ static GArray *shards_new(const json_t *split)
     return shards;
 }
 
-/* Takes the text. */
+/* Prints the shard's status if it has changed. It takes ownership of `status`. */
 static void set_status(const Submission *submission, Shard *shard, char *status)
 {
     if (g_strcmp0(status, shard->status) != 0)
@@ -89,7 +91,8 @@ static void update_left(Shard *shard, const Record *run)
     }
 }
 
-/* Takes in a try that has ended. */
+/* Adds the results of a try that has ended to the shard's totals, and notes which tasks are
+ * left. */
 static void absorb(Shard *shard, const Record *run)
 {
     count_results(shard, run);
@@ -107,7 +110,7 @@ static bool has_usable_device(const Record *run)
     return false;
 }
 
-/* Why the try left tasks undone. Sets whether the node would do the same to any shard. */
+/* Says why a try left tasks undone. Sets `is_node_bad` if any shard would fail on that node. */
 static char *explain(const Submission *submission, const Shard *shard, const char *state,
                      const Record *run, bool *is_node_bad)
 {
@@ -131,7 +134,8 @@ static char *explain(const Submission *submission, const Shard *shard, const cha
                                  submission->jobs.directory);
 }
 
-/* Somebody meant these, or set a limit that another node would meet too. */
+/* Whether a job that ended in this state must not be resubmitted: somebody cancelled it, or it
+ * reached a time limit that it would reach on another node too. */
 static bool is_final(const char *state)
 {
     return g_str_equal(state, "CANCELLED") || g_str_equal(state, "TIMEOUT") ||
@@ -150,7 +154,7 @@ static void send_again(Submission *submission, Shard *shard, const char *exclude
     g_clear_pointer(&shard->node, g_free);
 }
 
-/* Sends again a shard whose job ended before the resume, however it did. */
+/* On a resume, resubmits a shard whose job had already ended, for whatever reason. */
 static void take_up(Submission *submission, Shard *shard)
 {
     g_autoptr(GError) error = NULL;
@@ -245,7 +249,7 @@ static bool poll_jobs(Submission *submission, GError **error)
     return true;
 }
 
-/* Returns at once when the loop is stopped meanwhile. */
+/* Waits for `ms`, but returns early if the loop is told to stop meanwhile. */
 static void rest(Loop *loop, int64_t ms)
 {
     bool was_stopped = loop->stop_reason;
@@ -291,7 +295,7 @@ static void cancel(Submission *submission)
     }
 }
 
-/* It has no tasks of its own. */
+/* Writes the first events of the submission's own journal, which has no tasks. */
 static void begin_journal(const Jobs *jobs)
 {
     const SubmitRequest *request = jobs->request;
@@ -316,13 +320,14 @@ static bool send_all(Submission *submission, GError **error)
         jobs->request->say("job %" G_GUINT64_FORMAT " has %d shard%s, in %s", array, jobs->count,
                            jobs->count == 1 ? "" : "s",
                            journal_record(submission->journal)->directory);
-    else if (!submission->loop->stop_reason) /* An sbatch that timed out may have been heard. */
+    /* An sbatch that timed out may still have submitted the jobs. */
+    else if (!submission->loop->stop_reason)
         slurm_cancel(&jobs->slurm, NULL);
     return array;
 }
 
-/* A shard whose last job has ended is given a number that no job has, so that the next poll finds
- * it ended. */
+/* On a resume, matches each shard with its job from the earlier submission. If that job has ended,
+ * the shard gets an array number that no job has, so that the next poll treats it as ended. */
 static bool adopt_all(Submission *submission, GError **error)
 {
     g_autoptr(GArray) jobs = slurm_list(&submission->jobs.slurm, error);

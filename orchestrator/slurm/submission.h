@@ -1,4 +1,5 @@
-/* A run spread over a Slurm cluster: a job array with a shard in each job, watched to its end. */
+/* The work of `cordon submit`: it submits a Slurm job array with one shard in each job, follows the
+ * jobs until they end, and resubmits what a failed node left undone. */
 #pragma once
 
 #include "orchestrator/journal/journal.h"
@@ -15,7 +16,8 @@ typedef struct {
     void (*say)(const char *format, ...) G_GNUC_PRINTF(1, 2);
 } SubmitRequest;
 
-/* With the journal of an earlier submission, it keeps that one's split, watches the jobs that still
- * live, and sends again what the others left undone. Afterwards merge_read() of the journal's
- * directory gives the result. An error means that no job was submitted. */
+/* Runs the submission to its end, after which merge_read() on the journal's directory gives the
+ * result. Given the journal of an earlier submission, it keeps that split, follows the jobs that
+ * are still alive, and resubmits what the others left undone. An error means that no job was
+ * submitted. */
 bool submission_run(const SubmitRequest *request, GError **error);

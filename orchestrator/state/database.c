@@ -73,8 +73,8 @@ static bool read_format(const Database *database, int *format, GError **error)
                      database->path, *format);
 }
 
-/* Cordon sets the format as it makes its first tables, so tables with none are another program's.
- */
+/* Cordon sets the format number when it creates its first tables. So a database that has tables but
+ * no format number belongs to another program. */
 static bool check_unused(const Database *database, GError **error)
 {
     g_autoptr(sqlite3_stmt) query = database_prepare(database, "SELECT 1 FROM sqlite_master", NULL);
@@ -112,8 +112,8 @@ bool database_check_directory(const char *state_directory, GError **error)
            refuse_directory(state_directory, error);
 }
 
-/* It keeps SQLite's rollback journal: a write-ahead log is not safe in a home directory that the
- * nodes of a cluster share. */
+/* This keeps SQLite's default rollback journal, because a write-ahead log is not safe in a home
+ * directory that the nodes of a cluster share. */
 bool database_open(Database *database, const char *state_directory, GError **error)
 {
     *database = (Database){.path = g_build_filename(state_directory, "state.db", NULL)};

@@ -1,4 +1,6 @@
-/* state.db, the SQLite database in the state directory. Any number of runs may have it open. */
+/* Opens state.db, the SQLite database in the state directory, which holds the quarantine list, the
+ * history and the devices' measured rates. The modules for those tables share these helpers. Any
+ * number of runs may have the database open at once. */
 #pragma once
 
 #include "base/outcome.h"
@@ -12,11 +14,12 @@ typedef struct {
     char *path;
 } Database;
 
-/* Creates it, or brings it to the current format. Close it even if this fails. */
+/* Opens the database, creating it or migrating it to the current format. Call database_close even
+ * if this fails. */
 bool database_open(Database *database, const char *state_directory, GError **error);
 void database_close(Database *database);
 
-/* Creates the directory if it must. */
+/* Checks that the state directory can be used, and creates it if it is missing. */
 bool database_check_directory(const char *state_directory, GError **error);
 
 /* Sets `error` from the last call into SQLite, with a remedy. Returns false. */
@@ -24,7 +27,8 @@ bool database_fail(const Database *database, GError **error);
 
 bool database_execute(const Database *database, const char *sql, GError **error);
 
-/* `first` is bound to ?1. A failure gives NULL, which later calls accept. */
+/* Prepares a statement, and binds `first` to ?1. A failure returns NULL, which the other calls
+ * accept and report. */
 sqlite3_stmt *database_prepare(const Database *database, const char *sql, const char *first);
 
 /* Runs a statement that gives no rows, and leaves it ready to run again. */

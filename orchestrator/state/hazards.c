@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 
-/* After this many days a task that collided runs beside others again, in case it has been mended.
- */
+/* After this many days a task that collided runs beside others again, in case it has been fixed. */
 enum { COLLISION_DAYS = 30 };
 
 static void hazard_free(void *data)

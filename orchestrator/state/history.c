@@ -7,7 +7,7 @@ enum { MAX_BYTES = 64 << 20, HURRIED_TIMEOUT_MS = 500 };
 struct History {
     Database database;
     char *project;
-    int64_t oldest_s; /* that is still remembered */
+    int64_t oldest_s; /* records from before this Unix time are ignored */
     bool is_writing;
     sqlite3_stmt *recall, *store, *remove; /* ?1 to ?4 are the key */
 };
@@ -81,7 +81,8 @@ static bool is_too_large(const History *history)
     return sqlite3_step(query) == SQLITE_ROW && sqlite3_column_int64(query, 0) > MAX_BYTES;
 }
 
-/* Finding old tasks takes a pass over them all, so it waits until their room is needed. */
+/* Deletes old records. Finding old tasks needs a scan of the whole table, so that is done only when
+ * the database is too large. */
 static bool forget(const History *history, GError **error)
 {
     const Database *database = &history->database;

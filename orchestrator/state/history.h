@@ -1,4 +1,6 @@
-/* What earlier runs showed of a project's tasks and of the host's devices. */
+/* The tables of state.db that hold the results of earlier runs, for a project's tasks and the
+ * host's devices. orchestrator/history/ uses them to order tasks, and for --failed and --changed;
+ * `cordon history` prints them. */
 #pragma once
 
 #include "orchestrator/state/database.h"
@@ -7,7 +9,7 @@
 
 enum { HISTORY_RUNS = 50, HISTORY_DAYS = 90, HISTORY_DAY_S = 24 * 60 * 60 };
 
-/* How a task ended in one run. */
+/* How a task ended in one run. These characters are stored, and `cordon history` prints them. */
 typedef enum {
     HISTORY_PASS = '.',
     HISTORY_SKIP = 's',
@@ -17,7 +19,7 @@ typedef enum {
     HISTORY_FAIL = 'F',
 } HistoryMark;
 
-/* A task on one platform and device model. */
+/* The history of one task on one platform and device model. */
 typedef struct {
     char *model;                  /* "" when it failed before it took a device */
     int64_t ran_s;                /* Unix time of its last run */
@@ -27,24 +29,24 @@ typedef struct {
     char *failed_cases;           /* their names, one to a line; or NULL */
     char *trouble;                /* the message of its last run that did not pass, or NULL */
     int64_t troubled_s;
-    char *fingerprint; /* of inputs with which it passed, and has not failed since; or NULL */
+    char *fingerprint; /* a digest of inputs with which it passed, if it has not failed since */
 } TaskPast;
 
-/* A device on one day, in all projects. */
+/* The counts of one device's attempts on one day, over all projects. */
 typedef struct {
     int64_t day_s; /* Unix time at which the day began, in UTC */
     char *uuid, *platform, *model;
     int64_t attempts;
-    int64_t failed, excused; /* those charged to their tasks, and those that were not */
+    int64_t failed, excused; /* failures that counted against their tasks, and those that did not */
     char *quarantine;        /* its reason, if a run ended with the device quarantined */
 } DeviceDay;
 
 typedef struct History History;
 
-/* `project` is its absolute path. */
+/* `project` is the absolute path of the project's root. */
 History *history_open(const char *state_directory, const char *project, GError **error);
 
-/* Undoes a transaction that has not been committed. */
+/* Closes the database, and rolls back any transaction that has not been committed. */
 void history_close(History *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_close)
 
@@ -54,22 +56,25 @@ const Database *history_database(const History *history);
 
 /* The calls that follow belong in a transaction. Keep it short: other runs wait for it. */
 bool history_begin_reading(History *history, GError **error);
+
+/* With `is_hurried`, it gives up sooner if another run holds the database. */
 bool history_begin_writing(History *history, bool is_hurried, GError **error);
 
-/* After writing, it first forgets whatever is past the bounds. */
+/* Ends the transaction. If it wrote, this first deletes what is too old or exceeds the size
+ * limit. */
 bool history_commit(History *history, GError **error);
 
-/* A TaskPast for each model, the latest first. */
+/* Returns the task's TaskPast for each device model, the most recent first. */
 GArray *history_recall(History *history, const char *name, const char *platform, GError **error);
 
-/* The one for the model, or NULL. */
+/* Finds the TaskPast of a model among those, or returns NULL. */
 TaskPast *history_find(const GArray *pasts, const char *model);
 
 /* Writes over the model's TaskPast, or removes it if it has no marks. */
 bool history_store(History *history, const char *name, const char *platform, const TaskPast *past,
                    GError **error);
 
-/* Adds to the counts of the day. */
+/* Adds these counts to those that are stored for the device and day. */
 bool history_add_device(History *history, const DeviceDay *day, GError **error);
 
 /* Every DeviceDay, by UUID and then by day. */

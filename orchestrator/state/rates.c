@@ -2,7 +2,7 @@
 
 #define KEPT "9"
 
-/* Of two in the middle, the lower. */
+/* A query for the median rate. Of an even number of rates it gives the lower middle one. */
 #define MEDIAN(rows)                                                                               \
     "SELECT rate FROM rates WHERE setting = ?1 AND " rows " ORDER BY rate LIMIT 1"                 \
     " OFFSET (SELECT (count(*) - 1) / 2 FROM rates WHERE setting = ?1 AND " rows ")"

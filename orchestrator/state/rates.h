@@ -1,13 +1,15 @@
-/* The rates that devices gave while they were healthy. A `setting` names what was measured, and
- * everything else that must be the same for two rates to be compared. Only a device's first few in
- * each setting are kept, so that a slow decline cannot become its standard. */
+/* The table of the rates, such as bandwidth, that `cordon health` measured on healthy devices, with
+ * which it compares later measurements. A `setting` names what was measured, and everything else
+ * that must be the same for two rates to be comparable. Only a device's first few rates in each
+ * setting are kept, so that a slow decline cannot lower the standard that it is held to. */
 #pragma once
 
 #include "orchestrator/state/database.h"
 
 #include <stdint.h>
 
-/* The median of the device's own rates, or with `of_others` of every other device's; 0 for none. */
+/* Gives the median of the device's own rates, or with `of_others` that of all other devices' rates.
+ * It is 0 if there are none. */
 bool rates_find(const Database *database, const char *setting, const char *uuid, bool of_others,
                 double *median, GError **error);
 

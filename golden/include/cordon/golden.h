@@ -7,7 +7,8 @@
 
 typedef struct cordon_case cordon_case;
 
-/* A slow golden is cached for as long as the files and variables that it read stay the same. */
+/* These let cordon record which files and variables a golden reads. The results of a slow golden
+ * are cached for as long as those stay the same. */
 #pragma redefine_extname fopen cordon_fopen
 #pragma redefine_extname getenv cordon_getenv
 

@@ -1,4 +1,4 @@
-#include "orchestrator/git/shelf.h"
+#include "orchestrator/git/cache_directory.h"
 
 #include "base/clock.h"
 
@@ -7,12 +7,12 @@
 #include <glib/gstdio.h>
 #include <sys/file.h>
 
-char *shelf_name(const char *shelf, const char *key)
+char *cache_entry_path(const char *parent, const char *key)
 {
     g_autofree char *word = g_path_get_basename(key);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
     g_strcanon(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
-    return g_strdup_printf("%s/%.40s-%.16s", shelf, word, hash);
+    return g_strdup_printf("%s/%.40s-%.16s", parent, word, hash);
 }
 
 static char *make_scratch(const char *cache)
@@ -27,11 +27,11 @@ static bool fail_to_write(const char *path, GError **error)
                      g_strerror(errno));
 }
 
-static bool put(const char *cache, const char *path, ShelfFill fill, const void *data,
+static bool put(const char *cache, const char *path, CacheEntryFill fill, const void *data,
                 GError **error)
 {
-    g_autofree char *shelf = g_path_get_dirname(path);
-    g_autofree char *scratch = g_mkdir_with_parents(shelf, 0777) == 0 ? make_scratch(cache) : NULL;
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofree char *scratch = g_mkdir_with_parents(parent, 0777) == 0 ? make_scratch(cache) : NULL;
     if (!scratch)
         return fail_to_write(path, error);
     /* Another run may get there first, with the same content. */
@@ -42,7 +42,8 @@ static bool put(const char *cache, const char *path, ShelfFill fill, const void 
     return is_there;
 }
 
-Fd shelf_take(const char *cache, const char *path, ShelfFill fill, const void *data, GError **error)
+Fd cache_entry_take(const char *cache, const char *path, CacheEntryFill fill, const void *data,
+                    GError **error)
 {
     for (;;) {
         Fd fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -72,7 +73,7 @@ static int latest_first(const void *a, const void *b)
     return (x < y) - (x > y);
 }
 
-bool shelf_discard(const char *cache, const char *path)
+bool cache_entry_discard(const char *cache, const char *path)
 {
     g_auto(Fd) fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_autofree char *scratch = flock(fd, LOCK_EX | LOCK_NB) == 0 ? make_scratch(cache) : NULL;
@@ -82,24 +83,25 @@ bool shelf_discard(const char *cache, const char *path)
     return is_gone;
 }
 
-static bool is_marked(const char *shelf, const char *name, const char *mark)
+static bool is_marked(const char *parent, const char *name, const char *mark)
 {
-    g_autofree char *path = g_build_filename(shelf, name, mark, NULL);
+    g_autofree char *path = g_build_filename(parent, name, mark, NULL);
     return g_regex_match_simple("^\\w*-[0-9a-f]{16}$", name, G_REGEX_RAW, 0) &&
            g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
-void shelf_trim(const char *cache, const char *shelf, const char *mark, guint kept, int64_t idle_s)
+void cache_directory_trim(const char *cache, const char *parent, const char *mark, guint kept,
+                          int64_t idle_s)
 {
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GDir) directory = g_dir_open(shelf, 0, NULL);
+    g_autoptr(GDir) directory = g_dir_open(parent, 0, NULL);
     for (const char *name; directory && (name = g_dir_read_name(directory));)
-        if (!mark || is_marked(shelf, name, mark))
-            g_ptr_array_add(entries, g_build_filename(shelf, name, NULL));
+        if (!mark || is_marked(parent, name, mark))
+            g_ptr_array_add(entries, g_build_filename(parent, name, NULL));
     g_ptr_array_sort(entries, latest_first);
     for (guint i = kept; i < entries->len; i++) {
         int64_t used_s = used_ns(entries->pdata[i]) / 1000000000;
         if (used_s && clock_unix_seconds() - used_s >= idle_s)
-            shelf_discard(cache, entries->pdata[i]);
+            cache_entry_discard(cache, entries->pdata[i]);
     }
 }
