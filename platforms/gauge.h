@@ -26,7 +26,7 @@ typedef struct {
     size_t memory_bytes, free_bytes, cache_bytes;
     int units;          /* multiprocessors */
     bool is_integrated; /* its memory is the host's */
-} GaugeFacts;
+} BenchmarkFacts;
 
 /* The ways in which the library can do a matmul, the likeliest to be fast first. */
 typedef struct {
@@ -35,7 +35,7 @@ typedef struct {
     const char *library; /* and its version; borrowed */
 } Algorithms;
 
-enum { GAUGE_MARKS = 40, GAUGE_MAX_ALGORITHMS = 8 };
+enum { BENCHMARK_MARKS = 40, BENCHMARK_MAX_ALGORITHMS = 8 };
 
 /* Any two words of a sweep differ, so that a faulty address line shows too. */
 #define SWEEP_FACTOR 0x9e3779b97f4a7c15
@@ -55,7 +55,7 @@ static inline void sweep_words(uint64_t *words, const uint64_t *twin, uint64_t c
 }
 
 typedef struct {
-    bool (*describe)(GaugeFacts *facts, Result *result);
+    bool (*describe)(BenchmarkFacts *facts, Result *result);
     /* A lack of memory is OUTCOME_BUSY. */
     bool (*allocate)(uint64_t *address, size_t bytes, Result *result);
     void (*release)(uint64_t address);
@@ -71,4 +71,4 @@ typedef struct {
     /* Replaces the last plan. OUTCOME_SKIP when the device or the library cannot do this one. */
     bool (*plan)(const Matmul *matmul, Algorithms *algorithms, Result *result);
     bool (*multiply)(int algorithm, uint64_t a, uint64_t b, uint64_t c, Result *result);
-} Gauge;
+} DeviceBenchmark;

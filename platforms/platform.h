@@ -174,8 +174,8 @@ typedef struct {
 typedef struct {
     const Toolchain *toolchain;
     const DeviceOps *device;
-    const Monitor *monitor; /* NULL for a simulator */
-    const Gauge *gauge;     /* likewise */
+    const Monitor *monitor;                  /* NULL for a simulator */
+    const DeviceBenchmark *device_benchmark; /* likewise */
 } Platform;
 
 #define PLATFORM_EXPORT __attribute__((visibility("default")))

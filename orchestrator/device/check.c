@@ -4,14 +4,14 @@ enum { LONG_TIMEOUT_FACTOR = 3 };
 
 typedef struct {
     DeviceHandle *handle;
-    bool after_failure;
+    bool after_failure, is_drilled;
     CheckResult result;
     char *reason;
     CheckDone done;
     void *data;
 } Check;
 
-static CheckResult judge_probe(const RunnerEnd *end)
+static CheckResult classify_probe(const RunnerEnd *end)
 {
     Outcome outcome = end->result.outcome;
     if (end->ending->stuck || outcome == OUTCOME_TIMEOUT)
@@ -47,6 +47,9 @@ static void on_health(const HealthReport *health, void *data)
                             : CHECK_FAILED;
     else if (health->evidence == EVIDENCE_CONTAINED && report.result == CHECK_HEALTHY)
         report.result = CHECK_CONTAINED;
+    /* A drill breaks its device and never the host, so no other device needs to confirm it. */
+    if (check->is_drilled && report.result == CHECK_DEAD)
+        report.result = CHECK_FAILED;
     handle_leave(check->handle);
     check->done(&report, check->data);
 }
@@ -54,14 +57,14 @@ static void on_health(const HealthReport *health, void *data)
 static void on_probe(Runner *runner, const RunnerEnd *end, void *data)
 {
     Check *check = data;
-    check->result = judge_probe(end);
+    check->result = classify_probe(end);
     if (end->ending->stuck)
         check->reason = g_strdup("the probe could not be killed");
     else if (check->result == CHECK_FAILED || check->result == CHECK_DEAD)
         check->reason = g_strconcat("the probe failed: ", end->result.message, NULL);
     else if (check->result != CHECK_HEALTHY)
         check->reason = g_strdup(end->result.message);
-    /* The lease must outlast the device monitor's answer. */
+    /* Count as a user of the device, so that the lease is held until the device monitor answers. */
     handle_enter(check->handle);
     handle_return_probe(check->handle, runner, end);
     DeviceMonitor *monitor = check->handle->inventory->monitor;
@@ -71,15 +74,17 @@ static void on_probe(Runner *runner, const RunnerEnd *end, void *data)
         on_health(&(HealthReport){0}, check);
 }
 
-void check_start(DeviceHandle *handle, const CheckRequest *request, CheckDone done, void *data)
+void check_start(DeviceHandle *handle, const Settings *settings, const CheckRequest *request,
+                 CheckDone done, void *data)
 {
-    Check *check = g_new(Check, 1);
-    *check = (Check){
-        .handle = handle, .after_failure = request->after_failure, .done = done, .data = data};
     Job job = {.kind = request->is_long ? JOB_LONG_PROBE : JOB_PROBE,
-               .drill = request->drill,
+               .drill = device_next_drill(handle, settings, true),
                .may_stay = request->may_stay};
+    Check *check = g_new(Check, 1);
+    *check = (Check){handle, request->after_failure, job.drill != DRILL_NONE, .done = done,
+                     .data = data};
     runner_assign(handle_take_runner(handle, &(RunnerNeeds){0}), &job,
-                  request->timeout_ms * (request->is_long ? LONG_TIMEOUT_FACTOR : 1), NULL,
-                  on_probe, check);
+                  settings_probe_timeout_ms(settings, handle->inventory->platform) *
+                      (request->is_long ? LONG_TIMEOUT_FACTOR : 1),
+                  NULL, on_probe, check);
 }

@@ -119,6 +119,25 @@ static bool keep_wanted(Inventory *inventory, const char *list, GError **error)
     return true;
 }
 
+/* Devices are of one model when nothing that we know of them differs, but for a little memory. */
+static bool is_same_model(const Device *a, const Device *b)
+{
+    return g_str_equal(a->model, b->model) && g_str_equal(a->arch, b->arch) &&
+           a->units == b->units && ABS(a->memory_bytes - b->memory_bytes) <= b->memory_bytes / 8;
+}
+
+static Inventory *number_models(Inventory *inventory)
+{
+    Device *devices = (void *)inventory->devices->data;
+    for (guint i = 0, models = 0; i < inventory->devices->len; i++) {
+        guint first = 0;
+        while (!is_same_model(&devices[first], &devices[i]))
+            first++;
+        devices[i].model_index = first < i ? devices[first].model_index : (int)models++;
+    }
+    return inventory;
+}
+
 Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const InventoryQuery *query,
                           GError **error)
 {
@@ -136,7 +155,7 @@ Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const Invent
         add_listed(inventory, query->wanted || query->with_integrated);
     }
     if (!query->wanted || inventory->problem || keep_wanted(inventory, query->wanted, error))
-        return g_steal_pointer(&inventory);
+        return number_models(g_steal_pointer(&inventory));
     loop_stop(loop, "a device was not found");
     loop_drain(loop);
     return NULL;
@@ -159,10 +178,4 @@ void inventory_free(Inventory *inventory)
 const Device *inventory_device(const Inventory *inventory, guint index)
 {
     return &g_array_index(inventory->devices, Device, index);
-}
-
-bool device_is_same_model(const Device *a, const Device *b)
-{
-    return g_str_equal(a->model, b->model) && g_str_equal(a->arch, b->arch) &&
-           a->units == b->units && ABS(a->memory_bytes - b->memory_bytes) <= b->memory_bytes / 8;
 }

@@ -11,8 +11,9 @@ typedef struct {
     char *arch;       /* "" on a simulator */
     char *bus_id;     /* or NULL */
     int64_t memory_bytes;
-    int units; /* multiprocessors; 0 on a simulator, as the memory is */
-    bool exclusive;
+    int units;       /* multiprocessors; 0 on a simulator, as the memory is */
+    bool exclusive;  /* it allows one context at a time */
+    int model_index; /* the same for devices of one model; models are numbered from 0 */
 } Device;
 
 typedef struct {
@@ -40,9 +41,6 @@ void inventory_free(Inventory *inventory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)
 
 const Device *inventory_device(const Inventory *inventory, guint index);
-
-/* Devices are of one model when nothing that we know of them differs. */
-bool device_is_same_model(const Device *a, const Device *b);
 
 /* Checks the syntax of a `--device` list. */
 bool inventory_check_list(const char *list, GError **error);

@@ -1,7 +1,10 @@
+#include "orchestrator/health/health.h"
 #include "base/clock.h"
-#include "orchestrator/health/checkup.h"
-
-const char *const LEVEL_NAMES[] = {"quick", "full", "soak", NULL};
+#include "orchestrator/device/setup.h"
+#include "orchestrator/health/levels.h"
+#include "orchestrator/health/probes.h"
+#include "orchestrator/health/rates.h"
+#include "orchestrator/health/summary.h"
 
 bool health_covers(const Settings *settings, const PlatformInfo *platform)
 {
@@ -14,86 +17,79 @@ const char *health_shared_state(const Settings *settings, const PlatformInfo *pl
     return !platform->is_simulated || settings->state_is_named ? settings->state_directory : NULL;
 }
 
-static void checkup_free(Checkup *checkup)
+static void health_check_free(HealthCheck *check)
 {
-    g_ptr_array_unref(checkup->subjects);
-    g_clear_pointer(&checkup->inventory, inventory_free);
-    g_clear_pointer(&checkup->quarantine, quarantine_close);
-    database_close(&checkup->history);
-    g_free(checkup);
+    g_ptr_array_unref(check->devices);
+    g_clear_pointer(&check->inventory, inventory_free);
+    g_clear_pointer(&check->quarantine, quarantine_close);
+    database_close(&check->history);
+    g_free(check);
 }
 
-static bool open_checkup(Checkup *checkup, GError **error)
+static bool open_check(HealthCheck *check, GError **error)
 {
-    const Settings *settings = checkup->request->settings;
-    const PlatformInfo *platform = checkup->platform;
+    const Settings *settings = check->request->settings;
+    const PlatformInfo *platform = check->platform;
     InventoryQuery query = {settings->devices, settings->limits.cpus,
                             settings_probe_timeout_ms(settings, platform)};
-    if (!(checkup->inventory = inventory_take(checkup->loop, platform, &query, error)) ||
-        !drill_check_devices(settings->drills, checkup->inventory, error))
+    if (!(check->inventory = inventory_take(check->loop, platform, &query, error)))
         return false;
-    if (checkup->inventory->problem) {
-        checkup_add_problem(checkup, g_error_new(CORDON_ERROR, 0, "%s: %s", platform->name,
-                                                 checkup->inventory->problem));
-        return true;
-    }
     const char *state = health_shared_state(settings, platform);
-    if (state && (!(checkup->quarantine = quarantine_open(state, error)) ||
-                  !database_open(&checkup->history, state, error)))
+    g_autoptr(GPtrArray) handles = devices_open(check->loop->children, check->inventory, settings,
+                                                state, &check->quarantine, error);
+    if (!handles)
         return false;
-    g_autofree char *leases = lease_find_directory(platform->is_simulated, state);
-    for (guint i = 0; i < checkup->inventory->devices->len; i++) {
-        DeviceHandle *handle = handle_new(checkup->loop->children, checkup->inventory, i, leases,
-                                          settings->seed, error);
-        if (!handle)
-            return false;
-        g_ptr_array_add(checkup->subjects, subject_new(checkup, handle));
-    }
-    return true;
+    while (handles->len)
+        g_ptr_array_add(check->devices, checked_new(check, g_ptr_array_steal_index(handles, 0)));
+    if (check->inventory->problem)
+        health_check_add_problem(check, g_error_new(CORDON_ERROR, 0, "%s: %s", platform->name,
+                                                    check->inventory->problem));
+    return !check->quarantine || database_open(&check->history, state, error);
 }
 
-static void conclude(Subject *subject)
+/* Settles the device's state for the report. The list is read again because another cordon may have
+ * quarantined the device in the meantime. */
+static void conclude(CheckedDevice *checked)
 {
-    Checkup *checkup = subject->checkup;
-    double old_errors = json_get_real(subject->readings, "ecc_uncorrected");
-    if (checkup->loop->stop_reason)
-        subject_excuse(subject, "%s", checkup->loop->stop_reason);
-    if (subject_is_in(subject) && old_errors)
-        subject_note(subject, "it has had %.0f uncorrectable ECC errors before", old_errors);
-    if (subject_is_in(subject) && subject->is_retested) {
+    HealthCheck *check = checked->check;
+    double old_errors = json_get_real(checked->readings, "ecc_uncorrected");
+    if (check->loop->stop_reason)
+        checked_skip(checked, "%s", check->loop->stop_reason);
+    if (checked_is_active(checked) && old_errors)
+        checked_note(checked, "it has had %.0f uncorrectable ECC errors before", old_errors);
+    if (checked_is_active(checked) && checked->on_probation) {
         GError *error = NULL;
-        if (quarantine_lift(checkup->quarantine, subject->device->uuid, clock_unix_seconds(),
-                            &error))
-            subject_note(subject, "it has cooled off and passed, so its quarantine is lifted");
-        checkup_add_problem(checkup, error);
+        if (quarantine_lift(check->quarantine, checked->device->uuid, clock_unix_seconds(), &error))
+            checked_note(checked, "it has cooled off and passed, so its quarantine is lifted");
+        health_check_add_problem(check, error);
     }
-    if (subject->standing != STANDING_QUARANTINED)
-        subject_consult_list(subject, false);
-    lease_close(&subject->handle->lease);
+    if (checked->state != HEALTH_QUARANTINED)
+        checked_consult_list(checked, false);
+    lease_close(&checked->handle->lease);
 }
 
-static void examine(Checkup *checkup)
+static void examine(HealthCheck *check)
 {
-    int level = checkup->request->health->level;
-    checkup_admit(checkup);
-    checkup_probe(checkup, false);
+    int level = check->request->health->level;
+    health_check_admit(check);
+    health_check_probe(check, false);
     if (level != LEVEL_QUICK) {
-        gauges_start(checkup);
-        (level == LEVEL_FULL ? checkup_full : checkup_soak)(checkup);
-        gauges_stop(checkup);
-        checkup_probe(checkup, true);
+        device_benchmark_start_all(check);
+        (level == LEVEL_FULL ? health_check_full : health_check_soak)(check);
+        device_benchmark_stop_all(check);
+        health_check_probe(check, true);
     }
-    for (guint i = 0; i < checkup->subjects->len; i++)
-        subject_read(subject_at(checkup->subjects, i));
-    checkup_wait(checkup);
-    if (level != LEVEL_QUICK && !checkup->loop->stop_reason)
-        checkup_store_rates(checkup);
-    /* The leases must outlast what was stopped. */
-    if (checkup->loop->stop_reason)
-        loop_drain(checkup->loop);
-    for (guint i = 0; i < checkup->subjects->len; i++)
-        conclude(subject_at(checkup->subjects, i));
-    checkup_summarise(checkup);
+    FOR_EACH_DEVICE (checked, check)
+        checked_read(checked);
+    health_check_wait(check);
+    if (level != LEVEL_QUICK && !check->loop->stop_reason)
+        rates_store(check);
+    /* The leases must be held until the processes that were stopped have ended. */
+    if (check->loop->stop_reason)
+        loop_drain(check->loop);
+    FOR_EACH_DEVICE (checked, check)
+        conclude(checked);
+    health_check_summarise(check);
 }
 
 json_t *health_examine(const HealthRequest *request, int *signal, GError **error)
@@ -103,40 +99,31 @@ json_t *health_examine(const HealthRequest *request, int *signal, GError **error
     g_autoptr(json_t) report = json_pack(
         "{ss sI s[] s[] s[] s[] s[]}", "level", LEVEL_NAMES[request->health->level], "started",
         (json_int_t)clock_unix_seconds(), "devices", "node", "searches", "notes", "problems");
-    g_autoptr(GPtrArray) checkups = g_ptr_array_new_with_free_func((GDestroyNotify)checkup_free);
+    g_autoptr(GPtrArray) checks = g_ptr_array_new_with_free_func((GDestroyNotify)health_check_free);
     g_autoptr(Loop) loop = loop_new(settings->deadline_ms);
     bool ok = true;
     for (int i = 0; ok && i < PLATFORM_COUNT; i++) {
         if (!health_covers(settings, &PLATFORMS[i]))
             continue;
-        Checkup *checkup = g_new(Checkup, 1);
-        *checkup =
-            (Checkup){request,
-                      loop,
-                      &PLATFORMS[i],
-                      .started_ms = started_ms,
-                      .report = report,
-                      .subjects = g_ptr_array_new_with_free_func((GDestroyNotify)subject_free)};
-        g_ptr_array_add(checkups, checkup);
-        ok = open_checkup(checkup, error);
+        HealthCheck *check = g_new(HealthCheck, 1);
+        *check =
+            (HealthCheck){request,
+                          loop,
+                          &PLATFORMS[i],
+                          .started_ms = started_ms,
+                          .report = report,
+                          .devices = g_ptr_array_new_with_free_func((GDestroyNotify)checked_free)};
+        g_ptr_array_add(checks, check);
+        ok = open_check(check, error);
     }
     if (!ok)
         loop_stop(loop, "the command could not start");
-    for (guint i = 0; ok && i < checkups->len; i++) {
-        examine(checkups->pdata[i]);
-        inventory_close(((Checkup *)checkups->pdata[i])->inventory);
+    for (guint i = 0; ok && i < checks->len; i++) {
+        examine(checks->pdata[i]);
+        inventory_close(((HealthCheck *)checks->pdata[i])->inventory);
     }
     loop_drain(loop);
     *signal = loop->signal;
     json_object_set_new(report, "seconds", json_real((double)(clock_now_ms() - started_ms) / 1000));
     return ok ? g_steal_pointer(&report) : NULL;
-}
-
-int health_count(const json_t *report, const char *state)
-{
-    const json_t *devices = json_object_get(report, "devices");
-    int count = 0;
-    for (size_t i = 0; i < json_array_size(devices); i++)
-        count += g_str_equal(json_get_text(json_array_get(devices, i), "state"), state);
-    return count;
 }

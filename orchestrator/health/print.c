@@ -177,3 +177,12 @@ void health_print(const json_t *report, Terminal *terminal)
                  json_get_real(report, "seconds"));
     terminal_end_line(terminal);
 }
+
+int health_count(const json_t *report, const char *state)
+{
+    const json_t *devices = json_object_get(report, "devices");
+    int count = 0;
+    for (size_t i = 0; i < json_array_size(devices); i++)
+        count += g_str_equal(json_get_text(json_array_get(devices, i), "state"), state);
+    return count;
+}

@@ -1,16 +1,16 @@
 #include "orchestrator/health/search.h"
 
 /* Each stage takes the leaders of those before it. One that has had its time ends after its first
- * trial. Power limits a sustained rate, and the shapes that waste the least of it are those with
+ * step. Power limits a sustained rate, and the shapes that waste the least of it are those with
  * the best bursts. */
 static const struct {
-    Trial trial;
+    SearchStep step;
     guint leaders;
     int64_t until_ms;
 } STAGES[] = {
-    {TRIAL_SCOUT, 0, 12000},   {TRIAL_SCOUT, 8, 14000},   {TRIAL_SCOUT, 6, 16000},
-    {TRIAL_SCOUT, 4, 18000},   {TRIAL_BURST, 10, 28000},  {TRIAL_WARM_UP, 1, 32000},
-    {TRIAL_SUSTAIN, 7, 44000}, {TRIAL_SUSTAIN, 3, 52000}, {TRIAL_NONE},
+    {SEARCH_SCOUT, 0, 12000},   {SEARCH_SCOUT, 8, 14000},   {SEARCH_SCOUT, 6, 16000},
+    {SEARCH_SCOUT, 4, 18000},   {SEARCH_BURST, 10, 28000},  {SEARCH_WARM_UP, 1, 32000},
+    {SEARCH_SUSTAIN, 7, 44000}, {SEARCH_SUSTAIN, 3, 52000}, {SEARCH_DONE},
 };
 
 struct ShapeSearch {
@@ -73,7 +73,7 @@ static int by_burst(const void *a, const void *b)
 static int by_sustained(const void *a, const void *b)
 {
     const Candidate *first = *(Candidate *const *)a, *second = *(Candidate *const *)b;
-    int order = falling(first->sustained_trials, second->sustained_trials);
+    int order = falling(first->sustained_steps, second->sustained_steps);
     order = order ? order : falling(first->sustained, second->sustained);
     return order ? order : by_burst(a, b);
 }
@@ -92,53 +92,53 @@ static bool has_enough_like(const GPtrArray *finalists, const Matmul *matmul)
 
 static void begin_stage(ShapeSearch *search)
 {
-    Trial trial = STAGES[++search->stage].trial;
+    SearchStep step = STAGES[++search->stage].step;
     search->position = 0;
     g_ptr_array_set_size(search->queue, 0);
     g_ptr_array_sort(search->candidates, by_sustained);
     guint leaders = STAGES[search->stage].leaders, known = search->candidates->len;
-    bool sustains = trial == TRIAL_WARM_UP || trial == TRIAL_SUSTAIN;
+    bool sustains = step == SEARCH_WARM_UP || step == SEARCH_SUSTAIN;
     for (guint i = 0; leaders && i < known; i++) {
         Candidate *leader = search->candidates->pdata[i];
         if (!leader->scouted || (sustains && (!leader->burst || search->counts[true] == 1)))
             break;
-        if (trial == TRIAL_BURST && has_enough_like(search->queue, &leader->matmul))
+        if (step == SEARCH_BURST && has_enough_like(search->queue, &leader->matmul))
             continue;
         leaders--;
-        if (trial == TRIAL_SCOUT)
+        if (step == SEARCH_SCOUT)
             enqueue_new(search, shapes_around(search->choice, search->scale, &leader->matmul));
         else
             g_ptr_array_add(search->queue, leader);
     }
 }
 
-Trial shape_search_next(ShapeSearch *search, int64_t elapsed_ms, const Candidate **candidate)
+SearchStep shape_search_next(ShapeSearch *search, int64_t elapsed_ms, const Candidate **candidate)
 {
     const ShapeChoice *choice = search->choice;
     if (search->stage == 0 && shapes_are_chosen(choice))
         search->owed_ms = elapsed_ms;
-    for (; STAGES[search->stage].trial != TRIAL_NONE; begin_stage(search)) {
+    for (; STAGES[search->stage].step != SEARCH_DONE; begin_stage(search)) {
         bool is_late = elapsed_ms - search->owed_ms >= STAGES[search->stage].until_ms;
         if (search->position < search->queue->len && !(is_late && search->position)) {
             *candidate = search->queue->pdata[search->position];
             break;
         }
     }
-    return STAGES[search->stage].trial;
+    return STAGES[search->stage].step;
 }
 
 void shape_search_record(ShapeSearch *search, double rate, int algorithm)
 {
     Candidate *candidate = search->queue->pdata[search->position++];
-    Trial trial = STAGES[search->stage].trial;
+    SearchStep step = STAGES[search->stage].step;
     candidate->algorithm = algorithm;
-    if (trial == TRIAL_SCOUT) {
+    if (step == SEARCH_SCOUT) {
         candidate->scouted = rate;
         search->counts[rate > 0]++;
-    } else if (trial == TRIAL_BURST) {
+    } else if (step == SEARCH_BURST) {
         candidate->burst = rate;
-    } else if (trial == TRIAL_SUSTAIN) {
-        candidate->sustained += (rate - candidate->sustained) / ++candidate->sustained_trials;
+    } else if (step == SEARCH_SUSTAIN) {
+        candidate->sustained += (rate - candidate->sustained) / ++candidate->sustained_steps;
     }
 }
 

@@ -7,18 +7,18 @@
 typedef struct ShapeSearch ShapeSearch;
 
 typedef enum {
-    TRIAL_SCOUT,   /* a few matmuls */
-    TRIAL_BURST,   /* with the best of all its algorithms */
-    TRIAL_WARM_UP, /* as the next, but its rate does not count */
-    TRIAL_SUSTAIN, /* for a couple of seconds, with the algorithm that it has */
-    TRIAL_NONE,    /* the search is over */
-} Trial;
+    SEARCH_SCOUT,   /* a few matmuls */
+    SEARCH_BURST,   /* with the best of all its algorithms */
+    SEARCH_WARM_UP, /* as the next, but its rate does not count */
+    SEARCH_SUSTAIN, /* for a couple of seconds, with the algorithm that it has */
+    SEARCH_DONE,    /* the search is over */
+} SearchStep;
 
 typedef struct {
     Matmul matmul;
     int algorithm;
     double scouted, burst, sustained; /* 0 until they are known */
-    int sustained_trials;
+    int sustained_steps;
 } Candidate;
 
 /* Borrows the choice. */
@@ -26,9 +26,9 @@ ShapeSearch *shape_search_new(const ShapeChoice *choice, DeviceScale scale, Prec
 void shape_search_free(ShapeSearch *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ShapeSearch, shape_search_free)
 
-/* On a slow device it leaves trials out to end within a minute, but it scouts every shape that the
+/* On a slow device it leaves steps out to end within a minute, but it scouts every shape that the
  * user has spelled out. */
-Trial shape_search_next(ShapeSearch *search, int64_t elapsed_ms, const Candidate **candidate);
+SearchStep shape_search_next(ShapeSearch *search, int64_t elapsed_ms, const Candidate **candidate);
 
 /* `rate` is 0 for a shape that the device cannot run. */
 void shape_search_record(ShapeSearch *search, double rate, int algorithm);

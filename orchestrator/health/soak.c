@@ -1,46 +1,48 @@
 /* `--level soak`: the best shapes are found on one device of each model, and then measured on each
  * device in turn while all the others run a load. */
 #include "base/clock.h"
-#include "orchestrator/health/checkup.h"
+#include "orchestrator/health/levels.h"
+#include "orchestrator/health/rates.h"
 #include "orchestrator/health/search.h"
 
 #include <string.h>
 
 enum { CHECKED_WINDOWS = 15 };
 
-/* A trial follows another with no rest between, so it has nothing to settle. */
-static const Steadiness TRIAL = {.blocks = 2, .most_blocks = 2};
+/* The steps of the search follow each other with no rest, so the clocks need no time to settle. */
+static const Steadiness SEARCH_STEADINESS = {.blocks = 2, .most_blocks = 2};
 static const Steadiness STEADINESS = {
     .settling_blocks = 2, .blocks = 3, .most_blocks = 20, .tolerance = 0.015};
 
+/* The shapes that the search chose for one model. */
 typedef struct {
     bool is_found;
     Candidate burst, sustained;
 } Winners;
 
-static GPtrArray *only(Subject *subject)
+static GPtrArray *only(CheckedDevice *checked)
 {
-    GPtrArray *subjects = g_ptr_array_new();
-    g_ptr_array_add(subjects, subject);
-    return subjects;
+    GPtrArray *devices = g_ptr_array_new();
+    g_ptr_array_add(devices, checked);
+    return devices;
 }
 
-static void try_candidate(Subject *subject, ShapeSearch *search, Trial trial,
+static void try_candidate(CheckedDevice *checked, ShapeSearch *search, SearchStep step,
                           const Candidate *candidate)
 {
-    g_autoptr(GPtrArray) alone = only(subject);
-    bool sustains = trial == TRIAL_WARM_UP || trial == TRIAL_SUSTAIN;
-    measure_prepare(subject, &candidate->matmul, sustains ? candidate->algorithm : -1,
-                    trial == TRIAL_BURST);
-    checkup_wait(subject->checkup);
-    int algorithm = (int)json_get_int(gauge_answer(subject), "algorithm");
-    Measurement taken = {json_get_real(gauge_answer(subject), "rate")};
-    if (taken.value && trial == TRIAL_BURST)
+    g_autoptr(GPtrArray) alone = only(checked);
+    bool sustains = step == SEARCH_WARM_UP || step == SEARCH_SUSTAIN;
+    measure_prepare(checked, &candidate->matmul, sustains ? candidate->algorithm : -1,
+                    step == SEARCH_BURST);
+    health_check_wait(checked->check);
+    int algorithm = (int)json_get_int(device_benchmark_answer(checked), "algorithm");
+    Measurement taken = {json_get_real(device_benchmark_answer(checked), "rate")};
+    if (taken.value && step == SEARCH_BURST)
         measure_bursts(alone, &taken);
     else if (taken.value && sustains)
-        measure_sustained(alone, &TRIAL, &taken);
+        measure_sustained(alone, &SEARCH_STEADINESS, &taken);
     json_decref(taken.conditions);
-    if (subject_is_in(subject))
+    if (checked_is_active(checked))
         shape_search_record(search, taken.value, algorithm);
 }
 
@@ -51,153 +53,149 @@ static json_t *describe_leader(const Candidate *leader, double rate)
     return fields;
 }
 
-/* One that is cut short is reported too. */
-static void report_search(const Subject *subject, const ShapeSearch *search, int64_t ms)
+/* Adds the search to the report, even if it was cut short. */
+static void report_search(const CheckedDevice *checked, const ShapeSearch *search, int64_t ms)
 {
     const Candidate *burst = shape_search_best_burst(search),
                     *sustained = shape_search_best_sustained(search);
-    g_autofree char *id = g_strdup_printf("%d", subject->device->id);
+    g_autofree char *id = g_strdup_printf("%d", checked->device->id);
     json_array_append_new(
-        json_object_get(subject->checkup->report, "searches"),
-        json_pack("{ss ss sb si si sf so so}", "platform", subject->checkup->platform->name,
-                  "device", id, "finished", subject_is_in(subject), "shapes",
+        json_object_get(checked->check->report, "searches"),
+        json_pack("{ss ss sb si si sf so so}", "platform", checked->check->platform->name, "device",
+                  id, "finished", checked_is_active(checked), "shapes",
                   shape_search_count(search, true), "unsupported",
                   shape_search_count(search, false), "seconds", (double)ms / 1000, "burst",
                   describe_leader(burst, burst->burst ? burst->burst : burst->scouted), "sustained",
                   describe_leader(sustained, sustained->sustained)));
 }
 
-static void search_on(Subject *subject, Precision precision, Winners *winners)
+static void search_on(CheckedDevice *checked, Precision precision, Winners *winners)
 {
-    Checkup *checkup = subject->checkup;
+    HealthCheck *check = checked->check;
     g_autoptr(ShapeSearch) search =
-        shape_search_new(&checkup->request->health->shapes, subject->scale, precision);
+        shape_search_new(&check->request->health->shapes, checked->scale, precision);
     int64_t started_ms = clock_now_ms();
     const Candidate *candidate = NULL;
-    checkup_say(checkup, "searching for the best %s shapes on device %d",
-                PRECISION_NAMES[precision], subject->device->id);
-    subject_begin_measurement(subject);
-    for (Trial trial;
-         subject_is_in(subject) && (trial = shape_search_next(search, clock_now_ms() - started_ms,
-                                                              &candidate)) != TRIAL_NONE;)
-        try_candidate(subject, search, trial, candidate);
+    checked_announce(check, "searching for the best %s shapes on device %d",
+                     PRECISION_NAMES[precision], checked->device->id);
+    checked_begin_measurement(checked);
+    for (SearchStep step; checked_is_active(checked) &&
+                          (step = shape_search_next(search, clock_now_ms() - started_ms,
+                                                    &candidate)) != SEARCH_DONE;)
+        try_candidate(checked, search, step, candidate);
     if (shape_search_best_burst(search))
-        report_search(subject, search, clock_now_ms() - started_ms);
-    else if (subject_is_in(subject))
-        subject_excuse(subject, "no %s shape can run: %s", PRECISION_NAMES[precision],
-                       subject->answer.message);
-    if (subject_is_in(subject))
+        report_search(checked, search, clock_now_ms() - started_ms);
+    else if (checked_is_active(checked))
+        checked_skip(checked, "no %s shape can run: %s", PRECISION_NAMES[precision],
+                     checked->answer.message);
+    if (checked_is_active(checked))
         *winners =
             (Winners){true, *shape_search_best_burst(search), *shape_search_best_sustained(search)};
 }
 
-static void prepare_all(Checkup *checkup, const Winners *by_model, bool for_bursts)
+static void prepare_all(HealthCheck *check, const Winners *by_model, bool for_bursts)
 {
-    for (guint i = 0; i < checkup->subjects->len; i++) {
-        Subject *subject = subject_at(checkup->subjects, i);
-        const Winners *winners = &by_model[subject->model];
+    FOR_EACH_DEVICE (checked, check) {
+        const Winners *winners = &by_model[checked->device->model_index];
         const Candidate *winner = for_bursts ? &winners->burst : &winners->sustained;
-        subject_begin_measurement(subject);
-        measure_prepare(subject, &winner->matmul, winner->algorithm, true);
+        checked_begin_measurement(checked);
+        measure_prepare(checked, &winner->matmul, winner->algorithm, true);
     }
-    checkup_wait(checkup);
-    for (guint i = 0; i < checkup->subjects->len; i++) {
-        Subject *subject = subject_at(checkup->subjects, i);
-        if (subject_is_in(subject) && !gauge_answer(subject))
-            subject_excuse(subject, "%s: %s", subject->doing, subject->answer.message);
+    health_check_wait(check);
+    FOR_EACH_DEVICE (checked, check) {
+        if (checked_is_active(checked) && !device_benchmark_answer(checked))
+            checked_skip(checked, "%s: %s", checked->doing, checked->answer.message);
     }
 }
 
-static bool is_usual_search(const Checkup *checkup)
+static bool is_usual_search(const HealthCheck *check)
 {
-    return !shapes_are_chosen(&checkup->request->health->shapes);
+    return !shapes_are_chosen(&check->request->health->shapes);
 }
 
-static void take_turn(Subject *subject)
+/* Measures one device while the others run their load, and then puts it back under load. */
+static void take_turn(CheckedDevice *checked)
 {
-    Checkup *checkup = subject->checkup;
-    g_autoptr(GPtrArray) alone = only(subject);
+    HealthCheck *check = checked->check;
+    g_autoptr(GPtrArray) alone = only(checked);
     Measurement taken;
-    checkup_say(checkup, "measuring device %d", subject->device->id);
-    subject_begin_measurement(subject);
+    checked_announce(check, "measuring device %d", checked->device->id);
+    checked_begin_measurement(checked);
     measure_sustained(alone, &STEADINESS, &taken);
-    json_object_set_new(taken.conditions, "loaded_siblings", json_integer(checkup->loaded));
-    rate_record_matmul(subject, "sustained", &taken, BAR_DEVICE, is_usual_search(checkup));
-    gauges_ask(alone, "load", NULL);
+    json_object_set_new(taken.conditions, "loaded_siblings", json_integer(check->loaded));
+    rate_record_matmul(checked, "sustained", &taken, THRESHOLD_DEVICE, is_usual_search(check));
+    device_benchmark_ask_all(alone, "load", NULL);
 }
 
-static void say_who_sat_idle(Checkup *checkup)
+static void say_who_sat_idle(HealthCheck *check)
 {
     g_autoptr(GString) ids = g_string_new(NULL);
-    for (guint i = 0; i < checkup->subjects->len; i++)
-        if (!subject_at(checkup->subjects, i)->is_loaded)
-            g_string_append_printf(ids, "%s%d", ids->len ? ", " : "",
-                                   subject_at(checkup->subjects, i)->device->id);
-    if (ids->len && checkup->loaded && !checkup->loop->stop_reason)
-        checkup_note(checkup,
-                     "%s %s %s sat idle for some or all of the others' turns, whose rates may "
-                     "be higher than on a loaded node.",
-                     checkup->platform->name, strchr(ids->str, ',') ? "devices" : "device",
-                     ids->str);
+    FOR_EACH_DEVICE (checked, check)
+        if (!checked->is_loaded)
+            g_string_append_printf(ids, "%s%d", ids->len ? ", " : "", checked->device->id);
+    if (ids->len && check->loaded && !check->loop->stop_reason)
+        health_check_note(check,
+                          "%s %s %s sat idle for some or all of the others' turns, whose rates may "
+                          "be higher than on a loaded node.",
+                          check->platform->name, strchr(ids->str, ',') ? "devices" : "device",
+                          ids->str);
 }
 
-static void take_turns(Checkup *checkup, const void *is_again)
+static void take_turns(HealthCheck *check, const void *is_again)
 {
-    gauges_ask(checkup->subjects, "load", NULL);
-    /* The second time they are hot already. */
-    int64_t duration_ms = is_again ? 0 : checkup->request->health->duration_ms;
+    device_benchmark_ask_all(check->devices, "load", NULL);
+    /* A second measurement skips --duration, because the devices are hot already. */
+    int64_t duration_ms = is_again ? 0 : check->request->health->duration_ms;
     int64_t until_ms = clock_now_ms() + duration_ms;
     if (duration_ms)
-        checkup_say(checkup, "running the load for %g s", (double)duration_ms / 1000);
-    while (checkup->loaded && clock_now_ms() < until_ms && !checkup->loop->stop_reason)
-        loop_wait(checkup->loop, until_ms);
-    for (guint i = 0; i < checkup->subjects->len; i++) {
-        Subject *subject = subject_at(checkup->subjects, i);
-        if (is_again ? subject_is_suspect(subject) : subject_is_in(subject))
-            take_turn(subject);
+        checked_announce(check, "running the load for %g s", (double)duration_ms / 1000);
+    while (check->loaded && clock_now_ms() < until_ms && !check->loop->stop_reason)
+        loop_wait(check->loop, until_ms);
+    FOR_EACH_DEVICE (checked, check) {
+        if (is_again ? rates_need_second_measurement(checked) : checked_is_active(checked))
+            take_turn(checked);
     }
-    say_who_sat_idle(checkup);
-    measure_under_load(checkup->subjects, is_again ? 1 : CHECKED_WINDOWS);
+    say_who_sat_idle(check);
+    measure_under_load(check->devices, is_again ? 1 : CHECKED_WINDOWS);
 }
 
-static void soak(Checkup *checkup, Precision precision)
+static void soak(HealthCheck *check, Precision precision)
 {
-    GPtrArray *subjects = checkup->subjects;
-    g_autofree Winners *by_model = g_new0(Winners, subjects->len);
-    for (guint i = 0; i < subjects->len; i++) {
-        Subject *subject = subject_at(subjects, i);
-        if (subject_is_in(subject) && !by_model[subject->model].is_found)
-            search_on(subject, precision, &by_model[subject->model]);
+    GPtrArray *devices = check->devices;
+    g_autofree Winners *by_model = g_new0(Winners, devices->len);
+    for (guint i = 0; i < devices->len; i++) {
+        CheckedDevice *checked = checked_at(devices, i);
+        if (checked_is_active(checked) && !by_model[checked->device->model_index].is_found)
+            search_on(checked, precision, &by_model[checked->device->model_index]);
     }
-    /* Bursts draw little power on the whole, so all can have them at once. */
-    g_autofree Measurement *each = g_new(Measurement, subjects->len);
-    prepare_all(checkup, by_model, true);
-    measure_bursts(subjects, each);
-    for (guint i = 0; i < subjects->len; i++)
-        rate_record_matmul(subject_at(subjects, i), "burst", &each[i], BAR_NONE,
-                           is_usual_search(checkup));
-    prepare_all(checkup, by_model, false);
-    take_turns(checkup, NULL);
-    checkup_judge(checkup, take_turns, "again");
+    /* Bursts draw little power on average, so all devices can be measured at once. */
+    g_autofree Measurement *each = g_new(Measurement, devices->len);
+    prepare_all(check, by_model, true);
+    measure_bursts(devices, each);
+    for (guint i = 0; i < devices->len; i++)
+        rate_record_matmul(checked_at(devices, i), "burst", &each[i], THRESHOLD_NONE,
+                           is_usual_search(check));
+    prepare_all(check, by_model, false);
+    take_turns(check, NULL);
+    rates_compare(check, take_turns, "again");
 }
 
-static void say_who_is_left_out(Checkup *checkup)
+static void say_who_is_left_out(HealthCheck *check)
 {
     int on_host = 0;
-    for (guint i = 0; i < checkup->subjects->len; i++)
-        on_host = MAX(on_host, (int)json_get_real(subject_at(checkup->subjects, i)->readings,
-                                                  "host_devices"));
-    if (on_host > (int)checkup->subjects->len)
-        checkup_note(checkup,
-                     "%d of the host's %d GPUs ran no load, being outside the mask or not "
-                     "selected; the rates may be higher than on a loaded node.",
-                     on_host - (int)checkup->subjects->len, on_host);
+    FOR_EACH_DEVICE (checked, check)
+        on_host = MAX(on_host, (int)json_get_real(checked->readings, "host_devices"));
+    if (on_host > (int)check->devices->len)
+        health_check_note(check,
+                          "%d of the host's %d GPUs ran no load, being outside the mask or not "
+                          "selected; the rates may be higher than on a loaded node.",
+                          on_host - (int)check->devices->len, on_host);
 }
 
-void checkup_soak(Checkup *checkup)
+void health_check_soak(HealthCheck *check)
 {
-    say_who_is_left_out(checkup);
+    say_who_is_left_out(check);
     for (int i = 0; i < PRECISION_COUNT; i++)
-        if (checkup_tests(checkup, (Precision)i))
-            soak(checkup, (Precision)i);
+        if (health_check_tests(check, (Precision)i))
+            soak(check, (Precision)i);
 }

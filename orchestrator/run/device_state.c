@@ -1,4 +1,5 @@
-/* A device's standing in a run: its checks, and its way into and out of quarantine. */
+/* Carries out the policy's decisions about one device of a run: checks it, quarantines it or sets
+ * it aside, and writes each change to the journal. */
 #include "base/clock.h"
 #include "orchestrator/device/check.h"
 #include "orchestrator/run/platform_run.h"
@@ -16,18 +17,6 @@ static void journal_device(const DeviceState *state)
                             json_text(state->retirement)));
 }
 
-static int find_model(const PlatformRun *run, const Device *device)
-{
-    int models = 0;
-    for (guint i = 0; i < run->devices->len; i++) {
-        const DeviceState *other = run->devices->pdata[i];
-        if (device_is_same_model(other->handle->device, device))
-            return other->model;
-        models = MAX(models, other->model + 1);
-    }
-    return MIN(models, POLICY_MAX_MODELS - 1);
-}
-
 DeviceState *device_state_new(PlatformRun *run, guint index, const char *lease_directory,
                               GError **error)
 {
@@ -37,7 +26,9 @@ DeviceState *device_state_new(PlatformRun *run, guint index, const char *lease_d
     if (!handle)
         return NULL;
     DeviceState *state = g_new(DeviceState, 1);
-    *state = (DeviceState){.run = run, .model = find_model(run, handle->device), .handle = handle};
+    *state = (DeviceState){.run = run,
+                           .model = MIN(handle->device->model_index, POLICY_MAX_MODELS - 1),
+                           .handle = handle};
     state->index = policy_add_device(run->policy, state->model);
     journal_device(state);
     return state;
@@ -51,7 +42,8 @@ void device_state_free(DeviceState *state)
     g_free(state);
 }
 
-/* A run goes on without its quarantine list, but says so. */
+/* If the quarantine list cannot be read or written, the run goes on and says so. Frees the error.
+ */
 static void note_list_error(const DeviceState *state, GError *error)
 {
     if (error)
@@ -60,7 +52,7 @@ static void note_list_error(const DeviceState *state, GError *error)
     g_clear_error(&error);
 }
 
-/* Takes the reason. */
+/* Records that the device is out of use. Takes ownership of the reason. */
 static void leave_run(DeviceState *state, char *reason, bool is_quarantined)
 {
     g_free(state->retirement);
@@ -73,15 +65,11 @@ static void leave_run(DeviceState *state, char *reason, bool is_quarantined)
 bool device_state_consult_list(DeviceState *state)
 {
     GError *error = NULL;
-    QuarantineList *list = state->run->quarantine;
-    g_autoptr(GArray) found =
-        list ? quarantine_find(list, state->handle->device->uuid, &error) : NULL;
+    char *reason = device_consult_list(state->run->quarantine, state->handle, NULL,
+                                       &state->on_probation, &error);
     note_list_error(state, error);
-    if (!found || !found->len)
+    if (!reason)
         return true;
-    const Quarantine *entry = &g_array_index(found, Quarantine, 0);
-    char *reason = quarantine_describe(entry);
-    state->on_probation = entry->until_s && entry->until_s <= clock_unix_seconds();
     leave_run(state, reason, !state->on_probation);
     if (!state->on_probation)
         policy_exclude(state->run->policy, state->index);
@@ -102,10 +90,10 @@ static void end_probation(DeviceState *state)
                  state->run->platform->name, device->id);
 }
 
+/* A check that is in progress. */
 typedef struct {
     DeviceState *state;
     int64_t started_us;
-    bool is_drilled;
 } Checking;
 
 static void journal_check(const Checking *checking, const CheckReport *report)
@@ -148,43 +136,23 @@ static void on_checked(const CheckReport *report, void *data)
         journal_note(run->session->journal, "%s: %s.", run->platform->name, report->notes);
     if (state->on_probation && report->result == CHECK_HEALTHY)
         end_probation(state);
-    /* A drill breaks its device, and never the host. */
-    policy_checked(run->policy, state->index,
-                   checking->is_drilled && report->result == CHECK_DEAD ? CHECK_FAILED
-                                                                        : report->result,
-                   clock_now_ms());
+    policy_checked(run->policy, state->index, report->result, clock_now_ms());
 }
 
 void device_state_check(DeviceState *state, int after_attempt)
 {
     const PlatformRun *run = state->run;
-    const Settings *settings = run->session->settings;
-    DeviceHandle *handle = state->handle;
     state->checked_attempt = after_attempt;
-    const GArray *drills = run->platform->is_simulated ? settings->drills : NULL;
     CheckRequest request = {.is_long = state->on_probation,
                             .after_failure = after_attempt >= 0,
-                            .may_stay = run->platform->early_runners && handle->allows_early,
-                            .drill = drill_next(drills, handle->device->id, true, &handle->drill),
-                            .timeout_ms = settings_probe_timeout_ms(settings, run->platform)};
-    Checking checking = {state, g_get_monotonic_time(), request.drill != DRILL_NONE};
-    check_start(handle, &request, on_checked, g_memdup2(&checking, sizeof checking));
+                            .may_stay =
+                                run->platform->early_runners && state->handle->allows_early};
+    Checking checking = {state, g_get_monotonic_time()};
+    check_start(state->handle, run->session->settings, &request, on_checked,
+                g_memdup2(&checking, sizeof checking));
 }
 
-static void device_state_quarantine(DeviceState *state, const char *reason)
-{
-    const PlatformRun *run = state->run;
-    const Device *device = state->handle->device;
-    GError *error = NULL;
-    if (run->quarantine)
-        quarantine_add(run->quarantine,
-                       &(Quarantine){device->uuid, (char *)run->platform->name, device->model,
-                                     (char *)reason, .since_s = clock_unix_seconds()},
-                       true, &error);
-    note_list_error(state, error);
-    leave_run(state, g_strdup(reason), true);
-}
-
+/* Returns the reason, for the user, why the policy takes the device out of the run. */
 static char *explain(const DeviceState *state, const Action *action)
 {
     const PlatformRun *run = state->run;
@@ -213,9 +181,10 @@ static char *explain(const DeviceState *state, const Action *action)
 
 void device_state_retire(DeviceState *state, const Action *action)
 {
-    g_autofree char *reason = explain(state, action);
+    char *reason = explain(state, action);
+    GError *error = NULL;
     if (action->kind == ACTION_QUARANTINE)
-        device_state_quarantine(state, reason);
-    else
-        leave_run(state, g_steal_pointer(&reason), false);
+        device_quarantine(state->run->quarantine, state->handle, reason, NULL, &error);
+    note_list_error(state, error);
+    leave_run(state, reason, action->kind == ACTION_QUARANTINE);
 }

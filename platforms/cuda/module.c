@@ -48,5 +48,5 @@ const Platform cordon_platform = {
     .toolchain = &gpu_toolchain,
     .device = &gpu_device_ops,
     .monitor = &MONITOR,
-    .gauge = &gpu_gauge,
+    .device_benchmark = &gpu_benchmark,
 };

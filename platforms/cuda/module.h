@@ -34,5 +34,5 @@ void cuda_list_processes(const GArray *listed, GArray *processes);
 /* readings.c */
 bool cuda_read(guint index, bool is_slice, Readings *readings, Result *result);
 
-/* gauge.c */
+/* device_benchmark.c */
 const void *cuda_sweep_image(Result *result);

@@ -75,8 +75,8 @@ static bool load(Result *result)
 static bool open_library(Result *result)
 {
     vendor = gpu_blas();
-    GaugeFacts facts;
-    if (!load(result) || !gpu_gauge.describe(&facts, result))
+    BenchmarkFacts facts;
+    if (!load(result) || !gpu_benchmark.describe(&facts, result))
         return false;
     library.workspace_bytes = MIN(WORKSPACE_BYTES, facts.memory_bytes / WORKSPACE_SHARE);
     int status = lt.create(&library.handle);
@@ -88,9 +88,9 @@ static bool open_library(Result *result)
         status = lt.set_preference(library.preference, vendor.reduction_key, &vendor.reduction_mask,
                                    sizeof vendor.reduction_mask);
     if (!check(status, "starting the matmul library", OUTCOME_ENVIRONMENT_ERROR, result) ||
-        !gpu_gauge.allocate(&library.workspace, library.workspace_bytes, result))
+        !gpu_benchmark.allocate(&library.workspace, library.workspace_bytes, result))
         return false;
-    library.answers = g_malloc0_n(GAUGE_MAX_ALGORITHMS, vendor.answer_bytes);
+    library.answers = g_malloc0_n(BENCHMARK_MAX_ALGORITHMS, vendor.answer_bytes);
     library.name =
         g_strdup_printf("%s %ld", vendor.prefix, vendor.version(lt.version, library.handle));
     return true;
@@ -129,7 +129,7 @@ bool blas_plan(const Matmul *matmul, Algorithms *algorithms, Result *result)
     int status = describe(matmul);
     status = status ? status
                     : lt.suggest(library.handle, plan.operation, plan.b, plan.a, plan.c, plan.c,
-                                 library.preference, GAUGE_MAX_ALGORITHMS, library.answers,
+                                 library.preference, BENCHMARK_MAX_ALGORITHMS, library.answers,
                                  &algorithms->count);
     return check(status, "not supported", OUTCOME_SKIP, result) &&
            (algorithms->count ||

@@ -70,7 +70,7 @@ typedef struct {
 extern GpuDriver gpu_driver;
 
 extern const DeviceOps gpu_device_ops;
-extern const Gauge gpu_gauge;
+extern const DeviceBenchmark gpu_benchmark;
 
 /* Turns a call's error code into a result. Returns whether the call succeeded. */
 bool gpu_check(int code, const char *doing, Result *result);

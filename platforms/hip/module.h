@@ -35,7 +35,7 @@ char *hip_mask_entry(guint ordinal);
 GBytes *hip_compile_own(const char *source, const char *what, Result *result);
 const void *hip_probe_image(Result *result);
 
-/* gauge.c */
+/* device_benchmark.c */
 const void *hip_sweep_image(Result *result);
 
 /* smi.c. Without ROCm SMI, health reports hold a note and no evidence. */

@@ -34,8 +34,8 @@ typedef struct {
 
 typedef struct {
     const DeviceOps *device;
-    const Gauge *gauge;
-    GaugeFacts facts;
+    const DeviceBenchmark *ops;
+    BenchmarkFacts facts;
     uint64_t seed;
     uint64_t wrong; /* the address of the count that sweeps add to */
     Operands operands;
@@ -69,6 +69,6 @@ DType operands_input_dtype(Precision precision);
 DType operands_output_dtype(Precision precision);
 
 /* simulated.c: for a platform that has no gauge. */
-extern const Gauge simulated_gauge;
+extern const DeviceBenchmark simulated_benchmark;
 extern const DeviceOps simulated_transfers;
 void simulated_set_drill(Drill drill);

@@ -16,10 +16,10 @@ static const struct {
 static bool open_bench(Bench *bench, const Platform *platform)
 {
     Result *result = bench->result;
-    bench->gauge = platform->gauge ? platform->gauge : &simulated_gauge;
-    bench->device = platform->gauge ? platform->device : &simulated_transfers;
-    if (!platform->device->open(result) || !bench->gauge->describe(&bench->facts, result) ||
-        !bench->gauge->allocate(&bench->wrong, sizeof(uint64_t), result))
+    bench->ops = platform->device_benchmark ? platform->device_benchmark : &simulated_benchmark;
+    bench->device = platform->device_benchmark ? platform->device : &simulated_transfers;
+    if (!platform->device->open(result) || !bench->ops->describe(&bench->facts, result) ||
+        !bench->ops->allocate(&bench->wrong, sizeof(uint64_t), result))
         return false;
     result->metrics = json_pack("{sI si}", "memory_bytes", (json_int_t)bench->facts.memory_bytes,
                                 "units", bench->facts.units);
@@ -76,8 +76,8 @@ void gauge_main(Channel *channel, const char *platform_name)
     bool goes_on = answer(channel, &result, platform && open_bench(&bench, platform));
     for (json_t *request; goes_on && (request = channel_receive(channel)); json_decref(request))
         goes_on = serve(&bench, channel, request);
-    if (!platform || platform->gauge)
+    if (!platform || platform->device_benchmark)
         runner_exit_quickly();
     operands_clear(&bench);
-    simulated_gauge.release(bench.wrong);
+    simulated_benchmark.release(bench.wrong);
 }

@@ -28,7 +28,7 @@ static bool multiply_next(Bench *bench)
 {
     const Operands *operands = &bench->operands;
     int set = bench->turn = (bench->turn + 1) % operands->sets;
-    return bench->gauge->multiply(
+    return bench->ops->multiply(
         bench->algorithm, operands->a.area.address + set * operands->a_stride,
         operands->b.area.address + set * operands->b_stride, output_of(bench, set), bench->result);
 }
@@ -42,9 +42,9 @@ static bool poison_outputs(Bench *bench)
 
 static bool compare_output(Bench *bench, int set)
 {
-    return bench->gauge->sweep(output_of(bench, set), bench->operands.outputs.address,
-                               bench->operands.output_stride / sizeof(uint64_t), 0, bench->wrong,
-                               bench->result);
+    return bench->ops->sweep(output_of(bench, set), bench->operands.outputs.address,
+                             bench->operands.output_stride / sizeof(uint64_t), 0, bench->wrong,
+                             bench->result);
 }
 
 /* Of the last `count` matmuls, those whose outputs are still there. */
@@ -67,13 +67,13 @@ static void rest(Bench *bench)
 static bool time_fastest(Bench *bench, int count, double *fastest)
 {
     int64_t started_us = g_get_monotonic_time();
-    bool ok = bench->gauge->mark(0, bench->result);
+    bool ok = bench->ops->mark(0, bench->result);
     for (int i = 0; ok && i < count; i++)
-        ok = multiply_next(bench) && bench->gauge->mark(i + 1, bench->result);
+        ok = multiply_next(bench) && bench->ops->mark(i + 1, bench->result);
     *fastest = INFINITY;
     for (int i = 0; ok && i < count; i++) {
         double seconds = 0;
-        ok = bench->gauge->elapsed(i, i + 1, &seconds, bench->result);
+        ok = bench->ops->elapsed(i, i + 1, &seconds, bench->result);
         *fastest = fmin(*fastest, seconds);
     }
     /* The host's clock alone would count the loading of a kernel, and a simulated one runs fast. */
@@ -103,8 +103,8 @@ static bool make_checked_output(Bench *bench, int samples, double *error)
 {
     const Operands *operands = &bench->operands;
     return poison_outputs(bench) && multiply_next(bench) &&
-           bench->gauge->copy(operands->outputs.address, output_of(bench, bench->turn),
-                              operands->output_stride, bench->result) &&
+           bench->ops->copy(operands->outputs.address, output_of(bench, bench->turn),
+                            operands->output_stride, bench->result) &&
            operands_verify(bench, samples, error);
 }
 
@@ -132,15 +132,14 @@ bool bench_prepare(Bench *bench, const json_t *request)
     bool is_final = json_get_bool(request, "is_final");
     Algorithms algorithms = {0};
     double error = 0;
-    if (!bench->gauge->plan(&matmul, &algorithms, bench->result) ||
-        !operands_lay_out(bench, &matmul))
+    if (!bench->ops->plan(&matmul, &algorithms, bench->result) || !operands_lay_out(bench, &matmul))
         return false;
     bool ok = false;
     if (json_object_get(request, "algorithm")) {
         bench->algorithm = (int)MIN(json_get_int(request, "algorithm"), algorithms.count - 1);
         ok = time_fastest(bench, TRIAL_MATMULS, &bench->matmul_seconds);
     } else {
-        int most = is_final ? GAUGE_MAX_ALGORITHMS : SCOUTED_ALGORITHMS;
+        int most = is_final ? BENCHMARK_MAX_ALGORITHMS : SCOUTED_ALGORITHMS;
         ok = choose_algorithm(bench, MIN(algorithms.count, most));
     }
     if (!ok || !make_checked_output(bench, is_final ? FINAL_SAMPLES : SCOUTED_SAMPLES, &error) ||
@@ -155,7 +154,8 @@ bool bench_prepare(Bench *bench, const json_t *request)
 
 bool bench_burst(Bench *bench, const json_t *request)
 {
-    int count = (int)CLAMP(BURST_MS / 1e3 / bench->matmul_seconds, TRIAL_MATMULS, GAUGE_MARKS - 1);
+    int count =
+        (int)CLAMP(BURST_MS / 1e3 / bench->matmul_seconds, TRIAL_MATMULS, BENCHMARK_MARKS - 1);
     double seconds = 0;
     rest(bench);
     if (!poison_outputs(bench) || !time_fastest(bench, count, &seconds) ||
@@ -171,11 +171,11 @@ bool bench_window(Bench *bench, const json_t *request)
     bool checks_all = json_get_bool(request, "checks_all");
     int64_t started_us = g_get_monotonic_time();
     double seconds = 0;
-    bool ok = poison_outputs(bench) && bench->gauge->mark(0, bench->result);
+    bool ok = poison_outputs(bench) && bench->ops->mark(0, bench->result);
     for (int i = 0; ok && i < count; i++)
         ok = multiply_next(bench) && (!checks_all || compare_output(bench, bench->turn));
-    if (!ok || !bench->gauge->mark(1, bench->result) ||
-        !bench->gauge->elapsed(0, 1, &seconds, bench->result) ||
+    if (!ok || !bench->ops->mark(1, bench->result) ||
+        !bench->ops->elapsed(0, 1, &seconds, bench->result) ||
         !compare_latest(bench, checks_all ? 0 : count))
         return false;
     bench->worked_us += g_get_monotonic_time() - started_us;

@@ -21,20 +21,20 @@ bool bench_settle_sweeps(Bench *bench, const char *what)
 
 static bool paint(Bench *bench, Area area, uint64_t key)
 {
-    return bench->gauge->sweep(area.address, 0, area.bytes / sizeof key, key, 0, bench->result);
+    return bench->ops->sweep(area.address, 0, area.bytes / sizeof key, key, 0, bench->result);
 }
 
 static bool inspect(Bench *bench, Area area, uint64_t key, const char *what)
 {
-    return bench->gauge->sweep(area.address, 0, area.bytes / sizeof key, key, bench->wrong,
-                               bench->result) &&
+    return bench->ops->sweep(area.address, 0, area.bytes / sizeof key, key, bench->wrong,
+                             bench->result) &&
            bench_settle_sweeps(bench, what);
 }
 
 static bool take_free_memory(Bench *bench, Area *area)
 {
-    GaugeFacts facts;
-    if (!bench->gauge->describe(&facts, bench->result))
+    BenchmarkFacts facts;
+    if (!bench->ops->describe(&facts, bench->result))
         return false;
     if (!facts.is_integrated && facts.free_bytes < facts.memory_bytes / 2)
         return result_set(bench->result, OUTCOME_BUSY, "only %zu of its %zu MiB are free",
@@ -43,7 +43,7 @@ static bool take_free_memory(Bench *bench, Area *area)
     for (int i = 0; i < ALLOCATION_TRIES; i++) {
         area->bytes -= area->bytes / SPARED_SHARE;
         result_clear(bench->result);
-        if (bench->gauge->allocate(&area->address, area->bytes, bench->result))
+        if (bench->ops->allocate(&area->address, area->bytes, bench->result))
             return true;
     }
     return false;
@@ -59,7 +59,7 @@ bool bench_test_memory(Bench *bench, const json_t *request)
         uint64_t key = (bench->seed + pass / 2) * SWEEP_FACTOR ^ -(pass % 2);
         ok = paint(bench, area, key) && inspect(bench, area, key, "in the memory test");
     }
-    bench->gauge->release(area.address);
+    bench->ops->release(area.address);
     bench->result->metrics = json_pack("{sI}", "bytes", (json_int_t)area.bytes);
     return ok;
 }
@@ -75,8 +75,8 @@ typedef bool (*Move)(Bench *bench, const Moves *moves, size_t offset);
 
 static bool copy_piece(Bench *bench, const Moves *moves, size_t offset)
 {
-    return bench->gauge->copy(moves->to.address + offset, moves->from.address + offset,
-                              moves->bytes, bench->result);
+    return bench->ops->copy(moves->to.address + offset, moves->from.address + offset, moves->bytes,
+                            bench->result);
 }
 
 static bool download_piece(Bench *bench, const Moves *moves, size_t offset)
@@ -98,11 +98,11 @@ static bool time_moves(Bench *bench, const Moves *moves, Move move, const char *
     size_t count = MIN(pieces * 2, MOVES_PER_BATCH);
     double best = 0, seconds = 0;
     for (int batch = 0; batch < BATCHES; batch++) {
-        bool ok = bench->gauge->mark(0, bench->result);
+        bool ok = bench->ops->mark(0, bench->result);
         for (size_t i = 0; ok && i < count; i++)
             ok = move(bench, moves, turn++ % pieces * moves->bytes);
-        if (!ok || !bench->gauge->mark(1, bench->result) ||
-            !bench->gauge->elapsed(0, 1, &seconds, bench->result))
+        if (!ok || !bench->ops->mark(1, bench->result) ||
+            !bench->ops->elapsed(0, 1, &seconds, bench->result))
             return false;
         best = MAX(best, (double)(count * moves->bytes) * traffic / seconds);
     }
@@ -112,27 +112,27 @@ static bool time_moves(Bench *bench, const Moves *moves, Move move, const char *
 
 static bool move_and_check(Bench *bench, const json_t *request, bool through_host)
 {
-    const Gauge *gauge = bench->gauge;
+    const DeviceBenchmark *ops = bench->ops;
     Moves moves = {.bytes = (size_t)json_get_int(request, "bytes")};
     size_t span =
         MIN((size_t)json_get_int(request, "span"), moves.bytes * MOVES_PER_BATCH * BATCHES);
     uint64_t both = 0;
-    if (!gauge->allocate(&both, 2 * span, bench->result))
+    if (!ops->allocate(&both, 2 * span, bench->result))
         return false;
     moves.from = (Area){both, span};
     moves.to = (Area){both + span, span};
     bench->result->metrics = json_object();
     bool ok = paint(bench, moves.to, ~bench->seed) && paint(bench, moves.from, bench->seed);
     if (through_host)
-        ok = ok && gauge->allocate_pinned((void **)&moves.pinned, span, bench->result) &&
+        ok = ok && ops->allocate_pinned((void **)&moves.pinned, span, bench->result) &&
              time_moves(bench, &moves, download_piece, "download", 1) &&
              time_moves(bench, &moves, upload_piece, "upload", 1);
     else
         ok = ok && time_moves(bench, &moves, copy_piece, "copy", 2);
     ok = ok && inspect(bench, moves.to, bench->seed,
                        through_host ? "after a trip to the host and back" : "after a copy");
-    g_clear_pointer(&moves.pinned, gauge->release_pinned);
-    gauge->release(both);
+    g_clear_pointer(&moves.pinned, ops->release_pinned);
+    ops->release(both);
     return ok;
 }
 

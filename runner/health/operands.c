@@ -33,7 +33,7 @@ static size_t round_up(size_t size, size_t step)
 static void area_clear(const Bench *bench, Area *area)
 {
     if (area->bytes)
-        bench->gauge->release(area->address);
+        bench->ops->release(area->address);
     area->bytes = 0;
 }
 
@@ -42,7 +42,7 @@ static bool area_reserve(Bench *bench, Area *area, size_t bytes)
     if (bytes <= area->bytes)
         return true;
     area_clear(bench, area);
-    bool ok = bench->gauge->allocate(&area->address, bytes, bench->result);
+    bool ok = bench->ops->allocate(&area->address, bytes, bench->result);
     area->bytes = ok ? bytes : 0;
     return ok;
 }
@@ -90,8 +90,8 @@ static bool fill(Bench *bench, Input *input, const char *name, size_t bytes)
     bool ok = area_reserve(bench, &input->area, bytes) &&
               bench->device->upload(input->area.address, input->elements, done, bench->result);
     for (; ok && done < bytes; done *= 2)
-        ok = bench->gauge->copy(input->area.address + done, input->area.address,
-                                MIN(done, bytes - done), bench->result);
+        ok = bench->ops->copy(input->area.address + done, input->area.address,
+                              MIN(done, bytes - done), bench->result);
     return ok;
 }
 

@@ -19,7 +19,7 @@ static const double STEP_SECONDS = 1e-3, BYTE_SECONDS = 1e-7, HOST_BYTE_SECONDS 
 static const double SLOWNESS = 1.25;
 
 static Job drilled;
-static double now, marks[GAUGE_MARKS];
+static double now, marks[BENCHMARK_MARKS];
 static Matmul planned;
 
 void simulated_set_drill(Drill drill)
@@ -33,9 +33,9 @@ static bool spend(double seconds)
     return true;
 }
 
-static bool describe(GaugeFacts *facts, Result *result)
+static bool describe(BenchmarkFacts *facts, Result *result)
 {
-    *facts = (GaugeFacts){MEMORY_BYTES, MEMORY_BYTES, CACHE_BYTES, UNITS};
+    *facts = (BenchmarkFacts){MEMORY_BYTES, MEMORY_BYTES, CACHE_BYTES, UNITS};
     return true;
 }
 
@@ -136,7 +136,7 @@ static bool multiply(int algorithm, uint64_t a, uint64_t b, uint64_t c, Result *
 
 const DeviceOps simulated_transfers = {.upload = upload, .download = download, .fill = fill};
 
-const Gauge simulated_gauge = {
+const DeviceBenchmark simulated_benchmark = {
     .describe = describe,
     .allocate = allocate,
     .release = release,

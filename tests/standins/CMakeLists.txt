@@ -12,7 +12,7 @@ endfunction()
 
 # A driver is its vendor's matmul library too, under a second name in `directory`.
 function(cordon_standin_blas target directory link_name)
-  target_sources(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gauge.c
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/device_benchmark.c
                                    ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/blas.c)
   target_link_libraries(${target} PRIVATE golden)
   get_target_property(from ${target} LIBRARY_OUTPUT_DIRECTORY)

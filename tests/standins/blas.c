@@ -1,7 +1,7 @@
 /* cuBLASLt or hipBLASLt, in the stand-in driver's own file so that they share a clock. It has the
  * real meaning of layouts and transposes. Its second algorithm is the faster. */
 #include "golden/dtype.h"
-#include "tests/standins/gauge.h"
+#include "tests/standins/device_benchmark.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "orchestrator/health/judge.h"
+#include "orchestrator/health/rate_analysis.h"
 #include "orchestrator/health/search.h"
 #include "tests/unit/support.h"
 
@@ -12,7 +12,7 @@ static void each_device_is_compared_with_the_others_and_never_itself(void **stat
         double rates[10], peers[10];
         for (size_t i = 0; i < count; i++)
             rates[i] = g_rand_int_range(random, 1, 8);
-        judge_peers(rates, count, peers);
+        rate_peer_medians(rates, count, peers);
         for (size_t i = 0; i < count; i++) {
             size_t lower = 0, higher = 0;
             for (size_t k = 0; k < count; k++) {
@@ -23,10 +23,10 @@ static void each_device_is_compared_with_the_others_and_never_itself(void **stat
         }
     }
     double three[3];
-    judge_peers((double[]){100, 80, 120}, 3, three);
+    rate_peer_medians((double[]){100, 80, 120}, 3, three);
     assert_true(three[0] == 100 && three[1] == 110 && three[2] == 90);
     double alone = 1;
-    judge_peers((double[]){700}, 1, &alone);
+    rate_peer_medians((double[]){700}, 1, &alone);
     assert_true(alone == 0);
 }
 
@@ -34,30 +34,30 @@ static void a_low_rate_convicts_only_when_a_second_measurement_is_low_too(void *
 {
     static const struct {
         Comparison comparison;
-        Ruling ruling;
+        RateClass class;
     } CASES[] = {
-        {{BAR_DEVICE, 10, 0, 0, 0}, RULING_SOUND},
-        {{BAR_DEVICE, 91, 0, 100, 100}, RULING_SOUND},
-        {{BAR_DEVICE, 85, 0, 100, 0}, RULING_MEASURE_AGAIN},
-        {{BAR_DEVICE, 85, 0, 85, 100}, RULING_MEASURE_AGAIN},
-        {{BAR_DEVICE, 85, 95, 100, 100}, RULING_PASSING_DIP},
-        {{BAR_DEVICE, 85, 86, 100, 85}, RULING_SLOW},
-        {{BAR_DEVICE, 85, 86, 0, 100}, RULING_SLOW},
-        {{BAR_LINK, 70, 0, 100, 100}, RULING_SOUND},
-        {{BAR_LINK, 50, 0, 100, 50}, RULING_DOUBTFUL},
-        {{BAR_LINK, 50, 0, 0, 100}, RULING_DOUBTFUL},
-        {{BAR_LINK, 50, 50, 100, 100}, RULING_SLOW},
-        {{BAR_NONE, 1, 0, 100, 100}, RULING_SOUND},
+        {{THRESHOLD_DEVICE, 10, 0, 0, 0}, RATE_NORMAL},
+        {{THRESHOLD_DEVICE, 91, 0, 100, 100}, RATE_NORMAL},
+        {{THRESHOLD_DEVICE, 85, 0, 100, 0}, RATE_MEASURE_AGAIN},
+        {{THRESHOLD_DEVICE, 85, 0, 85, 100}, RATE_MEASURE_AGAIN},
+        {{THRESHOLD_DEVICE, 85, 95, 100, 100}, RATE_RECOVERED},
+        {{THRESHOLD_DEVICE, 85, 86, 100, 85}, RATE_SLOW},
+        {{THRESHOLD_DEVICE, 85, 86, 0, 100}, RATE_SLOW},
+        {{THRESHOLD_LINK, 70, 0, 100, 100}, RATE_NORMAL},
+        {{THRESHOLD_LINK, 50, 0, 100, 50}, RATE_INCONCLUSIVE},
+        {{THRESHOLD_LINK, 50, 0, 0, 100}, RATE_INCONCLUSIVE},
+        {{THRESHOLD_LINK, 50, 50, 100, 100}, RATE_SLOW},
+        {{THRESHOLD_NONE, 1, 0, 100, 100}, RATE_NORMAL},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++)
-        assert_int_equal(judge_rate(&CASES[i].comparison), CASES[i].ruling);
+        assert_int_equal(rate_classify(&CASES[i].comparison), CASES[i].class);
 }
 
 static void the_host_paces_a_small_matmul_on_a_fast_device(void **state)
 {
-    assert_true(judge_is_paced_by_host(2 * pow(2048, 3), 700e12));
-    assert_false(judge_is_paced_by_host(2 * pow(2048, 3), 50e12));
-    assert_false(judge_is_paced_by_host(2 * pow(4096, 3), 700e12));
+    assert_true(rate_is_host_bound(2 * pow(2048, 3), 700e12));
+    assert_false(rate_is_host_bound(2 * pow(2048, 3), 50e12));
+    assert_false(rate_is_host_bound(2 * pow(4096, 3), 700e12));
 }
 
 static Plateau watch(Window (*device)(double seconds))
@@ -68,7 +68,7 @@ static Plateau watch(Window (*device)(double seconds))
     for (size_t count = 0; !plateau.is_done; count++) {
         assert_true(count < G_N_ELEMENTS(windows));
         windows[count] = device((double)count * GAUGE_WINDOW_MS / 1000);
-        plateau = judge_plateau(windows, count + 1, &STEADINESS);
+        plateau = rate_find_plateau(windows, count + 1, &STEADINESS);
     }
     return plateau;
 }
@@ -114,28 +114,28 @@ static double true_rate(const Matmul *matmul, int units)
 
 typedef struct {
     int units;
-    double slowness; /* of its trials */
+    double slowness; /* of its steps */
     int64_t elapsed_ms;
-    int trials[TRIAL_NONE];
+    int steps[SEARCH_DONE];
 } FakeGpu;
 
 static ShapeSearch *search_on(FakeGpu *gpu, const ShapeChoice *choice)
 {
-    static const double TRIAL_MS[] = {20, 600, 2000, 2000};
+    static const double STEP_MS[] = {20, 600, 2000, 2000};
     ShapeSearch *search =
         shape_search_new(choice, shapes_scale(INT64_C(80) << 30, gpu->units), PRECISION_BF16);
     g_autoptr(GRand) random = g_rand_new_with_seed(support_seed());
     const Candidate *candidate = NULL;
-    for (Trial trial;
-         (trial = shape_search_next(search, gpu->elapsed_ms, &candidate)) != TRIAL_NONE;) {
+    for (SearchStep step;
+         (step = shape_search_next(search, gpu->elapsed_ms, &candidate)) != SEARCH_DONE;) {
         double rate = true_rate(&candidate->matmul, gpu->units);
-        if (trial == TRIAL_SCOUT)
+        if (step == SEARCH_SCOUT)
             rate *= g_rand_double_range(random, 0.995, 1.005);
         /* Tall outputs draw more power. */
-        if (trial == TRIAL_SUSTAIN)
+        if (step == SEARCH_SUSTAIN)
             rate *= candidate->matmul.m > candidate->matmul.n ? 0.8 : 0.85;
-        gpu->trials[trial]++;
-        gpu->elapsed_ms += (int64_t)(TRIAL_MS[trial] * (trial <= TRIAL_BURST ? gpu->slowness : 1));
+        gpu->steps[step]++;
+        gpu->elapsed_ms += (int64_t)(STEP_MS[step] * (step <= SEARCH_BURST ? gpu->slowness : 1));
         shape_search_record(search, candidate->matmul.m == 1000 ? 0 : rate, 0);
     }
     return search;
@@ -150,7 +150,7 @@ static void the_search_comes_within_a_percent_on_any_number_of_multiprocessors(v
         const Candidate *sustained = shape_search_best_sustained(search);
         assert_true(shape_search_best_burst(search)->burst >= 0.99e15);
         assert_true(sustained->sustained >= 0.99 * 0.85e15);
-        assert_int_equal(sustained->sustained_trials, 2);
+        assert_int_equal(sustained->sustained_steps, 2);
         assert_true(gpu.elapsed_ms < 60000);
     }
 }
@@ -173,7 +173,7 @@ static void every_shape_that_the_user_spells_out_is_scouted_however_long_it_take
     ShapeSearch *search = search_on(&gpu, &choice);
     assert_int_equal(shape_search_count(search, true), 25 * 32 * 2);
     assert_int_equal(shape_search_count(search, false), 32 * 2);
-    assert_true(gpu.trials[TRIAL_BURST] > 1);
+    assert_true(gpu.steps[SEARCH_BURST] > 1);
     assert_int_equal(shape_search_best_burst(search)->matmul.k, 8192);
     shape_search_free(search);
     shapes_clear(&choice);

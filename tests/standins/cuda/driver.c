@@ -2,7 +2,7 @@
  * Keys beyond standin.h's: `model`, `major`, `exclusive`, `slice_of`; `fastest`, which comes first
  * unless the order is PCI_BUS_ID; `hidden`, which only NVML lists; `gone`, which CUDA stops listing
  * once it has had a fault; and for the host `init_error` and `init_hangs`. */
-#include "tests/standins/gauge.h"
+#include "tests/standins/device_benchmark.h"
 
 #include <cuda.h>
 #include <unistd.h>

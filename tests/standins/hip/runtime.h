@@ -2,7 +2,7 @@
  * signatures and layouts. */
 #pragma once
 
-#include "tests/standins/gauge.h"
+#include "tests/standins/device_benchmark.h"
 
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_version.h>

@@ -1,4 +1,5 @@
-/* What is particular to HIP in the Gauge. hipBLASLt's numbers are those of ROCm 6 and 7. */
+/* What is particular to HIP in the DeviceBenchmark. hipBLASLt's numbers are those of ROCm 6 and 7.
+ */
 #include "platforms/gpu/blas.h"
 #include "platforms/hip/module.h"
 

@@ -5,34 +5,34 @@
 #include <stddef.h>
 
 /* For each of the rates of one model, the median of the others, or 0 when there are none. */
-void judge_peers(const double *rates, size_t count, double *peers);
+void rate_peer_medians(const double *rates, size_t count, double *peers);
 
 typedef enum {
-    BAR_NONE,   /* the rate is only reported */
-    BAR_DEVICE, /* it depends on the device alone */
-    BAR_LINK,   /* it depends on the host and the slot too */
-} Bar;
+    THRESHOLD_NONE,   /* the rate is only reported */
+    THRESHOLD_DEVICE, /* it depends on the device alone */
+    THRESHOLD_LINK,   /* it depends on the host and the slot too */
+} Threshold;
 
 /* 0 stands for what is not known. */
 typedef struct {
-    Bar bar;
+    Threshold threshold;
     double first, second; /* measurements */
     double peers, history;
 } Comparison;
 
 typedef enum {
-    RULING_SOUND,
-    RULING_MEASURE_AGAIN,
-    RULING_PASSING_DIP, /* the second measurement was sound */
-    RULING_DOUBTFUL,    /* low, but perhaps not through the device's fault */
-    RULING_SLOW,
-} Ruling;
+    RATE_NORMAL,
+    RATE_MEASURE_AGAIN,
+    RATE_RECOVERED,    /* the second measurement was sound */
+    RATE_INCONCLUSIVE, /* low, but perhaps not through the device's fault */
+    RATE_SLOW,
+} RateClass;
 
-Ruling judge_rate(const Comparison *comparison);
-bool judge_is_under(Bar bar, double rate, double standard);
+RateClass rate_classify(const Comparison *comparison);
+bool rate_is_low(Threshold threshold, double rate, double standard);
 
 /* Whether a matmul is too short for a busy host to keep the device supplied. */
-bool judge_is_paced_by_host(double flops, double rate);
+bool rate_is_host_bound(double flops, double rate);
 
 /* A GPU at its power cap swings by several percent about once a second, so windows are judged in
  * blocks that last as long. */
@@ -55,4 +55,4 @@ typedef struct {
     double rate;             /* their work over their time, once it is done */
 } Plateau;
 
-Plateau judge_plateau(const Window *windows, size_t count, const Steadiness *steadiness);
+Plateau rate_find_plateau(const Window *windows, size_t count, const Steadiness *steadiness);

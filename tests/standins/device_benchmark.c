@@ -1,4 +1,4 @@
-#include "tests/standins/gauge.h"
+#include "tests/standins/device_benchmark.h"
 
 #include "platforms/gauge.h"
 

@@ -1,4 +1,4 @@
-#include "orchestrator/health/judge.h"
+#include "orchestrator/health/rate_analysis.h"
 
 #include "base/statistics.h"
 
@@ -7,14 +7,15 @@
 
 /* Healthy cards of one model differ by several percent. A link that has lost half its lanes, or a
  * generation, gives half its rate. */
-static const double LEAST_SHARES[] = {[BAR_NONE] = 0, [BAR_DEVICE] = 0.9, [BAR_LINK] = 0.6};
+static const double LEAST_SHARES[] = {
+    [THRESHOLD_NONE] = 0, [THRESHOLD_DEVICE] = 0.9, [THRESHOLD_LINK] = 0.6};
 
 static double among_others(const double *sorted, size_t position, double own)
 {
     return sorted[position + (own <= sorted[position])];
 }
 
-void judge_peers(const double *rates, size_t count, double *peers)
+void rate_peer_medians(const double *rates, size_t count, double *peers)
 {
     g_autofree double *sorted = statistics_sorted(rates, count);
     for (size_t i = 0; i < count; i++)
@@ -24,34 +25,33 @@ void judge_peers(const double *rates, size_t count, double *peers)
                                     2;
 }
 
-bool judge_is_under(Bar bar, double rate, double standard)
+bool rate_is_low(Threshold threshold, double rate, double standard)
 {
-    return rate < standard * LEAST_SHARES[bar];
+    return rate < standard * LEAST_SHARES[threshold];
 }
 
-bool judge_is_paced_by_host(double flops, double rate)
+bool rate_is_host_bound(double flops, double rate)
 {
     return flops < rate * 100e-6;
 }
 
 static int standards_missed(const Comparison *comparison, double rate)
 {
-    return judge_is_under(comparison->bar, rate, comparison->peers) +
-           judge_is_under(comparison->bar, rate, comparison->history);
+    return rate_is_low(comparison->threshold, rate, comparison->peers) +
+           rate_is_low(comparison->threshold, rate, comparison->history);
 }
 
 /* A link that is under its peers alone may be in a narrower slot; under its history alone, the
  * host may be busy. */
-Ruling judge_rate(const Comparison *comparison)
+RateClass rate_classify(const Comparison *comparison)
 {
-    int needed = comparison->bar == BAR_LINK ? 2 : 1;
+    int needed = comparison->threshold == THRESHOLD_LINK ? 2 : 1;
     int missed = standards_missed(comparison, comparison->first);
     if (missed < needed)
-        return missed ? RULING_DOUBTFUL : RULING_SOUND;
+        return missed ? RATE_INCONCLUSIVE : RATE_NORMAL;
     if (!comparison->second)
-        return RULING_MEASURE_AGAIN;
-    return standards_missed(comparison, comparison->second) < needed ? RULING_PASSING_DIP
-                                                                     : RULING_SLOW;
+        return RATE_MEASURE_AGAIN;
+    return standards_missed(comparison, comparison->second) < needed ? RATE_RECOVERED : RATE_SLOW;
 }
 
 /* Every window does the same work. */
@@ -65,7 +65,7 @@ static Window mean(const Window *windows, size_t count)
     return (Window){(double)count / time, mhz / (double)count};
 }
 
-Plateau judge_plateau(const Window *windows, size_t count, const Steadiness *steadiness)
+Plateau rate_find_plateau(const Window *windows, size_t count, const Steadiness *steadiness)
 {
     int blocks = (int)(count / WINDOWS_PER_BLOCK);
     if (count % WINDOWS_PER_BLOCK || blocks < steadiness->settling_blocks + steadiness->blocks)

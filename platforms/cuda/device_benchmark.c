@@ -1,4 +1,4 @@
-/* What is particular to CUDA in the Gauge. */
+/* What is particular to CUDA in the DeviceBenchmark. */
 #include "platforms/cuda/blas_abi.h"
 #include "platforms/cuda/module.h"
 #include "platforms/gpu/blas.h"

@@ -1,4 +1,4 @@
-/* The Gauge of any GPU. All its work is on the default stream. */
+/* The DeviceBenchmark of any GPU. All its work is on the default stream. */
 #include "platforms/gpu/blas.h"
 #include "platforms/gpu/device.h"
 
@@ -8,7 +8,7 @@ enum {
     SWEEP_MAX_BLOCKS = 8192,
 };
 
-static bool describe(GaugeFacts *facts, Result *result)
+static bool describe(BenchmarkFacts *facts, Result *result)
 {
     int cache_bytes = 0, integrated = 0;
     int code = gpu_driver.memory_info(&facts->free_bytes, &facts->memory_bytes);
@@ -72,7 +72,7 @@ static bool sweep(uint64_t words, uint64_t twin, uint64_t count, uint64_t key, u
                      "sweeping memory", result);
 }
 
-static void *events[GAUGE_MARKS];
+static void *events[BENCHMARK_MARKS];
 
 static bool mark(int index, Result *result)
 {
@@ -90,7 +90,7 @@ static bool elapsed(int from, int to, double *seconds, Result *result)
     return gpu_check(code, "waiting for the device", result);
 }
 
-const Gauge gpu_gauge = {
+const DeviceBenchmark gpu_benchmark = {
     .describe = describe,
     .allocate = allocate,
     .release = release,
