@@ -106,7 +106,8 @@ typedef struct {
 typedef enum {
     EVIDENCE_NONE,
     EVIDENCE_CONTAINED, /* a hardware error that spoiled the attempt but not the device */
-    EVIDENCE_HARDWARE,
+    EVIDENCE_HOST,      /* the driver reports a fault that every GPU of the host shares */
+    EVIDENCE_HARDWARE,  /* this device is faulty */
 } Evidence;
 
 typedef struct {

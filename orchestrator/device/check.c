@@ -45,6 +45,8 @@ static void on_health(const HealthReport *health, void *data)
         report.result = report.result == CHECK_UNOPENED || report.result == CHECK_DEAD
                             ? CHECK_DEAD
                             : CHECK_FAILED;
+    else if (health->evidence == EVIDENCE_HOST)
+        report.result = CHECK_ENVIRONMENT;
     else if (health->evidence == EVIDENCE_CONTAINED && report.result == CHECK_HEALTHY)
         report.result = CHECK_CONTAINED;
     /* A drill breaks its device and never the host, so no other device needs to confirm it. */

@@ -34,6 +34,7 @@ void checked_free(CheckedDevice *checked)
     json_decref(checked->notes);
     json_decref(checked->readings);
     g_ptr_array_unref(checked->rates);
+    g_free(checked->no_answer);
     g_free(checked->log_path);
     result_clear(&checked->answer);
     g_free(checked->doing);

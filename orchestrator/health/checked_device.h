@@ -35,8 +35,11 @@ typedef struct {
     char *reason;      /* why the state is not HEALTH_OK */
     bool on_probation; /* it is in quarantine, and comes out if it passes this check */
     bool was_slow;     /* it is on probation because it was slow */
-    bool has_opened, will_not_open;
-    bool is_unread; /* it was skipped because its counters cannot be read */
+    bool has_opened;   /* it has passed a probe */
+    bool has_answered; /* its latest probe passed, or showed a fault of the device itself */
+    char *no_answer;   /* why its latest probe got no answer, until it is known who is to blame */
+    bool is_dead;      /* in that probe it hung or was reported lost; otherwise it would not open */
+    bool is_unread;    /* it was skipped because its counters cannot be read */
     json_t *notes, *readings;
     GPtrArray *rates; /* Rate */
     int64_t tested_bytes;

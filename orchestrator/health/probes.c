@@ -106,6 +106,18 @@ void health_check_admit(HealthCheck *check)
         skip_shared(check);
 }
 
+/* Records what a probe found, without losing the reason why the device was skipped before it. */
+static void record_finding(CheckedDevice *checked, bool is_to_blame, const char *finding)
+{
+    if (checked->state == HEALTH_QUARANTINED)
+        return;
+    if (is_to_blame)
+        checked_quarantine(checked, false, "%s%s%s", checked->reason ? checked->reason : "",
+                           checked->reason ? "; " : "", finding);
+    else
+        (checked->reason ? checked_note : checked_skip)(checked, "%s", finding);
+}
+
 static void on_checked(const CheckReport *report, void *data)
 {
     CheckedDevice *checked = data;
@@ -116,60 +128,106 @@ static void on_checked(const CheckReport *report, void *data)
     checked_log(checked, "probe", finding);
     if (report->notes)
         checked_note(checked, "%s", report->notes);
+    g_autofree char *reason =
+        g_strconcat(report->reason ? report->reason : "",
+                    report->holders && report->result != CHECK_FAILED ? "; in use by " : NULL,
+                    report->holders, NULL);
+    g_clear_pointer(&checked->no_answer, g_free);
+    checked->has_answered = false;
     switch (report->result) {
     case CHECK_CONTAINED:
         checked_note(checked, "%s", report->reason);
         G_GNUC_FALLTHROUGH;
     case CHECK_HEALTHY:
-        checked->has_opened = true;
+        checked->has_opened = checked->has_answered = true;
+        break;
+    case CHECK_FAILED:
+        checked->has_answered = true;
+        record_finding(checked, true, reason);
         break;
     case CHECK_DEAD:
-    case CHECK_FAILED:
-        checked_quarantine(checked, false, "%s%s%s", checked->reason ? checked->reason : "",
-                           checked->reason ? "; " : "", report->reason);
-        break;
     case CHECK_UNOPENED:
-        checked->will_not_open = true;
-        G_GNUC_FALLTHROUGH;
+        checked->no_answer = g_steal_pointer(&reason);
+        checked->is_dead = report->result == CHECK_DEAD;
+        break;
     case CHECK_BUSY:
     case CHECK_ENVIRONMENT:
-        checked_skip(checked, "%s%s%s", report->reason, report->holders ? "; in use by " : "",
-                     report->holders ? report->holders : "");
+        record_finding(checked, false, reason);
         break;
     }
 }
 
-/* Only when another opens is it the device's fault, and not the host's. */
-static void convict_unopened(HealthCheck *check)
+static void start_probe(CheckedDevice *checked, bool is_long)
 {
-    bool has_any_opened = false;
+    HealthCheck *check = checked->check;
+    if (check->loop->stop_reason)
+        return;
+    check->awaited++;
+    check_start(checked->handle, check->request->settings,
+                &(CheckRequest){.is_long = is_long, .after_failure = checked->state != HEALTH_OK},
+                on_checked, checked);
+    health_check_wait_for_room(check);
+}
+
+static int count_unanswered(const HealthCheck *check)
+{
+    int count = 0;
     FOR_EACH_DEVICE (checked, check)
-        has_any_opened |= checked->has_opened;
-    for (guint i = 0; has_any_opened && i < check->devices->len; i++) {
-        CheckedDevice *checked = checked_at(check->devices, i);
-        if (checked->will_not_open)
-            checked_quarantine(checked, false, "%s", checked->reason);
+        count += checked->no_answer != NULL;
+    return count;
+}
+
+/* Probes the devices that have answered again, one at a time, until one answers. Their earlier
+ * answers are not enough, because the host may have failed since. */
+static bool host_still_works(HealthCheck *check)
+{
+    FOR_EACH_DEVICE (checked, check) {
+        if (!checked->has_answered)
+            continue;
+        start_probe(checked, false);
+        health_check_wait(check);
+        if (checked->has_answered)
+            return true;
     }
+    return false;
+}
+
+/* Decides who is to blame for the probes that got no answer, as runs do (docs/blame.md). It is the
+ * device if another device answers afterwards, or if it alone is dead. One that merely would not
+ * open gets a second try, in case an outage has just ended, and is not blamed if it opened earlier
+ * in this check. */
+static void blame_unanswered(HealthCheck *check)
+{
+    bool host_works = count_unanswered(check) && host_still_works(check);
+    FOR_EACH_DEVICE (checked, check)
+        if (host_works && checked->no_answer && !checked->is_dead && !checked->has_opened)
+            start_probe(checked, checked->on_probation);
+    health_check_wait(check);
+    bool has_failed_together = !host_works && count_unanswered(check) > 1;
+    FOR_EACH_DEVICE (checked, check) {
+        if (!checked->no_answer || check->loop->stop_reason)
+            continue;
+        g_autofree char *finding = g_steal_pointer(&checked->no_answer);
+        record_finding(checked,
+                       checked->is_dead ? !has_failed_together : host_works && !checked->has_opened,
+                       finding);
+    }
+    if (has_failed_together && !check->loop->stop_reason)
+        health_check_add_problem(
+            check, g_error_new(CORDON_ERROR, 0,
+                               "%s: no device answered the probe, so the host is at fault; check "
+                               "its driver, and that this container still has its GPUs",
+                               check->platform->name));
 }
 
 void health_check_probe(HealthCheck *check, bool is_last)
 {
-    for (guint i = 0; i < check->devices->len && !check->loop->stop_reason; i++) {
-        CheckedDevice *checked = checked_at(check->devices, i);
-        bool is_due = is_last ? checked->has_opened && checked->state != HEALTH_QUARANTINED
-                              : checked_is_active(checked) || checked->is_unread;
-        if (!is_due)
-            continue;
-        check->awaited++;
-        check_start(checked->handle, check->request->settings,
-                    &(CheckRequest){.is_long = checked->on_probation && !is_last,
-                                    .after_failure = checked->state != HEALTH_OK},
-                    on_checked, checked);
-        health_check_wait_for_room(check);
-    }
+    FOR_EACH_DEVICE (checked, check)
+        if (is_last ? checked->has_opened && checked->state != HEALTH_QUARANTINED
+                    : checked_is_active(checked) || checked->is_unread)
+            start_probe(checked, checked->on_probation && !is_last);
     health_check_wait(check);
-    if (!is_last)
-        convict_unopened(check);
+    blame_unanswered(check);
 }
 
 /* Processes in another container may not be listed, so the device must also be seen to idle. */

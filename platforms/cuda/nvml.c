@@ -9,7 +9,7 @@
 enum { EVENT_WAIT_MS = 20, MAX_EVENTS_PER_CHECK = 1000, MAX_HOLDERS = 128 };
 
 /* The nvml.h of CUDA 12.1 lacks this field and its values. A driver that lacks it refuses it. */
-enum { FIELD_RECOVERY_ACTION = 230 };
+enum { FIELD_RECOVERY_ACTION = 230, ACTION_REBOOT = 2 };
 
 /* The GPU instance of a whole GPU, and of an event that concerns all of one. */
 #define WHOLE_GPU UINT_MAX
@@ -18,6 +18,8 @@ static struct {
     __typeof__(nvmlInit_v2) *init;
     __typeof__(nvmlErrorString) *error_string;
     __typeof__(nvmlDeviceGetHandleByUUID) *device;
+    __typeof__(nvmlDeviceGetCount_v2) *count;
+    __typeof__(nvmlDeviceGetHandleByIndex_v2) *device_at;
     __typeof__(nvmlEventSetCreate) *create_events;
     __typeof__(nvmlDeviceRegisterEvents) *register_events;
     __typeof__(nvmlEventSetWait_v2) *wait_event;
@@ -34,6 +36,8 @@ static const LibrarySymbol SYMBOLS[] = {
     {"nvmlInit_v2", &nvml.init},
     {"nvmlErrorString", &nvml.error_string},
     {"nvmlDeviceGetHandleByUUID", &nvml.device},
+    {"nvmlDeviceGetCount_v2", &nvml.count},
+    {"nvmlDeviceGetHandleByIndex_v2", &nvml.device_at},
     {"nvmlEventSetCreate", &nvml.create_events},
     {"nvmlDeviceRegisterEvents", &nvml.register_events},
     {"nvmlEventSetWait_v2", &nvml.wait_event},
@@ -97,7 +101,7 @@ static const struct {
     const char *meaning;
 } RECOVERY_ACTIONS[] = {
     [1] = {EVIDENCE_HARDWARE, "the driver asks for a reset of the GPU"},
-    [2] = {EVIDENCE_HARDWARE, "the driver asks for a reboot of the host"},
+    [ACTION_REBOOT] = {EVIDENCE_HARDWARE, "the driver asks for a reboot of the host"},
     [3] = {EVIDENCE_NONE, "the driver asks for peer-to-peer traffic to stop"},
     [4] = {EVIDENCE_HARDWARE, "the driver asks for the GPU to be drained and reset"},
 };
@@ -257,13 +261,32 @@ static void report_memory(Gpu *gpu, Health *health)
         health_add(health, EVIDENCE_NONE, g_strdup("a row remap waits for the next reset"));
 }
 
+/* Asks all the host's GPUs, also those outside the mask. One that cannot answer has no say. */
+static bool every_gpu_asks_for_reboot(void)
+{
+    unsigned count = 0;
+    nvml.count(&count);
+    for (unsigned i = 0; i < count; i++) {
+        nvmlDevice_t device = NULL;
+        nvmlFieldValue_t field = {.fieldId = FIELD_RECOVERY_ACTION};
+        if (nvml.device_at(i, &device) == NVML_SUCCESS &&
+            nvml.fields(device, 1, &field) == NVML_SUCCESS && field.nvmlReturn == NVML_SUCCESS &&
+            field.value.uiVal != ACTION_REBOOT)
+            return false;
+    }
+    return true;
+}
+
 static void report_recovery_action(const Gpu *gpu, Health *health)
 {
     nvmlFieldValue_t field = {.fieldId = FIELD_RECOVERY_ACTION};
     if (!answered(nvml.fields(gpu->handle, 1, &field), health) || field.nvmlReturn != NVML_SUCCESS)
         return;
     unsigned action = field.value.uiVal;
-    if (action && action < G_N_ELEMENTS(RECOVERY_ACTIONS))
+    if (action == ACTION_REBOOT && every_gpu_asks_for_reboot())
+        health_add(health, EVIDENCE_HOST,
+                   g_strdup("the driver asks for a reboot on every GPU; reboot the host"));
+    else if (action && action < G_N_ELEMENTS(RECOVERY_ACTIONS))
         health_add(health, RECOVERY_ACTIONS[action].evidence,
                    g_strdup(RECOVERY_ACTIONS[action].meaning));
 }

@@ -45,6 +45,7 @@ def test_worker_isolation_makes_one_context(project, host):
         ({"error": 700, "xid": 79}, "Xid 79"),
         *[({"error": 719, "xid": xid}, f"Xid {xid}") for xid in (46, 110, 136, 155, 156, 158)],
         ({"error": 719, "xid": 145, "recovery": 1}, "asks for a reset"),
+        ({"error": 719, "recovery": 2}, "asks for a reboot"),
         ({"error": 719, "xid": 109, "recovery": 4}, "drained and reset"),
         ({"segv": 1, "ecc": 1, "old_ecc": 5}, "ECC errors rose from 5 to 6"),
         ({"error": 999, "lost": 1}, "GPU is lost"),
@@ -133,6 +134,7 @@ def test_a_run_works_without_nvml_and_says_so(project, host):
         ([{}, {}], {"init_error": 34}, "LD_LIBRARY_PATH"),
         ([{"open_error": 802}] * 2, {}, "start nvidia-fabricmanager"),
         ([{"open_error": 999}] * 3, {}, "opening the device"),
+        ([{}, {}], {"recovery": 2}, "reboot the host"),
         ([], {}, "finds no CUDA device"),
     ],
 )

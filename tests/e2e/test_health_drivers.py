@@ -93,6 +93,39 @@ def test_a_bad_gpu_is_quarantined_with_its_finding(host, fault, finding):
     assert finding in reason(run, 1) and host.has_quarantine()
 
 
+HANGS = {"hang": 1, "probe_too": 1}
+LOST = HANGS | {"lost": 1}
+VANISHED = {"open_error": 999}
+
+
+@pytest.mark.parametrize("fault", [HANGS, LOST, VANISHED], ids=str)
+def test_gpus_that_all_stop_answering_at_once_are_the_hosts_fault(host, fault):
+    host.install(fault, fault)
+    run = host.health("--probe-timeout", "2")
+    assert (run.code, states(run), host.has_quarantine()) == (3, "uu", False), run
+    assert "the host is at fault" in run.report["problems"][0]
+
+
+@pytest.mark.parametrize("fault", [HANGS, VANISHED], ids=str)
+def test_gpus_that_do_not_answer_are_quarantined_when_another_does(host, fault):
+    host.install(fault, fault, {})
+    run = host.health("--probe-timeout", "3")
+    assert (run.code, states(run), run.report["problems"]) == (1, "qqh", []), run
+
+
+def test_a_gpu_that_opens_at_the_second_try_is_healthy(host):
+    host.install(VANISHED | {"open_errors": 1}, {})
+    run = host.health()
+    assert (run.code, len(host.heard(0, "refused"))) == (0, 1), run
+
+
+def test_a_reboot_that_every_gpu_asks_for_quarantines_only_one_with_a_fault_of_its_own(host):
+    host.install({}, {"xid": 79, "probe_too": 1}, {}, recovery=2)
+    run = host.health()
+    assert states(run) == "uqu", run
+    assert "reboot the host" in reason(run, 0) and "Xid 79" in reason(run, 1)
+
+
 def test_a_few_percent_another_model_or_a_passing_dip_raise_no_alarm(host):
     dip = {"speed": 70, "slow_matmuls": 43}
     host.install({}, {"speed": 93}, {"speed": 50, "model": "Other"}, dip)

@@ -221,13 +221,15 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *text, unsigned size)
     return NVML_SUCCESS;
 }
 
-/* Field 230 is the recovery action. */
+/* Field 230 is the recovery action. The host's `recovery` key sets it on every GPU from the start.
+ */
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields)
 {
     for (int i = 0; i < count; i++) {
         fields[i].nvmlReturn = fields[i].fieldId == 230 ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
         fields[i].valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
-        fields[i].value.uiVal = (unsigned)after_fault(device, "recovery");
+        fields[i].value.uiVal =
+            (unsigned)MAX(after_fault(device, "recovery"), standin_number("host", "recovery"));
     }
     return NVML_SUCCESS;
 }
