@@ -98,6 +98,18 @@ static bool run_to(const char *output, GStrvBuilder *arguments, const CompileReq
     return toolchain_run(arguments, request, compilation);
 }
 
+/* Adds the headers from a file that Clang's -header-include-file wrote: one path on each line, with
+ * C escapes. */
+static void add_listed_headers(const char *path, Compilation *compilation)
+{
+    g_autofree char *text = NULL;
+    g_auto(GStrv) lines =
+        g_strsplit(g_file_get_contents(path, &text, NULL, NULL) ? text : "", "\n", 0);
+    for (char **line = lines; *line && **line; line++)
+        if (!g_ptr_array_find_with_equal_func(compilation->inputs, *line, g_str_equal, NULL))
+            g_ptr_array_add(compilation->inputs, g_strcompress(*line));
+}
+
 static bool compile_unit(const char *text, int unit, const CompileRequest *request,
                          Compilation *compilation, GString *assembly, GStrvBuilder *link)
 {
@@ -117,6 +129,12 @@ static bool compile_unit(const char *text, int unit, const CompileRequest *reque
                                 NULL);
     else
         g_strv_builder_add_many(arguments, "-MD", "-MF", rule, NULL);
+    /* For an object, Clang's -MD lists only what the host pass read. Both passes append to this
+     * second list. nvcc's -MD covers both passes. */
+    g_autofree char *headers = scratch_file(compilation, unit, "headers");
+    if (step == STEP_OBJECT && gpu_compiler.is_clang)
+        g_strv_builder_add_many(arguments, "-Xclang", "-header-include-file", "-Xclang", headers,
+                                "-Xclang", "-sys-header-deps", NULL);
     g_strv_builder_add(arguments, source);
     g_strv_builder_add(link, output);
     if (!toolchain_write(source, text, compilation) ||
@@ -125,7 +143,9 @@ static bool compile_unit(const char *text, int unit, const CompileRequest *reque
     g_autofree char *listing_path = scratch_file(compilation, unit, "ptx"), *listing = NULL;
     if (g_file_get_contents(listing_path, &listing, NULL, NULL))
         g_string_append(assembly, listing);
-    return toolchain_collect(step == STEP_IMAGE ? output : NULL, rule, compilation);
+    bool ok = toolchain_collect(step == STEP_IMAGE ? output : NULL, rule, compilation);
+    add_listed_headers(headers, compilation);
+    return ok;
 }
 
 static bool link_units(GStrvBuilder *arguments, const CompileRequest *request,

@@ -188,6 +188,28 @@ def test_a_header_found_through_cpath_is_watched_by_the_cache(project, host):
     assert first_outcomes(build(project)) == {"t": "build_error"}
 
 
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    ("vendor", "arch"),
+    [("hip", "gfx90a"), pytest.param("cuda", "sm_90", marks=pytest.mark.toolkit)],
+)
+def test_a_header_that_only_the_device_pass_reads_is_watched_by_the_cache(
+    project, host, vendor, arch
+):
+    # A macro names the header, so only the compiler can say that it was read.
+    head = """
+#if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
+#define NAME "device é.h"
+#include NAME
+#endif
+"""
+    project.kernel_task("t", kernel(head=head) + SOLVE % "", CALL + f"platforms: [{vendor}]\n")
+    header = project.write("t/device é.h", "\n")
+    assert first_outcomes(build(project, arch=arch)) == {"t": "pass"}
+    header.write_text("#error edited\n")
+    assert first_outcomes(build(project, arch=arch)) == {"t": "build_error"}
+
+
 def test_paths_stay_text_although_hipcc_uses_a_shell(project, host):
     name = "a b$(touch hit)`touch hit`'"
     host.task(name, keys="compiler: hipcc\ninclude: [.]\n")
