@@ -39,14 +39,37 @@ char *toolchain_find(const char *variable, const char *usual)
 {
     const char *named = g_getenv(variable);
     char *whole = g_find_program_in_path(named && *named ? named : usual);
-    if (whole || !named || !*named)
+    g_auto(GStrv) words = NULL;
+    if (whole || !named || !g_shell_parse_argv(named, NULL, &words, NULL))
         return whole;
-    /* As make takes it, such as "ccache gcc -m64": the compiler is the last word before options. */
-    g_auto(GStrv) words = g_strsplit(named, " ", 0);
-    char **last = words;
-    while (last[1] && last[1][0] && last[1][0] != '-')
-        last++;
-    return g_find_program_in_path(*last);
+    /* The variable is a command, such as "ccache gcc -m64". The compiler is the last word before
+     * the options. A launcher before it is left out, since cordon has its own cache. */
+    char **word = words;
+    while (word[1] && word[1][0] != '-')
+        word++;
+    g_autofree char *program = g_find_program_in_path(*word);
+    if (!program || !word[1])
+        return g_steal_pointer(&program);
+    GString *command = g_string_new(NULL);
+    for (const char *next = program; next; next = *++word) {
+        g_autofree char *quoted = g_shell_quote(next);
+        g_string_append_printf(command, "%s ", quoted);
+    }
+    return g_string_free(command, FALSE);
+}
+
+/* Replaces a first argument that is a command from toolchain_find by its words. Such a command
+ * begins with a quote, which an absolute path never does. */
+static GStrv expand_command(char *const *argv)
+{
+    g_autoptr(GStrvBuilder) expanded = g_strv_builder_new();
+    g_auto(GStrv) words = NULL;
+    if (argv[0][0] == '\'' && g_shell_parse_argv(argv[0], NULL, &words, NULL)) {
+        g_strv_builder_addv(expanded, (const char **)words);
+        argv++;
+    }
+    g_strv_builder_addv(expanded, (const char **)argv);
+    return g_strv_builder_end(expanded);
 }
 
 /* Returns what the program printed, or NULL. */
@@ -55,8 +78,9 @@ static char *capture(char **argv, int *wait_status, GError **error)
     /* The logs are searched for English words. */
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE);
     g_autofree char *out = NULL, *err = NULL;
-    if (!g_spawn_sync(NULL, argv, environment, G_SPAWN_DEFAULT, NULL, NULL, &out, &err, wait_status,
-                      error))
+    g_auto(GStrv) words = expand_command(argv);
+    if (!g_spawn_sync(NULL, words, environment, G_SPAWN_DEFAULT, NULL, NULL, &out, &err,
+                      wait_status, error))
         return NULL;
     return g_strconcat(err, out, NULL);
 }
@@ -88,14 +112,18 @@ static char *describe_wrapper(const char *program)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, (gssize)text->len);
 }
 
-const char *toolchain_version(const char *program)
+const char *toolchain_version(const char *command)
 {
+    g_auto(GStrv) words = expand_command((char *[]){(char *)command, NULL});
     GStatBuf info = {0};
-    g_stat(program, &info);
-    g_autofree char *wrapper = describe_wrapper(program);
+    g_stat(words[0], &info);
+    g_autofree char *wrapper = describe_wrapper(words[0]);
+    /* The options are digested, because callers search this text for the compiler's name. */
+    g_autofree char *options = g_strjoinv("\n", words + 1);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, options, -1);
     g_autofree char *version =
-        g_strdup_printf("%s %ld%s", toolchain_ask((char *[]){(char *)program, "--version", NULL}),
-                        (long)info.st_size, wrapper);
+        g_strdup_printf("%s %ld%s%s", toolchain_ask((char *[]){(char *)command, "--version", NULL}),
+                        (long)info.st_size, wrapper, words[1] ? digest : "");
     return g_intern_string(version);
 }
 

@@ -43,14 +43,17 @@ typedef struct {
 void compile_request_clear(CompileRequest *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CompileRequest, compile_request_clear)
 
-/* The program that an environment variable names, else the usual one. NULL if it is not there. */
+/* Returns the compiler that an environment variable names, or else the usual one; NULL if it is not
+ * installed. If the variable has options too, as in CXX="g++ -m64", the result is a quoted command
+ * rather than a path. Either form can be the first argument for the functions below. */
 char *toolchain_find(const char *variable, const char *usual);
 
 /* What a command prints; borrowed. It is run once in a process. */
 const char *toolchain_ask(char **argv);
 
-/* A program's version text and size, and a digest of what it does if it is a script; borrowed. */
-const char *toolchain_version(const char *program);
+/* Returns borrowed text that identifies a compiler for the cache: its version, its size, its
+ * options and, if it is a script, a digest of what it does. */
+const char *toolchain_version(const char *command);
 
 /* Adds `prefix` joined to each of the values. */
 void toolchain_add_each(GStrvBuilder *arguments, const char *prefix, char *const *values);

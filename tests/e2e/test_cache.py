@@ -193,3 +193,14 @@ def test_an_edit_to_a_compilers_wrapper_or_to_the_options_that_it_reads_rebuilds
         wrapper.chmod(0o755)
         options.write_text(read)
         assert project.run(env={"CXX": str(wrapper)}).code == code, (own, read)
+
+
+def test_options_in_the_compilers_variable_are_used_and_a_change_to_them_rebuilds(project):
+    project.kernel_task("t", kernel(BY_FACTOR))
+    for command, code in (
+        ("c++ -DFACTOR=2", 0),
+        ("c++ -DFACTOR=3", 1),
+        ("nice c++  -D 'FACTOR=(1 + 1)'", 0),
+    ):
+        run = project.run(env={"CXX": command})
+        assert (run.code, run.outcomes("t")[0]) == (code, "mismatch" if code else "pass"), command
