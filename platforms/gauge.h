@@ -1,5 +1,5 @@
-/* What `cordon health` asks of an open device. Work is queued in order; only `elapsed` and
- * DeviceOps' transfers wait for it. Failures are as in DeviceOps. */
+/* The operations that the device benchmark of `cordon health` (runner/health/) needs from an open
+ * device. platforms/gpu/ implements them for real GPUs. */
 #pragma once
 
 #include "base/outcome.h"
@@ -16,7 +16,7 @@ typedef enum {
 
 enum { PRECISION_COUNT = PRECISION_FP8 + 1 };
 
-/* C[m, n] = A[m, k] * transpose(B[n, k]), each by rows, summed in fp32. */
+/* C[m, n] = A[m, k] * transpose(B[n, k]). Each matrix is row-major, and the sums are in fp32. */
 typedef struct {
     Precision precision;
     int64_t m, n, k;
@@ -28,20 +28,21 @@ typedef struct {
     bool is_integrated; /* its memory is the host's */
 } BenchmarkFacts;
 
-/* The ways in which the library can do a matmul, the likeliest to be fast first. */
+/* The algorithms that the library offers for a matmul, with the likeliest to be fast first. */
 typedef struct {
     int count;
-    bool must_repeat;    /* its maker promises the same bits from every run */
-    const char *library; /* and its version; borrowed */
+    bool must_repeat;    /* the vendor promises the same bits from every run */
+    const char *library; /* its name and version; borrowed */
 } Algorithms;
 
 enum { BENCHMARK_MARKS = 40, BENCHMARK_MAX_ALGORITHMS = 8 };
 
-/* Any two words of a sweep differ, so that a faulty address line shows too. */
+/* This makes any two words of a sweep's pattern differ, so that a faulty address line shows too. */
 #define SWEEP_FACTOR 0x9e3779b97f4a7c15
 
-/* With `wrong`, adds to it the number of words that differ from their twins or, with no `twin`,
- * from the pattern. Without, writes the pattern. This defines the kernel `sweep`. */
+/* Defines what the kernel `sweep` does. If `wrong` is NULL, it writes a pattern to the words.
+ * Otherwise it adds to `wrong` the number of words that differ from `twin` or, if that is NULL,
+ * from the pattern. */
 static inline void sweep_words(uint64_t *words, const uint64_t *twin, uint64_t count, uint64_t key,
                                uint64_t *wrong)
 {
@@ -54,6 +55,8 @@ static inline void sweep_words(uint64_t *words, const uint64_t *twin, uint64_t c
     }
 }
 
+/* Work is queued in order, and only `elapsed` and the transfers of DeviceOps wait for it. A
+ * function that returns false has set the result. */
 typedef struct {
     bool (*describe)(BenchmarkFacts *facts, Result *result);
     /* A lack of memory is OUTCOME_BUSY. */
@@ -62,13 +65,14 @@ typedef struct {
     bool (*allocate_pinned)(void **memory, size_t bytes, Result *result);
     void (*release_pinned)(void *memory);
     bool (*copy)(uint64_t to, uint64_t from, size_t bytes, Result *result);
-    /* sweep_words, on device addresses or 0. */
+    /* Runs sweep_words on the device. An address of 0 stands for NULL. */
     bool (*sweep)(uint64_t words, uint64_t twin, uint64_t count, uint64_t key, uint64_t wrong,
                   Result *result);
-    /* Notes the device's time once the work so far is done. */
+    /* Records the device's time, for `elapsed`, once the work that has been queued is done. */
     bool (*mark)(int index, Result *result);
     bool (*elapsed)(int from, int to, double *seconds, Result *result);
-    /* Replaces the last plan. OUTCOME_SKIP when the device or the library cannot do this one. */
+    /* Chooses the matmul that `multiply` runs. The outcome is OUTCOME_SKIP if the device or the
+     * library cannot do it. */
     bool (*plan)(const Matmul *matmul, Algorithms *algorithms, Result *result);
     bool (*multiply)(int algorithm, uint64_t a, uint64_t b, uint64_t c, Result *result);
 } DeviceBenchmark;

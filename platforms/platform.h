@@ -1,6 +1,7 @@
-/* A platform is a module, lib/cordon/NAME.so, that exports one function table. Only runners load
- * it. Each process uses one part: compile workers the toolchain, the device monitor the monitor,
- * attempts and probes the device, and `cordon health` the gauge with it. */
+/* The interface of a platform, which is a module, lib/cordon/NAME.so, that exports one function
+ * table. Only runners load it, and each uses a part: compile workers use the toolchain, the device
+ * monitor uses the monitor, attempts and probes use the device operations, and `cordon health` uses
+ * those and the device benchmark. */
 #pragma once
 
 #include "base/outcome.h"
@@ -13,10 +14,11 @@
 typedef struct {
     const char *name;
     size_t bytes, element_bytes, guard_bytes;
-    bool is_poisoned; /* what is uploaded to it is no value that a kernel may use */
+    bool is_poisoned; /* it is filled with values that a kernel must not use */
     uint64_t address; /* of the first element; set by `allocate` */
 } Buffer;
 
+/* One launch of a kernel, with its arguments resolved to values. */
 typedef struct {
     const char *name;   /* as the manifest spells it */
     const char *where;  /* file:line of the launch */
@@ -41,26 +43,30 @@ typedef struct {
 
 /* The time that some work took on a device whose caches held none of its data. */
 typedef struct {
-    /* Given: count from an idle device until it is idle again, host code included. Otherwise the
-     * launches queue up behind the clearing of the caches, which hides what they cost the host. */
+    /* Set by the caller. If true, the time runs from an idle device until it is idle again, and
+     * includes host code. Otherwise the launches queue up behind the clearing of the caches, which
+     * hides what they cost the host. */
     bool is_end_to_end;
-    const DeviceCopy *snapshots; /* given: made the moment that the clock stops */
+    /* Set by the caller: copies to make the moment that the clock stops. */
+    const DeviceCopy *snapshots;
     size_t snapshot_count;
     double us;
-    double unjoined_us; /* of that, after the default stream had finished */
-    double waited_us;   /* of that, which a simulator spent off the CPU */
+    double unjoined_us; /* the part of `us` after the default stream had finished */
+    double waited_us;   /* the part of `us` that a simulator spent off the CPU */
 } Lap;
 
+/* What one call of DeviceOps.run is to do. */
 typedef struct {
     WorkKind kind;
     int image_fd;
     const KernelLaunch *launches;
-    size_t count;  /* on a GPU it may be 0, to wait or to time nothing */
-    uint64_t seed; /* for a simulator, which chooses the order of what a device would overlap */
-    /* Unless it is 0, the image stays loaded, and keeps its variables for the next work that has
-     * the same descriptor and this number. */
+    size_t count; /* on a GPU it may be 0, to wait or to time nothing */
+    /* With this, a simulator chooses an order for work that a GPU would overlap. */
+    uint64_t seed;
+    /* If this is not 0, the image stays loaded, and keeps its variables for the next work that has
+     * the same descriptor and the same instance. */
     guint instance;
-    Lap *lap; /* or NULL */
+    Lap *lap; /* NULL if the work is not timed */
 } Work;
 
 static inline void *work_key(const Work *work)
@@ -68,29 +74,33 @@ static inline void *work_key(const Work *work)
     return GSIZE_TO_POINTER((gsize)work->instance << 32 | (guint)work->image_fd);
 }
 
-/* The one device that the process can see. A function that returns false has set the result, whose
- * outcome says who is to blame. */
+/* The operations on the one device that the process can see, for attempts and probes. A function
+ * that returns false has set the result, whose outcome says who is to blame. */
 typedef struct {
     bool (*open)(Result *result);
-    /* All of a case's buffers at once, so that a lack of memory is judged on their sum. */
+    /* Allocates all of a case's buffers at once, so that the blame for a lack of memory can go by
+     * their sum. */
     bool (*allocate)(Buffer *buffers, size_t count, Result *result);
     void (*release)(const Buffer *buffers, size_t count);
     bool (*upload)(uint64_t to, const void *from, size_t bytes, Result *result);
     bool (*download)(void *to, uint64_t from, size_t bytes, Result *result);
-    /* Host memory that copies are quickest to and from, or NULL with the result set. Every call
-     * must ask for the same size, and gets the same memory. NULL where any memory is as quick. */
+    /* Returns the host memory that copies are quickest to and from, or NULL with the result set.
+     * Every call must ask for the same size, and gets the same memory. A platform on which any
+     * memory is as quick leaves this NULL. */
     void *(*window)(size_t bytes, Result *result);
     bool (*fill)(uint64_t to, uint8_t byte, size_t bytes, Result *result);
     bool (*copy)(uint64_t to, uint64_t from, size_t bytes, Result *result);
     /* Loads the image, starts the work, and waits until the whole device is idle. */
     bool (*run)(const Work *work, Result *result);
-    /* Drops the images that stayed loaded, all but host code. NULL where all code is host code. */
+    /* Unloads the images that stayed loaded, except for host code. A platform on which all code is
+     * host code leaves this NULL. */
     void (*unload)(void);
     /* Applies probe_word (probe.h) to `count` words in place. */
     bool (*probe)(uint64_t words, uint32_t count, Result *result);
     uint32_t probe_words; /* enough to reach every multiprocessor; a multiple of PROBE_BLOCK */
 } DeviceOps;
 
+/* A device as the driver describes it to the device monitor. */
 typedef struct {
     char *uuid;       /* its identity on the host */
     char *mask_entry; /* what selects it in a child's mask; NULL for the UUID */
@@ -100,9 +110,11 @@ typedef struct {
     uint64_t memory_bytes;
     int units;       /* multiprocessors */
     bool exclusive;  /* it allows one context at a time */
-    bool integrated; /* into the CPU, so that it is used only when it is named */
+    bool integrated; /* it is part of the CPU, and is used only when it is named */
 } DeviceInfo;
 
+/* Whom the management library's findings blame. When there are several, the highest value counts.
+ */
 typedef enum {
     EVIDENCE_NONE,
     EVIDENCE_CONTAINED, /* a hardware error that spoiled the attempt but not the device */
@@ -110,6 +122,7 @@ typedef enum {
     EVIDENCE_HARDWARE,  /* this device is faulty */
 } Evidence;
 
+/* What the management library has seen on one device, for a check. */
 typedef struct {
     Evidence evidence;
     GPtrArray *findings; /* phrases that back the evidence */
@@ -129,12 +142,12 @@ typedef enum {
     READING_UNCORRECTED,
     READING_BUSY_PERCENT,
     READING_PROCESSES,
-    READING_HOST_DEVICES, /* whatever the mask */
+    READING_HOST_DEVICES, /* the host's GPUs, whatever the mask */
 } Reading;
 
 enum { READING_COUNT = READING_HOST_DEVICES + 1 };
 
-/* What a device cannot report stays NaN, NULL or empty. */
+/* A device's sensors and counters. What it cannot report stays NaN, NULL or empty. */
 typedef struct {
     double values[READING_COUNT];
     GStrv throttles; /* what holds its clock down */
@@ -157,15 +170,17 @@ typedef struct {
     bool (*deduce)(int *numbers);
 } Numbering;
 
+/* What the device monitor asks of the driver and the management library. It opens no device. */
 typedef struct {
     /* Appends the devices inside the inherited mask, and keeps the driver open. */
     bool (*list)(GArray *devices /* DeviceInfo */, Result *result);
     /* Starts to collect events from the listed devices. */
     void (*watch)(void);
-    /* What has happened to a device since the last call. `after_failure` allows a short wait for
-     * events that are on their way. */
+    /* Reports what has happened to a device since the last call. `after_failure` allows a short
+     * wait for events that are on their way. */
     void (*health)(guint index, bool after_failure, Health *health);
-    /* False when the management library cannot be asked about this device at all. */
+    /* Reads the sensors. Returns false if the management library cannot be asked about this device
+     * at all. */
     bool (*read)(guint index, Readings *readings, Result *result);
     /* Appends the processes on all the host's GPUs, also those outside the inherited mask. */
     void (*list_processes)(GArray *processes /* GpuProcess */);
@@ -176,7 +191,7 @@ typedef struct {
     const Toolchain *toolchain;
     const DeviceOps *device;
     const Monitor *monitor;                  /* NULL for a simulator */
-    const DeviceBenchmark *device_benchmark; /* likewise */
+    const DeviceBenchmark *device_benchmark; /* NULL for a simulator */
 } Platform;
 
 #define PLATFORM_EXPORT __attribute__((visibility("default")))

@@ -1,9 +1,10 @@
-/* What a compile worker asks of a compiler, and helpers for the toolchains that answer. Workers
- * run in the project root, and paths below it are relative to it. */
+/* The interface between a compile worker and a compiler, and helpers for the toolchains that
+ * implement it. Workers run in the project root, and paths below it are relative to it. */
 #pragma once
 
 #include "base/outcome.h"
 
+/* What to compile, as cordon sends it to a compile worker. */
 typedef struct {
     char *toolchain; /* a platform's name, or "c" for a golden */
     char *root;
@@ -14,29 +15,35 @@ typedef struct {
     GStrv kernel_places; /* file:line of each, for the compiler's errors */
     bool is_call;        /* the one "kernel" is a host function, and the image a shared object */
     GStrv libraries;     /* to link with it, as for -l */
-    bool has_checks;     /* a simulator is to look for findings */
+    bool has_checks;     /* build with a simulator's checks for bugs */
 } CompileRequest;
 
+/* One compile in progress. The worker sets the first two fields, and the toolchain sets the rest.
+ */
 typedef struct {
     const char *scratch; /* an empty directory, removed afterwards */
-    /* Reading #include lines finds every file that the sources use: no macro or flag names one. */
+    /* Following #include lines finds every file that the sources use, because no macro or flag
+     * names one. */
     bool includes_are_plain;
 
     Result result;
-    bool killed;        /* by a signal, most likely for lack of memory */
-    bool is_disputable; /* a simulator's build error that may be about valid code */
+    bool killed;        /* the compiler died of a signal, most likely for lack of memory */
+    bool is_disputable; /* a simulator's build error, which may be about valid code */
     GBytes *image;
     GPtrArray *symbols; /* one for each kernel */
     GPtrArray *inputs;  /* every file that the compiler read */
-    /* From a compiler that does not list what it read: where else it looked for headers. */
+    /* For a compiler that does not list what it read: the other directories in which it looked for
+     * headers. */
     GPtrArray *unlisted_includes;
 } Compilation;
 
 typedef struct {
-    /* Text that changes when the compiler does. NULL, with the result set, when there is none. */
+    /* Returns text that changes when the compiler does, for the cache's key. If there is no
+     * compiler, it sets the result and returns NULL. */
     char *(*identify)(const CompileRequest *request, Result *result);
     bool (*compile)(const CompileRequest *request, Compilation *compilation);
-    /* For a simulator: the platform whose compiler decides a disputable error, and its target. */
+    /* For a simulator: the platform whose compiler gets a source after a disputable error, and the
+     * target to compile it for. */
     const char *judge, *judge_arch;
 } Toolchain;
 
@@ -48,7 +55,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CompileRequest, compile_request_clear)
  * rather than a path. Either form can be the first argument for the functions below. */
 char *toolchain_find(const char *variable, const char *usual);
 
-/* What a command prints; borrowed. It is run once in a process. */
+/* Returns what a command prints, as borrowed text. Each command is run only once in a process. */
 const char *toolchain_ask(char **argv);
 
 /* Returns borrowed text that identifies a compiler for the cache: its version, its size, its

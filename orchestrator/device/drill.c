@@ -64,7 +64,8 @@ Drill drill_next(const GArray *plans, int device, bool is_probe, DrillState *sta
         return DRILL_LOST;
     for (guint i = 0; plans && i < plans->len; i++) {
         const DrillPlan *plan = &g_array_index(plans, DrillPlan, i);
-        /* A device is lost in the middle of an attempt, and no probe sees a silent one. */
+        /* A `lost` fault begins only during an attempt, and a `silent` one never shows in a probe.
+         */
         bool spares_probes = plan->kind == DRILL_LOST || plan->kind == DRILL_SILENT;
         if (plan->device == device && attempts >= plan->after && !(is_probe && spares_probes) &&
             g_rand_double(state->random) < plan->rate) {

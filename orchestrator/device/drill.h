@@ -1,28 +1,31 @@
-/* `--sim-fault`: when a drill strikes. runner/drill.c acts it out. */
+/* A drill is a fault that `--sim-fault` injects into a simulated device. This module decides which
+ * attempts and probes it strikes, for runs and for `cordon health`; runner/drill.c acts it out. */
 #pragma once
 
 #include "orchestrator/device/inventory.h"
 #include "runner/format/job.h"
 
+/* One `--sim-fault` option. */
 typedef struct {
     int device;
     Drill kind;
-    int after; /* attempts on the device that it lets through first */
+    int after; /* the number of attempts on the device before the fault begins */
     double rate;
 } DrillPlan;
 
-/* DEV:KIND[,after=N][,rate=P] */
+/* Parses a value of `--sim-fault`, which has the form DEV:KIND[,after=N][,rate=P]. */
 bool drill_parse(const char *text, DrillPlan *plan, GError **error);
 
-/* Whether the inventory, if it is simulated, has every device that `plans` name. */
+/* Fails if `plans` name a device that a simulated inventory does not have. */
 bool drill_check_devices(const GArray *plans, const Inventory *inventory, GError **error);
 
-/* What has happened on one device. */
+/* What drills must remember about one device between attempts. Its device handle holds it. */
 typedef struct {
     int attempts;
     bool is_lost;
     GRand *random;
 } DrillState;
 
-/* The drill for the device's next attempt or probe. `plans` holds DrillPlans, and may be NULL. */
+/* Returns the drill for the device's next attempt or probe. `plans` holds DrillPlans, and may be
+ * NULL. */
 Drill drill_next(const GArray *plans, int device, bool is_probe, DrillState *state);

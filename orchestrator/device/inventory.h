@@ -1,9 +1,12 @@
-/* The devices of a platform that `--device` selects. */
+/* Lists the devices of a platform that `--device` selects. Every command that uses or shows devices
+ * begins with this. Real GPUs are listed by a device monitor, since cordon itself loads no driver.
+ */
 #pragma once
 
 #include "orchestrator/device/monitor.h"
 #include "orchestrator/project/platforms.h"
 
+/* The facts about one device that do not change while cordon runs. */
 typedef struct {
     int id; /* its number inside the inherited mask */
     char *uuid, *model;
@@ -11,31 +14,35 @@ typedef struct {
     char *arch;       /* "" on a simulator */
     char *bus_id;     /* or NULL */
     int64_t memory_bytes;
-    int units;       /* multiprocessors; 0 on a simulator, as the memory is */
+    int units;       /* multiprocessors; this and `memory_bytes` are 0 on a simulator */
     bool exclusive;  /* it allows one context at a time */
     int model_index; /* the same for devices of one model; models are numbered from 0 */
 } Device;
 
+/* The selected devices of one platform, and the monitor that answers questions about them. */
 typedef struct {
     const PlatformInfo *platform;
     DeviceMonitor *monitor; /* NULL on a simulator */
     GArray *devices;        /* Device */
-    char *problem;          /* why there are none: the environment's fault, with a remedy */
+    /* Why there are no devices, with a remedy; otherwise NULL. It is a fault of the host. */
+    char *problem;
 } Inventory;
 
 typedef struct {
-    const char *wanted; /* as for --device, or NULL for all but the integrated */
+    /* The value of --device, or NULL for every device that is not integrated. */
+    const char *wanted;
     int simulated_count;
     int64_t timeout_ms;
-    DeviceMonitor *monitor; /* one that has been started already, which is taken; or NULL */
-    bool with_integrated;   /* even when none is named */
+    /* A monitor that has been started already, or NULL. The inventory takes ownership of it. */
+    DeviceMonitor *monitor;
+    bool with_integrated; /* include integrated GPUs even when `wanted` is NULL */
 } InventoryQuery;
 
-/* Waits for the driver. It is an error to want a device that is not there. */
+/* Runs the loop until the driver has listed its devices. Fails if a wanted device is not there. */
 Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const InventoryQuery *query,
                           GError **error);
 
-/* Ends the device monitor; drain the loop before freeing. */
+/* Tells the device monitor to end. Drain the loop after this and before inventory_free. */
 void inventory_close(Inventory *inventory);
 void inventory_free(Inventory *inventory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)

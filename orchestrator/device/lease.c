@@ -29,7 +29,7 @@ char *lease_find_directory(bool is_simulated, const char *state_directory)
 {
     if (is_simulated)
         return state_directory ? g_build_filename(state_directory, "leases", NULL) : NULL;
-    /* Not TMPDIR, which CI systems set for each job. */
+    /* The default is not under TMPDIR, because CI systems give each job a different one. */
     const char *named = g_getenv("CORDON_LEASES");
     return g_strdup(named && *named ? named : "/tmp/cordon-leases");
 }
@@ -90,8 +90,8 @@ static int by_uuid(const void *a, const void *b, void *leases)
     return strcmp(list[*(const int *)a]->uuid, list[*(const int *)b]->uuid);
 }
 
-/* Gates are taken in the order of their UUIDs, and kept; leases are kept only while in use. So no
- * ring of runs can wait for each other. */
+/* Gates are taken in the order of their UUIDs and then kept, while leases are kept only while they
+ * are in use. So runs that want several devices cannot deadlock. */
 int lease_take_all(Lease *const *leases, int count, int64_t now_ms)
 {
     int *order = g_newa0(int, count);

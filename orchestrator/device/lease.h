@@ -1,12 +1,16 @@
-/* Host-wide leases on devices: file locks named by UUID, which the kernel frees when their holder
- * dies. Each device has a second lock, its gate. A run holds the gate while it waits, which tells
- * the leaseholder to let go after its turn and keeps it from slipping straight back in. */
+/* Leases make the runs and health checks on one host take turns at its devices. A lease is a file
+ * lock named by the device's UUID, which the kernel frees when its holder dies.
+ *
+ * Each device has a second lock, called its gate, for fairness. A run holds the gate while it waits
+ * for the lease. That tells the holder to let go after its turn, and keeps it from taking the lease
+ * straight back. */
 #pragma once
 
 #include "base/files.h"
 
 #include <stdint.h>
 
+/* This process's view of one device's two locks. Its device handle holds it. */
 typedef struct {
     const char *uuid;
     Fd lock, gate; /* -1 for a device that is private to the run */
@@ -14,12 +18,13 @@ typedef struct {
     int64_t held_since_ms, asked_ms;
 } Lease;
 
-/* Simulated devices have theirs in the state directory; without one they are private: NULL. */
+/* Returns the directory of the lock files. For simulated devices it is in the state directory; with
+ * no state directory they are private to the run, and the result is NULL. */
 char *lease_find_directory(bool is_simulated, const char *state_directory);
 
 typedef enum { LEASE_UNKNOWN, LEASE_FREE, LEASE_HELD } LeaseState;
 
-/* Looks without taking it, or making any file. */
+/* Says whether anybody holds the lease, without taking it or creating any file. */
 LeaseState lease_peek(const char *directory, const char *uuid);
 
 /* `directory` is NULL for a private device. */
@@ -33,5 +38,6 @@ int lease_take_all(Lease *const *leases, int count, int64_t now_ms);
 
 void lease_release(Lease *lease);
 
-/* Leaves a gate that is no longer asked for. Returns when to call again, or INT64_MAX. */
+/* Releases a gate whose lease is no longer being asked for. Returns when to call again, or
+ * INT64_MAX. */
 int64_t lease_tidy(Lease *lease, int64_t now_ms);

@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-/* Without persistence mode the driver starts every GPU of the host first. */
+/* Listing the devices gets a longer timeout, because without persistence mode the driver must first
+ * start every GPU of the host. */
 enum { INVENTORY_TIMEOUT_FACTOR = 6 };
 
 /* Opening and closing a GPU takes about this long, so few processes that use one are missed. */
@@ -40,7 +41,7 @@ static void report_processes(const Question *question, const json_t *message)
     }
 }
 
-/* With no message, the device monitor has gone. */
+/* Calls the question's callback. `message` is NULL if the device monitor has ended. */
 static void answer(const Question *question, const json_t *message)
 {
     g_auto(Result) readings = {0};

@@ -1,4 +1,6 @@
-/* Cordon's side of the device monitor (runner/monitor.c). */
+/* Starts and talks to the device monitor (runner/monitor.c), the child process that holds a
+ * vendor's driver and management library open. The inventory asks it which devices there are,
+ * checks ask it for Xids and error counters, and `cordon health` asks it for sensor readings. */
 #pragma once
 
 #include "orchestrator/process/loop.h"
@@ -6,27 +8,29 @@
 
 typedef struct DeviceMonitor DeviceMonitor;
 
-/* `timeout_ms` bounds each answer after its inventory. */
+/* `timeout_ms` bounds the wait for each answer. The first, which lists the devices, gets longer. */
 DeviceMonitor *monitor_start(Loop *loop, const char *platform, int64_t timeout_ms);
 void monitor_await_inventory(const DeviceMonitor *monitor, Loop *loop);
 
-/* The devices, or NULL with the environment's error in `result`. */
+/* Returns the devices, or NULL with the host's error in `result`. */
 const json_t *monitor_devices(const DeviceMonitor *monitor, Result *result);
 
-/* The strings may be NULL, and are borrowed. */
+/* What the management library has seen on a device since it was last asked. The strings may be
+ * NULL, and last only until the callback returns. */
 typedef struct {
     Evidence evidence;
     const char *findings, *notes, *holders;
 } HealthReport;
 
-/* A device monitor that hangs or dies gives no evidence: it cannot say which device stopped it. The
- * callback may come before this returns. */
+/* If the device monitor hangs or dies, the report holds no evidence, because it is not known which
+ * device caused that. The callback may be called before monitor_ask returns. */
 typedef void (*HealthDone)(const HealthReport *report, void *data);
 void monitor_ask(DeviceMonitor *monitor, int device, bool after_failure, HealthDone done,
                  void *data);
 
-/* The device's sensors and counters, as `metrics` of a Result that passes if they could be asked
- * for. runner/monitor.c names them; what is not known is left out. The callback is as above. */
+/* Asks for the device's sensors and counters. They arrive as the `metrics` of a Result, which
+ * passes if they could be asked for. runner/monitor.c names them, and leaves out what is not known.
+ * The callback may be called before monitor_read returns. */
 typedef void (*ReadingsDone)(const Result *readings, void *data);
 void monitor_read(DeviceMonitor *monitor, int device, ReadingsDone done, void *data);
 
@@ -44,8 +48,9 @@ typedef struct {
 
 typedef void (*ProcessSeen)(const GpuProcessReport *process, void *data);
 
-/* For a run that has commands. The device monitor finds the host numbers, while the first probes
- * run, and from now until it ends reports every process on a GPU a few times a second. */
+/* Call this in a run that has commands. The device monitor then finds the host numbers while the
+ * first probes run, and calls `seen` for every process on a GPU a few times a second until it ends.
+ */
 void monitor_expect_commands(DeviceMonitor *monitor, ProcessSeen seen, void *data);
 
 void monitor_dismiss(DeviceMonitor *monitor);

@@ -25,7 +25,8 @@ QuarantineList *quarantine_open(const char *state_directory, GError **error)
     g_autoptr(QuarantineList) list = g_new(QuarantineList, 1);
     if (!database_open(&list->database, state_directory, error))
         return NULL;
-    /* Damage must stop a run now: later it would use the devices that the list keeps out. */
+    /* Read the whole list once, so that a damaged one stops the run now. If the damage were found
+     * later, the run would use devices that the list is meant to keep out. */
     g_autoptr(GArray) all = quarantine_find(list, NULL, error);
     return all ? g_steal_pointer(&list) : NULL;
 }

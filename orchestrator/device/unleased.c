@@ -13,7 +13,7 @@ static char *read_proc(int pid, const char *name, gsize *size)
     return text;
 }
 
-/* 0 if the process has gone, or is in another PID namespace. */
+/* Returns 0 if the process has ended, or is in another PID namespace. */
 static int parent_of(int pid)
 {
     g_autofree char *status = read_proc(pid, "status", NULL);

@@ -1,11 +1,11 @@
-/* The report, for people. */
+/* Prints the JSON report of a health check as tables for the terminal. */
 #include "orchestrator/health/health.h"
 
 char *health_format_rate(double rate, const char *unit)
 {
     static const char *const PREFIXES[] = {"", "k", "M", "G", "T"};
     size_t prefix = 0;
-    /* Up to 9999, so that rates which are near each other have one unit. */
+    /* A prefix serves up to 9999, so that rates which are close to each other get the same one. */
     for (; rate >= 10000 && prefix + 1 < G_N_ELEMENTS(PREFIXES); prefix++)
         rate /= 1000;
     return g_strdup_printf("%.*f %s%s", rate < 999.95, rate, PREFIXES[prefix], unit);

@@ -1,4 +1,5 @@
-/* The report, as gauges. What is not known has no sample. */
+/* Formats the JSON report of a health check as Prometheus gauges. A value that is not known gets no
+ * sample. */
 #include "orchestrator/health/health.h"
 
 typedef enum { OF_REPORT, OF_DEVICES, OF_READINGS, OF_RATES, OF_NODE } Source;
@@ -7,7 +8,7 @@ typedef struct {
     const char *name;
     Source source;
     const char *key;
-    const char *unit; /* that a rate must have, or NULL */
+    const char *unit; /* only rates in this unit count; NULL for any */
     double scale;
     const char *help;
 } Metric;
@@ -71,7 +72,7 @@ static void add_sample(Writer *writer, const json_t *owner, const json_t *test, 
     add_label(text, "uuid", owner, "uuid");
     add_label(text, "model", owner, "model");
     add_label(text, "test", test, "name");
-    /* Models of one name can differ in their memory. */
+    /* Models with the same name can differ in their memory, so this label tells them apart. */
     add_label(text, "first_device", owner, "first_device");
     g_string_append_printf(text, "} %.12g\n", json_number_value(value) * metric->scale);
 }

@@ -5,8 +5,9 @@
 #include <glib.h>
 #include <math.h>
 
-/* Healthy cards of one model differ by several percent. A link that has lost half its lanes, or a
- * generation, gives half its rate. */
+/* A rate is low when it is under this share of what it is compared with. Healthy cards of one model
+ * differ by several percent. A link that has lost half its lanes, or a PCIe generation, gives half
+ * its rate. */
 static const double LEAST_SHARES[] = {
     [THRESHOLD_NONE] = 0, [THRESHOLD_DEVICE] = 0.9, [THRESHOLD_LINK] = 0.6};
 
@@ -41,8 +42,8 @@ static int standards_missed(const Comparison *comparison, double rate)
            rate_is_low(comparison->threshold, rate, comparison->history);
 }
 
-/* A link that is under its peers alone may be in a narrower slot; under its history alone, the
- * host may be busy. */
+/* A link is slow only if it is under both its peers and its history. Under its peers alone, it may
+ * be in a narrower slot. Under its history alone, the host may be busy. */
 RateClass rate_classify(const Comparison *comparison)
 {
     int needed = comparison->threshold == THRESHOLD_LINK ? 2 : 1;
@@ -54,7 +55,7 @@ RateClass rate_classify(const Comparison *comparison)
     return standards_missed(comparison, comparison->second) < needed ? RATE_RECOVERED : RATE_SLOW;
 }
 
-/* Every window does the same work. */
+/* Every window does the same work, so the mean of their rates is the harmonic mean. */
 static Window mean(const Window *windows, size_t count)
 {
     double time = 0, mhz = 0;

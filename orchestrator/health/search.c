@@ -1,8 +1,8 @@
 #include "orchestrator/health/search.h"
 
-/* Each stage takes the leaders of those before it. One that has had its time ends after its first
- * step. Power limits a sustained rate, and the shapes that waste the least of it are those with
- * the best bursts. */
+/* The stages of the search. Each takes the best `leaders` shapes found so far. A stage that is past
+ * `until_ms` ends after its first step. Only the best shapes in bursts are sustained: power limits
+ * a sustained rate, and those are the shapes that waste the least of it. */
 static const struct {
     SearchStep step;
     guint leaders;
@@ -19,13 +19,13 @@ struct ShapeSearch {
     GPtrArray *candidates;
     GHashTable *names;
     int stage;
-    GPtrArray *queue; /* of this stage */
+    GPtrArray *queue; /* the candidates of this stage */
     guint position;
-    int64_t owed_ms; /* spent on the user's own shapes */
+    int64_t owed_ms; /* time spent on the user's own shapes, which is not counted */
     int counts[2];
 };
 
-/* Takes the shapes. */
+/* Queues the shapes that have not been seen before, and frees the array. */
 static void enqueue_new(ShapeSearch *search, GArray *shapes)
 {
     for (guint i = 0; i < shapes->len; i++) {
@@ -62,7 +62,8 @@ static int falling(double a, double b)
     return (a < b) - (a > b);
 }
 
-/* A closer measurement outranks any rougher one. */
+/* Orders the best first. A shape that has had a more exact measurement comes before any that has
+ * not. */
 static int by_burst(const void *a, const void *b)
 {
     const Candidate *first = *(Candidate *const *)a, *second = *(Candidate *const *)b;
@@ -78,7 +79,8 @@ static int by_sustained(const void *a, const void *b)
     return order ? order : by_burst(a, b);
 }
 
-/* Shapes that differ only in their depth, or by a transpose, would otherwise fill the finals. */
+/* Limits the finalists to two with the same output. Otherwise shapes that differ only in k, or by a
+ * transpose, would take all the places. */
 static bool has_enough_like(const GPtrArray *finalists, const Matmul *matmul)
 {
     int alike = 0;

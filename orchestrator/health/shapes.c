@@ -85,7 +85,8 @@ bool shapes_check(const ShapeChoice *choice, GError **error)
     double count = 1;
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         count *= lists[i] ? lists[i]->len : 1;
-    /* Every size that is left to the search multiplies them too. */
+    /* Each size that is left to the search multiplies the number of shapes, so the limit is then
+     * lower. */
     int most =
         choice->listed || (choice->m && choice->n) ? SHAPES_MAX_COUNT : SHAPES_MAX_COUNT / 100;
     return count <= most ||
@@ -139,7 +140,8 @@ static int by_merit(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-/* Fullness counts most; an output that is nearly square reads the least. */
+/* Adds the outputs that come closest to having this many tiles. Among those it prefers one that is
+ * nearly square, which reads the least memory. */
 static void add_fillings(GArray *outputs, Extent tile, int64_t tiles)
 {
     g_autoptr(GArray) fillings = g_array_new(FALSE, FALSE, sizeof(Filling));
@@ -155,7 +157,8 @@ static void add_fillings(GArray *outputs, Extent tile, int64_t tiles)
         g_array_append_val(outputs, g_array_index(fillings, Filling, i).output);
 }
 
-/* The user has fixed one side. */
+/* For a user who has fixed m or n: chooses the other so that the output has about this many tiles.
+ */
 static void add_completions(GArray *outputs, const ShapeChoice *choice, Extent tile, int64_t tiles)
 {
     const GArray *sizes = choice->m ? choice->m : choice->n;
@@ -172,7 +175,8 @@ static void add_completions(GArray *outputs, const ShapeChoice *choice, Extent t
 
 static GArray *find_outputs(const ShapeChoice *choice, DeviceScale scale)
 {
-    /* In halves of the smallest: the tiles of the libraries' fastest kernels. */
+    /* The tile sizes of the libraries' fastest kernels, in units of half the smallest tile's edge.
+     */
     static const Extent TILES[] = {{2, 4}, {4, 2}, {2, 5}, {5, 2}, {2, 3}, {3, 2}};
     GArray *outputs = g_array_new(FALSE, FALSE, sizeof(Extent));
     for (guint i = 0; choice->m && choice->n && i < choice->m->len * choice->n->len; i++)

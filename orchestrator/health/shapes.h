@@ -1,11 +1,12 @@
-/* The shapes of matmul that a search starts from: the user's, or those that suit the device. */
+/* The matmul shapes that the search of a soak tries. This module reads the user's (--m, --n, --k
+ * and --shapes), and generates shapes that suit the device for whatever the user has left out. */
 #pragma once
 
 #include "runner/format/gauge_job.h"
 
 enum { SHAPES_MAX_SIZE = 1 << 17, SHAPES_MAX_COUNT = 100000 };
 
-/* What the user has fixed. Each is NULL when it is left to the search. */
+/* The sizes and shapes that the user has given. Each is NULL when it is left to the search. */
 typedef struct {
     GArray *m, *n, *k; /* int64_t */
     GArray *listed;    /* Matmul, of any precision */
@@ -21,17 +22,17 @@ bool shapes_check(const ShapeChoice *choice, GError **error);
 bool shapes_are_chosen(const ShapeChoice *choice);
 void shapes_clear(ShapeChoice *choice);
 
-/* What sets the size of a device's tests. */
+/* The size of a device, to which its tests are scaled. */
 typedef struct {
-    int64_t edge; /* of a square matmul that is large for it; 8192 from 8 GiB on */
+    int64_t edge; /* of a square matmul that is large for the device; 8192 from 8 GiB on */
     int units;
 } DeviceScale;
 
 DeviceScale shapes_scale(int64_t memory_bytes, int units);
 
-/* Matmuls, some perhaps twice. A size that the user has left out makes the tiles of the output fill
- * whole waves of multiprocessors. */
+/* Returns the first Matmuls to try, which may include repeats. A size that the user has left out is
+ * chosen so that the tiles of the output fill whole waves of multiprocessors. */
 GArray *shapes_to_start_from(const ShapeChoice *choice, DeviceScale scale, Precision precision);
 
-/* The shapes next to one that did well, within what the user has left free. */
+/* Returns variations of a shape that did well, changing only what the user has left free. */
 GArray *shapes_around(const ShapeChoice *choice, DeviceScale scale, const Matmul *leader);

@@ -1,5 +1,5 @@
-/* The part of cuBLASLt's binary interface that is its own; the same in versions 11, 12 and 13.
- * tests/standins/cuda/blas_abi.c compares it with the header. */
+/* The constants and sizes in which cuBLASLt differs from hipBLASLt. They are the same in versions
+ * 11, 12 and 13. tests/standins/cuda/blas_abi.c compares them with the header. */
 #pragma once
 
 enum {

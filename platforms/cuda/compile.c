@@ -1,4 +1,4 @@
-/* What NVRTC and nvcc are told. */
+/* CUDA's GpuCompiler: the options for NVRTC and nvcc. */
 #include "platforms/gpu/compile.h"
 
 #include "platforms/gpu/rtc.h"
@@ -52,7 +52,7 @@ static void add_flags(GStrvBuilder *arguments, bool is_offline, const CompileReq
     g_strv_builder_addv(arguments, (const char **)request->flags);
     if (is_offline)
         return;
-    /* nvcc gives every source <math.h>. */
+    /* nvcc includes <math.h> in every source, so NVRTC is made to do the same. */
     g_strv_builder_add(arguments, "--pre-include=cordon/rtc/math.h");
     /* From 12.9 NVRTC starts the GPU driver to reach a cache of its own, unless told not to. */
     int major = 0, minor = 0;

@@ -1,9 +1,9 @@
-/* What is particular to CUDA in the DeviceBenchmark. */
+/* CUDA's part of the device benchmark: the `sweep` kernel, and the description of cuBLASLt. */
 #include "platforms/cuda/blas_abi.h"
 #include "platforms/cuda/module.h"
 #include "platforms/gpu/blas.h"
 
-/* sweep_words of gauge.h. As PTX it needs no toolkit on the runner. */
+/* This implements sweep_words. It is written in PTX so that it needs no toolkit on the runner. */
 static const char SWEEP_PTX[] =
     ".version 6.0\n"
     ".target sm_50\n"

@@ -69,7 +69,8 @@ static const LibrarySymbol SYMBOLS[] = {
     {NULL, NULL},
 };
 
-/* probe_word of probe.h. As PTX it needs no toolkit on the runner, only the driver. */
+/* This implements probe_word of probe.h. It is written in PTX so that it needs only the driver, and
+ * no toolkit, on the runner. */
 static const char PROBE_PTX[] = ".version 6.0\n"
                                 ".target sm_50\n"
                                 ".address_size 64\n"

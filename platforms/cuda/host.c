@@ -1,4 +1,5 @@
-/* What NVML knows of all the host's GPUs, whatever the mask: their numbers, and who uses them. */
+/* Asks NVML about all the host's GPUs, whatever the mask, for the device monitor: how they are
+ * numbered, and which processes use them. */
 #include "platforms/cuda/module.h"
 #include "platforms/gpu/health.h"
 #include "platforms/gpu/library.h"
@@ -30,7 +31,8 @@ typedef struct {
     char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE], model[NVML_DEVICE_NAME_V2_BUFFER_SIZE];
 } HostGpu;
 
-/* In NVML's order, which is that of the PCI addresses. It is empty without NVML. */
+/* Returns the host's GPUs in NVML's order, which is that of their PCI addresses. The array is empty
+ * without NVML. */
 static const GArray *host_gpus(void)
 {
     static GArray *gpus;

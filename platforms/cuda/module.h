@@ -1,4 +1,5 @@
-/* What the files of the cuda module offer each other. */
+/* The functions that the files of the cuda platform share. module.c makes its Platform from them.
+ */
 #pragma once
 
 #include "platforms/platform.h"
@@ -24,7 +25,7 @@ bool cuda_list_devices(GArray *devices, GArray *listed, Result *result);
 void cuda_watch(const GArray *listed);
 void cuda_health(guint index, bool after_failure, Health *health);
 
-/* NVML's handle for a device; or NULL, with the reason in the result. */
+/* Returns NVML's handle for a device, or NULL with the reason in the result. */
 void *cuda_handle(guint index, Result *result);
 
 /* host.c: for Numbering and Monitor. Call cuda_watch first, which starts NVML. */

@@ -8,10 +8,12 @@
 
 enum { EVENT_WAIT_MS = 20, MAX_EVENTS_PER_CHECK = 1000, MAX_HOLDERS = 128 };
 
-/* The nvml.h of CUDA 12.1 lacks this field and its values. A driver that lacks it refuses it. */
+/* The nvml.h of CUDA 12.1 lacks this field and its values. A driver that does not know the field
+ * returns an error for it. */
 enum { FIELD_RECOVERY_ACTION = 230, ACTION_REBOOT = 2 };
 
-/* The GPU instance of a whole GPU, and of an event that concerns all of one. */
+/* The GPU instance id that NVML gives for a whole GPU, and for an event that concerns every slice.
+ */
 #define WHOLE_GPU UINT_MAX
 
 static struct {
@@ -57,9 +59,9 @@ typedef struct {
     const char *meaning;
 } Xid;
 
-/* An Xid that is not listed blames nobody; the probe and the recovery action decide. So they do for
- * 109, which applications can raise, and for 144 to 150, whose events do not say if they are fatal.
- */
+/* An Xid that is not listed blames nobody, and leaves the decision to the probe and the recovery
+ * action. The same holds for 109, which applications can raise, and for 144 to 150, whose events do
+ * not say whether they are fatal. */
 static const Xid XIDS[] = {
     {13, EVIDENCE_NONE, "graphics engine exception"},
     {31, EVIDENCE_NONE, "GPU memory page fault"},
@@ -95,7 +97,7 @@ static const Xid XIDS[] = {
     {158, EVIDENCE_HARDWARE, "fatal timeout"},
 };
 
-/* By the value of FIELD_RECOVERY_ACTION, in which 0 is none. */
+/* Indexed by the value of FIELD_RECOVERY_ACTION, in which 0 means that no action is needed. */
 static const struct {
     Evidence evidence;
     const char *meaning;
@@ -106,12 +108,13 @@ static const struct {
     [4] = {EVIDENCE_HARDWARE, "the driver asks for the GPU to be drained and reset"},
 };
 
+/* What the device monitor remembers about a listed device between checks. */
 typedef struct {
-    nvmlReturn_t status;       /* of the search for its handle */
+    nvmlReturn_t status;       /* the result of looking up its handle */
     nvmlDevice_t handle;       /* of the whole GPU, also for a MIG slice */
-    nvmlReturn_t event_status; /* of the request for its Xid events */
+    nvmlReturn_t event_status; /* the result of registering for its Xid events */
     unsigned instance;         /* the GPU instance that a slice lies in, or WHOLE_GPU */
-    int unlisted_slices;       /* of its GPU, which CUDA has not shown */
+    int unlisted_slices;       /* slices of the same GPU that CUDA has not listed */
     bool neighbour_had_error;  /* another slice's contained error explains a rise of the counter */
     uint64_t uncorrected_errors;
     GArray *xids; /* unsigned: seen and not yet reported */

@@ -1,4 +1,4 @@
-/* A GPU's sensors and counters, from NVML. */
+/* Reads a GPU's sensors and counters from NVML, for `cordon devices` and `cordon health`. */
 #include "platforms/cuda/module.h"
 #include "platforms/gpu/library.h"
 
@@ -85,7 +85,7 @@ static void read_use(nvmlDevice_t gpu, double *values)
     nvmlUtilization_t utilization = {0};
     if (nvml.utilization(gpu, &utilization) == NVML_SUCCESS)
         values[READING_BUSY_PERCENT] = utilization.gpu;
-    /* Given no room, it says how much it needs. */
+    /* When it is given no room for the processes, NVML still says how many there are. */
     unsigned count = 0;
     nvmlReturn_t status = nvml.processes(gpu, &count, NULL);
     if (status == NVML_SUCCESS || status == NVML_ERROR_INSUFFICIENT_SIZE)
@@ -118,7 +118,7 @@ bool cuda_read(guint index, bool is_slice, Readings *readings, Result *result)
     read_sensors(gpu, readings->values);
     read_ecc(gpu, readings->values);
     read_throttles(gpu, readings);
-    /* What NVML counts is on all of a GPU's slices together. */
+    /* NVML counts over all the slices of a GPU together, so a slice does not report these. */
     if (!is_slice)
         read_use(gpu, readings->values);
     return true;

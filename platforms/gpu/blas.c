@@ -3,7 +3,7 @@
 #include "platforms/gpu/device.h"
 #include "platforms/gpu/toolkit.h"
 
-/* NVIDIA recommends this much for Hopper and later. */
+/* NVIDIA recommends a workspace of this size for Hopper and later. */
 enum { WORKSPACE_BYTES = 32 << 20, WORKSPACE_SHARE = 16 };
 
 static struct {
@@ -52,7 +52,8 @@ static struct {
     float alpha;
 } plan;
 
-/* The library's own codes do not say who is to blame, so the driver is asked first. */
+/* Turns the library's status into a result. Its codes do not say who is to blame, so the driver is
+ * asked first. */
 static bool check(int status, const char *doing, Outcome outcome, Result *result)
 {
     return status == 0 ||
@@ -116,7 +117,7 @@ static int describe(const Matmul *matmul)
     return status ? status : lt.create_layout(&plan.c, output, matmul->n, matmul->m, matmul->n);
 }
 
-/* The library goes by columns, so it is given B first, and computes the transpose of C. */
+/* The library is column-major, so it is given B first, and computes the transpose of C. */
 bool blas_plan(const Matmul *matmul, Algorithms *algorithms, Result *result)
 {
     if (!library.name && !open_library(result))

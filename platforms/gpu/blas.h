@@ -1,17 +1,19 @@
-/* Matmuls through cuBLASLt or hipBLASLt, whose calls agree in all but their prefix and their
- * numbers. Those are spelled out here, so that building needs neither's headers. */
+/* Runs the device benchmark's matmuls through cuBLASLt or hipBLASLt, whose calls differ only in
+ * their prefix and the values of their constants. Those are spelled out here, so that building
+ * needs the headers of neither. */
 #pragma once
 
 #include "platforms/gauge.h"
 
 typedef struct {
-    const char *prefix; /* of its calls */
+    const char *prefix; /* of the library's function names */
     const char *const *files;
     const char *remedy;
     int transpose_key, transposed;
     int compute_fp32, compute_tf32;
     int fp8_type;
-    float fp8_scale; /* gives the product that the same bits would have as E4M3 */
+    /* Scales an fp8 product to what the same input bits would give as E4M3. */
+    float fp8_scale;
     /* A preference that keeps partial sums in fp32; the key is 0 if there is no need. */
     int reduction_key;
     uint32_t reduction_mask;
@@ -21,10 +23,10 @@ typedef struct {
     long (*version)(void *function, void *handle); /* calls PREFIXGetVersion */
 } GpuBlas;
 
-/* The same for both. */
+/* These constants have the same values in both libraries. */
 enum { BLAS_FP32 = 0, BLAS_FP16 = 2, BLAS_BF16 = 14, BLAS_E4M3 = 28, BLAS_WORKSPACE_KEY = 1 };
 
-/* Each vendor's module defines this. The device is open. */
+/* Each vendor's module defines this. It is called once the device is open. */
 GpuBlas gpu_blas(void);
 
 bool blas_plan(const Matmul *matmul, Algorithms *algorithms, Result *result);

@@ -90,7 +90,8 @@ static bool compile_with_rtc(const char *unit, const CompileRequest *request,
     return true;
 }
 
-/* As one word, because hipcc hands a separate one to a shell unescaped. */
+/* Runs the compiler with this output file. The option and the path are one word, because hipcc
+ * would hand a separate path to a shell unescaped. */
 static bool run_to(const char *output, GStrvBuilder *arguments, const CompileRequest *request,
                    Compilation *compilation)
 {
@@ -122,7 +123,8 @@ static bool compile_unit(const char *text, int unit, const CompileRequest *reque
     g_autofree char *source = scratch_file(compilation, unit, gpu_compiler.extension);
     g_autofree char *output = scratch_file(compilation, unit, extension);
     g_autofree char *rule = scratch_file(compilation, unit, "d");
-    /* With device code alone, the Clang of ROCm 7 ignores -MD, so its front end is told itself. */
+    /* When it compiles device code alone, the Clang of ROCm 7 ignores -MD, so the options go
+     * straight to its front end. */
     if (step == STEP_IMAGE && gpu_compiler.is_clang)
         g_strv_builder_add_many(arguments, "-Xclang", "-dependency-file", "-Xclang", rule,
                                 "-Xclang", "-MT", "-Xclang", "image", "-Xclang", "-sys-header-deps",
@@ -201,8 +203,8 @@ static bool compile(const CompileRequest *request, Compilation *compilation)
                                                                     : "cordon/gpu_kernel.h");
     g_autoptr(GString) assembly = g_string_new(NULL);
     Result *result = &compilation->result;
-    /* A run-time compiler does not list what it reads, so it gets no build that hides an include
-     * from us. */
+    /* A run-time compiler does not list the files that it reads, so it is preferred only when
+     * cordon can find them all by following #include lines. */
     if (may_use_rtc(request) && (compilation->includes_are_plain || !may_use_offline(request))) {
         if (compile_with_rtc(units[0], request, compilation, assembly))
             return read_symbols(assembly->str, request, compilation);

@@ -1,41 +1,45 @@
-/* Sources to a device image, with the run-time compiler where it can and the offline one for the
- * rest; or, for a `call`, to a shared object. */
+/* The Toolchain of both GPU platforms. It compiles sources to a device image, with the run-time
+ * compiler (NVRTC, hipRTC) where it can and the offline one (nvcc, hipcc) otherwise. For a `call`
+ * it builds a shared object. */
 #pragma once
 
 #include "platforms/toolchain.h"
 
 /* What the offline compiler is run for. */
 typedef enum {
-    STEP_IMAGE,  /* the only source, to the image */
-    STEP_OBJECT, /* a source, to an object that is linked later */
+    STEP_IMAGE,  /* compile the only source straight to the image */
+    STEP_OBJECT, /* compile a source to an object, to be linked later */
     STEP_LINK,
 } CompileStep;
 
-/* What is particular to a vendor's compilers. */
+/* What differs between the vendors' compilers. Each vendor's compile.c fills one in. */
 typedef struct {
     const char *language;
-    const char *extension;     /* of a unit */
+    const char *extension;     /* of the generated source files */
     const char *remedy;        /* for a host with no compiler */
     const char *needs_offline; /* matches the errors that only the run-time compiler has */
     const char *output_option; /* to be joined to a path */
     bool is_clang;             /* the offline compiler passes -Xclang options to Clang */
-    /* Text that changes with the offline compiler, if it may be used, or with hidden settings. */
+    /* Returns text that changes with the offline compiler, if that may be used, and with the
+     * environment variables that affect a compile. */
     char *(*identify)(bool has_offline);
-    /* The target, and those of the task's flags that apply. */
+    /* Adds the target, and those of the task's flags that apply. */
     void (*add_flags)(GStrvBuilder *arguments, bool is_offline, const CompileRequest *request);
     /* Tells the offline compiler where to look for headers. NULL if -I is safe. */
     bool (*add_includes)(GStrvBuilder *arguments, char *const *directories,
                          Compilation *compilation);
     /* Adds where else the run-time compiler is to look for headers. */
     void (*add_rtc_directories)(GStrvBuilder *directories);
-    bool (*rtc_has_target)(const char *arch); /* NULL if the compiler may be left to say */
-    /* Returns the extension that the step's output must have. */
+    /* NULL if the compiler itself reports an unknown target cleanly. */
+    bool (*rtc_has_target)(const char *arch);
+    /* Adds the options for a step, and returns the extension that its output must have. */
     const char *(*add_step)(GStrvBuilder *arguments, CompileStep step,
                             const CompileRequest *request, const Compilation *compilation);
-    /* The symbol of the kernel that a variable of <cordon/gpu_kernel.h> points to, or NULL.
-     * `assembly` is the run-time compiler's, or what lay beside each unit as NAME.ptx. */
+    /* Returns the symbol of the kernel that a variable of <cordon/gpu_kernel.h> points to, or NULL.
+     * `assembly` is the run-time compiler's, or the NAME.ptx files that the offline one left. */
     char *(*find_kernel)(const char *variable, GBytes *image, const char *assembly);
-    /* The device code inside what the offline compiler wrote. NULL if that is all it writes. */
+    /* Extracts the device code from what the offline compiler wrote. It is NULL for a compiler that
+     * writes nothing else. */
     GBytes *(*unwrap)(GBytes *output);
 } GpuCompiler;
 
@@ -44,5 +48,5 @@ extern const GpuCompiler gpu_compiler;
 
 extern const Toolchain gpu_toolchain;
 
-/* Whether one of the task's flags begins so, after its dashes. */
+/* Whether one of the task's flags begins with `name`, not counting its dashes. */
 bool gpu_has_flag(const CompileRequest *request, const char *name);

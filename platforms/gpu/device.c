@@ -25,7 +25,7 @@ bool gpu_check(int code, const char *doing, Result *result)
 bool gpu_check_open(int code, Result *result)
 {
     bool ok = gpu_check(code, "opening the device", result);
-    /* No room even for a context: others hold the memory. */
+    /* If there is no room even for a context, other processes must be holding the memory. */
     if (code == gpu_driver.out_of_memory)
         result->outcome = OUTCOME_BUSY;
     return ok;

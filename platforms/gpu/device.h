@@ -1,4 +1,5 @@
-/* The device operations of any GPU, written against the calls on which the vendors' APIs agree. */
+/* Implements DeviceOps once for every GPU. The cuda and hip modules each supply a GpuDriver, which
+ * holds the calls that the vendors' APIs have in common. */
 #pragma once
 
 #include "platforms/platform.h"
@@ -9,15 +10,15 @@ typedef struct {
     const KernelLaunch *launch;
 } GpuKernel;
 
-/* Whom an error blames. One that is not listed is a fault of the task, unless the probe that
- * follows every failure finds the device unwell. */
+/* Says who is to blame for one of the vendor's error codes. An error that is not listed is a fault
+ * of the task, unless the probe that follows every failure finds the device faulty. */
 typedef struct {
     int code;
     Outcome outcome;
     const char *remedy; /* or NULL */
 } GpuBlame;
 
-/* Each call returns 0 or the vendor's error code. */
+/* The vendor's driver calls, each of which returns 0 or the vendor's error code. */
 typedef struct {
     int (*allocate)(uint64_t *address, size_t bytes);
     int (*release)(uint64_t address);
@@ -56,12 +57,14 @@ typedef struct {
                            GpuKernel kernel);
     int (*upload_graph)(void *executable, void *stream); /* NULL if there is no such call */
     const char *why_no_graphs;                           /* with a remedy; NULL when graphs work */
-    /* Told what is about to run, and NULL afterwards. Only for a runtime that aborts. */
+    /* For a runtime that aborts on a fault: it is told what is about to run, and NULL afterwards,
+     * so that the fault can be tied to a launch. */
     void (*announce)(const char *doing);
     void (*name_error)(int code, const char **name, const char **meaning /* or NULL */);
     const GpuBlame *blame; /* ends with code 0 */
     int out_of_memory;
-    /* Holds a kernel `probe(unsigned *words)`; borrowed. NULL, with the result set, on failure. */
+    /* Returns a borrowed image that holds the kernel `probe(unsigned *words)`, or NULL with the
+     * result set. */
     const void *(*probe_image)(Result *result);
     const void *(*sweep_image)(Result *result); /* the same for `sweep` (gauge.h) */
 } GpuDriver;

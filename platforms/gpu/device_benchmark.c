@@ -1,4 +1,4 @@
-/* The DeviceBenchmark of any GPU. All its work is on the default stream. */
+/* Implements DeviceBenchmark once for every GPU. All its work is on the default stream. */
 #include "platforms/gpu/blas.h"
 #include "platforms/gpu/device.h"
 

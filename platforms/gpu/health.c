@@ -10,7 +10,7 @@ void health_add(Health *health, Evidence evidence, char *phrase)
 
 void health_compare_ecc(Health *health, uint64_t *known, uint64_t count)
 {
-    /* A contained error is counted too, and explains the rise. */
+    /* A contained error raises the counter too, so a rise after one is no further evidence. */
     Evidence evidence =
         health->evidence == EVIDENCE_CONTAINED ? EVIDENCE_CONTAINED : EVIDENCE_HARDWARE;
     if (count > *known)

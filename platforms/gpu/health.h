@@ -1,9 +1,10 @@
-/* What the vendors' monitors say in the same words. */
+/* Helpers with which the NVML and ROCm SMI monitors fill in a Health, so that both report a finding
+ * in the same words. */
 #pragma once
 
 #include "platforms/platform.h"
 
-/* Takes the phrase. With no evidence it is a note. */
+/* Adds a finding, or a note if the evidence is EVIDENCE_NONE. Takes ownership of the phrase. */
 void health_add(Health *health, Evidence evidence, char *phrase);
 
 /* Reports a rise in a count of uncorrectable errors, and remembers the new count. */

@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "platforms/gpu/device.h"
 
-/* Clearing must also last long enough for the host to queue the launches behind it. */
+/* The caches are cleared by filling a buffer several times their size. The fill must also last long
+ * enough for the host to queue the launches behind it. */
 enum { CLEARED_CACHES = 4, LEAST_CLEARED_BYTES = 64 << 20 };
 
 static struct {
@@ -32,8 +33,8 @@ int lap_start(const Lap *lap)
     return code ? code : gpu_driver.record_event(watch.start, NULL);
 }
 
-/* Other streams are waited for by the host's clock. One more event would also wait for the turn of
- * any other process on the device. */
+/* The wait for other streams is timed by the host's clock. Timing it with one more event would also
+ * count the time slice of any other process on the device. */
 int lap_stop(Lap *lap)
 {
     float ms = 0;

@@ -1,4 +1,5 @@
-/* Vendors' libraries are opened at run time, so that a module loads where they are missing. */
+/* Opens a vendor's library at run time, so that the GPU modules load on a host where it is missing.
+ */
 #pragma once
 
 #include "base/outcome.h"

@@ -6,7 +6,8 @@
 
 enum { RTC_OUT_OF_MEMORY = 1, RTC_BUILTIN_OPERATION_FAILURE = 7 };
 
-/* The version stops at its minor number; the build id in the library's first page does not. */
+/* The library reports no more than its minor version, so its first page, which holds the build id,
+ * identifies it too. */
 static char *describe_library(void)
 {
     int major = 0, minor = 0;
@@ -28,7 +29,8 @@ const char *rtc_identity(void)
     return identity;
 }
 
-/* A NUL follows the bytes. */
+/* Returns one of a program's outputs. A NUL follows the bytes, so that text can be used as it is.
+ */
 static GBytes *fetch(void *program, RtcOutput output)
 {
     size_t size = 0;

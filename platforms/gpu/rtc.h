@@ -1,11 +1,12 @@
-/* A run-time compiler works inside the process, which pays for loading it once. NVRTC and hipRTC
- * have the same calls and the same status codes. */
+/* Drives a run-time compiler, NVRTC or hipRTC, for compile.c. The two have the same calls and
+ * status codes. They work inside the compile worker, so the cost of loading one is paid once in a
+ * run. */
 #pragma once
 
 #include "platforms/gpu/library.h"
 #include "platforms/toolchain.h"
 
-/* One of a program's products. */
+/* The pair of calls that fetch one of a program's outputs, such as its log. */
 typedef struct {
     int (*size)(void *program, size_t *bytes);
     int (*get)(void *program, char *to);

@@ -1,4 +1,5 @@
-/* This module's toolkit. */
+/* Finds the CUDA Toolkit or ROCm installation from which this module takes its compilers and
+ * libraries. */
 #pragma once
 
 #include "base/toolkit.h"
@@ -9,6 +10,7 @@ extern const ToolkitNames toolkit_names;
 
 const Toolkit *toolkit_find(void);
 
-/* library_load, with the toolkit's own copy before the system's: it must match the compiler. */
+/* Like library_load, but prefers the toolkit's own copy to the system's, since it must match the
+ * compiler. */
 bool toolkit_load(const char *const *files, const LibrarySymbol *symbols, const char *remedy,
                   Result *result);

@@ -145,9 +145,9 @@ bool gpu_run_image(const void *image, const Work *work, Result *result)
     return ok;
 }
 
-/* A copy of its own, so that it sees no variable that another case has changed. The copy is never
- * unloaded, because its destructors would tear its runtime down, and stays open, because the loader
- * knows it by its path. */
+/* Loads a private copy of a `call`'s shared object, so that it sees no variable that another case
+ * has changed. The copy is never unloaded, because its destructors would tear its runtime down. Its
+ * file stays open, because the loader knows it by its path. */
 static void *load_library(const void *bytes, size_t size, Result *result)
 {
     int copy = files_in_memory(bytes, size);

@@ -60,7 +60,7 @@ enum {
     SMI_DRIVER = 0
 };
 
-/* The exception: ROCm 6 changed this layout and kept the call's name. */
+/* This layout is the exception: ROCm 6 changed it, and kept the call's name. */
 enum { SMI_MAX_LEVELS = 33 };
 
 typedef union {

@@ -1,13 +1,16 @@
-/* An AMD code object is an ELF shared object. These come straight from the compiler. */
+/* Reads an AMD code object, which is an ELF shared object, to find the kernels in it. The input
+ * comes straight from the compiler. */
 #include "platforms/hip/module.h"
 
 #include <elf.h>
 #include <string.h>
 
-/* hipcc wraps it in a bundle, and that perhaps in a shared object for the host. */
+/* hipcc wraps the code object in an offload bundle, and may put that in a shared object for the
+ * host. */
 GBytes *hip_unwrap(GBytes *output)
 {
-    static const char START[] = ELFMAG "\2\1\1\x40"; /* 64-bit, little-endian, AMD HSA */
+    /* A 64-bit, little-endian ELF file for AMD HSA. */
+    static const char START[] = ELFMAG "\2\1\1\x40";
     size_t size = 0;
     const char *bytes = g_bytes_get_data(output, &size);
     const char *start = memmem(bytes, size, START, strlen(START));
@@ -56,7 +59,7 @@ static const Elf64_Sym *find_symbol(const Tables *tables, const char *name)
     return NULL;
 }
 
-/* The address that the loader will store in a pointer, or 0. */
+/* Returns the address that the loader will store in a pointer variable, or 0. */
 static uint64_t follow(const Tables *tables, const Elf64_Sym *pointer)
 {
     for (size_t i = 0; pointer && i < tables->relocation_count; i++) {

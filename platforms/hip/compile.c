@@ -1,4 +1,4 @@
-/* What hipRTC and hipcc are told. */
+/* HIP's GpuCompiler: the options for hipRTC and hipcc. */
 #include "platforms/gpu/compile.h"
 
 #include "base/files.h"
@@ -9,11 +9,11 @@
 
 const ToolkitNames toolkit_names = {"hipcc", {"ROCM_PATH", "HIP_PATH"}, "/opt/rocm"};
 
-/* With no target hipcc looks for GPUs, and its answer would differ between a machine that fills a
- * cache and one that uses it. */
+/* Asks hipcc a question, always with the same target. With no target it would look for GPUs, and
+ * its answer would differ between a machine that fills a cache and one that uses it. */
 static const char *ask_hipcc(char *question)
 {
-    /* Beside a CUDA Toolkit it may take itself for a wrapper of nvcc. */
+    /* Where a CUDA Toolkit is installed too, hipcc might otherwise act as a wrapper of nvcc. */
     g_setenv("HIP_PLATFORM", "amd", TRUE);
     return toolchain_ask(
         (char *[]){toolkit_find()->compiler, HIP_TARGET_OPTION "gfx906", question, NULL});
@@ -66,7 +66,7 @@ static void add_rtc_directories(GStrvBuilder *directories)
 {
     toolchain_add_each(directories, files_prefix(),
                        (char *[]){FILES_HEADERS "/cordon/hiprtc", NULL});
-    /* Clang searches these anyway; naming them tells the cache. */
+    /* Clang searches these directories anyway. They are named so that the cache knows of them. */
     for (int i = 0; i < 2; i++) {
         const char *list = g_getenv(i ? "CPLUS_INCLUDE_PATH" : "CPATH");
         g_auto(GStrv) paths = g_strsplit(list ? list : "", ":", 0);
@@ -77,7 +77,7 @@ static void add_rtc_directories(GStrvBuilder *directories)
 
 static void add_link(GStrvBuilder *arguments, const CompileRequest *request)
 {
-    /* Only Clang's own lld can read its bitcode, and on Debian it would take the system's. */
+    /* Only Clang's own lld can read its bitcode, but on Debian Clang would use the system's. */
     g_autofree char *said = g_strchomp(g_strconcat("\n", ask_hipcc("-print-resource-dir"), NULL));
     const char *last_line = strrchr(said, '\n');
     g_autofree char *tools =

@@ -1,11 +1,11 @@
-/* What is particular to HIP in the DeviceBenchmark. hipBLASLt's numbers are those of ROCm 6 and 7.
- */
+/* HIP's part of the device benchmark: the `sweep` kernel, and the description of hipBLASLt, whose
+ * constants are those of ROCm 6 and 7. */
 #include "platforms/gpu/blas.h"
 #include "platforms/hip/module.h"
 
 enum { E4M3_FNUZ = 1000 };
 
-/* sweep_words of gauge.h. */
+/* This implements sweep_words. */
 static const char SWEEP_SOURCE[] =
     "typedef unsigned long long Word;\n"
     "extern \"C\" __global__ void sweep(Word *words, const Word *twin, Word count, Word key,\n"

@@ -2,7 +2,7 @@
 #include "platforms/gpu/toolkit.h"
 #include "platforms/hip/module.h"
 
-/* In ROCm 5.2 it is part of the runtime. */
+/* In ROCm 5.2, hipRTC is part of the runtime library. */
 static const char *const FILES[] = {"libhiprtc.so.7", "libhiprtc.so.6",   "libhiprtc.so.5",
                                     "libhiprtc.so",   "libamdhip64.so.5", NULL};
 
@@ -16,7 +16,7 @@ static const LibrarySymbol SYMBOLS[] = {
 
 Rtc gpu_rtc = {.name = "hipRTC", .files = FILES, .symbols = SYMBOLS};
 
-/* The code object manager is the compiler behind hipRTC. */
+/* Asks the code object manager, which is the compiler behind hipRTC. */
 bool hip_rtc_has_target(const char *arch)
 {
     int (*count_targets)(size_t *) = NULL;

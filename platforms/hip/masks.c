@@ -4,7 +4,7 @@
 
 #define OUTER "ROCR_VISIBLE_DEVICES"
 
-/* The first that is set counts. */
+/* Of these inner masks, the first that is set is the one that counts. */
 static const char *const INNER[] = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
                                     "GPU_DEVICE_ORDINAL"};
 
@@ -19,14 +19,16 @@ char *hip_resolve_masks(void)
             g_string_append_printf(text, "%s%s='%s'", text->len ? " and " : "", INNER[i], inner);
         g_unsetenv(INNER[i]);
     }
-    /* A launcher that gives every variable the same list means it once; applied twice, a list such
-     * as "2" would hide every GPU. And some runtimes take an empty list to mean all. */
+    /* A launcher that gives every variable the same list means it to apply once. Applied twice, a
+     * list such as "2" would hide every GPU. An empty list needs care too, since some runtimes take
+     * it to mean all GPUs. */
     if (inner && g_strcmp0(inner, g_getenv(OUTER)) != 0)
         g_setenv(INNER[0], *inner ? inner : "-1", TRUE);
     return text->len ? g_strdup(text->str) : NULL;
 }
 
-/* The entry at a position of a mask, repeats left out. With no mask it is the position itself. */
+/* Returns the entry at a position of a mask, not counting repeats. With no mask it is the position
+ * itself. */
 static char *entry_at(const char *variable, guint position)
 {
     g_auto(GStrv) entries = g_strsplit(g_getenv(variable) ? g_getenv(variable) : "", ",", 0);

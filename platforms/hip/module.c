@@ -1,4 +1,4 @@
-/* The module's table, and the inventory that the device monitor sends. */
+/* The Platform of the hip module, and the list of devices that the device monitor sends. */
 #include "platforms/hip/module.h"
 
 #include "platforms/gpu/compile.h"
@@ -31,7 +31,8 @@ static DeviceInfo describe(guint ordinal)
     bool is_taken = false;
     for (guint i = 0; i < ordinal; i++)
         is_taken |= g_str_equal(device_at(i)->identity, device->identity);
-    /* An MI300A shares its package with the CPU, but is what its host is there for. */
+    /* An MI300A shares its package with the CPU, but it is the host's main accelerator, so it is
+     * used by default. */
     bool is_incidental = device->integrated && !g_str_has_prefix(device->arch, "gfx94");
     DeviceInfo info = {.uuid = g_strconcat(device->identity, is_taken ? "-" : NULL, entry, NULL),
                        .mask_entry = entry,

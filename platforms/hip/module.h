@@ -1,4 +1,4 @@
-/* What the files of the hip module offer each other. */
+/* The functions that the files of the hip platform share. module.c makes its Platform from them. */
 #pragma once
 
 #include "platforms/hip/abi.h"
@@ -8,7 +8,7 @@
 typedef struct {
     char name[256], arch[32];
     char uuid[32];     /* GPU- and 16 digits, or "" when it has none */
-    char identity[32]; /* the same whatever the masks */
+    char identity[32]; /* its UUID or address, whatever the masks */
     uint64_t card;     /* PCI domain, bus and device, laid out as ROCm SMI does */
     char address[24];  /* the same with the function, as text */
     uint64_t memory_bytes;
@@ -28,7 +28,8 @@ bool hip_is_rocm_6(void);
  * returns the inherited ones as text, or NULL. Call it before the runtime starts. */
 char *hip_resolve_masks(void);
 
-/* What selects the device with this ordinal, when it is ROCR_VISIBLE_DEVICES and the only mask. */
+/* Returns the entry that selects the device with this ordinal, if ROCR_VISIBLE_DEVICES holds it and
+ * is the only mask. */
 char *hip_mask_entry(guint ordinal);
 
 /* probe.c. Cordon's own kernels are compiled for the open device; `what` names one in errors. */
@@ -47,7 +48,7 @@ bool hip_read(guint index, Readings *readings, Result *result);
 /* readings.c. `smi_index` is ROCm SMI's own number for the device. */
 bool hip_read_sensors(uint32_t smi_index, Readings *readings, Result *result);
 
-/* Debian and ROCm 7 number it 1. */
+/* The library's major version is 1 on Debian and in ROCm 7. */
 #define HIP_SMI_FILES                                                                              \
     (const char *[])                                                                               \
     {                                                                                              \

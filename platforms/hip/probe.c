@@ -5,7 +5,7 @@
 #include "platforms/gpu/rtc.h"
 #include "platforms/hip/module.h"
 
-/* probe_word of probe.h. */
+/* This implements probe_word of probe.h. */
 #define PROBE_SOURCE                                                                               \
     "extern \"C\" __global__ void probe(unsigned *words)\n"                                        \
     "{\n"                                                                                          \

@@ -1,4 +1,4 @@
-/* A GPU's sensors, from ROCm SMI. */
+/* Reads a GPU's sensors from ROCm SMI, for `cordon devices` and `cordon health`. */
 #include "platforms/gpu/toolkit.h"
 #include "platforms/hip/module.h"
 
@@ -35,7 +35,7 @@ static bool load(Result *result)
     return toolkit_load(HIP_SMI_FILES, SYMBOLS, "update ROCm SMI", result);
 }
 
-/* A clock has levels, in rising order. `max_mhz` may be NULL. */
+/* ROCm SMI gives a clock as a list of levels in rising order. `max_mhz` may be NULL. */
 static void read_clock(uint32_t index, int kind, double *mhz, double *max_mhz)
 {
     SmiClock clock = {0};

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Earlier graphs take only kernels that were linked into the program. */
+/* Before ROCm 5.6, graphs take only kernels that were linked into the program. */
 enum { FIRST_VERSION_WITH_GRAPHS = 50600000 };
 enum { FIRST_VERSION_OF_ROCM_6 = 60000000 };
 
@@ -128,7 +128,8 @@ static int describe(int ordinal, HipDevice *device)
     g_strlcpy(device->name, properties.name, sizeof device->name);
     /* Code for the bare processor runs with any setting of its features. */
     g_strlcpy(device->arch, g_strdelimit(properties.target, ":", '\0'), sizeof device->arch);
-    /* ROCm 5 calls no GPU integrated, so those that it can drive are listed. */
+    /* ROCm 5 reports no GPU as integrated, so the integrated ones that it supports are listed here.
+     */
     device->integrated =
         integrated || g_regex_match_simple("^gfx(90[29c]|103[356]|1103)$", device->arch, 0, 0);
     identify(device, digits, address);
@@ -185,7 +186,8 @@ static bool open_device(Result *result)
                       leased, opened.identity);
 }
 
-/* A `call` shares this runtime, and must not find an error that was ours. */
+/* A failure's error is cleared, because a `call` shares this runtime and must not take it for its
+ * own. */
 static int allocate(uint64_t *address, size_t bytes)
 {
     int code = hip.allocate(address, bytes);

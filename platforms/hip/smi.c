@@ -37,17 +37,19 @@ static const LibrarySymbol SYMBOLS[] = {
 
 typedef struct {
     uint64_t card;
-    uint32_t index; /* SMI's */
+    uint32_t index; /* ROCm SMI's number for the device */
     bool is_found;
     int partitions;
-    /* By block. UINT64_MAX until it has answered, so that old errors never look like a rise. */
+    /* The ECC counter of each hardware block. It is UINT64_MAX until the block has answered, so
+     * that old errors never look like a rise. */
     uint64_t uncorrected[SMI_BLOCK_COUNT];
 } Gpu;
 
 static Gpu *gpus;
 static Result unavailable;
 
-/* By PCI address: SMI ignores the masks and numbers devices in another order. */
+/* Devices are matched by PCI address, because SMI ignores the masks and numbers them in another
+ * order. */
 static bool is_on_card(uint32_t index, const Gpu *gpu)
 {
     uint64_t id = 0;
@@ -71,7 +73,8 @@ static void report_ecc(Gpu *gpu, Health *health)
     }
 }
 
-/* Of a GPU's partitions, not all need have its counters. */
+/* Finds the device in SMI's list. If the GPU is partitioned, only some partitions may have its
+ * counters. */
 static void watch_gpu(Gpu *gpu)
 {
     uint32_t count = 0;
@@ -106,7 +109,7 @@ void hip_watch(const GArray *devices)
     }
 }
 
-/* The cards on which a process has queues. Returns how many. */
+/* Finds the cards on which a process has queues, and returns how many there are. */
 static uint32_t find_cards(uint32_t pid, uint64_t cards[MAX_GPUS])
 {
     uint32_t indices[MAX_GPUS], count = MAX_GPUS, found = 0;
@@ -127,7 +130,7 @@ static bool uses_card(uint32_t pid, const Gpu *gpu)
     return false;
 }
 
-/* Returns how many, or -1 if SMI cannot say. */
+/* Returns the number of processes, or -1 if SMI cannot say. */
 static int find_processes(SmiProcess processes[MAX_PROCESSES])
 {
     uint32_t count = MAX_PROCESSES;
@@ -143,7 +146,7 @@ static bool report_holders(const Gpu *gpu, Health *health)
         uint32_t pid = processes[i].pid;
         if (!uses_card(pid, gpu))
             continue;
-        /* The list holds little but the ids. */
+        /* The list of processes holds little but their ids, so each is asked for its size. */
         bool has_size = smi.process(pid, &processes[i]) == 0;
         health_add_holder(health, pid, has_size ? processes[i].memory_bytes : UINT64_MAX);
     }
@@ -172,7 +175,7 @@ void hip_list_processes(const GArray *devices, GArray *processes)
     }
 }
 
-/* NULL when it can be asked about. */
+/* Returns why SMI cannot be asked about the device, or NULL if it can. */
 static const char *why_unread(guint index)
 {
     return !gpus                  ? unavailable.message
@@ -213,7 +216,7 @@ bool hip_read(guint index, Readings *readings, Result *result)
     if (smi.count(&count) == 0)
         readings->values[READING_HOST_DEVICES] = count;
     g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
-    /* What SMI counts is on all of a GPU's partitions together. */
+    /* SMI counts over all the partitions of a GPU together, so a partition does not report this. */
     if (gpus[index].partitions == 1 && report_holders(&gpus[index], &(Health){.holders = holders}))
         readings->values[READING_PROCESSES] = holders->len;
     read_ecc(&gpus[index], readings->values);

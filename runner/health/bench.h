@@ -1,5 +1,6 @@
-/* The gauge's side of `cordon health`; runner/format/gauge_job.h lists the requests. Each function
- * that takes a request leaves its answer in the bench's result. */
+/* The device benchmark is the process that measures one device for `cordon health`. main.c reads
+ * the requests, which runner/format/gauge_job.h lists, and calls the functions below. Each function
+ * that takes a request leaves its answer in the Bench's result. */
 #pragma once
 
 #include "golden/dtype.h"
@@ -7,13 +8,13 @@
 #include "runner/format/gauge_job.h"
 #include "runner/format/job.h"
 
-/* Device memory that only grows. */
+/* A device allocation that is reused, and replaced only when a larger one is needed. */
 typedef struct {
     uint64_t address;
     size_t bytes;
 } Area;
 
-/* An input of any size: the same random elements again and again. */
+/* An input matrix. It repeats one block of random elements, of which the host keeps a copy. */
 typedef struct {
     Area area;
     void *elements;
@@ -27,21 +28,22 @@ typedef struct {
     DType input_dtype, output_dtype;
     int64_t period; /* of the inputs, in elements */
     Input a, b;
-    Area outputs; /* the checked one, then each set's */
+    Area outputs; /* the verified output, followed by each set's */
     size_t a_stride, b_stride, output_stride;
     int sets;
 } Operands;
 
+/* The state of the process, which lasts from one request to the next. */
 typedef struct {
     const DeviceOps *device;
     const DeviceBenchmark *ops;
     BenchmarkFacts facts;
     uint64_t seed;
-    uint64_t wrong; /* the address of the count that sweeps add to */
+    uint64_t wrong; /* the device address of the count of wrong words */
     Operands operands;
     int algorithm, turn;
     double matmul_seconds;
-    int64_t worked_us; /* since it last rested */
+    int64_t worked_us; /* the time spent on matmuls since the device last rested */
     Result *result;
 } Bench;
 
@@ -62,13 +64,14 @@ bool bench_window(Bench *bench, const json_t *request);
 bool operands_lay_out(Bench *bench, const Matmul *matmul);
 void operands_clear(Bench *bench);
 
-/* Recomputes samples of the checked output on the host. `worst` is a share of the allowed error. */
+/* Recomputes samples of the output on the host. `worst` is set to the largest error, as a share of
+ * what is allowed. */
 bool operands_verify(Bench *bench, int samples, double *worst);
 
 DType operands_input_dtype(Precision precision);
 DType operands_output_dtype(Precision precision);
 
-/* simulated.c: for a platform that has no gauge. */
+/* simulated.c: for a platform that has no DeviceBenchmark of its own. */
 extern const DeviceBenchmark simulated_benchmark;
 extern const DeviceOps simulated_transfers;
 void simulated_set_drill(Drill drill);

@@ -26,7 +26,7 @@ static bool open_bench(Bench *bench, const Platform *platform)
     return bench->device->fill(bench->wrong, 0, sizeof(uint64_t), result);
 }
 
-/* Returns whether to go on. */
+/* Sends the result to cordon, and returns whether to take another request. */
 static bool answer(const Channel *channel, Result *result, bool ok)
 {
     if (ok)
@@ -37,8 +37,8 @@ static bool answer(const Channel *channel, Result *result, bool ok)
     return ok;
 }
 
-/* Until cordon speaks or goes. A simulated window ends early, and waits out the rest of its time so
- * that many such loads leave the CPUs free. */
+/* Runs matmuls until cordon sends a request or closes the channel. A simulated window ends early,
+ * and sleeps for the rest of its time so that many such loads leave the CPUs free. */
 static bool load(Bench *bench, const Channel *channel)
 {
     g_autoptr(json_t) request = json_pack("{sb}", "checks_all", true);

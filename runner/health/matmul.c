@@ -9,7 +9,7 @@ enum {
     SCOUTED_SAMPLES = 16,
     FINAL_SAMPLES = 2048, /* enough to reach the work of every multiprocessor */
     TRIAL_MATMULS = 3,
-    BURST_MS = 8, /* an H100 lowers its clock after about 25 */
+    BURST_MS = 8, /* an H100 lowers its clock after about 25 ms */
     /* Resting for a multiple of the work done keeps the mean power under any cap. */
     REST_FACTOR = 2,
     LONGEST_REST_US = 500 * 1000,
@@ -33,7 +33,7 @@ static bool multiply_next(Bench *bench)
         operands->b.area.address + set * operands->b_stride, output_of(bench, set), bench->result);
 }
 
-/* With NaNs, so that an output that is not written is wrong. */
+/* Fills the outputs with NaNs, so that an element that is not written is wrong. */
 static bool poison_outputs(Bench *bench)
 {
     return bench->device->fill(output_of(bench, 0), POISON_FLOAT_BYTE,
@@ -47,7 +47,8 @@ static bool compare_output(Bench *bench, int set)
                              bench->result);
 }
 
-/* Of the last `count` matmuls, those whose outputs are still there. */
+/* Compares the outputs of the last `count` matmuls with the verified one, as far as they have not
+ * been overwritten. */
 static bool compare_latest(Bench *bench, int count)
 {
     int sets = bench->operands.sets;
@@ -63,7 +64,8 @@ static void rest(Bench *bench)
     bench->worked_us = 0;
 }
 
-/* Timed one by one, but queued together so that none waits for the host. */
+/* Finds the time of the fastest of `count` matmuls. They are timed one by one, but queued together
+ * so that none waits for the host. */
 static bool time_fastest(Bench *bench, int count, double *fastest)
 {
     int64_t started_us = g_get_monotonic_time();
@@ -76,7 +78,8 @@ static bool time_fastest(Bench *bench, int count, double *fastest)
         ok = bench->ops->elapsed(i, i + 1, &seconds, bench->result);
         *fastest = fmin(*fastest, seconds);
     }
-    /* The host's clock alone would count the loading of a kernel, and a simulated one runs fast. */
+    /* Take the lesser of two times: the host's includes the loading of a kernel, and a simulated
+     * device's clock runs ahead of real time. */
     bench->worked_us += MIN(g_get_monotonic_time() - started_us, (int64_t)(*fastest * count * 1e6));
     return ok;
 }
@@ -108,7 +111,8 @@ static bool make_checked_output(Bench *bench, int samples, double *error)
            operands_verify(bench, samples, error);
 }
 
-/* A library that makes no promise may add in any order, which is no fault of the device. */
+/* Checks that the matmul gives the same bits again. A library that does not promise that may add in
+ * any order, so a difference is then no fault of the device. */
 static bool check_repeats(Bench *bench, const Algorithms *algorithms)
 {
     bool ok = true;

@@ -1,11 +1,11 @@
-/* Whether memory holds what is written to it, and how fast it moves. */
+/* The memory test and the bandwidth measurements of the device benchmark. */
 #include "runner/health/bench.h"
 
 #include <inttypes.h>
 
 enum {
     PATTERNS = 8,      /* each is written, read, inverted and read again */
-    SPARED_SHARE = 64, /* of the free memory, for the driver's own needs */
+    SPARED_SHARE = 64, /* 1/64 of the free memory is left for the driver */
     ALLOCATION_TRIES = 8,
     MOVES_PER_BATCH = 16,
     BATCHES = 10,
@@ -64,7 +64,8 @@ bool bench_test_memory(Bench *bench, const json_t *request)
     return ok;
 }
 
-/* Pieces of one size, taken in turn from a span that is larger than the cache. */
+/* The copies of one measurement. They are of one size, and go in turn through a span that is larger
+ * than the cache. */
 typedef struct {
     Area from, to;
     char *pinned;

@@ -1,4 +1,5 @@
-/* A matmul's inputs and outputs, and its check against the host's own arithmetic. */
+/* Lays out a matmul's inputs and outputs on the device, and verifies the output against the host's
+ * own arithmetic. */
 #include "golden/generate.h"
 #include "runner/health/bench.h"
 
@@ -7,7 +8,8 @@
 
 enum {
     ALIGNMENT = 256,
-    /* Primes, so that a matrix's rows do not soon repeat. The second is for tiny devices. */
+    /* The inputs repeat with these periods. They are based on primes, so that a matrix's rows do
+     * not soon repeat. The second is for tiny devices. */
     PERIOD = 4093 * ALIGNMENT,
     SHORT_PERIOD = 7 * ALIGNMENT,
     CACHES_TO_FILL = 4,
@@ -79,7 +81,7 @@ static void generate(const Bench *bench, Input *input, const char *name)
     dtype_to_doubles(tensor.dtype, bytes, input->values, operands->period);
 }
 
-/* One period is uploaded, and then doubled on the device. */
+/* Uploads one period of random elements, and doubles it on the device until the input is full. */
 static bool fill(Bench *bench, Input *input, const char *name, size_t bytes)
 {
     if (!input->elements)

@@ -1,6 +1,6 @@
-/* The gauge of a simulated device: a very small GPU whose kernels are plain C. Its clock counts
- * the work that they do, so the load on the host cannot move its rates, and they say nothing of the
- * host. A matmul takes its time in whole waves of tiles, as on a GPU. */
+/* The DeviceBenchmark of a simulated device, which acts as a very small GPU whose kernels are plain
+ * C. Its clock counts the work that they do, so its rates neither depend on the host's load nor say
+ * anything about the host. A matmul takes its time in whole waves of tiles, as on a GPU. */
 #include "runner/device.h"
 #include "runner/health/bench.h"
 
@@ -12,7 +12,7 @@ enum {
     UNITS = 4,
     TILE_ROWS = 8,
     TILE_COLUMNS = 16,
-    STEPS_TO_START = 4, /* that a tile takes, beside one for each of k */
+    STEPS_TO_START = 4, /* a tile takes these steps, and one more for each of k */
 };
 
 static const double STEP_SECONDS = 1e-3, BYTE_SECONDS = 1e-7, HOST_BYTE_SECONDS = 1e-6;

@@ -1,5 +1,6 @@
-/* cuBLASLt or hipBLASLt, in the stand-in driver's own file so that they share a clock. It has the
- * real meaning of layouts and transposes. Its second algorithm is the faster. */
+/* A stand-in for cuBLASLt or hipBLASLt. It is built into the stand-in driver's library so that the
+ * two share a clock. Layouts and transposes have their real meaning. Its second algorithm is the
+ * faster one. */
 #include "golden/dtype.h"
 #include "tests/standins/device_benchmark.h"
 

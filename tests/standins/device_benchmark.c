@@ -10,7 +10,8 @@ void standin_spend(const char *speed_key, double ms)
     standin_clock_ms += ms * (percent ? 100.0 / percent : 1);
 }
 
-/* A nanosecond for each byte, as for a copy. The speed is not looked up for single elements. */
+/* A transfer takes a nanosecond for each byte, as a copy does. The `link_speed` key is not looked
+ * up for single elements. */
 void standin_transfer(void *to, const void *from, size_t bytes)
 {
     memcpy(to, from, bytes);

@@ -14,7 +14,7 @@ inline int cordon_call_host(CORDON_ERROR_TYPE (*cordon_function)(CordonTypes...)
     return cordon_returned ? cordon_returned : CORDON_LAST_ERROR();
 }
 
-/* What any other return value means is not known. */
+/* Any other type of return value has no known meaning, and is ignored. */
 template <class CordonFunction>
 inline int cordon_call_host(CordonFunction *cordon_function, void **cordon_arguments)
 {

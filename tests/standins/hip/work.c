@@ -225,7 +225,7 @@ hipError_t hipGraphExecDestroy(hipGraphExec_t executable)
     return hipGraphDestroy((hipGraph_t)executable);
 }
 
-/* The last first, so that a missing edge gives a wrong answer. */
+/* Runs the last node first, so that a missing edge gives a wrong answer. */
 static void run_nodes(const GPtrArray *nodes)
 {
     for (guint i = nodes->len; i-- > 0;) {
@@ -245,7 +245,7 @@ hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream)
     return hipSuccess;
 }
 
-/* What the compiler makes of <<<>>>. */
+/* The compiler turns <<<>>> into calls of the functions below. */
 static dim3 pushed_grid, pushed_block;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
