@@ -56,6 +56,16 @@ def wait_for(condition, seconds=60):
         time.sleep(0.005)
 
 
+def until(condition):
+    """The same in a task's script, for a condition in the shell's language."""
+    return f"until {condition}; do sleep 0.01; done"
+
+
+def journal_has(count, pattern):
+    """Such a condition, for a task at the top of a project that is run with `--out out`."""
+    return f"[ $(grep -c '{pattern}' ../out/journal.jsonl) -ge {count} ]"
+
+
 class Run:
     """What one cordon command did."""
 

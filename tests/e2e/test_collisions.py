@@ -3,6 +3,7 @@
 import sqlite3
 
 import pytest
+from harness import journal_has, until
 from standins import Host
 
 # It holds the lock until it has seen a rival fail, or for 0.3 s, so the collision needs no luck.
@@ -93,9 +94,10 @@ def test_commands_that_assume_device_0_convict_no_other(project, devices):
 
 
 def test_a_device_that_fails_commands_is_convicted_by_runs_with_nothing_beside_them(project):
+    bad_device_used = until(journal_has(1, '"event":"start".*"device":"2"'))
     for i in range(12):
-        project.shell_task(f"t{i}", '[ "$CORDON_DEVICE" != 2 ] && sleep 0.02')
-    run = project.run("-d", "0-3")
+        project.shell_task(f"t{i}", f'[ "$CORDON_DEVICE" != 2 ] && {bad_device_used}')
+    run = project.run("-d", "0-3", "--out", "out")
     assert (run.code, run.quarantined, colliding(run)) == (0, ["2"], []), run
 
 

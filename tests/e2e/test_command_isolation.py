@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import wait_for
+from harness import until, wait_for
 
 MEET = """
 import json, os, socket, time
@@ -75,15 +75,17 @@ def test_runs_take_turns_at_a_task_and_its_build_and_the_wait_is_not_timed(proje
     assert [project.finish(run).code for run in runs] == [0, 0, 0]
     assert not (project.root / "t/overlapped").exists()
 
-    project.shell_task("t", 'test -z "$SLOW" || { touch began; sleep 3; }')
+    # The first run holds the task for twice the timeout, counted from the second run's start.
+    waiting = until("""grep -qs '"event":"start"' ../out/journal.jsonl""")
+    project.shell_task("t", f'test -z "$SLOW" || {{ touch began; {waiting}; sleep 3; }}')
     slow = project.start("run", "-p", "cudasim", env={"SLOW": "1"})
     wait_for((project.root / "t/began").exists)
-    assert project.run("-t", "1.5", "--retries", "0").outcomes("t") == ["pass"]
+    assert project.run("-t", "1.5", "--retries", "0", "--out", "out").outcomes("t") == ["pass"]
     assert project.finish(slow).code == 0
 
 
 def test_patterns_see_late_output_and_matches_of_many_megabytes(project):
-    project.shell_task("late", "(sleep 0.05; echo FAILED) &", fail_regex="FAILED")
+    project.shell_task("late", f"({until('! kill -0 $$')}; echo FAILED) &", fail_regex="FAILED")
     project.shell_task("long", "echo A; seq 1000000; echo B", fail_regex=r"A[^B]*+B")
     project.shell_task("daemon", "sleep 300 & echo ok", pass_regex="ok")
     run = project.run("--retries", "0")

@@ -6,6 +6,7 @@ import pty
 import subprocess
 
 import pytest
+from harness import journal_has, until
 
 FIRST_TIME = "[ -e ran ] || { touch ran; %s; }"
 
@@ -228,8 +229,8 @@ def test_patterns_match_long_spans_and_any_letters_and_keep_to_themselves(projec
 def test_a_command_that_cannot_run_twice_is_not_failed_by_a_cross_check(project):
     for name in "abc":
         project.shell_task(name, "mkdir out || { echo ERROR; exit 1; }", fail_regex="ERROR")
-    project.shell_task("z", "sleep 0.1; false")
-    run = project.run("-d", "0-1")
+    project.shell_task("z", until(journal_has(3, '"verdict":"pass"')) + "; false")
+    run = project.run("-d", "0-1", "--out", "out")
     assert (run.verdicts, run.quarantined) == (dict.fromkeys("abc", "pass") | {"z": "fail"}, [])
     assert 0 < sum(len(task["cross_checks"]) for task in run.report["tasks"]) < 20
 

@@ -4,7 +4,7 @@ import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
-from harness import wait_for
+from harness import until, wait_for
 
 HEAD = """cmake_minimum_required(VERSION 3.22)
 project(suite NONE)
@@ -191,8 +191,8 @@ def test_a_wrong_use_is_refused(project, arguments, words):
 def test_tasks_share_a_device_and_a_failure_that_does_not_come_back_is_flaky(project):
     together = "touch ../in$$; while [ $(ls .. | grep -c ^in) -lt 3 ]; do sleep 0.01; done"
     project.shell_task("a", together)
-    project.shell_task("b", together + "; sleep 0.3; touch ../b_ended")
-    project.shell_task("c", together + "; test -e ../b_ended")
+    project.shell_task("b", f"{together}; {until('[ -e ../c_failed ]')}; touch ../b_ended")
+    project.shell_task("c", together + "; test -e ../b_ended || { touch ../c_failed; false; }")
     project.shell_task("d", "false")
     run = project.run("-d", "0", "--per-device", "3", "--retries", "0")
     assert run.verdicts == {"a": "pass", "b": "pass", "c": "flaky", "d": "fail"}, run

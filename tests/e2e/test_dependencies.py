@@ -196,8 +196,10 @@ def test_a_working_copy_is_the_current_version_and_is_left_alone(project, tiles)
 LAZY_BUILD = f"""
 mkdir busy || echo overlap >>overlaps
 if [ ! -f built ] || [ "$(cat header)" -nt built ]; then
-    sleep 0.02; echo "$CORDON_DEP_TILES/{HEADER}" >header; cat "$(cat header)" >built
+    echo "$CORDON_DEP_TILES/{HEADER}" >header; cat "$(cat header)" >built
 fi
+# Files get their times from a coarse clock, and the next version's must be later than this build.
+until touch now && [ now -nt built ]; do sleep 0.01; done
 sleep 0.02; rmdir busy
 """
 CHECK_BUILT = f"""

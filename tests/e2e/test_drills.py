@@ -4,8 +4,9 @@ import json
 import sqlite3
 
 import pytest
-from harness import kernel
+from harness import journal_has, kernel, until
 
+STARTS_ON_0 = '"event":"start".*"device":"0"'
 WRONG = kernel("if (i < n) y[i] = 3 * x[i];")
 QUICK = ("-t", "3", "--probe-timeout", "3")
 
@@ -46,17 +47,19 @@ def test_a_device_that_spoils_one_attempt_in_four_is_found(project):
 
 
 def test_a_device_that_fails_commands_fast_takes_no_good_task_with_it(project):
+    bad_device_used = until(journal_has(1, STARTS_ON_0))
     for i in range(20):
-        project.shell_task(f"t{i}", '[ "$CORDON_DEVICE" != 0 ] && sleep 0.05')
-    run = project.run("-d", "0-1")
+        project.shell_task(f"t{i}", f'[ "$CORDON_DEVICE" != 0 ] && {bad_device_used} && sleep 0.05')
+    run = project.run("-d", "0-1", "--out", "out")
     assert (set(run.verdicts.values()), run.quarantined) == ({"pass"}, ["0"]), run
 
 
 @pytest.mark.parametrize("kind", ["ecc", "lost", "silent"])
 def test_drills_strike_commands_too(project, kind):
+    drill_began = until(journal_has(2, STARTS_ON_0))
     for i in range(12):
-        project.shell_task(f"t{i}", "sleep 0.02")
-    run = project.run("-d", "0-1", "--sim-fault", f"0:{kind},after=1")
+        project.shell_task(f"t{i}", f'[ "$CORDON_DEVICE" = 0 ] || {drill_began}')
+    run = project.run("-d", "0-1", "--sim-fault", f"0:{kind},after=1", "--out", "out")
     assert (set(run.verdicts.values()), run.quarantined) == ({"pass"}, ["0"]), run
 
 

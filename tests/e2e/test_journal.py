@@ -69,7 +69,9 @@ def test_a_resume_does_not_keep_the_pass_of_a_task_that_has_been_edited_since(pr
     project.write("edited/two.h", "#define TWO 2")
     project.shell_task("kept", "true")
     assert project.run("--out", "out").code == 0
-    time.sleep(0.02)  # files have the times of a coarse clock
+    # Files get their times from a coarse clock, which must first pass the end of the run.
+    ended, clock = time.time_ns(), project.scratch / "clock"
+    wait_for(lambda: clock.touch() or clock.stat().st_ctime_ns > ended)
     project.write("edited/two.h", "#define TWO 3")
     assert project.cordon("run", "--resume", "out", "--out", "elsewhere").code == 2
     resumed = project.reporting("run", "--resume", "out")
@@ -220,9 +222,10 @@ def test_a_signal_to_the_whole_job_fails_no_task_though_cordon_gets_it_last(proj
     process = project.start("run", "-p", "cudasim", "--json", report)
     files = [project.root / name / "pid" for name in ("runs", "builds")]
     wait_for(lambda: all(file.exists() for file in files))
-    for file in files:
-        os.kill(int(file.read_text()), signal.SIGTERM)
-    time.sleep(0.02)
+    pids = [int(file.read_text()) for file in files]
+    for pid in pids:
+        os.kill(pid, signal.SIGTERM)
+    wait_for(lambda: not any(os.path.exists(f"/proc/{pid}") for pid in pids))
     process.terminate()
     assert set(project.finish(process, report).verdicts.values()) == {"not_run"}
 

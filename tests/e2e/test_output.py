@@ -7,25 +7,30 @@ import pty
 import re
 
 import pytest
+from harness import until
 
 
 @pytest.fixture(autouse=True)
 def tasks(project):
-    project.shell_task("good", "sleep 0.4")
+    project.shell_task("good", until("[ ! -e held ]"))
     project.shell_task("bad", "echo the last words; exit 1")
     project.shell_task("skipped", "exit 2", skip_code=2)
 
 
 def on_terminal(project, env):
+    """The task `good` runs until a status line has shown it."""
+    held = project.write("good/held", "")
     ours, theirs = pty.openpty()
     process = project.start(
-        "-p", "cudasim", stdout=theirs, stderr=theirs, env={"TERM": "xterm"} | env
+        "-p", "cudasim", "-t", "30", stdout=theirs, stderr=theirs, env={"TERM": "xterm"} | env
     )
     os.close(theirs)
     shown = b""
     with contextlib.suppress(OSError):
         while chunk := os.read(ours, 4096):
             shown += chunk
+            if re.search(rb"\[\d/3\].*good", shown):
+                held.unlink(missing_ok=True)
     os.close(ours)
     assert process.wait() == 1
     return shown.decode()

@@ -5,6 +5,13 @@ from harness import GOLDEN, MANIFEST, kernel
 TOKEN, PASSWORD, OWN = "t0ken-9f8e7d6c", "passw0rd-1a2b3c", "0nly-in-the-manifest"
 SECRETS = {"HF_TOKEN": TOKEN, "PIP_INDEX_URL": f"https://me:{PASSWORD}@example.org/simple"}
 
+# Waits until the pipe of its standard output is empty.
+UNTIL_READ = """
+import fcntl, termios, time
+while any(fcntl.ioctl(1, termios.FIONREAD, bytes(4))):
+    time.sleep(0.01)
+"""
+
 
 def python_task(project, name, body):
     project.kernel_task(name, manifest=MANIFEST.replace("golden.c", "golden.py"))
@@ -28,7 +35,9 @@ def test_no_secret_reaches_a_log_the_journal_a_report_or_the_history(project):
     project.shell_task("fails", 'env; echo "$HF_TOKEN" >&2; exit 1')
     project.shell_task("builds", "true", build=["sh", "-c", 'echo "$PIP_INDEX_URL"; exit 1'])
     project.shell_task("url", "echo https://you:not-in-the-environment@example.org; exit 1")
-    project.shell_task("split", f"printf {TOKEN[:7]}; sleep 0.1; printf {TOKEN[7:]}; exit 1")
+    project.write("until_read.py", UNTIL_READ)
+    halves = f"printf {TOKEN[:7]}; $CORDON_PYTHON ../until_read.py || exit 0; printf {TOKEN[7:]}"
+    project.shell_task("split", f"{halves}; exit 1")
     project.shell_task("floods", 'yes "$HF_TOKEN padding" | head -n 300000; exit 1')
     out = project.scratch / "out"
     formats = [word for f in ("junit", "html", "trace", "json") for word in (f"--{f}", out / f)]

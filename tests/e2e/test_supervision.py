@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, wait_for
+from harness import BUILD, until, wait_for
 
 # It leaves its session and its parent, ignores SIGTERM, and keeps the output pipe.
 ORPHAN = """(setsid sh -c 'trap "" TERM; echo $$ > pid.new; mv pid.new pid; exec sleep 300' &)
@@ -61,7 +61,8 @@ def test_orphans_are_gone_before_the_next_task_when_their_supervisor_is_killed(p
 
 
 def test_a_task_goes_on_when_its_supervisors_guard_is_killed(project):
-    project.shell_task("a", f"{ORPHAN}; kill -KILL $(ps -o ppid= $PPID); sleep 0.1")
+    reaped = until("! kill -0 $guard")
+    project.shell_task("a", f"{ORPHAN}; guard=$(ps -o ppid= $PPID); kill -KILL $guard; {reaped}")
     project.shell_task("b", "[ ! -e /proc/$(cat ../a/pid) ]")
     assert project.run("-d", "0", "--retries", "0").verdicts == {"a": "pass", "b": "pass"}
 
@@ -99,10 +100,9 @@ def can_unshare():
 @pytest.mark.unsanitized
 @pytest.mark.skipif(not can_unshare(), reason="no PID namespaces")
 def test_as_the_first_process_of_a_container_it_leaves_no_zombie(project):
-    project.shell_task("a", "sleep 0.1 & kill -KILL $PPID; wait", retries=0)
-    project.shell_task(
-        "b", "sleep 0.5; grep -q cordon /proc/1/comm && ! grep 'State:.Z' /proc/*/status"
-    )
+    project.shell_task("a", "sleep 300 & echo $! >pid; kill -KILL $PPID; wait", retries=0)
+    reaped = until("[ ! -e /proc/$(cat ../a/pid) ] && ! grep -qs 'State:.Z' /proc/*/status")
+    project.shell_task("b", f"{reaped}; grep -q cordon /proc/1/comm", timeout=30, retries=0)
     run = project.run("-d", "0", prefix=["unshare", "--pid", "--fork", "--mount-proc"])
     assert run.verdicts["b"] == "pass", run
 
@@ -190,10 +190,11 @@ class TestLeases:
 
 
 def test_a_closed_output_does_not_lose_the_result(project):
-    project.shell_task("t", "sleep 0.2")
+    project.shell_task("t", until("[ -e closed ]"))
     report = project.scratch / "report.json"
     process = project.start("run", "-p", "cudasim", "--json", report)
     process.stdout.close()
     process.stderr.close()
+    project.write("t/closed", "")
     assert process.wait(timeout=60) == 0
     assert '"verdict": "pass"' in report.read_text()
