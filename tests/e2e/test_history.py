@@ -211,6 +211,23 @@ def test_a_stored_database_of_format_1_opens(project):
     assert project.run("--failed").verdicts == {"wrong": "pass"}
 
 
+def test_a_stored_database_of_format_3_opens(project):
+    database(project).parent.mkdir(parents=True)
+    shutil.copy(REPOSITORY / "tests/stored/state-3/state.db", database(project))
+    here_and_now = (str(project.root), int(time.time()))
+    sql(project, "UPDATE tasks SET project = ?, ran = ?", *here_and_now)
+    sql(project, "UPDATE hazards SET project = ?, since = ?", *here_and_now)
+    for name in ("a", "b", "edited"):
+        project.shell_task(name, "true")
+    project.kernel_task("partly", manifest=MANIFEST.replace("other:", "large:"))
+    wanted = {"a": ["pass"], "b": ["pass"], "edited": ["fail", "pass"], "partly": ["fail"]}
+    assert runs(project) == wanted
+    assert "fan failure" in project.cordon("quarantine", "list").out
+    (failed,) = project.run("--failed").report["tasks"]
+    assert (failed["name"], [c["name"] for c in failed["cases"]]) == ("partly", ["small", "large"])
+    assert "because they collided in an earlier run: b\n" in project.run().out
+
+
 def test_the_table_puts_flaky_tasks_first_and_shows_bad_devices(project):
     project.env["CORDON_STATE"] = str(project.scratch / "named")
     project.shell_task("always", "false")

@@ -116,6 +116,16 @@ def test_a_journal_of_format_1_opens_whole(project):
     assert (run.code, run.quarantined, run.outcomes("flaky")) == (1, ["2"], ["crash", "pass"])
 
 
+def test_a_journal_of_format_2_opens_whole(project):
+    run = project.reporting("report", REPOSITORY / "tests/stored/journal-2")
+    assert run.verdicts == {"a": "pass", "b": "pass", "edited": "pass", "partly": "fail"}
+    cases = {case["name"]: case["verdict"] for case in run.task("partly")["cases"]}
+    assert (run.code, cases) == (1, {"small": "pass", "large": "fail"})
+    assert run.task("b")["hazard"] == "collides"
+    stale = "files changed before the run was resumed"
+    assert [attempt["excuse"] for attempt in run.task("edited")["attempts"]] == [stale, stale, None]
+
+
 def test_a_full_disk_costs_the_journal_its_end_but_not_the_report(project):
     for i in range(30):
         project.shell_task(f"t{i}", "echo >> runs")
