@@ -13,6 +13,11 @@ foreach(suite ${suites})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+target_link_options(test_run_loop PRIVATE
+                    LINKER:--wrap=g_get_monotonic_time,--wrap=check_start
+                    LINKER:--wrap=loop_wait,--wrap=loop_drain)
+
+add_subdirectory(toy_kind)
 add_subdirectory(bench)
 add_subdirectory(standins)
 add_subdirectory(fuzz)

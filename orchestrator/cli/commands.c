@@ -3,12 +3,13 @@
 
 #include "base/files.h"
 #include "base/secrets.h"
-#include "orchestrator/dependency/origin.h"
 #include "orchestrator/history/failed.h"
+#include "orchestrator/history/origin.h"
 #include "orchestrator/journal/merge.h"
-#include "orchestrator/kinds/ctest/import.h"
+#include "orchestrator/kinds/kind.h"
 #include "orchestrator/project/shard.h"
 #include "orchestrator/report/report.h"
+#include "orchestrator/triage/triage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,32 +50,21 @@ bool command_parse(const Command *command, char *const *arguments, Options *opti
 bool workload_load_project(Workload *workload, const Settings *settings, GError **error)
 {
     workload->warnings = g_ptr_array_new_with_free_func(g_free);
-    bool ok = (workload->project = project_load(error));
+    bool ok = (workload->project = project_load(kinds_load_task, error));
     for (char **pin = settings->pins; ok && pin && *pin; pin++)
         ok = dependency_set_pin(workload->project->dependencies, *pin, error);
     return ok;
-}
-
-static GPtrArray *import_ctest(const Workload *workload, const Settings *settings, GError **error)
-{
-    /* A short --timeout is meant for the tests, not for listing them. */
-    enum { LEAST_LIST_MS = 10000 };
-    int64_t list_ms = CLAMP(settings->timeout_ms, LEAST_LIST_MS, G_MAXINT);
-    if (settings->deadline_ms)
-        list_ms = MIN(list_ms, settings->deadline_ms);
-    CtestQuery query = {settings->ctest_directory, (int)list_ms, workload->has_timeout};
-    return ctest_import(&query, workload->warnings, error);
 }
 
 bool workload_load(Workload *workload, const Settings *settings, GError **error)
 {
     /* Now, for this run's journal may replace that one. */
     if (settings->baseline_directory &&
-        !(workload->earlier_times = regression_read(settings->baseline_directory, error)))
+        !(workload->earlier_times = baseline_read(settings->baseline_directory, error)))
         return false;
     if (!workload_load_project(workload, settings, error) ||
-        !(workload->tasks = settings->ctest_directory
-                                ? import_ctest(workload, settings, error)
+        !(workload->tasks = settings->suite_kind
+                                ? kinds_import_suite(settings, workload->warnings, error)
                                 : project_discover(workload->project, settings->paths,
                                                    workload->warnings, error)))
         return false;
@@ -84,12 +74,10 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
         secrets_learn(task->environment);
     }
     workload->selected_tasks = selection_apply(&settings->selection, workload->tasks);
-    if (!workload->tasks->len)
+    if (!workload->tasks->len && !settings->suite_kind)
         g_ptr_array_add(workload->warnings,
-                        g_strdup(settings->ctest_directory
-                                     ? "CTest lists no test"
-                                     : "No task.yaml was found; `cordon init DIR` writes a task"));
-    else if (!workload->selected_tasks->len)
+                        g_strdup("No task.yaml was found; `cordon init DIR` writes a task"));
+    else if (workload->tasks->len && !workload->selected_tasks->len)
         g_ptr_array_add(
             workload->warnings,
             g_strdup_printf("None of the %u tasks is selected; `cordon list` shows them",
@@ -213,6 +201,7 @@ int command_execute(bool (*execute)(const RunRequest *, GError **), const Worklo
                                      .arguments = options->arguments,
                                      .warnings = workload->warnings,
                                      .head_start = workload->head_start,
+                                     .triage = &DEPENDENCY_TRIAGE,
                                      .feed = workload->feed,
                                      .earlier_times = workload->earlier_times},
                        error);

@@ -37,7 +37,6 @@ typedef struct {
     json_t *earlier_times; /* NULL without --baseline */
     Feed *feed;            /* borrowed, or NULL */
     HeadStart *head_start; /* the same */
-    bool has_timeout;      /* --timeout was given */
 } Workload;
 
 bool workload_load(Workload *workload, const Settings *settings, GError **error);

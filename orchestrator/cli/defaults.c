@@ -59,7 +59,7 @@ void options_clear(Options *options)
     g_strfreev(options->sbatch_options);
     g_free(settings->selection.durations);
     g_free(settings->selection.split);
-    g_free(settings->ctest_directory);
+    g_free(settings->suite_path);
     g_free(settings->baseline_directory);
     g_free(options->reason);
 }
@@ -72,10 +72,11 @@ bool options_check(const Options *options, GError **error)
         any_simulated |= selection->platforms >> i & 1 && PLATFORMS[i].is_simulated;
     if (options->settings.drills && !any_simulated)
         return error_set(error, "--sim-fault is for simulated devices; use -p cudasim");
-    if (options->settings.ctest_directory && selection->platforms & (selection->platforms - 1))
-        return error_set(error, "a CTest suite runs on one platform at a time; give -p once");
-    if (options->settings.ctest_directory && options->settings.paths[0])
-        return error_set(error, "--ctest takes no paths; select its tests with -k or --tag");
+    if (options->settings.suite_kind && selection->platforms & (selection->platforms - 1))
+        return error_set(error, "a suite runs on one platform at a time; give -p once");
+    if (options->settings.suite_kind && options->settings.paths[0])
+        return error_set(error, "--%s takes no paths; select its tests with -k or --tag",
+                         options->settings.suite_kind);
     if (selection->split && !selection->shard_count)
         return error_set(error, "--split needs --shard, to say which share to run");
     if (selection->all_cases && selection->case_name)

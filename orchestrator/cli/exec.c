@@ -1,5 +1,7 @@
 /* `cordon exec` is a run of one command task that keeps our streams and is never repeated. */
 #include "orchestrator/cli/commands.h"
+#include "orchestrator/kinds/command/command.h"
+#include "orchestrator/triage/triage.h"
 
 enum { EXIT_TIMED_OUT = 124, EXIT_NOT_FOUND = 127 }; /* as timeout(1) and the shell have them */
 
@@ -60,15 +62,12 @@ static int exec_main(Options *options, GError **error)
         return EXIT_USAGE;
     settings->retries = 0;
     settings->only_once = true;
-    settings->timeout_ms = options->has_timeout ? settings->timeout_ms : 0;
+    settings->timeout_ms = options->settings.has_timeout ? settings->timeout_ms : 0;
 
-    g_autoptr(Task) task = task_new(settings->paths[0], NULL);
-    task->command = g_new(CommandTask, 1);
-    *task->command = (CommandTask){
-        .argv = g_strdupv(settings->paths), .skip_code = -1, .uses_our_streams = true};
-    task->directory = g_get_current_dir();
+    g_autoptr(Task) task = command_task_new(settings->paths);
     task->devices = MAX(options->exec_devices, 1);
-    SelectedTask selected = {.task = task, .platform = platform};
+    g_autoptr(GPtrArray) no_cases = g_ptr_array_new();
+    SelectedTask selected = {task, platform, no_cases};
     g_autoptr(GPtrArray) selected_tasks = g_ptr_array_new();
     g_ptr_array_add(selected_tasks, &selected);
     g_autoptr(Journal) journal = journal_create(NULL, error);
@@ -76,7 +75,8 @@ static int exec_main(Options *options, GError **error)
     RunRequest request = {.settings = settings,
                           .root = task->directory,
                           .selected_tasks = selected_tasks,
-                          .journal = journal};
+                          .journal = journal,
+                          .triage = &DEPENDENCY_TRIAGE};
     return run_tasks(&request, error) ? exit_code(journal_record(journal)) : EXIT_USAGE;
 }
 

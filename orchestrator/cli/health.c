@@ -43,9 +43,9 @@ static int health_main(Options *options, GError **error)
         return EXIT_USAGE;
     options_discard_reports(options);
     g_autofree char *logs = g_build_filename(options->settings.state_directory, "health", NULL);
-    HealthRequest request = {&options->settings, &options->health,
-                             options->out ? options->out : logs,
-                             options->has_timeout ? options->settings.timeout_ms : 0, command_say};
+    HealthRequest request = {
+        &options->settings, &options->health, options->out ? options->out : logs,
+        options->settings.has_timeout ? options->settings.timeout_ms : 0, command_say};
     int signal = 0;
     g_autoptr(json_t) findings = health_examine(&request, &signal, error);
     if (!findings)

@@ -28,23 +28,33 @@ static const char *mark_name(HistoryMark mark)
     return "fail";
 }
 
-/* A task on one platform and model. It borrows. */
+/* A task, or one of its cases, on one platform and model. It borrows. */
 typedef struct {
     const SelectedTask *selected;
+    const char *case_name; /* or NULL */
     const TaskPast *past;
     int flaky, failed; /* runs */
 } Line;
 
-static void add_lines(GArray *lines, const SelectedTask *selected, const GArray *pasts)
+/* Adds the lines of the task, or of one case. Returns their TaskPasts, which `kept` owns. */
+static const GArray *add_lines(History *history, GArray *lines, GPtrArray *kept,
+                               const SelectedTask *selected, const char *case_name, GError **error)
 {
+    g_autofree char *name = case_name ? g_strdup_printf("%s[%s]", selected->task->name, case_name)
+                                      : g_strdup(selected->task->name);
+    GArray *pasts = history_recall(history, name, selected->platform->name, error);
+    if (!pasts)
+        return NULL;
+    g_ptr_array_add(kept, pasts);
     for (guint i = 0; i < pasts->len; i++) {
-        Line line = {selected, &g_array_index(pasts, TaskPast, i)};
+        Line line = {selected, case_name, &g_array_index(pasts, TaskPast, i)};
         for (const char *mark = line.past->marks; *mark; mark++) {
             line.flaky += *mark == HISTORY_FLAKY || *mark == HISTORY_RACE;
             line.failed += *mark == HISTORY_FAIL || *mark == HISTORY_PINNED;
         }
         g_array_append_val(lines, line);
     }
+    return pasts;
 }
 
 static int flakiest_first(const void *a, const void *b)
@@ -53,21 +63,27 @@ static int flakiest_first(const void *a, const void *b)
     return x->flaky != y->flaky ? y->flaky - x->flaky : y->failed - x->failed;
 }
 
+static bool is_case_of(const Line *line, const Line *task)
+{
+    return line->selected == task->selected && g_str_equal(line->past->model, task->past->model);
+}
+
 static json_t *line_to_json(const Line *line)
 {
     const TaskPast *past = line->past;
     json_t *runs = json_array();
     for (const char *mark = past->marks; *mark; mark++)
         json_array_append_new(runs, json_string(mark_name((HistoryMark)*mark)));
-    return json_pack(
-        "{so ss so so si si sb sI sf so}", "name", json_text(line->selected->task->name),
-        "platform", line->selected->platform->name, "model",
-        json_text(*past->model ? past->model : NULL), "runs", runs, "flaky", line->flaky, "failed",
-        line->failed, "failing", past->is_failing, "last_run", (json_int_t)past->ran_s, "seconds",
-        (double)past->microseconds / G_USEC_PER_SEC, "last_failure",
-        past->troubled_s ? json_pack("{sI so}", "time", (json_int_t)past->troubled_s, "message",
-                                     json_text(past->trouble))
-                         : json_null());
+    return json_pack("{so ss so so si si sb sI sf so}", "name",
+                     json_text(line->case_name ? line->case_name : line->selected->task->name),
+                     "platform", line->selected->platform->name, "model",
+                     json_text(*past->model ? past->model : NULL), "runs", runs, "flaky",
+                     line->flaky, "failed", line->failed, "failing", past->is_failing, "last_run",
+                     (json_int_t)past->ran_s, "seconds",
+                     (double)past->microseconds / G_USEC_PER_SEC, "last_failure",
+                     past->troubled_s ? json_pack("{sI so}", "time", (json_int_t)past->troubled_s,
+                                                  "message", json_text(past->trouble))
+                                      : json_null());
 }
 
 /* The position after the last day of the device whose first day is at `first`. */
@@ -92,11 +108,19 @@ static json_t *device_to_json(const DeviceDay *days, guint count)
                      json_text(days->uuid), "model", json_text(days->model), "days", list);
 }
 
-static bool write_json(const char *path, const GArray *lines, const GArray *days, GError **error)
+static bool write_json(const char *path, const GArray *lines, const GArray *case_lines,
+                       const GArray *days, GError **error)
 {
     json_t *tasks = json_array(), *devices = json_array();
-    for (guint i = 0; i < lines->len; i++)
-        json_array_append_new(tasks, line_to_json(&g_array_index(lines, Line, i)));
+    for (guint i = 0; i < lines->len; i++) {
+        const Line *line = &g_array_index(lines, Line, i);
+        json_t *task = line_to_json(line), *cases = json_array();
+        for (guint k = 0; k < case_lines->len; k++)
+            if (is_case_of(&g_array_index(case_lines, Line, k), line))
+                json_array_append_new(cases, line_to_json(&g_array_index(case_lines, Line, k)));
+        json_object_set_new(task, "cases", cases);
+        json_array_append_new(tasks, task);
+    }
     for (guint first = 0, end; (end = end_of_device(days, first)) > first; first = end)
         json_array_append_new(devices,
                               device_to_json(&g_array_index(days, DeviceDay, first), end - first));
@@ -111,7 +135,10 @@ static void add_task_row(Table *table, const Line *line)
     const TaskPast *past = line->past;
     int runs = (int)strlen(past->marks);
     g_autofree char *time = quarantine_format_time(past->troubled_s);
-    table_add(table, STYLE_PLAIN, "%s", line->selected->task->name);
+    if (line->case_name)
+        table_add(table, STYLE_PLAIN, "  [%s]", line->case_name);
+    else
+        table_add(table, STYLE_PLAIN, "%s", line->selected->task->name);
     table_add(table, STYLE_PLAIN, "%s", line->selected->platform->name);
     table_add(table, STYLE_PLAIN, "%s", *past->model ? past->model : "-");
     table_add(table, STYLE_PLAIN, "%d", runs);
@@ -128,7 +155,7 @@ static void say(Terminal *terminal, const char *text)
 }
 
 /* The lines are sorted, so those with any trouble come first. */
-static void print_tasks(const GArray *lines, Terminal *terminal)
+static void print_tasks(const GArray *lines, const GArray *case_lines, Terminal *terminal)
 {
     guint troubled = 0;
     while (troubled < lines->len &&
@@ -137,8 +164,12 @@ static void print_tasks(const GArray *lines, Terminal *terminal)
     if (troubled) {
         Table *table = table_new((const char *[]){"TASK", "PLATFORM", "MODEL", ">RUNS", ">FLAKY",
                                                   ">FAILED", "RECENT", "LAST FAILURE", NULL});
-        for (guint i = 0; i < troubled; i++)
+        for (guint i = 0; i < troubled; i++) {
             add_task_row(table, &g_array_index(lines, Line, i));
+            for (guint k = 0; k < case_lines->len; k++)
+                if (is_case_of(&g_array_index(case_lines, Line, k), &g_array_index(lines, Line, i)))
+                    add_task_row(table, &g_array_index(case_lines, Line, k));
+        }
         table_print(table, terminal);
         say(terminal, "Oldest first: . pass, f flaky, R race, F fail, P pinned, s skip");
     }
@@ -205,25 +236,27 @@ static bool show(const Options *options, const Workload *workload, GError **erro
         return false;
     g_autoptr(GPtrArray) recalled = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(Line));
+    g_autoptr(GArray) case_lines = g_array_new(FALSE, FALSE, sizeof(Line));
     for (guint i = 0; i < workload->selected_tasks->len; i++) {
         const SelectedTask *selected = workload->selected_tasks->pdata[i];
-        GArray *pasts =
-            history_recall(history, selected->task->name, selected->platform->name, error);
+        const GArray *pasts = add_lines(history, lines, recalled, selected, NULL, error);
+        for (char **name = pasts && history_has_trouble(pasts) ? selected->task->cases : NULL;
+             pasts && name && *name; name++)
+            pasts = add_lines(history, case_lines, recalled, selected, *name, error);
         if (!pasts)
             return false;
-        g_ptr_array_add(recalled, pasts);
-        add_lines(lines, selected, pasts);
     }
+    g_array_sort(case_lines, flakiest_first);
     g_array_sort(lines, flakiest_first);
     g_autoptr(GArray) days = find_days(history, settings->selection.platforms, error);
     /* Before any output: a pager must not keep runs waiting. */
     if (!days || !history_commit(history, error) ||
-        (options->json && !write_json(options->json, lines, days, error)))
+        (options->json && !write_json(options->json, lines, case_lines, days, error)))
         return false;
     if (g_strcmp0(options->json, "-") != 0) {
         g_auto(Terminal) terminal = {0};
         terminal_init(&terminal, stdout);
-        print_tasks(lines, &terminal);
+        print_tasks(lines, case_lines, &terminal);
         print_devices(days, &terminal);
     }
     return true;

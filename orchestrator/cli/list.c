@@ -1,26 +1,17 @@
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/report/terminal.h"
 
-static GStrv case_names(const SelectedTask *selected)
-{
-    GStrv names = g_new0(char *, (selected->plans ? selected->plans->len : 0) + 1);
-    for (guint i = 0; selected->plans && i < selected->plans->len; i++)
-        names[i] = g_strdup(((const Plan *)selected->plans->pdata[i])->data.name);
-    return names;
-}
-
 static GString *list_as_json(const GPtrArray *selected_tasks)
 {
     g_autoptr(json_t) list = json_pack("{si s[]}", "schema", 1, "tasks");
     for (guint i = 0; i < selected_tasks->len; i++) {
         const SelectedTask *selected = selected_tasks->pdata[i];
         const Task *task = selected->task;
-        g_auto(GStrv) cases = case_names(selected);
         json_array_append_new(
             json_object_get(list, "tasks"),
             json_pack("{so ss ss so so so so}", "name", json_text(task->name), "platform",
                       selected->platform->name, "runtime", RUNTIME_NAMES[task->runtime], "cases",
-                      json_from_strv(cases), "tags", json_from_strv(task->tags), "skip",
+                      selection_list_cases(selected), "tags", json_from_strv(task->tags), "skip",
                       json_text(selected->skip_reason), "error", json_text(task->error)));
     }
     return json_line(list);
@@ -32,7 +23,9 @@ static void print_table(const GPtrArray *selected_tasks)
     for (guint i = 0; i < selected_tasks->len; i++) {
         const SelectedTask *selected = selected_tasks->pdata[i];
         const Task *task = selected->task;
-        g_auto(GStrv) names = case_names(selected);
+        g_autofree char **names = g_new0(char *, selected->cases->len + 1);
+        for (guint k = 0; k < selected->cases->len; k++)
+            names[k] = selected->cases->pdata[k];
         g_autofree char *cases = g_strjoinv(", ", names), *tags = g_strjoinv(",", task->tags);
         table_add(table, STYLE_PLAIN, "%s", task->name);
         table_add(table, STYLE_PLAIN, "%s", selected->platform->name);
@@ -42,7 +35,7 @@ static void print_table(const GPtrArray *selected_tasks)
         else if (selected->skip_reason)
             table_add(table, STYLE_DIM, "skipped: %s", selected->skip_reason);
         else
-            table_add(table, STYLE_PLAIN, "%s", task->command ? "its command" : cases);
+            table_add(table, STYLE_PLAIN, "%s", task->cases ? cases : "its command");
     }
     g_auto(Terminal) terminal = {0};
     terminal_init(&terminal, stdout);

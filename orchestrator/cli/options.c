@@ -32,6 +32,14 @@ static bool set_path(const Option *option, const char *value, void *field, GErro
     return set_text(option, g_str_equal(value, "-") ? value : path, field, error);
 }
 
+/* The option has the name of the kind of task that the suite holds. */
+static bool set_suite(const Option *option, const char *value, void *field, GError **error)
+{
+    Settings *settings = field;
+    settings->suite_kind = option->name;
+    return set_path(option, value, &settings->suite_path, error);
+}
+
 static bool set_state(const Option *option, const char *value, void *field, GError **error)
 {
     Settings *settings = field;
@@ -120,7 +128,7 @@ static bool set_duration(const Option *option, const char *value, void *field, G
 static bool set_timeout(const Option *option, const char *value, void *field, GError **error)
 {
     Options *options = field;
-    options->has_timeout = true;
+    options->settings.has_timeout = true;
     return units_parse_duration(value, &options->settings.timeout_ms, error);
 }
 
@@ -253,7 +261,7 @@ const Option OPTIONS[] = {
      .help = "Only tasks that did not pass when they last ran"},
     {"changed", 0, NULL, OPTIONS_RUN, set_switch, SETTING(only_changed),
      .help = "Skip tasks whose inputs are all as they were at their last pass"},
-    {"ctest", 0, "BUILD_DIR", OPTIONS_SELECT, set_path, SETTING(ctest_directory),
+    {"ctest", 0, "BUILD_DIR", OPTIONS_SELECT, set_suite, offsetof(Options, settings),
      .help = "Take the tasks from a CTest build tree"},
     {"arch", 0, "ARCH", OPTIONS_ARCH, add_archs, SETTING(archs),
      .help = "Build for this architecture, such as sm_90; repeatable (default: the devices')"},

@@ -39,7 +39,6 @@ typedef struct {
     EvalSettings eval;
     HealthSettings health;
     bool has_result_lines; /* on standard output, so the summary goes to standard error */
-    bool has_timeout;
 } Options;
 
 void options_init(Options *options);

@@ -21,7 +21,7 @@ static int run_with(const Options *options, Journal *resumed, GError **error)
     options_discard_reports(options);
     g_auto(HeadStart) head_start = {0};
     head_start_begin(&head_start, &options->settings);
-    g_auto(Workload) workload = {.head_start = &head_start, .has_timeout = options->has_timeout};
+    g_auto(Workload) workload = {.head_start = &head_start};
     if (!workload_load(&workload, &options->settings, error))
         return EXIT_USAGE;
     g_autoptr(Journal) created =

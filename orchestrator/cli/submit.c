@@ -1,6 +1,6 @@
 #include "base/secrets.h"
 #include "orchestrator/cli/commands.h"
-#include "orchestrator/dependency/origin.h"
+#include "orchestrator/history/origin.h"
 #include "orchestrator/journal/merge.h"
 #include "orchestrator/slurm/submission.h"
 

@@ -16,7 +16,7 @@ Version *version_new(Upstreams *upstreams, const Task *task, char *const *commit
 void version_free(Version *version)
 {
     g_strfreev(version->task.environment);
-    g_strfreev(version->kernels.includes);
+    g_strfreev(version->task.dependency_includes);
     g_strfreev(version->commits);
     g_free(version->problem);
     g_ptr_array_unref(version->copies);
@@ -71,8 +71,6 @@ static void make_task(Version *version, const char *const *directories)
     const Task *original = version->original;
     g_autoptr(GStrvBuilder) environment = g_strv_builder_new(), includes = g_strv_builder_new();
     g_strv_builder_addv(environment, (const char **)original->environment);
-    if (original->kernels)
-        g_strv_builder_addv(includes, (const char **)original->kernels->includes);
     for (int i = 0; original->uses[i]; i++) {
         const Dependency *dependency = version_upstream(version, i)->dependency;
         g_autofree char *setting =
@@ -86,11 +84,7 @@ static void make_task(Version *version, const char *const *directories)
     }
     version->task = *original;
     version->task.environment = g_strv_builder_end(environment);
-    if (original->kernels) {
-        version->kernels = *original->kernels;
-        version->kernels.includes = g_strv_builder_end(includes);
-        version->task.kernels = &version->kernels;
-    }
+    version->task.dependency_includes = g_strv_builder_end(includes);
     version->is_ready = true;
 }
 
@@ -102,7 +96,7 @@ bool version_advance(Version *version)
     int count = (int)g_strv_length(version->commits), found = 0;
     for (int i = 0; i < count; i++)
         found += (directories[i] = find_source(version, i)) != NULL;
-    if (found == count && task_builds_in_place(version->original)) {
+    if (found == count && version->original->builds_in_place) {
         if (!workplaces_claim(version->upstreams->workplaces)) {
             journal_note(version->upstreams->journal,
                          "Commands that build against a dependency waited for another run in "

@@ -11,7 +11,6 @@ typedef struct {
 
     Upstreams *upstreams;
     const Task *original;
-    KernelTask kernels;
     GPtrArray *copies; /* GitCall */
 } Version;
 

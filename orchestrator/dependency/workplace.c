@@ -14,20 +14,6 @@ struct Workplaces {
     guint timer;
 };
 
-bool task_builds_in_place(const Task *task)
-{
-    /* `command: [make, check]` builds too. */
-    static const char *const FILES[] = {
-        "Makefile",    "makefile",    "GNUmakefile", "CMakeLists.txt",
-        "build.ninja", "meson.build", NULL};
-    bool builds = task->command && task->command->build;
-    for (const char *const *name = FILES; task->command && !builds && *name; name++) {
-        g_autofree char *path = g_build_filename(task->directory, *name, NULL);
-        builds = g_file_test(path, G_FILE_TEST_EXISTS);
-    }
-    return builds;
-}
-
 Workplaces *workplaces_new(const GPtrArray *tasks)
 {
     Workplaces *workplaces = g_new(Workplaces, 1);
@@ -35,7 +21,7 @@ Workplaces *workplaces_new(const GPtrArray *tasks)
         (Workplaces){g_hash_table_new(g_str_hash, g_str_equal), files_descriptor_array_new()};
     for (guint i = 0; i < tasks->len; i++) {
         const Task *task = tasks->pdata[i];
-        if (task_builds_in_place(task))
+        if (task->builds_in_place)
             g_hash_table_add(workplaces->directories, task->directory);
     }
     return workplaces;

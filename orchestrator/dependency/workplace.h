@@ -11,6 +11,3 @@ void workplaces_free(Workplaces *workplaces);
 
 /* Whether they are this run's. If not, the loop is woken when they have become so. */
 bool workplaces_claim(Workplaces *workplaces);
-
-/* Whether it is a command that has a `build`, or a build system's file beside it. */
-bool task_builds_in_place(const Task *task);

@@ -1,6 +1,6 @@
 #include "orchestrator/device/mask.h"
 
-#include "orchestrator/kinds/ctest/resources.h"
+#include <string.h>
 
 static void add_setting(GStrvBuilder *settings, const char *name, char *const *entries)
 {
@@ -68,6 +68,34 @@ static void add_two_layers(const LeasedDevices *leased, GStrvBuilder *settings)
         add_setting(settings, *name, positions);
 }
 
+static gboolean replace_id(const GMatchInfo *match, GString *result, void *ids)
+{
+    g_autofree char *digits = g_match_info_fetch(match, 0);
+    guint64 position = g_ascii_strtoull(digits, NULL, 10);
+    g_string_append(result, position < g_strv_length(ids) ? ((GStrv)ids)[position] : digits);
+    return FALSE;
+}
+
+/* Adds a task's `own` settings, with CTest's resource id N replaced by ids[N]: a test is loaded
+ * with ids that count its GPUs from 0. Either list may be NULL. Returns whether any id was
+ * replaced. */
+static bool add_with_resource_ids(GStrvBuilder *settings, char *const *own, char *const *ids)
+{
+    bool has_ids = false;
+    for (; own && *own; own++) {
+        if (!ids || !g_str_has_prefix(*own, "CTEST_RESOURCE_GROUP_") || !strstr(*own, "=id:")) {
+            g_strv_builder_add(settings, *own);
+            continue;
+        }
+        g_autoptr(GRegex) id = g_regex_new("(?<=[=;]id:)\\d+", G_REGEX_RAW, 0, NULL);
+        g_autofree char *setting =
+            g_regex_replace_eval(id, *own, -1, 0, 0, replace_id, (void *)ids, NULL);
+        g_strv_builder_add(settings, setting);
+        has_ids = true;
+    }
+    return has_ids;
+}
+
 /* With one layer, a mask that a test sets replaces ours, so its resource id must be the device's
  * number on the host. For that id to be the device's index too, our mask must list every GPU that
  * comes before it. */
@@ -79,7 +107,7 @@ static void add_one_layer(const LeasedDevices *leased, char *const *own, GStrvBu
     g_auto(GStrv) entries = mask_entries(leased);
     /* A lone UUID is right as a mask, and atoi reads it as index 0. */
     char *const *ids = numbers ? numbers : leased->count == 1 ? entries : NULL;
-    bool has_ids = ctest_add_with_resource_ids(settings, own, ids);
+    bool has_ids = add_with_resource_ids(settings, own, ids);
     g_auto(GStrv) up_to_highest = count_from_zero(highest + 1);
     add_setting(settings, platform->mask_variable,
                 !numbers  ? entries

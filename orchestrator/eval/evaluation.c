@@ -4,8 +4,7 @@
 #include "base/text.h"
 #include "orchestrator/eval/lines.h"
 #include "orchestrator/eval/request.h"
-#include "orchestrator/kinds/gpumode/gpumode.h"
-#include "orchestrator/kinds/kernel/rules.h"
+#include "orchestrator/kinds/kind.h"
 #include "orchestrator/report/report.h"
 
 #include <errno.h>
@@ -80,8 +79,6 @@ static char *reproducing_command(const Evaluation *evaluation, const char *path)
         g_string_append_printf(command, " --mode %s", EVAL_MODE_NAMES[asked->mode]);
     if (asked->trials)
         g_string_append_printf(command, " --trials %d", asked->trials);
-    if (task_problem(evaluation->task) && asked->mode == MODE_TEST)
-        g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, evaluation->settings->seed);
     return g_string_free(command, FALSE);
 }
 
@@ -89,17 +86,18 @@ static Task *load_candidate(const Evaluation *evaluation, const CandidateRequest
 {
     const char *root = evaluation->project->root;
     if (request->error) {
-        Task *task = task_new(request->name, root);
+        Task *task = task_new(evaluation->task->kind, request->name, root);
         task->error = g_strdup(request->error);
         return task;
     }
-    if (task_problem(evaluation->task))
-        return eval_problem_candidate(evaluation->task, request, &evaluation->asked,
-                                      evaluation->checks.trials, evaluation->settings->seed);
-    Task *task = task_load_candidate(root, evaluation->task, request->name, request->path);
-    if (!task->error)
-        task->error = rules_check(root, task->kernels);
-    return task;
+    CandidateSource source = {root,
+                              request->name,
+                              request->path,
+                              evaluation->asked.mode,
+                              evaluation->checks.trials,
+                              evaluation->settings->seed,
+                              evaluation->asked.score == SCORE_LAST};
+    return evaluation->task->kind->candidates->load(evaluation->task, &source);
 }
 
 /* `line` is 0 for a candidate of the command line. */
@@ -114,7 +112,7 @@ static void add_candidate(Evaluation *evaluation, const CandidateRequest *reques
         SelectedTask *selected = candidate->selected_tasks->pdata[i];
         selected->checks = evaluation->checks;
         selected->checks.is_candidate = !request->error;
-        selected->baseline = selected->plans ? evaluation->baselines->pdata[i] : NULL;
+        selected->baseline = selected->cases->len ? evaluation->baselines->pdata[i] : NULL;
         selected->command = candidate->command ? candidate->command : "";
         g_queue_push_tail(&evaluation->feed.selected_tasks, selected);
         g_ptr_array_add(evaluation->fed, selected);
@@ -152,9 +150,8 @@ static void on_line(const char *line, void *data)
     if (line && !line[strspn(line, " \t\r")])
         return;
     g_autofree char *directory = take_candidates_directory(evaluation->journal);
-    const Problem *problem = task_problem(evaluation->task);
-    g_autofree char *file_name = g_path_get_basename(
-        problem ? problem->submission_name : evaluation->task->kernels->sources[0]);
+    g_autofree char *file_name =
+        g_path_get_basename(evaluation->task->kind->candidates->file_name(evaluation->task));
     g_auto(CandidateRequest) request = {0};
     request_read(&request, line, evaluation->line_count, directory, file_name);
     add_candidate(evaluation, &request, evaluation->line_count);
@@ -217,31 +214,31 @@ static bool load_task(Evaluation *evaluation, GError **error)
     secrets_learn(task->environment);
     if (task->error)
         return error_set(error, "%s", task->error);
-    if (task_problem(task))
-        return eval_problem_fit(task, &evaluation->asked, error);
-    return task->kernels ||
-           error_set(error,
-                     "%s is a command, which has no kernels to replace; name a task that "
-                     "has `kernels`",
-                     evaluation->task_path);
+    const CandidateOps *candidates = task->kind->candidates;
+    if (!candidates)
+        return error_set(
+            error, "%s is a %s, which has no kernels to replace; name a task that has `kernels`",
+            evaluation->task_path, task->kind->name);
+    if (evaluation->asked.score < 0)
+        evaluation->asked.score = text_index(SCORE_NAMES, task->ranking);
+    return !candidates->accept || candidates->accept(task, &evaluation->asked, error);
 }
 
 static bool choose_checks(Evaluation *evaluation, Settings *settings, GError **error)
 {
     const EvalSettings *asked = &evaluation->asked;
-    const KernelTask *kernels = evaluation->task->kernels;
     static const int TRIALS[] = {
         [MODE_TEST] = 5, [MODE_BENCHMARK] = 2, [MODE_LEADERBOARD] = 5, [MODE_PROFILE] = 1};
     bool is_timed = asked->mode == MODE_BENCHMARK || asked->mode == MODE_LEADERBOARD;
     if (!is_timed && (asked->runs || asked->budget_ms))
         return error_set(error, "--runs and --budget are for timing; add --mode benchmark");
     /* Files hold the answers to one set of inputs. */
-    bool is_fixed = kernels && kernels->golden_kind == GOLDEN_FILES;
+    bool is_fixed = evaluation->task->answers_where;
     if (is_fixed && asked->mode == MODE_LEADERBOARD)
         return error_set(error,
                          "%s: a leaderboard needs inputs that no candidate can know, and "
                          "these answers are files; compute them in C, Python or CUDA",
-                         kernels->golden);
+                         evaluation->task->answers_where);
     evaluation->checks = (CheckOptions){
         .is_private = !is_fixed && (!settings->has_seed || asked->mode == MODE_LEADERBOARD),
         .trials = is_fixed        ? 1

@@ -32,7 +32,7 @@ static void add_pass(json_t *times, const Record *record, const AttemptRecord *a
 
 /* A task that did not pass keeps the time that it was held to, so that no failure lets a slowdown
  * become normal. */
-json_t *regression_read(const char *run_directory, GError **error)
+json_t *baseline_read(const char *run_directory, GError **error)
 {
     g_autoptr(Record) record = journal_read(run_directory, error);
     if (!record) {
@@ -55,10 +55,10 @@ json_t *regression_read(const char *run_directory, GError **error)
     return NULL;
 }
 
-bool regression_judge(const json_t *times, const SelectedTask *selected, const char *model,
-                      const Result *pass, Result *slower)
+bool baseline_judge(const json_t *times, const SelectedTask *selected, const char *model,
+                    const Result *pass, Result *slower)
 {
-    const KernelTask *kernels = selected->task->kernels;
+    const Task *task = selected->task;
     g_autoptr(json_t) cases = pass->cases ? json_copy(pass->cases) : json_object();
     bool has_all = true;
     size_t i;
@@ -73,14 +73,14 @@ bool regression_judge(const json_t *times, const SelectedTask *selected, const c
             continue;
         json_object_set_new(timed, "earlier_us", json_real(earlier_us));
         double us = json_get_real(timed, "median_us");
-        if (us <= earlier_us * (1 + kernels->margin))
+        if (us <= earlier_us * (1 + task->margin))
             continue;
         g_auto(Result) slow = {0};
         result_set(&slow, OUTCOME_SLOWDOWN,
                    "%s: case %s has become %.1f%% slower, %.1f us against %.1f in the baseline "
                    "run; the margin is %g%%",
-                   kernels->timing_where, name, (us / earlier_us - 1) * 100, us, earlier_us,
-                   kernels->margin * 100);
+                   task->timing_where, name, (us / earlier_us - 1) * 100, us, earlier_us,
+                   task->margin * 100);
         json_object_set_new(cases, name, json_from_result(&slow));
         if (!slower->outcome)
             result_copy(slower, &slow);

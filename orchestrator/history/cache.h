@@ -1,43 +1,41 @@
-/* A run's use of history: the order of its rows, what --failed and --changed leave of them, and
- * what it adds at its end. A history that cannot be used costs a note, never the run. For this
- * directory alone. */
+/* A HistoryCache is one run's view of history. It orders the run's tasks, tells --failed and
+ * --changed what earlier runs showed, and adds this run at its end. A history that cannot be used
+ * costs the run a note and nothing more. */
 #pragma once
 
-#include "orchestrator/run/platform_run.h"
+#include "orchestrator/journal/journal.h"
+#include "orchestrator/project/settings.h"
 #include "orchestrator/state/history.h"
 
-/* What is known of a row. */
 typedef struct {
     GArray *pasts;      /* TaskPast, as the run began; or NULL */
     char *fingerprint;  /* of its inputs in this run, or NULL */
-    bool is_inconstant; /* they changed during the run, so no fingerprint speaks for it */
+    bool is_inconstant; /* they changed during the run, so no fingerprint stands for it */
 } TaskHistory;
 
-struct HistoryCache {
-    History *history;    /* or NULL */
-    GArray *rows;        /* TaskHistory, by the row's id */
-    GHashTable *hazards; /* from hazards_recall, or NULL */
-};
+typedef struct {
+    /* The run fills these in, and they are borrowed. */
+    const Settings *settings;
+    const char *root;
+    Journal *journal;
+    const GPtrArray *enrolled; /* all of its SelectedTasks */
+    guint earlier_attempts;    /* how many the journal had before a resume */
 
-static inline TaskHistory *history_cache_of(const HistoryCache *cache, const Row *row)
+    /* These are NULL in a run that does not use history. */
+    History *history;
+    GArray *tasks;       /* TaskHistory, by the task's id */
+    GHashTable *hazards; /* from hazards_recall */
+} HistoryCache;
+
+static inline TaskHistory *history_cache_of(const HistoryCache *cache, const SelectedTask *selected)
 {
-    return &g_array_index(cache->rows, TaskHistory, row->id);
+    return &g_array_index(cache->tasks, TaskHistory, selected->id);
 }
 
-/* memory.c: gives the session its memory, and puts its rows in the order in which to start. */
-void history_cache_start(Session *session, bool uses_history);
-void history_cache_free(HistoryCache *cache);
-void history_cache_give_up(const Session *session, const GError *error);
+/* Reads the history of the SelectedTasks of each platform, and sorts them into starting order. */
+void history_cache_start(HistoryCache *cache, GPtrArray *const pending[PLATFORM_COUNT]);
+void history_cache_clear(HistoryCache *cache);
+void history_cache_give_up(HistoryCache *cache, const GError *error);
 
-/* With --failed, those of the models on which the row failed, if there are any. */
-uint64_t history_cache_narrow(const PlatformRun *run, const Row *row, uint64_t models);
-
-/* remember.c: adds the run to history, in one transaction. A drill adds nothing. */
-void history_cache_store(const Session *session);
-
-/* changed.c: takes a task run whose preparation has passed, and tells the policy once it is known
- * whether the task run is to run. */
-void changed_examine(TaskRun *task_run);
-
-/* Does a little of that work. Returns whether it has told the policy anything. */
-bool changed_advance(PlatformRun *run);
+/* store.c adds the run to history in one transaction. A run with drills adds nothing. */
+void history_cache_store(HistoryCache *cache, bool is_hurried);

@@ -1,6 +1,7 @@
 #include "orchestrator/history/edits.h"
 
-#include "orchestrator/dependency/origin.h"
+#include "orchestrator/history/origin.h"
+#include "orchestrator/kinds/kind.h"
 #include "orchestrator/project/paths.h"
 
 #include <dirent.h>
@@ -15,7 +16,7 @@ typedef struct {
 } Latest;
 
 struct Edits {
-    const Session *session;
+    const HistoryCache *cache;
     GHashTable *trees; /* Latest, by directory */
     GHashTable *ends;  /* int64_t: when the last attempt of a task ended on any platform, by name */
     int64_t tools_us;  /* when a compiler or Python last changed */
@@ -48,12 +49,11 @@ static bool holds_task(const char *directory)
 /* What cordon or Python writes, and other tasks' directories. */
 static bool is_left_out(const Edits *edits, const char *path, const char *name)
 {
-    const Settings *settings = edits->session->settings;
+    const Settings *settings = edits->cache->settings;
     return name[0] == '.' || g_str_equal(name, "__pycache__") ||
            g_str_has_suffix(name, ".tensors") || g_str_equal(path, settings->cache_directory) ||
            g_str_equal(path, settings->state_directory) ||
-           g_str_equal(path, journal_record(edits->session->journal)->directory) ||
-           holds_task(path);
+           g_str_equal(path, journal_record(edits->cache->journal)->directory) || holds_task(path);
 }
 
 static void scan(const Edits *edits, const char *directory, Latest *latest)
@@ -76,8 +76,8 @@ static void scan(const Edits *edits, const char *directory, Latest *latest)
     g_clear_pointer(&stream, closedir);
     /* Only its directory shows that a source was removed. Reports and commands write to the root
      * and to tasks' directories, so that says nothing there. */
-    bool is_quiet = !g_str_equal(directory, edits->session->root) && !holds_task(directory) &&
-                    !edits->session->settings->ctest_directory;
+    bool is_quiet = !g_str_equal(directory, edits->cache->root) && !holds_task(directory) &&
+                    !edits->cache->settings->suite_path;
     raise_to(has_source && is_quiet ? &latest->us[FILE_OTHER_SOURCE] : &latest->us[FILE_OTHER],
              changed_us(directory));
 }
@@ -114,14 +114,14 @@ static int64_t latest_tool(void)
     return latest_us;
 }
 
-Edits *edits_new(const Session *session)
+Edits *edits_new(const HistoryCache *cache)
 {
     Edits *edits = g_new(Edits, 1);
-    *edits = (Edits){.session = session,
+    *edits = (Edits){.cache = cache,
                      .trees = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                      .ends = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
                      .tools_us = latest_tool()};
-    const Record *record = journal_record(session->journal);
+    const Record *record = journal_record(cache->journal);
     for (guint i = 0; i < record->attempts->len; i++) {
         const AttemptRecord *attempt = record->attempts->pdata[i];
         char *name = ((const TaskRecord *)record->tasks->pdata[attempt->task])->name;
@@ -155,7 +155,7 @@ static void add_named(Edits *edits, const char *directory, char *const *words, i
         for (char **part = parts; *part; part++) {
             g_autofree char *path = g_canonicalize_filename(*part, directory);
             bool is_file = g_file_test(path, G_FILE_TEST_IS_REGULAR);
-            if (!is_file && **part && files_below(edits->session->root, path) &&
+            if (!is_file && **part && files_below(edits->cache->root, path) &&
                 g_file_test(path, G_FILE_TEST_IS_DIR))
                 raise_to(source_us, latest_source_in(edits, path));
             else if (is_file && (g_file_test(path, G_FILE_TEST_IS_EXECUTABLE) ||
@@ -191,7 +191,7 @@ bool edits_concern(Edits *edits, const Task *task, const TaskRecord *known)
     if (!first)
         return false;
     /* Manifests are read as a run begins, and kernels may be compiled long before their attempt. */
-    const char *root = edits->session->root;
+    const char *root = edits->cache->root;
     g_autoptr(GTree) files = origin_list_files(task, root);
     for (GTreeNode *file = g_tree_node_first(files); file; file = g_tree_node_next(file))
         if (changed_us(g_tree_node_key(file)) > first->run_unix_us)
@@ -199,20 +199,20 @@ bool edits_concern(Edits *edits, const Task *task, const TaskRecord *known)
 
     int64_t source_us = MAX(edits->tools_us, latest_source_in(edits, task->directory));
     int64_t any_us = latest_in(edits, task->directory)->us[FILE_OTHER];
-    /* Shared C sources reach a kernel task only through #include, which has been followed. */
-    raise_to(&source_us, task->kernels ? latest_in(edits, root)->us[FILE_OTHER_SOURCE]
-                                       : latest_source_in(edits, root));
+    /* Where the inputs are complete, C sources count only if an #include has led to them. */
+    g_auto(TaskInputs) inputs = kind_list_inputs(task);
+    raise_to(&source_us, inputs.is_complete ? latest_in(edits, root)->us[FILE_OTHER_SOURCE]
+                                            : latest_source_in(edits, root));
     if (task->uses_where)
         raise_to(&source_us, latest_in_working_copies(edits));
-    if (task->command) {
-        const char *directory = task_working_directory(task);
-        add_named(edits, directory, task->command->build, &source_us, &any_us);
-        add_named(edits, directory, task->command->argv, &source_us, &any_us);
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(inputs.commands); i++)
+        add_named(edits, inputs.directory, inputs.commands[i], &source_us, &any_us);
     /* A command's build may write sources, and its attempts any other file. CTest's tests share
      * their directories, so nothing is known of who wrote those. */
-    int64_t read_us = task->kernels ? first->run_unix_us : first->started_unix_us + SLACK_US;
+    int64_t read_us = task->kind && !task->kind->has_side_effects
+                          ? first->run_unix_us
+                          : first->started_unix_us + SLACK_US;
     const int64_t *written_us = g_hash_table_lookup(edits->ends, known->name);
     return !changed_us(task->directory) || source_us > read_us ||
-           (!edits->session->settings->ctest_directory && any_us > *written_us);
+           (!edits->cache->settings->suite_path && any_us > *written_us);
 }

@@ -4,12 +4,12 @@
  * errs towards running the task again. docs/runs.md lists what counts. For reuse.c alone. */
 #pragma once
 
-#include "orchestrator/run/session.h"
+#include "orchestrator/history/cache.h"
 
 /* The times of the project's files, read once for all tasks. */
 typedef struct Edits Edits;
 
-Edits *edits_new(const Session *session);
+Edits *edits_new(const HistoryCache *cache);
 void edits_free(Edits *edits);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Edits, edits_free)
 

@@ -3,21 +3,19 @@
 History *failed_open_history(const Settings *settings, const char *root, GError **error)
 {
     return history_open(settings->state_directory,
-                        settings->ctest_directory ? settings->ctest_directory : root, error);
+                        settings->suite_path ? settings->suite_path : root, error);
 }
 
-/* The selected tasks of a task share their plans, so this one gets a list of its own. */
+/* Adds the cases that are named, one to a line, and keeps the task's order. */
 static void add_cases(SelectedTask *selected, const char *lines)
 {
     g_auto(GStrv) names = g_strsplit(lines, "\n", 0);
-    const GPtrArray *all = selected->task->kernels->plans;
-    GPtrArray *plans = g_ptr_array_new();
-    for (guint i = 0; i < all->len; i++)
-        if (g_strv_contains((const char *const *)names, ((const Plan *)all->pdata[i])->data.name) ||
-            g_ptr_array_find(selected->plans, all->pdata[i], NULL))
-            g_ptr_array_add(plans, all->pdata[i]);
-    g_ptr_array_unref(selected->plans);
-    selected->plans = plans;
+    g_autoptr(GPtrArray) earlier = g_steal_pointer(&selected->cases);
+    selected->cases = g_ptr_array_new();
+    for (char **name = selected->task->cases; *name; name++)
+        if (g_strv_contains((const char *const *)names, *name) ||
+            g_ptr_array_find(earlier, *name, NULL))
+            g_ptr_array_add(selected->cases, *name);
 }
 
 static bool take_failures(const Settings *settings, SelectedTask *selected, const GArray *pasts)
@@ -27,7 +25,7 @@ static bool take_failures(const Settings *settings, SelectedTask *selected, cons
     for (guint i = 0; i < pasts->len; i++) {
         const TaskPast *past = &g_array_index(pasts, TaskPast, i);
         has_failed |= past->is_failing;
-        if (past->failed_cases && selected->plans && !settings->selection.case_name)
+        if (past->failed_cases && selected->cases->len && !settings->selection.case_name)
             add_cases(selected, past->failed_cases);
     }
     return has_failed;

@@ -2,7 +2,6 @@
 
 #include "golden/digest.h"
 #include "golden/pages.h"
-#include "runner/format/job.h"
 
 #include <sys/utsname.h>
 
@@ -18,23 +17,13 @@ static const char VARIABLES[] =
     "^(CUDA|HIP|HIPRTC|HSA|ROCM|ROCR|AMD|GPU|LD|NVCC|CORDON_SIM|CORDON_DEP)_(?!VISIBLE_DEV)|"
     "^(CC|CXX|CPATH|C(PLUS)?_INCLUDE_PATH|CORDON_PYTHON|PYTHONPATH|VIRTUAL_ENV|CONDA_PREFIX)$";
 
-typedef struct {
-    int fd;
-    size_t offset, size;
-} Span;
-
 struct Fingerprint {
     GString *text; /* the facts, then a digest of each step */
     int threads;
     char *digest;
-    GArray *spans; /* Span: those still to read, from the last */
+    GArray *spans; /* FileSpan: those still to read, from the last */
     bool has_failed;
 };
-
-bool fingerprint_is_possible(const SelectedTask *selected)
-{
-    return selected->plans && ((const Plan *)selected->plans->pdata[0])->kind != WORK_CALL;
-}
 
 /* Takes the bytes, which may be NULL. */
 static json_t *digest_content(GBytes *taken)
@@ -77,45 +66,21 @@ char *fingerprint_host(void)
     return digest_bytes(text->str, text->len, 1);
 }
 
-/* Returns which image each plan uses. */
-static json_t *add_images(Fingerprint *fingerprint, const GPtrArray *by_arch)
-{
-    json_t *uses = json_array();
-    for (guint i = 0; i < by_arch->len; i++) {
-        const GPtrArray *images = by_arch->pdata[i];
-        for (guint k = 0; k < images->len; k++) {
-            const Image *image = images->pdata[k];
-            guint first = k;
-            g_ptr_array_find((GPtrArray *)images, image, &first);
-            if (first == k)
-                g_array_append_vals(fingerprint->spans, &(Span){image->fd, 0, image->bytes}, 1);
-            json_array_append_new(uses, json_pack("[i o]", first, image_to_json(image)));
-        }
-    }
-    return uses;
-}
-
 Fingerprint *fingerprint_new(const SelectedTask *selected, const Preparation *preparation,
                              json_t *facts, int threads)
 {
+    const Task *task = selected->task;
+    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(FileSpan));
+    /* Packing fails if the kind has returned NULL. */
+    g_autoptr(json_t) all = json_pack("[o o o i o]", facts, json_from_strv(task->environment),
+                                      json_from_strv(preparation->archs), task->devices,
+                                      task->kind->fingerprint(preparation, spans));
+    if (!all)
+        return NULL;
     Fingerprint *fingerprint = g_new(Fingerprint, 1);
     *fingerprint = (Fingerprint){.text = g_string_new(NULL),
                                  .threads = MIN(threads, MOST_THREADS),
-                                 .spans = g_array_new(FALSE, FALSE, sizeof(Span))};
-    g_array_append_vals(fingerprint->spans,
-                        &(Span){preparation->tensor_file, 0,
-                                job_tensor_file_bytes(selected->plans, &selected->checks)},
-                        1);
-    g_autoptr(json_t) all = json_array();
-    json_array_append_new(all, facts);
-    json_array_append_new(all, json_from_strv(selected->task->environment));
-    json_array_append_new(all, json_from_strv(preparation->archs));
-    json_array_append_new(all, json_integer(selected->task->devices));
-    json_array_append_new(all, add_images(fingerprint, preparation->images));
-    json_array_append_new(all, add_images(fingerprint, preparation->references));
-    for (guint i = 0; i < selected->plans->len; i++)
-        fingerprint->has_failed |=
-            json_array_append_new(all, plan_to_json(selected->plans->pdata[i]));
+                                 .spans = g_steal_pointer(&spans)};
     json_append(fingerprint->text, all, JSON_SORT_KEYS);
     return fingerprint;
 }
@@ -128,7 +93,7 @@ void fingerprint_free(Fingerprint *fingerprint)
     g_free(fingerprint);
 }
 
-static bool digest_step(Fingerprint *fingerprint, const Span *span, size_t size)
+static bool digest_step(Fingerprint *fingerprint, const FileSpan *span, size_t size)
 {
     void *bytes = pages_map(size, PROT_READ, MAP_PRIVATE, span->fd, (off_t)span->offset);
     if (bytes == MAP_FAILED)
@@ -143,7 +108,7 @@ bool fingerprint_advance(Fingerprint *fingerprint)
 {
     GArray *spans = fingerprint->spans;
     for (size_t done = 0; spans->len && !fingerprint->has_failed && done < STEP_BYTES;) {
-        Span *span = &g_array_index(spans, Span, spans->len - 1);
+        FileSpan *span = &g_array_index(spans, FileSpan, spans->len - 1);
         size_t size = MIN(span->size - span->offset, STEP_BYTES);
         fingerprint->has_failed = size && !digest_step(fingerprint, span, size);
         done += size;

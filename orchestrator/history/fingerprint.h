@@ -1,20 +1,17 @@
-/* A digest of all that an attempt at a kernel task is given. It is taken from the compiled images
- * and the filled tensor file, so it covers whatever went into them, however they came by it. */
+/* A Fingerprint is a digest of all that an attempt is given, for --changed. It is taken from what
+ * the preparation made, such as compiled images and a filled tensor file, so it covers every file
+ * that went into those. */
 #pragma once
 
-#include "base/json.h"
-#include "orchestrator/build/prepare.h"
-#include "orchestrator/project/settings.h"
+#include "orchestrator/kinds/kind.h"
 
 typedef struct Fingerprint Fingerprint;
-
-/* False for a command and for host code, which can read files and libraries that we never see. */
-bool fingerprint_is_possible(const SelectedTask *selected);
 
 /* A digest of what bears on every task: cordon's own code, the drivers, and their variables. */
 char *fingerprint_host(void);
 
-/* Takes `facts`, which is anything else that counts. Borrows the preparation. */
+/* Takes `facts`, which is anything else that counts. Borrows the preparation. Returns NULL if the
+ * attempt can read files that cordon never sees. */
 Fingerprint *fingerprint_new(const SelectedTask *selected, const Preparation *preparation,
                              json_t *facts, int threads);
 void fingerprint_free(Fingerprint *fingerprint);

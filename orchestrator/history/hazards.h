@@ -2,16 +2,18 @@
  * to that knowledge. */
 #pragma once
 
-#include "orchestrator/run/session.h"
+#include "orchestrator/history/cache.h"
 
-/* Whether the row must run alone because it collided in an earlier run. If so, it is journalled. */
-bool hazards_keep_apart(const Session *session, const Row *row);
+/* Whether the task must run alone because it collided in an earlier run. If so, it is journalled.
+ */
+bool hazards_keep_apart(const HistoryCache *cache, const SelectedTask *selected);
 
-/* Why the row must not run, if it killed devices in an earlier run; or NULL. */
-char *hazards_refusal(const Session *session, const Row *row);
+/* Why the task must not run, if it killed devices in an earlier run; or NULL. */
+char *hazards_refusal(const HistoryCache *cache, const SelectedTask *selected);
 
 /* Journals a hazard that this run has found. `note` may be NULL. */
-void hazards_journal(const Session *session, const Row *row, Hazard kind, const char *note);
+void hazards_journal(const HistoryCache *cache, const SelectedTask *selected, Hazard kind,
+                     const char *note);
 
-/* Stores what the run found of the row, within the history's transaction. */
-bool hazards_remember(const Session *session, const Row *row, GError **error);
+/* Stores what the run found of the task, within the history's transaction. */
+bool hazards_remember(const HistoryCache *cache, const SelectedTask *selected, GError **error);

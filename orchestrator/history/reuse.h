@@ -5,18 +5,17 @@
  *   They are listed here, once.
  * - The task's files. --changed compares what was built from them (fingerprint.h). --resume must
  *   also judge commands, whose inputs cordon never sees, so it looks for edits (edits.h).
- *
- * For this directory alone. */
+ */
 #pragma once
 
-#include "orchestrator/run/session.h"
+#include "orchestrator/history/cache.h"
 
 /* Everything but files that the selected task's result rests on. */
-json_t *reuse_conditions(const Session *session, const SelectedTask *selected);
+json_t *reuse_conditions(const Settings *settings, const SelectedTask *selected);
 
 /* A digest of those for the journal, or NULL in a run that cannot be resumed. */
-char *reuse_digest_conditions(const Session *session, const SelectedTask *selected);
+char *reuse_digest_conditions(const HistoryCache *cache, const SelectedTask *selected);
 
 /* In a resumed run, withdraws each verdict and attempt that no longer stands, whether it passed or
- * failed, so that its task runs afresh. The session's rows must have been enrolled. */
-void reuse_withdraw_stale(const Session *session);
+ * failed, so that its task runs afresh. */
+void reuse_withdraw_stale(const HistoryCache *cache);

@@ -1,7 +1,7 @@
 /* Adds a run's results to history. Each task is read again inside the transaction, so runs that
  * overlap lose nothing of each other's. */
 #include "base/clock.h"
-#include "orchestrator/history/cache.h"
+#include "base/text.h"
 #include "orchestrator/history/hazards.h"
 #include "orchestrator/journal/tests.h"
 
@@ -12,10 +12,10 @@ typedef struct {
     const char *model;
     bool has_passed, has_failed;
     int64_t microseconds;
-} Showing;
+} ModelResult;
 
 typedef struct {
-    const Session *session;
+    const HistoryCache *cache;
     const Record *record;
     int64_t now_s;
     GArray *days;        /* DeviceDay, which borrows from the record */
@@ -29,24 +29,24 @@ static DeviceDay *find_device(const Update *update, const TaskRecord *task, cons
     return g_hash_table_lookup(update->by_id, key);
 }
 
-static void add_showing(GArray *showings, const char *model, const AttemptRecord *attempt)
+static void add_result(GArray *results, const char *model, const AttemptRecord *attempt)
 {
     guint i = 0;
-    while (i < showings->len && !g_str_equal(g_array_index(showings, Showing, i).model, model))
+    while (i < results->len && !g_str_equal(g_array_index(results, ModelResult, i).model, model))
         i++;
-    if (i == showings->len)
-        g_array_append_vals(showings, &(Showing){.model = model}, 1);
-    Showing *showing = &g_array_index(showings, Showing, i);
-    showing->has_passed |= attempt->result.outcome == OUTCOME_PASS;
-    showing->has_failed |= attempt_is_charged(attempt);
+    if (i == results->len)
+        g_array_append_vals(results, &(ModelResult){.model = model}, 1);
+    ModelResult *result = &g_array_index(results, ModelResult, i);
+    result->has_passed |= attempt->result.outcome == OUTCOME_PASS;
+    result->has_failed |= attempt_is_charged(attempt);
     if (attempt->device)
-        showing->microseconds =
-            MAX(showing->microseconds, (int64_t)(attempt->seconds * G_USEC_PER_SEC));
+        result->microseconds =
+            MAX(result->microseconds, (int64_t)(attempt->seconds * G_USEC_PER_SEC));
 }
 
-static GArray *find_showings(const Update *update, const TaskRecord *task)
+static GArray *find_results(const Update *update, const TaskRecord *task)
 {
-    GArray *showings = g_array_new(FALSE, FALSE, sizeof(Showing));
+    GArray *results = g_array_new(FALSE, FALSE, sizeof(ModelResult));
     for (guint i = 0; i < task->attempts->len; i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
         Outcome outcome = attempt->result.outcome;
@@ -58,17 +58,9 @@ static GArray *find_showings(const Update *update, const TaskRecord *task)
                                                 outcome == OUTCOME_PASS || outcome == OUTCOME_SKIP);
         const DeviceDay *day = attempt->device ? find_device(update, task, attempt->device) : NULL;
         if (counts && !attempt->is_stale)
-            add_showing(showings, day ? day->model : "", attempt);
+            add_result(results, day ? day->model : "", attempt);
     }
-    return showings;
-}
-
-static bool has_case(const GPtrArray *plans, const char *name)
-{
-    for (guint i = 0; plans && i < plans->len; i++)
-        if (g_strcmp0(((const Plan *)plans->pdata[i])->data.name, name) == 0)
-            return true;
-    return false;
+    return results;
 }
 
 /* The cases that failed before and still exist, but that this run did not select. A pass of other
@@ -77,39 +69,39 @@ static GString *list_open_cases(const SelectedTask *selected, const TaskPast *pa
 {
     GString *list = g_string_new(NULL);
     g_auto(GStrv) names = g_strsplit(past->failed_cases ? past->failed_cases : "", "\n", 0);
-    for (char **name = names; selected->plans && *name; name++)
-        if (has_case(selected->task->kernels->plans, *name) && !has_case(selected->plans, *name))
+    for (char **name = names; selected->cases->len && *name; name++)
+        if (text_index((const char *const *)selected->task->cases, *name) >= 0 &&
+            !g_ptr_array_find_with_equal_func(selected->cases, *name, g_str_equal, NULL))
             g_string_append_printf(list, "%s%s", list->len ? "\n" : "", *name);
     return list;
 }
 
 static void add_failed_cases(GString *list, const TaskRecord *task)
 {
-    g_autoptr(GPtrArray) tests = tests_of_task(task);
-    for (guint i = 0; task->cases && i < tests->len; i++)
+    g_autoptr(GPtrArray) tests = task->cases ? tests_of_task(task) : NULL;
+    for (guint i = 0; tests && i < tests->len; i++)
         if (((const TaskRecord *)tests->pdata[i])->verdict > VERDICT_PASS)
             g_string_append_printf(list, "%s%s", list->len ? "\n" : "",
                                    g_array_index(task->cases, CaseRecord, i).name);
 }
 
-static HistoryMark choose_mark(Verdict verdict, const Showing *showing, bool passed_these_inputs)
+static HistoryMark choose_mark(Verdict verdict, const ModelResult *result, bool passed_these_inputs)
 {
-    if (!showing->has_failed)
-        return showing->has_passed ? HISTORY_PASS : HISTORY_SKIP;
+    if (!result->has_failed)
+        return result->has_passed ? HISTORY_PASS : HISTORY_SKIP;
     if (verdict != VERDICT_FAIL)
         return verdict == VERDICT_PINNED ? HISTORY_PINNED : HISTORY_FLAKY;
-    return showing->has_passed || passed_these_inputs ? HISTORY_RACE : HISTORY_FAIL;
+    return result->has_passed || passed_these_inputs ? HISTORY_RACE : HISTORY_FAIL;
 }
 
 /* `failed_cases` starts with those that are still open. The result borrows from the arguments. */
-static TaskPast merge(const Update *update, const Row *row, const Showing *showing,
-                      const TaskPast *old, GString *failed_cases)
+static TaskPast merge(const Update *update, const SelectedTask *selected, const TaskRecord *task,
+                      const ModelResult *result, const TaskPast *old, GString *failed_cases)
 {
-    const TaskRecord *task = update->record->tasks->pdata[row->id];
-    const TaskHistory *known = history_cache_of(update->session->cache, row);
+    const TaskHistory *known = history_cache_of(update->cache, selected);
     char *fingerprint = known->is_inconstant ? NULL : known->fingerprint;
-    TaskPast past = old ? *old : (TaskPast){.model = (char *)showing->model};
-    HistoryMark mark = choose_mark(task->verdict, showing,
+    TaskPast past = old ? *old : (TaskPast){.model = (char *)result->model};
+    HistoryMark mark = choose_mark(task->verdict, result,
                                    fingerprint && g_strcmp0(fingerprint, past.fingerprint) == 0);
     size_t count = strlen(past.marks);
     if (count == HISTORY_RUNS)
@@ -117,13 +109,13 @@ static TaskPast merge(const Update *update, const Row *row, const Showing *showi
     past.marks[count] = (char)mark;
     past.marks[count + 1] = '\0';
     past.ran_s = update->now_s;
-    past.microseconds = showing->microseconds;
-    if (showing->has_failed) {
+    past.microseconds = result->microseconds;
+    if (result->has_failed) {
         add_failed_cases(failed_cases, task);
         past.trouble = task->message;
         past.troubled_s = update->now_s;
     }
-    past.is_failing = showing->has_failed || failed_cases->len;
+    past.is_failing = result->has_failed || failed_cases->len;
     past.failed_cases = failed_cases->len ? failed_cases->str : NULL;
     past.fingerprint = task->verdict == VERDICT_PASS && mark == HISTORY_PASS ? fingerprint : NULL;
     return past;
@@ -131,41 +123,73 @@ static TaskPast merge(const Update *update, const Row *row, const Showing *showi
 
 /* A failure anywhere means that the task must run again everywhere. One from before it took a
  * device is forgotten once it has got further. */
-static bool revise(const Update *update, const Row *row, TaskPast past, GError **error)
+static bool revise(const SelectedTask *selected, Verdict verdict, TaskPast *past)
 {
-    const TaskRecord *task = update->record->tasks->pdata[row->id];
-    g_autoptr(GString) open_cases = list_open_cases(row->selected, &past);
-    if (!*past.model && !open_cases->len)
-        *past.marks = '\0';
-    else if (task->verdict > VERDICT_PASS && past.fingerprint)
-        past.fingerprint = NULL;
+    g_autoptr(GString) open_cases = list_open_cases(selected, past);
+    if (!*past->model && !open_cases->len)
+        *past->marks = '\0';
+    else if (verdict > VERDICT_PASS && past->fingerprint)
+        past->fingerprint = NULL;
     else
-        return true;
-    return history_store(update->session->cache->history, row->selected->task->name, task->platform,
-                         &past, error);
+        return false;
+    return true;
 }
 
-static bool store_row(const Update *update, const Row *row, GError **error)
+/* Stores a task, or one of its cases, over the TaskPasts that it has had. */
+static bool store_test(const Update *update, const SelectedTask *selected, const TaskRecord *test,
+                       const char *name, const GArray *pasts, GError **error)
 {
-    History *history = update->session->cache->history;
-    const TaskRecord *task = update->record->tasks->pdata[row->id];
-    const char *name = row->selected->task->name;
-    if (!update->has_run[row->id] || task->verdict == VERDICT_NONE ||
-        task->verdict == VERDICT_NOT_RUN)
-        return true;
-    g_autoptr(GArray) showings = find_showings(update, task);
-    g_autoptr(GArray) pasts = history_recall(history, name, task->platform, error);
-    bool ok = pasts;
-    for (guint i = 0; ok && i < pasts->len; i++)
-        ok = revise(update, row, g_array_index(pasts, TaskPast, i), error);
-    for (guint i = 0; ok && i < showings->len; i++) {
-        const Showing *showing = &g_array_index(showings, Showing, i);
-        const TaskPast *old = history_find(pasts, showing->model);
-        g_autoptr(GString) cases = list_open_cases(row->selected, old ? old : &(TaskPast){0});
-        TaskPast past = merge(update, row, showing, old, cases);
-        ok = history_store(history, name, task->platform, &past, error);
+    History *history = update->cache->history;
+    g_autoptr(GArray) results = find_results(update, test);
+    bool ok = true;
+    for (guint i = 0; ok && i < pasts->len; i++) {
+        TaskPast past = g_array_index(pasts, TaskPast, i);
+        ok = !revise(selected, test->verdict, &past) ||
+             history_store(history, name, test->platform, &past, error);
+    }
+    for (guint i = 0; ok && i < results->len; i++) {
+        const ModelResult *result = &g_array_index(results, ModelResult, i);
+        const TaskPast *old = history_find(pasts, result->model);
+        g_autoptr(GString) cases = list_open_cases(selected, old ? old : &(TaskPast){0});
+        TaskPast past = merge(update, selected, test, result, old, cases);
+        ok = history_store(history, name, test->platform, &past, error);
     }
     return ok;
+}
+
+/* A case has a history of its own from its first failure on. Until then its task's stands for it,
+ * so that a sweep of thousands of passing cases costs one row. */
+static bool store_cases(const Update *update, const SelectedTask *selected, const TaskRecord *task,
+                        GError **error)
+{
+    g_autoptr(GPtrArray) tests = tests_of_task(task);
+    bool ok = true;
+    for (guint i = 0; ok && i < task->cases->len; i++) {
+        const TaskRecord *test = tests->pdata[i];
+        g_autofree char *name = g_strdup_printf("%s[%s]", selected->task->name,
+                                                g_array_index(task->cases, CaseRecord, i).name);
+        g_autoptr(GArray) pasts =
+            history_recall(update->cache->history, name, task->platform, error);
+        ok = pasts &&
+             (test->verdict == VERDICT_NOT_RUN || (!pasts->len && test->verdict <= VERDICT_PASS) ||
+              store_test(update, selected, test, name, pasts, error));
+    }
+    return ok;
+}
+
+static bool store_task(const Update *update, const SelectedTask *selected, GError **error)
+{
+    const TaskRecord *task = update->record->tasks->pdata[selected->id];
+    const char *name = selected->task->name;
+    if (!update->has_run[selected->id] || task->verdict == VERDICT_NONE ||
+        task->verdict == VERDICT_NOT_RUN)
+        return true;
+    g_autoptr(GArray) pasts = history_recall(update->cache->history, name, task->platform, error);
+    if (!pasts || !store_test(update, selected, task, name, pasts, error))
+        return false;
+    bool has_several_cases = task->cases && selected->cases->len && selected->task->cases[1];
+    return !has_several_cases || (task->verdict <= VERDICT_PASS && !history_has_trouble(pasts)) ||
+           store_cases(update, selected, task, error);
 }
 
 static void list_devices(const Update *update)
@@ -194,14 +218,14 @@ static void count_attempt(const Update *update, const AttemptRecord *attempt)
     }
 }
 
-static bool store_all(const Update *update, GError **error)
+static bool store_all(const Update *update, bool is_hurried, GError **error)
 {
-    const Session *session = update->session;
-    History *history = session->cache->history;
-    bool ok = history_begin_writing(history, session->loop->stop_reason, error);
-    for (guint i = 0; ok && i < session->enrolled->len; i++)
-        ok = store_row(update, &g_array_index(session->enrolled, Row, i), error) &&
-             hazards_remember(session, &g_array_index(session->enrolled, Row, i), error);
+    const HistoryCache *cache = update->cache;
+    History *history = cache->history;
+    bool ok = history_begin_writing(history, is_hurried, error);
+    for (guint i = 0; ok && i < cache->enrolled->len; i++)
+        ok = store_task(update, cache->enrolled->pdata[i], error) &&
+             hazards_remember(cache, cache->enrolled->pdata[i], error);
     for (guint i = 0; ok && i < update->days->len; i++) {
         const DeviceDay *day = &g_array_index(update->days, DeviceDay, i);
         ok = (!day->attempts && !day->quarantine) || history_add_device(history, day, error);
@@ -209,22 +233,22 @@ static bool store_all(const Update *update, GError **error)
     return ok && history_commit(history, error);
 }
 
-void history_cache_store(const Session *session)
+void history_cache_store(HistoryCache *cache, bool is_hurried)
 {
-    if (!session->cache->history || session->settings->drills)
+    if (!cache->history || cache->settings->drills)
         return;
     g_autoptr(GArray) days = g_array_new(FALSE, FALSE, sizeof(DeviceDay));
     g_autoptr(GHashTable) by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const Record *record = journal_record(session->journal);
+    const Record *record = journal_record(cache->journal);
     g_autofree bool *has_run = g_new0(bool, record->tasks->len);
-    Update update = {session, record, clock_unix_seconds(), days, by_id, has_run};
+    Update update = {cache, record, clock_unix_seconds(), days, by_id, has_run};
     list_devices(&update);
-    for (guint i = session->earlier_attempts; i < record->attempts->len; i++) {
+    for (guint i = cache->earlier_attempts; i < record->attempts->len; i++) {
         const AttemptRecord *attempt = record->attempts->pdata[i];
         has_run[attempt->task] |= !attempt->is_cross_check;
         count_attempt(&update, attempt);
     }
     g_autoptr(GError) error = NULL;
-    if (!store_all(&update, &error))
-        history_cache_give_up(session, error);
+    if (!store_all(&update, is_hurried, &error))
+        history_cache_give_up(cache, error);
 }

@@ -47,7 +47,7 @@ static GStrv read_roots(Document *document, const char *root, const char *key, c
     return roots;
 }
 
-Project *project_load(GError **error)
+Project *project_load(TaskLoader load_task, GError **error)
 {
     static const char *const KEYS[] = {"roots", "hardware_roots", "dependencies", NULL};
     g_autofree char *working_directory = realpath(".", NULL);
@@ -56,6 +56,7 @@ Project *project_load(GError **error)
         return NULL;
     }
     g_autoptr(Project) project = g_new0(Project, 1);
+    project->load_task = load_task;
     project->root = g_strdup(working_directory);
     g_autoptr(Document) document = find_file(working_directory, &project->root);
     field_check_keys(document, document->root, KEYS, "");

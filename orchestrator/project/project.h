@@ -3,14 +3,18 @@
 
 #include "orchestrator/project/dependency.h"
 
+/* Loads a manifest, on any thread. A manifest that cannot be used gives a task with an `error`. */
+typedef Task *(*TaskLoader)(const char *root, const char *directory, const char *file_name);
+
 typedef struct {
+    TaskLoader load_task;
     char *root;                  /* absolute */
     GStrv roots, hardware_roots; /* absolute, and known to exist */
     GPtrArray *dependencies;     /* Dependency */
 } Project;
 
 /* The project that holds the working directory. */
-Project *project_load(GError **error);
+Project *project_load(TaskLoader load_task, GError **error);
 void project_free(Project *project);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Project, project_free)
 

@@ -6,7 +6,7 @@
 static void selected_free(void *data)
 {
     SelectedTask *selected = data;
-    g_clear_pointer(&selected->plans, g_ptr_array_unref);
+    g_clear_pointer(&selected->cases, g_ptr_array_unref);
     g_free(selected->skip_reason);
     g_free(selected);
 }
@@ -38,29 +38,25 @@ static bool has_any_tag(char *const *wanted, const Task *task)
     return false;
 }
 
-static GPtrArray *select_plans(const Selection *selection, const Task *task)
+static GPtrArray *select_cases(const Selection *selection, const Task *task)
 {
-    if (task->error || !task->kernels)
-        return NULL;
-    GPtrArray *plans = g_ptr_array_new();
-    for (guint i = 0; i < task->kernels->plans->len; i++) {
-        Plan *plan = task->kernels->plans->pdata[i];
-        if (selection->case_name ? g_str_equal(plan->data.name, selection->case_name)
-                                 : selection->all_cases || (int)i < task->devices)
-            g_ptr_array_add(plans, plan);
-    }
-    return plans;
+    GPtrArray *cases = g_ptr_array_new();
+    for (char **name = task->cases; name && !task->error && *name; name++)
+        if (selection->case_name ? g_str_equal(*name, selection->case_name)
+                                 : selection->all_cases || name == task->cases)
+            g_ptr_array_add(cases, *name);
+    return cases;
 }
 
-static bool is_selected(const Selection *selection, const Task *task, const GPtrArray *plans)
+static bool is_selected(const Selection *selection, const Task *task, const GPtrArray *cases)
 {
     if (selection->filters && !matches_filter(selection->filters, task->name))
         return false;
     /* A broken manifest might have had the tag, runtime or case, so it must not vanish. */
-    bool is_unknown = task->error && !(task->command && task->command->is_ctest);
+    bool is_unknown = task->error && !task->is_imported;
     return is_unknown || ((!selection->tags || has_any_tag(selection->tags, task)) &&
                           (selection->runtime < 0 || selection->runtime == (int)task->runtime) &&
-                          (!selection->case_name || (plans && plans->len)));
+                          (!selection->case_name || (cases && cases->len)));
 }
 
 /* A cycle of fixtures has a broken task on it, where the search ends. */
@@ -74,11 +70,11 @@ static bool serves_selected(const Selection *selection, const Task *task)
 }
 
 static void add_selected(GPtrArray *selected_tasks, const Task *task, const PlatformInfo *platform,
-                         GPtrArray *plans)
+                         GPtrArray *cases)
 {
     SelectedTask *selected = g_new(SelectedTask, 1);
-    *selected = (SelectedTask){task, platform, plans ? g_ptr_array_ref(plans) : NULL, NULL};
-    selected->checks.is_timed = plans && task->kernels->timing_where;
+    *selected = (SelectedTask){task, platform, g_ptr_array_ref(cases)};
+    selected->checks.is_timed = !task->error && task->timing_where;
     const char *exclusion = task->error ? NULL : task_exclusion(task, platform);
     selected->skip_reason = exclusion     ? g_strdup(exclusion)
                             : task->error ? NULL
@@ -86,9 +82,9 @@ static void add_selected(GPtrArray *selected_tasks, const Task *task, const Plat
     g_ptr_array_add(selected_tasks, selected);
 }
 
-/* A platform that was asked for gets a row for every task. By default a task has rows only on the
- * simulators of its vendors, and a broken one, or one of CTest's, on the first. */
-static void add_selected_tasks(const Selection *selection, const Task *task, GPtrArray *plans,
+/* A platform that was asked for gets every task. By default a task is selected only on the
+ * simulators of its vendors, and a broken one, or an imported one, on the first. */
+static void add_selected_tasks(const Selection *selection, const Task *task, GPtrArray *cases,
                                GPtrArray *selected_tasks)
 {
     for (int i = 0; i < PLATFORM_COUNT; i++) {
@@ -96,26 +92,26 @@ static void add_selected_tasks(const Selection *selection, const Task *task, GPt
         bool is_default = !selection->platforms && platform->is_simulated &&
                           (task->error || task->vendors & platform->vendor);
         if (is_default || selection->platforms >> i & 1)
-            add_selected(selected_tasks, task, platform, plans);
-        if (is_default && (task->error || (task->command && task->command->is_ctest)))
+            add_selected(selected_tasks, task, platform, cases);
+        if (is_default && (task->error || task->is_imported))
             return;
     }
 }
 
-/* The names by which a `reproduce` command would select more than one task. A CTest test is named
- * by a filter, which matches the ends of names; any other by its directory, which may hold more
- * tasks. */
+/* The names by which a `reproduce` command would select more than one task. An imported test is
+ * named by a filter, which matches the ends of names; any other by its directory, which may hold
+ * more tasks. */
 static GHashTable *find_ambiguous_names(const GPtrArray *tasks)
 {
     GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < tasks->len; i++) {
         const Task *task = tasks->pdata[i];
-        bool is_ctest = task->command && task->command->is_ctest;
-        if (!is_ctest && !g_str_equal(task->name, "."))
+        if (!task->is_imported && !g_str_equal(task->name, "."))
             g_hash_table_add(names, g_strdup("."));
         for (const char *slash = task->name; (slash = strchr(slash, '/')); slash++)
-            g_hash_table_add(names, is_ctest ? g_strdup(slash + 1)
-                                             : g_strndup(task->name, (size_t)(slash - task->name)));
+            g_hash_table_add(names, task->is_imported
+                                        ? g_strdup(slash + 1)
+                                        : g_strndup(task->name, (size_t)(slash - task->name)));
     }
     return names;
 }
@@ -125,9 +121,9 @@ GPtrArray *selection_apply(const Selection *selection, const GPtrArray *tasks)
     GPtrArray *selected_tasks = g_ptr_array_new_with_free_func(selected_free);
     for (guint i = 0; i < tasks->len; i++) {
         const Task *task = tasks->pdata[i];
-        g_autoptr(GPtrArray) plans = select_plans(selection, task);
-        if (is_selected(selection, task, plans) || serves_selected(selection, task))
-            add_selected_tasks(selection, task, plans, selected_tasks);
+        g_autoptr(GPtrArray) cases = select_cases(selection, task);
+        if (is_selected(selection, task, cases) || serves_selected(selection, task))
+            add_selected_tasks(selection, task, cases, selected_tasks);
     }
     g_autoptr(GHashTable) ambiguous = find_ambiguous_names(tasks);
     for (guint i = 0; i < selected_tasks->len; i++) {
@@ -135,4 +131,12 @@ GPtrArray *selection_apply(const Selection *selection, const GPtrArray *tasks)
         selected->is_ambiguous = g_hash_table_contains(ambiguous, selected->task->name);
     }
     return selected_tasks;
+}
+
+json_t *selection_list_cases(const SelectedTask *selected)
+{
+    json_t *names = json_array();
+    for (guint i = 0; i < selected->cases->len; i++)
+        json_array_append_new(names, json_text(selected->cases->pdata[i]));
+    return names;
 }

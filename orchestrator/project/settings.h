@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/process/limits.h"
+#include "orchestrator/project/eval_settings.h"
 #include "orchestrator/project/selection.h"
 
 enum { SETTINGS_DEFAULT_TIMEOUT_MS = 600 * 1000 };
@@ -12,6 +13,7 @@ typedef struct {
     char *devices;                                     /* as for --device, or NULL for all */
     GStrv archs;                                       /* for `build` */
     int64_t timeout_ms, deadline_ms, probe_timeout_ms; /* the last two may be 0 */
+    bool has_timeout;                                  /* --timeout was given */
     int retries;                                       /* or -1 if it was not given */
     int jobs;
     uint64_t seed;
@@ -21,8 +23,9 @@ typedef struct {
     bool is_strict, each_device, sim_checks;
     bool reuses_runners; /* --isolation worker */
     bool only_failed, only_changed;
-    int repeat; /* passes that a task needs */
-    char *ctest_directory;
+    int repeat;             /* passes that a task needs */
+    const char *suite_kind; /* the option that names a suite, such as "ctest"; or NULL */
+    char *suite_path;       /* its value, made absolute */
     int per_device;
     bool single_stream;
     bool only_once; /* the task cannot be repeated, whoever is to blame for its failure */
@@ -49,4 +52,11 @@ static inline int settings_retries(const Settings *settings, const Task *task)
 }
 
 /* How long a probe or a health query may take on the platform. */
-int64_t settings_probe_timeout_ms(const Settings *settings, const PlatformInfo *platform);
+static inline int64_t settings_probe_timeout_ms(const Settings *settings,
+                                                const PlatformInfo *platform)
+{
+    enum { SIMULATOR_MS = 5000, HARDWARE_MS = 30000 };
+    return settings->probe_timeout_ms ? settings->probe_timeout_ms
+           : platform->is_simulated   ? SIMULATOR_MS
+                                      : HARDWARE_MS;
+}

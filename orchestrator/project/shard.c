@@ -156,8 +156,8 @@ static json_t *describe(const GPtrArray *selected_tasks, Share *const *family_of
         const SelectedTask *selected = selected_tasks->pdata[i];
         json_array_append_new(tasks, json_pack("[o s i]", json_text(selected->task->name),
                                                selected->platform->name, family_of[i]->shard));
-        for (guint k = 0; selected->plans && k < selected->plans->len; k++)
-            digest_text(digest, ((const Plan *)selected->plans->pdata[k])->data.name);
+        for (guint k = 0; k < selected->cases->len; k++)
+            digest_text(digest, selected->cases->pdata[k]);
         has_work |= !selected->skip_reason;
     }
     g_autoptr(GString) rest = json_line(tasks);

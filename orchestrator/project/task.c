@@ -4,60 +4,17 @@
 
 const char *const RUNTIME_NAMES[] = {[RUNTIME_STREAM] = "stream", [RUNTIME_GRAPH] = "graph", NULL};
 
-Task *task_new(const char *name, const char *directory)
+Task *task_new(const Kind *kind, const char *name, const char *directory)
 {
     Task *task = g_new(Task, 1);
-    *task = (Task){.name = g_strdup(name),
+    *task = (Task){.kind = kind,
+                   .name = g_strdup(name),
                    .directory = g_strdup(directory),
                    .vendors = VENDOR_CUDA | VENDOR_HIP,
                    .is_simulated = true,
                    .retries = -1,
                    .devices = 1};
     return task;
-}
-
-GStrv kernels_search_path(const KernelTask *kernels, bool with_own)
-{
-    g_autoptr(GStrvBuilder) directories = g_strv_builder_new();
-    if (with_own)
-        g_strv_builder_addv(directories, (const char **)kernels->own_includes);
-    g_strv_builder_addv(directories, (const char **)kernels->includes);
-    return g_strv_builder_end(directories);
-}
-
-static void candidate_kernels_free(KernelTask *kernels)
-{
-    g_strfreev(kernels->sources);
-    g_strfreev(kernels->own_includes);
-    g_strfreev(kernels->libraries);
-    g_ptr_array_unref(kernels->plans);
-    g_free(kernels);
-}
-
-static void kernel_task_free(KernelTask *kernels)
-{
-    g_strfreev(kernels->includes);
-    g_strfreev(kernels->flags);
-    g_free(kernels->golden);
-    g_free(kernels->timing_where);
-    g_strfreev(kernels->required);
-    g_strfreev(kernels->forbidden);
-    candidate_kernels_free(kernels);
-}
-
-static void command_task_free(CommandTask *command)
-{
-    g_strfreev(command->argv);
-    g_strfreev(command->build);
-    g_free(command->cwd);
-    ctest_test_clear(&command->ctest);
-    for (int i = 0; i < PATTERN_COUNT; i++)
-        g_free(command->patterns[i]);
-    g_clear_pointer(&command->limits, g_array_unref);
-    g_clear_pointer(&command->submission, submission_free);
-    g_free(command->where);
-    g_free(command->build_where);
-    g_free(command);
 }
 
 static void requirements_free(Requirements *requires)
@@ -72,8 +29,9 @@ void task_free(Task *task)
 {
     g_free(task->name);
     g_free(task->error);
+    if (task->data)
+        task->free_data(task->data);
     if (task->base) {
-        candidate_kernels_free(task->kernels);
         g_free(task);
         return;
     }
@@ -89,39 +47,15 @@ void task_free(Task *task)
     g_free(task->uses_where);
     g_strfreev(task->environment);
     g_clear_pointer(&task->requires, requirements_free);
-    g_clear_pointer(&task->kernels, kernel_task_free);
-    g_clear_pointer(&task->command, command_task_free);
+    g_strfreev(task->cases);
+    g_free(task->timing_where);
     g_free(task);
-}
-
-void task_take_submission(Task *task, Submission *submission)
-{
-    task->command = g_new0(CommandTask, 1);
-    task->command->submission = submission;
-    task->vendors = submission->problem->is_cuda ? VENDOR_CUDA : VENDOR_CUDA | VENDOR_HIP;
-    task->is_simulated = false;
-    task->devices = submission->problem->devices;
-    task->timeout_ms = submission->problem->timeouts_ms[submission->mode];
-    task->tags = g_new0(char *, 1);
-    task->uses = g_new0(char *, 1);
-}
-
-Problem *task_problem(const Task *task)
-{
-    return task->command && task->command->submission ? task->command->submission->problem : NULL;
-}
-
-char *task_working_directory(const Task *task)
-{
-    return task->command->cwd ? task->command->cwd : task->directory;
 }
 
 const char *task_exclusion(const Task *task, const PlatformInfo *platform)
 {
-    if (task->is_disabled)
-        return "it is disabled";
-    if (task_problem(task) && !task->command->submission->source)
-        return "the problem has no submission of its own; give one to `cordon eval`";
+    if (task->skip_reason)
+        return task->skip_reason;
     if (!(task->vendors & platform->vendor))
         return task->vendors == VENDOR_CUDA ? "it is for cuda only" : "it is for hip only";
     return platform->is_simulated && !task->is_simulated ? "it needs hardware" : NULL;

@@ -1,7 +1,6 @@
 /* `cordon build`: every task's preparation, short of its golden's run. It needs no device. */
 #include "orchestrator/dependency/version.h"
-#include "orchestrator/kinds/kernel/case_results.h"
-#include "orchestrator/run/session.h"
+#include "orchestrator/run/verdicts.h"
 
 typedef struct {
     Session *session;
@@ -11,8 +10,7 @@ typedef struct {
 
 typedef struct {
     Builds *builds;
-    const Row *row;
-    SelectedTask selected; /* the row's, at its dependencies' current commits */
+    SelectedTask selected; /* a copy, at its dependencies' current commits */
     int64_t started_us;
 } Build;
 
@@ -21,20 +19,11 @@ static void on_built(Preparation *built, void *data)
     g_autofree Build *build = data;
     g_autoptr(Preparation) preparation = built;
     const Session *session = build->builds->session;
-    Result *result = &preparation->result;
-    /* A run goes on with the cases that did build, but a build has failed if any did not. */
-    if (result->outcome == OUTCOME_PASS && result->cases) {
-        CaseResults cases =
-            case_results_new(build->selected.plans, build->selected.task->devices, result->cases);
-        case_results_pass_rest(&cases);
-        preparation->case_name = g_strdup(case_results_sum_up(&cases, result));
-        case_results_clear(&cases);
-    }
-    Outcome outcome = result->outcome;
-    int attempt = session_attempt_without_device(session, build->row, &preparation->result,
+    Outcome outcome = preparation->result.outcome;
+    int attempt = session_attempt_without_device(session, &build->selected, &preparation->result,
                                                  preparation->case_name, NULL,
                                                  g_get_monotonic_time() - build->started_us);
-    session_verdict_from(session, build->row, verdict_of_final(outcome), attempt, NULL);
+    session_verdict_from(session, &build->selected, verdict_of_final(outcome), attempt, NULL);
     build->builds->pending--;
 }
 
@@ -97,31 +86,30 @@ static const Version *await_version(Builds *builds, const Task *task)
     return version;
 }
 
-static void start_build(Builds *builds, const Row *row, char *const *archs)
+static void start_build(Builds *builds, const SelectedTask *selected, char *const *archs)
 {
     Session *session = builds->session;
     g_autofree char **fitting = g_new0(char *, g_strv_length((GStrv)archs) + 1);
     g_autofree char *unmet = NULL;
     for (guint count = 0; *archs; archs++) {
         g_free(unmet);
-        if (!(unmet = task_unmet_by_device(row->selected->task, *archs, 0)))
+        if (!(unmet = task_unmet_by_device(selected->task, *archs, 0)))
             fitting[count++] = *archs;
     }
-    const Version *version = fitting[0] && row_uses_dependencies(row)
-                                 ? await_version(builds, row->selected->task)
-                                 : NULL;
+    const Version *version =
+        fitting[0] && selected->task->uses_where ? await_version(builds, selected->task) : NULL;
     const char *obstacle = session->loop->stop_reason;
     obstacle = obstacle || !version ? obstacle : version->problem;
     if (!fitting[0] || obstacle) {
-        journal_verdict(session->journal, row->id, fitting[0] ? VERDICT_NOT_RUN : VERDICT_SKIP,
+        journal_verdict(session->journal, selected->id, fitting[0] ? VERDICT_NOT_RUN : VERDICT_SKIP,
                         fitting[0] ? obstacle : unmet, NULL, NULL);
         return;
     }
     Build *build = g_new(Build, 1);
-    *build = (Build){builds, row, *row->selected, g_get_monotonic_time()};
-    build->selected.task = version ? &version->task : row->selected->task;
+    *build = (Build){builds, *selected, g_get_monotonic_time()};
+    build->selected.task = version ? &version->task : selected->task;
     builds->pending++;
-    builder_prepare(session->builder, &build->selected, fitting, NULL, on_built, build);
+    prepare_start(&session->builder, &build->selected, fitting, NULL, on_built, build);
 }
 
 static void wait_until_pending(Builds *builds, int most)
@@ -133,12 +121,13 @@ static void wait_until_pending(Builds *builds, int most)
 static void start_builds(Builds *builds, const GPtrArray *archs, bool with_dependencies)
 {
     for (int i = 0; i < PLATFORM_COUNT; i++) {
-        const GArray *rows = builds->session->rows[i];
-        for (guint k = 0; k < rows->len; k++) {
-            if (row_uses_dependencies(&g_array_index(rows, Row, k)) != with_dependencies)
+        const GPtrArray *pending = builds->session->pending[i];
+        for (guint k = 0; k < pending->len; k++) {
+            const SelectedTask *selected = pending->pdata[k];
+            if ((selected->task->uses_where != NULL) != with_dependencies)
                 continue;
             wait_until_pending(builds, builds->session->settings->jobs);
-            start_build(builds, &g_array_index(rows, Row, k), archs->pdata[i]);
+            start_build(builds, selected, archs->pdata[i]);
         }
     }
 }
@@ -148,11 +137,11 @@ bool run_builds(const RunRequest *request, GError **error)
     g_autoptr(Session) session = session_new(request, true, error);
     if (!session)
         return false;
-    session_journal_cases(session);
     g_autoptr(GPtrArray) archs = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     for (int i = 0; i < PLATFORM_COUNT; i++) {
         g_ptr_array_add(archs, NULL);
-        if (session->rows[i]->len && !(archs->pdata[i] = find_archs(session, &PLATFORMS[i], error)))
+        if (session->pending[i]->len &&
+            !(archs->pdata[i] = find_archs(session, &PLATFORMS[i], error)))
             return false;
     }
     if (!session_await_pins(session, error))

@@ -11,6 +11,7 @@ bool case_verdicts_differ(const TaskRecord *task)
 CaseVerdict case_verdict(const TaskRecord *task, Verdict verdict, const AttemptRecord *cause,
                          const char *name)
 {
+    g_assert(cause);
     CaseVerdict own = {VERDICT_NOT_RUN};
     Outcome worst = OUTCOME_NONE;
     for (guint i = 0; i < task->attempts->len; i++) {

@@ -1,7 +1,7 @@
-/* Puts the policy's decisions into words. */
+/* Puts the policy's verdicts and excuses into words, and writes them to the journal. */
 #include "orchestrator/history/hazards.h"
-#include "orchestrator/run/repeat.h"
-#include "orchestrator/triage/triage.h"
+#include "orchestrator/run/platform_run.h"
+#include "orchestrator/run/verdicts.h"
 
 /* One sentence however many devices share a reason: a fault of the host is said once. */
 static char *explain_no_device(const PlatformRun *run)
@@ -39,28 +39,12 @@ static const char *remark_on(const PlatformRun *run, const Decision *decision)
                : "a retry passed, but the device is healthy: suspect a race";
 }
 
-int platform_run_cause(const TaskRun *task_run)
-{
-    int attempt = task_run->decision.attempt;
-    return task_run->decision.reason == REASON_PREPARATION ? task_run->build_attempt
-           : attempt < 0                                   ? -1
-                         : g_array_index(task_run->run->attempts, int, attempt);
-}
-
-uint64_t platform_run_failed_models(const TaskRun *task_run)
-{
-    if (task_run->decision.attempt < 0)
-        return task_run->models;
-    int device = policy_attempt(task_run->run->policy, task_run->decision.attempt)->devices[0];
-    return (uint64_t)1 << ((const DeviceState *)task_run->run->devices->pdata[device])->model;
-}
-
 static void write_unchanged(const TaskRun *task_run)
 {
     g_autofree char *time = quarantine_format_time(task_run->unchanged_since_s);
     g_autofree char *message = g_strconcat("unchanged since it passed at ", time, NULL);
     journal_write(task_run->run->session->journal, "verdict",
-                  json_pack("{si ss ss sb}", "task", task_run->row->id, "verdict",
+                  json_pack("{si ss ss sb}", "task", task_run->selected->id, "verdict",
                             verdict_name(VERDICT_SKIP), "message", message, "unchanged", true));
 }
 
@@ -84,11 +68,11 @@ static void write_killer(const PlatformRun *run, const TaskRun *task_run)
         if (task_run->decision.verdict == VERDICT_FAIL)
             write_excuse(run, attempt, NULL);
     }
-    hazards_journal(run->session, task_run->row, HAZARD_KILLS_DEVICES, devices->str);
+    hazards_journal(&run->session->cache, task_run->selected, HAZARD_KILLS_DEVICES, devices->str);
     g_autofree char *remark = g_strdup_printf(
         "it left %s dead, so no run tries it again without --allow-killers", devices->str);
-    session_verdict_from(run->session, task_run->row, task_run->decision.verdict,
-                         platform_run_cause(task_run), remark);
+    session_verdict_from(run->session, task_run->selected, task_run->decision.verdict,
+                         task_run_cause(task_run), remark);
 }
 
 static void write_verdict(const PlatformRun *run, const TaskRun *task_run)
@@ -99,14 +83,14 @@ static void write_verdict(const PlatformRun *run, const TaskRun *task_run)
         write_unchanged(task_run);
         return;
     }
-    g_autofree char *reason = NULL, *repeats = repeat_remark(task_run);
+    g_autofree char *reason = NULL, *repeats = task_run_describe_repeats(task_run);
     switch (decision->reason) {
     case REASON_ATTEMPT:
     case REASON_RACE:
     case REASON_REQUEUED:
     case REASON_PREPARATION:
-        session_verdict_from(session, task_run->row, decision->verdict,
-                             platform_run_cause(task_run),
+        session_verdict_from(session, task_run->selected, decision->verdict,
+                             task_run_cause(task_run),
                              repeats ? repeats : remark_on(run, decision));
         return;
     case REASON_KILLS_DEVICES:
@@ -125,43 +109,30 @@ static void write_verdict(const PlatformRun *run, const TaskRun *task_run)
         reason = g_strdup(session->loop->stop_reason);
         break;
     }
-    journal_verdict(session->journal, task_run->row->id, decision->verdict, reason, NULL, NULL);
+    journal_verdict(session->journal, task_run->selected->id, decision->verdict, reason, NULL,
+                    NULL);
 }
 
-const TaskRun *platform_run_worst_sibling(const TaskRun *task_run, bool must_be_settled)
-{
-    const TaskRun *worst = task_run;
-    /* From the last, which is the likeliest to have no verdict yet. */
-    for (int i = task_run->siblings; i-- > 0;) {
-        const TaskRun *sibling = task_run->run->task_runs->pdata[task_run->first_sibling + i];
-        const Decision *decision = &sibling->decision;
-        if (decision->verdict == VERDICT_NONE || (must_be_settled && !decision->settled))
-            return NULL;
-        worst = decision->verdict >= worst->decision.verdict ? sibling : worst;
-    }
-    return worst;
-}
-
-/* A row that runs several times gets the worst of its verdicts, once it has them all. */
+/* A task that runs several times gets the worst of its verdicts, once it has them all. */
 void platform_run_announce(PlatformRun *run, TaskRun *task_run, Decision decision)
 {
     Decision old = task_run->decision;
     task_run->decision = decision;
-    if (platform_run_worst_sibling(task_run, false))
-        repeat_find_races(task_run);
-    if (task_run->row->trial && !triage_hear(task_run, old.verdict))
+    if (task_run_worst_sibling(task_run, false))
+        task_run_find_races(task_run);
+    if (task_run->selected->triage && !run->session->triage->hear(task_run, old.verdict))
         return;
     Journal *journal = run->session->journal;
-    const TaskRecord *task = journal_record(journal)->tasks->pdata[task_run->row->id];
-    const TaskRun *worst = platform_run_worst_sibling(task_run, false);
+    const TaskRecord *task = journal_record(journal)->tasks->pdata[task_run->selected->id];
+    const TaskRun *worst = task_run_worst_sibling(task_run, false);
     bool is_new = old.verdict != decision.verdict || old.reason != decision.reason ||
                   old.attempt != decision.attempt;
     if (is_new && worst)
         write_verdict(run, worst);
     else if (is_new && task->verdict != VERDICT_NONE)
-        journal_verdict(journal, task_run->row->id, VERDICT_NONE, NULL, NULL, NULL);
-    if (run->session->feed && platform_run_worst_sibling(task_run, true))
-        session_settle(run->session, task_run->row);
+        journal_verdict(journal, task_run->selected->id, VERDICT_NONE, NULL, NULL, NULL);
+    if (run->session->feed && task_run_worst_sibling(task_run, true))
+        session_settle(run->session, task_run->selected);
 }
 
 void platform_run_excuse(const PlatformRun *run, const Action *action)
@@ -181,15 +152,16 @@ void platform_run_excuse(const PlatformRun *run, const Action *action)
 void platform_run_excuse_collision(const PlatformRun *run, const Action *action)
 {
     const Collision *collision = &action->collision;
-    const char *companion = collision->companion < 0
-                                ? NULL
-                                : ((const TaskRun *)run->task_runs->pdata[collision->companion])
-                                      ->row->selected->task->name;
+    const char *companion =
+        collision->companion < 0
+            ? NULL
+            : ((const TaskRun *)run->task_runs->pdata[collision->companion])->selected->task->name;
     g_autofree char *text = g_strdup_printf(
         "it collides with other tasks: it passed all %d runs alone, and failed %d of %d beside %s",
         collision->passes_alone, collision->failures_beside, collision->runs_beside,
         companion ? companion : "them");
     write_excuse(run, action->attempt, text);
-    hazards_journal(run->session, ((const TaskRun *)run->task_runs->pdata[action->task])->row,
+    hazards_journal(&run->session->cache,
+                    ((const TaskRun *)run->task_runs->pdata[action->task])->selected,
                     HAZARD_COLLIDES, companion);
 }

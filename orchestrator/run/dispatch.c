@@ -1,14 +1,13 @@
 /* Carries out what the policy decides, and tells it what came of each action. */
 #include "base/clock.h"
-#include "orchestrator/history/cache.h"
-#include "orchestrator/kinds/attempt.h"
-#include "orchestrator/triage/triage.h"
+#include "orchestrator/run/platform_run.h"
 
+/* An attempt that is under way. */
 typedef struct {
     PlatformRun *run;
     int attempt; /* the policy's */
     bool is_drilled;
-} Ticket;
+} Running;
 
 static DeviceState *device_state_at(const PlatformRun *run, int index)
 {
@@ -61,7 +60,7 @@ static void start_early_runners(const PlatformRun *run, DeviceHandle *handle, in
         return;
     const Feed *feed = run->session->feed;
     int coming = run->awaiting_runner +
-                 (feed && feed->is_open && attempt_takes_early_runner(feed->samples->pdata[0]));
+                 (feed && feed->is_open && kind_needs(feed->samples->pdata[0]).takes_early_runner);
     int jobs = coming - under_way, devices = 0;
     for (guint i = 0; run->platform->early_runners && i < run->devices->len; i++) {
         const DeviceState *state = device_state_at(run, (int)i);
@@ -77,21 +76,21 @@ static void compare_times(const PlatformRun *run, const Attempt *attempt, const 
                           Result *slower)
 {
     const SelectedTask *selected =
-        ((const TaskRun *)run->task_runs->pdata[attempt->task])->row->selected;
+        ((const TaskRun *)run->task_runs->pdata[attempt->task])->selected;
     const char *model = device_state_at(run, attempt->devices[0])->handle->device->model;
     const json_t *times = run->session->earlier_times;
     if (times && selected->checks.is_timed && result->outcome == OUTCOME_PASS &&
-        !regression_judge(times, selected, model, result, slower))
+        !baseline_judge(times, selected, model, result, slower))
         journal_note(run->session->journal,
                      "%s is not compared in full: the baseline run lacks a time for it on %s.",
                      selected->task->name, model);
 }
 
-static void on_attempt_done(const AttemptReport *report, void *data)
+static void on_attempt_done(AttemptReport *report, void *data)
 {
-    g_autofree Ticket *ticket = data;
-    PlatformRun *run = ticket->run;
-    const Attempt *attempt = policy_attempt(run->policy, ticket->attempt);
+    g_autofree Running *running = data;
+    PlatformRun *run = running->run;
+    const Attempt *attempt = policy_attempt(run->policy, running->attempt);
     AttemptEnd end = report->end;
     g_auto(Result) slower = {0}, interrupted = {0};
     compare_times(run, attempt, end.result, &slower);
@@ -101,19 +100,13 @@ static void on_attempt_done(const AttemptReport *report, void *data)
         result_set(&interrupted, OUTCOME_INTERRUPTED, "%s", stop_reason);
         end.result = &interrupted;
     }
-    journal_end(run->session->journal, g_array_index(run->attempts, int, ticket->attempt), &end);
+    journal_end(run->session->journal, g_array_index(run->attempts, int, running->attempt), &end);
     if (stop_reason)
         return;
-    AttemptFacts facts = {.outcome = end.result->outcome,
-                          .culprit = report->culprit,
-                          .never_began = report->never_began,
-                          .in_trusted_code = report->in_reference,
-                          .in_used_process = report->in_used_process,
-                          .doubts_device = report->doubts_device,
-                          .was_repeated = report->was_repeated,
-                          .was_drilled = ticket->is_drilled,
-                          .is_stuck = report->stuck};
-    policy_attempted(run->policy, ticket->attempt, &facts, clock_now_ms());
+    AttemptFacts facts = report->facts;
+    facts.outcome = end.result->outcome;
+    facts.was_drilled = running->is_drilled;
+    policy_attempted(run->policy, running->attempt, &facts, clock_now_ms());
     /* The memory that it lacked may be held by our own early runners. */
     for (int i = 0; attempt_was_turned_away(&facts) && i < attempt->width; i++)
         device_state_at(run, attempt->devices[i])->handle->allows_early = false;
@@ -125,8 +118,9 @@ static void start_attempt(PlatformRun *run, const Action *action)
     const Settings *settings = session->settings;
     const Attempt *attempt = policy_attempt(run->policy, action->attempt);
     TaskRun *task_run = run->task_runs->pdata[action->task];
-    const Task *task = task_run->row->selected->task;
-    bool needs_whole_device = task->command || checks_needs_quiet(&task_run->row->selected->checks);
+    const Task *task = task_run->selected->task;
+    bool needs_whole_device =
+        task->kind->has_side_effects || checks_needs_quiet(&task_run->selected->checks);
     DeviceHandle **handles = g_newa(DeviceHandle *, attempt->width);
     g_autoptr(GString) ids = g_string_new(NULL);
     bool is_drilled = false;
@@ -140,24 +134,21 @@ static void start_attempt(PlatformRun *run, const Action *action)
         if (needs_whole_device)
             handle_vacate(handle);
     }
-    g_autofree char *log = journal_name_log(session->journal, task_run->row->id, "attempt");
+    g_autofree char *log = journal_name_log(session->journal, task_run->selected->id, "attempt");
     g_autofree char *path = journal_log_path(session->journal, log);
-    int number = journal_start(session->journal, task_run->row->id, ids->str,
+    int number = journal_start(session->journal, task_run->selected->id, ids->str,
                                attempt->purpose != PURPOSE_OWN, log);
     g_array_append_val(run->attempts, number);
-    AttemptRequest request = {.selected = task_run->row->selected,
+    AttemptRequest request = {.selected = task_run->selected,
                               .preparation = task_run->preparation,
+                              .settings = settings,
                               .handles = handles,
                               .drills = drills,
                               .may_reuse = settings->reuses_runners && task_run->awaits_runner &&
                                            attempt->width == 1,
-                              .timeout_ms = settings_timeout_ms(settings, task),
-                              .single_stream = settings->single_stream,
-                              .seed = settings->seed,
-                              .threads = settings->limits.cpus,
                               .log = path};
-    Ticket ticket = {run, action->attempt, is_drilled};
-    attempt_start(&request, on_attempt_done, g_memdup2(&ticket, sizeof ticket));
+    Running running = {run, action->attempt, is_drilled};
+    attempt_start(&request, on_attempt_done, g_memdup2(&running, sizeof running));
     stop_awaiting_runner(run, task_run);
     if (!needs_whole_device)
         start_early_runners(run, handles[0], 0);
@@ -167,7 +158,7 @@ static void carry_out(PlatformRun *run, const Action *action, GPtrArray *release
 {
     switch (action->kind) {
     case ACTION_PREPARE:
-        if (triage_may_prepare(run->task_runs->pdata[action->task]))
+        if (run->session->triage->may_prepare(run->task_runs->pdata[action->task]))
             platform_run_prepare(run, run->task_runs->pdata[action->task]);
         else
             policy_prepared(run->policy, action->task, OUTCOME_INTERRUPTED);

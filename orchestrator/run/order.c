@@ -1,3 +1,4 @@
+/* Tells the policy which tasks follow which, and which share a lock. */
 #include "orchestrator/run/platform_run.h"
 
 /* A task that is not in the run holds nobody up. */
@@ -11,17 +12,17 @@ static void follow(PlatformRun *run, const TaskRun *task_run, const GPtrArray *t
     }
 }
 
-void platform_run_order_units(PlatformRun *run)
+void platform_run_order_tasks(PlatformRun *run)
 {
     g_autoptr(GHashTable) task_runs = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < run->task_runs->len; i++) {
         TaskRun *task_run = run->task_runs->pdata[i];
-        if (task_run->row->selected->task->family)
-            g_hash_table_insert(task_runs, (void *)task_run->row->selected->task, task_run);
+        if (task_run->selected->task->family)
+            g_hash_table_insert(task_runs, (void *)task_run->selected->task, task_run);
     }
     for (guint i = 0; i < run->task_runs->len; i++) {
         const TaskRun *task_run = run->task_runs->pdata[i];
-        const Task *task = task_run->row->selected->task;
+        const Task *task = task_run->selected->task;
         follow(run, task_run, task->after, task_runs, false);
         follow(run, task_run, task->needs, task_runs, true);
         for (guint k = 0; task->needs && k < task->needs->len; k++)

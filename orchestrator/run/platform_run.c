@@ -1,18 +1,15 @@
 /* Sets a platform run up: which devices it has, and which of them each task can use. */
 #include "orchestrator/run/platform_run.h"
 
-#include "orchestrator/history/cache.h"
 #include "orchestrator/history/hazards.h"
-#include "orchestrator/kinds/attempt.h"
 #include "orchestrator/run/repeat.h"
-#include "orchestrator/triage/triage.h"
 
 static void task_run_free(void *data)
 {
     TaskRun *task_run = data;
     g_clear_pointer(&task_run->preparation, preparation_free);
     g_clear_pointer(&task_run->fingerprint, fingerprint_free);
-    g_free(task_run->image_keys);
+    g_free(task_run->identity);
     g_free(task_run->build_log);
     g_free(task_run);
 }
@@ -62,39 +59,52 @@ static char *find_models(const PlatformRun *run, const Task *task, uint64_t *mod
                 : g_steal_pointer(&unmet);
 }
 
-static void add_task_run(PlatformRun *run, const Row *row, uint64_t models, int only_device,
-                         int earlier_copies, int least_retries)
+/* With --failed, a task runs on those of the models on which it failed, if there are any. */
+static uint64_t narrow_to_failed(const PlatformRun *run, const SelectedTask *selected,
+                                 uint64_t models)
 {
-    const SelectedTask *selected = row->selected;
+    if (!run->session->settings->only_failed || !run->session->cache.history)
+        return models;
+    const GArray *pasts = history_cache_of(&run->session->cache, selected)->pasts;
+    uint64_t failing = 0;
+    for (guint i = 0; i < run->devices->len; i++) {
+        const DeviceState *state = run->devices->pdata[i];
+        const TaskPast *past = history_find(pasts, state->handle->device->model);
+        failing |= (uint64_t)(past && past->is_failing) << state->model;
+    }
+    return models & failing ? models & failing : models;
+}
+
+static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_t models,
+                         int only_device, int earlier_copies, int least_retries)
+{
     const Task *task = selected->task;
     int retries = settings_retries(run->session->settings, task);
-    TaskFacts facts = {.models = models,
-                       .width = task->devices,
-                       .only_device = only_device,
-                       .earlier_copies = earlier_copies,
-                       .runs_alone = task->is_serial || hazards_keep_apart(run->session, row),
-                       .is_untrusted = selected->checks.is_candidate,
-                       .may_be_flaky = retries > 0 && !run->session->settings->is_strict,
-                       .has_side_effects = task->command,
-                       .retries =
-                           MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
-                       .needs_quiet = checks_needs_quiet(&selected->checks),
-                       .bytes = task->kernels && !entry_shares_tensor_file(selected)
-                                    ? job_tensor_file_bytes(selected->plans, &selected->checks)
-                                    : 0};
+    TaskNeeds needs = kind_needs(selected);
+    TaskFacts facts = {
+        .models = models,
+        .width = task->devices,
+        .only_device = only_device,
+        .earlier_copies = earlier_copies,
+        .runs_alone = task->runs_alone || hazards_keep_apart(&run->session->cache, selected),
+        .is_untrusted = selected->checks.is_candidate,
+        .may_be_flaky = retries > 0 && !run->session->settings->is_strict,
+        .has_side_effects = task->kind->has_side_effects,
+        .retries = MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
+        .needs_quiet = checks_needs_quiet(&selected->checks),
+        .bytes = needs.bytes};
     TaskRun *task_run = g_new(TaskRun, 1);
-    *task_run =
-        (TaskRun){.run = run,
-                  .row = row,
-                  .index = policy_add_task(run->policy, &facts),
-                  .models = models,
-                  .only_device = only_device,
-                  .first_sibling = (int)run->task_runs->len,
-                  .siblings = 1,
-                  .build_attempt = -1,
-                  .awaits_runner = task->kernels && attempt_takes_early_runner(row->selected)};
+    *task_run = (TaskRun){.run = run,
+                          .selected = selected,
+                          .index = policy_add_task(run->policy, &facts),
+                          .models = models,
+                          .only_device = only_device,
+                          .first_sibling = (int)run->task_runs->len,
+                          .siblings = 1,
+                          .build_attempt = -1,
+                          .awaits_runner = needs.takes_early_runner};
     /* Two runs of a command in its directory would spoil each other, on any platforms. */
-    g_autofree char *lock = task->command ? g_strconcat("\n", task->name, NULL) : NULL;
+    g_autofree char *lock = facts.has_side_effects ? g_strconcat("\n", task->name, NULL) : NULL;
     if (lock)
         policy_lock(run->policy, task_run->index, (int)g_quark_from_string(lock));
     run->awaiting_runner += task_run->awaits_runner;
@@ -102,38 +112,40 @@ static void add_task_run(PlatformRun *run, const Row *row, uint64_t models, int 
 }
 
 /* With a retry, so that one failure by chance does not condemn a commit. */
-void platform_run_add_rerun(PlatformRun *run, const Row *row, uint64_t models, int only_device)
+void platform_run_add_rerun(PlatformRun *run, const SelectedTask *selected, uint64_t models,
+                            int only_device)
 {
-    add_task_run(run, row, models, only_device, 0, 1);
+    add_task_run(run, selected, models, only_device, 0, 1);
 }
 
-void platform_run_add_row(PlatformRun *run, const Row *row)
+void platform_run_add_task(PlatformRun *run, const SelectedTask *selected)
 {
-    const Task *task = row->selected->task;
+    const Task *task = selected->task;
     uint64_t models = 0;
     g_autofree char *skip_reason = find_models(run, task, &models);
     if (skip_reason) {
-        /* To CTest, a test that lacks its resources is an error. */
-        bool is_ctest = task->command && task->command->is_ctest;
-        journal_verdict(run->session->journal, row->id, is_ctest ? VERDICT_NOT_RUN : VERDICT_SKIP,
-                        skip_reason, NULL, NULL);
-        session_settle(run->session, row);
+        /* To a suite's own runner, a test that lacks its resources is an error. */
+        journal_verdict(run->session->journal, selected->id,
+                        task->is_imported ? VERDICT_NOT_RUN : VERDICT_SKIP, skip_reason, NULL,
+                        NULL);
+        session_settle(run->session, selected);
         return;
     }
-    models = history_cache_narrow(run, row, models);
+    models = narrow_to_failed(run, selected, models);
     guint first = run->task_runs->len;
     bool on_each = run->session->settings->each_device;
     for (guint i = 0; on_each && i < run->devices->len; i++) {
         const DeviceState *state = run->devices->pdata[i];
         if (models >> state->model & 1 && !state->is_quarantined)
-            add_task_run(run, row, models, (int)i, (int)(run->task_runs->len - first), 0);
+            add_task_run(run, selected, models, (int)i, (int)(run->task_runs->len - first), 0);
     }
     if (run->task_runs->len == first)
-        add_task_run(run, row, models, -1, 0, 0);
+        add_task_run(run, selected, models, -1, 0, 0);
     guint more =
         (run->task_runs->len - first) * (guint)(repeat_count(run->session->settings, task) - 1);
     for (guint i = first; i < first + more; i++)
-        add_task_run(run, row, models, ((const TaskRun *)run->task_runs->pdata[i])->only_device,
+        add_task_run(run, selected, models,
+                     ((const TaskRun *)run->task_runs->pdata[i])->only_device,
                      (int)(run->task_runs->len - first), 0);
     for (guint i = first; i < run->task_runs->len; i++) {
         TaskRun *task_run = run->task_runs->pdata[i];
@@ -142,12 +154,12 @@ void platform_run_add_row(PlatformRun *run, const Row *row)
     }
 }
 
-void platform_run_admit(PlatformRun *run, const Row *row)
+void platform_run_admit(PlatformRun *run, const SelectedTask *selected)
 {
-    if (row_uses_dependencies(row))
-        triages_add(run->session->triages, run, row);
+    if (selected->task->uses_where)
+        run->session->triage->add(run->session->triages, run, selected);
     else
-        platform_run_add_row(run, row);
+        platform_run_add_task(run, selected);
 }
 
 PlatformRun *platform_run_new(Session *session, const PlatformInfo *platform, GError **error)
@@ -164,7 +176,7 @@ PlatformRun *platform_run_new(Session *session, const PlatformInfo *platform, GE
         .per_device = settings->per_device,
         .window_bytes = (size_t)settings->limits.memory_bytes / 4,
         .check_all = settings->devices || settings->drills};
-    config.window_tasks *= repeat_window_factor(settings, session->rows[platform - PLATFORMS]);
+    config.window_tasks *= repeat_window_factor(settings, session->pending[platform - PLATFORMS]);
     PlatformRun *run = g_new(PlatformRun, 1);
     *run =
         (PlatformRun){.session = session,
@@ -179,10 +191,10 @@ PlatformRun *platform_run_new(Session *session, const PlatformInfo *platform, GE
         platform_run_free(run);
         return NULL;
     }
-    const GArray *rows = session->rows[platform - PLATFORMS];
-    for (guint i = 0; i < rows->len; i++)
-        platform_run_admit(run, &g_array_index(rows, Row, i));
-    platform_run_order_units(run);
+    const GPtrArray *pending = session->pending[platform - PLATFORMS];
+    for (guint i = 0; i < pending->len; i++)
+        platform_run_admit(run, pending->pdata[i]);
+    platform_run_order_tasks(run);
     return run;
 }
 

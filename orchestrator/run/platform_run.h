@@ -1,15 +1,11 @@
-/* A platform run is one platform's part of a run: its devices, its tasks and the policy that pairs
- * them. For this directory alone. */
+/* A PlatformRun is one platform's part of a run: its devices, its tasks, and the policy that pairs
+ * them. The files of run/ and triage/ use it. */
 #pragma once
 
-#include "orchestrator/device/handle.h"
 #include "orchestrator/history/fingerprint.h"
-#include "orchestrator/policy/policy.h"
 #include "orchestrator/run/session.h"
 
-typedef struct PlatformRun PlatformRun;
-
-/* A device of the policy. */
+/* What the run knows of one device. The policy knows it by its `index`. */
 typedef struct {
     PlatformRun *run;
     int index, model;
@@ -21,24 +17,25 @@ typedef struct {
     char *retirement;    /* why it left the run, or NULL */
 } DeviceState;
 
-/* A task of the policy: a row or, with --each-device or --repeat, one run of a row. */
-typedef struct {
+/* What the policy schedules as one task. A selected task usually has one TaskRun. With --repeat or
+ * --each-device it has several, which are siblings, and it gets the worst of their verdicts. */
+struct TaskRun {
     PlatformRun *run;
-    const Row *row;
+    const SelectedTask *selected;
     int index;
-    int first_sibling, siblings; /* the task runs of its row, itself among them */
-    uint64_t models;
-    int only_device; /* or -1 */
-    Preparation *preparation;
-    char *image_keys; /* of its first preparation that passed, or NULL */
+    int first_sibling, siblings; /* it counts among them itself */
+    uint64_t models;             /* a bit for each device model that it may run on */
+    int only_device;             /* or -1 */
+    Preparation *preparation;    /* while it is prepared */
+    char *identity;              /* of its first preparation that passed, or NULL */
     char *build_log;
     int64_t prepare_started_us;
-    int build_attempt;         /* in the journal, if its preparation failed */
-    bool awaits_runner;        /* it is a kernel task that has not begun */
+    int build_attempt;         /* its number in the journal if its preparation failed, or -1 */
+    bool awaits_runner;        /* it has not begun, and can use an early runner */
     Fingerprint *fingerprint;  /* while it is being taken */
     int64_t unchanged_since_s; /* the time of its last pass, if --changed skips it */
     Decision decision;
-} TaskRun;
+};
 
 struct PlatformRun {
     Session *session;
@@ -46,33 +43,40 @@ struct PlatformRun {
     Inventory *inventory;
     QuarantineList *quarantine; /* NULL when the devices are private to the run */
     Policy *policy;
-    GPtrArray *devices, *task_runs;
-    GArray *attempts; /* int: the journal's number for each of the policy's */
-    GQueue examined;  /* TaskRun: those whose fingerprints are being taken */
-    int awaiting_runner;
+    GPtrArray *devices, *task_runs; /* by the policy's numbers */
+    GArray *attempts;               /* int: the journal's number for each of the policy's */
+    GQueue examined;                /* the TaskRuns whose fingerprints are being taken */
+    int awaiting_runner;            /* how many TaskRuns have `awaits_runner` */
     bool is_stopped, is_done;
 };
 
-/* lane.c */
+/* platform_run.c sets it up. */
 PlatformRun *platform_run_new(Session *session, const PlatformInfo *platform, GError **error);
-/* Adds the row, or a triage into it if it uses dependencies. */
-void platform_run_admit(PlatformRun *run, const Row *row);
-void platform_run_add_row(PlatformRun *run, const Row *row);
-/* One more run of a row that failed, where it failed. */
-void platform_run_add_rerun(PlatformRun *run, const Row *row, uint64_t models, int only_device);
+/* Adds the task, or hands it to triage if it uses dependencies. */
+void platform_run_admit(PlatformRun *run, const SelectedTask *selected);
+void platform_run_add_task(PlatformRun *run, const SelectedTask *selected);
+/* Adds one more run of a task that failed, on the devices where it failed. */
+void platform_run_add_rerun(PlatformRun *run, const SelectedTask *selected, uint64_t models,
+                            int only_device);
 void platform_run_close(PlatformRun *run);
 void platform_run_free(PlatformRun *run);
 
-/* order.c: tells the policy which of the task runs follow, or lock out, which. */
-void platform_run_order_units(PlatformRun *run);
+/* order.c tells the policy which tasks follow which, and which share a lock. */
+void platform_run_order_tasks(PlatformRun *run);
 
-/* dispatch.c: carries out the policy's actions. Returns when to call again, or INT64_MAX. */
+/* dispatch.c carries out the policy's actions. Returns when to call it again, or INT64_MAX. */
 int64_t platform_run_dispatch(PlatformRun *run);
 
-/* preparing.c */
+/* preparing.c prepares a task, and tells the policy how that went. */
 void platform_run_prepare(PlatformRun *run, TaskRun *task_run);
 
-/* slot.c */
+/* changed.c takes over after a preparation that has passed. It tells the policy once it knows
+ * whether --changed skips the task. */
+void changed_examine(TaskRun *task_run);
+/* Does a little of that work. Returns whether it has told the policy anything. */
+bool changed_advance(PlatformRun *run);
+
+/* device_state.c checks devices and quarantines them. */
 DeviceState *device_state_new(PlatformRun *run, guint index, const char *lease_directory,
                               GError **error);
 void device_state_free(DeviceState *state);
@@ -81,12 +85,21 @@ bool device_state_consult_list(DeviceState *state);
 void device_state_check(DeviceState *state, int after_attempt);
 void device_state_retire(DeviceState *state, const Action *action);
 
-/* verdicts.c: puts the policy's decision into words, and into the journal. */
+/* decisions.c puts the policy's decisions into words, and into the journal. */
 void platform_run_announce(PlatformRun *run, TaskRun *task_run, Decision decision);
-/* The worst-judged task run of its row; NULL until all have verdicts, settled ones if so asked. */
-const TaskRun *platform_run_worst_sibling(const TaskRun *task_run, bool must_be_settled);
-/* The journal's attempt on which its decision rests, or -1; and the models that this speaks of. */
-int platform_run_cause(const TaskRun *task_run);
-uint64_t platform_run_failed_models(const TaskRun *task_run);
 void platform_run_excuse(const PlatformRun *run, const Action *action);
 void platform_run_excuse_collision(const PlatformRun *run, const Action *action);
+
+/* task_run.c answers questions about a TaskRun and its siblings. */
+TaskRun *task_run_sibling(const TaskRun *task_run, int position);
+/* The sibling with the worst verdict. NULL until all have verdicts, and settled ones if so asked.
+ */
+const TaskRun *task_run_worst_sibling(const TaskRun *task_run, bool must_be_settled);
+/* The journal's number of the attempt on which its decision rests, or -1. */
+int task_run_cause(const TaskRun *task_run);
+/* The model on which that attempt ran, or all of its models if there is none. */
+uint64_t task_run_failed_models(const TaskRun *task_run);
+/* Once all siblings have verdicts: marks a failure as a race if a repeat passed on its model. */
+void task_run_find_races(const TaskRun *task_run);
+/* Such as "3 of 20 repeats did not pass", or NULL if there is nothing to add. */
+char *task_run_describe_repeats(const TaskRun *task_run);

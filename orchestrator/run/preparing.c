@@ -1,21 +1,23 @@
-/* Has a task run built, and tells the journal and the policy how that went. */
-#include "orchestrator/history/cache.h"
+/* Has a task prepared, and tells the journal and the policy how that went. */
 #include "orchestrator/history/hazards.h"
+#include "orchestrator/run/platform_run.h"
+#include "orchestrator/run/verdicts.h"
 
-/* A task is prepared again for a cross-check, or once its failure has been excused. What its files
- * say by then must not be taken for what it was. */
+/* A task is prepared again for a cross-check, or once its failure has been excused. If its files
+ * have been edited meanwhile, it is no longer the task that the earlier attempts ran. */
 static void hold_to_first_build(TaskRun *task_run, Preparation *preparation)
 {
     Result *result = &preparation->result;
-    if (!task_run->row->selected->plans)
-        return;
-    g_autofree char *keys = result->outcome == OUTCOME_PASS ? preparation_keys(preparation) : NULL;
-    if (!task_run->image_keys)
-        task_run->image_keys = g_steal_pointer(&keys);
-    else if (result->outcome != OUTCOME_ENVIRONMENT_ERROR &&
-             g_strcmp0(keys, task_run->image_keys) != 0)
-        result_set(result, OUTCOME_INTERRUPTED,
-                   "it was to run again, but its sources have changed since it was built");
+    const char *identity = result->outcome == OUTCOME_PASS ? preparation->identity : NULL;
+    if (!task_run->identity) {
+        task_run->identity = g_strdup(identity);
+    } else if (result->outcome != OUTCOME_ENVIRONMENT_ERROR &&
+               g_strcmp0(identity, task_run->identity) != 0) {
+        g_autofree char *reason =
+            g_strdup(identity ? "its sources have changed since it was built" : result->message);
+        result_set(result, OUTCOME_INTERRUPTED, "it was to run again, but %s%s",
+                   identity ? "" : "it no longer builds: ", reason);
+    }
 }
 
 static void on_prepared(Preparation *preparation, void *data)
@@ -23,29 +25,24 @@ static void on_prepared(Preparation *preparation, void *data)
     TaskRun *task_run = data;
     const Session *session = task_run->run->session;
     task_run->preparation = preparation;
-    const Task *task = task_run->row->selected->task;
-    if (task->kernels || task->command->build || task_problem(task))
-        journal_build(session->journal, task_run->row->id, preparation->result.outcome,
+    if (preparation->did_work)
+        journal_build(session->journal, task_run->selected->id, preparation->result.outcome,
                       task_run->prepare_started_us);
     if (session->loop->stop_reason)
         return;
     hold_to_first_build(task_run, preparation);
     const Result *result = &preparation->result;
-    /* A row that runs on each device fails to build once. */
+    /* A task that runs on each device fails to build only once. */
     for (int i = 0; result->outcome != OUTCOME_PASS && i < task_run->siblings; i++)
         task_run->build_attempt =
-            MAX(task_run->build_attempt,
-                ((const TaskRun *)task_run->run->task_runs->pdata[task_run->first_sibling + i])
-                    ->build_attempt);
+            MAX(task_run->build_attempt, task_run_sibling(task_run, i)->build_attempt);
     if (result->outcome != OUTCOME_PASS && task_run->build_attempt < 0)
         task_run->build_attempt = session_attempt_without_device(
-            session, task_run->row, result, preparation->case_name, task_run->build_log,
+            session, task_run->selected, result, preparation->case_name, task_run->build_log,
             g_get_monotonic_time() - task_run->prepare_started_us);
     g_clear_pointer(&task_run->build_log, g_free);
-    if (preparation->lacks_baseline && result->outcome == OUTCOME_PASS)
-        journal_note(session->journal,
-                     "There is no baseline, for the task's own kernels do not build: %s.",
-                     preparation->lacks_baseline);
+    if (preparation->note && result->outcome == OUTCOME_PASS)
+        journal_note(session->journal, "%s", preparation->note);
     if (result->outcome == OUTCOME_PASS)
         changed_examine(task_run);
     else
@@ -54,12 +51,14 @@ static void on_prepared(Preparation *preparation, void *data)
 
 void platform_run_prepare(PlatformRun *run, TaskRun *task_run)
 {
-    /* What did not build for a row's first run is not built again for each of the others. */
-    int failed = ((const TaskRun *)run->task_runs->pdata[task_run->first_sibling])->build_attempt;
-    g_autofree char *refusal = failed < 0 ? hazards_refusal(run->session, task_run->row) : NULL;
+    /* What did not build for a task's first run is not built again for each of the others. */
+    int failed = task_run_sibling(task_run, 0)->build_attempt;
+    g_autofree char *refusal =
+        failed < 0 ? hazards_refusal(&run->session->cache, task_run->selected) : NULL;
     if (refusal)
-        failed = session_attempt_without_device(
-            run->session, task_run->row, &(Result){OUTCOME_INTERRUPTED, refusal}, NULL, NULL, 0);
+        failed =
+            session_attempt_without_device(run->session, task_run->selected,
+                                           &(Result){OUTCOME_INTERRUPTED, refusal}, NULL, NULL, 0);
     if (failed >= 0) {
         const AttemptRecord *build = journal_record(run->session->journal)->attempts->pdata[failed];
         task_run->build_attempt = failed;
@@ -74,9 +73,9 @@ void platform_run_prepare(PlatformRun *run, TaskRun *task_run)
             archs[count++] = state->handle->device->arch;
     }
     Journal *journal = run->session->journal;
-    task_run->build_log = journal_name_log(journal, task_run->row->id, "build");
+    task_run->build_log = journal_name_log(journal, task_run->selected->id, "build");
     task_run->prepare_started_us = g_get_monotonic_time();
     g_autofree char *log = journal_log_path(journal, task_run->build_log);
-    builder_prepare(run->session->builder, task_run->row->selected, (char *const *)archs, log,
-                    on_prepared, task_run);
+    prepare_start(&run->session->builder, task_run->selected, (char *const *)archs, log,
+                  on_prepared, task_run);
 }

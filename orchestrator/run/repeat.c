@@ -27,52 +27,10 @@ bool repeat_check(const Settings *settings, const GPtrArray *selected_tasks, GEr
 
 /* The repeats of a command take turns, so they would fill the window, and leave all devices but one
  * idle. A command holds nothing while it waits there, but a kernel task does. */
-int repeat_window_factor(const Settings *settings, const GArray *rows)
+int repeat_window_factor(const Settings *settings, const GPtrArray *selected_tasks)
 {
-    for (guint i = 0; i < rows->len; i++)
-        if (g_array_index(rows, Row, i).selected->task->kernels)
+    for (guint i = 0; i < selected_tasks->len; i++)
+        if (!((const SelectedTask *)selected_tasks->pdata[i])->task->kind->has_side_effects)
             return 1;
     return MIN(settings->repeat, MAX_WINDOW_FACTOR);
-}
-
-static TaskRun *sibling_at(const TaskRun *task_run, int position)
-{
-    return task_run->run->task_runs->pdata[task_run->first_sibling + position];
-}
-
-static bool has_passed(const TaskRun *task_run)
-{
-    return task_run->decision.verdict == VERDICT_PASS ||
-           task_run->decision.verdict == VERDICT_FLAKY;
-}
-
-void repeat_find_races(const TaskRun *task_run)
-{
-    uint64_t passing = 0;
-    for (int i = 0; task_run->run->session->settings->repeat > 1 && i < task_run->siblings; i++)
-        passing |= has_passed(sibling_at(task_run, i))
-                       ? platform_run_failed_models(sibling_at(task_run, i))
-                       : 0;
-    for (int i = 0; passing && i < task_run->siblings; i++) {
-        Decision *decision = &sibling_at(task_run, i)->decision;
-        if (decision->verdict == VERDICT_FAIL && decision->reason == REASON_ATTEMPT &&
-            passing & platform_run_failed_models(sibling_at(task_run, i)))
-            decision->reason = REASON_RACE;
-    }
-}
-
-char *repeat_remark(const TaskRun *task_run)
-{
-    int failed = 0;
-    for (int i = 0; i < task_run->siblings; i++) {
-        Verdict verdict = sibling_at(task_run, i)->decision.verdict;
-        failed += verdict == VERDICT_FAIL || verdict == VERDICT_FLAKY;
-    }
-    if (task_run->run->session->settings->repeat == 1 || !failed ||
-        task_run->decision.reason == REASON_PREPARATION)
-        return NULL;
-    return g_strdup_printf("%d of %d repeats did not pass%s", failed, task_run->siblings,
-                           task_run->decision.verdict == VERDICT_FLAKY ? " until a retry"
-                           : task_run->decision.reason == REASON_RACE  ? ": suspect a race"
-                                                                       : "");
 }

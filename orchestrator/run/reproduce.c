@@ -35,11 +35,13 @@ static void add_filter(GString *command, const SelectedTask *selected)
 
 static void add_task(GString *command, const Settings *settings, const SelectedTask *selected)
 {
-    if (settings->ctest_directory)
-        add_word(command, "--ctest ", settings->ctest_directory);
-    else
+    if (settings->suite_kind) {
+        g_autofree char *option = g_strconcat("--", settings->suite_kind, " ", NULL);
+        add_word(command, option, settings->suite_path);
+    } else {
         add_path(command, "", selected->task->directory);
-    if (settings->ctest_directory || selected->is_ambiguous)
+    }
+    if (settings->suite_kind || selected->is_ambiguous)
         add_filter(command, selected);
 }
 
@@ -47,15 +49,10 @@ static void add_cases(GString *command, const Settings *settings, const Selected
                       const AttemptRecord *attempt)
 {
     const char *name = attempt->case_name ? attempt->case_name : settings->selection.case_name;
-    bool has_choice = selected->task->kernels->plans->len > 1;
-    if (name && has_choice)
+    if (name && selected->task->cases[1])
         add_word(command, "--case ", name);
     /* With `--failed`, a case besides the first may have been selected. */
-    add_switch(command,
-               !name && !selected->command && (int)selected->plans->len > selected->task->devices,
-               "--all");
-    if (!selected->checks.unseen)
-        g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, settings->seed);
+    add_switch(command, !name && !selected->command && selected->cases->len > 1, "--all");
 }
 
 static bool has_several_models(const Record *record, const char *platform)
@@ -109,13 +106,11 @@ char *reproduce_command(const Session *session, const SelectedTask *selected, Ve
     if (!selected->command)
         add_task(command, settings, selected);
     add_word(command, "-p ", selected->platform->name);
-    if (selected->plans)
+    if (selected->cases->len)
         add_cases(command, settings, selected, attempt);
+    if (task->kind->add_options)
+        task->kind->add_options(selected, settings, command);
     add_devices(command, session, selected, attempt);
-    add_switch(command, task->kernels && selected->platform->is_simulated && !settings->sim_checks,
-               "--sim-checks off");
-    add_switch(command, task->kernels && settings->reuses_runners, "--isolation worker");
-    add_switch(command, task->command && settings->single_stream, "--single-stream");
     add_switch(command, settings->is_strict && verdict != VERDICT_FAIL, "--strict");
     add_switch(command, known->hazard == HAZARD_KILLS_DEVICES || settings->allows_killers,
                "--allow-killers");

@@ -1,6 +1,6 @@
-/* Writes the `reproduce` command of a failure: the one place that knows which options of a run can
- * bear on a result. The command selects the failed task alone and keeps every such option. Drills
- * are left out, for what they break is a device and not the task. For this directory alone. */
+/* Writes the `reproduce` command of a failure. The command selects the failed task alone, and keeps
+ * every option of the run that can bear on its result. Drills are left out, because they break a
+ * device and not the task. */
 #pragma once
 
 #include "orchestrator/run/session.h"

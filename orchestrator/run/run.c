@@ -1,13 +1,13 @@
 /* The main loop of a run. */
-#include "orchestrator/triage/triage.h"
+#include "orchestrator/run/platform_run.h"
 
 /* Returns whether more may come. */
 static bool admit(Session *session, const GPtrArray *runs)
 {
-    for (const Row *row; (row = session_take_fed(session));)
+    for (const SelectedTask *selected; (selected = session_take_fed(session));)
         for (guint i = 0; i < runs->len; i++)
-            if (((const PlatformRun *)runs->pdata[i])->platform == row->selected->platform)
-                platform_run_admit(runs->pdata[i], row);
+            if (((const PlatformRun *)runs->pdata[i])->platform == selected->platform)
+                platform_run_admit(runs->pdata[i], selected);
     if (session->feed && session->feed->stop_reason)
         loop_stop(session->loop, session->feed->stop_reason);
     return session->feed && session->feed->is_open && !session->loop->stop_reason;
@@ -18,7 +18,7 @@ static bool has_work_on(const Session *session, const PlatformInfo *platform)
     bool is_fed = false;
     for (guint i = 0; session->feed && i < session->feed->samples->len; i++)
         is_fed |= ((const SelectedTask *)session->feed->samples->pdata[i])->platform == platform;
-    return is_fed || session->rows[platform - PLATFORMS]->len;
+    return is_fed || session->pending[platform - PLATFORMS]->len;
 }
 
 static void drive(Session *session, const GPtrArray *runs)
@@ -32,24 +32,16 @@ static void drive(Session *session, const GPtrArray *runs)
             wake_ms = MIN(wake_ms, platform_run_ms);
             is_done &= ((const PlatformRun *)runs->pdata[i])->is_done;
         }
-        if (triages_advance(session->triages))
+        if (session->triage->advance(session->triages))
             continue;
-        if (is_done && triages_are_done(session->triages))
+        if (is_done && session->triage->are_done(session->triages))
             return;
         loop_wait(session->loop, wake_ms);
     }
 }
 
-bool run_tasks(const RunRequest *request, GError **error)
+static bool run_platforms(Session *session, GPtrArray *runs, GError **error)
 {
-    g_autoptr(Session) session = session_new(request, false, error);
-    if (!session)
-        return false;
-    session_journal_cases(session);
-    g_autoptr(PolicyHost) policy_host = session->policy_host = policy_host_new();
-    g_autoptr(Triages) triages = triages_new(session);
-    session->triages = triages;
-    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)platform_run_free);
     for (int i = 0; i < PLATFORM_COUNT; i++) {
         if (!has_work_on(session, &PLATFORMS[i]))
             continue;
@@ -65,4 +57,19 @@ bool run_tasks(const RunRequest *request, GError **error)
         platform_run_close(runs->pdata[i]);
     session_close(session);
     return true;
+}
+
+bool run_tasks(const RunRequest *request, GError **error)
+{
+    g_autoptr(Session) session = session_new(request, false, error);
+    if (!session)
+        return false;
+    session->policy_host = policy_host_new();
+    session->triages = request->triage->create(session);
+    GPtrArray *runs = g_ptr_array_new_with_free_func((GDestroyNotify)platform_run_free);
+    bool ok = run_platforms(session, runs, error);
+    g_ptr_array_unref(runs);
+    request->triage->free(session->triages);
+    policy_host_free(session->policy_host);
+    return ok;
 }

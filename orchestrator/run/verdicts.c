@@ -1,12 +1,14 @@
-/* Verdicts that rest on a journalled attempt: their message, and the command that repeats it. */
+#include "orchestrator/run/verdicts.h"
+
 #include "orchestrator/run/case_verdicts.h"
 #include "orchestrator/run/reproduce.h"
 
-int session_attempt_without_device(const Session *session, const Row *row, const Result *result,
-                                   const char *case_name, const char *log, int64_t microseconds)
+int session_attempt_without_device(const Session *session, const SelectedTask *selected,
+                                   const Result *result, const char *case_name, const char *log,
+                                   int64_t microseconds)
 {
     g_autofree char *path = journal_log_path(session->journal, log);
-    int attempt = journal_start(session->journal, row->id, NULL, false, log);
+    int attempt = journal_start(session->journal, selected->id, NULL, false, log);
     journal_end(session->journal, attempt,
                 &(AttemptEnd){.result = result,
                               .case_name = case_name,
@@ -16,12 +18,12 @@ int session_attempt_without_device(const Session *session, const Row *row, const
 }
 
 /* The worst failure that the task was left with when its run was cut short, or -1. */
-static int find_earlier_failure(const Session *session, const Row *row)
+static int find_earlier_failure(const Session *session, const SelectedTask *selected)
 {
     const Record *record = journal_record(session->journal);
-    const GPtrArray *attempts = ((const TaskRecord *)record->tasks->pdata[row->id])->attempts;
+    const GPtrArray *attempts = ((const TaskRecord *)record->tasks->pdata[selected->id])->attempts;
     const AttemptRecord *worst = NULL;
-    for (guint i = 0; session->earlier_attempts && i < attempts->len; i++) {
+    for (guint i = 0; session->cache.earlier_attempts && i < attempts->len; i++) {
         const AttemptRecord *attempt = attempts->pdata[i];
         Outcome outcome = attempt->result.outcome;
         if (attempt_is_own(attempt) && !attempt->excuse && outcome_is_ambiguous(outcome) &&
@@ -30,34 +32,9 @@ static int find_earlier_failure(const Session *session, const Row *row)
     }
     guint number = 0;
     return worst && g_ptr_array_find(record->attempts, worst, &number) &&
-                   number < session->earlier_attempts
+                   number < session->cache.earlier_attempts
                ? (int)number
                : -1;
-}
-
-static void journal_cases(const Session *session, const Row *row)
-{
-    const SelectedTask *selected = row->selected;
-    const TaskRecord *task = journal_record(session->journal)->tasks->pdata[row->id];
-    bool is_done = task->verdict != VERDICT_NONE && task->verdict != VERDICT_NOT_RUN;
-    if ((!selected->plans && !task->cases) || (is_done && !selected->skip_reason))
-        return;
-    guint ranks = (guint)selected->task->devices, unselected = 0;
-    json_t *names = json_array();
-    for (guint i = 0; selected->plans && i < selected->plans->len; i += ranks)
-        json_array_append_new(names,
-                              json_text(((const Plan *)selected->plans->pdata[i])->data.name));
-    if (selected->plans && !selected->skip_reason)
-        unselected = (selected->task->kernels->plans->len - selected->plans->len) / ranks;
-    journal_write(
-        session->journal, "cases",
-        json_pack("{si so si}", "task", row->id, "names", names, "unselected", unselected));
-}
-
-void session_journal_cases(const Session *session)
-{
-    for (guint i = 0; i < session->enrolled->len; i++)
-        journal_cases(session, &g_array_index(session->enrolled, Row, i));
 }
 
 /* The fields of a verdict that rests on the attempt, for a task or for one of its cases. */
@@ -67,7 +44,7 @@ static json_t *describe(const Session *session, const SelectedTask *selected, Ve
     if (verdict == VERDICT_PASS)
         return json_pack("{ss}", "verdict", verdict_name(verdict));
     g_autoptr(GString) message = g_string_new(cause->result.message);
-    if (cause->case_name && selected->plans && selected->task->kernels->plans->len > 1)
+    if (cause->case_name && selected->cases->len && selected->task->cases[1])
         g_string_append_printf(message, " (case %s)", cause->case_name);
     if (cause->evidence)
         g_string_append_printf(message, "; %s", cause->evidence);
@@ -76,16 +53,16 @@ static json_t *describe(const Session *session, const SelectedTask *selected, Ve
     g_autofree char *reproduce =
         verdict_has_failure(verdict) ? reproduce_command(session, selected, verdict, cause) : NULL;
     bool is_unsimulated =
-        verdict == VERDICT_SKIP && selected->plans && selected->platform->is_simulated;
+        verdict == VERDICT_SKIP && selected->cases->len && selected->platform->is_simulated;
     return json_pack("{ss so so so sb}", "verdict", verdict_name(verdict), "message",
                      json_text(message->str), "detail", json_text(cause->result.detail),
                      "reproduce", json_text(reproduce), "unsimulated", is_unsimulated);
 }
 
-static json_t *describe_case(const Session *session, const Row *row, Verdict verdict,
+static json_t *describe_case(const Session *session, const SelectedTask *selected, Verdict verdict,
                              const AttemptRecord *cause, const char *remark, char *name)
 {
-    const TaskRecord *task = journal_record(session->journal)->tasks->pdata[row->id];
+    const TaskRecord *task = journal_record(session->journal)->tasks->pdata[selected->id];
     CaseVerdict own = case_verdict(task, verdict, cause, name);
     if (!own.attempt)
         return json_pack("{ss ss}", "verdict", verdict_name(own.verdict), "message",
@@ -97,30 +74,31 @@ static json_t *describe_case(const Session *session, const Row *row, Verdict ver
         attempt.evidence = NULL;
         remark = own.has_passed ? "another attempt passed" : NULL;
     }
-    return describe(session, row->selected, own.verdict, &attempt, remark);
+    return describe(session, selected, own.verdict, &attempt, remark);
 }
 
-void session_verdict_from(const Session *session, const Row *row, Verdict verdict, int attempt,
-                          const char *remark)
+void session_verdict_from(const Session *session, const SelectedTask *selected, Verdict verdict,
+                          int attempt, const char *remark)
 {
     bool has_passed = verdict == VERDICT_PASS || verdict == VERDICT_FLAKY;
-    int earlier = has_passed ? find_earlier_failure(session, row) : -1;
+    int earlier = has_passed ? find_earlier_failure(session, selected) : -1;
     const AttemptRecord *cause =
         journal_record(session->journal)->attempts->pdata[earlier < 0 ? attempt : earlier];
     if (earlier >= 0) {
         verdict = outcome_is_wrong_answer(cause->result.outcome) ? VERDICT_FAIL : VERDICT_FLAKY;
         remark = "it passed when the run was resumed";
     }
-    const TaskRecord *task = journal_record(session->journal)->tasks->pdata[row->id];
+    const TaskRecord *task = journal_record(session->journal)->tasks->pdata[selected->id];
     json_t *cases = case_verdicts_differ(task) ? json_object() : NULL;
     for (guint i = 0; cases && i < task->cases->len; i++) {
         char *name = g_array_index(task->cases, CaseRecord, i).name;
-        json_object_set_new(cases, name, describe_case(session, row, verdict, cause, remark, name));
+        json_object_set_new(cases, name,
+                            describe_case(session, selected, verdict, cause, remark, name));
     }
     bool flaky_fails =
-        verdict >= VERDICT_FLAKY && settings_retries(session->settings, row->selected->task) <= 0;
-    json_t *event = json_pack("{si}", "task", row->id);
-    json_object_update_new(event, describe(session, row->selected, verdict, cause, remark));
+        verdict >= VERDICT_FLAKY && settings_retries(session->settings, selected->task) <= 0;
+    json_t *event = json_pack("{si}", "task", selected->id);
+    json_object_update_new(event, describe(session, selected, verdict, cause, remark));
     json_object_update_new(event,
                            json_pack("{sb so?}", "flaky_fails", flaky_fails, "cases", cases));
     journal_write(session->journal, "verdict", event);

@@ -140,6 +140,14 @@ GArray *history_recall(History *history, const char *name, const char *platform,
     return ok ? g_steal_pointer(&pasts) : NULL;
 }
 
+bool history_has_trouble(const GArray *pasts)
+{
+    for (guint i = 0; i < pasts->len; i++)
+        if (g_array_index(pasts, TaskPast, i).troubled_s)
+            return true;
+    return false;
+}
+
 TaskPast *history_find(const GArray *pasts, const char *model)
 {
     for (guint i = 0; pasts && i < pasts->len; i++)

@@ -70,6 +70,9 @@ GArray *history_recall(History *history, const char *name, const char *platform,
 /* Finds the TaskPast of a model among those, or returns NULL. */
 TaskPast *history_find(const GArray *pasts, const char *model);
 
+/* Whether the task has ever failed to pass, on any model. */
+bool history_has_trouble(const GArray *pasts);
+
 /* Writes over the model's TaskPast, or removes it if it has no marks. */
 bool history_store(History *history, const char *name, const char *platform, const TaskPast *past,
                    GError **error);

@@ -13,7 +13,7 @@ typedef enum { MARK_SKIP, MARK_GOOD, MARK_BAD } Mark;
  * Returns which to try, or -1 when every other one is skipped, or too many are. */
 int bisect_choose(const bool *is_skipped, int count);
 
-/* What a trial says of its commit. `seen` is its failure, if it has one, and `sought` the failure
+/* What a run says of its commit. `seen` is its failure, if it has one, and `sought` the failure
  * that began the search. A commit that does not build is bad only if that is the very failure. */
 Mark bisect_mark(Finding finding, const Result *seen, const Result *sought);
 

@@ -24,7 +24,7 @@ static Version *latest(const Checkouts *checkouts)
 
 bool checkouts_can_run(const Checkouts *checkouts, const Version *version)
 {
-    return !checkouts->task->command || version == latest(checkouts);
+    return !checkouts->task->kind->has_side_effects || version == latest(checkouts);
 }
 
 /* A task run that is prepared may yet be run as a cross-check. */
@@ -32,11 +32,11 @@ static bool is_in_use(const Checkouts *checkouts)
 {
     for (guint i = 0; i < checkouts->triages->len; i++) {
         const Triage *triage = checkouts->triages->pdata[i];
-        for (guint k = 0; k < triage->trials->len; k++) {
-            const Trial *trial = triage->trials->pdata[k];
-            for (int task_run = trial->first_task_run;
-                 task_run < trial->first_task_run + trial->task_runs; task_run++)
-                if (!trial->has_ended ||
+        for (guint k = 0; k < triage->runs->len; k++) {
+            const TriageRun *triage_run = triage->runs->pdata[k];
+            for (int task_run = triage_run->first_task_run;
+                 task_run < triage_run->first_task_run + triage_run->task_runs; task_run++)
+                if (!triage_run->has_ended ||
                     ((TaskRun *)triage->run->task_runs->pdata[task_run])->preparation)
                     return true;
         }
@@ -62,7 +62,7 @@ Version *checkouts_acquire(Checkouts *checkouts, const Triage *asker, char *cons
     if (!version) {
         bool is_claimed = checkouts->claimant && checkouts->claimant != asker &&
                           !checkouts->claimant->is_concluded;
-        if (checkouts->task->command && (is_claimed || is_in_use(checkouts)))
+        if (checkouts->task->kind->has_side_effects && (is_claimed || is_in_use(checkouts)))
             return NULL;
         version = version_new(asker->run->session->upstreams, checkouts->task, commits);
         g_ptr_array_add(checkouts->versions, version);
@@ -83,8 +83,8 @@ static void on_restored(Preparation *preparation, void *data)
 bool checkouts_restore(Checkouts *checkouts)
 {
     const Triage *first = checkouts->triages->pdata[0];
-    const Session *session = first->run->session;
-    if (!task_builds_in_place(checkouts->task) || checkouts->versions->len < 2 ||
+    Session *session = first->run->session;
+    if (!checkouts->task->builds_in_place || checkouts->versions->len < 2 ||
         session->loop->stop_reason)
         return true;
     /* The last to conclude will see to it. */
@@ -95,11 +95,12 @@ bool checkouts_restore(Checkouts *checkouts)
     const Version *current = checkouts->versions->pdata[0];
     Version *version = checkouts_acquire(checkouts, first, current->commits);
     if (version && version->is_ready && checkouts->selected.task != &version->task) {
-        checkouts->selected =
-            (SelectedTask){.task = &version->task, .platform = first->run->platform};
+        checkouts->selected = (SelectedTask){.task = &version->task,
+                                             .platform = first->run->platform,
+                                             .cases = first->selected->cases};
         checkouts->is_building = true;
-        builder_prepare(session->builder, &checkouts->selected, (char *[]){NULL}, NULL, on_restored,
-                        checkouts);
+        prepare_start(&session->builder, &checkouts->selected, (char *[]){NULL}, NULL, on_restored,
+                      checkouts);
     }
     return version && !checkouts->is_building;
 }

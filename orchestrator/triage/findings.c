@@ -1,21 +1,30 @@
 /* Puts a triage into the journal, and into words. */
+#include "orchestrator/run/verdicts.h"
 #include "orchestrator/triage/since.h"
 #include "orchestrator/triage/triage.h"
 
-void findings_journal_trial(const Trial *trial)
+const Result *triage_run_result(const TriageRun *triage_run)
+{
+    const GPtrArray *attempts = journal_record(triage_run->triage->run->session->journal)->attempts;
+    return triage_run->cause < 0
+               ? NULL
+               : &((const AttemptRecord *)attempts->pdata[triage_run->cause])->result;
+}
+
+void findings_journal_run(const TriageRun *triage_run)
 {
     json_t *commits = json_object();
-    for (int i = 0; trial->version->commits[i]; i++)
-        if (*trial->version->commits[i])
-            json_object_set_new(commits, trial->selected.task->uses[i],
-                                json_string(trial->version->commits[i]));
-    const char *purpose = trial->purpose == TRIAL_OWN      ? NULL
-                          : trial->purpose == TRIAL_SEARCH ? "bisect"
-                          : trial->pinned                  ? "pin"
-                                                           : "confirm";
-    journal_write(
-        trial->triage->run->session->journal, "trial",
-        json_pack("{si ss? so}", "task", trial->row.id, "purpose", purpose, "commits", commits));
+    for (int i = 0; triage_run->version->commits[i]; i++)
+        if (*triage_run->version->commits[i])
+            json_object_set_new(commits, triage_run->selected.task->uses[i],
+                                json_string(triage_run->version->commits[i]));
+    const char *purpose = triage_run->purpose == TRIAGE_OWN      ? NULL
+                          : triage_run->purpose == TRIAGE_SEARCH ? "bisect"
+                          : triage_run->pinned                   ? "pin"
+                                                                 : "confirm";
+    journal_write(triage_run->triage->run->session->journal, "trial",
+                  json_pack("{si ss? so}", "task", triage_run->selected.id, "purpose", purpose,
+                            "commits", commits));
 }
 
 /* "tiles at 0123456789ab and fmt at ...", with the pins or with the current versions. */
@@ -81,13 +90,13 @@ static json_t *describe_culprits(const Triage *triage, uint64_t set, const char 
     return culprits;
 }
 
-/* What became of the last trial that showed nothing. */
+/* What became of the last run that showed nothing. */
 static const char *explain_unknown(const Triage *triage)
 {
-    for (guint i = triage->trials->len; i-- > 0;) {
-        const Trial *trial = triage->trials->pdata[i];
-        if (trial->finding == FINDING_NONE && trial_result(trial))
-            return trial_result(trial)->message;
+    for (guint i = triage->runs->len; i-- > 0;) {
+        const TriageRun *triage_run = triage->runs->pdata[i];
+        if (triage_run->finding == FINDING_NONE && triage_run_result(triage_run))
+            return triage_run_result(triage_run)->message;
     }
     return "no device was left for it";
 }
@@ -101,8 +110,8 @@ void findings_write(const Triage *triage, Blame blame, const char *problem, bool
     json_t *pinned = NULL;
     switch (blame.kind) {
     case BLAME_DEPENDENCIES: {
-        g_autofree char *since = since_recall(session->settings->state_directory,
-                                              session->upstreams, triage->row->selected);
+        g_autofree char *since =
+            since_recall(session->settings->state_directory, session->upstreams, triage->selected);
         g_string_printf(remark, "it fails with %s and passes with %s, seen here since %.10s",
                         currents, pins, since);
         pinned = json_pack("{ss so}", "since", since, "dependencies",
@@ -123,13 +132,13 @@ void findings_write(const Triage *triage, Blame blame, const char *problem, bool
         break;
     }
     /* Whichever line a kill falls after, --resume takes up what is unfinished. */
-    journal_write(
-        session->journal, "blame",
-        json_pack("{si sO? sb}", "task", triage->row->id, "pinned", pinned, "unfinished", true));
-    session_verdict_from(session, triage->row, pinned ? VERDICT_PINNED : VERDICT_FAIL,
+    journal_write(session->journal, "blame",
+                  json_pack("{si sO? sb}", "task", triage->selected->id, "pinned", pinned,
+                            "unfinished", true));
+    session_verdict_from(session, triage->selected, pinned ? VERDICT_PINNED : VERDICT_FAIL,
                          triage->own->cause, remark->str);
     if (is_final)
         journal_write(session->journal, "blame",
-                      json_pack("{si sO?}", "task", triage->row->id, "pinned", pinned));
+                      json_pack("{si sO?}", "task", triage->selected->id, "pinned", pinned));
     json_decref(pinned);
 }

@@ -1,5 +1,7 @@
 #include "orchestrator/triage/search.h"
 
+#include "orchestrator/kinds/kind.h"
+
 struct Search {
     Upstream *upstream;
     int position;
@@ -9,7 +11,7 @@ struct Search {
     GHashTable *skipped; /* ids */
     bool reads_all;      /* which files the task reads is not known */
     GitCall *history;    /* between `good` and `bad`, or NULL */
-    GStrv trial;         /* the next one, or NULL */
+    GStrv next;          /* the commits of the next run, or NULL */
     bool tries_base;
     json_t *result;
 };
@@ -28,6 +30,7 @@ Search *search_new(Upstreams *upstreams, const Task *task, char *const *passing,
     Upstream *upstream = upstreams_find(upstreams, task->uses[position]);
     const char *current = json_get_text(upstream->current, "id");
     g_auto(GStrv) failing = commits_with(passing, position, current ? current : "");
+    g_auto(TaskInputs) inputs = kind_list_inputs(task);
     Search *search = g_new(Search, 1);
     *search = (Search){.upstream = upstream,
                        .position = position,
@@ -35,11 +38,8 @@ Search *search_new(Upstreams *upstreams, const Task *task, char *const *passing,
                        .good = version_new(upstreams, task, passing),
                        .bad = version_new(upstreams, task, failing),
                        .skipped = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                       .reads_all = !task->kernels};
+                       .reads_all = !inputs.is_complete};
     result_copy(&search->failure, failure);
-    /* A flag can make the compiler read a file that no #include names. */
-    for (char **flag = task->kernels ? task->kernels->flags : NULL; flag && *flag; flag++)
-        search->reads_all |= strstr(*flag, "include") || strstr(*flag, "imacros");
     if (!current)
         search->result = json_pack("{ss}", "problem", "a working copy has no history to search");
     return search;
@@ -53,7 +53,7 @@ void search_free(Search *search)
     version_free(search->bad);
     g_hash_table_unref(search->skipped);
     g_clear_pointer(&search->history, git_call_unref);
-    g_strfreev(search->trial);
+    g_strfreev(search->next);
     json_decref(search->result);
     g_free(search);
 }
@@ -65,13 +65,11 @@ json_t *search_result(const Search *search)
 
 static json_t *describe_build(const Version *version)
 {
-    json_t *sources = json_from_strv(version->kernels.sources);
-    json_array_append_new(sources, json_text(version->kernels.golden));
-    /* Only for the digest's sake: the manifest holds the defines and the kernels' names. */
-    json_array_append_new(sources, json_sprintf("%s/task.yaml", version->task.directory));
-    json_array_append_new(sources, json_sprintf("%s/task.yml", version->task.directory));
-    return json_pack("{so so}", "sources", sources, "includes",
-                     json_from_strv(version->kernels.includes));
+    g_auto(TaskInputs) inputs = kind_list_inputs(&version->task);
+    g_auto(GStrv) sources = g_strv_builder_end(inputs.sources),
+                  includes = g_strv_builder_end(inputs.includes);
+    return json_pack("{so so}", "sources", json_from_strv(sources), "includes",
+                     json_from_strv(includes));
 }
 
 /* It is asked again after each step, since the files that a task reads change with the commit. */
@@ -88,14 +86,14 @@ static void ask_for_history(Search *search)
     search->history = upstream_call(search->upstream, "history", fields);
 }
 
-/* The compile cache keeps no failures, so the search does, beside its selected tasks and trimmed
+/* The compile cache keeps no failures, so the search does, beside its entries and trimmed
  * with them. NULL when what the build reads is not known. */
 static char *memory_path(const Search *search)
 {
     const char *digest = json_get_text(search->history->answer, "digest");
     g_autofree char *gist = bisect_gist(&search->failure);
     g_autofree char *facts =
-        g_strjoin("\n", search->trial[search->position], search->setting, gist, digest, NULL);
+        g_strjoin("\n", search->next[search->position], search->setting, gist, digest, NULL);
     g_autofree char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, facts, -1);
     return digest ? g_strdup_printf("%s/objects/bisect-%s",
                                     search->upstream->all->config.cache_directory, key)
@@ -109,18 +107,18 @@ static void give_up(Search *search, const char *problem)
 
 static void take_mark(Search *search, Mark mark)
 {
-    g_auto(GStrv) trial = g_steal_pointer(&search->trial);
+    g_auto(GStrv) commits = g_steal_pointer(&search->next);
     if (search->tries_base && mark != MARK_GOOD) {
         g_autofree char *problem = g_strdup_printf(
             "the pin is not in the first-parent history of the current commit, and the task does "
             "not pass at " SHORT_ID ", where that history starts to differ",
-            trial[search->position]);
+            commits[search->position]);
         give_up(search, problem);
     } else if (mark == MARK_SKIP) {
-        g_hash_table_add(search->skipped, g_strdup(trial[search->position]));
+        g_hash_table_add(search->skipped, g_strdup(commits[search->position]));
     } else {
         Version **end = mark == MARK_GOOD ? &search->good : &search->bad, *old = *end;
-        *end = version_new(old->upstreams, old->original, trial);
+        *end = version_new(old->upstreams, old->original, commits);
         version_free(old);
         g_clear_pointer(&search->history, git_call_unref);
     }
@@ -150,7 +148,7 @@ static void choose(Search *search)
         commit = chosen < 0 ? NULL : json_get_text(json_array_get(commits, (size_t)chosen), "id");
     }
     if (commit) {
-        search->trial = commits_with(search->good->commits, search->position, commit);
+        search->next = commits_with(search->good->commits, search->position, commit);
     } else if (count) {
         search->result = count == 1 ? json_pack("{sO}", "first_bad", json_array_get(commits, 0))
                                     : json_pack("{sO}", "suspects", commits);
@@ -172,7 +170,7 @@ static void recall(Search *search)
 
 char *const *search_next(Search *search)
 {
-    while (!search->result && !search->trial) {
+    while (!search->result && !search->next) {
         if (!search->history)
             ask_for_history(search);
         if (!search->history || !search->history->answer)
@@ -181,8 +179,8 @@ char *const *search_next(Search *search)
             give_up(search, git_call_error(search->history));
         else
             choose(search);
-        if (search->trial)
+        if (search->next)
             recall(search);
     }
-    return search->trial;
+    return search->next;
 }

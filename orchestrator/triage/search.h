@@ -13,11 +13,11 @@ Search *search_new(Upstreams *upstreams, const Task *task, char *const *passing,
                    const Result *failure, const char *setting);
 void search_free(Search *search);
 
-/* The commits for the next trial, as in Version. NULL when the search is over or must wait; in the
+/* The commits for the next run, as in Version. NULL when the search is over or must wait; in the
  * second case, call again whenever the loop has woken. */
 char *const *search_next(Search *search);
 
-/* What came of that trial. */
+/* What came of that run. */
 void search_tell(Search *search, Finding finding, const Result *failure);
 
 /* NULL until it is over. Then {first_bad}, {suspects} or {problem}. */

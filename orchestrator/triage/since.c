@@ -15,8 +15,8 @@ static char *find_path(const char *state_directory, const Upstreams *upstreams,
                                                       : upstream->dependency->ref);
     }
     /* A run of fewer cases may pass while this one would not. */
-    for (guint i = 0; selected->plans && i < selected->plans->len; i++)
-        g_string_append_printf(facts, "\n%s", ((const Plan *)selected->plans->pdata[i])->data.name);
+    for (guint i = 0; i < selected->cases->len; i++)
+        g_string_append_printf(facts, "\n%s", (const char *)selected->cases->pdata[i]);
     g_autofree char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, facts->str, -1);
     return g_build_filename(state_directory, "pinned", key, NULL);
 }

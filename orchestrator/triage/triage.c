@@ -22,11 +22,11 @@ static void triage_free(void *data)
     Triage *triage = data;
     forget_searches(triage);
     json_decref(triage->searched);
-    g_ptr_array_unref(triage->trials);
+    g_ptr_array_unref(triage->runs);
     g_free(triage);
 }
 
-Triages *triages_new(Session *session)
+static Triages *triages_new(Session *session)
 {
     Triages *triages = g_new(Triages, 1);
     *triages = (Triages){session, g_ptr_array_new_with_free_func(triage_free),
@@ -34,7 +34,7 @@ Triages *triages_new(Session *session)
     return triages;
 }
 
-void triages_free(Triages *triages)
+static void triages_free(Triages *triages)
 {
     g_queue_clear(&triages->awake);
     g_ptr_array_unref(triages->list);
@@ -51,29 +51,22 @@ static void wake(Triage *triage)
     triage->is_concluded = false;
 }
 
-void triages_add(Triages *triages, PlatformRun *run, const Row *row)
+static void triages_add(Triages *triages, PlatformRun *run, const SelectedTask *selected)
 {
-    const Task *task = row->selected->task;
+    const Task *task = selected->task;
     if (!g_hash_table_contains(triages->checkouts, task))
         g_hash_table_insert(triages->checkouts, (void *)task, checkouts_new(task));
     Triage *triage = g_new(Triage, 1);
     *triage = (Triage){.all = triages,
                        .run = run,
-                       .row = row,
+                       .selected = selected,
                        .checkouts = g_hash_table_lookup(triages->checkouts, task),
-                       .trials = g_ptr_array_new_with_free_func(g_free),
+                       .runs = g_ptr_array_new_with_free_func(g_free),
                        .searched = json_object()};
     g_ptr_array_add(triages->list, triage);
     g_ptr_array_add(triage->checkouts->triages, triage);
     triages->unconcluded++;
     wake(triage);
-}
-
-const Result *trial_result(const Trial *trial)
-{
-    const GPtrArray *attempts = journal_record(trial->triage->run->session->journal)->attempts;
-    return trial->cause < 0 ? NULL
-                            : &((const AttemptRecord *)attempts->pdata[trial->cause])->result;
 }
 
 static uint64_t find_moved(const Triage *triage)
@@ -94,92 +87,95 @@ static Finding finding_of(const Decision *decision)
                                                : FINDING_NONE;
 }
 
-static void end_trial(Trial *trial, const TaskRun *worst)
+static void end_run(TriageRun *triage_run, const TaskRun *worst)
 {
-    Triage *triage = trial->triage;
+    Triage *triage = triage_run->triage;
     const Session *session = triage->run->session;
-    trial->has_ended = true;
-    trial->finding = finding_of(&worst->decision);
-    trial->cause = platform_run_cause(worst);
+    triage_run->has_ended = true;
+    triage_run->finding = finding_of(&worst->decision);
+    triage_run->cause = task_run_cause(worst);
     triage->running = NULL;
-    if (trial->purpose == TRIAL_SEARCH && triage->search && !session->loop->stop_reason)
-        search_tell(triage->search, trial->finding, trial_result(trial));
-    if (trial->purpose != TRIAL_OWN)
+    if (triage_run->purpose == TRIAGE_SEARCH && triage->search && !session->loop->stop_reason)
+        search_tell(triage->search, triage_run->finding, triage_run_result(triage_run));
+    if (triage_run->purpose != TRIAGE_OWN)
         return;
-    if (trial->finding == FINDING_PASSES && !session->settings->pin_first)
-        since_forget(session->settings->state_directory, session->upstreams, triage->row->selected);
-    triage->is_open = trial->finding == FINDING_FAILS && find_moved(triage);
-    triage->models = platform_run_failed_models(worst);
+    if (triage_run->finding == FINDING_PASSES && !session->settings->pin_first)
+        since_forget(session->settings->state_directory, session->upstreams, triage->selected);
+    triage->is_open = triage_run->finding == FINDING_FAILS && find_moved(triage);
+    triage->models = task_run_failed_models(worst);
     triage->only_device = worst->only_device;
 }
 
-bool triage_hear(const TaskRun *task_run, Verdict earlier)
+/* Takes note of a TaskRun's new decision. Returns whether that is also its task's. */
+static bool triage_hear(const TaskRun *task_run, Verdict earlier)
 {
-    Trial *trial = task_run->row->trial;
-    Triage *triage = trial->triage;
-    const TaskRun *worst = platform_run_worst_sibling(task_run, true);
-    if (trial->is_void)
+    TriageRun *triage_run = task_run->selected->triage;
+    Triage *triage = triage_run->triage;
+    const TaskRun *worst = task_run_worst_sibling(task_run, true);
+    if (triage_run->is_void)
         return false;
-    if (!trial->has_ended) {
+    if (!triage_run->has_ended) {
         if (worst) {
-            end_trial(trial, worst);
+            end_run(triage_run, worst);
             wake(triage);
         }
     } else if (earlier == VERDICT_FAIL && task_run->decision.verdict != VERDICT_FAIL &&
-               trial->finding != FINDING_PASSES) {
+               triage_run->finding != FINDING_PASSES) {
         /* Its device was at fault, so nothing that followed from the failure stands. */
         triage->must_restart = true;
-        journal_verdict(triage->run->session->journal, triage->row->id, VERDICT_NONE, NULL, NULL,
-                        NULL);
+        journal_verdict(triage->run->session->journal, triage->selected->id, VERDICT_NONE, NULL,
+                        NULL, NULL);
         wake(triage);
     } else if (worst && worst->decision.verdict == VERDICT_FAIL &&
-               trial->finding == FINDING_PASSES && triage->is_open) {
+               triage_run->finding == FINDING_PASSES && triage->is_open) {
         /* It has failed as a cross-check. */
-        trial->finding = FINDING_UNSTEADY;
+        triage_run->finding = FINDING_UNSTEADY;
         wake(triage);
     }
-    return trial == triage->own && !triage->is_open && !triage->must_restart;
+    return triage_run == triage->own && !triage->is_open && !triage->must_restart;
 }
 
-bool triage_may_prepare(const TaskRun *task_run)
+/* False for a TaskRun that must not run again, because its directory is at other commits now. */
+static bool triage_may_prepare(const TaskRun *task_run)
 {
-    const Trial *trial = task_run->row->trial;
+    const TriageRun *triage_run = task_run->selected->triage;
     bool is_cross_check = task_run->decision.verdict != VERDICT_NONE;
-    return !trial || ((is_cross_check || !trial->has_ended) &&
-                      checkouts_can_run(trial->triage->checkouts, trial->version));
+    return !triage_run || ((is_cross_check || !triage_run->has_ended) &&
+                           checkouts_can_run(triage_run->triage->checkouts, triage_run->version));
 }
 
-static void launch(Triage *triage, TrialPurpose purpose, uint64_t pinned, Version *version)
+static void launch(Triage *triage, TriagePurpose purpose, uint64_t pinned, Version *version)
 {
     PlatformRun *run = triage->run;
-    Trial *trial = g_new(Trial, 1);
-    *trial = (Trial){.triage = triage,
-                     .purpose = purpose,
-                     .pinned = pinned,
-                     .version = version,
-                     .selected = *triage->row->selected,
-                     .row = {&trial->selected, triage->row->id, trial},
-                     .first_task_run = (int)run->task_runs->len,
-                     .cause = -1};
-    trial->selected.task = &version->task;
-    g_ptr_array_add(triage->trials, trial);
-    findings_journal_trial(trial);
-    if (purpose == TRIAL_OWN) {
-        triage->own = trial;
-        platform_run_add_row(run, &trial->row);
+    TriageRun *triage_run = g_new(TriageRun, 1);
+    *triage_run = (TriageRun){.triage = triage,
+                              .purpose = purpose,
+                              .pinned = pinned,
+                              .version = version,
+                              .selected = *triage->selected,
+                              .first_task_run = (int)run->task_runs->len,
+                              .cause = -1};
+    triage_run->selected.task = &version->task;
+    triage_run->selected.triage = triage_run;
+    triage_run->selected.is_rerun = purpose != TRIAGE_OWN;
+    g_ptr_array_add(triage->runs, triage_run);
+    findings_journal_run(triage_run);
+    if (purpose == TRIAGE_OWN) {
+        triage->own = triage_run;
+        platform_run_add_task(run, &triage_run->selected);
     } else {
-        platform_run_add_rerun(run, &trial->row, triage->models, triage->only_device);
+        platform_run_add_rerun(run, &triage_run->selected, triage->models, triage->only_device);
     }
-    trial->task_runs = (int)run->task_runs->len - trial->first_task_run;
-    trial->has_ended = !trial->task_runs;
-    triage->running = trial->task_runs ? trial : NULL;
+    triage_run->task_runs = (int)run->task_runs->len - triage_run->first_task_run;
+    triage_run->has_ended = !triage_run->task_runs;
+    triage->running = triage_run->task_runs ? triage_run : NULL;
     triage->all->has_moved = true;
 }
 
 static void restart(Triage *triage)
 {
-    for (guint i = 0; i < triage->trials->len; i++)
-        ((Trial *)triage->trials->pdata[i])->is_void = true;
+    for (guint i = 0; i < triage->runs->len; i++)
+        ((TriageRun *)triage->runs->pdata[i])->is_void = true;
     forget_searches(triage);
     triage->own = NULL;
     triage->is_open = triage->must_restart = triage->has_told = false;
@@ -188,13 +184,13 @@ static void restart(Triage *triage)
 static Blame assign_blame(const Triage *triage)
 {
     g_autoptr(GArray) seen = g_array_new(FALSE, FALSE, sizeof(Observation));
-    for (guint i = 0; i < triage->trials->len; i++) {
-        const Trial *trial = triage->trials->pdata[i];
-        if (!trial->is_void && trial->purpose != TRIAL_SEARCH)
-            g_array_append_vals(seen, &(Observation){trial->pinned, trial->finding}, 1);
+    for (guint i = 0; i < triage->runs->len; i++) {
+        const TriageRun *triage_run = triage->runs->pdata[i];
+        if (!triage_run->is_void && triage_run->purpose != TRIAGE_SEARCH)
+            g_array_append_vals(seen, &(Observation){triage_run->pinned, triage_run->finding}, 1);
     }
-    bool is_certain = triage->checkouts->task->kernels &&
-                      trial_result(triage->own)->outcome == OUTCOME_BUILD_ERROR;
+    bool is_certain = !triage->checkouts->task->kind->has_side_effects &&
+                      triage_run_result(triage->own)->outcome == OUTCOME_BUILD_ERROR;
     return blame_assign(find_moved(triage), is_certain, (Observation *)(void *)seen->data,
                         seen->len);
 }
@@ -209,7 +205,7 @@ static GStrv commits_at(const Triage *triage, uint64_t pinned)
     return commits;
 }
 
-/* What a step came to. A trial that it launched wakes the triage again. */
+/* What a step came to. A run that it launched wakes the triage again. */
 typedef enum { STEP_WAITS, STEP_LAUNCHED, STEP_CONCLUDES } Step;
 
 static Step run_own(Triage *triage)
@@ -219,12 +215,12 @@ static Step run_own(Triage *triage)
     g_auto(GStrv) commits = commits_at(triage, 0);
     Version *version = reason ? NULL : checkouts_acquire(triage->checkouts, triage, commits);
     if (version && version->is_ready) {
-        launch(triage, TRIAL_OWN, 0, version);
+        launch(triage, TRIAGE_OWN, 0, version);
         return triage->running ? STEP_LAUNCHED : STEP_CONCLUDES;
     }
     if (!version && !reason)
         return STEP_WAITS;
-    journal_verdict(session->journal, triage->row->id, VERDICT_NOT_RUN,
+    journal_verdict(session->journal, triage->selected->id, VERDICT_NOT_RUN,
                     version ? version->problem : reason, NULL, NULL);
     return STEP_CONCLUDES;
 }
@@ -232,15 +228,15 @@ static Step run_own(Triage *triage)
 static char *describe_setting(const Triage *triage)
 {
     GString *setting = g_string_new(triage->run->platform->name);
-    const GPtrArray *devices = triage->run->devices, *plans = triage->row->selected->plans;
+    const GPtrArray *devices = triage->run->devices, *cases = triage->selected->cases;
     for (guint i = 0; i < devices->len; i++) {
         const DeviceState *state = devices->pdata[i];
         if (triage->models >> state->model & 1 &&
             !strstr(setting->str, state->handle->device->arch))
             g_string_append_printf(setting, " %s", state->handle->device->arch);
     }
-    for (guint i = 0; plans && i < plans->len; i++)
-        g_string_append_printf(setting, " %s", ((const Plan *)plans->pdata[i])->data.name);
+    for (guint i = 0; i < cases->len; i++)
+        g_string_append_printf(setting, " %s", (const char *)cases->pdata[i]);
     return g_string_free(setting, FALSE);
 }
 
@@ -251,14 +247,14 @@ static Step search_one(Triage *triage, uint64_t pinned, int position)
         g_auto(GStrv) passing = commits_at(triage, pinned);
         g_autofree char *setting = describe_setting(triage);
         triage->search = search_new(triage->run->session->upstreams, task, passing, position,
-                                    trial_result(triage->own), setting);
+                                    triage_run_result(triage->own), setting);
     }
     for (char *const *commits; (commits = search_next(triage->search));) {
         Version *version = checkouts_acquire(triage->checkouts, triage, commits);
         if (!version)
             return STEP_WAITS;
         if (version->is_ready) {
-            launch(triage, TRIAL_SEARCH, 0, version);
+            launch(triage, TRIAGE_SEARCH, 0, version);
             return STEP_LAUNCHED;
         }
         search_tell(triage->search, FINDING_NONE, NULL);
@@ -293,7 +289,7 @@ static Step find_blame(Triage *triage)
         g_auto(GStrv) commits = commits_at(triage, blame.pinned);
         Version *version = checkouts_acquire(triage->checkouts, triage, commits);
         if (version && version->is_ready)
-            launch(triage, TRIAL_BLAME, blame.pinned, version);
+            launch(triage, TRIAGE_BLAME, blame.pinned, version);
         if (!version || version->is_ready)
             return version ? STEP_LAUNCHED : STEP_WAITS;
         problem = version->problem;
@@ -325,12 +321,14 @@ static bool advance(Triage *triage)
         triage->is_concluded = true;
         triage->all->unconcluded--;
         triage->all->has_moved = true;
-        session_settle(triage->run->session, triage->row);
+        session_settle(triage->run->session, triage->selected);
     }
     return !checkouts_restore(triage->checkouts);
 }
 
-bool triages_advance(Triages *triages)
+/* Starts the runs that can start. Returns whether any started or any triage ended, either of which
+ * may let more happen at once. */
+static bool triages_advance(Triages *triages)
 {
     triages->has_moved = false;
     for (guint left = triages->awake.length; left; left--) {
@@ -342,7 +340,11 @@ bool triages_advance(Triages *triages)
     return triages->has_moved;
 }
 
-bool triages_are_done(const Triages *triages)
+static bool triages_are_done(const Triages *triages)
 {
     return !triages->unconcluded && !triages->awake.length;
 }
+
+const TriageHooks DEPENDENCY_TRIAGE = {triages_new,       triages_free,     triages_add,
+                                       triages_advance,   triages_are_done, triage_hear,
+                                       triage_may_prepare};

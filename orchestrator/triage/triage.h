@@ -1,7 +1,7 @@
-/* A triage takes a row that uses dependencies to its verdict. It is a series of trials: the row's
- * own run, then, if that fails, whatever runs policy/blame.h and a search ask for. Each trial is
- * one more task of the platform run's policy, so a bad device is no more blamed on a commit than on
- * a task. For this directory alone. */
+/* Dependency triage finds out whether a task's failure is the fault of a dependency. A Triage takes
+ * one selected task through a series of runs: its own, and if that fails, those at other commits
+ * that blame.h and a bisection ask for. Each run is one more task for the policy, so a bad device
+ * is no more blamed on a commit than on a task. */
 #pragma once
 
 #include "orchestrator/run/platform_run.h"
@@ -9,23 +9,23 @@
 
 typedef struct Triage Triage;
 
-typedef enum { TRIAL_OWN, TRIAL_BLAME, TRIAL_SEARCH } TrialPurpose;
+typedef enum { TRIAGE_OWN, TRIAGE_BLAME, TRIAGE_SEARCH } TriagePurpose;
 
-struct Trial {
+/* One run of the task, with its dependencies at given commits. */
+typedef struct TriageRun {
     Triage *triage;
-    TrialPurpose purpose;
-    uint64_t pinned;
+    TriagePurpose purpose;
+    uint64_t pinned; /* a bit for each dependency that is at its pin */
     Version *version;
     SelectedTask selected;
-    Row row;
     int first_task_run, task_runs;
     bool has_ended; /* its task runs have settled verdicts */
     bool is_void;   /* its triage has begun again */
     Finding finding;
     int cause; /* the journal's attempt on which its finding rests, or -1 */
-};
+} TriageRun;
 
-/* A task's versions, which its rows on all platforms share. */
+/* A task's versions, which its triages on all platforms share. */
 typedef struct {
     const Task *task;
     GPtrArray *versions; /* a command's last is the one in its directory */
@@ -38,46 +38,31 @@ typedef struct {
 struct Triage {
     Triages *all;
     PlatformRun *run;
-    const Row *row;
+    const SelectedTask *selected;
     Checkouts *checkouts;
-    GPtrArray *trials; /* all that it ever had */
-    Trial *own;        /* or NULL */
-    Trial *running;    /* or NULL */
-    uint64_t models;   /* on which `own` failed */
-    int only_device;   /* likewise, with --each-device; else -1 */
-    bool is_open;      /* the row's verdict is the triage's to write */
-    bool has_told;     /* the journal, that it is open */
+    GPtrArray *runs;    /* all that it ever had */
+    TriageRun *own;     /* or NULL */
+    TriageRun *running; /* or NULL */
+    uint64_t models;    /* on which `own` failed */
+    int only_device;    /* likewise, with --each-device; else -1 */
+    bool is_open;       /* the task's verdict is the triage's to write */
+    bool has_told;      /* the journal, that it is open */
     bool must_restart, is_concluded, is_awake;
     Search *search;
     json_t *searched; /* each search's result, by dependency */
 };
 
-/* inquest.c */
-Triages *triages_new(Session *session);
-void triages_free(Triages *triages);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Triages, triages_free)
-void triages_add(Triages *triages, PlatformRun *run, const Row *row);
-
-/* Starts the trials that can start. Returns whether any started or any triage ended, either of
- * which may let more happen at once. */
-bool triages_advance(Triages *triages);
-bool triages_are_done(const Triages *triages);
-
-/* Takes note of a task run's new decision. Returns whether that is also its row's. */
-bool triage_hear(const TaskRun *task_run, Verdict earlier);
-
-/* False for a trial's task run that must not run again. */
-bool triage_may_prepare(const TaskRun *task_run);
+extern const TriageHooks DEPENDENCY_TRIAGE;
 
 /* The result on which its finding rests, or NULL. */
-const Result *trial_result(const Trial *trial);
+const Result *triage_run_result(const TriageRun *triage_run);
 
-/* site.c */
+/* checkouts.c */
 Checkouts *checkouts_new(const Task *task);
 void checkouts_free(Checkouts *checkouts);
 
 /* The version at these commits, once it is ready or has a problem. A command has one version at a
- * time, so it also waits until no trial needs another. */
+ * time, so it also waits until no run needs another. */
 Version *checkouts_acquire(Checkouts *checkouts, const Triage *asker, char *const *commits);
 bool checkouts_can_run(const Checkouts *checkouts, const Version *version);
 
@@ -86,7 +71,7 @@ bool checkouts_can_run(const Checkouts *checkouts, const Version *version);
 bool checkouts_restore(Checkouts *checkouts);
 
 /* findings.c: puts a triage into the journal, and into words. */
-void findings_journal_trial(const Trial *trial);
+void findings_journal_run(const TriageRun *triage_run);
 
 /* `problem` says why it is unknown, or why a search was cut short. A triage that `is_final` is
  * not taken up again by --resume. */

@@ -144,14 +144,14 @@ class Project:
     def copy(self, source, name):
         shutil.copytree(REPOSITORY / source, self.root / name)
 
-    def start(self, *arguments, env=None, cwd=None, prefix=(), **popen):
+    def start(self, *arguments, env=None, cwd=None, prefix=(), program=CORDON, **popen):
         streams = {
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
         }
         return subprocess.Popen(
-            [*prefix, CORDON, *map(str, arguments)],
+            [*prefix, program, *map(str, arguments)],
             cwd=cwd or self.root,
             env=self.env | (env or {}),
             text=True,

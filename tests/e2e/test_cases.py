@@ -97,6 +97,23 @@ def test_failed_reruns_every_case_that_failed_until_each_has_passed(project):
     assert project.run("--failed").code == 4
 
 
+def test_history_follows_each_case_from_its_first_failure(project):
+    project.kernel_task("t", kernel(), manifest(1, 2, 3, 4))
+    assert project.run("--all").code == 0
+    project.write("t/kernel.cu", kernel(BUGS))
+    assert project.run("--all").code == 1
+    project.write("t/kernel.cu", kernel())
+    assert project.run("--case", "n2").code == 0
+
+    history = project.reporting("history")
+    (task,) = history.report["tasks"]
+    cases = {case["name"]: (case["runs"], case["failing"]) for case in task["cases"]}
+    assert cases == {"n2": (["fail", "pass"], False), "n4": (["fail"], True)}
+    assert (task["runs"], task["failing"]) == (["pass", "fail", "pass"], True)
+    rows = [line.split()[0] for line in history.out.splitlines()[1:4]]
+    assert rows == ["t", "[n2]", "[n4]"]
+
+
 def test_merged_shards_keep_each_cases_verdict(project):
     project.kernel_task("t", kernel(BUGS), manifest(1, 2))
     project.kernel_task("u", kernel(BUGS), manifest(4, 5))

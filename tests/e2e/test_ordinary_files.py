@@ -113,8 +113,8 @@ def test_a_project_file_gives_the_same_result_as_a_clean_one(project):
     (project.root / "cordon.yml").unlink()
     for empty in ("", "---\n", "# nothing yet\n", "roots:\n"):
         project.write("cordon.yaml", empty)
-            assert listed(project, "-k", "b") == ["examples/b"]
-            assert "wanted/a" in project.cordon("list").out
+        assert listed(project, "-k", "b") == ["examples/b"]
+        assert "wanted/a" in project.cordon("list").out
 
 
 @pytest.mark.parametrize(
@@ -184,6 +184,7 @@ def test_links_are_followed_but_not_in_circles_or_upwards(project):
     for name, target in links.items():
         (project.root / "examples" / name).symlink_to(target)
     os.mkfifo(project.root / "examples/pipe")
+    project.write("cordon.yaml", "roots: examples\n")
     assert listed(project) == ["examples/shared", "examples/t"]
 
 

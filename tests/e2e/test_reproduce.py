@@ -31,8 +31,8 @@ def test_options_that_change_how_a_task_is_run_are_kept_for_the_tasks_that_they_
     project.shell_task("command", "false")
     project.kernel_task("kernel", kernel("if (i < n) y[i] = 3 * x[i];"))
     run = project.run("--single-stream", "--isolation", "worker", "--per-device", "2", "-j", "1")
-    assert run.task("command")["reproduce"].endswith("-p cudasim --per-device 2 --single-stream")
-    assert run.task("kernel")["reproduce"].endswith("--seed 1 --per-device 2 --isolation worker")
+    assert run.task("command")["reproduce"].endswith("-p cudasim --single-stream --per-device 2")
+    assert run.task("kernel")["reproduce"].endswith("--seed 1 --isolation worker --per-device 2")
 
 
 def test_a_simulator_without_its_checks_is_kept(project):

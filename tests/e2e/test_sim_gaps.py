@@ -136,7 +136,7 @@ def test_a_function_that_returns_no_value_and_a_launch_of_no_kernel_are_named(pr
 
 def test_flags_are_taken_in_each_of_their_spellings(project):
     for name in "abcd":
-        project.write(f"{name}/{name}.h", f"#define {name.upper()} 1\n")
+        project.write(f"t/{name}/{name}.h", f"#define {name.upper()} 1\n")
     flags = "-isystem=a, --include-path, b, --pre-include=c/c.h, -isystemd, --define-macro=E=2"
     head = "".join(f"#include <{name}.h>\n" for name in "abd")
     source = kernel(TWICE.replace("2", "A * B * C * D * E"), head)

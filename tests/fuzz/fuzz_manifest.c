@@ -1,4 +1,5 @@
 /* The same bytes as a task.yaml and as a cordon.yaml. */
+#include "orchestrator/kinds/kernel/kernel.h"
 #include "orchestrator/project/project.h"
 #include "orchestrator/project/selection.h"
 #include "tests/fuzz/fuzz.h"
@@ -42,17 +43,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     fuzz_write("cordon.yaml", data, size);
     g_autoptr(GError) error = NULL;
-    g_autoptr(Project) project = project_load(&error);
+    g_autoptr(Project) project = project_load(kinds_load_task, &error);
     if (!project)
         check_message(error->message);
 
     g_autoptr(GPtrArray) tasks = g_ptr_array_new_with_free_func((GDestroyNotify)task_free);
-    Task *task = task_load(fuzz_scratch(), fuzz_scratch(), "cordon.yaml");
+    Task *task = kinds_load_task(fuzz_scratch(), fuzz_scratch(), "cordon.yaml");
     g_ptr_array_add(tasks, task);
     if (task->error)
         check_message(task->error);
-    for (guint i = 0; !task->error && task->kernels && i < task->kernels->plans->len; i++)
-        check_plan(task->kernels->plans->pdata[i]);
+    for (guint i = 0;
+         !task->error && task->kind == &KERNEL_KIND && i < kernels_of(task)->plans->len; i++)
+        check_plan(kernels_of(task)->plans->pdata[i]);
     g_autoptr(GPtrArray) entries = selection_apply(&(Selection){.runtime = -1}, tasks);
     g_assert(entries->len > 0);
     return 0;

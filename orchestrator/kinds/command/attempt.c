@@ -1,7 +1,7 @@
-#include "orchestrator/kinds/command/attempt.h"
+/* An attempt at a command: one child process, whose exit status and output decide. */
+#include "orchestrator/kinds/command/command.h"
 
 #include "base/host.h"
-#include "orchestrator/kinds/gpumode/attempt.h"
 
 #include <sys/wait.h>
 
@@ -39,7 +39,7 @@ static void blame_full_disk(const Task *task, const Ending *ending, Result *resu
     if (!outcome_is_ambiguous(result->outcome) || !ending->tail ||
         !g_regex_match_simple(HOST_DISK_IS_FULL, ending->tail, G_REGEX_RAW, 0))
         return;
-    const char *directory = host_find_full_disk(task_working_directory(task));
+    const char *directory = host_find_full_disk(command_directory(task));
     if (directory)
         result_set(result, OUTCOME_ENVIRONMENT_ERROR, "the disk of %s is full, and %s", directory,
                    result->message);
@@ -48,7 +48,7 @@ static void blame_full_disk(const Task *task, const Ending *ending, Result *resu
 static void on_command_end(const Ending *ending, StopReason reason, void *data)
 {
     g_autofree Running *running = data;
-    const CommandTask *command = running->task->command;
+    const CommandTask *command = command_of(running->task);
     g_autoptr(GString) metrics = running->metrics;
     g_auto(Result) result = {0};
     if (running->is_refused && !reason)
@@ -63,7 +63,7 @@ static void on_command_end(const Ending *ending, StopReason reason, void *data)
                    "a pattern backtracks too much, or the output is too long, for the search to "
                    "end; simplify the one or shorten the other");
     else if (!child_explain_end(ending, reason, running->timeout_ms, &result))
-        running->rules->judge(command, ending, &result);
+        running->rules->judge(running->task, ending, &result);
     if (running->rules->conclude)
         running->rules->conclude(running->task, ending, running->children, &result);
     blame_full_disk(running->task, ending, &result);
@@ -82,42 +82,39 @@ static void on_command_end(const Ending *ending, StopReason reason, void *data)
                                     .status = WIFSIGNALED(status)
                                                   ? EXIT_SIGNAL_BASE + WTERMSIG(status)
                                                   : WEXITSTATUS(status)},
-                            .culprit = -1,
-                            .stuck = ending->stuck};
+                            .facts = {.culprit = -1, .is_stuck = ending->stuck}};
     running->done(&report, running->data);
 }
 
-void attempt_start_command(const AttemptRequest *request, AttemptDone done, void *data)
+void command_start(const AttemptRequest *request, const CommandRules *rules, AttemptDone done,
+                   void *data)
 {
     static const ChildEvents EVENTS = {.on_end = on_command_end};
     static const ChildEvents WITH_METRICS = {
         .on_end = on_command_end, .on_written = on_metrics, .writes_to_pipe = true};
     const Task *task = request->selected->task;
-    if (task_problem(task)) {
-        attempt_start_problem(request, done, data);
-        return;
-    }
+    const CommandTask *command = command_of(task);
+    int64_t timeout_ms = settings_timeout_ms(request->settings, task);
     char *patterns[PATTERN_COUNT + 1] = {0};
     for (int i = 0, count = 0; i < PATTERN_COUNT; i++)
-        if (task->command->patterns[i])
-            patterns[count++] = task->command->patterns[i];
-    g_auto(GStrv) environment = handle_environment(request->handles, task->devices,
-                                                   task->environment, request->single_stream);
-    if (task->command->limits) {
+        if (command->patterns[i])
+            patterns[count++] = command->patterns[i];
+    g_auto(GStrv) environment = handle_environment(
+        request->handles, task->devices, task->environment, request->settings->single_stream);
+    if (command->limits) {
         g_autofree char *number = g_strdup_printf("%d", CHANNEL_FD);
         environment = g_environ_setenv(environment, "CORDON_METRICS_FD", number, TRUE);
     }
     g_autofree char *temporary_name = spawn_new_temporary_name();
-    Spawn spawn = {.argv = task->command->argv,
+    Spawn spawn = {.argv = command->argv,
                    .environment = environment,
-                   .directory = task_working_directory(task),
+                   .directory = command_directory(task),
                    .log = (char *)request->log,
                    .patterns = patterns,
-                   .uses_our_streams = task->command->uses_our_streams,
+                   .uses_our_streams = command->uses_our_streams,
                    .explains_timeout = true,
                    .needs_port = true,
                    .temporary_name = temporary_name};
-    const CommandRules *rules = task->command->is_ctest ? &CTEST_RULES : &PLAIN_COMMAND_RULES;
     g_autofree char *refusal = rules->prepare(task, &spawn);
     Children *children = request->handles[0]->children;
     Running *running = g_new(Running, 1);
@@ -125,7 +122,7 @@ void attempt_start_command(const AttemptRequest *request, AttemptDone done, void
                          rules,
                          children,
                          request->selected->platform,
-                         request->timeout_ms,
+                         timeout_ms,
                          g_string_new(NULL),
                          done,
                          data,
@@ -134,6 +131,6 @@ void attempt_start_command(const AttemptRequest *request, AttemptDone done, void
         child_refuse(children, refusal, &EVENTS, running);
     else
         child_set_timeout(
-            child_start(children, &spawn, task->command->limits ? &WITH_METRICS : &EVENTS, running),
-            request->timeout_ms);
+            child_start(children, &spawn, command->limits ? &WITH_METRICS : &EVENTS, running),
+            timeout_ms);
 }

@@ -2,7 +2,7 @@
  * has: two builds in one directory would spoil each other. */
 #include "base/host.h"
 #include "base/text.h"
-#include "orchestrator/build/builder.h"
+#include "orchestrator/kinds/command/command.h"
 
 #include <sys/wait.h>
 
@@ -10,25 +10,6 @@ enum { BUILD_TIMEOUT_MS = 60 * 60 * 1000 };
 
 /* Compilers indent the lines in which they quote a source. */
 #define HOST_ERROR_LINE "(?m)^(?=\\S).*(" HOST_IS_EXHAUSTED ").*"
-
-typedef struct {
-    Pool *pool;
-    const Task *task;
-    GQueue waiting; /* Request */
-    Result result;  /* OUTCOME_NONE until it has ended */
-} CommandBuild;
-
-void command_build_free(void *build)
-{
-    result_clear(&((CommandBuild *)build)->result);
-    g_free(build);
-}
-
-static void answer(const CommandBuild *build, Request *request)
-{
-    result_copy(&request->preparation->result, &build->result);
-    request_finish(request);
-}
 
 /* What shows that a build has failed through the host's fault, or NULL. A compiler removes what it
  * could not finish writing, so its words count even if the disk has room again. */
@@ -38,7 +19,7 @@ static char *find_host_error(const Task *task, const Ending *ending)
     if (ending->matched)
         return line ? line
                     : g_strdup("its log says that the host ran out of disk, memory or processes");
-    const char *directory = host_find_full_disk(task_working_directory(task));
+    const char *directory = host_find_full_disk(command_directory(task));
     if (directory)
         return g_strdup_printf("the disk of %s is full", directory);
     bool was_killed = WIFSIGNALED(ending->wait_status) && WTERMSIG(ending->wait_status) == SIGKILL;
@@ -47,9 +28,11 @@ static char *find_host_error(const Task *task, const Ending *ending)
 
 static void on_end(const Ending *ending, StopReason reason, void *data)
 {
-    CommandBuild *build = data;
-    Result *result = &build->result;
-    const char *where = build->task->command->build_where;
+    const PrepareRequest *request = data;
+    const Task *task = request->selected->task;
+    g_auto(Result) built = {0};
+    Result *result = &built;
+    const char *where = command_of(task)->build_where;
     g_autofree char *how = text_wait_status(ending->wait_status);
     if (ending->error && !ending->error_is_ours)
         result_set(result, OUTCOME_BUILD_ERROR, "%s: %s; install it, or list it under `requires`",
@@ -58,7 +41,7 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
         result_set(result, ending->wait_status ? OUTCOME_BUILD_ERROR : OUTCOME_PASS,
                    "%s: the build %s", where, how);
     g_autofree char *host_error = result->outcome == OUTCOME_BUILD_ERROR && !ending->error
-                                      ? find_host_error(build->task, ending)
+                                      ? find_host_error(task, ending)
                                       : NULL;
     if (host_error)
         result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s: %s", result->message, host_error);
@@ -66,46 +49,43 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
         result_set(result, OUTCOME_BUILD_ERROR, "%s: the build %s", where, result->message);
     if (result->outcome != OUTCOME_PASS && ending->tail)
         result_add_detail(result, "%s", ending->tail);
-    while (build->waiting.length)
-        answer(build, g_queue_pop_head(&build->waiting));
-    pool_release(build->pool);
+    /* The request itself is freed as the waiters are answered. */
+    Pool *pool = request->builder->pool;
+    once_finish(once_find(request->builder->once, task), result, true);
+    pool_release(pool);
 }
 
 static void start(void *data)
 {
     static const ChildEvents EVENTS = {.on_end = on_end};
-    CommandBuild *build = data;
-    const Request *first = g_queue_peek_head(&build->waiting);
-    Spawn spawn = {.argv = build->task->command->build,
-                   .environment = build->task->environment,
-                   .directory = task_working_directory(build->task),
-                   .log = first->log,
+    PrepareRequest *request = data;
+    const Task *task = request->selected->task;
+    Spawn spawn = {.argv = command_of(task)->build,
+                   .environment = task->environment,
+                   .directory = command_directory(task),
+                   .log = request->log,
                    .patterns = (char *[]){HOST_ERROR_LINE, NULL},
                    .explains_timeout = true,
-                   .task_directory = build->task->directory,
+                   .task_directory = task->directory,
                    .task_name = TASK_OF_DIRECTORY};
-    child_set_timeout(child_start(pool_children(build->pool), &spawn, &EVENTS, build),
+    child_set_timeout(child_start(pool_children(request->builder->pool), &spawn, &EVENTS, request),
                       BUILD_TIMEOUT_MS);
 }
 
-void prepare_command(Request *request)
+static void on_built(const Once *once, void *data)
+{
+    PrepareRequest *request = data;
+    result_copy(&request->preparation->result, &once->result);
+    prepare_finish(request);
+}
+
+void command_prepare(PrepareRequest *request)
 {
     const Task *task = request->selected->task;
     Builder *builder = request->builder;
-    if (!task->command->build) {
-        request_finish(request);
-        return;
-    }
-    CommandBuild *build = g_hash_table_lookup(builder->command_builds, task);
-    if (build && build->result.outcome != OUTCOME_NONE) {
-        answer(build, request);
-    } else if (build) {
-        g_queue_push_tail(&build->waiting, request);
-    } else {
-        build = g_new(CommandBuild, 1);
-        *build = (CommandBuild){.pool = builder->pool, .task = task};
-        g_queue_push_tail(&build->waiting, request);
-        g_hash_table_insert(builder->command_builds, (void *)task, build);
-        pool_run(builder->pool, start, build);
-    }
+    request->preparation->did_work = command_of(task)->build;
+    if (!command_of(task)->build)
+        prepare_finish(request);
+    else if (once_wait(once_find(builder->once, task), on_built, request))
+        pool_run(builder->pool, start, request);
 }

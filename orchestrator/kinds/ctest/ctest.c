@@ -1,27 +1,26 @@
 /* How a CTest test is started and judged, so that it gets the verdict that CTest would give it. The
  * rules are those of CMake's cmCTestRunTest.cxx and cmProcess.cxx. */
+#include "orchestrator/kinds/ctest/ctest.h"
 #include "base/text.h"
-#include "orchestrator/kinds/command/attempt.h"
-#include "orchestrator/kinds/ctest/import.h"
 
 #include <sys/wait.h>
 
 /* An earlier test may make the files, or the program, so neither is looked for before its turn. */
 static char *find_missing(const Task *task)
 {
-    for (char **file = task->command->ctest.required_files; *file; file++) {
+    for (char **file = ctest_of(task)->required_files; *file; file++) {
         g_autofree char *path = g_canonicalize_filename(*file, task->directory);
         if (!g_file_test(path, G_FILE_TEST_EXISTS))
             return g_strdup_printf("there is no '%s', which is among its REQUIRED_FILES", *file);
     }
-    return task->command->argv[0] ? NULL : ctest_find_program(task->command);
+    return command_of(task)->argv[0] ? NULL : ctest_find_program(ctest_of(task));
 }
 
 static char *prepare(const Task *task, Spawn *spawn)
 {
-    const CtestTest *test = &task->command->ctest;
+    const CtestTest *test = ctest_of(task);
     char *missing = find_missing(task);
-    spawn->argv = task->command->argv;
+    spawn->argv = command_of(task)->argv;
     spawn->task_directory = test->tree->directory;
     spawn->task_name = task->name;
     spawn->reads_as_ctest = true;
@@ -40,8 +39,9 @@ static char *prepare(const Task *task, Spawn *spawn)
 }
 
 /* To CTest a skip wins, a pass pattern replaces the exit status, and a signal always fails. */
-static void judge(const CommandTask *command, const Ending *ending, Result *result)
+static void judge(const Task *task, const Ending *ending, Result *result)
 {
+    const CommandTask *command = command_of(task);
     int status = ending->wait_status;
     g_autofree char *how = text_wait_status(status);
     if (WIFSIGNALED(status)) {
@@ -61,10 +61,10 @@ static void judge(const CommandTask *command, const Ending *ending, Result *resu
     else if (!command->patterns[PATTERN_PASS] && status)
         result_set(result, OUTCOME_CRASH, "the command %s", how);
     bool has_failed = result->outcome != OUTCOME_NONE;
-    if (has_failed == command->ctest.will_fail) {
+    if (has_failed == ctest_of(task)->will_fail) {
         result_clear(result);
         result->outcome = OUTCOME_PASS;
-    } else if (command->ctest.will_fail) {
+    } else if (ctest_of(task)->will_fail) {
         result_set(result, OUTCOME_MISMATCH, "the command succeeded, though it has WILL_FAIL");
     }
 }
@@ -72,7 +72,7 @@ static void judge(const CommandTask *command, const Ending *ending, Result *resu
 static bool is_cleaned_up(const CtestTest *setup)
 {
     for (guint i = 0; setup->cleanups && i < setup->cleanups->len; i++)
-        if (!((const Task *)setup->cleanups->pdata[i])->command->ctest.has_passed)
+        if (!ctest_of(setup->cleanups->pdata[i])->has_passed)
             return false;
     return setup->cleanups && !setup->lacks_cleanup;
 }
@@ -81,9 +81,9 @@ static bool is_cleaned_up(const CtestTest *setup)
  * retried, so then the processes live until the run ends. */
 static void conclude(const Task *task, const Ending *ending, Children *children, Result *result)
 {
-    CtestTest *test = &task->command->ctest;
+    CtestTest *test = ctest_of(task);
     if (result->outcome == OUTCOME_TIMEOUT &&
-        command_matched(task->command, ending, PATTERN_TIMEOUT))
+        command_matched(command_of(task), ending, PATTERN_TIMEOUT))
         result_set(result, OUTCOME_TIMEOUT,
                    "timed out %g s after its output matched TIMEOUT_AFTER_MATCH",
                    test->timeout_after_match_ms / 1000.0);
@@ -91,9 +91,28 @@ static void conclude(const Task *task, const Ending *ending, Children *children,
     test->tree->may_have_changed |= test->has_followers;
     for (guint i = 0; task->after && i < task->after->len; i++) {
         const Task *earlier = task->after->pdata[i];
-        if (is_cleaned_up(&earlier->command->ctest))
+        if (is_cleaned_up(ctest_of(earlier)))
             children_release(children, earlier->name);
     }
 }
 
-const CommandRules CTEST_RULES = {prepare, judge, conclude};
+static void start(const AttemptRequest *request, AttemptDone done, void *data)
+{
+    static const CommandRules RULES = {prepare, judge, conclude};
+    command_start(request, &RULES, done, data);
+}
+
+static void list_inputs(const Task *task, TaskInputs *inputs)
+{
+    inputs->commands[0] = command_of(task)->argv;
+    inputs->directory = task->directory;
+}
+
+const Kind CTEST_KIND = {
+    .name = "ctest",
+    .import = ctest_import,
+    .has_side_effects = true,
+    .start = start,
+    .list_inputs = list_inputs,
+    .add_options = command_add_options,
+};

@@ -1,7 +1,7 @@
 /* The settings of a build tree that CTest acts on but does not list: the default time limit in
  * DartConfiguration.tcl, and the commands that CTestCustom.cmake has it run around the tests. */
 #include "base/text.h"
-#include "orchestrator/kinds/ctest/import.h"
+#include "orchestrator/kinds/ctest/ctest.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "orchestrator/kinds/ctest/import.h"
+#include "orchestrator/kinds/ctest/ctest.h"
 
 #include "base/text.h"
 #include "runner/format/spawn.h"
@@ -45,7 +45,7 @@ static char *find_place(const json_t *listing, const json_t *test)
 static void refuse(Task *task, const char *problem, const char *text)
 {
     if (!task->error)
-        task->error = g_strdup_printf("%s: %s: %s", task->command->where, problem, text);
+        task->error = g_strdup_printf("%s: %s: %s", command_of(task)->where, problem, text);
 }
 
 static char *read_patterns(Task *task, const json_t *object, const char *key)
@@ -83,11 +83,11 @@ static void read_environment(Task *task, const json_t *properties)
 
 static void read_command(Task *task, const json_t *test, const json_t *properties)
 {
-    CommandTask *command = task->command;
+    CommandTask *command = command_of(task);
     command->argv = json_dup_strv(test, "command");
-    command->ctest.name = g_strdup(json_get_text(test, "name"));
-    command->ctest.required_files = json_dup_strv(properties, "REQUIRED_FILES");
-    command->ctest.will_fail = json_get_bool(properties, "WILL_FAIL");
+    ctest_of(task)->name = g_strdup(json_get_text(test, "name"));
+    ctest_of(task)->required_files = json_dup_strv(properties, "REQUIRED_FILES");
+    ctest_of(task)->will_fail = json_get_bool(properties, "WILL_FAIL");
     if (json_object_get(properties, "SKIP_RETURN_CODE"))
         command->skip_code = (int)json_get_int(properties, "SKIP_RETURN_CODE");
     command->patterns[PATTERN_PASS] = read_patterns(task, properties, "PASS_REGULAR_EXPRESSION");
@@ -96,11 +96,11 @@ static void read_command(Task *task, const json_t *test, const json_t *propertie
     const json_t *after_match = json_object_get(properties, "TIMEOUT_AFTER_MATCH");
     command->patterns[PATTERN_TIMEOUT] = read_patterns(task, after_match, "regex");
     if (command->patterns[PATTERN_TIMEOUT])
-        command->ctest.timeout_after_match_ms =
+        ctest_of(task)->timeout_after_match_ms =
             to_timeout_ms(json_get_real(after_match, "timeout"));
     read_environment(task, properties);
     /* A test that it follows may yet make the program. */
-    if (!command->argv[0] && !task->is_disabled && !json_object_get(properties, "DEPENDS") &&
+    if (!command->argv[0] && !task->skip_reason && !json_object_get(properties, "DEPENDS") &&
         !json_object_get(properties, "FIXTURES_REQUIRED"))
         refuse(task, "CTest finds no executable", "build it first");
 }
@@ -113,6 +113,16 @@ static json_int_t count(json_t *seen, const char *name)
     return times;
 }
 
+static void test_free(void *data)
+{
+    CtestTest *test = data;
+    ctest_tree_unref(test->tree);
+    g_free(test->name);
+    g_strfreev(test->required_files);
+    g_clear_pointer(&test->cleanups, g_ptr_array_unref);
+    command_free(test);
+}
+
 /* `ignored` counts what is not honoured. */
 static Task *read_test(CtestTree *tree, size_t position, json_t *properties, const char *name,
                        json_t *ignored)
@@ -121,16 +131,17 @@ static Task *read_test(CtestTree *tree, size_t position, json_t *properties, con
     const char *directory = json_get_text(properties, "WORKING_DIRECTORY");
     g_autofree char *absolute =
         g_canonicalize_filename(directory ? directory : ".", tree->directory);
-    Task *task = task_new(name, absolute);
-    task->command = g_new(CommandTask, 1);
-    *task->command = (CommandTask){.skip_code = -1,
-                                   .where = find_place(tree->listing, test),
-                                   .is_ctest = true,
-                                   .ctest = {.tree = g_rc_box_acquire(tree), .position = position}};
+    Task *task = task_new(&CTEST_KIND, name, absolute);
+    CtestTest own = {{.skip_code = -1, .where = find_place(tree->listing, test)},
+                     g_rc_box_acquire(tree),
+                     .position = position};
+    task->data = g_memdup2(&own, sizeof own);
+    task->free_data = test_free;
+    task->is_imported = true;
     task->tags = json_dup_strv(properties, "LABELS");
     task->locks = json_dup_strv(properties, "RESOURCE_LOCK");
-    task->is_serial = json_get_bool(properties, "RUN_SERIAL");
-    task->is_disabled = json_get_bool(properties, "DISABLED");
+    task->runs_alone = json_get_bool(properties, "RUN_SERIAL");
+    task->skip_reason = json_get_bool(properties, "DISABLED") ? "it is disabled" : NULL;
     /* To CTest a timeout of 0 is none, and one below 0 is as if it were not given. */
     double seconds = json_get_real(properties, "TIMEOUT");
     if (json_object_get(properties, "TIMEOUT") && seconds >= 0)
@@ -156,9 +167,9 @@ static json_t *read_properties(const json_t *test)
     return properties;
 }
 
-GPtrArray *ctest_import(const CtestQuery *query, GPtrArray *warnings, GError **error)
+GPtrArray *ctest_import(const Settings *settings, GPtrArray *warnings, GError **error)
 {
-    g_autoptr(CtestTree) tree = ctest_tree_new(query, error);
+    g_autoptr(CtestTree) tree = ctest_tree_new(settings, error);
     if (!tree)
         return NULL;
     GPtrArray *tasks = g_ptr_array_new_with_free_func((GDestroyNotify)task_free);
@@ -170,7 +181,7 @@ GPtrArray *ctest_import(const CtestQuery *query, GPtrArray *warnings, GError **e
     json_array_foreach (tests, i, test)
         json_array_append_new(all, read_properties(test));
     ctest_link_hooks(tree->directory, tests, all);
-    int64_t usual_ms = query->has_timeout ? 0 : ctest_default_timeout_ms(tree->directory);
+    int64_t usual_ms = settings->has_timeout ? 0 : ctest_default_timeout_ms(tree->directory);
     json_array_foreach (tests, i, test) {
         json_t *properties = json_array_get(all, i);
         /* Tests of different directories may share a name. */
@@ -188,6 +199,8 @@ GPtrArray *ctest_import(const CtestQuery *query, GPtrArray *warnings, GError **e
             warnings,
             g_strdup_printf("The CTest property %s is not honoured; %d of the tests set it", key,
                             (int)json_integer_value(value)));
+    if (!tasks->len)
+        g_ptr_array_add(warnings, g_strdup("CTest lists no test"));
     ctest_order_tasks(tasks, all);
     return tasks;
 }

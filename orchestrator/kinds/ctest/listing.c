@@ -1,5 +1,5 @@
 /* What is asked of the ctest program. */
-#include "orchestrator/kinds/ctest/import.h"
+#include "orchestrator/kinds/ctest/ctest.h"
 
 #include "orchestrator/process/children.h"
 
@@ -103,9 +103,9 @@ void ctest_tree_unref(CtestTree *tree)
     g_rc_box_release_full(tree, tree_clear);
 }
 
-CtestTree *ctest_tree_new(const CtestQuery *query, GError **error)
+CtestTree *ctest_tree_new(const Settings *settings, GError **error)
 {
-    const char *directory = query->build_directory;
+    const char *directory = settings->suite_path;
     g_autofree char *test_file = g_build_filename(directory, "CTestTestfile.cmake", NULL);
     g_autofree char *program = g_find_program_in_path("ctest");
     if (!g_file_test(test_file, G_FILE_TEST_EXISTS)) {
@@ -121,15 +121,19 @@ CtestTree *ctest_tree_new(const CtestQuery *query, GError **error)
     }
     g_autoptr(CtestTree) tree = g_rc_box_new0(CtestTree);
     tree->directory = g_strdup(directory);
-    tree->list_timeout_ms = query->list_timeout_ms;
+    /* A short --timeout is meant for the tests, not for listing them. */
+    enum { LEAST_LIST_MS = 10000 };
+    int64_t list_ms = CLAMP(settings->timeout_ms, LEAST_LIST_MS, G_MAXINT);
+    tree->list_timeout_ms =
+        (int)(settings->deadline_ms ? MIN(list_ms, settings->deadline_ms) : list_ms);
     tree->temporary_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return check_configuration(directory, error) && list_tests(tree, error) ? g_steal_pointer(&tree)
                                                                             : NULL;
 }
 
-char *ctest_find_program(CommandTask *command)
+char *ctest_find_program(CtestTest *own)
 {
-    CtestTest *own = &command->ctest;
+    CommandTask *command = &own->command;
     g_autoptr(GError) error = NULL;
     for (;;) {
         const json_t *test =
@@ -145,12 +149,4 @@ char *ctest_find_program(CommandTask *command)
         if (!list_tests(own->tree, &error))
             return g_strdup(error->message);
     }
-}
-
-void ctest_test_clear(CtestTest *test)
-{
-    g_clear_pointer(&test->tree, ctest_tree_unref);
-    g_free(test->name);
-    g_strfreev(test->required_files);
-    g_clear_pointer(&test->cleanups, g_ptr_array_unref);
 }

@@ -1,4 +1,4 @@
-#include "orchestrator/kinds/ctest/import.h"
+#include "orchestrator/kinds/ctest/ctest.h"
 
 /* Maps each value of a property to the tasks that have it. */
 static GHashTable *index_by(const GPtrArray *tasks, const json_t *properties, const char *key)
@@ -43,9 +43,9 @@ static void link_all(GHashTable *earlier, GHashTable *later, LinkKind kind)
             add(&second->after, first);
             if (kind == LINK_SETUP)
                 add(&second->needs, first);
-            first->command->ctest.has_followers = true;
+            ctest_of(first)->has_followers = true;
             if (kind == LINK_UNDO)
-                add(&first->command->ctest.cleanups, second);
+                add(&ctest_of(first)->cleanups, second);
             if (kind == LINK_SETUP || kind == LINK_CLEANUP)
                 add(kind == LINK_SETUP ? &first->serves : &second->serves,
                     kind == LINK_SETUP ? second : first);
@@ -59,7 +59,7 @@ static void mark_setups_without_cleanup(GHashTable *setups, GHashTable *cleanups
     for (const GList *link = fixtures; link; link = link->next) {
         const GPtrArray *tasks = g_hash_table_lookup(setups, link->data);
         for (guint i = 0; !g_hash_table_contains(cleanups, link->data) && i < tasks->len; i++)
-            ((Task *)tasks->pdata[i])->command->ctest.lacks_cleanup = true;
+            ctest_of(tasks->pdata[i])->lacks_cleanup = true;
     }
 }
 
@@ -106,7 +106,7 @@ static void break_cycles(Task *task, GHashTable *states)
         if (g_hash_table_lookup(states, first) == GINT_TO_POINTER(1) && !task->error)
             task->error = g_strdup_printf(
                 "%s: it and '%s' wait for each other; check DEPENDS and the fixtures",
-                task->command->where, first->name);
+                command_of(task)->where, first->name);
         break_cycles(first, states);
     }
     g_hash_table_insert(states, task, GINT_TO_POINTER(2));

@@ -1,8 +1,6 @@
 /* CTest's RESOURCE_GROUPS property: how many GPUs a test needs, and the variables that tell it
  * which it was given. */
-#include "orchestrator/kinds/ctest/resources.h"
-
-#include "orchestrator/kinds/ctest/import.h"
+#include "orchestrator/kinds/ctest/ctest.h"
 
 #include <string.h>
 
@@ -57,29 +55,4 @@ bool ctest_assign_resources(const json_t *groups, Task *task)
         task->environment = g_environ_setenv(task->environment, GROUP_PREFIX "COUNT", count, TRUE);
     task->devices = MAX(gpus, 1);
     return are_all_gpus;
-}
-
-static gboolean replace_id(const GMatchInfo *match, GString *result, void *ids)
-{
-    g_autofree char *digits = g_match_info_fetch(match, 0);
-    guint64 position = g_ascii_strtoull(digits, NULL, 10);
-    g_string_append(result, position < g_strv_length(ids) ? ((GStrv)ids)[position] : digits);
-    return FALSE;
-}
-
-bool ctest_add_with_resource_ids(GStrvBuilder *settings, char *const *own, char *const *ids)
-{
-    bool has_ids = false;
-    for (; own && *own; own++) {
-        if (!ids || !g_str_has_prefix(*own, GROUP_PREFIX) || !strstr(*own, "=id:")) {
-            g_strv_builder_add(settings, *own);
-            continue;
-        }
-        g_autoptr(GRegex) id = g_regex_new("(?<=[=;]id:)\\d+", G_REGEX_RAW, 0, NULL);
-        g_autofree char *setting =
-            g_regex_replace_eval(id, *own, -1, 0, 0, replace_id, (void *)ids, NULL);
-        g_strv_builder_add(settings, setting);
-        has_ids = true;
-    }
-    return has_ids;
 }

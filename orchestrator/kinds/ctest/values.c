@@ -1,4 +1,4 @@
-#include "orchestrator/kinds/ctest/import.h"
+#include "orchestrator/kinds/ctest/ctest.h"
 
 #include "runner/format/spawn.h"
 

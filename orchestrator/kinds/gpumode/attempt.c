@@ -1,6 +1,6 @@
 /* Each stage has a new directory and new processes, so that nothing which a submission changed or
  * left running in one is there in the next. */
-#include "orchestrator/kinds/gpumode/attempt.h"
+#include "orchestrator/kinds/gpumode/gpumode.h"
 
 #include "orchestrator/kinds/gpumode/control.h"
 #include "orchestrator/kinds/gpumode/transcript.h"
@@ -120,8 +120,9 @@ static bool end_control(Evaluation *evaluation, const Ending *ending, StopReason
                       &control, &evaluation->result);
     name_case(&evaluation->result, stage->lines[0]);
     /* The control ran on the same device, which may have spoiled both. */
-    evaluation->report.in_reference = evaluation->result.outcome == OUTCOME_TASK_ERROR;
-    evaluation->report.doubts_device = evaluation->result.outcome == OUTCOME_ENVIRONMENT_ERROR;
+    evaluation->report.facts.in_trusted_code = evaluation->result.outcome == OUTCOME_TASK_ERROR;
+    evaluation->report.facts.doubts_device =
+        evaluation->result.outcome == OUTCOME_ENVIRONMENT_ERROR;
     return false;
 }
 
@@ -130,7 +131,7 @@ static void start_stage(Evaluation *evaluation);
 static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     Evaluation *evaluation = data;
-    evaluation->report.stuck = ending->stuck;
+    evaluation->report.facts.is_stuck = ending->stuck;
     bool goes_on = (evaluation->is_control ? end_control : end_stage)(evaluation, ending, reason);
     transcript_free(evaluation->transcript);
     workspace_remove(&evaluation->stage_directory);
@@ -203,17 +204,17 @@ static void start_stage(Evaluation *evaluation)
     child_set_timeout(evaluation->child, stage->timeout_ms);
 }
 
-void attempt_start_problem(const AttemptRequest *request, AttemptDone done, void *data)
+void gpumode_start(const AttemptRequest *request, AttemptDone done, void *data)
 {
     const Task *task = request->selected->task;
     Evaluation *evaluation = g_new(Evaluation, 1);
-    *evaluation = (Evaluation){.submission = task->command->submission,
+    *evaluation = (Evaluation){.submission = task->data,
                                .platform = request->selected->platform,
                                .children = request->handles[0]->children,
-                               .built = request->preparation->directory,
+                               .built = request->preparation->data,
                                .log = g_strdup(request->log),
-                               .stages = stages_new(task->command->submission),
-                               .report.culprit = -1,
+                               .stages = stages_new(task->data),
+                               .report.facts.culprit = -1,
                                .done = done,
                                .data = data};
     evaluation->directory = workspace_new(evaluation->built, &evaluation->result);

@@ -1,6 +1,6 @@
 /* A CUDA problem's own sources are compiled first, with no submission in sight. So an error in them
  * is the problem's, any later one is the submission's, and the next submission need not wait. */
-#include "orchestrator/kinds/gpumode/build.h"
+#include "orchestrator/kinds/gpumode/gpumode.h"
 
 #include "base/text.h"
 #include "base/toolkit.h"
@@ -14,7 +14,7 @@ enum { TIMEOUT_MS = 10 * 60 * 1000 };
 typedef enum { STEP_OWN, STEP_CONTROL, STEP_SUBMISSION } Step;
 
 typedef struct {
-    Request *request;
+    PrepareRequest *request;
     const Submission *submission;
     char *directory, *archs;
     Step step;
@@ -100,7 +100,7 @@ static void finish(Build *build)
 {
     Pool *pool = build->request->builder->pool;
     workspace_remove(&build->directory);
-    request_finish(build->request);
+    prepare_finish(build->request);
     g_free(build->archs);
     g_free(build);
     pool_release(pool);
@@ -177,7 +177,7 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
 static void run_step(Build *build)
 {
     static const ChildEvents EVENTS = {.on_end = on_end};
-    const Request *request = build->request;
+    const PrepareRequest *request = build->request;
     const Problem *problem = build->submission->problem;
     if (build->step == STEP_SUBMISSION &&
         !workspace_write(build->directory, problem->submission_name, build->submission->source,
@@ -205,8 +205,8 @@ static void start(void *data)
         g_build_filename(pool_cache_directory(build->request->builder->pool), "scratch", NULL);
     GHashTable *own_part = g_hash_table_lookup(problem->built, build->archs);
     build->step = problem->is_cuda && !own_part ? STEP_OWN : STEP_SUBMISSION;
-    if ((preparation->directory = workspace_new(scratch, result)) &&
-        (build->directory = workspace_new(preparation->directory, result)) &&
+    if ((preparation->data = workspace_new(scratch, result)) &&
+        (build->directory = workspace_new(preparation->data, result)) &&
         (!problem->is_cuda || workspace_write_all(build->directory, problem->files, result)) &&
         (!own_part || workspace_write_all(build->directory, own_part, result)))
         run_step(build);
@@ -214,11 +214,18 @@ static void start(void *data)
         finish(build);
 }
 
-void prepare_problem(Request *request)
+static void remove_directory(void *directory)
 {
+    files_remove_tree(directory);
+    g_free(directory);
+}
+
+void gpumode_prepare(PrepareRequest *request)
+{
+    request->preparation->free_data = remove_directory;
     Build *build = g_new(Build, 1);
     *build = (Build){.request = request,
-                     .submission = request->selected->task->command->submission,
+                     .submission = request->selected->task->data,
                      .archs = g_strjoinv(",", request->preparation->archs)};
     pool_run(request->builder->pool, start, build);
 }

@@ -1,13 +1,35 @@
 #include "orchestrator/kinds/gpumode/gpumode.h"
 
-#include "orchestrator/kinds/gpumode/candidate.h"
-#include "orchestrator/report/report.h"
-
-bool eval_problem_fit(const Task *base, EvalSettings *asked, GError **error)
+static const Problem *problem_of(const Task *task)
 {
-    static const Score SCORES[] = {
-        [RANKING_LAST] = SCORE_LAST, [RANKING_MEAN] = SCORE_MEAN, [RANKING_GEOM] = SCORE_GEOMEAN};
-    const Problem *problem = task_problem(base);
+    return ((const Submission *)task->data)->problem;
+}
+
+static void take_submission(Task *task, Submission *submission)
+{
+    static const char *const RANKINGS[] = {
+        [RANKING_LAST] = "last", [RANKING_MEAN] = "mean", [RANKING_GEOM] = "geomean"};
+    const Problem *problem = submission->problem;
+    task->data = submission;
+    task->free_data = (GDestroyNotify)submission_free;
+    task->vendors = problem->is_cuda ? VENDOR_CUDA : VENDOR_CUDA | VENDOR_HIP;
+    task->is_simulated = false;
+    task->devices = problem->devices;
+    task->timeout_ms = problem->timeouts_ms[submission->mode];
+    task->ranking = RANKINGS[problem->ranking];
+    task->tags = g_new0(char *, 1);
+    if (!submission->source)
+        task->skip_reason = "the problem has no submission of its own; give one to `cordon eval`";
+}
+
+static void load(const Manifest *manifest)
+{
+    take_submission(manifest->task, problem_read(manifest->document, manifest->task->directory));
+}
+
+static bool accept_eval(const Task *task, const EvalSettings *asked, GError **error)
+{
+    const Problem *problem = problem_of(task);
     if (asked->mode == MODE_PROFILE)
         return error_set(error, "a GPU MODE problem cannot be profiled; use --mode benchmark");
     if (asked->runs || asked->budget_ms)
@@ -15,18 +37,63 @@ bool eval_problem_fit(const Task *base, EvalSettings *asked, GError **error)
                                 "--runs and --budget");
     if (asked->mode != MODE_TEST && !problem->benchmarks[0])
         return error_set(error, "%s: there is nothing to time; list `benchmarks`", problem->where);
-    if (asked->score < 0)
-        asked->score = (int)SCORES[problem->ranking];
     return true;
 }
 
-Task *eval_problem_candidate(const Task *base, const CandidateRequest *request,
-                             const EvalSettings *asked, int trials, uint64_t seed)
+static GBytes *read_source(Document *document, const Problem *problem, const char *path)
 {
-    ProblemMode mode = asked->mode == MODE_TEST        ? PROBLEM_TEST
-                       : asked->mode == MODE_BENCHMARK ? PROBLEM_BENCHMARK
-                                                       : PROBLEM_LEADERBOARD;
-    Task *task = problem_task(base, request->name, request->path, mode, trials, seed);
-    task->command->submission->times_last_only = asked->score == SCORE_LAST;
+    int64_t room = PROBLEM_MAX_BYTES;
+    if (!g_file_test(path, G_FILE_TEST_IS_DIR))
+        return problem_read_file(document, NULL, path, &room);
+    g_autofree char *source = g_build_filename(path, problem->submission_name, NULL);
+    g_autofree char *manifest = g_build_filename(path, "task.yaml", NULL);
+    if (g_file_test(manifest, G_FILE_TEST_EXISTS))
+        document_fail(document, NULL,
+                      "a submission to a problem is one file; remove its task.yaml, or `launch`, "
+                      "`call`, `link` and `defines`");
+    return problem_read_file(document, NULL, source, &room);
+}
+
+static Task *load_candidate(const Task *base, const CandidateSource *source)
+{
+    g_autoptr(Document) document = document_new(source->name);
+    Submission submission = {.problem = g_rc_box_acquire((Problem *)problem_of(base)),
+                             .source = read_source(document, problem_of(base), source->path),
+                             .mode = source->mode == MODE_TEST        ? PROBLEM_TEST
+                                     : source->mode == MODE_BENCHMARK ? PROBLEM_BENCHMARK
+                                                                      : PROBLEM_LEADERBOARD,
+                             .trials = source->trials,
+                             .times_last_only = source->scores_last_case,
+                             .seed = (uint32_t)(source->seed >> 32 ^ source->seed)};
+    if (submission.mode == PROBLEM_LEADERBOARD) {
+        /* The kernel seeds this generator, so earlier secret seeds say nothing of this one. */
+        g_autoptr(GRand) fresh = g_rand_new();
+        submission.seed = g_rand_int(fresh);
+    }
+    Task *task = task_new(&GPUMODE_KIND, source->name, base->directory);
+    take_submission(task, g_memdup2(&submission, sizeof submission));
+    task->error = g_strdup(document->error);
     return task;
 }
+
+static const char *candidate_file_name(const Task *task)
+{
+    return problem_of(task)->submission_name;
+}
+
+static void add_options(const SelectedTask *selected, const Settings *settings, GString *command)
+{
+    if (selected->checks.is_candidate && !selected->checks.is_timed)
+        g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, settings->seed);
+}
+
+const Kind GPUMODE_KIND = {
+    .name = "gpumode",
+    .describes = problem_is_described_by,
+    .load = load,
+    .has_side_effects = true,
+    .start = gpumode_start,
+    .prepare = gpumode_prepare,
+    .add_options = add_options,
+    .candidates = &(const CandidateOps){accept_eval, load_candidate, candidate_file_name},
+};

@@ -1,12 +1,15 @@
-/* What `cordon eval` does differently for a GPU MODE problem. `base` is the problem's own task. */
+/* GPU MODE problems: a task.yml in that project's format, with an evaluator that checks and times a
+ * submission. A task's data is a Submission. This header is for this folder. */
 #pragma once
 
-#include "orchestrator/eval/request.h"
-#include "orchestrator/project/eval_settings.h"
-#include "orchestrator/project/task.h"
+#include "orchestrator/kinds/gpumode/problem.h"
+#include "orchestrator/kinds/kind.h"
 
-/* Refuses what the problem's evaluator cannot do, and makes its `ranking_by` the usual score. */
-bool eval_problem_fit(const Task *base, EvalSettings *asked, GError **error);
+/* build.c: builds the submission. The preparation's data is the directory that it was built in. */
+void gpumode_prepare(PrepareRequest *request);
 
-Task *eval_problem_candidate(const Task *base, const CandidateRequest *request,
-                             const EvalSettings *asked, int trials, uint64_t seed);
+/* attempt.c. When timed, an attempt's metrics are {"cases": [{"name", "runs", "mean_us",
+ * "stddev_us", "best_us"}]}. Evaluators give no median, and some give no best. */
+void gpumode_start(const AttemptRequest *request, AttemptDone done, void *data);
+
+extern const Kind GPUMODE_KIND;

@@ -3,9 +3,9 @@
  *
  * A reference kernel runs first, in runners of its own, in every attempt. Whatever a bad device
  * does to it is then seen on that device, and nothing of it reaches the next. */
-#include "orchestrator/kinds/attempt.h"
 #include "base/text.h"
 #include "orchestrator/kinds/kernel/case_results.h"
+#include "orchestrator/kinds/kernel/kernel.h"
 
 /* After this many cases in a row have timed out, the device itself may be hung. */
 enum { MAX_TIMEOUTS_IN_A_ROW = 2 };
@@ -39,10 +39,16 @@ struct Team {
     void *data;
 };
 
+/* False for a task of another kind, whose runners only act out a drill. */
+static bool has_kernels(const SelectedTask *selected)
+{
+    return selected && selected->task->kind == &KERNEL_KIND;
+}
+
 static WorkKind kind_of(const SelectedTask *selected)
 {
-    return selected && selected->plans ? ((const Plan *)selected->plans->pdata[0])->kind
-                                       : WORK_STREAM;
+    return has_kernels(selected) ? ((const Plan *)kernels_of(selected->task)->plans->pdata[0])->kind
+                                 : WORK_STREAM;
 }
 
 static RunnerNeeds needs_of(const SelectedTask *selected)
@@ -50,17 +56,17 @@ static RunnerNeeds needs_of(const SelectedTask *selected)
     WorkKind kind = MAX(kind_of(selected), kind_of(selected->baseline));
     /* Where a dependency lies matters to host code alone. */
     char *const *environment = selected->task->environment;
-    while (selected->plans && kind != WORK_CALL && *environment &&
+    while (has_kernels(selected) && kind != WORK_CALL && *environment &&
            g_str_has_prefix(*environment, "CORDON_DEP_"))
         environment++;
     bool has_host_code = kind == WORK_CALL || selected->platform->is_simulated;
     return (RunnerNeeds){.environment = environment,
                          .has_many_streams = kind != WORK_STREAM,
-                         .is_checker = selected->plans && selected->checks.is_candidate &&
+                         .is_checker = has_kernels(selected) && selected->checks.is_candidate &&
                                        (has_host_code || selected->checks.is_profiled)};
 }
 
-bool attempt_takes_early_runner(const SelectedTask *selected)
+bool kernel_takes_early_runner(const SelectedTask *selected)
 {
     RunnerNeeds needs = needs_of(selected);
     return handle_is_plain(&needs) && !checks_needs_quiet(&selected->checks);
@@ -117,29 +123,29 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
     platform_explain_abort(team->selected->platform, end->wait_status, end->ending->tail, result);
     g_free(team->case_name);
     team->case_name = g_strdup(end->case_name);
-    team->report.in_used_process = end->was_used;
+    team->report.facts.in_used_process = end->was_used;
     /* The task has not run, so it cannot be at fault; the check that follows finds who is. */
     bool never_began = !end->opened && outcome != OUTCOME_INTERRUPTED && !end->ending->error;
-    team->report.never_began = never_began && outcome != OUTCOME_DEVICE_ERROR;
+    team->report.facts.never_began = never_began && outcome != OUTCOME_DEVICE_ERROR;
     if (never_began && outcome != OUTCOME_BUSY && outcome != OUTCOME_ENVIRONMENT_ERROR)
         result->outcome = OUTCOME_DEVICE_ERROR;
-    team->report.in_reference |= rank->job.kind == JOB_DRILL && outcome == OUTCOME_CRASH;
+    team->report.facts.in_trusted_code |= rank->job.kind == JOB_DRILL && outcome == OUTCOME_CRASH;
     if (end->was_killed)
         result_set(result, result->outcome, "%s, perhaps for lack of memory", result->message);
     if (rank->reference.plans && !never_began && outcome_is_ambiguous(outcome)) {
-        team->report.in_reference = true;
+        team->report.facts.in_trusted_code = true;
         result_set(result, OUTCOME_TASK_ERROR, "%s: the reference failed: %s",
                    rank->reference.golden_source, result->message);
     }
     if ((end->in_baseline || team->accusation.outcome) && outcome_is_ambiguous(outcome)) {
-        team->report.in_reference = true;
+        team->report.facts.in_trusted_code = true;
         result_set(result, OUTCOME_TASK_ERROR, "the task's own kernels fail here: %s",
                    result->message);
     }
     /* The rank that runs out of time first may only have been waiting for another. */
     if (team->count > 1 && (outcome != OUTCOME_TIMEOUT || never_began)) {
-        team->report.culprit = rank->job.rank;
-        if (team->selected->plans)
+        team->report.facts.culprit = rank->job.rank;
+        if (has_kernels(team->selected))
             result_set(result, result->outcome, "%s (rank %d)", result->message, rank->job.rank);
     }
     end_others(team);
@@ -149,8 +155,9 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
  * are to. */
 static bool begin_control(Team *team)
 {
-    if (team->count == 1 || !team->ranks->job.baseline_plans || team->report.in_reference ||
-        team->report.stuck || !outcome_is_ambiguous(team->result.outcome))
+    if (team->count == 1 || !team->ranks->job.baseline_plans ||
+        team->report.facts.in_trusted_code || team->report.facts.is_stuck ||
+        !outcome_is_ambiguous(team->result.outcome))
         return false;
     team->accusation = team->result;
     team->result = (Result){.outcome = OUTCOME_PASS};
@@ -169,7 +176,7 @@ static void finish(Team *team)
     if (team->accusation.outcome && (!has_failed(team) || team->result.outcome == OUTCOME_SKIP))
         result_copy(&team->result, &team->accusation);
     result_clear(&team->accusation);
-    team->report.was_repeated &= outcome_is_wrong_answer(team->result.outcome);
+    team->report.facts.was_repeated &= outcome_is_wrong_answer(team->result.outcome);
     team->report.end.result = &team->result;
     team->report.end.case_name = team->case_name;
     team->done(&team->report, team->data);
@@ -215,7 +222,7 @@ static bool start_cases(Team *team)
 static bool has_case_failure(const Team *team)
 {
     Outcome outcome = team->result.outcome;
-    return has_failed(team) && team->case_name && !team->report.never_began &&
+    return has_failed(team) && team->case_name && !team->report.facts.never_began &&
            outcome != OUTCOME_DEVICE_ERROR && outcome != OUTCOME_BUSY &&
            outcome != OUTCOME_INTERRUPTED;
 }
@@ -226,12 +233,12 @@ static void sum_up_cases(Team *team)
 {
     g_auto(Result) worst = {0};
     const char *name = case_results_sum_up(&team->cases, &worst);
-    bool is_busy = team->report.never_began || team->result.outcome == OUTCOME_BUSY;
+    bool is_busy = team->report.facts.never_began || team->result.outcome == OUTCOME_BUSY;
     if (has_failed(team) && !has_case_failure(team) &&
         !(is_busy && outcome_is_ambiguous(worst.outcome)))
         return;
-    team->report.never_began = false;
-    team->report.in_reference &= worst.outcome == OUTCOME_TASK_ERROR;
+    team->report.facts.never_began = false;
+    team->report.facts.in_trusted_code &= worst.outcome == OUTCOME_TASK_ERROR;
     result_copy(&team->result, &worst);
     g_free(team->case_name);
     team->case_name = g_strdup(name);
@@ -246,9 +253,9 @@ static bool end_round_of_cases(Team *team)
     case_results_end_round(&team->cases);
     team->timeouts_in_a_row += team->result.outcome == OUTCOME_TIMEOUT;
     /* After a failure in a used process, the whole task runs again in a fresh one. */
-    bool may_go_on = !has_failed(team) ||
-                     (is_case_failure && !team->report.stuck && !team->report.in_used_process &&
-                      team->timeouts_in_a_row < MAX_TIMEOUTS_IN_A_ROW);
+    bool may_go_on = !has_failed(team) || (is_case_failure && !team->report.facts.is_stuck &&
+                                           !team->report.facts.in_used_process &&
+                                           team->timeouts_in_a_row < MAX_TIMEOUTS_IN_A_ROW);
     if (may_go_on) {
         result_clear(&team->result);
         team->result.outcome = OUTCOME_PASS;
@@ -262,7 +269,7 @@ static bool end_round_of_cases(Team *team)
 /* Returns whether another round has begun. */
 static bool end_round(Team *team)
 {
-    if (team->cases.plans)
+    if (team->cases.names)
         return end_round_of_cases(team);
     if (has_failed(team) ? !begin_control(team) : !team->ranks->reference.plans)
         return false;
@@ -278,18 +285,18 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
     handle_return_runner(rank->handle, runner, end);
     rank->runner = NULL;
     rank->handle->has_lost_worker |= rank->job.may_stay && !end->stays;
-    if (team->cases.plans && case_results_add_rank(&team->cases, end->cases, rank->reference.plans))
+    if (team->cases.names && case_results_add_rank(&team->cases, end->cases, rank->reference.plans))
         team->timeouts_in_a_row = 0;
     team->has_dumped |= outcome == OUTCOME_MISMATCH;
     team->running--;
-    team->report.was_repeated |= end->was_repeated;
+    team->report.facts.was_repeated |= end->was_repeated;
     if (outcome != OUTCOME_PASS && !has_failed(team))
         take_failure(team, rank, end);
     else if (!has_failed(team) && !team->result.metrics)
         team->result.metrics = json_incref(end->result.metrics);
     if (end->ending->stuck)
-        team->report.culprit = team->report.stuck ? -1 : rank->job.rank;
-    team->report.stuck |= end->ending->stuck;
+        team->report.facts.culprit = team->report.facts.is_stuck ? -1 : rank->job.rank;
+    team->report.facts.is_stuck |= end->ending->stuck;
     team->report.end.logged |= end->ending->tail && rank->job.rank == 0 && team->rounds <= 1;
     rank->job.may_stay = false;
     review_gather(team);
@@ -306,7 +313,7 @@ static void start_rank(Rank *rank)
     if (rank->job.rank)
         g_string_append_printf(name, ".rank%d", rank->job.rank);
     g_autofree char *dump = team->log ? g_strconcat(name->str, JOB_DUMP_SUFFIX, NULL) : NULL;
-    if (team->rounds && team->cases.plans)
+    if (team->rounds && team->cases.names)
         g_string_append_printf(name, ".process%d", team->rounds + 1);
     const char *log = team->log ? name->str : NULL;
     Job job = rank->reference.plans ? rank->reference : rank->job;
@@ -334,63 +341,63 @@ static Job make_job(const AttemptRequest *request, int rank)
 {
     Job job = {.kind = JOB_DRILL,
                .drill = request->drills[rank],
-               .seed = request->seed,
-               .threads = request->threads,
+               .seed = request->settings->seed,
+               .threads = request->settings->limits.cpus,
                .rank = rank,
                .ranks = request->selected->task->devices};
-    if (!request->selected->plans)
+    if (!has_kernels(request->selected))
         return job;
-    const Preparation *preparation = request->preparation;
+    const KernelPreparation *prepared = request->preparation->data;
     job.kind = JOB_ATTEMPT;
-    job.may_stay = request->may_reuse && !preparation->references->len;
-    job.plans = request->selected->plans;
-    job.images = preparation->images->pdata[arch_of(request, rank)];
-    job.tensor_file = preparation->tensor_file;
+    job.may_stay = request->may_reuse && !prepared->references->len;
+    job.plans = prepared->plans;
+    job.images = prepared->images->pdata[arch_of(request, rank)];
+    job.tensor_file = prepared->tensor_file;
     job.checks = request->selected->checks;
-    if (request->selected->baseline && !preparation->lacks_baseline) {
-        job.baseline_plans = request->selected->baseline->plans;
-        job.baseline_images = preparation->baselines->pdata[arch_of(request, rank)];
+    if (request->selected->baseline && !prepared->lacks_baseline) {
+        job.baseline_plans = prepared->baseline_plans;
+        job.baseline_images = prepared->baselines->pdata[arch_of(request, rank)];
     }
     return job;
 }
 
 static Job make_reference(const AttemptRequest *request, Job job)
 {
-    if (!job.plans || !request->preparation->references->len)
+    const KernelPreparation *prepared = request->preparation->data;
+    if (!job.plans || !prepared->references->len)
         return (Job){0};
     job.kind = JOB_REFERENCE;
     job.drill = DRILL_NONE;
-    job.plans = request->selected->baseline ? request->selected->baseline->plans : job.plans;
+    job.plans = prepared->baseline_plans ? prepared->baseline_plans : job.plans;
     job.baseline_plans = job.baseline_images = NULL;
-    job.images = request->preparation->references->pdata[arch_of(request, job.rank)];
-    job.golden_source = request->selected->task->kernels->golden;
+    job.images = prepared->references->pdata[arch_of(request, job.rank)];
+    job.golden_source = kernels_of(request->selected->task)->golden;
     return job;
 }
 
-void attempt_start_runners(const AttemptRequest *request, AttemptDone done, void *data)
+void kernel_start(const AttemptRequest *request, AttemptDone done, void *data)
 {
     int count = request->selected->task->devices;
     g_assert(count > 0);
     Team *team = g_new(Team, 1);
     *team = (Team){.selected = request->selected,
-                   .timeout_ms = request->timeout_ms,
+                   .timeout_ms = settings_timeout_ms(request->settings, request->selected->task),
                    .log = g_strdup(request->log),
-                   .ranks = g_new(Rank, count),
+                   .ranks = g_new0(Rank, count),
                    .count = count,
                    .result.outcome = OUTCOME_PASS,
-                   .report.culprit = -1,
+                   .report.facts.culprit = -1,
                    .done = done,
                    .data = data};
     for (int i = 0; i < count; i++) {
         Job job = make_job(request, i);
         team->ranks[i] = (Rank){team, request->handles[i], job, make_reference(request, job)};
     }
-    if (!request->selected->plans || request->selected->checks.is_candidate) {
+    if (!has_kernels(request->selected) || request->selected->checks.is_candidate) {
         start_round(team, team->ranks->reference.plans);
         return;
     }
-    team->cases =
-        case_results_new(request->selected->plans, count, request->preparation->result.cases);
+    team->cases = case_results_new(request->selected, request->preparation->result.cases);
     bool has_work = start_cases(team);
     g_assert(has_work);
 }

@@ -2,9 +2,9 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "orchestrator/kinds/kernel/cases.h"
+#include "orchestrator/kinds/kernel/rules.h"
 #include "orchestrator/project/fields.h"
 #include "orchestrator/project/paths.h"
-#include "orchestrator/project/task.h"
 
 #include <stdlib.h>
 
@@ -67,7 +67,7 @@ static int by_name(const void *a, const void *b)
 /* Returns whether the directory holds anything besides a manifest. */
 static bool add_top_sources(const Reader *reader, GPtrArray *sources)
 {
-    g_autofree char *golden = find_copy(reader, reader->base->kernels->golden);
+    g_autofree char *golden = find_copy(reader, kernels_of(reader->base)->golden);
     g_autoptr(GDir) listing = g_dir_open(reader->path, 0, NULL);
     bool has_files = false;
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
@@ -86,7 +86,7 @@ static bool add_top_sources(const Reader *reader, GPtrArray *sources)
  * candidate could pass without any of its code being run. */
 static GStrv find_sources(const Reader *reader)
 {
-    char *const *originals = reader->base->kernels->sources;
+    char *const *originals = kernels_of(reader->base)->sources;
     GPtrArray *sources = g_ptr_array_new();
     bool has_files = add_top_sources(reader, sources), has_none = !sources->len;
     for (char *const *original = originals; has_none && *original; original++) {
@@ -107,7 +107,7 @@ static GStrv find_sources(const Reader *reader)
 /* Its own copies of the task's `include`, then the directories of the sources that it replaces. */
 static GStrv list_includes(const Reader *reader)
 {
-    const KernelTask *base = reader->base->kernels;
+    const KernelTask *base = kernels_of(reader->base);
     g_autoptr(GStrvBuilder) includes = g_strv_builder_new();
     for (char **include = base->includes; *include; include++) {
         g_autofree char *copy = find_copy(reader, *include);
@@ -134,14 +134,15 @@ static Document *load_manifest(const char *root, const char *path)
     return document_new(shown);
 }
 
-Task *task_load_candidate(const char *root, const Task *base, const char *name, const char *path)
+Task *kernel_load_candidate(const Task *base, const CandidateSource *source)
 {
+    const char *root = source->root, *path = source->path;
     g_autofree char *here = realpath(".", NULL), *absolute = g_canonicalize_filename(path, here);
     g_autoptr(Document) document = load_manifest(root, absolute);
     const Node *listed = field(document->root, "kernels"), *link = field(document->root, "link");
     check_keys(document, base);
     Reader reader = {document, root, absolute, base};
-    KernelTask *kernels = g_memdup2(base->kernels, sizeof *kernels);
+    KernelTask *kernels = g_memdup2(kernels_of(base), sizeof *kernels);
     if (listed) {
         kernels->sources = paths_read(document, root, absolute, listed, G_FILE_TEST_IS_REGULAR);
     } else if (g_file_test(absolute, G_FILE_TEST_IS_DIR)) {
@@ -154,15 +155,17 @@ Task *task_load_candidate(const char *root, const Task *base, const char *name, 
     if (!kernels->sources[0])
         document_fail(document, listed, "`kernels` is empty; list the sources");
     kernels->own_includes = list_includes(&reader);
-    kernels->libraries = link ? field_texts(document, link) : g_strdupv(base->kernels->libraries);
-    kernels->plans = cases_override(document, base->kernels->plans,
+    kernels->libraries =
+        link ? field_texts(document, link) : g_strdupv(kernels_of(base)->libraries);
+    kernels->plans = cases_override(document, kernels_of(base)->plans,
                                     base->runtime == RUNTIME_GRAPH ? WORK_GRAPH : WORK_STREAM);
     if (g_str_equal(kernels->compiler, "rtc"))
         kernels->compiler = "auto";
     Task *task = g_memdup2(base, sizeof *base);
     task->base = base;
-    task->name = g_strdup(name);
-    task->error = g_strdup(document->error);
-    task->kernels = kernels;
+    task->name = g_strdup(source->name);
+    task->data = kernels;
+    task->free_data = kernel_candidate_free;
+    task->error = document->error ? g_strdup(document->error) : rules_check(root, task);
     return task;
 }

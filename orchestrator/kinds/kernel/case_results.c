@@ -1,11 +1,9 @@
 #include "orchestrator/kinds/kernel/case_results.h"
 
-#include "runner/format/plan.h"
-
-CaseResults case_results_new(const GPtrArray *plans, int ranks, json_t *known)
+CaseResults case_results_new(const SelectedTask *selected, json_t *known)
 {
-    return (CaseResults){plans, ranks, known ? json_copy(known) : json_object(), json_object(),
-                         json_object()};
+    return (CaseResults){selected->cases, selected->task->devices,
+                         known ? json_copy(known) : json_object(), json_object(), json_object()};
 }
 
 void case_results_clear(CaseResults *cases)
@@ -15,22 +13,12 @@ void case_results_clear(CaseResults *cases)
     json_decref(cases->passes);
 }
 
-static guint count_cases(const CaseResults *cases)
-{
-    return cases->plans->len / (guint)cases->ranks;
-}
-
-static const char *name_of(const CaseResults *cases, guint index)
-{
-    return ((const Plan *)cases->plans->pdata[(size_t)index * (guint)cases->ranks])->data.name;
-}
-
 char *case_results_wanted(const CaseResults *cases, bool for_reference)
 {
-    g_autofree char *wanted = g_strnfill(count_cases(cases), '0');
-    for (guint i = 0; i < count_cases(cases); i++)
-        if (!json_object_get(cases->ended, name_of(cases, i)) &&
-            !(for_reference && json_object_get(cases->referenced, name_of(cases, i))))
+    g_autofree char *wanted = g_strnfill(cases->names->len, '0');
+    for (guint i = 0; i < cases->names->len; i++)
+        if (!json_object_get(cases->ended, cases->names->pdata[i]) &&
+            !(for_reference && json_object_get(cases->referenced, cases->names->pdata[i])))
             wanted[i] = '1';
     return strchr(wanted, '1') ? g_steal_pointer(&wanted) : NULL;
 }
@@ -57,13 +45,6 @@ void case_results_set(CaseResults *cases, const char *name, const Result *result
     json_object_set_new(cases->ended, name, json_from_result(result));
 }
 
-void case_results_pass_rest(CaseResults *cases)
-{
-    for (guint i = 0; i < count_cases(cases); i++)
-        if (!json_object_get(cases->ended, name_of(cases, i)))
-            case_results_set(cases, name_of(cases, i), &(Result){OUTCOME_PASS});
-}
-
 void case_results_end_round(CaseResults *cases)
 {
     json_object_clear(cases->passes);
@@ -74,20 +55,20 @@ const char *case_results_sum_up(const CaseResults *cases, Result *result)
     g_autoptr(json_t) timings = json_array();
     const char *worst = NULL;
     bool all_passed = true;
-    for (guint i = 0; i < count_cases(cases); i++) {
-        json_t *ended = json_object_get(cases->ended, name_of(cases, i));
+    for (guint i = 0; i < cases->names->len; i++) {
+        json_t *ended = json_object_get(cases->ended, cases->names->pdata[i]);
         all_passed &= json_get_outcome(ended) == OUTCOME_PASS;
         json_array_append(timings, json_object_get(ended, "metrics"));
         json_object_del(ended, "metrics");
         if (ended &&
             (!worst || outcome_is_worse(json_get_outcome(ended),
                                         json_get_outcome(json_object_get(cases->ended, worst)))))
-            worst = name_of(cases, i);
+            worst = cases->names->pdata[i];
     }
     json_get_result(json_object_get(cases->ended, worst), result);
     if (json_array_size(timings))
         result->metrics = json_pack("{sO}", "cases", timings);
-    if (!all_passed && count_cases(cases) > 1)
+    if (!all_passed && cases->names->len > 1)
         result->cases = json_incref(cases->ended);
     return worst;
 }

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "orchestrator/project/selection.h"
 
 typedef struct {
-    const GPtrArray *plans; /* for each case, one Plan for each rank */
+    const GPtrArray *names; /* of the cases */
     int ranks;
     json_t *ended;      /* the Result of each case that has one, by name */
     json_t *referenced; /* the names of the cases whose reference kernel has run */
@@ -15,8 +15,9 @@ typedef struct {
 } CaseResults;
 
 /* `known` holds the results of the cases that did not build, and may be NULL. */
-CaseResults case_results_new(const GPtrArray *plans, int ranks, json_t *known);
+CaseResults case_results_new(const SelectedTask *selected, json_t *known);
 void case_results_clear(CaseResults *cases);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CaseResults, case_results_clear)
 
 /* The cases for the next round, as a Job's `wanted_cases`; NULL if none is left. */
 char *case_results_wanted(const CaseResults *cases, bool for_reference);
@@ -24,7 +25,6 @@ char *case_results_wanted(const CaseResults *cases, bool for_reference);
 /* Takes what one rank's process reported, which may be NULL. Returns whether any case passed. */
 bool case_results_add_rank(CaseResults *cases, json_t *reported, bool of_reference);
 void case_results_set(CaseResults *cases, const char *name, const Result *result);
-void case_results_pass_rest(CaseResults *cases);
 void case_results_end_round(CaseResults *cases);
 
 /* Sets the result to that of the worst case, and returns its name. The result also gets the cases'

@@ -2,8 +2,7 @@
  * while a manifest's paths start at its own directory, so the paths in flags are rewritten here. */
 #pragma once
 
-#include "orchestrator/project/document.h"
-#include "orchestrator/project/task.h"
+#include "orchestrator/kinds/kernel/kernel.h"
 
 /* Sets the `flags` and `includes` of the task in `directory`. */
 void flags_read(Document *document, const char *root, const char *directory, KernelTask *kernels);

@@ -1,6 +1,6 @@
 /* The golden's half of a kernel task's preparation: a tensor file, and the job that fills it. */
 #include "base/clock.h"
-#include "orchestrator/build/builder.h"
+#include "orchestrator/kinds/kernel/kernel.h"
 #include "orchestrator/workers/runner.h"
 
 #include <errno.h>
@@ -14,7 +14,11 @@ enum {
 };
 
 typedef struct {
-    const Request *request;
+    Builder *builder;
+    const SelectedTask *selected;
+    GPtrArray *plans;
+    char *log;
+    Fd *file;
     GStrv environment;
     GPtrArray *images; /* a C golden's alone */
     Python *python;    /* or NULL */
@@ -31,6 +35,8 @@ static void finish(GoldenBuild *build, const Result *result, const char *case_na
     build->done(result, case_name, build->data);
     g_clear_pointer(&build->python, python_release);
     g_ptr_array_unref(build->images);
+    g_ptr_array_unref(build->plans);
+    g_free(build->log);
     g_strfreev(build->environment);
     g_free(build);
 }
@@ -38,9 +44,8 @@ static void finish(GoldenBuild *build, const Result *result, const char *case_na
 static void on_tensor_file(Runner *runner, const RunnerEnd *end, void *data)
 {
     GoldenBuild *build = data;
-    const Request *request = build->request;
-    Pool *pool = request->builder->pool;
-    const char *source = request->selected->task->kernels->golden;
+    Pool *pool = build->builder->pool;
+    const char *source = kernels_of(build->selected->task)->golden;
     g_auto(Result) result = {0};
     result_copy(&result, &end->result);
     if (end->was_killed)
@@ -50,10 +55,10 @@ static void on_tensor_file(Runner *runner, const RunnerEnd *end, void *data)
         result_set(&result, OUTCOME_TASK_ERROR, "%s: the golden failed: %s", source,
                    result.message);
     if (clock_now_ms() - build->started_ms >= GOLDEN_SLOW_MS)
-        pool_cache_has_grown(pool, (int64_t)job_tensor_file_bytes(request->selected->plans,
-                                                                  &request->selected->checks));
-    if (request->selected->task->kernels->golden_kind != GOLDEN_KERNEL)
-        fcntl(request->preparation->tensor_file, F_ADD_SEALS, F_SEAL_WRITE);
+        pool_cache_has_grown(
+            pool, (int64_t)job_tensor_file_bytes(build->plans, &build->selected->checks));
+    if (kernels_of(build->selected->task)->golden_kind != GOLDEN_KERNEL)
+        fcntl(*build->file, F_ADD_SEALS, F_SEAL_WRITE);
     finish(build, &result, end->case_name);
     pool_release(pool);
 }
@@ -61,10 +66,8 @@ static void on_tensor_file(Runner *runner, const RunnerEnd *end, void *data)
 static void fill_tensor_file(void *data)
 {
     GoldenBuild *build = data;
-    const Request *request = build->request;
-    const BuilderConfig *config = &request->builder->config;
-    Pool *pool = request->builder->pool;
-    const Task *task = request->selected->task;
+    Pool *pool = build->builder->pool;
+    const Task *task = build->selected->task;
     build->started_ms = clock_now_ms();
     g_auto(Fd) peer = build->python ? python_connect(build->python) : -1;
     if (build->python && peer < 0) {
@@ -73,15 +76,15 @@ static void fill_tensor_file(void *data)
         return;
     }
     Job job = {.kind = JOB_GOLDEN,
-               .seed = config->seed,
-               .threads = config->threads,
-               .plans = request->selected->plans,
+               .seed = build->builder->settings->seed,
+               .threads = build->builder->settings->limits.cpus,
+               .plans = build->plans,
                .images = build->images,
-               .checks = request->selected->checks,
-               .golden_source = task->kernels->golden,
-               .tensor_file = request->preparation->tensor_file,
-               .golden = {.kind = task->kernels->golden_kind,
-                          .root = (char *)config->root,
+               .checks = build->selected->checks,
+               .golden_source = kernels_of(task)->golden,
+               .tensor_file = *build->file,
+               .golden = {.kind = kernels_of(task)->golden_kind,
+                          .root = (char *)build->builder->root,
                           .directory = task->directory,
                           .identity = build->python ? (char *)python_identity(build->python) : NULL,
                           .cache = (char *)pool_cache_directory(pool),
@@ -89,22 +92,21 @@ static void fill_tensor_file(void *data)
                           .timeout_ms = build->timeout_ms},
                .peer = peer};
     Runner *runner = runner_start(pool_workers(pool), NULL, "golden", NULL, build->environment);
-    runner_assign(runner, &job, build->timeout_ms + (build->python ? TRACEBACK_MS : 0),
-                  request->log, on_tensor_file, build);
+    runner_assign(runner, &job, build->timeout_ms + (build->python ? TRACEBACK_MS : 0), build->log,
+                  on_tensor_file, build);
 }
 
 /* In memory with no name: /dev/shm is small in containers, and a file would outlive a kill. */
-static bool create_tensor_file(const Request *request, Result *result)
+static bool create_tensor_file(const GoldenBuild *build, Result *result)
 {
-    size_t bytes = job_tensor_file_bytes(request->selected->plans, &request->selected->checks);
-    size_t memory = (size_t)request->builder->config.memory_bytes;
+    size_t bytes = job_tensor_file_bytes(build->plans, &build->selected->checks);
+    size_t memory = (size_t)build->builder->settings->limits.memory_bytes;
     if (bytes > memory)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
                           "the tensors need %zu MiB of host memory, and this runner has %zu MiB%s",
                           bytes >> 20, memory >> 20,
-                          request->selected->checks.trials > 1 ? "; lower --trials" : "");
-    Fd tensor_file = request->preparation->tensor_file =
-        memfd_create("tensor_file", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+                          build->selected->checks.trials > 1 ? "; lower --trials" : "");
+    Fd tensor_file = *build->file = memfd_create("tensor_file", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     return (tensor_file >= 0 && ftruncate(tensor_file, (off_t)bytes) == 0 &&
             fcntl(tensor_file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0) ||
            result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no memory for the tensors: %s",
@@ -114,15 +116,13 @@ static bool create_tensor_file(const Request *request, Result *result)
 /* `so_far` is how compiling the golden, or starting its interpreter, went. */
 static void run_golden(GoldenBuild *build, const Result *so_far)
 {
-    const Request *request = build->request;
     g_auto(Result) result = {0};
     result_copy(&result, so_far);
     if (result.outcome == OUTCOME_BUILD_ERROR)
         result.outcome = OUTCOME_TASK_ERROR;
-    bool is_wanted = result.outcome == OUTCOME_PASS && !request->builder->config.compile_only &&
-                     request->preparation->result.outcome == OUTCOME_PASS;
-    if (is_wanted && create_tensor_file(request, &result))
-        pool_run(request->builder->pool, fill_tensor_file, build);
+    bool is_wanted = result.outcome == OUTCOME_PASS && !build->builder->compile_only;
+    if (is_wanted && create_tensor_file(build, &result))
+        pool_run(build->builder->pool, fill_tensor_file, build);
     else
         finish(build, &result, NULL);
 }
@@ -144,10 +144,10 @@ static void on_python(Python *python, const Result *result, void *data)
 /* Again when the interpreter has died while the task waited for its turn. */
 static void start_python(GoldenBuild *build)
 {
-    const Builder *builder = build->request->builder;
-    const Task *task = build->request->selected->task;
+    const Builder *builder = build->builder;
+    const Task *task = build->selected->task;
     g_clear_pointer(&build->python, python_release);
-    files_close(&build->request->preparation->tensor_file);
+    files_close(build->file);
     if (++build->python_starts > MAX_PYTHON_STARTS) {
         g_auto(Result) result = {0};
         result_set(&result, OUTCOME_ENVIRONMENT_ERROR,
@@ -157,43 +157,48 @@ static void start_python(GoldenBuild *build)
         finish(build, &result, NULL);
         return;
     }
-    g_autofree char *source = g_canonicalize_filename(task->kernels->golden, builder->config.root);
+    g_autofree char *source = g_canonicalize_filename(kernels_of(task)->golden, builder->root);
     python_acquire(pool_workers(builder->pool), task, source, build->environment, on_python, build);
 }
 
 /* The devices are leased to attempts, here or in another run, so a golden sees none. */
-static GStrv make_environment(const Request *request)
+static GStrv make_environment(const Builder *builder, const Task *task)
 {
-    GStrv environment = g_strdupv(request->selected->task->environment);
+    GStrv environment = g_strdupv(task->environment);
     for (const char *const *name = PLATFORM_MASKS; *name; name++)
         environment = g_environ_setenv(environment, *name, "", TRUE);
     /* OpenBLAS and PyTorch count the host's CPUs, whatever a container's quota is. */
-    g_autofree char *threads = g_strdup_printf("%d", request->builder->config.threads);
+    g_autofree char *threads = g_strdup_printf("%d", builder->settings->limits.cpus);
     return g_getenv("OMP_NUM_THREADS")
                ? environment
                : g_environ_setenv(environment, "OMP_NUM_THREADS", threads, FALSE);
 }
 
-void prepare_golden(const Request *request, GoldenDone done, void *data)
+void golden_prepare(Builder *builder, const SelectedTask *selected, const char *log, Fd *file,
+                    GoldenDone done, void *data)
 {
-    const BuilderConfig *config = &request->builder->config;
-    const Task *task = request->selected->task;
-    const KernelTask *kernels = task->kernels;
+    const Task *task = selected->task;
+    const KernelTask *kernels = kernels_of(task);
     GoldenBuild *build = g_new(GoldenBuild, 1);
-    *build = (GoldenBuild){
-        .request = request,
-        .environment = make_environment(request),
-        .images = g_ptr_array_new_with_free_func((GDestroyNotify)image_unref),
-        .timeout_ms = MAX(task->timeout_ms ? task->timeout_ms : config->timeout_ms, MIN_TIMEOUT_MS),
-        .done = done,
-        .data = data};
+    *build = (GoldenBuild){.builder = builder,
+                           .selected = selected,
+                           .plans = kernel_select_plans(selected),
+                           .log = g_strdup(log),
+                           .file = file,
+                           .environment = make_environment(builder, task),
+                           .images = g_ptr_array_new_with_free_func((GDestroyNotify)image_unref),
+                           .timeout_ms =
+                               MAX(settings_timeout_ms(builder->settings, task), MIN_TIMEOUT_MS),
+                           .done = done,
+                           .data = data};
     if (kernels->golden_kind == GOLDEN_C) {
+        g_auto(GStrv) includes = kernel_search_path(task, false);
         CompileRequest golden = {.toolchain = "c",
-                                 .root = (char *)config->root,
+                                 .root = (char *)builder->root,
                                  .sources = (char *[]){kernels->golden, NULL},
-                                 .includes = kernels->includes};
-        pool_compile(request->builder->pool, &golden, POOL_COMPILE_TIMEOUT_MS, on_compiled, build);
-    } else if (kernels->golden_kind == GOLDEN_PYTHON && !config->compile_only) {
+                                 .includes = includes};
+        pool_compile(builder->pool, &golden, POOL_COMPILE_TIMEOUT_MS, on_compiled, build);
+    } else if (kernels->golden_kind == GOLDEN_PYTHON && !builder->compile_only) {
         start_python(build);
     } else {
         run_golden(build, &(Result){.outcome = OUTCOME_PASS});

@@ -1,9 +1,9 @@
 /* A kernel task's preparation. The kernels compile beside the golden, which runs as soon as it is
  * built. */
 #include "base/text.h"
-#include "orchestrator/build/builder.h"
+#include "orchestrator/kinds/kernel/case_results.h"
+#include "orchestrator/kinds/kernel/kernel.h"
 #include "runner/format/bind.h"
-#include "runner/format/job.h"
 
 /* When several steps fail for a case, the one that comes first here is reported. */
 typedef enum { STEP_KERNELS, STEP_ARGUMENTS, STEP_REFERENCE, STEP_GOLDEN, STEP_NONE } FailedStep;
@@ -14,7 +14,8 @@ typedef struct {
 } CaseFailure;
 
 typedef struct {
-    Request *request;
+    PrepareRequest *request;
+    KernelPreparation *prepared;
     int pending;
     guint case_count;
     CaseFailure *failures; /* one for each case */
@@ -42,6 +43,12 @@ static const SelectedTask *selected_of(const KernelBuild *build, Part part)
 {
     const SelectedTask *selected = build->request->selected;
     return part != PART_OWN && selected->baseline ? selected->baseline : selected;
+}
+
+static const GPtrArray *plans_of(const KernelBuild *build, Part part)
+{
+    return part != PART_OWN && build->prepared->baseline_plans ? build->prepared->baseline_plans
+                                                               : build->prepared->plans;
 }
 
 /* A skip never hides a mistake of the task's own. */
@@ -78,37 +85,44 @@ static void fill_missing_images(const GPtrArray *by_arch)
 }
 
 /* The preparation passes if any case can run, and lists those that cannot. A candidate must build
- * whole. */
+ * whole, and so must a task for `cordon build`. */
 static void sum_up(const KernelBuild *build)
 {
     const SelectedTask *selected = build->request->selected;
     Preparation *preparation = build->request->preparation;
-    g_autoptr(json_t) failed = json_object();
-    const CaseFailure *worst = NULL;
-    const char *worst_name = NULL;
-    for (guint i = 0; i < build->case_count; i++) {
-        const CaseFailure *failure = &build->failures[i];
-        const Plan *plan = selected->plans->pdata[(size_t)i * (guint)selected->task->devices];
-        if (failure->step == STEP_NONE)
-            continue;
-        json_object_set_new(failed, plan->data.name, json_from_result(&failure->result));
-        if (!worst || outcome_is_worse(failure->result.outcome, worst->result.outcome)) {
-            worst = failure;
-            worst_name = plan->data.name;
-        }
-    }
-    if (!worst)
+    g_auto(CaseResults) cases = case_results_new(selected, NULL);
+    for (guint i = 0; i < build->case_count; i++)
+        if (build->failures[i].step != STEP_NONE)
+            case_results_set(&cases, selected->cases->pdata[i], &build->failures[i].result);
+    size_t failed = json_object_size(cases.ended);
+    if (!failed)
         return;
-    if (json_object_size(failed) == build->case_count || selected->checks.is_candidate) {
-        result_copy(&preparation->result, &worst->result);
-        preparation->case_name =
-            g_strdup(worst->step == STEP_GOLDEN ? build->golden_case : worst_name);
-    } else {
-        fill_missing_images(preparation->images);
-        fill_missing_images(preparation->references);
+    if (failed < build->case_count && !selected->checks.is_candidate &&
+        !build->request->builder->compile_only) {
+        fill_missing_images(build->prepared->images);
+        fill_missing_images(build->prepared->references);
+        preparation->result.cases = json_incref(cases.ended);
+        return;
     }
-    if (build->case_count > 1 && !selected->checks.is_candidate)
-        preparation->result.cases = g_steal_pointer(&failed);
+    for (guint i = 0; !selected->checks.is_candidate && i < build->case_count; i++)
+        if (build->failures[i].step == STEP_NONE)
+            case_results_set(&cases, selected->cases->pdata[i], &(Result){OUTCOME_PASS});
+    guint worst = 0;
+    g_ptr_array_find(selected->cases, case_results_sum_up(&cases, &preparation->result), &worst);
+    preparation->case_name =
+        g_strdup(build->failures[worst].step == STEP_GOLDEN ? build->golden_case
+                                                            : selected->cases->pdata[worst]);
+}
+
+static char *identify(const GPtrArray *by_arch)
+{
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    for (guint i = 0; i < by_arch->len; i++) {
+        const GPtrArray *images = by_arch->pdata[i];
+        for (guint k = 0; k < images->len; k++)
+            g_checksum_update(sum, (const guchar *)((const Image *)images->pdata[k])->key, -1);
+    }
+    return g_strdup(g_checksum_get_string(sum));
 }
 
 static void finish_step(KernelBuild *build)
@@ -116,7 +130,10 @@ static void finish_step(KernelBuild *build)
     if (--build->pending)
         return;
     sum_up(build);
-    request_finish(build->request);
+    if (build->request->preparation->result.outcome == OUTCOME_PASS &&
+        !build->request->builder->compile_only)
+        build->request->preparation->identity = identify(build->prepared->images);
+    prepare_finish(build->request);
     for (guint i = 0; i < build->case_count; i++)
         result_clear(&build->failures[i].result);
     g_free(build->failures);
@@ -126,10 +143,13 @@ static void finish_step(KernelBuild *build)
 
 static void fail_variant(const Variant *variant, FailedStep step, const Result *result, guint plan)
 {
-    const Request *request = variant->build->request;
+    const PrepareRequest *request = variant->build->request;
     if (variant->part == PART_BASELINE) {
-        if (!request->preparation->lacks_baseline)
-            request->preparation->lacks_baseline = g_strdup(result->message);
+        if (!request->preparation->note)
+            request->preparation->note = g_strdup_printf(
+                "There is no baseline, because the task's own kernels do not build: %s.",
+                result->message);
+        variant->build->prepared->lacks_baseline = true;
         return;
     }
     g_auto(Result) own = {0};
@@ -141,7 +161,7 @@ static void fail_variant(const Variant *variant, FailedStep step, const Result *
         step = STEP_REFERENCE;
         result_set(&own, own.outcome == OUTCOME_BUILD_ERROR ? OUTCOME_TASK_ERROR : own.outcome,
                    "%s (in the reference %s)", own.message,
-                   request->selected->task->kernels->golden);
+                   kernels_of(request->selected->task)->golden);
     }
     fail(variant->build, plan / (guint)request->selected->task->devices, step, &own);
 }
@@ -152,7 +172,7 @@ static void on_kernels(Image *image, const Result *result, void *data)
     g_autoptr(GArray) indices = variant->plans;
     for (guint i = 0; i < indices->len; i++) {
         guint index = g_array_index(indices, guint, i);
-        const Plan *plan = selected_of(variant->build, variant->part)->plans->pdata[index];
+        const Plan *plan = plans_of(variant->build, variant->part)->pdata[index];
         if (!image) {
             fail_variant(variant, STEP_KERNELS, result, index);
             continue;
@@ -169,8 +189,8 @@ static void on_kernels(Image *image, const Result *result, void *data)
 
 static void compile_variant(Variant *variant, const Plan *plan, const char *arch)
 {
-    const Request *request = variant->build->request;
-    const KernelTask *kernels = selected_of(variant->build, variant->part)->task->kernels;
+    const PrepareRequest *request = variant->build->request;
+    const KernelTask *kernels = kernels_of(selected_of(variant->build, variant->part)->task);
     g_autofree char **names = g_new0(char *, plan->launches->len + 1);
     g_autofree char **places = g_new0(char *, plan->launches->len + 1);
     for (guint i = 0, count = 0; i < plan->launches->len; i++) {
@@ -181,11 +201,11 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
         }
     }
     bool is_candidate = variant->part == PART_OWN && request->selected->checks.is_candidate;
-    g_auto(GStrv) includes = kernels_search_path(request->selected->task->kernels, is_candidate);
+    g_auto(GStrv) includes = kernel_search_path(request->selected->task, is_candidate);
     if (request->selected->platform->is_simulated)
         arch = request->selected->task->simulated_arch;
     CompileRequest compile = {.toolchain = (char *)request->selected->platform->name,
-                              .root = (char *)request->builder->config.root,
+                              .root = (char *)request->builder->root,
                               .compiler = (char *)kernels->compiler,
                               .arch = (char *)arch,
                               .sources = variant->part == PART_REFERENCE
@@ -199,25 +219,25 @@ static void compile_variant(Variant *variant, const Plan *plan, const char *arch
                               .is_call = plan->kind == WORK_CALL,
                               .libraries = kernels->libraries,
                               .has_checks = request->selected->platform->is_simulated &&
-                                            request->builder->config.sim_checks};
+                                            request->builder->settings->sim_checks};
     variant->build->pending++;
     /* A timeout that suits a kernel may be far too short for its compile. */
     enum { LEAST_CANDIDATE_MS = 120 * 1000 };
-    int64_t timeout_ms = is_candidate ? MAX(request->builder->config.timeout_ms, LEAST_CANDIDATE_MS)
-                                      : POOL_COMPILE_TIMEOUT_MS;
+    int64_t timeout_ms = is_candidate
+                             ? MAX(request->builder->settings->timeout_ms, LEAST_CANDIDATE_MS)
+                             : POOL_COMPILE_TIMEOUT_MS;
     pool_compile(request->builder->pool, &compile, timeout_ms, on_kernels, variant);
 }
 
 static void compile_for_arch(KernelBuild *build, const char *arch, Part part)
 {
-    const GPtrArray *plans = selected_of(build, part)->plans;
+    const GPtrArray *plans = plans_of(build, part);
     guint most = JOB_MAX_IMAGES / (build->request->selected->baseline ? 2 : 1);
     GPtrArray *images = g_ptr_array_new_with_free_func(image_unref_if_set);
     g_ptr_array_set_size(images, (int)plans->len);
-    const Preparation *preparation = build->request->preparation;
-    g_ptr_array_add(part == PART_OWN         ? preparation->images
-                    : part == PART_REFERENCE ? preparation->references
-                                             : preparation->baselines,
+    g_ptr_array_add(part == PART_OWN         ? build->prepared->images
+                    : part == PART_REFERENCE ? build->prepared->references
+                                             : build->prepared->baselines,
                     images);
     g_autoptr(GHashTable) variants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < plans->len; i++) {
@@ -251,20 +271,49 @@ static void on_golden(const Result *result, const char *case_name, void *data)
     finish_step(build);
 }
 
-void prepare_kernels(Request *request)
+static void prepared_free(void *data)
 {
+    KernelPreparation *prepared = data;
+    g_ptr_array_unref(prepared->plans);
+    g_clear_pointer(&prepared->baseline_plans, g_ptr_array_unref);
+    files_close(&prepared->tensor_file);
+    g_ptr_array_unref(prepared->images);
+    g_ptr_array_unref(prepared->references);
+    g_ptr_array_unref(prepared->baselines);
+    g_free(prepared);
+}
+
+static GPtrArray *array_of_arrays(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+}
+
+void kernel_prepare(PrepareRequest *request)
+{
+    const SelectedTask *selected = request->selected;
+    GPtrArray *plans = kernel_select_plans(selected);
+    KernelPreparation *prepared = request->preparation->data = g_new(KernelPreparation, 1);
+    request->preparation->free_data = prepared_free;
+    *prepared =
+        (KernelPreparation){plans,
+                            selected->baseline ? kernel_select_plans(selected->baseline) : NULL,
+                            job_tensor_file_bytes(plans, &selected->checks),
+                            -1,
+                            array_of_arrays(),
+                            array_of_arrays(),
+                            array_of_arrays()};
+    guint count = selected->cases->len;
     KernelBuild *build = g_new(KernelBuild, 1);
-    guint count = request->selected->plans->len / (guint)request->selected->task->devices;
-    *build = (KernelBuild){request, 1, count, g_new(CaseFailure, count)};
+    *build = (KernelBuild){request, prepared, 1, count, g_new(CaseFailure, count)};
     for (guint i = 0; i < count; i++)
         build->failures[i] = (CaseFailure){STEP_NONE};
     for (char **arch = request->preparation->archs; *arch; arch++) {
         compile_for_arch(build, *arch, PART_OWN);
-        if (request->selected->task->kernels->golden_kind == GOLDEN_KERNEL)
+        if (kernels_of(selected->task)->golden_kind == GOLDEN_KERNEL)
             compile_for_arch(build, *arch, PART_REFERENCE);
-        if (request->selected->baseline)
+        if (selected->baseline)
             compile_for_arch(build, *arch, PART_BASELINE);
     }
-    (entry_shares_tensor_file(request->selected) ? prepare_shared_golden
-                                                 : prepare_golden)(request, on_golden, build);
+    (golden_is_shared(selected) ? golden_prepare_shared : golden_prepare)(
+        request->builder, selected, request->log, &prepared->tensor_file, on_golden, build);
 }

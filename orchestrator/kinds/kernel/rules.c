@@ -73,12 +73,13 @@ static GStrv from_root(const char *root, char *const *paths)
     return absolute;
 }
 
-char *rules_check(const char *root, const KernelTask *candidate)
+char *rules_check(const char *root, const Task *task)
 {
+    const KernelTask *candidate = kernels_of(task);
     if (!candidate->required[0] && !candidate->forbidden[0])
         return NULL;
     g_auto(GStrv) paths = from_root(root, candidate->sources);
-    g_auto(GStrv) search_path = kernels_search_path(candidate, true);
+    g_auto(GStrv) search_path = kernel_search_path(task, true);
     g_auto(GStrv) includes = from_root(root, search_path);
     bool is_plain = true;
     g_autoptr(GTree) reached = sources_reach(paths, includes, &is_plain);

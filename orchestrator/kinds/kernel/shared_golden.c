@@ -1,84 +1,67 @@
-/* Candidates that meet the same inputs share one tensor file, so their golden runs once. */
-#include "orchestrator/build/builder.h"
+/* Candidates that are checked on the same inputs share one tensor file, so their golden runs once.
+ */
+#include "orchestrator/kinds/kernel/kernel.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
+/* The value of the Once. */
 typedef struct {
-    const Request *request;
+    Fd file;
+    char *failed_case;
+} SharedGolden;
+
+/* One candidate that waits for it. */
+typedef struct {
+    Fd *file;
     GoldenDone done;
     void *data;
-} Waiter;
+} Share;
 
-typedef struct {
-    Request own; /* no candidate's, so that it does not depend on how any of them compiles */
-    Preparation preparation;
-    bool is_filled;
-    GQueue waiters; /* Waiter; while there are any, the golden is running */
-} SharedTensorFile;
-
-void shared_tensor_file_free(void *data)
+static void shared_golden_free(void *data)
 {
-    SharedTensorFile *shared = data;
-    files_close(&shared->preparation.tensor_file);
-    g_free(shared->own.log);
-    g_queue_clear_full(&shared->waiters, g_free);
+    SharedGolden *shared = data;
+    files_close(&shared->file);
+    g_free(shared->failed_case);
     g_free(shared);
 }
 
-bool entry_shares_tensor_file(const SelectedTask *selected)
+bool golden_is_shared(const SelectedTask *selected)
 {
-    const Task *task = selected->task;
-    /* A reference kernel writes to the tensor file, and a dependency's commit can change the
-     * golden. */
+    /* A reference kernel writes to the file, and a dependency's commit can change the golden. */
     return selected->baseline && !selected->checks.unseen &&
-           task->kernels->golden_kind != GOLDEN_KERNEL && !task->uses[0];
+           kernels_of(selected->task)->golden_kind != GOLDEN_KERNEL && !selected->task->uses_where;
 }
 
-static void hand_out(const SharedTensorFile *shared, const Waiter *waiter)
+static void hand_out(const Once *once, void *data)
 {
-    g_auto(Result) result = {.outcome = OUTCOME_PASS};
-    Fd tensor_file = fcntl(shared->preparation.tensor_file, F_DUPFD_CLOEXEC, 0);
-    if ((waiter->request->preparation->tensor_file = tensor_file) < 0)
+    g_autofree Share *share = data;
+    const SharedGolden *shared = once->value;
+    g_auto(Result) result = {0};
+    result_copy(&result, &once->result);
+    if (result.outcome == OUTCOME_PASS &&
+        (*share->file = fcntl(shared->file, F_DUPFD_CLOEXEC, 0)) < 0)
         result_set(&result, OUTCOME_ENVIRONMENT_ERROR, "no descriptor for the tensors: %s",
                    g_strerror(errno));
-    waiter->done(&result, NULL, waiter->data);
+    share->done(&result, shared->failed_case, share->data);
 }
 
 /* After a failure the next candidate tries again, since the host may have been at fault. */
 static void on_filled(const Result *result, const char *case_name, void *data)
 {
-    SharedTensorFile *shared = data;
-    shared->is_filled = result->outcome == OUTCOME_PASS;
-    if (!shared->is_filled)
-        files_close(&shared->preparation.tensor_file);
-    while (shared->waiters.length) {
-        g_autofree Waiter *waiter = g_queue_pop_head(&shared->waiters);
-        if (shared->is_filled)
-            hand_out(shared, waiter);
-        else
-            waiter->done(result, case_name, waiter->data);
-    }
+    SharedGolden *shared = ((Once *)data)->value;
+    shared->failed_case = g_strdup(case_name);
+    once_finish(data, result, result->outcome == OUTCOME_PASS);
 }
 
-void prepare_shared_golden(const Request *request, GoldenDone done, void *data)
+void golden_prepare_shared(Builder *builder, const SelectedTask *selected, const char *log,
+                           Fd *file, GoldenDone done, void *data)
 {
-    Builder *builder = request->builder;
-    const SelectedTask *baseline = request->selected->baseline;
-    SharedTensorFile *shared = g_hash_table_lookup(builder->shared_tensor_files, baseline);
-    if (!shared) {
-        shared = g_new(SharedTensorFile, 1);
-        *shared =
-            (SharedTensorFile){{builder, baseline, g_strdup(request->log), &shared->preparation},
-                               {.result.outcome = OUTCOME_PASS, .tensor_file = -1}};
-        g_hash_table_insert(builder->shared_tensor_files, (void *)baseline, shared);
-    }
-    Waiter waiter = {request, done, data};
-    if (shared->is_filled) {
-        hand_out(shared, &waiter);
+    Once *once = once_find(builder->once, selected->baseline);
+    if (!once_wait(once, hand_out, g_memdup2(&(Share){file, done, data}, sizeof(Share))))
         return;
-    }
-    g_queue_push_tail(&shared->waiters, g_memdup2(&waiter, sizeof waiter));
-    if (shared->waiters.length == 1)
-        prepare_golden(&shared->own, on_filled, shared);
+    g_clear_pointer(&once->value, shared_golden_free);
+    SharedGolden *shared = once->value = g_memdup2(&(SharedGolden){-1}, sizeof *shared);
+    once->free_value = shared_golden_free;
+    golden_prepare(builder, selected->baseline, log, &shared->file, on_filled, once);
 }

@@ -1,8 +1,9 @@
-#include "orchestrator/dependency/origin.h"
+#include "orchestrator/history/origin.h"
 
 #include "base/files.h"
 #include "base/sources.h"
 #include "orchestrator/journal/merge.h"
+#include "orchestrator/kinds/kind.h"
 
 #define C_SOURCE "\\.(c|cc|cpp|cxx|cu|hip|h|hh|hpp|hxx|cuh|inc|inl)$"
 #define OTHER_SOURCE                                                                               \
@@ -36,42 +37,21 @@ static gboolean add_file(void *path, void *content_digest, void *data)
     return FALSE;
 }
 
-static void add_paths(GStrvBuilder *builder, const char *directory, char *const *paths)
+static GStrv make_absolute(GStrvBuilder *builder, const char *root)
 {
-    for (; *paths; paths++) {
-        g_autofree char *path = g_canonicalize_filename(*paths, directory);
-        g_strv_builder_add(builder, path);
+    GStrv paths = g_strv_builder_end(builder);
+    for (char **path = paths; *path; path++) {
+        g_autofree char *relative = *path;
+        *path = g_canonicalize_filename(relative, root);
     }
-}
-
-/* A command's other files may be what it builds or writes, which no two hosts need agree on. */
-static void add_scripts(GStrvBuilder *builder, const char *directory, char *const *words)
-{
-    for (; words && *words; words++)
-        if (g_str_has_suffix(*words, ".sh") || g_str_has_suffix(*words, ".py"))
-            add_paths(builder, directory, (char *[]){*words, NULL});
+    return paths;
 }
 
 GTree *origin_list_files(const Task *task, const char *root)
 {
-    g_autoptr(GStrvBuilder) files = g_strv_builder_new(), directories = g_strv_builder_new();
-    add_paths(files, task->directory, (char *[]){"task.yaml", "task.yml", NULL});
-    if (task->kernels) {
-        add_paths(files, root, task->kernels->sources);
-        add_paths(files, root, (char *[]){task->kernels->golden, NULL});
-        add_paths(directories, root, task->kernels->includes);
-        /* Such flags as -include and -isystem name more. Words that are no paths match nothing. */
-        for (char **flag = task->kernels->flags; *flag; flag++) {
-            char *value = strchr(*flag, '=') ? strchr(*flag, '=') + 1 : *flag;
-            add_paths(files, root, (char *[]){value, NULL});
-            add_paths(directories, root, (char *[]){value, NULL});
-        }
-    } else if (task->command && !task->command->is_ctest) {
-        /* A `build` may write the script that the command runs. */
-        const CommandTask *command = task->command;
-        add_scripts(files, task->directory, command->build ? command->build : command->argv);
-    }
-    g_auto(GStrv) sources = g_strv_builder_end(files), includes = g_strv_builder_end(directories);
+    g_auto(TaskInputs) inputs = kind_list_inputs(task);
+    g_auto(GStrv) sources = make_absolute(inputs.sources, root),
+                  includes = make_absolute(inputs.includes, root);
     return sources_reach(sources, includes, &(bool){true});
 }
 

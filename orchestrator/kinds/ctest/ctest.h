@@ -1,29 +1,54 @@
 /* Tasks from a CTest build tree, with the meanings that CTest gives their properties. */
 #pragma once
 
-#include "orchestrator/project/task.h"
+#include "orchestrator/kinds/command/command.h"
 
+/* A build tree. Its tests share it, each with a reference. */
 typedef struct {
-    const char *build_directory; /* absolute */
+    char *directory;             /* absolute */
     int list_timeout_ms;         /* for `ctest --show-only` */
-    bool has_timeout;            /* --timeout was given, so it wins over the tree's own default */
-} CtestQuery;
+    json_t *listing;             /* the latest */
+    bool may_have_changed;       /* since then, a test has run that others follow */
+    GHashTable *temporary_names; /* of the TMPDIR of each family of tests */
+} CtestTree;
 
-/* Returns Tasks in CTest's order. A property that is not honoured adds a line to `warnings`. */
-GPtrArray *ctest_import(const CtestQuery *query, GPtrArray *warnings, GError **error);
+/* A CTest test's own data. It begins with a CommandTask, so command_of works on it too. */
+typedef struct {
+    CommandTask command;
+    CtestTree *tree;
+    char *name;      /* CTest's, which unlike the task's may repeat */
+    size_t position; /* in the listing */
+    bool will_fail;  /* it passes only if it fails */
+    GStrv required_files;
+    int timeout_after_match_ms; /* or 0 */
+    bool has_followers;         /* through DEPENDS or a fixture */
+    GPtrArray *cleanups;        /* Task, borrowed: of the fixtures that it sets up; or NULL */
+    bool lacks_cleanup;         /* one of those fixtures has none */
+    bool has_passed;            /* in its latest attempt */
+} CtestTest;
 
-/* ctest_program.c */
+static inline CtestTest *ctest_of(const Task *task)
+{
+    return task->data;
+}
+
+extern const Kind CTEST_KIND;
+
+/* import.c: returns Tasks in CTest's order. A property that is not honoured adds a warning. */
+GPtrArray *ctest_import(const Settings *settings, GPtrArray *warnings, GError **error);
+
+/* listing.c */
 
 /* Has CTest list the tree. Returns a reference, or NULL. */
-CtestTree *ctest_tree_new(const CtestQuery *query, GError **error);
+CtestTree *ctest_tree_new(const Settings *settings, GError **error);
 void ctest_tree_unref(CtestTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CtestTree, ctest_tree_unref)
 
 /* Gives `argv` to a test whose program did not exist when it was listed, for which it may list the
  * tree again. Returns why it could not, or NULL. */
-char *ctest_find_program(CommandTask *command);
+char *ctest_find_program(CtestTest *own);
 
-/* ctest_custom.c */
+/* custom.c */
 
 /* The tree's limit for tests that have no TIMEOUT, or 0. */
 int64_t ctest_default_timeout_ms(const char *directory);
@@ -39,7 +64,7 @@ extern const char CTEST_HOOKS_SCRIPT[];
 /* Makes the hooks in such a listing the set-up and the clean-up of all its other tests. */
 void ctest_link_hooks(const char *directory, const json_t *tests, const json_t *properties);
 
-/* ctest_values.c: what single properties mean. */
+/* values.c: what single properties mean. */
 
 /* Whether CMake compiles this regular expression. One that it does not never matches there. */
 bool ctest_pattern_is_valid(const char *pattern);
@@ -55,5 +80,5 @@ bool ctest_modify_environment(GStrv *settings, char *const *base, const char *mo
  * false if they need anything else. `groups` may be NULL. */
 bool ctest_assign_resources(const json_t *groups, Task *task);
 
-/* ctest_order.c: DEPENDS and fixtures. `properties` has an object for each task. */
+/* order.c: DEPENDS and fixtures. `properties` has an object for each task. */
 void ctest_order_tasks(const GPtrArray *tasks, const json_t *properties);

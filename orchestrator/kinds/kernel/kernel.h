@@ -1,0 +1,65 @@
+/* Kernel tasks: cordon compiles the user's kernels, launches them on generated tensors in its own
+ * runner, and compares what they write with a golden. This header is for this folder. */
+#pragma once
+
+#include "orchestrator/kinds/kind.h"
+#include "runner/format/job.h"
+
+/* A kernel task's own data. Paths below the project's root start there. */
+typedef struct {
+    GStrv sources, includes, flags, libraries;
+    const char *compiler;
+    GoldenKind golden_kind;
+    char *golden;              /* its source or, for files, the file:line that names them */
+    GPtrArray *plans;          /* Plan: for each case, one for each rank */
+    GStrv required, forbidden; /* patterns that a candidate's sources must and must not have */
+    GStrv own_includes;        /* a candidate's, which come first for its own sources alone */
+} KernelTask;
+
+/* What a kernel task's preparation holds. */
+typedef struct {
+    GPtrArray *plans, *baseline_plans; /* of the selected cases; the second only for a candidate */
+    size_t tensor_bytes;
+    Fd tensor_file;
+    /* For each of the preparation's architectures, an array with an Image for each plan. The last
+     * two are empty unless there is a reference kernel, or a baseline. */
+    GPtrArray *images, *references, *baselines;
+    bool lacks_baseline; /* it did not build */
+} KernelPreparation;
+
+static inline const KernelTask *kernels_of(const Task *task)
+{
+    return task->data;
+}
+
+/* manifest.c */
+extern const char *const KERNEL_KEYS[];
+void kernel_load(const Manifest *manifest);
+void kernel_candidate_free(void *kernels);
+
+/* The directories in which the task's headers are looked for. */
+GStrv kernel_search_path(const Task *task, bool with_own);
+
+/* The Plans of the selected cases, borrowed from the task. */
+GPtrArray *kernel_select_plans(const SelectedTask *selected);
+
+/* candidate.c */
+Task *kernel_load_candidate(const Task *base, const CandidateSource *source);
+
+/* prepare.c */
+void kernel_prepare(PrepareRequest *request);
+
+/* golden.c and shared_golden.c make and fill `*file`, the tensor file of the selected cases. The
+ * callback's `case_name` is the case for which the golden failed, or NULL. */
+typedef void (*GoldenDone)(const Result *result, const char *case_name, void *data);
+void golden_prepare(Builder *builder, const SelectedTask *selected, const char *log, Fd *file,
+                    GoldenDone done, void *data);
+bool golden_is_shared(const SelectedTask *selected);
+void golden_prepare_shared(Builder *builder, const SelectedTask *selected, const char *log,
+                           Fd *file, GoldenDone done, void *data);
+
+/* attempt.c. For a task of another kind, kernel_start only acts out the drills. */
+void kernel_start(const AttemptRequest *request, AttemptDone done, void *data);
+bool kernel_takes_early_runner(const SelectedTask *selected);
+
+extern const Kind KERNEL_KIND;

@@ -1,0 +1,89 @@
+/* The table of kinds, and the calls that choose among them. */
+#include "base/text.h"
+#include "orchestrator/kinds/kind.h"
+#include "orchestrator/project/paths.h"
+
+/* A manifest is of the first kind that describes it. */
+#define KINDS(ROW)                                                                                 \
+    ROW(GPUMODE_KIND)                                                                              \
+    ROW(CTEST_KIND)                                                                                \
+    ROW(COMMAND_KIND)                                                                              \
+    ROW(KERNEL_KIND)
+
+#define DECLARE(kind) extern const Kind kind;
+#define ADDRESS(kind) &(kind),
+KINDS(DECLARE)
+static const Kind *const TABLE[] = {KINDS(ADDRESS) NULL};
+
+static void check_keys(Document *document, const Kind *own)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (const Kind *const *kind = TABLE; *kind; kind++)
+        if ((*kind)->keys)
+            g_strv_builder_addv(builder, (const char **)(*kind)->keys);
+    g_strv_builder_addv(builder, (const char **)MANIFEST_COMMON_KEYS);
+    g_auto(GStrv) all = g_strv_builder_end(builder);
+    field_check_keys(document, document->root, (const char *const *)all, "");
+    for (guint i = 0; document->root && i < document->root->keys->len; i++) {
+        const Node *key = field_key(document->root, i);
+        for (const Kind *const *kind = TABLE; text_index(own->keys, key->text) < 0 && *kind; kind++)
+            if ((*kind)->keys && text_index((*kind)->keys, key->text) >= 0)
+                document_fail(document, key, "`%s` is for a task with %s; remove it", key->text,
+                              (*kind)->marked_by);
+    }
+}
+
+Task *kinds_load_task(const char *root, const char *directory, const char *file_name)
+{
+    g_autofree char *path = g_build_filename(directory, file_name, NULL);
+    g_autofree char *name = paths_from_root(root, directory), *shown = paths_from_root(root, path);
+    g_autoptr(Document) document = document_load(path, shown);
+    if (!g_utf8_validate(path, -1, NULL))
+        document_fail(document, NULL, "the path is not UTF-8; rename the directory");
+    const Kind *const *kind = TABLE;
+    while (kind[1] && !((*kind)->describes && (*kind)->describes(document)))
+        kind++;
+    Manifest manifest = {document, root, task_new(*kind, name, directory)};
+    manifest.task->manifest = g_strdup(path);
+    if ((*kind)->keys) {
+        check_keys(document, *kind);
+        manifest_read_common(&manifest);
+    }
+    (*kind)->load(&manifest);
+    if ((*kind)->keys)
+        manifest_read_platforms(&manifest);
+    manifest.task->error = g_strdup(document->error);
+    return manifest.task;
+}
+
+GPtrArray *kinds_import_suite(const Settings *settings, GPtrArray *warnings, GError **error)
+{
+    for (const Kind *const *kind = TABLE; *kind; kind++)
+        if (g_str_equal((*kind)->name, settings->suite_kind))
+            return (*kind)->import(settings, warnings, error);
+    g_assert_not_reached();
+}
+
+TaskNeeds kind_needs(const SelectedTask *selected)
+{
+    const Kind *kind = selected->task->kind;
+    return kind->needs ? kind->needs(selected) : (TaskNeeds){0};
+}
+
+TaskInputs kind_list_inputs(const Task *task)
+{
+    TaskInputs inputs = {g_strv_builder_new(), g_strv_builder_new()};
+    for (const char *const *name = MANIFEST_NAMES; *name; name++) {
+        g_autofree char *path = g_build_filename(task->directory, *name, NULL);
+        g_strv_builder_add(inputs.sources, path);
+    }
+    if (task->kind && !task->error && task->kind->list_inputs)
+        task->kind->list_inputs(task, &inputs);
+    return inputs;
+}
+
+void task_inputs_clear(TaskInputs *inputs)
+{
+    g_strv_builder_unref(inputs->sources);
+    g_strv_builder_unref(inputs->includes);
+}
