@@ -16,9 +16,8 @@ static void test_memory(HealthCheck *check)
     FOR_EACH_DEVICE (checked, check)
         checked_begin_measurement(checked);
     device_benchmark_ask_all(check->devices, "memory", NULL);
-    FOR_EACH_DEVICE (checked, check) {
+    FOR_EACH_DEVICE (checked, check)
         checked->tested_bytes = json_get_int(device_benchmark_answer(checked), "bytes");
-    }
 }
 
 /* Measures copies of up to 1 GiB on the device, or transfers of up to 256 MiB to and from the host.
@@ -85,10 +84,10 @@ static void measure_matmul(HealthCheck *check, const void *precision)
     g_autofree Measurement *each = g_new(Measurement, able->len);
     measure_bursts(able, each);
     for (guint i = 0; i < able->len; i++)
-        rate_record_matmul(checked_at(able, i), "burst", &each[i], THRESHOLD_NONE, false);
+        rate_record_matmul(checked_at(able, i), "burst", &each[i], THRESHOLD_NONE);
     measure_sustained(able, &STEADINESS, each);
     for (guint i = 0; i < able->len; i++)
-        rate_record_matmul(checked_at(able, i), "sustained", &each[i], THRESHOLD_DEVICE, false);
+        rate_record_matmul(checked_at(able, i), "sustained", &each[i], THRESHOLD_DEVICE);
     measure_under_load(able, CHECKED_WINDOWS);
 }
 
@@ -108,8 +107,7 @@ void health_check_full(HealthCheck *check)
         measure_matmul(check, &precision);
         rates_compare(check, measure_matmul, &precision);
     }
-    FOR_EACH_DEVICE (checked, check) {
+    FOR_EACH_DEVICE (checked, check)
         if (checked_is_active(checked) && !checked->library)
             checked_skip(checked, "the library has no matmul for it");
-    }
 }

@@ -106,13 +106,9 @@ json_t *health_examine(const HealthRequest *request, int *signal, GError **error
         if (!health_covers(settings, &PLATFORMS[i]))
             continue;
         HealthCheck *check = g_new(HealthCheck, 1);
-        *check =
-            (HealthCheck){request,
-                          loop,
-                          &PLATFORMS[i],
-                          .started_ms = started_ms,
-                          .report = report,
-                          .devices = g_ptr_array_new_with_free_func((GDestroyNotify)checked_free)};
+        *check = (HealthCheck){request, loop, &PLATFORMS[i], .started_ms = started_ms};
+        check->report = report;
+        check->devices = g_ptr_array_new_with_free_func((GDestroyNotify)checked_free);
         g_ptr_array_add(checks, check);
         ok = open_check(check, error);
     }

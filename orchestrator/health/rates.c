@@ -77,7 +77,7 @@ void rate_record_moves(CheckedDevice *checked, const char *kind, int64_t bytes, 
 }
 
 void rate_record_matmul(CheckedDevice *checked, const char *kind, Measurement *taken,
-                        Threshold threshold, bool is_searched)
+                        Threshold threshold)
 {
     g_autoptr(json_t) conditions = g_steal_pointer(&taken->conditions);
     if (!taken->value)
@@ -85,9 +85,12 @@ void rate_record_matmul(CheckedDevice *checked, const char *kind, Measurement *t
     const Matmul *matmul = &checked->matmul;
     g_autofree char *name = g_strdup_printf("%s %s", PRECISION_NAMES[matmul->precision], kind);
     g_autofree char *shape = matmul_shape_name(matmul);
-    g_autofree char *what =
-        g_strdup_printf("%s %s %s", LEVEL_NAMES[checked->check->request->health->level], name,
-                        is_searched ? "at best" : shape);
+    /* The winner of the default search may differ from one check to the next, so its shape is left
+     * out of the history's key. */
+    const HealthSettings *health = checked->check->request->health;
+    bool is_searched = health->level == LEVEL_SOAK && !shapes_are_chosen(&health->shapes);
+    g_autofree char *what = g_strdup_printf("%s %s %s", LEVEL_NAMES[health->level], name,
+                                            is_searched ? "at best" : shape);
     json_t *fields = json_pack("{ss ss ss}", "name", name, "kind", kind, "unit", "FLOP/s");
     json_object_update_new(fields, matmul_to_json(matmul));
     json_object_update(fields, conditions);

@@ -5,12 +5,11 @@
 #include "orchestrator/health/measure.h"
 
 /* These record a bandwidth from the device's last answer, and a matmul's rate. A second measurement
- * of a rate is kept only if the first was low. `is_searched` says that the shape is the winner of
- * the default search, and so may differ from the shape in the history. */
+ * of a rate is kept only if the first was low. */
 void rate_record_moves(CheckedDevice *checked, const char *kind, int64_t bytes,
                        Threshold threshold);
 void rate_record_matmul(CheckedDevice *checked, const char *kind, Measurement *taken,
-                        Threshold threshold, bool is_searched);
+                        Threshold threshold);
 
 /* Returns the second measurement if there was one, and otherwise the first. */
 double rate_value(const Rate *rate);

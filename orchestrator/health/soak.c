@@ -20,17 +20,10 @@ typedef struct {
     Candidate burst, sustained;
 } Winners;
 
-static GPtrArray *only(CheckedDevice *checked)
-{
-    GPtrArray *devices = g_ptr_array_new();
-    g_ptr_array_add(devices, checked);
-    return devices;
-}
-
 static void try_candidate(CheckedDevice *checked, ShapeSearch *search, SearchStep step,
                           const Candidate *candidate)
 {
-    g_autoptr(GPtrArray) alone = only(checked);
+    const GPtrArray alone = {(void **)&checked, 1};
     bool sustains = step == SEARCH_WARM_UP || step == SEARCH_SUSTAIN;
     measure_prepare(checked, &candidate->matmul, sustains ? candidate->algorithm : -1,
                     step == SEARCH_BURST);
@@ -38,9 +31,9 @@ static void try_candidate(CheckedDevice *checked, ShapeSearch *search, SearchSte
     int algorithm = (int)json_get_int(device_benchmark_answer(checked), "algorithm");
     Measurement taken = {json_get_real(device_benchmark_answer(checked), "rate")};
     if (taken.value && step == SEARCH_BURST)
-        measure_bursts(alone, &taken);
+        measure_bursts(&alone, &taken);
     else if (taken.value && sustains)
-        measure_sustained(alone, &SEARCH_STEADINESS, &taken);
+        measure_sustained(&alone, &SEARCH_STEADINESS, &taken);
     json_decref(taken.conditions);
     if (checked_is_active(checked))
         shape_search_record(search, taken.value, algorithm);
@@ -102,29 +95,23 @@ static void prepare_all(HealthCheck *check, const Winners *by_model, bool for_bu
         measure_prepare(checked, &winner->matmul, winner->algorithm, true);
     }
     health_check_wait(check);
-    FOR_EACH_DEVICE (checked, check) {
+    FOR_EACH_DEVICE (checked, check)
         if (checked_is_active(checked) && !device_benchmark_answer(checked))
             checked_skip(checked, "%s: %s", checked->doing, checked->answer.message);
-    }
-}
-
-static bool is_usual_search(const HealthCheck *check)
-{
-    return !shapes_are_chosen(&check->request->health->shapes);
 }
 
 /* Measures one device while the others run their load, and then puts it back under load. */
 static void take_turn(CheckedDevice *checked)
 {
     HealthCheck *check = checked->check;
-    g_autoptr(GPtrArray) alone = only(checked);
+    const GPtrArray alone = {(void **)&checked, 1};
     Measurement taken;
     checked_announce(check, "measuring device %d", checked->device->id);
     checked_begin_measurement(checked);
-    measure_sustained(alone, &STEADINESS, &taken);
+    measure_sustained(&alone, &STEADINESS, &taken);
     json_object_set_new(taken.conditions, "loaded_siblings", json_integer(check->loaded));
-    rate_record_matmul(checked, "sustained", &taken, THRESHOLD_DEVICE, is_usual_search(check));
-    device_benchmark_ask_all(alone, "load", NULL);
+    rate_record_matmul(checked, "sustained", &taken, THRESHOLD_DEVICE);
+    device_benchmark_ask_all(&alone, "load", NULL);
 }
 
 static void say_who_sat_idle(HealthCheck *check)
@@ -151,30 +138,25 @@ static void take_turns(HealthCheck *check, const void *is_again)
         checked_announce(check, "running the load for %g s", (double)duration_ms / 1000);
     while (check->loaded && clock_now_ms() < until_ms && !check->loop->stop_reason)
         loop_wait(check->loop, until_ms);
-    FOR_EACH_DEVICE (checked, check) {
+    FOR_EACH_DEVICE (checked, check)
         if (is_again ? rates_need_second_measurement(checked) : checked_is_active(checked))
             take_turn(checked);
-    }
     say_who_sat_idle(check);
     measure_under_load(check->devices, is_again ? 1 : CHECKED_WINDOWS);
 }
 
 static void soak(HealthCheck *check, Precision precision)
 {
-    GPtrArray *devices = check->devices;
-    g_autofree Winners *by_model = g_new0(Winners, devices->len);
-    for (guint i = 0; i < devices->len; i++) {
-        CheckedDevice *checked = checked_at(devices, i);
+    g_autofree Winners *by_model = g_new0(Winners, check->devices->len);
+    FOR_EACH_DEVICE (checked, check)
         if (checked_is_active(checked) && !by_model[checked->device->model_index].is_found)
             search_on(checked, precision, &by_model[checked->device->model_index]);
-    }
     /* Bursts draw little power on average, so all devices can be measured at once. */
-    g_autofree Measurement *each = g_new(Measurement, devices->len);
+    g_autofree Measurement *each = g_new(Measurement, check->devices->len);
     prepare_all(check, by_model, true);
-    measure_bursts(devices, each);
-    for (guint i = 0; i < devices->len; i++)
-        rate_record_matmul(checked_at(devices, i), "burst", &each[i], THRESHOLD_NONE,
-                           is_usual_search(check));
+    measure_bursts(check->devices, each);
+    FOR_EACH_DEVICE (checked, check)
+        rate_record_matmul(checked, "burst", &each[checked->index], THRESHOLD_NONE);
     prepare_all(check, by_model, false);
     take_turns(check, NULL);
     rates_compare(check, take_turns, "again");

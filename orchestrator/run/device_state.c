@@ -17,21 +17,24 @@ static void journal_device(const DeviceState *state)
                             json_text(state->retirement)));
 }
 
-DeviceState *device_state_new(PlatformRun *run, guint index, const char *lease_directory,
-                              GError **error)
+bool device_states_open(PlatformRun *run, GError **error)
 {
-    const Session *session = run->session;
-    DeviceHandle *handle = handle_new(session->loop->children, run->inventory, index,
-                                      lease_directory, session->settings->seed, error);
-    if (!handle)
-        return NULL;
-    DeviceState *state = g_new(DeviceState, 1);
-    *state = (DeviceState){.run = run,
-                           .model = MIN(handle->device->model_index, POLICY_MAX_MODELS - 1),
-                           .handle = handle};
-    state->index = policy_add_device(run->policy, state->model);
-    journal_device(state);
-    return state;
+    Session *session = run->session;
+    bool is_shared = run->inventory->devices->len && session_shares_devices(session, run->platform);
+    g_autoptr(GPtrArray) handles = devices_open(
+        session->loop->children, run->inventory, session->settings,
+        is_shared ? session->settings->state_directory : NULL, &session->quarantine, error);
+    run->quarantine = is_shared ? session->quarantine : NULL;
+    while (handles && handles->len) {
+        DeviceState *state = g_new(DeviceState, 1);
+        *state = (DeviceState){.run = run, .handle = g_ptr_array_steal_index(handles, 0)};
+        state->model = MIN(state->handle->device->model_index, POLICY_MAX_MODELS - 1);
+        state->index = policy_add_device(run->policy, state->model);
+        g_ptr_array_add(run->devices, state);
+        journal_device(state);
+        device_state_consult_list(state);
+    }
+    return handles != NULL;
 }
 
 void device_state_free(DeviceState *state)

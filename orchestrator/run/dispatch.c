@@ -1,5 +1,6 @@
 /* Carries out what the policy decides, and tells it what came of each action. */
 #include "base/clock.h"
+#include "orchestrator/device/setup.h"
 #include "orchestrator/run/platform_run.h"
 
 /* An attempt that is under way. */
@@ -128,8 +129,7 @@ static void start_attempt(PlatformRun *run, const Action *action)
     for (int i = 0; i < attempt->width; i++) {
         DeviceHandle *handle = handles[i] = device_state_at(run, attempt->devices[i])->handle;
         g_string_append_printf(ids, "%s%d", i ? "," : "", handle->device->id);
-        drills[i] = drill_next(run->platform->is_simulated ? settings->drills : NULL,
-                               handle->device->id, false, &handle->drill);
+        drills[i] = device_next_drill(handle, settings, false);
         is_drilled |= drills[i] != DRILL_NONE;
         if (needs_whole_device)
             handle_vacate(handle);

@@ -14,27 +14,6 @@ static void task_run_free(void *data)
     g_free(task_run);
 }
 
-static bool add_devices(PlatformRun *run, GError **error)
-{
-    Session *session = run->session;
-    if (run->inventory->devices->len && session_shares_devices(session, run->platform)) {
-        if (!session->quarantine)
-            session->quarantine = quarantine_open(session->settings->state_directory, error);
-        if (!(run->quarantine = session->quarantine))
-            return false;
-    }
-    g_autofree char *lease_directory = lease_find_directory(
-        run->platform->is_simulated, run->quarantine ? session->settings->state_directory : NULL);
-    for (guint i = 0; i < run->inventory->devices->len; i++) {
-        DeviceState *state = device_state_new(run, i, lease_directory, error);
-        if (!state)
-            return false;
-        g_ptr_array_add(run->devices, state);
-        device_state_consult_list(state);
-    }
-    return true;
-}
-
 /* Sets a bit for each model that meets the task's needs. Returns why none does, or NULL. */
 static char *find_models(const PlatformRun *run, const Task *task, uint64_t *models)
 {
@@ -186,7 +165,7 @@ PlatformRun *platform_run_new(Session *session, const PlatformInfo *platform, GE
                       .devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_state_free),
                       .task_runs = g_ptr_array_new_with_free_func(task_run_free),
                       .attempts = g_array_new(FALSE, FALSE, sizeof(int))};
-    if (!drill_check_devices(settings->drills, inventory, error) || !add_devices(run, error)) {
+    if (!device_states_open(run, error)) {
         session_abandon(session);
         platform_run_free(run);
         return NULL;

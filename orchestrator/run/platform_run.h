@@ -76,9 +76,8 @@ void changed_examine(TaskRun *task_run);
 /* Does a little of that work. Returns whether it has told the policy anything. */
 bool changed_advance(PlatformRun *run);
 
-/* device_state.c checks devices and quarantines them. */
-DeviceState *device_state_new(PlatformRun *run, guint index, const char *lease_directory,
-                              GError **error);
+/* device_state.c sets up the run's devices, checks them and quarantines them. */
+bool device_states_open(PlatformRun *run, GError **error);
 void device_state_free(DeviceState *state);
 /* Brings the device state up to date with the quarantine list. Returns whether it may be used. */
 bool device_state_consult_list(DeviceState *state);

@@ -42,7 +42,7 @@ class Node:
         wait_for(lambda: "load" in dict(map(reversed, requests(self.log(7)))))
         return process
 
-    def gauge_of(self, index):
+    def benchmark_of(self, index):
         for pid in self.project.processes():
             with contextlib.suppress(OSError):
                 variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
@@ -185,7 +185,7 @@ def test_a_soak_with_no_shape_that_can_run_is_no_success(node):
 
 def test_a_dead_load_process_is_neither_a_success_nor_a_quarantine(node, project):
     process = node.start_load("2s")
-    os.kill(node.gauge_of(2), signal.SIGKILL)
+    os.kill(node.benchmark_of(2), signal.SIGKILL)
     run = project.finish(process, node.report)
     assert (run.code, states(run), node.listed()) == (3, "hhuhhhhh", []), run
     assert "load of 32x32x32: its process was killed by signal 9" in reason(run, 2)
