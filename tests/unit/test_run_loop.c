@@ -68,11 +68,10 @@ static void end_check(const Event *event)
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names */
-gint64 __wrap_g_get_monotonic_time(void);
-void __wrap_loop_wait(Loop *loop, int64_t wake_ms);
-void __wrap_loop_drain(Loop *loop);
-void __wrap_check_start(DeviceHandle *handle, const CheckRequest *request, CheckDone done,
-                        void *data);
+__typeof__(g_get_monotonic_time) __wrap_g_get_monotonic_time;
+__typeof__(loop_wait) __wrap_loop_wait;
+__typeof__(loop_drain) __wrap_loop_drain;
+__typeof__(check_start) __wrap_check_start;
 
 gint64 __wrap_g_get_monotonic_time(void)
 {
@@ -104,8 +103,8 @@ void __wrap_loop_drain(Loop *loop)
         __wrap_loop_wait(loop, INT64_MAX);
 }
 
-void __wrap_check_start(DeviceHandle *handle, const CheckRequest *request, CheckDone done,
-                        void *data)
+void __wrap_check_start(DeviceHandle *handle, const Settings *settings, const CheckRequest *request,
+                        CheckDone done, void *data)
 {
     schedule(
         0,
