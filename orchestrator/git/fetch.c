@@ -10,6 +10,7 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_reference, git_reference_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_remote, git_remote_free)
 
+/* The state of one fetch, which libgit2 passes to its callbacks. */
 typedef struct {
     const Clone *clone;
     git_fetch_options options;

@@ -16,10 +16,10 @@ enum { KEPT_RUNS = 20, MAX_LOG_STEM = 120, MAX_UNWRITTEN = 256 };
 
 struct Journal {
     Record *record;
-    Fd file;
-    bool is_broken;
+    Fd file;          /* -1 if the run has no directory */
+    bool is_broken;   /* a write has failed */
     GQueue unwritten; /* json_t */
-    guint flusher;
+    guint flusher;    /* the main loop's source that will write them, or 0 */
     int64_t started_ms;
     JournalListener listener;
     void *data;

@@ -34,7 +34,7 @@ char *merge_compare_origins(const json_t *one, const json_t *other)
 
 /* The shards of one selection, which all have the same digest; or one run that is not a shard. */
 typedef struct {
-    const char *directory; /* of the first */
+    const char *directory; /* of its first run, for messages */
     int count;
     bool *is_present, *is_narrowed; /* by shard */
     const Record *model;            /* one of its runs, preferably one that names its commit */
@@ -48,6 +48,7 @@ typedef struct {
     bool was_reached;
 } Place;
 
+/* The state of one call to merge_read. */
 typedef struct {
     Record *merged;
     GArray *parts;      /* Part */
@@ -55,7 +56,7 @@ typedef struct {
     GHashTable *splits; /* Split, by digest or directory */
     GPtrArray *order;   /* the same, borrowed */
     GHashTable *places; /* Place, by task and platform */
-    GPtrArray *unread;  /* why, for each directory that was named and cannot be read */
+    GPtrArray *unread;  /* the error of each named directory that cannot be read */
 } Merger;
 
 static void part_clear(void *data)

@@ -86,6 +86,8 @@ typedef struct {
     double start_s, seconds;
 } SpanRecord;
 
+/* The whole run. It owns its tasks, attempts, devices and spans. Events refer to tasks and attempts
+ * by their index in these arrays. */
 typedef struct {
     char *directory; /* the run's, or NULL */
     GStrv arguments; /* of the command line that began it */

@@ -26,6 +26,7 @@ typedef struct {
     guint done, failed, done_now, failed_now; /* in earlier tries, and in this one */
 } Shard;
 
+/* The state of one call to submission_run. */
 typedef struct {
     Jobs jobs;
     Loop *loop;
