@@ -54,7 +54,7 @@ static GArray *find_results(const Update *update, const TaskRecord *task)
         bool counts = attempt->is_cross_check
                           ? task->verdict == VERDICT_FAIL && attempt_is_charged(attempt) &&
                                 outcome_is_wrong_answer(outcome)
-                          : !attempt->trial && (attempt_is_charged(attempt) ||
+                          : !attempt->rerun && (attempt_is_charged(attempt) ||
                                                 outcome == OUTCOME_PASS || outcome == OUTCOME_SKIP);
         const DeviceDay *day = attempt->device ? find_device(update, task, attempt->device) : NULL;
         if (counts && !attempt->is_stale)
@@ -210,7 +210,7 @@ static void list_devices(const Update *update)
 static void count_attempt(const Update *update, const AttemptRecord *attempt)
 {
     g_auto(GStrv) ids = g_strsplit(attempt->device ? attempt->device : "", ",", 0);
-    for (char **id = ids; *id && !attempt->trial; id++) {
+    for (char **id = ids; *id && !attempt->rerun; id++) {
         DeviceDay *day = find_device(update, update->record->tasks->pdata[attempt->task], *id);
         day->attempts++;
         day->failed += attempt_is_charged(attempt);

@@ -44,7 +44,7 @@ static bool apply_run(Record *record, const json_t *event)
     record->planned = (guint)json_get_int(event, "tasks");
     g_ptr_array_set_size(record->notes, 0);
     for (guint i = 0; i < record->tasks->len; i++)
-        g_clear_pointer(&((TaskRecord *)record->tasks->pdata[i])->trial, json_decref);
+        g_clear_pointer(&((TaskRecord *)record->tasks->pdata[i])->rerun, json_decref);
     if (record->arguments)
         return true;
     record->arguments = json_dup_strv(event, "arguments");
@@ -98,7 +98,7 @@ static bool apply_start(Record *record, const json_t *event)
                                .start_s = (double)json_get_int(event, "ms") / 1000};
     attempt->run_unix_us = record->run_unix_us;
     attempt->started_unix_us = unix_us_of(record, event);
-    attempt->trial = attempt->is_cross_check ? NULL : json_incref(task->trial);
+    attempt->rerun = attempt->is_cross_check ? NULL : json_incref(task->rerun);
     take_text(&attempt->device, event, "device");
     take_text(&attempt->log, event, "log");
     g_ptr_array_add(record->attempts, attempt);
@@ -260,16 +260,16 @@ static bool apply_dependency(Record *record, const json_t *event)
 
 /* A `trial` event starts a rerun in dependency triage. One with no purpose ends the reruns, so the
  * attempts that follow are the task's own. */
-static bool apply_trial(Record *record, const json_t *event)
+static bool apply_rerun(Record *record, const json_t *event)
 {
     TaskRecord *task = find(record->tasks, event, "task");
     if (!task)
         return false;
-    json_decref(task->trial);
-    task->trial = json_get_text(event, "purpose")
+    json_decref(task->rerun);
+    task->rerun = json_get_text(event, "purpose")
                       ? pick(event, (const char *[]){"purpose", "commits", NULL})
                       : NULL;
-    if (!task->trial && task->is_unfinished) {
+    if (!task->rerun && task->is_unfinished) {
         task->is_unfinished = false;
         record_set_verdict(record, task, VERDICT_NONE);
     }
@@ -337,7 +337,7 @@ bool record_apply(Record *record, const json_t *event)
         {"evidence", apply_evidence}, {"note", apply_note},
         {"stale", apply_stale},       {"run", apply_run},
         {"finish", apply_finish},     {"dependency", apply_dependency},
-        {"trial", apply_trial},       {"blame", apply_blame},
+        {"trial", apply_rerun},       {"blame", apply_blame},
         {"shard", apply_shard},       {"eval", apply_eval},
         {"baseline", apply_baseline}, {"cases", apply_cases},
         {"hazard", apply_hazard},

@@ -9,7 +9,7 @@ static void attempt_free(void *data)
     g_free(attempt->log);
     g_free(attempt->evidence);
     g_free(attempt->excuse);
-    json_decref(attempt->trial);
+    json_decref(attempt->rerun);
     g_free(attempt);
 }
 
@@ -24,7 +24,7 @@ static void task_free(void *data)
     g_free(task->conditions);
     g_free(task->hazard_note);
     g_clear_pointer(&task->cases, g_array_unref);
-    json_decref(task->trial);
+    json_decref(task->rerun);
     json_decref(task->pinned);
     g_ptr_array_unref(task->attempts);
     g_free(task);

@@ -25,7 +25,7 @@ typedef struct {
     int task;
     char *device; /* ids joined by commas; NULL if it never reached one */
     bool is_cross_check;
-    json_t *trial; /* {purpose, commits} for a rerun in dependency triage; otherwise NULL */
+    json_t *rerun; /* {purpose, commits} for a rerun in dependency triage; otherwise NULL */
     Result result; /* OUTCOME_NONE if it never ended */
     char *case_name;
     char *log;      /* absolute, or from the run's directory; NULL if nothing was printed */
@@ -54,7 +54,7 @@ typedef struct {
     char *message, *detail, *reproduce;
     char *conditions;    /* a digest of its cases, options and host, for --resume; or NULL */
     GPtrArray *attempts; /* AttemptRecord, borrowed; it includes cross-checks and reruns */
-    json_t *trial;       /* the rerun that its next attempts belong to, or NULL */
+    json_t *rerun;       /* the rerun that its next attempts belong to, or NULL */
     json_t *pinned;      /* {since, dependencies}; used only with VERDICT_PINNED */
     bool is_unchanged;   /* it was skipped because it has passed with the same inputs */
     bool is_unfinished;  /* its reruns have not finished, so the verdict may yet change */
@@ -134,7 +134,7 @@ static inline bool record_fails_on(const Record *record, const TaskRecord *task)
 /* Whether it is an ordinary attempt, and neither a cross-check nor a rerun in dependency triage. */
 static inline bool attempt_is_own(const AttemptRecord *attempt)
 {
-    return !attempt->is_cross_check && !attempt->trial;
+    return !attempt->is_cross_check && !attempt->rerun;
 }
 
 /* Whether the attempt is a failure that counts against its task, and not against a device or

@@ -23,10 +23,10 @@ char *report_pinned(const TaskRecord *task)
     return g_string_free(text, FALSE);
 }
 
-char *report_trial(const AttemptRecord *attempt)
+char *report_rerun(const AttemptRecord *attempt)
 {
-    GString *text = g_string_new(text_of(attempt->trial, "purpose"));
-    json_t *commits = json_object_get(attempt->trial, "commits"), *commit;
+    GString *text = g_string_new(text_of(attempt->rerun, "purpose"));
+    json_t *commits = json_object_get(attempt->rerun, "commits"), *commit;
     const char *name, *separator = ":";
     json_object_foreach (commits, name, commit) {
         g_string_append_printf(text, "%s %s " SHORT_ID, separator, name, text_of(commits, name));

@@ -53,7 +53,7 @@ static const char *find_only_device(const TaskRecord *task)
     int failures = 0;
     for (guint i = 0; verdict_has_failure(task->verdict) && i < task->attempts->len; i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
-        if (attempt->result.outcome != OUTCOME_PASS || attempt->trial)
+        if (attempt->result.outcome != OUTCOME_PASS || attempt->rerun)
             continue;
         if (device && g_strcmp0(device, attempt->device) != 0)
             return NULL;

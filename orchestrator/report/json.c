@@ -30,13 +30,13 @@ static json_t *cases_to_json(const TaskRecord *task)
 
 json_t *report_task(const Record *record, const TaskRecord *task)
 {
-    json_t *attempts = json_array(), *cross_checks = json_array(), *trials = json_array();
+    json_t *attempts = json_array(), *cross_checks = json_array(), *reruns = json_array();
     for (guint i = 0; i < task->attempts->len; i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
         json_t *described = attempt_to_json(record, attempt);
-        if (attempt->trial)
-            json_object_update(described, attempt->trial);
-        json_array_append_new(attempt->trial            ? trials
+        if (attempt->rerun)
+            json_object_update(described, attempt->rerun);
+        json_array_append_new(attempt->rerun            ? reruns
                               : attempt->is_cross_check ? cross_checks
                                                         : attempts,
                               described);
@@ -45,7 +45,7 @@ json_t *report_task(const Record *record, const TaskRecord *task)
         "{ss ss ss ss ss? ss? so so so sO? sb}", "name", task->name, "platform", task->platform,
         "verdict", verdict_name(task->verdict), "message", task->message ? task->message : "",
         "detail", task->detail, "reproduce", task->reproduce, "attempts", attempts, "cross_checks",
-        cross_checks, "trials", trials, "pinned",
+        cross_checks, "trials", reruns, "pinned",
         task->verdict == VERDICT_PINNED ? task->pinned : NULL, "unchanged", task->is_unchanged);
     if (task->cases)
         json_object_set_new(whole, "cases", cases_to_json(task));

@@ -1,4 +1,4 @@
-/* `--junit`, with Maven Surefire's elements for reruns. docs/reports.md says what each verdict
+/* `--junit`, with Maven Surefire's elements for retries. docs/reports.md says what each verdict
  * becomes. */
 #include "orchestrator/report/words.h"
 
@@ -55,7 +55,7 @@ static void open_result(GString *xml, const char *element, const char *type, con
     g_string_append_c(xml, '>');
 }
 
-static void add_rerun(const Junit *junit, const char *element, const AttemptRecord *attempt)
+static void add_retry(const Junit *junit, const char *element, const AttemptRecord *attempt)
 {
     const Result *result = &attempt->result;
     bool is_roomy = junit->xml->len < ROOMY_BYTES;
@@ -85,26 +85,26 @@ static void describe_attempt(const Junit *junit, const AttemptRecord *attempt, b
     g_string_append_printf(story, "\n%s%s", log ? log : "", log ? "\n" : "");
 }
 
-/* A `failure` stands for the first failed attempt, and each later one is a rerun. */
+/* A `failure` stands for the first failed attempt, and later ones get Surefire's elements. */
 static void add_attempts(const Junit *junit, const TaskRecord *task, State state)
 {
-    const char *rerun = state == STATE_FAILURE           ? "rerunFailure"
-                        : task->verdict == VERDICT_FLAKY ? "flakyFailure"
-                                                         : NULL;
+    const char *element = state == STATE_FAILURE           ? "rerunFailure"
+                          : task->verdict == VERDICT_FLAKY ? "flakyFailure"
+                                                           : NULL;
     bool awaits_first = state == STATE_FAILURE;
     bool is_told =
         junit->xml->len < ROOMY_BYTES && (task->verdict != VERDICT_PASS || task->attempts->len > 1);
     g_autoptr(GString) story = g_string_new(NULL);
     for (guint i = 0; i < task->attempts->len; i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
-        bool is_rerun = rerun && is_charged(attempt) && !awaits_first;
+        bool is_retry = element && is_charged(attempt) && !awaits_first;
         awaits_first &= !is_charged(attempt);
-        if (is_rerun)
-            add_rerun(junit, rerun, attempt);
+        if (is_retry)
+            add_retry(junit, element, attempt);
         if (is_told)
             describe_attempt(
                 junit, attempt,
-                !is_rerun && !attempt->trial && attempt->result.outcome != OUTCOME_PASS, story);
+                !is_retry && !attempt->rerun && attempt->result.outcome != OUTCOME_PASS, story);
     }
     add_element(junit->xml, "system-out", story->str);
 }

@@ -20,7 +20,7 @@ void report_totals(const Record *record, Terminal *terminal);
 char *report_pinned(const TaskRecord *task);
 
 /* Describes an attempt that is a rerun in dependency triage, as in "pin: tiles 0123456789ab". */
-char *report_trial(const AttemptRecord *attempt);
+char *report_rerun(const AttemptRecord *attempt);
 
 /* Lines about the tasks that collide with others, or that pass on only one device. */
 void report_hazards(const Record *record, Terminal *terminal);

@@ -29,7 +29,7 @@ static bool is_own_failure(const Record *record, const TaskRecord *task)
     for (guint i = 0; i < task->attempts->len; i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
         Outcome outcome = attempt->result.outcome;
-        is_own |= !attempt->trial && !attempt->excuse &&
+        is_own |= !attempt->rerun && !attempt->excuse &&
                   (outcome_is_ambiguous(outcome) || outcome == OUTCOME_BUILD_ERROR);
     }
     return is_own && task->verdict != VERDICT_PINNED && record_fails_on(record, task);

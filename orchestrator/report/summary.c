@@ -8,7 +8,7 @@ static const char *find_why(const TaskRecord *task)
     for (guint i = 0; verdict_has_failure(task->verdict) && i < task->attempts->len; i++) {
         const AttemptRecord *attempt = task->attempts->pdata[i];
         Outcome outcome = attempt->result.outcome;
-        if (!attempt->trial && !attempt->excuse && outcome != OUTCOME_PASS &&
+        if (!attempt->rerun && !attempt->excuse && outcome != OUTCOME_PASS &&
             outcome != OUTCOME_INTERRUPTED)
             return outcome_name(outcome);
     }

@@ -64,7 +64,7 @@ char *words_account(const TaskRecord *task)
 
 char *words_purpose(const AttemptRecord *attempt)
 {
-    return attempt->trial ? report_trial(attempt)
+    return attempt->rerun ? report_rerun(attempt)
                           : g_strdup(attempt->is_cross_check ? "cross-check" : "attempt");
 }
 
