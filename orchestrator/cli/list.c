@@ -1,3 +1,4 @@
+#include "base/secrets.h"
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/report/terminal.h"
 
@@ -42,6 +43,13 @@ static void print_table(const GPtrArray *selected_tasks)
     table_print(table, &terminal);
 }
 
+/* A run's messages are masked on their way to its journal, but a list has no journal. */
+static void hide_secrets(char **message)
+{
+    g_autofree char *raw = *message;
+    *message = raw ? secrets_hide(raw) : NULL;
+}
+
 static int list_main(Options *options, GError **error)
 {
     /* It lasts until the process ends: freeing it would take a tenth of the time. */
@@ -50,6 +58,10 @@ static int list_main(Options *options, GError **error)
         return EXIT_USAGE;
     for (guint i = 0; i < workload.warnings->len; i++)
         command_say("%s", (const char *)workload.warnings->pdata[i]);
+    for (guint i = 0; i < workload.tasks->len; i++)
+        hide_secrets(&((Task *)workload.tasks->pdata[i])->error);
+    for (guint i = 0; i < workload.selected_tasks->len; i++)
+        hide_secrets(&((SelectedTask *)workload.selected_tasks->pdata[i])->skip_reason);
     if (options->json) {
         g_autoptr(GString) text = list_as_json(workload.selected_tasks);
         command_write(options->json, text, error);

@@ -83,3 +83,12 @@ def test_a_quarantines_reason_is_stored_without_its_secrets(project):
     assert added.code == 0, added
     stored = (project.root / "state/state.db").read_bytes()
     assert b"see ***" in stored and TOKEN.encode() not in stored
+
+
+def test_list_hides_secrets_in_the_errors_and_skips_of_manifests(project):
+    project.shell_task("broken", "true", timeout=TOKEN)
+    project.shell_task("skipped", "true", requires={"programs": [TOKEN]})
+    run = project.reporting("list", "-p", "cudasim", env=SECRETS)
+    broken, skipped = run.report["tasks"]
+    assert "'***' is not a duration" in broken["error"] and "***" in skipped["skip"], run
+    assert run.out.count("***") == 2 and TOKEN not in run.out + run.err + str(run.report), run
