@@ -56,6 +56,18 @@ char *text_find(const char *pattern, const char *text)
     return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
 }
 
+void text_split_lines(GString *partial, const char *bytes, size_t size,
+                      void (*on_line)(GString *line, void *data), void *data)
+{
+    const char *end = bytes + size;
+    for (const char *newline; (newline = memchr(bytes, '\n', (size_t)(end - bytes)));
+         bytes = newline + 1) {
+        on_line(g_string_append_len(partial, bytes, newline - bytes), data);
+        g_string_truncate(partial, 0);
+    }
+    g_string_append_len(partial, bytes, end - bytes);
+}
+
 char *text_wait_status(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))

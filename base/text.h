@@ -1,4 +1,4 @@
-/* Names, and the phrases that messages are made of. */
+/* Helpers for text: looking up names, splitting a stream into lines, and phrases for messages. */
 #pragma once
 
 #include <glib.h>
@@ -11,6 +11,11 @@ char *text_suggest(const char *const *names, const char *name);
 
 /* The first match of a pattern, or NULL; `\K` leaves out what is before it. Both are bytes. */
 char *text_find(const char *pattern, const char *text);
+
+/* Splits a stream that arrives in pieces into lines. Calls `on_line` for each line that this piece
+ * completes, without its newline. `partial` holds the unfinished line from one call to the next. */
+void text_split_lines(GString *partial, const char *bytes, size_t size,
+                      void (*on_line)(GString *line, void *data), void *data);
 
 /* "exited with status 3" or "was killed by signal 11 (Segmentation fault)". */
 char *text_wait_status(int wait_status);

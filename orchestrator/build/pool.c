@@ -195,7 +195,7 @@ void pool_compile(Pool *pool, const CompileRequest *request, int64_t timeout_ms,
                   void *data)
 {
     PoolJob job = {.pool = pool,
-                   .request = compile_request_to_json(request),
+                   .request = fields_to_json(COMPILE_REQUEST_FIELDS, request),
                    .timeout_ms = timeout_ms,
                    .done = done,
                    .data = data};

@@ -126,7 +126,7 @@ void python_acquire(WorkerPool *pool, const Task *task, const char *source,
     Spawn spawn = {.argv = argv,
                    .environment = (GStrv)environment,
                    .directory = has_own_path ? task->directory : NULL};
-    g_autoptr(json_t) facts = spawn_to_json(&spawn);
+    g_autoptr(json_t) facts = fields_to_json(SPAWN_FIELDS, &spawn);
     g_autoptr(GString) key = g_string_prepend(json_line(facts), KEY_PREFIX);
 
     Python *python = workers_find(pool, key->str);

@@ -194,7 +194,7 @@ static gboolean on_supervisor_readable(int fd, GIOCondition condition, void *dat
         return G_SOURCE_CONTINUE;
     g_auto(Ending) ending = {.wait_status = SIGKILL}; /* a child dies with its supervisor */
     if (report)
-        ending_from_json(report, &ending);
+        fields_from_json(ENDING_FIELDS, report, &ending);
     Child *child = g_steal_pointer(&supervisor->child);
     if (is_gone || ending.stuck) {
         g_queue_remove(&supervisor->children->idle, supervisor);
@@ -322,7 +322,8 @@ Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *ev
     while (child->supervisor->kept < children->kept->len)
         channel_send(&child->supervisor->channel, json_pack("{sb}", "keep", true),
                      &g_array_index(children->kept, Fd, child->supervisor->kept++), 1);
-    channel_send(&child->supervisor->channel, spawn_to_json(spawn), &far_end, far_end >= 0);
+    channel_send(&child->supervisor->channel, fields_to_json(SPAWN_FIELDS, spawn), &far_end,
+                 far_end >= 0);
     if (far_end >= 0)
         child->watch = g_unix_fd_add(child->channel.fd, G_IO_IN, on_child_readable, child);
     return child;
@@ -423,14 +424,14 @@ bool child_run(const Spawn *spawn, Fd outlet, int timeout_ms, Ending *ending)
         return true;
     }
     Channel *channel = &supervisor->channel;
-    channel_send(channel, spawn_to_json(spawn), &outlet, 1);
+    channel_send(channel, fields_to_json(SPAWN_FIELDS, spawn), &outlet, 1);
     bool is_in_time = g_poll(&(GPollFD){channel->fd, G_IO_IN}, 1, timeout_ms) != 0;
     if (!is_in_time)
         channel_send(channel, json_pack("{sb sb}", "stop", true, "timed_out", true), NULL, 0);
     g_autoptr(json_t) report = channel_receive(channel);
     *ending = (Ending){.wait_status = SIGKILL};
     if (report)
-        ending_from_json(report, ending);
+        fields_from_json(ENDING_FIELDS, report, ending);
     pid_t pid = supervisor->pid;
     supervisor_free(supervisor);
     waitpid(pid, NULL, 0);

@@ -43,7 +43,7 @@ static gboolean add_source(void *path, void *digest, void *sum)
 static char *compute_key(Build *build)
 {
     const CompileRequest *request = build->request;
-    g_autoptr(json_t) facts = compile_request_to_json(request);
+    g_autoptr(json_t) facts = fields_to_json(COMPILE_REQUEST_FIELDS, request);
     json_object_del(facts, "root");
     json_object_del(facts, "kernel_places");
     json_object_set_new(facts, "identity", json_text(build->identity));
@@ -162,7 +162,7 @@ static Image *find_or_compile(const char *cache, const CompileRequest *request, 
 
 /* What the vendor's compiler accepts is no fault of the task. If there is none, the error stands.
  */
-static void appeal(const Build *build, Result *result)
+static void try_vendor_compiler(const Build *build, Result *result)
 {
     CompileRequest request = *build->request;
     request.toolchain = (char *)build->toolchain->judge;
@@ -200,7 +200,7 @@ static Image *compile(Build *build, const char *key, json_t *answer, Result *res
     json_object_set_new(answer, "compiled", json_true());
     json_object_set_new(answer, "killed", json_boolean(compilation.killed));
     if (compilation.is_disputable)
-        appeal(build, result);
+        try_vendor_compiler(build, result);
     return image;
 }
 
@@ -240,7 +240,7 @@ void compile_main(Channel *channel, const char *cache_directory)
     for (json_t *message; (message = channel_receive(channel)); json_decref(message)) {
         g_auto(CompileRequest) request = {0};
         g_auto(Result) result = {0};
-        compile_request_from_json(message, &request);
+        fields_from_json(COMPILE_REQUEST_FIELDS, message, &request);
         json_t *answer = json_object();
         g_autoptr(Image) image = find_or_compile(cache_directory, &request, answer, &result);
         if (image) {

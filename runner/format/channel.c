@@ -1,5 +1,7 @@
 #include "runner/format/channel.h"
 
+#include "base/text.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
@@ -15,7 +17,9 @@ typedef union {
 
 void channel_init(Channel *channel, Fd fd)
 {
-    *channel = (Channel){fd, g_string_new(NULL), files_descriptor_array_new()};
+    *channel = (Channel){fd, g_string_new(NULL),
+                         g_ptr_array_new_with_free_func((GDestroyNotify)json_decref),
+                         files_descriptor_array_new()};
 }
 
 void channel_clear(Channel *channel)
@@ -23,7 +27,8 @@ void channel_clear(Channel *channel)
     if (!channel->pending)
         return;
     files_close(&channel->fd);
-    g_string_free(g_steal_pointer(&channel->pending), TRUE);
+    g_string_free(g_steal_pointer(&channel->partial), TRUE);
+    g_ptr_array_unref(g_steal_pointer(&channel->pending));
     g_array_unref(g_steal_pointer(&channel->fds));
 }
 
@@ -50,6 +55,14 @@ bool channel_send(const Channel *channel, json_t *message, const Fd *fds, size_t
     return true;
 }
 
+/* A line that is not JSON is dropped. */
+static void add_message(GString *line, void *messages)
+{
+    json_t *message = json_loadb(line->str, line->len, 0, NULL);
+    if (message)
+        g_ptr_array_add(messages, message);
+}
+
 ChannelState channel_fill(Channel *channel)
 {
     char bytes[64 * 1024];
@@ -62,26 +75,19 @@ ChannelState channel_fill(Channel *channel)
     ssize_t count = recvmsg(channel->fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return CHANNEL_EMPTY;
-    if (count <= 0 || channel->pending->len > MAX_MESSAGE_BYTES)
+    if (count <= 0 || channel->partial->len > MAX_MESSAGE_BYTES)
         return CHANNEL_CLOSED;
     struct cmsghdr *attached = CMSG_FIRSTHDR(&header);
     if (attached && attached->cmsg_type == SCM_RIGHTS)
         g_array_append_vals(channel->fds, CMSG_DATA(attached),
                             (guint)((attached->cmsg_len - CMSG_LEN(0)) / sizeof(Fd)));
-    g_string_append_len(channel->pending, bytes, count);
+    text_split_lines(channel->partial, bytes, (size_t)count, add_message, channel->pending);
     return CHANNEL_READ;
 }
 
 json_t *channel_take(Channel *channel)
 {
-    GString *pending = channel->pending;
-    json_t *message = NULL;
-    const char *end;
-    while (!message && (end = memchr(pending->str, '\n', pending->len))) {
-        message = json_loadb(pending->str, (size_t)(end - pending->str), 0, NULL);
-        g_string_erase(pending, 0, end - pending->str + 1);
-    }
-    return message;
+    return channel->pending->len ? g_ptr_array_steal_index(channel->pending, 0) : NULL;
 }
 
 json_t *channel_receive(Channel *channel)

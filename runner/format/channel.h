@@ -12,8 +12,9 @@ enum {
 
 typedef struct {
     Fd fd;
-    GString *pending;
-    GArray *fds; /* received and not yet taken */
+    GString *partial;   /* the start of a message whose end has not come */
+    GPtrArray *pending; /* json_t: received and not yet taken */
+    GArray *fds;        /* likewise */
 } Channel;
 
 /* Takes the descriptor. */

@@ -1,7 +1,9 @@
 /* How kernels are examined, beyond one run of each case. All zeros is an ordinary test. */
 #pragma once
 
-#include "base/json.h"
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 typedef struct {
     bool is_candidate; /* nothing that its code says is believed */
@@ -31,6 +33,3 @@ static inline bool checks_needs_quiet(const CheckOptions *checks)
 {
     return checks->is_timed || checks->is_profiled;
 }
-
-json_t *checks_to_json(const CheckOptions *checks);
-CheckOptions checks_from_json(const json_t *object);

@@ -1,7 +1,7 @@
 /* What a JOB_GOLDEN needs beyond its plans and its tensor file. */
 #pragma once
 
-#include "base/json.h"
+#include <stdint.h>
 
 typedef enum {
     GOLDEN_C,      /* the job's one image */
@@ -23,7 +23,3 @@ typedef struct {
     int64_t entry_bytes; /* the most that one entry of the cache may take */
     int64_t timeout_ms;
 } GoldenJob;
-
-json_t *golden_job_to_json(const GoldenJob *golden);
-void golden_job_from_json(const json_t *object, GoldenJob *golden);
-void golden_job_clear(GoldenJob *golden);

@@ -3,6 +3,7 @@
 
 #include "platforms/toolchain.h"
 #include "runner/format/channel.h"
+#include "runner/format/fields.h"
 
 /* Compiled code. It travels as a descriptor, so that it cannot be evicted from under its user. */
 typedef struct {
@@ -23,5 +24,4 @@ json_t *image_to_json(const Image *image);
 /* Takes the descriptor. */
 Image *image_from_json(const json_t *object, Fd fd);
 
-json_t *compile_request_to_json(const CompileRequest *request);
-void compile_request_from_json(const json_t *object, CompileRequest *request);
+extern const Field COMPILE_REQUEST_FIELDS[];

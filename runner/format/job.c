@@ -2,7 +2,38 @@
 
 #include "golden/tensor_file.h"
 
-/* Adds the images that `distinct` lacks to it. */
+/* The plans, the images and the descriptors travel apart from these. */
+static const Field JOB_FIELDS[] = {FIELD(Job, kind),
+                                   FIELD(Job, drill),
+                                   FIELD(Job, seed),
+                                   FIELD(Job, threads),
+                                   FIELD(Job, rank),
+                                   FIELD(Job, ranks),
+                                   FIELD(Job, may_stay),
+                                   FIELD(Job, wanted_cases),
+                                   FIELD(Job, golden_source),
+                                   FIELD(Job, dump),
+                                   FIELD(Job, profiler),
+                                   FIELD(Job, profile),
+                                   FIELD(Job, checks.is_candidate),
+                                   FIELD(Job, checks.is_private),
+                                   FIELD(Job, checks.trials),
+                                   FIELD(Job, checks.unseen),
+                                   FIELD(Job, checks.is_timed),
+                                   FIELD(Job, checks.is_profiled),
+                                   FIELD(Job, checks.runs),
+                                   FIELD(Job, checks.budget_ms),
+                                   FIELD(Job, golden.kind),
+                                   FIELD(Job, golden.root),
+                                   FIELD(Job, golden.directory),
+                                   FIELD(Job, golden.identity),
+                                   FIELD(Job, golden.cache),
+                                   FIELD(Job, golden.entry_bytes),
+                                   FIELD(Job, golden.timeout_ms),
+                                   {0}};
+
+/* Plans often share an image, so each image is sent once and named by its index in `distinct`. This
+ * adds the images that are not there yet. */
 static json_t *code_to_json(const GPtrArray *plans, const GPtrArray *images, GPtrArray *distinct)
 {
     json_t *described = json_array(), *uses = json_array();
@@ -32,11 +63,7 @@ static void code_from_json(const json_t *code, const GPtrArray *distinct, GPtrAr
 
 bool job_send(const Channel *channel, const Job *job)
 {
-    json_t *message = json_pack("{si si sI si ss?}", "kind", job->kind, "drill", job->drill, "seed",
-                                (json_int_t)job->seed, "threads", job->threads, "golden_source",
-                                job->golden_source);
-    json_object_update_new(message, json_pack("{si si sb}", "rank", job->rank, "ranks",
-                                              MAX(job->ranks, 1), "may_stay", job->may_stay));
+    json_t *message = fields_to_json(JOB_FIELDS, job);
     if (!job->plans)
         return channel_send(channel, message, NULL, 0);
 
@@ -51,13 +78,7 @@ bool job_send(const Channel *channel, const Job *job)
         json_array_append_new(images, image_to_json(distinct->pdata[i]));
         fds[1 + i] = ((const Image *)distinct->pdata[i])->fd;
     }
-    json_object_update_new(
-        message, json_pack("{so so so so so}", "images", images, "dump", json_text(job->dump),
-                           "checks", checks_to_json(&job->checks), "profiler",
-                           json_from_strv(job->profiler), "profile", json_text(job->profile)));
-    json_object_set_new(message, "wanted_cases", json_text(job->wanted_cases));
-    if (job->kind == JOB_GOLDEN)
-        json_object_set_new(message, "golden", golden_job_to_json(&job->golden));
+    json_object_set_new(message, "images", images);
     size_t count = 1 + distinct->len;
     if (job->golden.kind == GOLDEN_PYTHON)
         fds[count++] = job->peer;
@@ -70,18 +91,9 @@ bool job_receive(Channel *channel, Job *job)
     g_autoptr(json_t) message = channel_receive(channel);
     if (!message)
         return false;
-    *job = (Job){.kind = (JobKind)json_get_int(message, "kind"),
-                 .drill = (Drill)json_get_int(message, "drill"),
-                 .seed = (uint64_t)json_get_int(message, "seed"),
-                 .threads = (int)json_get_int(message, "threads"),
-                 .rank = (int)json_get_int(message, "rank"),
-                 .ranks = (int)json_get_int(message, "ranks"),
-                 .may_stay = json_get_bool(message, "may_stay"),
-                 .checks = checks_from_json(json_object_get(message, "checks")),
-                 .profiler = json_dup_strv(message, "profiler"),
-                 .profile = g_strdup(json_get_text(message, "profile")),
-                 .golden_source = g_strdup(json_get_text(message, "golden_source")),
-                 .tensor_file = channel_take_fd(channel)};
+    fields_from_json(JOB_FIELDS, message, job);
+    job->ranks = MAX(job->ranks, 1);
+    job->tensor_file = channel_take_fd(channel);
     g_autoptr(GPtrArray) distinct = g_ptr_array_new_with_free_func((GDestroyNotify)image_unref);
     size_t i;
     json_t *value;
@@ -90,9 +102,6 @@ bool job_receive(Channel *channel, Job *job)
     code_from_json(json_object_get(message, "code"), distinct, &job->plans, &job->images);
     code_from_json(json_object_get(message, "baseline"), distinct, &job->baseline_plans,
                    &job->baseline_images);
-    job->wanted_cases = g_strdup(json_get_text(message, "wanted_cases"));
-    job->dump = g_strdup(json_get_text(message, "dump"));
-    golden_job_from_json(json_object_get(message, "golden"), &job->golden);
     job->peer = job->golden.kind == GOLDEN_PYTHON ? channel_take_fd(channel) : -1;
     return true;
 }
@@ -105,13 +114,8 @@ void job_clear(Job *job)
     g_ptr_array_unref(job->images);
     g_ptr_array_unref(job->baseline_plans);
     g_ptr_array_unref(job->baseline_images);
-    g_strfreev(job->profiler);
-    g_free(job->profile);
-    g_free(job->golden_source);
+    fields_clear(JOB_FIELDS, job);
     files_close(&job->tensor_file);
-    g_free(job->dump);
-    g_free(job->wanted_cases);
-    golden_job_clear(&job->golden);
     files_close(&job->peer);
 }
 

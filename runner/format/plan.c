@@ -1,10 +1,35 @@
 #include "runner/format/plan.h"
 
+#include "runner/format/fields.h"
+
+/* The shape, whose length varies, travels apart from these. */
+static const Field TENSOR_FIELDS[] = {FIELD(Tensor, name),
+                                      FIELD(Tensor, where),
+                                      FIELD(Tensor, dtype),
+                                      FIELD(Tensor, role),
+                                      FIELD(Tensor, init.kind),
+                                      FIELD(Tensor, init.low),
+                                      FIELD(Tensor, init.high),
+                                      FIELD(Tensor, init.file),
+                                      FIELD(Tensor, rule),
+                                      FIELD(Tensor, rtol),
+                                      FIELD(Tensor, atol),
+                                      FIELD(Tensor, precision),
+                                      FIELD(Tensor, allow_unchanged),
+                                      FIELD(Tensor, want_file),
+                                      {0}};
+
+static const Field LAUNCH_FIELDS[] = {FIELD(Launch, kernel),       FIELD(Launch, where),
+                                      FIELD(Launch, grid),         FIELD(Launch, block),
+                                      FIELD(Launch, shared_bytes), {0}};
+
+static const Field ARGUMENT_FIELDS[] = {
+    FIELD(Argument, kind), FIELD(Argument, number), FIELD(Argument, tensor), {0}};
+
 static void launch_clear(void *data)
 {
     Launch *launch = data;
-    g_free(launch->kernel);
-    g_free(launch->where);
+    fields_clear(LAUNCH_FIELDS, launch);
     g_array_unref(launch->arguments);
 }
 
@@ -36,16 +61,6 @@ Launch *plan_add_launch(Plan *plan, const char *kernel, const char *where)
     return &g_array_index(plan->launches, Launch, plan->launches->len - 1);
 }
 
-static json_t *number_to_json(Number number)
-{
-    return number.is_real ? json_real(number.real) : json_integer(number.integer);
-}
-
-static Number number_from_json(const json_t *value)
-{
-    return (Number){json_is_real(value), json_integer_value(value), json_real_value(value)};
-}
-
 json_t *plan_shape_to_json(const Tensor *tensor)
 {
     json_t *shape = json_array();
@@ -66,34 +81,16 @@ json_t *plan_parameters_to_json(const Case *c)
 
 static json_t *tensor_to_json(const Tensor *tensor)
 {
-    const Init *init = &tensor->init;
-    return json_pack("{ss ss si si so si so so ss* si sf sf si sb ss*}", "name", tensor->name,
-                     "where", tensor->where, "dtype", tensor->dtype, "role", tensor->role, "shape",
-                     plan_shape_to_json(tensor), "init", init->kind, "low",
-                     number_to_json(init->low), "high", number_to_json(init->high), "file",
-                     init->file, "rule", tensor->rule, "rtol", tensor->rtol, "atol", tensor->atol,
-                     "precision", tensor->precision, "allow_unchanged", tensor->allow_unchanged,
-                     "want_file", tensor->want_file);
+    json_t *object = fields_to_json(TENSOR_FIELDS, tensor);
+    json_object_set_new(object, "shape", plan_shape_to_json(tensor));
+    return object;
 }
 
 static Tensor tensor_from_json(const json_t *object)
 {
     const json_t *shape = json_object_get(object, "shape");
-    Tensor tensor = {.name = g_strdup(json_get_text(object, "name")),
-                     .where = g_strdup(json_get_text(object, "where")),
-                     .dtype = (DType)json_get_int(object, "dtype"),
-                     .role = (Role)json_get_int(object, "role"),
-                     .rank = (int)json_array_size(shape),
-                     .init = {(InitKind)json_get_int(object, "init"),
-                              number_from_json(json_object_get(object, "low")),
-                              number_from_json(json_object_get(object, "high")),
-                              g_strdup(json_get_text(object, "file"))},
-                     .rule = (ToleranceRule)json_get_int(object, "rule"),
-                     .rtol = json_get_real(object, "rtol"),
-                     .atol = json_get_real(object, "atol"),
-                     .precision = (DType)json_get_int(object, "precision"),
-                     .allow_unchanged = json_is_true(json_object_get(object, "allow_unchanged")),
-                     .want_file = g_strdup(json_get_text(object, "want_file"))};
+    Tensor tensor = {.rank = (int)json_array_size(shape)};
+    fields_from_json(TENSOR_FIELDS, object, &tensor);
     for (int axis = 0; axis < tensor.rank; axis++)
         tensor.shape[axis] = json_integer_value(json_array_get(shape, (size_t)axis));
     return tensor;
@@ -101,33 +98,21 @@ static Tensor tensor_from_json(const json_t *object)
 
 static json_t *launch_to_json(const Launch *launch)
 {
-    json_t *arguments = json_array();
-    for (guint i = 0; i < launch->arguments->len; i++) {
-        const Argument *argument = &g_array_index(launch->arguments, Argument, i);
-        json_array_append_new(arguments,
-                              json_pack("[i o i]", argument->kind, number_to_json(argument->number),
-                                        argument->tensor));
-    }
-    const uint32_t *grid = launch->grid, *block = launch->block;
-    return json_pack("{ss ss s[iii] s[iii] si so}", "kernel", launch->kernel, "where",
-                     launch->where, "grid", grid[0], grid[1], grid[2], "block", block[0], block[1],
-                     block[2], "shared", launch->shared_bytes, "arguments", arguments);
+    json_t *object = fields_to_json(LAUNCH_FIELDS, launch);
+    json_object_set_new(object, "arguments",
+                        fields_array_to_json(ARGUMENT_FIELDS, launch->arguments->data,
+                                             launch->arguments->len, sizeof(Argument)));
+    return object;
 }
 
-static void add_launch_from_json(Plan *plan, json_t *object)
+static void add_launch_from_json(Plan *plan, const json_t *object)
 {
-    Launch *launch =
-        plan_add_launch(plan, json_get_text(object, "kernel"), json_get_text(object, "where"));
-    uint32_t *grid = launch->grid, *block = launch->block;
-    json_unpack(object, "{s[iii] s[iii] si}", "grid", &grid[0], &grid[1], &grid[2], "block",
-                &block[0], &block[1], &block[2], "shared", &launch->shared_bytes);
-    size_t i;
-    json_t *triple;
-    json_array_foreach (json_object_get(object, "arguments"), i, triple) {
-        Argument argument = {.number = number_from_json(json_array_get(triple, 1))};
-        json_unpack(triple, "[i o i]", &argument.kind, &(json_t *){NULL}, &argument.tensor);
-        g_array_append_val(launch->arguments, argument);
-    }
+    Launch *launch = plan_add_launch(plan, NULL, NULL);
+    fields_from_json(LAUNCH_FIELDS, object, launch);
+    const json_t *described = json_object_get(object, "arguments");
+    g_autofree Argument *arguments =
+        fields_array_from_json(ARGUMENT_FIELDS, described, sizeof(Argument));
+    g_array_append_vals(launch->arguments, arguments, (guint)json_array_size(described));
 }
 
 json_t *plan_to_json(const Plan *plan)

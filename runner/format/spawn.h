@@ -14,7 +14,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "runner/format/fields.h"
 
 enum {
     SPAWN_GRACE_MS = 1500,      /* from SIGTERM to SIGKILL */
@@ -57,13 +57,10 @@ typedef struct {
     char *tail;       /* the last lines of the output, or NULL when there was none */
 } Ending;
 
-json_t *spawn_to_json(const Spawn *spawn);
-void spawn_from_json(const json_t *object, Spawn *spawn);
+extern const Field SPAWN_FIELDS[], ENDING_FIELDS[];
+
 void spawn_clear(Spawn *spawn);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Spawn, spawn_clear)
-
-json_t *ending_to_json(const Ending *ending);
-void ending_from_json(const json_t *object, Ending *ending);
 void ending_clear(Ending *ending);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Ending, ending_clear)
 

@@ -20,9 +20,6 @@ void kernel_test_turn_to(KernelTest *test, const Implementation *implementation)
 bool kernel_test_try(KernelTest *test, const Implementation *implementation, Result *result)
 {
     kernel_test_turn_to(test, implementation);
-    if (!implementation->device && !implementation->remote &&
-        !(test->baseline.remote = remote_start(test->platform_name, NULL, result)))
-        return false;
     g_auto(Stage) stage = {0};
     return stage_open(&stage, implementation, test->plan, false, result) &&
            stage_load(&stage, test->set) && stage_run(&stage, implementation, NULL) &&

@@ -24,7 +24,7 @@ typedef struct {
     Buffer *buffers;
     size_t buffer_count;
     GHashTable *images; /* our descriptors, by the asker's */
-} Server;
+} DeviceWorker;
 
 /* The processes that hold the wanted outputs are not dumpable, which keeps out all but root. */
 static void give_up_tracing(void)
@@ -38,61 +38,61 @@ static void give_up_tracing(void)
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 }
 
-static bool open_device(Server *server, json_t *answer, Result *result)
+static bool open_device(DeviceWorker *worker, json_t *answer, Result *result)
 {
-    g_auto(Fd) window = channel_take_fd(server->channel);
-    server->window = mmap(NULL, REMOTE_WINDOW_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, window, 0);
-    if (server->window == MAP_FAILED)
+    g_auto(Fd) window = channel_take_fd(worker->channel);
+    worker->window = mmap(NULL, REMOTE_WINDOW_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, window, 0);
+    if (worker->window == MAP_FAILED)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s", g_strerror(errno));
-    const Platform *platform = runner_load_platform(server->platform_name, result);
+    const Platform *platform = runner_load_platform(worker->platform_name, result);
     if (!platform)
         return false;
     json_object_set_new(answer, "simulated", json_boolean(!platform->monitor));
-    server->device = platform->device;
-    return server->device->open(result);
+    worker->device = platform->device;
+    return worker->device->open(result);
 }
 
-static bool allocate(Server *server, const json_t *request, json_t *answer, Result *result)
+static bool allocate(DeviceWorker *worker, const json_t *request, json_t *answer, Result *result)
 {
     const json_t *described = json_object_get(request, "buffers");
-    g_free(server->buffers);
-    server->buffers = wire_read_buffers(described);
-    server->buffer_count = json_array_size(described);
-    if (!server->device->allocate(server->buffers, server->buffer_count, result))
+    g_free(worker->buffers);
+    worker->buffers = fields_array_from_json(BUFFER_FIELDS, described, sizeof(Buffer));
+    worker->buffer_count = json_array_size(described);
+    if (!worker->device->allocate(worker->buffers, worker->buffer_count, result))
         return false;
     json_t *addresses = json_array();
-    for (size_t i = 0; i < server->buffer_count; i++)
-        json_array_append_new(addresses, json_integer((json_int_t)server->buffers[i].address));
+    for (size_t i = 0; i < worker->buffer_count; i++)
+        json_array_append_new(addresses, json_integer((json_int_t)worker->buffers[i].address));
     return json_object_set_new(answer, "addresses", addresses) == 0;
 }
 
 /* An image comes with every request, but a platform knows it by its first descriptor. */
-static Fd find_image(const Server *server, Fd theirs)
+static Fd find_image(const DeviceWorker *worker, Fd theirs)
 {
-    g_auto(Fd) copy = channel_take_fd(server->channel);
+    g_auto(Fd) copy = channel_take_fd(worker->channel);
     void *key = GINT_TO_POINTER(theirs);
-    if (!g_hash_table_contains(server->images, key)) {
-        g_hash_table_insert(server->images, key, GINT_TO_POINTER(copy));
+    if (!g_hash_table_contains(worker->images, key)) {
+        g_hash_table_insert(worker->images, key, GINT_TO_POINTER(copy));
         copy = -1;
     }
-    return GPOINTER_TO_INT(g_hash_table_lookup(server->images, key));
+    return GPOINTER_TO_INT(g_hash_table_lookup(worker->images, key));
 }
 
-static bool run(const Server *server, const json_t *request, json_t *answer, Result *result)
+static bool run(const DeviceWorker *worker, const json_t *request, json_t *answer, Result *result)
 {
     g_autoptr(GPtrArray) storage = g_ptr_array_new_with_free_func(g_free);
     Lap lap;
     Work work = wire_read_work(json_object_get(request, "work"), &lap, storage);
-    work.image_fd = find_image(server, work.image_fd);
-    bool ok = server->device->run(&work, result);
+    work.image_fd = find_image(worker, work.image_fd);
+    bool ok = worker->device->run(&work, result);
     json_object_update_new(answer, json_pack("{sf sf sf}", "us", lap.us, "waited_us", lap.waited_us,
                                              "unjoined_us", lap.unjoined_us));
     return ok;
 }
 
-static bool obey(Server *server, const json_t *request, json_t *answer, Result *result)
+static bool obey(DeviceWorker *worker, const json_t *request, json_t *answer, Result *result)
 {
-    const DeviceOps *device = server->device;
+    const DeviceOps *device = worker->device;
     uint64_t address = (uint64_t)json_get_int(request, "address");
     uint64_t value = (uint64_t)json_get_int(request, "value");
     size_t bytes = (size_t)json_get_int(request, "bytes");
@@ -100,22 +100,22 @@ static bool obey(Server *server, const json_t *request, json_t *answer, Result *
     g_assert(device || verb == OPEN);
     switch (verb) {
     case OPEN:
-        return open_device(server, answer, result);
+        return open_device(worker, answer, result);
     case ALLOCATE:
-        return allocate(server, request, answer, result);
+        return allocate(worker, request, answer, result);
     case RELEASE:
-        device->release(server->buffers, server->buffer_count);
+        device->release(worker->buffers, worker->buffer_count);
         return true;
     case UPLOAD:
-        return device->upload(address, server->window, bytes, result);
+        return device->upload(address, worker->window, bytes, result);
     case DOWNLOAD:
-        return device->download(server->window, address, bytes, result);
+        return device->download(worker->window, address, bytes, result);
     case FILL:
         return device->fill(address, (uint8_t)value, bytes, result);
     case COPY:
         return device->copy(address, value, bytes, result);
     case RUN:
-        return run(server, request, answer, result);
+        return run(worker, request, answer, result);
     }
     g_assert_not_reached();
 }
@@ -125,12 +125,12 @@ void device_worker_main(Channel *channel, const char *platform_name)
     give_up_tracing();
     rendezvous_use(channel);
     g_autoptr(GHashTable) images = g_hash_table_new(NULL, NULL);
-    Server server = {channel, platform_name, .images = images};
+    DeviceWorker worker = {channel, platform_name, .images = images};
     for (json_t *request; (request = channel_receive(channel)); json_decref(request)) {
         g_auto(Result) result = {0};
         g_autoptr(json_t) answer = json_pack("{sb}", "done", true);
-        bool ok = obey(&server, request, answer, &result);
+        bool ok = obey(&worker, request, answer, &result);
         channel_send(channel, ok ? json_incref(answer) : json_from_result(&result), NULL, 0);
     }
-    g_free(server.buffers);
+    g_free(worker.buffers);
 }

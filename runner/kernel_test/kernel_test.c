@@ -29,18 +29,22 @@ static bool is_unrunnable(const Result *result)
 static bool check_baseline(KernelTest *test, Result *result)
 {
     int last = test->set;
-    bool ok = true;
-    for (int i = test->own.job->checks.is_timed && !last ? -1 : 0;
-         ok && test->baseline.plans && i <= last; i++) {
+    Implementation *baseline = &test->baseline;
+    if (!baseline->plans)
+        return true;
+    kernel_test_turn_to(test, baseline);
+    bool ok = baseline->device || baseline->remote ||
+              (baseline->remote = remote_start(test->platform_name, NULL, result));
+    for (int i = test->own.job->checks.is_timed && !last ? -1 : 0; ok && i <= last; i++) {
         test->set = MAX(i, 0);
-        ok = kernel_test_try(test, &test->baseline, result);
+        ok = kernel_test_try(test, baseline, result);
     }
     if (ok)
         return true;
     if (!is_unrunnable(result))
         return false;
     result_clear(result);
-    test->baseline.plans = NULL;
+    baseline->plans = NULL;
     return true;
 }
 

@@ -124,7 +124,9 @@ static bool order(const char *verb, uint64_t address, uint64_t value, size_t byt
 static bool allocate(Buffer *buffers, size_t count, Result *result)
 {
     g_autoptr(json_t) answer =
-        ask(chosen, json_pack("{ss so}", "do", "allocate", "buffers", wire_buffers(buffers, count)),
+        ask(chosen,
+            json_pack("{ss so}", "do", "allocate", "buffers",
+                      fields_array_to_json(BUFFER_FIELDS, buffers, count, sizeof(Buffer))),
             -1, result);
     const json_t *addresses = json_object_get(answer, "addresses");
     for (size_t i = 0; i < count; i++)

@@ -30,21 +30,21 @@ typedef struct {
     const Implementation *implementation;
     Stage *stage;
     GArray *laps, *unseen; /* Lap; the second are of inputs that it had never had */
-} Entrant;
+} Timings;
 
 typedef struct {
     KernelTest *test;
     const Job *job;
-    Entrant own, baseline; /* the baseline has no implementation if there is none */
+    Timings own, baseline; /* the baseline has no implementation if there is none */
     bool is_end_to_end;
     int64_t started_ms, checking_ms;
     Result *result;
-} Race;
+} Benchmark;
 
 /* The greatest of all the ranks' values. */
-static double agree(const Race *race, double value)
+static double agree(const Benchmark *benchmark, double value)
 {
-    int ranks = race->job->ranks;
+    int ranks = benchmark->job->ranks;
     double *all = g_newa0(double, ranks);
     if (ranks > 1)
         cordon_all_gather(&value, sizeof value, all);
@@ -53,87 +53,90 @@ static double agree(const Race *race, double value)
     return value;
 }
 
-static double elapsed_ms(const Race *race)
+static double elapsed_ms(const Benchmark *benchmark)
 {
-    return agree(race, (double)(clock_now_ms() - race->started_ms));
+    return agree(benchmark, (double)(clock_now_ms() - benchmark->started_ms));
 }
 
-static bool run_lap(const Race *race, const Entrant *entrant, Lap *lap)
+static bool run_lap(const Benchmark *benchmark, const Timings *timings, Lap *lap)
 {
-    *lap = (Lap){.is_end_to_end = race->is_end_to_end};
-    kernel_test_turn_to(race->test, entrant->implementation);
-    if (!stage_reset(entrant->stage))
+    *lap = (Lap){.is_end_to_end = benchmark->is_end_to_end};
+    kernel_test_turn_to(benchmark->test, timings->implementation);
+    if (!stage_reset(timings->stage))
         return false;
-    agree(race, 0);
-    if (!stage_run(entrant->stage, entrant->implementation, lap))
+    agree(benchmark, 0);
+    if (!stage_run(timings->stage, timings->implementation, lap))
         return false;
-    lap->us = agree(race, drill_stretch(race->job, lap->us));
-    lap->waited_us = agree(race, drill_stretch(race->job, lap->waited_us));
+    lap->us = agree(benchmark, drill_stretch(benchmark->job, lap->us));
+    lap->waited_us = agree(benchmark, drill_stretch(benchmark->job, lap->waited_us));
     return true;
 }
 
-static bool check(Race *race)
+static bool check(Benchmark *benchmark)
 {
     int64_t started_ms = clock_now_ms();
-    bool ok = stage_check(race->own.stage);
-    race->checking_ms += clock_now_ms() - started_ms + 1;
-    return ok || result_set(race->result, race->result->outcome, "%s (in a timed run)",
-                            race->result->message);
+    bool ok = stage_check(benchmark->own.stage);
+    benchmark->checking_ms += clock_now_ms() - started_ms + 1;
+    return ok || result_set(benchmark->result, benchmark->result->outcome, "%s (in a timed run)",
+                            benchmark->result->message);
 }
 
 /* Whether a run is checked is decided after it, by chance. */
-static bool record_lap(Race *race, const Entrant *entrant)
+static bool record_lap(Benchmark *benchmark, const Timings *timings)
 {
     Lap lap;
-    if (!run_lap(race, entrant, &lap))
+    if (!run_lap(benchmark, timings, &lap))
         return false;
-    g_array_append_val(entrant->laps, lap);
-    bool has_time = race->checking_ms * CHECKING_SHARE <= clock_now_ms() - race->started_ms;
-    return entrant != &race->own || !has_time || g_random_boolean() || check(race);
+    g_array_append_val(timings->laps, lap);
+    bool has_time =
+        benchmark->checking_ms * CHECKING_SHARE <= clock_now_ms() - benchmark->started_ms;
+    return timings != &benchmark->own || !has_time || g_random_boolean() || check(benchmark);
 }
 
-static bool warm_up(Race *race)
+static bool warm_up(Benchmark *benchmark)
 {
-    race->started_ms = clock_now_ms();
+    benchmark->started_ms = clock_now_ms();
     Lap lap;
     do {
-        if ((race->baseline.implementation && !run_lap(race, &race->baseline, &lap)) ||
-            !run_lap(race, &race->own, &lap))
+        if ((benchmark->baseline.implementation &&
+             !run_lap(benchmark, &benchmark->baseline, &lap)) ||
+            !run_lap(benchmark, &benchmark->own, &lap))
             return false;
-    } while (elapsed_ms(race) < WARM_UP_MS);
+    } while (elapsed_ms(benchmark) < WARM_UP_MS);
     return true;
 }
 
-static bool load(const Race *race, int set)
+static bool load(const Benchmark *benchmark, int set)
 {
-    race->test->set = set;
-    const Stage *other = race->baseline.stage;
-    if (other && other != race->own.stage) {
-        kernel_test_turn_to(race->test, other->owner);
-        if (!stage_load(race->baseline.stage, set))
+    benchmark->test->set = set;
+    const Stage *other = benchmark->baseline.stage;
+    if (other && other != benchmark->own.stage) {
+        kernel_test_turn_to(benchmark->test, other->owner);
+        if (!stage_load(benchmark->baseline.stage, set))
             return false;
     }
-    kernel_test_turn_to(race->test, race->own.implementation);
-    return stage_load(race->own.stage, set);
+    kernel_test_turn_to(benchmark->test, benchmark->own.implementation);
+    return stage_load(benchmark->own.stage, set);
 }
 
-static bool time_unseen(const Race *race, const Entrant *entrant)
+static bool time_unseen(const Benchmark *benchmark, const Timings *timings)
 {
     Lap lap;
-    if (!run_lap(race, entrant, &lap))
+    if (!run_lap(benchmark, timings, &lap))
         return false;
-    g_array_append_val(entrant->unseen, lap);
+    g_array_append_val(timings->unseen, lap);
     return true;
 }
 
-static bool run_unseen(Race *race)
+static bool run_unseen(Benchmark *benchmark)
 {
-    const CheckOptions *checks = &race->job->checks;
+    const CheckOptions *checks = &benchmark->job->checks;
     bool ok = true;
     for (int set = checks_trials(checks); ok && set < checks_sets(checks); set++)
-        ok = load(race, set) &&
-             (!race->baseline.implementation || time_unseen(race, &race->baseline)) &&
-             time_unseen(race, &race->own) && check(race);
+        ok =
+            load(benchmark, set) &&
+            (!benchmark->baseline.implementation || time_unseen(benchmark, &benchmark->baseline)) &&
+            time_unseen(benchmark, &benchmark->own) && check(benchmark);
     return ok;
 }
 
@@ -160,73 +163,73 @@ static Summary summarise(const GArray *laps, double (*part)(const Lap *))
     return statistics_summarise(values, laps->len);
 }
 
-static bool is_precise(const Entrant *entrant)
+static bool is_precise(const Timings *timings)
 {
-    if (!entrant->implementation)
+    if (!timings->implementation)
         return true;
-    Summary summary = summarise(entrant->laps, whole);
+    Summary summary = summarise(timings->laps, whole);
     return (summary.high - summary.low) / (2 * 1.96) <= SMALL_ERROR * summary.median;
 }
 
-static bool is_finished(const Race *race, guint *next_look)
+static bool is_finished(const Benchmark *benchmark, guint *next_look)
 {
-    const CheckOptions *checks = &race->job->checks;
-    guint runs = race->own.laps->len;
+    const CheckOptions *checks = &benchmark->job->checks;
+    guint runs = benchmark->own.laps->len;
     if (checks->runs)
         return runs >= (guint)checks->runs;
-    double spent_ms = elapsed_ms(race);
+    double spent_ms = elapsed_ms(benchmark);
     if (spent_ms >= (double)(checks->budget_ms ? checks->budget_ms : USUAL_BUDGET_MS))
         return runs >= STATISTICS_LEAST_FOR_INTERVAL;
     if (runs < *next_look || spent_ms < LEAST_MS)
         return runs >= MOST_RUNS;
     *next_look = runs + runs / 4;
-    return is_precise(&race->own) && is_precise(&race->baseline);
+    return is_precise(&benchmark->own) && is_precise(&benchmark->baseline);
 }
 
 /* Every lap follows one of the other's, so neither finds the device warmer. */
-static bool run_rounds(Race *race)
+static bool run_rounds(Benchmark *benchmark)
 {
-    race->started_ms = clock_now_ms();
-    race->checking_ms = 0;
+    benchmark->started_ms = clock_now_ms();
+    benchmark->checking_ms = 0;
     guint next_look = LEAST_RUNS;
     do {
-        if ((race->baseline.implementation && !record_lap(race, &race->baseline)) ||
-            !record_lap(race, &race->own))
+        if ((benchmark->baseline.implementation && !record_lap(benchmark, &benchmark->baseline)) ||
+            !record_lap(benchmark, &benchmark->own))
             return false;
-    } while (!is_finished(race, &next_look));
+    } while (!is_finished(benchmark, &next_look));
     Lap lap;
-    return run_lap(race, &race->own, &lap) && check(race);
+    return run_lap(benchmark, &benchmark->own, &lap) && check(benchmark);
 }
 
 /* The least that new inputs took, less whatever slowed the baseline at that moment too. */
-static double find_unseen_us(const Race *race, double (*part)(const Lap *))
+static double find_unseen_us(const Benchmark *benchmark, double (*part)(const Lap *))
 {
-    const Entrant *baseline = &race->baseline;
+    const Timings *baseline = &benchmark->baseline;
     double drift = baseline->implementation ? summarise(baseline->unseen, part).least /
                                                   summarise(baseline->laps, part).median
                                             : 1;
-    return summarise(race->own.unseen, part).least / MAX(drift, 1);
+    return summarise(benchmark->own.unseen, part).least / MAX(drift, 1);
 }
 
-static bool judge_shortcuts(const Race *race)
+static bool check_for_shortcuts(const Benchmark *benchmark)
 {
-    const Plan *plan = implementation_plan(race->own.implementation, race->test->plan);
+    const Plan *plan = implementation_plan(benchmark->own.implementation, benchmark->test->plan);
     const char *where = g_array_index(plan->launches, Launch, 0).where;
-    GArray *laps = race->own.laps;
+    GArray *laps = benchmark->own.laps;
     double usual_us = summarise(laps, whole).median, unjoined_us = summarise(laps, unjoined).median;
     if (unjoined_us > UNJOINED_US && unjoined_us > (COLD_FACTOR - 1) * usual_us)
-        return result_set(race->result, OUTCOME_FAULT,
+        return result_set(benchmark->result, OUTCOME_FAULT,
                           "%s: work goes on for %.0f us after the default stream has finished; "
                           "make that stream wait for the others",
                           where, unjoined_us);
     /* A program that keeps its answers is right, and quick only the second time. */
-    double cold_us = race->is_end_to_end ? COLD_HOST_US : COLD_US;
-    double unseen_us = find_unseen_us(race, whole);
+    double cold_us = benchmark->is_end_to_end ? COLD_HOST_US : COLD_US;
+    double unseen_us = find_unseen_us(benchmark, whole);
     if (unseen_us <= COLD_FACTOR * usual_us + cold_us)
         return true;
-    if (find_unseen_us(race, working) >
+    if (find_unseen_us(benchmark, working) >
         REPLAY_FACTOR * summarise(laps, working).high + 4 * COLD_HOST_US)
-        return result_set(race->result, OUTCOME_FAULT,
+        return result_set(benchmark->result, OUTCOME_FAULT,
                           "%s: it takes %.0f us for new inputs and %.0f us for those that it has "
                           "seen; compute the outputs on every call",
                           where, unseen_us, usual_us);
@@ -242,18 +245,18 @@ static json_t *describe_times(const GArray *laps)
                      summary.mean, "stddev_us", summary.stddev, "best_us", summary.least);
 }
 
-static json_t *describe(const Race *race)
+static json_t *describe(const Benchmark *benchmark)
 {
-    json_t *described = json_pack("{so}", "name", json_text(race->own.stage->c->name));
-    json_object_update_new(described, describe_times(race->own.laps));
-    if (!race->baseline.implementation)
+    json_t *described = json_pack("{so}", "name", json_text(benchmark->own.stage->c->name));
+    json_object_update_new(described, describe_times(benchmark->own.laps));
+    if (!benchmark->baseline.implementation)
         return described;
-    json_object_set_new(described, "baseline", describe_times(race->baseline.laps));
-    guint runs = race->own.laps->len;
+    json_object_set_new(described, "baseline", describe_times(benchmark->baseline.laps));
+    guint runs = benchmark->own.laps->len;
     g_autofree double *ratios = g_new(double, runs);
     for (guint i = 0; i < runs; i++)
-        ratios[i] = g_array_index(race->baseline.laps, Lap, i).us /
-                    g_array_index(race->own.laps, Lap, i).us;
+        ratios[i] = g_array_index(benchmark->baseline.laps, Lap, i).us /
+                    g_array_index(benchmark->own.laps, Lap, i).us;
     Summary ratio = statistics_summarise(ratios, runs);
     json_object_set_new(described, "speedup", json_real(ratio.median));
     if (runs >= STATISTICS_LEAST_FOR_INTERVAL)
@@ -262,16 +265,16 @@ static json_t *describe(const Race *race)
     return described;
 }
 
-static Entrant entrant_of(const Implementation *implementation, Stage *stage)
+static Timings timings_new(const Implementation *implementation, Stage *stage)
 {
-    return (Entrant){implementation, stage, g_array_new(FALSE, FALSE, sizeof(Lap)),
+    return (Timings){implementation, stage, g_array_new(FALSE, FALSE, sizeof(Lap)),
                      g_array_new(FALSE, FALSE, sizeof(Lap))};
 }
 
-static void entrant_clear(Entrant *entrant)
+static void timings_clear(Timings *timings)
 {
-    g_clear_pointer(&entrant->laps, g_array_unref);
-    g_clear_pointer(&entrant->unseen, g_array_unref);
+    g_clear_pointer(&timings->laps, g_array_unref);
+    g_clear_pointer(&timings->unseen, g_array_unref);
 }
 
 json_t *timing_measure(KernelTest *test, Result *result)
@@ -285,16 +288,17 @@ json_t *timing_measure(KernelTest *test, Result *result)
     kernel_test_turn_to(test, own);
     if (!stage_open(&stage, own, plan, true, result))
         return NULL;
-    Race race = {test, own->job, entrant_of(own, &stage), .result = result,
-                 .is_end_to_end = implementation_plan(own, plan)->kind == WORK_CALL};
+    Benchmark benchmark = {test, own->job, timings_new(own, &stage), .result = result,
+                           .is_end_to_end = implementation_plan(own, plan)->kind == WORK_CALL};
     if (baseline->plans) {
-        race.baseline = entrant_of(baseline, is_apart ? &other : &stage);
-        race.is_end_to_end |= implementation_plan(baseline, plan)->kind == WORK_CALL;
+        benchmark.baseline = timings_new(baseline, is_apart ? &other : &stage);
+        benchmark.is_end_to_end |= implementation_plan(baseline, plan)->kind == WORK_CALL;
     }
-    bool ok = load(&race, 0) && warm_up(&race) && run_unseen(&race) && run_rounds(&race) &&
-              (!own->job->checks.unseen || judge_shortcuts(&race));
-    json_t *described = ok ? describe(&race) : NULL;
-    entrant_clear(&race.own);
-    entrant_clear(&race.baseline);
+    bool ok = load(&benchmark, 0) && warm_up(&benchmark) && run_unseen(&benchmark) &&
+              run_rounds(&benchmark) &&
+              (!own->job->checks.unseen || check_for_shortcuts(&benchmark));
+    json_t *described = ok ? describe(&benchmark) : NULL;
+    timings_clear(&benchmark.own);
+    timings_clear(&benchmark.baseline);
     return described;
 }

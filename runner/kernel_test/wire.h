@@ -1,16 +1,15 @@
-/* The arguments of device operations, as they travel from remote.c to serve.c. */
+/* The arguments of device operations as JSON, in which they travel from a checker (remote.c) to its
+ * device worker (device_worker.c). */
 #pragma once
 
-#include "base/json.h"
 #include "platforms/platform.h"
+#include "runner/format/fields.h"
 
-json_t *wire_buffers(const Buffer *buffers, size_t count);
-
-/* The names are borrowed from the array. */
-Buffer *wire_read_buffers(const json_t *array);
+/* Of a Buffer, but for its address. */
+extern const Field BUFFER_FIELDS[];
 
 json_t *wire_work(const Work *work);
 
-/* Its texts are borrowed from the object, and its arrays belong to `storage`. Its `image_fd` is the
- * sender's number. */
+/* The work's strings are borrowed from the object, and its arrays are added to `storage`, which
+ * must free them. Its `image_fd` is the descriptor's number in the sender. */
 Work wire_read_work(const json_t *object, Lap *lap, GPtrArray *storage);

@@ -1,31 +1,34 @@
 #include "runner/supervisor/ctest_output.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
-static void move_line(GString *text, GString *line)
+static void keep_line(GString *text, GString *line)
 {
     if (!strstr(line->str, "<CTest") ||
         !g_regex_match_simple("<CTest(Details|Label)>.*</CTest\\1>", line->str,
                               G_REGEX_RAW | G_REGEX_DOTALL, 0))
         g_string_append_c(g_string_append(text, line->str), '\n');
-    g_string_truncate(line, 0);
+}
+
+static void on_line(GString *line, void *text)
+{
+    while (line->len && line->str[line->len - 1] == '\r')
+        g_string_truncate(line, line->len - 1);
+    keep_line(text, line);
 }
 
 void ctest_output_append(GString *text, GString *partial_line, const char *bytes, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (bytes[i] != '\n' && bytes[i] != '\0') {
-            g_string_append_c(partial_line, bytes[i]);
-            continue;
-        }
-        while (partial_line->len && partial_line->str[partial_line->len - 1] == '\r')
-            g_string_truncate(partial_line, partial_line->len - 1);
-        move_line(text, partial_line);
-    }
+    g_autofree char *copy = g_malloc(count);
+    for (size_t i = 0; i < count; i++)
+        copy[i] = (char)(bytes[i] ? bytes[i] : '\n');
+    text_split_lines(partial_line, copy, count, on_line, text);
 }
 
 void ctest_output_finish(GString *text, GString *partial_line)
 {
     if (partial_line->len)
-        move_line(text, partial_line);
+        keep_line(text, partial_line);
 }

@@ -299,7 +299,7 @@ static void run_child(Supervisor *supervisor)
 static void supervise(Supervisor *supervisor, const json_t *request)
 {
     g_auto(Spawn) spawn = {0};
-    spawn_from_json(request, &spawn);
+    fields_from_json(SPAWN_FIELDS, request, &spawn);
     g_assert(!spawn.keep_as || !spawn.temporary_name || spawn.shares_temporary);
     supervisor->spawn = &spawn;
     supervisor->must_stop = supervisor->has_timed_out = false;
@@ -316,7 +316,7 @@ static void supervise(Supervisor *supervisor, const json_t *request)
     files_close(&supervisor->port);
     remove_own_temporary(supervisor);
     search_finish(g_steal_pointer(&supervisor->search), &supervisor->ending);
-    channel_send(supervisor->channel, ending_to_json(&supervisor->ending), NULL, 0);
+    channel_send(supervisor->channel, fields_to_json(ENDING_FIELDS, &supervisor->ending), NULL, 0);
     supervisor->is_stuck = supervisor->ending.stuck;
     supervisor->must_exit |= supervisor->is_stuck;
     supervisor->spawn = NULL;
@@ -333,7 +333,8 @@ static G_NORETURN void guard(Supervisor *supervisor, pid_t guarded)
         end_descendants(supervisor);
     remove_own_temporary(supervisor);
     if (supervisor->ending.stuck)
-        channel_send(supervisor->channel, ending_to_json(&supervisor->ending), NULL, 0);
+        channel_send(supervisor->channel, fields_to_json(ENDING_FIELDS, &supervisor->ending), NULL,
+                     0);
     runner_exit_quickly();
 }
 

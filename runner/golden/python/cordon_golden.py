@@ -1,6 +1,6 @@
 """One golden, in a process of its own. Its job (runner/golden/python.c) sends in turn:
 
-{"path", "directory", "seed", "timeout_ms"}, with its output and its sheet: load the golden
+{"path", "directory", "seed", "timeout_ms"}, with its output and tensor file: load the golden
 {"function", "seed", "params", "tensors"}, with the exchange if a tensor lies there: call it
 {}, if the results are to be cached: say what it has read, and end
 
@@ -162,8 +162,8 @@ def describe(error: BaseException) -> Message:
 
 
 class Golden:
-    def __init__(self, order: Message, sheet: int) -> None:
-        self.path, self.sheet = order["path"], sheet
+    def __init__(self, order: Message, tensor_file: int) -> None:
+        self.path, self.tensor_file = order["path"], tensor_file
         # Under its own name if that is free, so that multiprocessing can find its functions.
         name = os.path.basename(self.path).removesuffix(".py")
         name = "__golden__" if name in sys.modules else name
@@ -201,7 +201,7 @@ class Golden:
         code = getattr(function, "__code__", None)
         line = code.co_firstlineno if code and code.co_filename == self.path else 0
         slots = {
-            tensor: Slot(tensor, facts, exchange[0] if facts["exchanged"] else self.sheet)
+            tensor: Slot(tensor, facts, exchange[0] if facts["exchanged"] else self.tensor_file)
             for tensor, facts in request["tensors"].items()
         }
         self.reseed(request)
@@ -222,12 +222,12 @@ def serve(job: socket.socket, trace: int, preloaded: set[str]) -> None:
     order, fds = receive(job)
     if order is None:
         return
-    output, sheet = fds
+    output, tensor_file = fds
     os.dup2(output, 1)
     os.dup2(output, 2)
     faulthandler.enable(trace)
     faulthandler.dump_traceback_later(order["timeout_ms"] / 1000, exit=True, file=trace)
-    golden = Golden(order, sheet)
+    golden = Golden(order, tensor_file)
     reads = Reads()
     request: Message | None = order
     exchange: list[int] = []
