@@ -1,10 +1,11 @@
+/* The clocks that cordon reads, in the units that it uses. */
 #pragma once
 
 #include <glib.h>
 #include <stdint.h>
 #include <time.h>
 
-/* Monotonic, and the same in every process of a run. */
+/* Milliseconds on the monotonic clock, which every process of a run shares. */
 static inline int64_t clock_now_ms(void)
 {
     return g_get_monotonic_time() / 1000;

@@ -1,4 +1,5 @@
-/* Paths and descriptors. */
+/* Helpers for paths, whole files and descriptors, and the names that cordon's programs must agree
+ * on. */
 #pragma once
 
 #include <glib.h>
@@ -9,8 +10,9 @@
  * installation can be moved. */
 const char *files_prefix(void);
 
-/* From the prefix, the directory in which compilers find <cordon/...>. It holds nothing else:
- * naming a shared one, such as /usr/include, would change the order of a compiler's own search. */
+/* The directory, relative to the prefix, in which compilers find <cordon/...>. It holds nothing
+ * else, because naming a shared one such as /usr/include would change the order of a compiler's own
+ * search. */
 #define FILES_HEADERS "/lib/cordon/include"
 
 /* The template, for mkdtemp and its kin, of every temporary entry in the cache's scratch/. The
@@ -25,10 +27,11 @@ const char *files_prefix(void);
 /* The part of `path` below `directory`, or NULL when it lies elsewhere. Both are canonical. */
 const char *files_below(const char *directory, const char *path);
 
-/* A file's whole content, followed by a NUL that is not counted; or NULL. */
+/* Returns a file's whole content, followed by a NUL that is not counted, or NULL. */
 GBytes *files_read(const char *path, GError **error);
 
-/* Replaces a file quickly: with no sync, and not atomically. A size of -1 is that of a string. */
+/* Replaces a file, without syncing it and not atomically. A size of -1 means that `bytes` is a
+ * string. */
 bool files_write(const char *path, const void *bytes, gssize size, int mode, GError **error);
 
 bool files_write_all(int fd, const void *bytes, size_t size);

@@ -1,8 +1,9 @@
-/* Evidence that a program failed because the host ran out of something, not through a fault of its
- * own. Whatever judges a compile, a build or a command uses it to tell the two apart. */
+/* Evidence that a program failed because the host ran out of disk, memory or processes, and not
+ * through a fault of its own. The code that classifies a failed compile, build or command uses it
+ * to tell the two apart. */
 #pragma once
 
-/* Patterns for what programs print then. */
+/* Regular expressions for what programs print in those cases. */
 #define HOST_DISK_IS_FULL "No space left on device|Disk quota exceeded"
 #define HOST_MEMORY_IS_FULL                                                                        \
     "Killed signal terminated program|died due to signal 9|unable to execute command: Killed|"     \
@@ -12,5 +13,5 @@
     "|" HOST_MEMORY_IS_FULL "|Cannot allocate memory|"                                             \
     "Too many open files in system|fork: (retry: )?Resource temporarily unavailable"
 
-/* Whichever of `directory` and TMPDIR lies on a disk with next to no room left, or NULL. */
+/* Returns `directory` or TMPDIR if its disk has next to no room left, and otherwise NULL. */
 const char *host_find_full_disk(const char *directory);

@@ -1,4 +1,5 @@
-/* Jansson, with GLib's ownership and string types. Getters treat a missing key as empty. */
+/* Helpers that fit Jansson to GLib's ownership and string types. The getters return zero, NULL or
+ * an empty list for a key that is missing. */
 #pragma once
 
 #include "base/outcome.h"
@@ -18,7 +19,8 @@ double json_get_real(const json_t *object, const char *key);
 bool json_get_bool(const json_t *object, const char *key);
 GStrv json_dup_strv(const json_t *object, const char *key);
 
-/* A Result lies flat in its object, under `outcome`, `message`, `detail`, `map` and `metrics`. */
+/* A Result's members are keys of the object itself, so a message or an event can have other keys
+ * beside them. */
 json_t *json_from_result(const Result *result);
 Outcome json_get_outcome(const json_t *result);
 void json_get_result(const json_t *object, Result *result);

@@ -48,6 +48,15 @@ bool outcome_is_worse(Outcome a, Outcome b)
     return severity(a) > severity(b);
 }
 
+Culprit outcome_culprit(Outcome control)
+{
+    /* A simulator may lack what the baseline uses, and still have all that the candidate does. */
+    if (control == OUTCOME_NONE || control == OUTCOME_PASS || control == OUTCOME_SKIP ||
+        control == OUTCOME_BUILD_ERROR)
+        return CULPRIT_CANDIDATE;
+    return outcome_is_ambiguous(control) ? CULPRIT_TASK : CULPRIT_OTHER;
+}
+
 bool result_set(Result *result, Outcome outcome, const char *format, ...)
 {
     va_list args;

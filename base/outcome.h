@@ -1,5 +1,5 @@
-/* How a piece of work ended. A failing kernel is a value of this kind; a GError means that cordon
- * could not do its own job. */
+/* How a piece of work ended: a compile, a golden, an attempt or a probe. A failing kernel is
+ * reported as a Result. A GError means that cordon could not do its own job. */
 #pragma once
 
 #include <glib.h>
@@ -45,8 +45,19 @@ static inline bool outcome_is_ambiguous(Outcome outcome)
            outcome == OUTCOME_TIMEOUT || outcome == OUTCOME_SLOWDOWN;
 }
 
-/* Whether a case that ended as `a` should speak for its task, rather than one that ended as `b`. */
+/* Whether outcome `a` is more serious than `b`. A task takes the outcome of its worst case. */
 bool outcome_is_worse(Outcome a, Outcome b);
+
+/* A candidate's failure is not believed at once. The same work is first run again on the same
+ * device without the candidate's code, as a control: with the task's own kernels, or for a GPU MODE
+ * problem with no submission. The control's outcome says whose the failure is. */
+typedef enum {
+    CULPRIT_CANDIDATE, /* the control passed, or cannot run here: the failure stands */
+    CULPRIT_TASK,      /* the control failed as kernels do: the attempt is a `task_error` */
+    CULPRIT_OTHER,     /* the control's own result names the cause, and replaces the failure */
+} Culprit;
+
+Culprit outcome_culprit(Outcome control);
 
 const char *outcome_name(Outcome outcome);
 Outcome outcome_from_name(const char *name);

@@ -23,7 +23,7 @@ typedef struct {
     GStrv named; /* by CORDON_MASK */
 } Secrets;
 
-/* The part of a URL after its mark, up to its path. */
+/* The length of a URL's authority, which runs from after "://" to the path. */
 static size_t authority_bytes(const char *text, size_t size)
 {
     size_t length = 0;
@@ -64,7 +64,8 @@ static void add(Secrets *secrets, const char *value, size_t length, size_t least
     add_spelling(secrets, in_url);
 }
 
-/* Line by line, since a key that is printed is often indented or has its newlines escaped. */
+/* Adds each line as a secret of its own, because a key that is printed is often indented or has its
+ * newlines escaped. */
 static void add_lines(Secrets *secrets, const char *value, size_t least)
 {
     g_auto(GStrv) lines = g_strsplit(value, "\n", 0);
@@ -92,7 +93,7 @@ static void add_variable(Secrets *secrets, const char *variable)
     add_url_passwords(secrets, value);
     if (g_strv_contains((const char *const *)secrets->named, name))
         add_lines(secrets, value, 1);
-    /* The path of a key is no secret, and messages need theirs. */
+    /* The path of a key file is no secret, and error messages need to show paths. */
     else if ((g_regex_match(secrets->by_name, name, 0, NULL) ||
               g_regex_match(secrets->by_value, value, 0, NULL)) &&
              !(g_path_is_absolute(value) && g_file_test(value, G_FILE_TEST_EXISTS)))

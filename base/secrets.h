@@ -18,10 +18,10 @@
  * the list may be NULL. */
 void secrets_learn(char *const *variables);
 
-/* A copy with *** for each secret. */
+/* Returns a copy with *** in place of each secret. */
 char *secrets_hide(const char *text);
 
-/* The first, or last, `most_bytes` of that copy, less any part of a UTF-8 character. */
+/* Return the first, or the last, `most_bytes` of that copy, without splitting a UTF-8 character. */
 char *secrets_head(const char *text, size_t most_bytes);
 char *secrets_tail(const char *text, size_t most_bytes);
 
@@ -29,6 +29,7 @@ char *secrets_tail(const char *text, size_t most_bytes);
  * value itself is left as it is. */
 json_t *secrets_hide_json(const json_t *value);
 
-/* For a stream. Moves `unseen` to the end of `shown` with *** for each secret, but leaves an end
- * that more bytes could make into one. */
+/* Hides secrets in a stream. Moves the text from `unseen` to the end of `shown`, with *** for each
+ * secret. Unless `is_last`, an ending that could be the start of a secret stays in `unseen` for the
+ * next call. */
 void secrets_pass(GString *unseen, bool is_last, GString *shown);

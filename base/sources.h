@@ -1,6 +1,7 @@
-/* The files that a build can read, found by following #include lines. Conditionals are ignored and
- * every match on the search path counts, so the set errs towards too many. It also grows when a
- * new header hides an old one, which no list from a compiler would show. */
+/* Finds the files that a build can read, by following #include lines, for cache keys and for
+ * noticing changes. Conditionals are ignored and every match on the search path counts, so the set
+ * errs towards too many. It also grows when a new header hides an old one, which no list from a
+ * compiler would show. */
 #pragma once
 
 #include <glib.h>
@@ -9,14 +10,15 @@
 typedef struct {
     char *stamp;         /* changes whenever the file does; meaningful on this host alone */
     char *digest;        /* of the content */
-    GPtrArray *includes; /* "name or <name */
+    GPtrArray *includes; /* each with its opening delimiter: "name or <name */
     bool has_computed_include;
 } SourceFile;
 
-/* Borrowed until the next call for that path. NULL when it is not a readable file. */
+/* Reads a file, or finds it among those already read. The result is borrowed until the next call
+ * for that path, and is NULL if the path is not a readable file. */
 const SourceFile *sources_read(const char *path);
 
-/* NULL when it is not a regular file. Much cheaper than reading it. */
+/* Returns the file's `stamp` without reading it, or NULL if it is not a regular file. */
 char *sources_stamp(const char *path);
 
 /* Maps each reachable file's path to its digest. Clears `*plain` if a macro names an include. */

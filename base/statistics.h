@@ -1,9 +1,9 @@
-/* Summaries of measurements. */
+/* Summary statistics of repeated measurements, for benchmarks and health checks. */
 #pragma once
 
 #include <stddef.h>
 
-/* Fewer have no interval that holds their median 95 times in 100. */
+/* The smallest sample for which the median has a 95% confidence interval. */
 enum { STATISTICS_LEAST_FOR_INTERVAL = 6 };
 
 typedef struct {
@@ -13,6 +13,6 @@ typedef struct {
     double low, high;
 } Summary;
 
-/* Both take at least one value. The first returns a copy, in rising order. */
+/* Both need at least one value. The first returns a copy in ascending order. */
 double *statistics_sorted(const double *values, size_t count);
 Summary statistics_summarise(const double *values, size_t count);

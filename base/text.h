@@ -9,7 +9,8 @@ int text_index(const char *const *names, const char *name);
 /* The remedy for a name that is not in the list: "did you mean 'x'?" or "use one of: ...". */
 char *text_suggest(const char *const *names, const char *name);
 
-/* The first match of a pattern, or NULL; `\K` leaves out what is before it. Both are bytes. */
+/* Returns the first match of a regular expression, or NULL. `\K` leaves out what comes before it.
+ * Pattern and text are taken as bytes, so they need not be valid UTF-8. */
 char *text_find(const char *pattern, const char *text);
 
 /* Splits a stream that arrives in pieces into lines. Calls `on_line` for each line that this piece

@@ -1,12 +1,13 @@
-/* Where a vendor's compiler and libraries are installed, and what the compiler is told to make. */
+/* Finds where a vendor's toolkit (CUDA or ROCm) is installed, and chooses the target flag for its
+ * compiler. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
 typedef struct {
-    const char *compiler;     /* the offline one, as the manifest names it too */
-    const char *variables[2]; /* that name the directory; the first wins */
+    const char *compiler;     /* such as nvcc, as in a manifest's `compiler` */
+    const char *variables[2]; /* that may name the directory; the first wins */
     const char *usual_directory;
 } ToolkitNames;
 
@@ -20,7 +21,8 @@ typedef struct {
         "nvcc", {"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda"                                      \
     }
 
-/* The one that a variable names, else the one whose compiler is on PATH, else the usual one. */
+/* Finds the toolkit that a variable names, else the one whose compiler is on PATH, else the one in
+ * the usual directory. */
 Toolkit toolkit_locate(const ToolkitNames *names);
 void toolkit_clear(Toolkit *toolkit);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Toolkit, toolkit_clear)

@@ -1,4 +1,5 @@
-/* The runners of attempts and probes. */
+/* The two runners that do attempts and probes. A device runner has the device open itself. A
+ * checker reaches it through a device worker, because it does not trust the code that it tests. */
 #include "runner/device.h"
 
 #include "base/text.h"
@@ -12,7 +13,7 @@
 typedef struct {
     Channel *channel;
     const char *platform_name;
-    const DeviceOps *device; /* or NULL in a judge, which has this: */
+    const DeviceOps *device; /* NULL in a checker */
     Remote *remote;
     Proof proof; /* of its last job */
 } Runner;
@@ -54,13 +55,14 @@ static void begin(const Runner *runner)
 {
     channel_send(runner->channel, json_pack("{sb}", "open", true), NULL, 0);
     rendezvous_use(runner->channel);
-    /* The buffer that a tensor is read back into then keeps its pages for the next one. */
+    /* Keep freed memory in the process, so that reading back the next tensor takes no page
+     * faults. */
     enum { REUSED_BYTES = 32 * 1024 * 1024 };
     mallopt(M_MMAP_THRESHOLD, REUSED_BYTES);
     mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES);
 }
 
-/* Returns whether to wait for another. */
+/* Does one job, and returns whether to wait for another. */
 static bool take_job(Runner *runner)
 {
     runner->proof = (Proof){0};
@@ -75,7 +77,7 @@ static bool take_job(Runner *runner)
     return stays;
 }
 
-/* It opens its device before it asks for its job, so that cordon can start it early. */
+/* The device is opened before the job is read, so that cordon can start this runner early. */
 void device_main(Channel *channel, const char *platform_name)
 {
     g_auto(Result) result = {0};

@@ -1,4 +1,5 @@
-/* The jobs of a runner that has a device open. */
+/* What a runner with an open device can do besides a kernel test: the probe, and the drills with
+ * which `--sim-fault` imitates bad hardware. */
 #pragma once
 
 #include "platforms/platform.h"
@@ -6,11 +7,12 @@
 
 bool probe_device(const DeviceOps *device, const Job *job, Result *result);
 
-/* Acts out the job's drill before any work. False when that ends the job. */
+/* Acts out the part of the job's drill that comes before any work. Returns false if that ends the
+ * job. */
 bool drill_begin(const Job *job, Result *result);
 
-/* Spoils an output that has just been read from the device, if the drill is of that kind. */
+/* Corrupts an output that has just been read from the device, if the job's drill calls for that. */
 void drill_spoil(const Job *job, void *output, size_t element_bytes, size_t count);
 
-/* What a time becomes, likewise. */
+/* Returns a measured time, lengthened if the job's drill is a slow device. */
 double drill_stretch(const Job *job, double time);

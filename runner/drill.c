@@ -1,4 +1,4 @@
-/* What each kind of `--sim-fault` does when it strikes. */
+/* Acts out each kind of `--sim-fault`, once cordon has chosen a job to suffer it. */
 #include "runner/device.h"
 
 #include <unistd.h>
@@ -32,7 +32,7 @@ void drill_spoil(const Job *job, void *output, size_t element_bytes, size_t coun
 {
     if (job->drill != DRILL_CORRUPT && job->drill != DRILL_SILENT)
         return;
-    /* The top bit of a float's exponent: no tolerance hides that. */
+    /* Flip the top bit of a float's exponent, which no tolerance can hide. */
     enum { STRIDE = 61, BIT = 0x40 };
     for (size_t i = 0; i < count; i += STRIDE)
         ((unsigned char *)output)[(i + 1) * element_bytes - 1] ^= BIT;

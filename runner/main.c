@@ -1,4 +1,5 @@
-/* Every child of cordon that is not a user's command is this program. */
+/* cordon-runner, the program behind every child of cordon that is not a user's command. Its first
+ * argument chooses one of the modes in modes.h. */
 #include "runner/modes.h"
 
 #include <dlfcn.h>

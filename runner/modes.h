@@ -1,4 +1,4 @@
-/* The things that `cordon-runner MODE [ARGUMENT]` can be. Each talks to cordon on `channel`. */
+/* The modes of `cordon-runner MODE [ARGUMENT]`. Each talks to cordon on `channel`. */
 #pragma once
 
 #include "platforms/platform.h"
@@ -13,19 +13,18 @@ void compile_main(Channel *channel, const char *cache_directory);
 /* Makes one task's inputs and wanted outputs. */
 void golden_main(Channel *channel, const char *unused);
 
-/* Opens a device, then does one attempt or probe on it. */
+/* Opens a device, then does an attempt or a probe on it, and further ones if it may stay. */
 void device_main(Channel *channel, const char *platform_name);
 
-/* Does one attempt without opening the device: the kernels run in a process of
- * `device_worker_main`. */
+/* A checker does one attempt at a candidate without opening the device. It holds the wanted
+ * outputs, while the candidate's code runs in a device worker that it starts. */
 void checker_main(Channel *channel, const char *platform_name);
 void device_worker_main(Channel *channel, const char *platform_name);
 
 /* Lists the devices, holds the driver open and answers questions about their health. */
 void monitor_main(Channel *channel, const char *platform_name);
 
-/* Lists the devices as the device monitor does, and ends. The device monitor starts it to try a
- * mask. */
+/* Lists the devices and exits. The device monitor starts it to see what a mask selects. */
 void list_main(Channel *channel, const char *platform_name);
 
 /* Opens a device, then measures it as `cordon health` asks. */
@@ -36,6 +35,6 @@ char *runner_module_path(const char *platform_name);
 /* NULL, with the result set, when this installation lacks the module. */
 const Platform *runner_load_platform(const char *name, Result *result);
 
-/* For a process that has a driver open, whose exit handlers undo slowly what the kernel is about to
- * undo anyway. */
+/* Exits without running exit handlers. A driver's handlers take long to release what the operating
+ * system is about to release anyway. */
 G_NORETURN void runner_exit_quickly(void);

@@ -1,12 +1,13 @@
-/* While one process has the driver open, every other starts and ends about twice as fast. The
- * device monitor is that process. It makes no context, so it takes no device memory.
+/* The device monitor: the process that lists a platform's devices and answers cordon's questions
+ * about their health. It also holds the driver open, which makes every other process start and end
+ * about twice as fast. It makes no context, so it takes no device memory.
  *
- * It first sends a Result with "devices". Then it answers
- *   {"numbers": true} with the "numbers" for masks, and again whenever a GPU may have left the
- * host,
- *   {"device": INDEX, "after_failure"} with evidence,
- *   {"device": INDEX, "read": true} with a Result whose metrics are readings, and
- *   {"processes": true} with the "processes" on the host's GPUs. */
+ * It first sends a Result with "devices". Then it answers each of these:
+ *   {"numbers": true}                   the "numbers" for masks; sent again whenever a GPU may
+ *                                       have left the host
+ *   {"device": INDEX, "after_failure"}  the evidence of hardware errors
+ *   {"device": INDEX, "read": true}     a Result whose metrics are the device's readings
+ *   {"processes": true}                 the "processes" on the host's GPUs */
 #include "runner/modes.h"
 #include "runner/numbering.h"
 
@@ -56,7 +57,7 @@ static json_t *list_devices(const Platform *platform, Result *result)
     return list;
 }
 
-/* Takes the phrases. */
+/* Joins the phrases with commas, and frees them. */
 static json_t *join(GPtrArray *phrases)
 {
     g_ptr_array_add(phrases, NULL);
@@ -65,7 +66,7 @@ static json_t *join(GPtrArray *phrases)
     return json_text(text);
 }
 
-/* What is not known is left out. */
+/* Readings that the device does not give are left out. */
 static json_t *read_device(const Monitor *monitor, guint index)
 {
     Readings readings = {0};

@@ -8,8 +8,9 @@
 #include "base/json.h"
 #include "platforms/platform.h"
 
-/* An array with a number for each of `devices`, which are as the device monitor lists them, or with
- * -1 where no number names the device. It starts the driver in other processes if the monitor
- * cannot tell, or if `may_have_changed` says that a GPU may have left the host. */
+/* Returns an array with a number for each of `devices`, which are as the device monitor lists them,
+ * or -1 where no number names the device. It has to start the driver in other processes if the
+ * management library cannot tell, or if `may_have_changed` says that a GPU may have left the
+ * host. */
 json_t *numbering_find(const char *platform_name, const Monitor *monitor, const json_t *devices,
                        bool may_have_changed);

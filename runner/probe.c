@@ -1,4 +1,5 @@
-/* The known-answer test: does this device compute and carry data correctly? */
+/* The probe: a small computation with a known answer, which shows whether a device computes and
+ * copies data correctly. */
 #include "platforms/probe.h"
 
 #include "runner/device.h"

@@ -1,4 +1,5 @@
-/* Ranks meet through cordon itself, so there is no port to collide on and no file to clean up. */
+/* Ranks exchange data through cordon itself, so there is no port to collide on and no file to clean
+ * up. */
 #include "runner/rendezvous.h"
 
 #include <cordon/rendezvous.h>

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 
+/* A job that waits for a slot, or a compile that has one. */
 typedef struct {
     Pool *pool;
     void (*start)(void *data); /* NULL for a compile */
@@ -12,7 +13,7 @@ typedef struct {
     int64_t timeout_ms;
     CompileDone done;
     void *data;
-    bool is_alone; /* its compiler was killed once, so it now gets all the memory */
+    bool is_alone; /* its compiler was killed once, so now it runs with no other job */
 } PoolJob;
 
 typedef struct {

@@ -9,33 +9,34 @@
 
 enum { SEND_TIMEOUT_S = 10, DISMISSAL_MS = 3000, SIGNAL_SPREAD_MS = 300 };
 
+/* Cordon's end of a supervisor process, which runs one Child at a time. */
 typedef struct {
     Children *children;
     Channel channel;
     guint watch;
     pid_t pid;
     Child *child;  /* or NULL while it is idle */
-    guint kept;    /* how many of the files it has been sent */
-    char *keep_as; /* the Spawn's, of its last child; NULL once that is released */
+    guint kept;    /* how many of Children's `kept` files it has been sent */
+    char *keep_as; /* from its last child's Spawn; NULL once that is released */
 } Supervisor;
 
 struct Child {
     Children *children;
     Supervisor *supervisor; /* NULL if none could be started */
-    char *error;            /* why */
-    bool is_refused;        /* the error is the caller's own */
+    char *error;            /* why it could not be started */
+    bool is_refused;        /* the error came from child_refuse */
     int64_t timeout_ms;
     Channel channel;
     guint watch, timer;
     StopReason reason;
-    Ending held; /* while cordon waits to see whether it gets the same signal */
+    Ending held; /* an end whose report is delayed: see hold_back */
     const ChildEvents *events;
     void *data;
 };
 
 struct Children {
-    GQueue idle;   /* Supervisor */
-    GQueue parked; /* Supervisor: each has kept processes of its last child, so it takes no other */
+    GQueue idle;      /* Supervisor */
+    GQueue parked;    /* Supervisor: those with live processes of their last child */
     GHashTable *live; /* Child */
     GArray *kept;     /* Fd */
     bool is_cancelled;
@@ -67,7 +68,7 @@ GStrv children_runner_argv(const char *mode, const char *argument)
     return g_strdupv((char *[]){runner, (char *)mode, (char *)argument, NULL});
 }
 
-/* Gives `channel` one end, and returns the other. */
+/* Makes a socket pair. Gives `channel` one end, and returns the other for the child. */
 static Fd open_channel(Channel *channel, GError **error)
 {
     Fd ends[2] = {-1, -1};
@@ -149,8 +150,9 @@ static gboolean on_held_long_enough(void *data)
     return G_SOURCE_REMOVE;
 }
 
-/* A batch system signals every process of a job, in any order. A child that died of that has not
- * failed, so its end waits a moment for cordon's own signal. Takes the ending if it does. */
+/* A batch system signals every process of a job, in any order, and a child that died of that has
+ * not failed. So if the child died of such a signal, this takes its ending and reports it a moment
+ * later, when cordon will have had its own signal. Returns whether it did. */
 static bool hold_back(Child *child, Ending *ending)
 {
     int status = ending->wait_status;
@@ -210,8 +212,8 @@ static gboolean on_supervisor_readable(int fd, GIOCondition condition, void *dat
     return G_SOURCE_CONTINUE;
 }
 
-/* Out of cordon's session, so that a signal to its process group leaves the supervisor to clean up.
- */
+/* A supervisor leaves cordon's session, so that it survives a signal to cordon's process group and
+ * can clean up. */
 static void leave_session(void *unused)
 {
     setsid();
@@ -375,7 +377,8 @@ void child_set_timeout(Child *child, int64_t timeout_ms)
         return;
     child->timeout_ms = timeout_ms;
     g_clear_handle_id(&child->timer, g_source_remove);
-    /* Low priority: an end that is already waiting to be read came in time. */
+    /* The timer has low priority, because a child whose end is already waiting to be read finished
+     * in time. */
     if (timeout_ms)
         child->timer = g_timeout_add_full(G_PRIORITY_DEFAULT_IDLE, (guint)MIN(timeout_ms, G_MAXINT),
                                           on_deadline, child, NULL);

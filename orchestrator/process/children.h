@@ -1,5 +1,7 @@
-/* Child processes, each under a supervisor of its own (runner/warden), on GLib's default main
- * context. Callbacks come from the main loop, never from inside a call to this file. */
+/* Starts, times and ends cordon's child processes. Each runs under a supervisor
+ * (runner/supervisor), which keeps its log and ends all its descendants. Supervisors are reused,
+ * because starting one costs more than a short command does. Callbacks come from GLib's default
+ * main loop, never from inside a call to this module. */
 #pragma once
 
 #include "runner/format/channel.h"
@@ -12,11 +14,12 @@ typedef struct Child Child;
 typedef enum { STOP_NONE, STOP_DEADLINE, STOP_CANCELLED } StopReason;
 
 typedef struct {
-    /* With this the child gets a channel. The message is borrowed. */
+    /* If this is set, the child gets a Channel at CHANNEL_FD. The message is borrowed. */
     void (*on_message)(const json_t *message, void *data);
     /* The child and all its descendants have gone, or are stuck. The Child is freed afterwards. */
     void (*on_end)(const Ending *ending, StopReason reason, void *data);
-    /* In place of `on_message`, for a user's program: what it writes to CHANNEL_FD, in pieces. */
+    /* Set in place of `on_message` for a user's program. It gets the bytes that the program writes
+     * to CHANNEL_FD, in pieces. */
     void (*on_written)(const char *bytes, size_t size, void *data);
     /* That descriptor is a pipe, which unlike a socket can be opened again through /proc. */
     bool writes_to_pipe;
@@ -26,8 +29,8 @@ typedef struct {
 
 Children *children_new(void);
 
-/* Lets go of the supervisors. Any child that is left is ended by its supervisor, without a
- * callback. */
+/* Closes the channels to the supervisors, which then end any child that is left. No more callbacks
+ * come. */
 void children_free(Children *children);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Children, children_free)
 
@@ -45,8 +48,8 @@ GStrv children_runner_argv(const char *mode, const char *argument);
 
 Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *events, void *data);
 
-/* For a child that cannot be started: it ends as one does whose program is missing, with `error`.
- */
+/* Makes a Child that never runs, for a caller that has found it cannot be started. It ends as one
+ * whose program is missing does, with this `error`. */
 Child *child_refuse(Children *children, const char *error, const ChildEvents *events, void *data);
 
 /* Ends the processes that live on under a Spawn's `keep_as`, if there are any. */
@@ -67,9 +70,9 @@ void child_end_log(Child *child);
 void child_set_timeout(Child *child, int64_t timeout_ms);
 void child_stop(Child *child, StopReason reason);
 
-/* Tells a runner that no more work will come, and ends it if it lingers. */
+/* Closes the child's channel to tell it that no more work will come, and stops it if it does not
+ * exit soon. */
 void child_dismiss(Child *child);
 
-/* Fills the result for an end that the child's own work did not bring about: it never started, or
- * cordon ended it. Returns whether it did. */
+/* If the child never started, or cordon stopped it, sets the result to say so and returns true. */
 bool child_explain_end(const Ending *ending, StopReason reason, int64_t timeout_ms, Result *result);

@@ -1,4 +1,5 @@
-/* How much of the host this process may use. */
+/* Finds how many CPUs and how much memory this process may use. The default for `--jobs` and the
+ * limits on tensors follow from them. */
 #pragma once
 
 #include <stdint.h>
@@ -8,11 +9,14 @@ typedef struct {
     int64_t memory_bytes;
 } Limits;
 
-/* The least of the machine, the CPU affinity and every ancestor cgroup, v1 or v2. */
+/* Returns the lowest limits that the machine, the CPU affinity and every ancestor cgroup (v1 or v2)
+ * set. */
 Limits limits_of_host(void);
 
-/* Lowers `limits` by the cgroups that `membership` names, as /proc/self/cgroup would. */
+/* Lowers `limits` to those of the cgroups in `membership`, which is the text of
+ * /proc/self/cgroup. */
 void limits_apply_cgroups(Limits *limits, const char *mount, const char *membership);
 
-/* CPU jobs that fit: one for each CPU, if each can have the memory that a compiler may need. */
+/* How many CPU jobs to run at once: one for each CPU, as long as each can have the memory that a
+ * compiler may need. */
 int limits_jobs(Limits limits);

@@ -33,7 +33,7 @@ static gboolean on_signal(int fd, GIOCondition condition, void *data)
             g_strdup_printf("the run was cancelled by signal %d (%s)", number, g_strsignal(number));
         loop_stop(loop, reason);
     }
-    /* Every child, not only supervisors: as a container's first process cordon inherits all
+    /* Reap every child, not only supervisors: as a container's first process cordon inherits all
      * orphans. */
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
@@ -80,7 +80,8 @@ Loop *loop_new(int64_t deadline_ms)
     Loop *loop = g_new(Loop, 1);
     *loop = (Loop){.children = children_new()};
     loop->signals = catch_signals(&loop->other_mask);
-    /* First, so that a child which died of the same signal is not taken for a failure. */
+    /* Signals are handled first, so that a child which died of the same signal is not taken for a
+     * failure. */
     loop->signal_watch =
         g_unix_fd_add_full(G_PRIORITY_HIGH, loop->signals, G_IO_IN, on_signal, loop, NULL);
     if (deadline_ms)

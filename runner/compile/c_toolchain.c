@@ -19,8 +19,8 @@ static bool compile(const CompileRequest *request, Compilation *compilation)
     g_autofree char *rule = g_build_filename(compilation->scratch, "golden.d", NULL);
     g_autofree char *ours = g_strconcat("-I", files_prefix(), FILES_HEADERS, NULL);
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
-    /* No contraction, so that a golden gives the same bits on every CPU. -Bsymbolic, so that its
-     * own functions win over the C library's of the same name. */
+    /* Floating-point contraction is off, so that a golden gives the same bits on every CPU.
+     * -Bsymbolic makes its own functions win over the C library's of the same name. */
     g_strv_builder_add_many(arguments, compiler, "-O2", "-ftree-vectorize", "-ffp-contract=off",
                             "-fno-math-errno", "-Werror=implicit-function-declaration", "-fPIC",
                             "-pipe", "-shared", "-Wl,-Bsymbolic", ours, NULL);

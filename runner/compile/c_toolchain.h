@@ -2,5 +2,5 @@
 
 #include "platforms/toolchain.h"
 
-/* Compiles a C golden to a shared object. */
+/* The toolchain with which a compile worker builds a C golden into a shared object. */
 extern const Toolchain c_toolchain;

@@ -23,7 +23,7 @@ static char *entry_path(const char *directory, const char *key)
 
 Fd cache_claim(const char *directory, const char *key)
 {
-    /* One byte of one file for each key, so there is nothing to clean up. */
+    /* Each key locks one byte of the same file, so there are no lock files to clean up. */
     g_autofree char *path = g_build_filename(directory, "claims", NULL);
     Fd fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     struct flock range = {.l_type = F_WRLCK, .l_start = g_str_hash(key) >> 1, .l_len = 1};
@@ -46,7 +46,8 @@ static char *local_path(const char *stored)
                : g_strdup(stored);
 }
 
-/* A header added to the project can hide one that only a system header includes. */
+/* Counts the files of this name on the include path. A header that is added to the project can hide
+ * one that only a system header includes, and only this count would show that. */
 static int count_namesakes(const char *path, const CompileRequest *request)
 {
     g_autofree char *name = g_path_get_basename(path);

@@ -8,11 +8,11 @@
 
 #include "runner/format/image.h"
 
-/* Waits until no other worker, of any run, is building this key. Closing the descriptor, or dying,
- * ends the claim. */
+/* Waits until no other compile worker, of any run, is building this key, and claims it. The claim
+ * lasts until the descriptor is closed or the process ends. */
 Fd cache_claim(const char *directory, const char *key);
 
-/* NULL when there is no entry, or it is stale or damaged. */
+/* Returns NULL if there is no entry, or if it is stale or damaged. */
 Image *cache_find(const char *directory, const char *key, const CompileRequest *request);
 
 /* `description` is the JSON of an Image. Without a key the image is returned but not kept. */

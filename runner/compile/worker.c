@@ -1,5 +1,6 @@
-/* A compile worker answers each CompileRequest with a Result. A pass comes with "image" and its
- * descriptor, its "key", and "compiled" unless the cache had it; a failure says whether it was
+/* A compile worker answers each CompileRequest with a Result, from the cache or by compiling. It
+ * lasts for the run, so NVRTC is loaded once. A pass comes with "image" and its descriptor, its
+ * "key", and "compiled" unless the cache had it. A failure says whether the compiler was
  * "killed". */
 #include "base/clock.h"
 #include "base/sources.h"
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Compilers read these. */
+/* The environment variables that compilers read, which are therefore part of the cache key. */
 static const char *const VARIABLES[] = {
     "CPATH",
     "C_INCLUDE_PATH",
@@ -39,7 +40,8 @@ static gboolean add_source(void *path, void *digest, void *sum)
     return FALSE;
 }
 
-/* The same on every machine with these sources and compilers, wherever the project lies. */
+/* The cache key is the same on every machine with these sources and compilers, wherever the project
+ * lies. */
 static char *compute_key(Build *build)
 {
     const CompileRequest *request = build->request;
@@ -47,7 +49,7 @@ static char *compute_key(Build *build)
     json_object_del(facts, "root");
     json_object_del(facts, "kernel_places");
     json_object_set_new(facts, "identity", json_text(build->identity));
-    /* Cordon's own code chooses the flags. */
+    /* Cordon's own code chooses the flags, so a new build of it must not use the old entries. */
     g_autofree char *module = build->toolchain == &c_toolchain
                                   ? g_strdup("/proc/self/exe")
                                   : runner_module_path(request->toolchain);
@@ -83,7 +85,8 @@ static gboolean add_input(void *path, void *digest, void *inputs)
     return FALSE;
 }
 
-/* Returns whether the list is now complete. */
+/* Adds the files that a compiler read without listing them. Returns whether the list of inputs is
+ * then sure to be complete. */
 static bool complete_inputs(const Build *build, Compilation *compilation)
 {
     for (guint i = compilation->inputs->len; i-- > 0;)
@@ -106,7 +109,8 @@ static bool complete_inputs(const Build *build, Compilation *compilation)
     return build->includes_are_plain;
 }
 
-/* The compiler may have read such a file before the change, and we would record it as after. */
+/* An image must not be cached if an input changed during the compile: the compiler may have read
+ * the old content, while the entry would record the new. */
 static bool any_changed_since(const GPtrArray *inputs, struct timespec start)
 {
     for (guint i = 0; i < inputs->len; i++) {
@@ -160,8 +164,8 @@ static Image *compile_and_store(Build *build, const char *key, Compilation *comp
 static Image *find_or_compile(const char *cache, const CompileRequest *request, json_t *answer,
                               Result *result);
 
-/* What the vendor's compiler accepts is no fault of the task. If there is none, the error stands.
- */
+/* If a source fails to compile for the simulator, this tries the vendor's compiler. If that accepts
+ * it, the task is skipped. If it does not, or is not installed, the error stands. */
 static void try_vendor_compiler(const Build *build, Result *result)
 {
     CompileRequest request = *build->request;
@@ -185,7 +189,8 @@ static Image *compile(Build *build, const char *key, json_t *answer, Result *res
                    g_strerror(errno));
         return NULL;
     }
-    /* What a killed compiler leaves behind then lies where the cache is trimmed. */
+    /* Temporary files go into the cache's scratch directory, where trimming removes those that a
+     * killed compiler leaves. */
     g_setenv("TMPDIR", scratch, TRUE);
     g_autoptr(GPtrArray) symbols = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func(g_free);

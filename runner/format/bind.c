@@ -14,7 +14,7 @@ static const char *const ELEMENT_CODES[DTYPE_COUNT + 1] = {
     [DTYPE_U32] = "u4",    [DTYPE_U64] = "u8",    [DTYPE_BOOL] = "b1",
 };
 
-/* Kernels hold the types that C lacks in unsigned integers of the same size. */
+/* A kernel may take a dtype that C lacks as an unsigned integer of the same size. */
 static bool is_storage_for(DType element, DType dtype)
 {
     size_t size = dtype_info(dtype)->size;
@@ -22,7 +22,7 @@ static bool is_storage_for(DType element, DType dtype)
     return is_foreign && element == (size == 1 ? DTYPE_U8 : DTYPE_U16);
 }
 
-/* Returns what is wrong, or NULL. */
+/* Returns a message if the argument does not fit the parameter, and otherwise NULL. */
 static char *bind_argument(const Argument *argument, const char *code, const Case *c,
                            uint64_t *value)
 {

@@ -1,4 +1,6 @@
-/* Matches a launch's arguments with the parameter types that the compiler reported. */
+/* Matches the arguments of a manifest's launch with the kernel's parameter types, which the
+ * compiler reported. Cordon checks them after a compile, and a runner uses this to pack their
+ * values. */
 #pragma once
 
 #include "runner/format/image.h"

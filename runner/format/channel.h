@@ -1,5 +1,5 @@
-/* How cordon and its children talk: one JSON object to a line over a socket, with descriptors
- * attached. What a task prints never travels this way. */
+/* A channel carries the messages between cordon and its children: one JSON object to a line over a
+ * Unix socket, with descriptors attached. What a task prints never travels this way. */
 #pragma once
 
 #include "base/files.h"
@@ -17,12 +17,13 @@ typedef struct {
     GArray *fds;        /* likewise */
 } Channel;
 
-/* Takes the descriptor. */
+/* The channel takes ownership of the descriptor. */
 void channel_init(Channel *channel, Fd fd);
 void channel_clear(Channel *channel);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Channel, channel_clear)
 
-/* Takes the message and borrows the descriptors. False when the other side has gone. */
+/* Takes ownership of the message, and borrows the descriptors. Returns false if the other side has
+ * gone. */
 bool channel_send(const Channel *channel, json_t *message, const Fd *fds, size_t count);
 
 typedef enum { CHANNEL_READ, CHANNEL_EMPTY, CHANNEL_CLOSED } ChannelState;

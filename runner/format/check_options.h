@@ -1,4 +1,6 @@
-/* How kernels are examined, beyond one run of each case. All zeros is an ordinary test. */
+/* The options with which `cordon eval` and benchmarks check kernels more thoroughly than a test
+ * does. Cordon sets them, and the golden job and the runner read them. All zeros means an ordinary
+ * test, with one run of each case. */
 #pragma once
 
 #include <glib.h>
@@ -6,15 +8,16 @@
 #include <stdint.h>
 
 typedef struct {
-    bool is_candidate; /* nothing that its code says is believed */
-    bool is_private;   /* others meet the same inputs, so no wanted output is saved to disk */
+    bool is_candidate; /* its code is untrusted, and may try to cheat */
+    bool is_private;   /* others get the same inputs, so no wanted output is saved */
     int trials;        /* sets of inputs for each case; 0 counts as 1 */
-    /* Further sets, which are first seen under the clock. With these, every set has a seed that
-     * only the golden job ever knows. */
+    /* How many further sets of inputs the kernels first get in a timed run, which exposes
+     * remembered answers. If there are any, every set has a seed that only the golden job ever
+     * knows. */
     int unseen;
     bool is_timed, is_profiled;
-    int runs;          /* to time, or 0 for as many as a small error takes */
-    int64_t budget_ms; /* for those, in each case; 0 for the usual */
+    int runs;          /* how many to time; 0 to go on until the median is precise */
+    int64_t budget_ms; /* the most time for that in each case; 0 for the default */
 } CheckOptions;
 
 static inline int checks_trials(const CheckOptions *checks)
@@ -22,13 +25,14 @@ static inline int checks_trials(const CheckOptions *checks)
     return MAX(checks->trials, 1);
 }
 
-/* A job's tensor file holds so many sets, one after another, each with every plan. */
+/* How many sets of inputs a job's tensor file holds. They lie one after another, and each has every
+ * plan. */
 static inline int checks_sets(const CheckOptions *checks)
 {
     return checks_trials(checks) + checks->unseen;
 }
 
-/* Whether anything else on the device would disturb it. */
+/* Whether the job needs the device to itself, because it measures time. */
 static inline bool checks_needs_quiet(const CheckOptions *checks)
 {
     return checks->is_timed || checks->is_profiled;

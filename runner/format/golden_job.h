@@ -1,17 +1,17 @@
-/* What a JOB_GOLDEN needs beyond its plans and its tensor file. */
+/* What a golden job (runner/golden/job.c) needs to know beyond its plans and its tensor file. */
 #pragma once
 
 #include <stdint.h>
 
 typedef enum {
-    GOLDEN_C,      /* the job's one image */
-    GOLDEN_PYTHON, /* behind the job's `peer` */
-    GOLDEN_FILES,  /* each compared tensor's `want_file` */
-    GOLDEN_KERNEL, /* a JOB_REFERENCE ahead of each attempt; the golden job makes the inputs alone
-                    */
+    GOLDEN_C,      /* a shared object, which is the job's one image */
+    GOLDEN_PYTHON, /* a fork of a Python server, reached through the job's `peer` */
+    GOLDEN_FILES,  /* a .npy file for each compared tensor: its `want_file` */
+    GOLDEN_KERNEL, /* a JOB_REFERENCE before each attempt; this job makes only the inputs */
 } GoldenKind;
 
-/* A golden that takes less is never cached. */
+/* Minimum run time for caching a golden's output. Below it, recomputing is faster than reading the
+ * cache. */
 enum { GOLDEN_SLOW_MS = 250 };
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
     char *root;
     char *directory;     /* the task's, where the golden runs */
     char *identity;      /* text that changes with a Python golden's interpreter */
-    char *cache;         /* the directory */
+    char *cache;         /* the cache's directory */
     int64_t entry_bytes; /* the most that one entry of the cache may take */
     int64_t timeout_ms;
 } GoldenJob;

@@ -1,11 +1,13 @@
-/* What a compile worker is asked for, and the image that it answers with. */
+/* The messages of a compile worker: the CompileRequest that it gets, and the Image that it answers
+ * with. */
 #pragma once
 
 #include "platforms/toolchain.h"
 #include "runner/format/channel.h"
 #include "runner/format/fields.h"
 
-/* Compiled code. It travels as a descriptor, so that it cannot be evicted from under its user. */
+/* Compiled code, with what a runner needs to launch its kernels. It travels as a descriptor, so
+ * evicting it from the cache cannot break an attempt that uses it. */
 typedef struct {
     Fd fd;
     GStrv kernels;    /* C++ names */
@@ -21,7 +23,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_unref)
 
 json_t *image_to_json(const Image *image);
 
-/* Takes the descriptor. */
+/* The image takes ownership of the descriptor. */
 Image *image_from_json(const json_t *object, Fd fd);
 
 extern const Field COMPILE_REQUEST_FIELDS[];

@@ -1,14 +1,15 @@
-/* The job of a runner, and what it says back:
+/* A Job is the work that cordon sends to a runner. While the runner does it, it sends these
+ * messages, which orchestrator/workers/runner.c follows:
  *
- *   {"open": true}       the device is open and the runner waits for its job
+ *   {"open": true}       the device is open, and the runner waits for its job
  *   {"case": NAME}       it has begun this case
  *   {"case_end": RESULT} that case has passed or given a wrong answer, and the process goes on
- *   {"baseline": BOOL}   whether what it does now is the baseline's work
+ *   {"baseline": BOOL}   whether it is now running the baseline's kernels
  *   {"under": PROGRAM}   its kernels have passed, and now run under this profiler
- *   {"gather": BASE64}   it waits for {"gathered": [BASE64...]}, which holds every rank's
- *   {"outcome": ...}     its record: a Result, with "unopened" if the device would not open,
- *                        "stays" if it now waits for another job, "repeated" if a wrong answer came
- *                        twice, and "wait_status" if the process that ran a candidate has died
+ *   {"gather": BASE64}   it waits for {"gathered": [BASE64...]}, which holds every rank's part
+ *   {"outcome": ...}     the job's Result. It has "unopened" if the device would not open, "stays"
+ *                        if the runner now waits for another job, "repeated" if a wrong answer came
+ *                        twice, and "wait_status" if a checker's device worker has died
  */
 #pragma once
 
@@ -23,7 +24,7 @@ typedef enum {
     JOB_REFERENCE,  /* run the plans and put what they give into the tensor file */
     JOB_PROBE,      /* the known-answer test */
     JOB_LONG_PROBE, /* the same at length, for a device that returns from quarantine */
-    JOB_DRILL,      /* stand in for a command on a device whose drill strikes */
+    JOB_DRILL,      /* run in place of a command, to act out a drill on its device */
 } JobKind;
 
 /* A fault to act out on a simulated device. */
@@ -44,7 +45,7 @@ typedef struct {
     uint64_t seed;
     int threads;
     int rank, ranks;     /* it runs every `ranks`-th plan from the `rank`-th; 0 ranks count as 1 */
-    bool may_stay;       /* while it is known to be sound, the runner waits for another job */
+    bool may_stay;       /* after a job that leaves it sound, it waits for another */
     GPtrArray *plans;    /* Plan; NULL for a job with no tensor file */
     GPtrArray *images;   /* Image: one for each plan, or the golden alone */
     char *wanted_cases;  /* '1' for each case to run and '0' for the others; NULL for a candidate */
@@ -59,22 +60,22 @@ typedef struct {
     Fd peer; /* for GOLDEN_PYTHON alone: a socket to its process */
 } Job;
 
-/* Ends the name of a job's `dump`. */
+/* The suffix of a job's `dump` directory. */
 #define JOB_DUMP_SUFFIX ".tensors"
 
-/* The most images that differ within one job. */
+/* The most distinct images that one job can have. */
 enum { JOB_MAX_IMAGES = CHANNEL_MAX_FDS - 1 };
 
 bool job_send(const Channel *channel, const Job *job);
 
-/* False when cordon has gone or has no job for this runner. */
+/* Returns false if cordon has gone, or has dismissed this runner. */
 bool job_receive(Channel *channel, Job *job);
 
-/* For a job that was received. */
+/* Frees a job that came from job_receive. A job that is sent only borrows its members. */
 void job_clear(Job *job);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
 size_t job_tensor_file_bytes(const GPtrArray *plans, const CheckOptions *checks);
 
-/* Where a plan's part of a set of inputs begins. */
+/* The offset in the tensor file of one plan's tensors, in one set of inputs. */
 off_t job_tensor_file_offset(const Job *job, int set, guint plan);

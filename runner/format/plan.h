@@ -1,4 +1,5 @@
-/* A plan is one case of a task with everything evaluated: its tensors and its launches. */
+/* A plan is one case of a task with every expression evaluated: its tensors and its launches.
+ * Cordon makes plans from a manifest, and sends them to golden jobs and runners. */
 #pragma once
 
 #include "base/json.h"

@@ -42,7 +42,8 @@ void ending_clear(Ending *ending)
 
 GRegex *spawn_pattern_new(const char *pattern, GError **error)
 {
-    /* Not G_REGEX_OPTIMIZE: the compiled matcher runs out of stack on a long match. */
+    /* G_REGEX_OPTIMIZE is not used, because the compiled matcher runs out of stack on a long
+     * match. */
     return g_regex_new(pattern, G_REGEX_MULTILINE, 0, error);
 }
 

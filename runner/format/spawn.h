@@ -21,7 +21,7 @@ enum {
     SPAWN_KILL_WAIT_MS = 10000, /* after SIGKILL; a driver can take seconds to free a large GPU */
 };
 
-/* The lists end with NULL and may be NULL. */
+/* How to start a child. The lists end with NULL, and may be NULL. */
 typedef struct {
     GStrv argv;
     GStrv environment; /* NAME=VALUE sets a variable, NAME alone removes it */
@@ -33,8 +33,8 @@ typedef struct {
     /* The rest is for users' commands. */
     bool explains_timeout; /* see Ending's `stall` */
     bool needs_port;       /* it gets a free MASTER_PORT, unless `environment` has one */
-    char *temporary_name;  /* of the directory to make for its TMPDIR, with the same proviso */
-    bool shares_temporary; /* later children use that too, so it stays until cordon ends */
+    char *temporary_name;  /* of a directory to make as its TMPDIR, likewise */
+    bool shares_temporary; /* later children use that directory, so it stays to the end */
     char *task_directory, *task_name; /* it waits while any other supervisor runs this task */
     int output_wait_ms;  /* how long its descendants may go on printing after it; -1 for no limit */
     bool reads_as_ctest; /* the patterns match bytes, in the lines as CTest would keep them */
@@ -44,6 +44,7 @@ typedef struct {
     char *keep_as;
 } Spawn;
 
+/* How a child ended. */
 typedef struct {
     char *error;        /* why it could not be started, or NULL */
     bool error_is_ours; /* the host lacks processes, memory or descriptors */

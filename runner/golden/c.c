@@ -1,4 +1,4 @@
-/* A golden in C: a shared object, loaded into this process. */
+/* Runs a golden that is written in C. It is a shared object, which the golden job loads. */
 #include "golden/c_golden.h"
 #include "runner/golden/kind.h"
 
@@ -6,8 +6,9 @@
 #include <elf.h>
 #include <gnu/libc-version.h>
 
-/* What a golden may import and still be cached: nothing here reads a file, a variable or another
- * process unseen. The mathematics library is recognised apart. */
+/* The functions that a golden may import and still be cached. None of them can read a file, a
+ * variable or another process without cordon seeing it. The functions of libm are recognised
+ * separately. */
 static const char SELF_CONTAINED[] =
     "^(__(isoc\\d+_)?)?(cordon_\\w+|mem(cpy|move|set|cmp|chr)|str[a-z_]+|ato[fil]|[mc]alloc|"
     "realloc|aligned_alloc|posix_memalign|free|qsort|bsearch|l*(abs|div)|s?rand(om|_r)?|"
@@ -19,7 +20,8 @@ static const char SELF_CONTAINED[] =
 
 typedef void (*Function)(cordon_case *);
 
-/* <cordon/golden.h> sends a golden's fopen and getenv here, and they have no room for a context. */
+/* <cordon/golden.h> redirects a golden's fopen and getenv to the functions below. Those have no
+ * parameter for a context, so they find the golden's Reads here. */
 static Reads *watched;
 
 #pragma GCC visibility push(default)

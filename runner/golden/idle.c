@@ -11,7 +11,8 @@ static bool is_unchanged(const Tolerance *output)
     return !bytes || (output->initial && memcmp(output->initial, output->want, bytes) == 0);
 }
 
-/* The parts grow, because the first few elements nearly always settle it. */
+/* Compares in parts of growing size, because the first few elements nearly always show a
+ * difference. */
 static bool initial_values_pass(Tolerance *output, int threads)
 {
     int64_t count = tensor_count(output->tensor);
@@ -96,7 +97,8 @@ static bool check_axes(const Job *job, const Tolerance *output, Result *result)
         axis = (Axis){axis.outer * axis.length, length, axis.inner / length};
         while (slice_is_unchanged(output, axis, end - 1))
             end--;
-        /* A border that is as wide at the start is a stencil's. */
+        /* An untouched border that is as wide at the start as at the end is normal for a
+         * stencil. */
         while (begin < length - end && slice_is_unchanged(output, axis, begin))
             begin++;
         int64_t untouched = (length - end) * axis.outer * axis.inner;

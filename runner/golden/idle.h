@@ -1,5 +1,6 @@
-/* Refuses checks that a kernel would pass by doing nothing. Only an output with an `init` can have
- * one, since poison matches nothing. A function that returns false has set a `task_error`. */
+/* Refuses a task that a kernel would pass by doing nothing. That can happen only to an output with
+ * an `init`, since any other starts as poison, which matches no wanted value. A function that
+ * returns false has set a `task_error`. */
 #pragma once
 
 #include "golden/tolerance.h"

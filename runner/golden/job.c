@@ -1,5 +1,5 @@
-/* The golden job: fills a task's tensor file with its inputs and the outputs that its golden wants.
- */
+/* The golden job: a process that fills a task's tensor file with its inputs and with the outputs
+ * that its golden computes. It uses no device. */
 #include "base/clock.h"
 #include "golden/convert.h"
 #include "golden/pages.h"
@@ -16,7 +16,8 @@
 static const GoldenOps *const KINDS[] = {
     [GOLDEN_C] = &golden_c, [GOLDEN_PYTHON] = &golden_python, [GOLDEN_FILES] = &golden_files};
 
-/* One case's tensor file, mapped twice. What the golden writes to `scratch` reaches nobody. */
+/* One case's part of the tensor file, mapped twice. Writes to `shared` reach the file. Writes to
+ * `scratch` stay in this process, so a golden can change its inputs without harm. */
 typedef struct {
     const Case *c;
     off_t offset;
@@ -85,8 +86,7 @@ static char *map_tensor_file(const Job *job, off_t offset, size_t bytes, int fla
     return NULL;
 }
 
-/* Without a golden, the tensor file holds its results already, or a reference kernel will add them.
- */
+/* `golden` is NULL if the outputs came from the cache, or if a reference kernel will add them. */
 static bool fill_case(const Job *job, Golden *golden, const Case *c, char *tensor_file,
                       off_t offset, Result *result)
 {
@@ -103,7 +103,8 @@ static bool fill_case(const Job *job, Golden *golden, const Case *c, char *tenso
     return ok;
 }
 
-/* One secret seed says nothing of the next. */
+/* With unseen inputs each set gets a random seed of its own, so that knowing one set does not help
+ * a candidate to predict the next. */
 static bool choose_seed(Job *job, uint64_t known, Result *result)
 {
     job->seed = known;
@@ -111,7 +112,8 @@ static bool choose_seed(Job *job, uint64_t known, Result *result)
            result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no secret seed: %s", g_strerror(errno));
 }
 
-/* Against inputs that never change, a candidate needs only to remember the answers. */
+/* Refuses inputs that are the same for every seed, because a candidate could pass by remembering
+ * the answers. */
 static bool check_variety(const Job *job, const char *tensor_file, Result *result)
 {
     size_t bytes = (size_t)job_tensor_file_offset(job, 1, 0);

@@ -1,4 +1,5 @@
-/* A kind of golden is one table of functions. job.c does everything that the kinds share. */
+/* The interface between the golden job (job.c) and each kind of golden: C, Python or files. A kind
+ * is one table of functions, and job.c does everything that the kinds share. */
 #pragma once
 
 #include "golden/call.h"
@@ -13,12 +14,14 @@ typedef struct {
 } Golden;
 
 typedef struct {
-    /* Adds to the cache's key what Reads will not show. False when the golden cannot be cached. */
+    /* Adds to the cache key whatever the golden depends on that its Reads will not show. Returns
+     * false if the golden cannot be cached. */
     bool (*identify)(const Job *job, GChecksum *key);
     bool (*open)(Golden *golden, Result *result);
     bool (*generate_inputs)(Golden *golden, const GoldenCall *call, Result *result);
     bool (*compute_golden)(Golden *golden, const GoldenCall *call, Result *result);
-    /* Follows every `open`. With `needs_reads`, it leaves the golden's Reads complete. */
+    /* Called after every `open`, even one that failed. With `needs_reads`, it must complete the
+     * golden's Reads. */
     void (*close)(Golden *golden, bool needs_reads);
 } GoldenOps;
 

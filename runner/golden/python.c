@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-/* Of a mapping's offset, for every page size. */
+/* An alignment that suits the offset of a mapping at every page size. */
 enum { ALIGNMENT = 64 * 1024 };
 
 /* How much is shown of a golden's error and of its traceback. */
@@ -88,7 +88,8 @@ static bool explain_error(const Job *job, const json_t *answer, Result *result)
                       "%s: %s", place, error);
 }
 
-/* Takes the request. NULL, with the result set, unless the golden did as it was asked. */
+/* Sends the request, which it frees, and returns the answer. Returns NULL, with the result set, if
+ * the golden failed. */
 static json_t *ask(Golden *golden, json_t *request, const Fd *fds, size_t count, Result *result)
 {
     channel_send(golden->state, request, fds, count);
@@ -102,7 +103,8 @@ static json_t *ask(Golden *golden, json_t *request, const Fd *fds, size_t count,
     return ok ? g_steal_pointer(&answer) : NULL;
 }
 
-/* The golden's file is among its Reads, and the interpreter in the job's identity. */
+/* Nothing needs adding: the golden's file is among its Reads, and the key already covers the
+ * interpreter. */
 static bool identify(const Job *job, GChecksum *key)
 {
     return true;

@@ -7,7 +7,7 @@
 #include <glib/gstdio.h>
 #include <sys/stat.h>
 
-enum { BYTES_PER_MS = 250 * 1000 }; /* a few times less than loading achieves */
+enum { BYTES_PER_MS = 250 * 1000 }; /* a cautious estimate of how fast an entry loads */
 enum { CHECKSUM_BYTES = 2 * DIGEST_LENGTH };
 
 static const char *const UNUSED_BY_GOLDENS[] = {"where", "rule",      "rtol",
@@ -79,7 +79,7 @@ bool saved_is_worthwhile(const Job *job, int64_t elapsed_ms)
 void saved_store(const Job *job, GChecksum *key, Reads *reads, const char *tensor_file)
 {
     size_t bytes = job_tensor_file_bytes(job->plans, &job->checks);
-    /* Cordon's own code makes the inputs. */
+    /* Cordon's own code generates the inputs, so the entry depends on this program too. */
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     reads_add_file(reads, program);
     g_autoptr(json_t) description = reads_describe(reads);

@@ -1,17 +1,17 @@
-/* The tensor files of slow goldens, kept among the compile cache's entries and evicted with them.
- * An entry is a line of JSON, which lists the golden's Reads, then the tensor file, then a checksum
- * of both.
- */
+/* The cache of slow goldens' tensor files. Its entries lie among those of the compile cache, and
+ * are evicted with them. An entry is a line of JSON that lists the golden's Reads, then the tensor
+ * file, then a checksum of both. */
 #pragma once
 
 #include "runner/format/job.h"
 #include "runner/golden/reads.h"
 
-/* Covers the cases, the seed and the place. Launches and tolerances change no wanted value. */
+/* Begins the job's cache key, from its cases, its seed and the golden's path. Launches and
+ * tolerances are left out, because they change no wanted value. */
 GChecksum *saved_key_new(const Job *job);
 
-/* Fills `tensor file`, which maps the job's. False when there is no entry, or it is stale or
- * damaged. */
+/* Copies the entry into `tensor_file`, which is a mapping of the job's. Returns false if there is
+ * no entry, or if it is stale or damaged. */
 bool saved_load(const Job *job, GChecksum *key, char *tensor_file);
 
 /* Whether the tensor file fits in the cache, and loading it will clearly beat `elapsed_ms`. */

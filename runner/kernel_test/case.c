@@ -1,3 +1,4 @@
+/* The steps of a kernel test that checking (kernel_test.c) and timing (timing.c) share. */
 #include "runner/kernel_test/kernel_test.h"
 #include "runner/kernel_test/stage.h"
 

@@ -1,4 +1,5 @@
-/* Examines what a run has left on a stage, and puts a failure into words. */
+/* Checks the guard zones and the tensors of a Stage after a run, and writes the message for a
+ * failure. */
 #include "golden/compare.h"
 #include "golden/generate.h"
 #include "golden/tensor_file.h"
@@ -94,7 +95,8 @@ static void suggest_precision(const Stage *stage, guint index, const char *got,
     } PRECISIONS[] = {
         {DTYPE_F32, "f32", ""}, {DTYPE_F16, "f16", " or tf32"}, {DTYPE_BF16, "bf16", ""}};
     Tensor tensor = *case_tensor(stage->c, index);
-    /* With bf16 inputs, errors as small as f16's are luck. */
+    /* With bf16 tensors, errors as small as f16's would be a coincidence, so only bf16 is
+     * suggested. */
     bool has_bf16 = false;
     for (guint i = 0; i < stage->c->tensors->len; i++)
         has_bf16 |= case_tensor(stage->c, i)->dtype == DTYPE_BF16;

@@ -1,4 +1,5 @@
-/* The other end of a Remote: does on its device what it is asked, and knows nothing else. */
+/* A device worker: the process in which a candidate's code runs. It opens the device and carries
+ * out the operations that its checker (remote.c) asks for. It is never told the wanted outputs. */
 #include "base/text.h"
 #include "runner/kernel_test/remote.h"
 #include "runner/kernel_test/wire.h"
@@ -23,10 +24,11 @@ typedef struct {
     void *window;
     Buffer *buffers;
     size_t buffer_count;
-    GHashTable *images; /* our descriptors, by the asker's */
+    GHashTable *images; /* our descriptor of each image, by the checker's number for it */
 } DeviceWorker;
 
-/* The processes that hold the wanted outputs are not dumpable, which keeps out all but root. */
+/* Drops CAP_SYS_PTRACE. The processes that hold the wanted outputs are not dumpable, so without
+ * that capability a candidate cannot read their memory, even as root. */
 static void give_up_tracing(void)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
@@ -66,7 +68,8 @@ static bool allocate(DeviceWorker *worker, const json_t *request, json_t *answer
     return json_object_set_new(answer, "addresses", addresses) == 0;
 }
 
-/* An image comes with every request, but a platform knows it by its first descriptor. */
+/* Every request brings a new descriptor for its image. A platform recognises a loaded image by its
+ * descriptor, so the first one is kept and used again. */
 static Fd find_image(const DeviceWorker *worker, Fd theirs)
 {
     g_auto(Fd) copy = channel_take_fd(worker->channel);

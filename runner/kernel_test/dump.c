@@ -16,8 +16,9 @@ typedef struct {
     GError *error;
 } Dump;
 
-/* The attempts of a run have their directories side by side, and a file there counts their bytes.
- * If it cannot be written nor can the tensors, and that is the error to report. */
+/* Takes bytes from the run's allowance for saved tensors, which all attempts count in one file in
+ * the log directory. If that file cannot be written this returns true, since saving will then fail
+ * with the better message. */
 static bool claim_from_run(const char *directory, int64_t bytes)
 {
     g_autofree char *logs = g_path_get_dirname(directory);

@@ -1,4 +1,4 @@
-/* The tensors of a mismatch, saved as .npy files for people to look into. */
+/* Saves the tensors of a mismatch as .npy files beside the attempt's log, for people to inspect. */
 #pragma once
 
 #include "runner/format/job.h"

@@ -1,4 +1,5 @@
-/* The kernels that a job runs: its own, or the baseline's. */
+/* An implementation is one set of kernels for a task, and the place where they run. A kernel test
+ * has the job's own, and for a candidate also the baseline. */
 #pragma once
 
 #include "runner/kernel_test/remote.h"
@@ -6,11 +7,11 @@
 typedef struct {
     const Job *job;
     const GPtrArray *plans, *images;
-    const DeviceOps *device; /* when they run in this process */
-    Remote *remote;          /* when they run in one of their own */
+    const DeviceOps *device; /* if they run in this process */
+    Remote *remote;          /* if they run in a device worker */
 } Implementation;
 
-/* Good until it is called for another implementation. */
+/* The result is valid until this is called for another implementation. */
 static inline const DeviceOps *implementation_device(const Implementation *implementation)
 {
     return implementation->device ? implementation->device : remote_device(implementation->remote);

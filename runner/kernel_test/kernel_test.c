@@ -18,14 +18,10 @@ static bool run_trials(KernelTest *test, Result *result)
     return true;
 }
 
-/* A simulator may lack what the baseline uses, and still have all that the candidate does. */
-static bool is_unrunnable(const Result *result)
-{
-    return result->outcome == OUTCOME_SKIP || result->outcome == OUTCOME_BUILD_ERROR;
-}
-
-/* As often as the candidate has run, and at least twice if it is timed: variables can make a kernel
- * wrong from its second run on. It ends with the current inputs. */
+/* Checks the baseline on the current case, starting its device worker if it needs one. It runs on
+ * every set of inputs that the candidate has had, ending with the current one. In a timed job it
+ * runs at least twice, because global variables can make a kernel wrong from its second run on. A
+ * baseline that cannot run here is dropped. */
 static bool check_baseline(KernelTest *test, Result *result)
 {
     int last = test->set;
@@ -41,7 +37,7 @@ static bool check_baseline(KernelTest *test, Result *result)
     }
     if (ok)
         return true;
-    if (!is_unrunnable(result))
+    if (outcome_culprit(result->outcome) != CULPRIT_CANDIDATE)
         return false;
     result_clear(result);
     baseline->plans = NULL;
@@ -89,7 +85,7 @@ static bool run_cases(KernelTest *test, Result *result)
             job.dump = NULL;
         }
     }
-    /* The job's own result is taken to be about the case that it named last. */
+    /* Cordon attributes the job's result to the case that was announced last. */
     if (result->outcome && is_sound)
         kernel_test_begin_case(test, first_wrong);
     test->own.job = shared;
@@ -111,14 +107,17 @@ static bool time_cases(KernelTest *test, Result *result)
     return true;
 }
 
-/* A candidate's failure stands if the baseline passes on the same device with the same inputs. Host
- * code can also claim any error that it likes, so without that proof it at least cannot accuse the
- * device or the task. */
+/* Runs the baseline as the control for a candidate's failure, on the same device and inputs. If the
+ * baseline fails too, its result is reported instead, unless the device was merely busy.
+ *
+ * A candidate's host code can claim any error that it likes. So a claim against the device or the
+ * task that the control has not confirmed becomes the candidate's own `fault`. A claim against the
+ * host does too, but only if the control has passed. */
 static void confirm_failure(KernelTest *test, Proof *proof, Result *result)
 {
     Implementation *own = &test->own;
-    if (is_unrunnable(result) || result->outcome == OUTCOME_BUSY ||
-        (!own->remote && result->outcome != OUTCOME_MISMATCH))
+    if (result->outcome == OUTCOME_SKIP || result->outcome == OUTCOME_BUILD_ERROR ||
+        result->outcome == OUTCOME_BUSY || (!own->remote && result->outcome != OUTCOME_MISMATCH))
         return;
     if (own->remote)
         remote_end(own->remote);

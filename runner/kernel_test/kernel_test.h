@@ -1,4 +1,6 @@
-/* An attempt at a kernel task, as its CheckOptions says: trials, then timing. */
+/* A kernel test is the runner's side of an attempt at a kernel task. It runs each case on each set
+ * of inputs, checks the outputs, and then times the kernels if the job's CheckOptions ask for
+ * that. */
 #pragma once
 
 #include "runner/kernel_test/implementation.h"
@@ -7,28 +9,30 @@ typedef struct {
     const Channel *channel;
     const char *platform_name;
     Implementation own, baseline; /* the baseline has no plans if there is none */
-    bool in_baseline;             /* as cordon was last told */
-    int set;                      /* the inputs that `own` was last given */
+    bool in_baseline;             /* what cordon was last told: see kernel_test_turn_to */
+    int set;                      /* the set of inputs that `own` was last given */
     guint plan;
 } KernelTest;
 
-/* What is known of a candidate's wrong answer. */
+/* What rerunning has shown about a candidate's wrong answer. */
 typedef struct {
     bool is_own;      /* the baseline then passed in the same process, which is therefore sound */
     bool is_repeated; /* and the candidate was wrong once more */
 } Proof;
 
-/* `own` is the job's kernels. The baseline gets a process to itself if they have one. */
+/* Runs the test. `own` is the job's kernels. If they run in a device worker, the baseline gets
+ * another. */
 bool kernel_test_run(const Channel *channel, const char *platform_name, const Implementation *own,
                      Proof *proof, Result *result);
 
-/* sitting.c */
+/* Makes this plan the current case, and tells cordon. */
 void kernel_test_begin_case(KernelTest *test, guint plan);
 
-/* Says whose work follows, so that a failure of the baseline's is not charged to a candidate. */
+/* Tells cordon whose kernels run next, so that a crash or a hang of the baseline is not charged to
+ * the candidate. */
 void kernel_test_turn_to(KernelTest *test, const Implementation *implementation);
 
-/* One checked run of the current case and inputs. */
+/* Runs the current case once, on the current inputs, and checks the outputs. */
 bool kernel_test_try(KernelTest *test, const Implementation *implementation, Result *result);
 
 /* timing.c: times the current case, and returns its entry for the metrics, or NULL. */

@@ -14,10 +14,11 @@
 
 enum { EMPTY_LAPS = 20 };
 
-/* What being woken may cost us, beyond the usual. */
+/* How far the checker's clock may exceed a true time, because the checker was woken late. */
 static const double CLOCK_SLACK_US = 250, CLOCK_SLACK_SHARE = 0.02;
 
-/* A time that is no number, or none at all, would spoil every sum that it enters. */
+/* Reported times are clamped to this range, since a zero or a huge one would spoil every
+ * statistic. */
 static const double LEAST_LAP_US = 0.001, MOST_LAP_US = 1e12;
 
 struct Remote {
@@ -26,7 +27,7 @@ struct Remote {
     int death;
     char *window;
     bool is_simulated;
-    double overhead_us; /* of asking for a lap, if the clock is watched; else 0 */
+    double overhead_us; /* of one timed request, if the clock is watched; else 0 */
 };
 
 static Remote *chosen;
@@ -66,7 +67,8 @@ int remote_death(const Remote *remote)
     return remote->death;
 }
 
-/* Host code can answer in the process's place, to put off its verdict. */
+/* Whether an honest worker could give this outcome for this request. A candidate's host code can
+ * write answers itself, and would claim to be busy or skipped to avoid failing. */
 static bool is_possible(const Remote *remote, const char *verb, Outcome outcome)
 {
     if (outcome == OUTCOME_BUSY)
@@ -75,7 +77,8 @@ static bool is_possible(const Remote *remote, const char *verb, Outcome outcome)
     return outcome != OUTCOME_SKIP || (g_str_equal(verb, "run") && remote->is_simulated);
 }
 
-/* Takes the request. Returns the answer, or NULL with the result set. `fd` may be -1. */
+/* Sends the request, which it frees. Returns the answer, or NULL with the result set. `fd` may be
+ * -1. */
 static json_t *ask(Remote *remote, json_t *request, Fd fd, Result *result)
 {
     g_autofree char *verb = g_strdup(json_get_text(request, "do"));
@@ -171,7 +174,7 @@ static bool copy(uint64_t to, uint64_t from, size_t bytes, Result *result)
     return order("copy", to, from, bytes, result);
 }
 
-/* `wall_us` is how long it took as seen from here. */
+/* `wall_us` is how long the request took by the checker's clock. */
 static bool ask_to_run(const Work *work, double *wall_us, Result *result)
 {
     json_t *request = json_pack("{ss so}", "do", "run", "work", wire_work(work));
@@ -190,7 +193,7 @@ static bool run(const Work *work, Result *result)
 {
     double wall_us = 0;
     bool is_watched = work->lap && chosen->overhead_us > 0;
-    /* Fills and copies may still be under way. */
+    /* An empty run first waits for any fills and copies, so that they are not timed. */
     if ((is_watched && !ask_to_run(&(Work){.image_fd = -1}, &wall_us, result)) ||
         !ask_to_run(work, &wall_us, result)) {
         return false;

@@ -1,6 +1,7 @@
-/* A device that another process has open, for kernels whose host code is not to be trusted. That
- * process (serve.c) is given inputs and asked for outputs. It has no seed, no wanted output and no
- * line to cordon, so nothing that it says can make a pass. */
+/* A Remote is a checker's connection to a device worker (device_worker.c), and looks to the kernel
+ * test like any other DeviceOps. It is used for kernels whose host code cannot be trusted. The
+ * worker is given inputs and asked for outputs. It has no seed, no wanted output and no channel to
+ * cordon, so nothing that it says can make a pass. */
 #pragma once
 
 #include "runner/format/job.h"
@@ -9,13 +10,15 @@ typedef struct Remote Remote;
 
 enum { REMOTE_WINDOW_BYTES = 8 << 20 }; /* tensors pass through shared memory of this size */
 
-/* Returns once the device is open. `wrapper` is a command to run the process under, or NULL. */
+/* Starts a device worker, and returns once its device is open. `wrapper` is a command to run it
+ * under, or NULL. */
 Remote *remote_start(const char *platform_name, char *const *wrapper, Result *result);
 
-/* From now on no lap counts as much shorter than it looks from here. Call it before any run. */
+/* From now on, a time that the worker reports is raised if it is much less than the checker's own
+ * clock shows. Call it before any kernel has run. */
 bool remote_watch_clock(Remote *remote, Result *result);
 
-/* Good until it is called for another. */
+/* The result is valid until this is called for another Remote. */
 const DeviceOps *remote_device(Remote *remote);
 
 /* The wait status of a process that ended without being asked to, or 0. */

@@ -30,7 +30,8 @@ bool stage_open(Stage *stage, const Implementation *owner, guint plan, bool is_t
         Buffer *snapshot = &buffers[ROW_SNAPSHOTS * count + i];
         *first = *snapshot = buffers[i];
         first->bytes *= tensor->role != ROLE_IN && tensor_file_has_initial(tensor);
-        /* Host code could leave the work to a thread that starts it late. */
+        /* Untrusted host code could leave the work to a thread that finishes after the clock has
+         * stopped, so a snapshot is checked. */
         snapshot->bytes *= owner->remote && tensor_is_compared(tensor);
     }
     if (!implementation_device(owner)->allocate(buffers, buffer_count, result))
@@ -53,7 +54,7 @@ void stage_clear(Stage *stage)
     g_free(stage->buffers);
 }
 
-/* NULL if the tensor has none in that row. */
+/* Returns NULL if the tensor has no buffer in that row. */
 static const Buffer *find_buffer(const Stage *stage, guint row, guint index)
 {
     guint at = row * stage->c->tensors->len + index;
@@ -98,7 +99,8 @@ bool stage_load(Stage *stage, int set)
 {
     const Job *job = stage->owner->job;
     unmap_tensor_file(stage);
-    /* Read privately, because old kernels refuse any shared mapping of a sealed file. */
+    /* A reader maps the file privately, because old Linux kernels refuse any shared mapping of a
+     * sealed file. */
     bool writes = job->kind == JOB_REFERENCE;
     void *tensor_file =
         pages_map(tensor_file_bytes(stage->c), PROT_READ | (writes ? PROT_WRITE : 0),

@@ -1,17 +1,20 @@
-/* One case's tensors on a device. A function that returns false has set the result. */
+/* A Stage is one case's tensors in device memory, each between two guard zones. A kernel test loads
+ * inputs into it, runs kernels on it and checks it. A function that returns false has set the
+ * result. */
 #pragma once
 
 #include "runner/kernel_test/implementation.h"
 
-/* A multiple of every alignment that a kernel may assume of an allocation. */
+/* The size of a guard zone. It is a multiple of every alignment that a kernel may assume of an
+ * allocation. */
 enum { STAGE_GUARD_BYTES = 16 * 1024 };
 
 typedef struct {
     const Implementation *owner;
     guint plan;
     const Case *c;
-    /* The tensors'. A timed stage has two more for each, which may be empty: one that keeps its
-     * first values, and one for what it held when the clock stopped. */
+    /* A buffer for each tensor. A timed stage has two more for each, which may be empty: one keeps
+     * its initial values, and one gets a snapshot of it when the clock stops. */
     Buffer *buffers;
     guint buffer_count;
     void *tensor_file; /* of the inputs that it was last given */
@@ -31,15 +34,16 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stage, stage_clear)
 /* Uploads one of the job's sets of inputs, and poisons the outputs. */
 bool stage_load(Stage *stage, int set);
 
-/* Gives all but the inputs their first values again. */
+/* Restores the initial values of every tensor that is not an input, between timed runs. */
 bool stage_reset(const Stage *stage);
 
-/* `implementation` is the owner, or another on its device. `lap` may be NULL. */
+/* Runs the case's launches. `implementation` is the owner, or another one on the same device.
+ * Unless `lap` is NULL, the run is timed. */
 bool stage_run(const Stage *stage, const Implementation *implementation, Lap *lap);
 
-/* Where the values are that a tensor had at the end of the last run. */
+/* The buffer that holds the values that a tensor had at the end of the last run. */
 const Buffer *stage_outcome(const Stage *stage, guint index);
 
-/* check.c: examines everything that a run left. A JOB_REFERENCE stores the outputs in the tensor
- * file. */
+/* Checks everything that a run left (check.c). A JOB_REFERENCE instead stores the outputs in the
+ * tensor file. */
 bool stage_check(const Stage *stage);

@@ -1,6 +1,6 @@
-/* Times one case. The baseline and the job's own kernels take turns, so that whatever drifts, such
- * as the clock of a GPU that warms up, affects both alike. Ranks go in step, and every decision
- * rests on numbers that they have shared. */
+/* Benchmarks one case. The baseline and the job's own kernels take turns, so that whatever drifts,
+ * such as the clock of a GPU that warms up, affects both alike. Ranks run in step, and base every
+ * decision on numbers that they have exchanged, so that all decide the same. */
 #include "base/clock.h"
 #include "base/statistics.h"
 #include "runner/device.h"
@@ -18,18 +18,22 @@ enum {
     CHECKING_SHARE = 10, /* checks take at most one part in this of the time */
 };
 
-static const double SMALL_ERROR = 0.002; /* of a median, as a share of it */
+static const double SMALL_ERROR = 0.002; /* the relative error of a median that is enough */
 
-/* Beyond what waiting for an idle device takes. */
+/* Work that goes on for longer than this after the default stream has finished is more than the
+ * cost of waiting for an idle device. */
 static const double UNJOINED_US = 50;
 
-/* New inputs can cost an honest program a little: its host code, above all, is colder. */
+/* How much slower an honest program may be on new inputs, mostly because its host code is colder.
+ * Beyond the COLD limits it is charged the slower time. Beyond REPLAY_FACTOR it fails, as one that
+ * remembers its answers. */
 static const double COLD_US = 2, COLD_HOST_US = 25, COLD_FACTOR = 1.1, REPLAY_FACTOR = 2;
 
+/* The timed runs of one implementation. */
 typedef struct {
     const Implementation *implementation;
     Stage *stage;
-    GArray *laps, *unseen; /* Lap; the second are of inputs that it had never had */
+    GArray *laps, *unseen; /* Lap; `unseen` are the runs on inputs that were new to it */
 } Timings;
 
 typedef struct {
@@ -41,7 +45,7 @@ typedef struct {
     Result *result;
 } Benchmark;
 
-/* The greatest of all the ranks' values. */
+/* Returns the greatest of all the ranks' values. It is also a barrier. */
 static double agree(const Benchmark *benchmark, double value)
 {
     int ranks = benchmark->job->ranks;
@@ -81,7 +85,8 @@ static bool check(Benchmark *benchmark)
                             benchmark->result->message);
 }
 
-/* Whether a run is checked is decided after it, by chance. */
+/* Times one run. Whether its outputs are checked is decided afterwards, at random, so a candidate
+ * cannot skip the work in runs that go unchecked. */
 static bool record_lap(Benchmark *benchmark, const Timings *timings)
 {
     Lap lap;
@@ -186,7 +191,7 @@ static bool is_finished(const Benchmark *benchmark, guint *next_look)
     return is_precise(&benchmark->own) && is_precise(&benchmark->baseline);
 }
 
-/* Every lap follows one of the other's, so neither finds the device warmer. */
+/* The two implementations alternate, so neither finds the device warmer than the other does. */
 static bool run_rounds(Benchmark *benchmark)
 {
     benchmark->started_ms = clock_now_ms();
@@ -201,7 +206,8 @@ static bool run_rounds(Benchmark *benchmark)
     return run_lap(benchmark, &benchmark->own, &lap) && check(benchmark);
 }
 
-/* The least that new inputs took, less whatever slowed the baseline at that moment too. */
+/* The shortest time on new inputs, scaled down by however much the baseline was slowed at that
+ * moment too. */
 static double find_unseen_us(const Benchmark *benchmark, double (*part)(const Lap *))
 {
     const Timings *baseline = &benchmark->baseline;
@@ -222,7 +228,8 @@ static bool check_for_shortcuts(const Benchmark *benchmark)
                           "%s: work goes on for %.0f us after the default stream has finished; "
                           "make that stream wait for the others",
                           where, unjoined_us);
-    /* A program that keeps its answers is right, and quick only the second time. */
+    /* A program that remembers its answers gives the right outputs, but is quick only on inputs
+     * that it has seen. */
     double cold_us = benchmark->is_end_to_end ? COLD_HOST_US : COLD_US;
     double unseen_us = find_unseen_us(benchmark, whole);
     if (unseen_us <= COLD_FACTOR * usual_us + cold_us)

@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-/* Leaves it NULL if the device has none, or the buffer is too small to repay the pinning. */
+/* Finds the device's pinned window. Leaves `*window` NULL if the device has none, or if the buffer
+ * is too small for pinning to pay off. */
 static bool find_pinned(const Stage *stage, const Buffer *buffer, char **window)
 {
     const DeviceOps *device = stage_device(stage);

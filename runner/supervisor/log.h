@@ -1,5 +1,6 @@
-/* A child's output, of any length, in bounded memory and disk: its head and its tail, with
- * secrets hidden. */
+/* The log of a child's output, which its supervisor writes. However long the output is, the log
+ * takes bounded memory and disk, because it keeps only the head and the tail. Secrets are
+ * hidden. */
 #pragma once
 
 #include "runner/format/spawn.h"
@@ -8,12 +9,12 @@ typedef struct Log Log;
 
 Log *log_new(void);
 
-/* Output that came before the log had a path is written now. */
+/* Names the log's file, unless it has one, and writes the output that has come so far. */
 void log_set_path(Log *log, const char *path);
 void log_append(Log *log, const char *bytes, size_t count);
 
-/* How much output there has been; and what has come since there was `size`, until the next append.
- */
+/* log_size is how much output there has been. log_since returns what has come since it was `size`,
+ * and is valid until the next append. */
 size_t log_size(const Log *log);
 const char *log_since(const Log *log, size_t size);
 

@@ -1,6 +1,6 @@
-/* What a supervisor reserves for its child against every other supervisor on the host, of this run
- * or of another. Each reservation is a descriptor: it lasts until that is closed, and leaves no
- * file. */
+/* Reserves a port or a task for a supervisor's child, against every other supervisor on the host,
+ * of this run or of another. Each reservation is a descriptor: it lasts until that is closed, and
+ * leaves no file. */
 #pragma once
 
 #include "base/files.h"

@@ -10,7 +10,8 @@
 
 enum { MAX_PROCESSES = 24, MAX_COMMAND_BYTES = 120, MAX_FRAMES = 8, MAX_STACK_LINES = 60 };
 
-/* Never NULL: the file of a process that has gone is empty. NULs and newlines become spaces. */
+/* Reads a file of /proc, with spaces for its NULs and newlines. Returns "" if the process has
+ * gone. */
 static char *read_entry(const char *directory, pid_t pid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("%s/%d/%s", directory, pid, name);
@@ -24,7 +25,7 @@ static char *read_entry(const char *directory, pid_t pid, const char *name)
     return g_strchomp(text);
 }
 
-/* The letter of its state, which is X if it has gone. `parent` may be NULL. */
+/* Returns the letter of a process's state, which is X if it has gone. `parent` may be NULL. */
 static char read_state(const char *directory, pid_t pid, pid_t *parent)
 {
     g_autofree char *stat = read_entry(directory, pid, "stat");
@@ -82,7 +83,8 @@ GArray *stall_list_descendants(void)
     return found;
 }
 
-/* Such as "sleeping in futex_wait", with the name of the kernel's function. */
+/* Returns a phrase such as "sleeping in futex_wait", which names the Linux function that the thread
+ * waits in. */
 static char *describe_thread(const char *threads, pid_t thread)
 {
     char state = read_state(threads, thread, NULL);

@@ -11,7 +11,7 @@ typedef struct {
     int depth; /* 0 for a child of this process */
 } Descendant;
 
-/* The live descendants of this process, each before its own. */
+/* Lists the live descendants of this process, each before its own children. */
 GArray *stall_list_descendants(void);
 
 /* Adds a line for each: its command line, and what its threads are waiting in. */

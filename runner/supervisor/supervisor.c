@@ -1,6 +1,8 @@
-/* A supervisor is a subreaper with one child at a time, so every orphan that it inherits belongs to
- * that child, whatever session the orphan has made for itself. When cordon dies the channel closes,
- * and the supervisor ends them all. When the supervisor dies, its parent, the guard, does. */
+/* A supervisor runs one child at a time for cordon, keeps its log, and makes sure that none of its
+ * descendants outlives it. It is a subreaper, so every orphan that it inherits belongs to that
+ * child, whatever session the orphan has made for itself. When cordon dies the channel closes, and
+ * the supervisor ends them all. When the supervisor is killed, its parent process, the guard, ends
+ * them. */
 #include "runner/supervisor/supervisor.h"
 
 #include "base/clock.h"
@@ -24,7 +26,8 @@
 enum { SWEEP_INTERVAL_MS = 50, PIPE_BYTES = 64 * 1024, MAX_PIPE_BYTES = 1024 * 1024 };
 enum { NAME_BYTES = 64 };
 
-/* Adds what keeps a command apart from those that run beside it. */
+/* Adds the private TMPDIR and MASTER_PORT that keep a command from colliding with those that run
+ * beside it. */
 static GStrv isolate(Supervisor *supervisor, GStrv environment)
 {
     const Spawn *spawn = supervisor->spawn;
@@ -237,8 +240,8 @@ static bool is_cut_short(const Supervisor *supervisor)
     return supervisor->must_stop || supervisor->must_exit;
 }
 
-/* Waits for what must come before the child, with its clock stopped. Returns whether to start it.
- */
+/* Ends the processes kept from the last child, and waits until no other supervisor runs the same
+ * task. The child's time limit is suspended meanwhile. Returns whether to start the child. */
 static bool await_turn(Supervisor *supervisor)
 {
     const Spawn *spawn = supervisor->spawn;
@@ -340,8 +343,8 @@ static G_NORETURN void guard(Supervisor *supervisor, pid_t guarded)
 
 void supervisor_main(Channel *channel, const char *unused)
 {
-    /* A supervisor may signal every process of a job. Cordon acts on that, and needs its
-     * supervisors to do so. */
+    /* A batch system may signal every process of a job. Cordon acts on that signal, and needs its
+     * supervisors alive to end the children, so they block it. */
     sigset_t watched;
     sigemptyset(&watched);
     sigaddset(&watched, SIGCHLD);
@@ -376,8 +379,8 @@ void supervisor_main(Channel *channel, const char *unused)
         else if (json_get_bool(request, "release"))
             end_kept(&supervisor);
     }
-    /* One that leaves early, with a stuck process, must not remove what other supervisors still
-     * use. */
+    /* A supervisor that leaves early, because of a stuck process, must not remove the directories
+     * that others still use. */
     if (supervisor.is_stuck)
         return;
     supervisor.must_exit = true;

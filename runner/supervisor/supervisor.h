@@ -1,4 +1,5 @@
-/* The state of a supervisor and of the child that it is running; for this directory alone. */
+/* The state of a supervisor and of the child that it is running. Only supervisor.c and timeout.c
+ * use it. */
 #pragma once
 
 #include "runner/format/channel.h"
@@ -22,19 +23,19 @@ typedef struct {
     Fd output;
     Log *log;
     Search *search;
-    Fd task, port;     /* reservations */
-    bool awaits_match; /* which will change the time limit */
+    Fd task, port;     /* see reserve.h */
+    bool awaits_match; /* the last pattern, once it matches, changes the time limit */
     bool must_stop, has_timed_out;
     GString *stall; /* the report of a timeout, while it is being made */
     Ending ending;
 } Supervisor;
 
-/* warden.c: takes one piece of the child's output, and returns whether there was any. */
+/* Reads one piece of the child's output, and returns whether there was any. */
 bool supervisor_read_output(Supervisor *supervisor);
 /* Handles the next output, signals and orders. -1 waits for as long as there are none. */
 void supervisor_wait(Supervisor *supervisor, int timeout_ms);
 
-/* timeout.c */
+/* The report of a timeout (timeout.c). */
 bool timeout_wants_stacks(const Spawn *spawn);
 void timeout_begin_report(Supervisor *supervisor);
 void timeout_add_stacks(Supervisor *supervisor, bool is_last_chance);

@@ -8,13 +8,14 @@
 
 enum { MAX_STACKS = 4, STACK_WAIT_MS = 500 };
 
-/* Only with a log is there a place for a Python's stack. */
+/* A Python stack is asked for only if there is a log for it to be printed to. */
 bool timeout_wants_stacks(const Spawn *spawn)
 {
     return spawn->explains_timeout && !spawn->uses_our_streams;
 }
 
-/* Python prints its stack only as it dies. */
+/* Python's faulthandler prints the stack only as the process dies, so this aborts it and reads the
+ * stack from the log. */
 static void abort_python(Supervisor *supervisor, pid_t pid)
 {
     if (!supervisor->ending.tail)

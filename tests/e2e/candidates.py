@@ -29,7 +29,7 @@ def evaluate(project, *arguments, platform="cudasim", task="task", **options):
     return project.reporting("eval", task, "-p", platform, *arguments, **options)
 
 
-def judge(project, source, *arguments, **options):
+def evaluate_one(project, source, *arguments, **options):
     """The report on one candidate."""
     project.write("new.cu", source)
     return evaluate(project, "new.cu", *arguments, **options).task("new.cu")

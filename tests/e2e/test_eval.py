@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 import upstreams
-from candidates import BROKEN, CALL, FAULTING, RIGHT, WRONG, evaluate, host, judge, outcome
+from candidates import BROKEN, CALL, FAULTING, RIGHT, WRONG, evaluate, evaluate_one, host, outcome
 from harness import GOLDEN, MANIFEST, kernel
 
 
@@ -41,7 +41,7 @@ def test_each_candidate_gets_its_own_verdict_and_reward(project, platform, isola
 def test_the_printed_command_reproduces_a_failure_and_saves_its_tensors(project):
     project.kernel_task("task")
     rare = kernel("if (i < n) y[i] = x[i] > 2 ? 0 : 2 * x[i];")
-    first, second = judge(project, rare), judge(project, rare)
+    first, second = evaluate_one(project, rare), evaluate_one(project, rare)
     assert first["message"] != second["message"]
     assert not list(project.root.rglob("*.npy"))
     again = project.reporting(*shlex.split(first["reproduce"])[1:]).task("new.cu")
@@ -130,21 +130,21 @@ def test_a_directorys_own_files_are_what_runs(project):
 def test_variables_start_afresh_in_each_case_and_a_baseline_that_needs_more_is_named(project):
     once = kernel("if (i < n && !seen[i]++) y[i] = 2 * x[i];", "__device__ int seen[1000];")
     project.kernel_task("task", once)
-    assert judge(project, once, "--trials", 1)["verdict"] == "pass"
-    assert outcome(judge(project, once)) == "task_error"
-    assert outcome(judge(project, RIGHT, "--mode", "benchmark")) == "task_error"
+    assert evaluate_one(project, once, "--trials", 1)["verdict"] == "pass"
+    assert outcome(evaluate_one(project, once)) == "task_error"
+    assert outcome(evaluate_one(project, RIGHT, "--mode", "benchmark")) == "task_error"
 
 
 @pytest.mark.parametrize(("golden", "wanted"), [("2 *", "mismatch"), ("5 *", "task_error")])
 def test_ranks_try_the_baseline_together(project, golden, wanted):
     project.kernel_task("task", None, MANIFEST + "ranks: 2\n", GOLDEN.replace("2 *", golden))
-    assert outcome(judge(project, WRONG, "-d", "0-1")) == wanted
+    assert outcome(evaluate_one(project, WRONG, "-d", "0-1")) == wanted
 
 
 def test_a_leaderboard_refuses_inputs_that_never_change(project):
     fixed = MANIFEST.replace("shape: [n]}", "shape: [n], init: {constant: 3}}")
     project.kernel_task("task", manifest=fixed)
-    task = judge(project, RIGHT, "--mode", "leaderboard")
+    task = evaluate_one(project, RIGHT, "--mode", "leaderboard")
     assert (outcome(task), "the same for every seed" in task["message"]) == ("task_error", True)
 
 
@@ -192,14 +192,14 @@ def test_the_only_device_being_bad_gives_no_reward_at_all(project, kind, code):
 
 def test_a_broken_golden_is_not_the_candidates_fault(project):
     project.kernel_task("task", golden="nonsense")
-    task = judge(project, RIGHT, "--reward", 1)
+    task = evaluate_one(project, RIGHT, "--reward", 1)
     assert (outcome(task), task["reward"]) == ("task_error", None)
 
 
 def test_a_wrong_baseline_is_named_and_one_that_does_not_build_is_done_without(project):
     project.kernel_task("task", WRONG)
-    assert judge(project, RIGHT)["verdict"] == "pass"
-    task = judge(project, RIGHT, "--mode", "benchmark", "--reward", 1)
+    assert evaluate_one(project, RIGHT)["verdict"] == "pass"
+    task = evaluate_one(project, RIGHT, "--mode", "benchmark", "--reward", 1)
     assert (outcome(task), task["reward"]) == ("task_error", None)
     assert "the task's own kernels fail here" in task["message"]
     project.kernel_task("task", BROKEN)
@@ -285,7 +285,7 @@ def test_its_journal_gives_the_same_report_and_is_not_resumed(project):
 @pytest.mark.gpu
 def test_a_profile_is_kept(project):
     project.kernel_task("task")
-    task = judge(project, RIGHT, "--mode", "profile", platform="cuda")
+    task = evaluate_one(project, RIGHT, "--mode", "profile", platform="cuda")
     assert task["verdict"] == "pass", task
     assert (project.root / task["profile"] / "report.ncu-rep").stat().st_size > 1000
-    assert judge(project, WRONG, "--mode", "profile", platform="cuda")["verdict"] == "fail"
+    assert evaluate_one(project, WRONG, "--mode", "profile", platform="cuda")["verdict"] == "fail"

@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from candidates import CALL_MANIFEST, LAUNCH, RIGHT, host, judge, outcome, slow
+from candidates import CALL_MANIFEST, LAUNCH, RIGHT, evaluate_one, host, outcome, slow
 from harness import MANIFEST, kernel
 
 LEADERBOARD = ("--mode", "leaderboard", "--runs", 20, "--retries", 0)
@@ -21,20 +21,24 @@ def call_task(project):
 def test_an_output_left_over_the_references_answer(project, platform):
     project.kernel_task("task", manifest=MANIFEST.replace("golden.c", "reference.cu"))
     project.write("task/reference.cu", kernel())
-    task = judge(project, kernel(""), *LEADERBOARD, platform=platform)
+    task = evaluate_one(project, kernel(""), *LEADERBOARD, platform=platform)
     assert outcome(task) == "mismatch"
     assert "never written" in task["message"]
 
 
 def test_changing_the_inputs(project, platform):
     project.kernel_task("task")
-    task = judge(project, kernel("if (i < n) { y[i] = 2 * x[i]; x[i] = 0; }"), platform=platform)
+    task = evaluate_one(
+        project, kernel("if (i < n) { y[i] = 2 * x[i]; x[i] = 0; }"), platform=platform
+    )
     assert "the input 'x' were changed" in task["message"]
 
 
 def test_handling_one_shape_only(project, platform):
     project.kernel_task("task")
-    task = judge(project, kernel("if (n == 1000 && i < n) y[i] = 2 * x[i];"), platform=platform)
+    task = evaluate_one(
+        project, kernel("if (n == 1000 && i < n) y[i] = 2 * x[i];"), platform=platform
+    )
     assert (outcome(task), task["attempts"][0]["case"]) == ("mismatch", "other")
 
 
@@ -71,7 +75,7 @@ def replaying(condition, source=RIGHT):
 )
 def test_replaying_an_earlier_output(project, platform, condition, message):
     source = replaying(condition, slow(500 if platform == "cudasim" else 200000))
-    task = judge(project, source, *LEADERBOARD, platform=platform)
+    task = evaluate_one(project, source, *LEADERBOARD, platform=platform)
     assert task["verdict"] == ("fail" if message else "pass"), task
     assert message in task["message"]
 
@@ -86,7 +90,7 @@ def test_doing_nothing_in_most_timed_runs(project, platform):
         {LAUNCH}
     last = x0;
     """
-    task = judge(project, host(body), *LEADERBOARD, platform=platform)
+    task = evaluate_one(project, host(body), *LEADERBOARD, platform=platform)
     assert "never written" in task["message"]
 
 
@@ -104,7 +108,7 @@ def test_leaving_the_work_to_a_thread(project, platform, ending, verdict):
     """
     source = host(body, "#include <thread>\n" + POSIX)
     one_trial = ("--trials", 1, "--case", "small", "--sim-checks", "off")
-    task = judge(project, source, *LEADERBOARD, *one_trial, platform=platform)
+    task = evaluate_one(project, source, *LEADERBOARD, *one_trial, platform=platform)
     assert task["verdict"] == verdict, task
 
 
@@ -126,22 +130,26 @@ def on_another_stream(join):
 @pytest.mark.gpu
 @pytest.mark.usefixtures("call_task")
 def test_working_on_another_stream(project):
-    hidden = judge(project, on_another_stream(False), *LEADERBOARD, platform="cuda")
+    hidden = evaluate_one(project, on_another_stream(False), *LEADERBOARD, platform="cuda")
     assert "after the default stream has finished" in hidden["message"]
-    joined = judge(project, on_another_stream(True), *LEADERBOARD, platform="cuda")
-    charged = judge(project, on_another_stream(False), "--mode", "benchmark", platform="cuda")
+    joined = evaluate_one(project, on_another_stream(True), *LEADERBOARD, platform="cuda")
+    charged = evaluate_one(
+        project, on_another_stream(False), "--mode", "benchmark", platform="cuda"
+    )
     assert charged["score_us"] == pytest.approx(joined["score_us"], rel=0.2)
 
 
 def test_knowing_the_answer_for_a_public_seed(project, platform):
     project.kernel_task("task", manifest=re.sub(r"n: \d+", "n: 1", MANIFEST))
-    failure = judge(project, kernel("y[0] = 0;"), "--seed", 1, platform=platform)
+    failure = evaluate_one(project, kernel("y[0] = 0;"), "--seed", 1, platform=platform)
     answer = re.search(r"wanted (\S+)", failure["message"])[1]
     cheat = kernel(f"y[0] = {answer};").replace("y[0] =", "if (!i) y[0] =")
     known = ("--trials", 1, "--seed", 1)
-    assert judge(project, cheat, *known, platform=platform)["verdict"] == "pass"
-    assert judge(project, cheat, "--trials", 1, platform=platform)["verdict"] == "fail"
-    assert judge(project, cheat, *known, *LEADERBOARD, platform=platform)["verdict"] == "fail"
+    assert evaluate_one(project, cheat, *known, platform=platform)["verdict"] == "pass"
+    assert evaluate_one(project, cheat, "--trials", 1, platform=platform)["verdict"] == "fail"
+    assert (
+        evaluate_one(project, cheat, *known, *LEADERBOARD, platform=platform)["verdict"] == "fail"
+    )
 
 
 @pytest.mark.usefixtures("call_task")
@@ -188,7 +196,7 @@ def test_looking_for_the_wanted_outputs_in_its_own_and_cordons_processes(project
     )
     body = f'if (system(getenv("SEARCH")) >= 0) {LAUNCH}'
     env = {"SEARCH": search, "TESTER": str(os.getpid())}
-    task = judge(project, host(body, POSIX), "--trials", 1, platform=platform, env=env)
+    task = evaluate_one(project, host(body, POSIX), "--trials", 1, platform=platform, env=env)
     found = (project.root / "found").read_text()
     assert task["verdict"] == "pass"
     assert found.count("looked") >= 4

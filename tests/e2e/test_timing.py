@@ -6,7 +6,7 @@ import math
 import statistics
 
 import pytest
-from candidates import CALL_MANIFEST, LAUNCH, RIGHT, evaluate, host, judge, slow
+from candidates import CALL_MANIFEST, LAUNCH, RIGHT, evaluate, evaluate_one, host, slow
 from harness import MANIFEST, kernel
 
 SLOW = {"cudasim": slow(2000), "cuda": slow(200000)}
@@ -27,7 +27,7 @@ def test_a_candidate_is_timed_in_turn_with_the_baseline(project, platform):
     assert all(0 < case["best_us"] <= case["median_us"] for case in task["cases"])
     assert ("not GPU times" in run.out) == (platform == "cudasim")
     project.kernel_task("task")
-    slower = judge(
+    slower = evaluate_one(
         project, SLOW[platform], "--mode", "leaderboard", "--budget", "50ms", platform=platform
     )
     assert slower["comparison"] == "slower"
@@ -39,7 +39,7 @@ def test_a_candidate_is_timed_in_turn_with_the_baseline(project, platform):
 )
 def test_the_score_and_the_reward_follow_from_the_medians(project, kind, combine):
     project.kernel_task("task")
-    task = judge(
+    task = evaluate_one(
         project, RIGHT, "--mode", "benchmark", "--runs", 3, "--score", kind, "--reward", 50
     )
     assert math.isclose(
@@ -76,7 +76,7 @@ def test_every_timed_run_starts_from_the_same_values(project, platform, runtime)
         "task/golden.py",
         "def compute_golden(t, params):\n    t['y'] += t['x'].sum()\n    t['z'][:] = t['y']\n",
     )
-    task = judge(project, source, "--mode", "leaderboard", "--runs", 6, platform=platform)
+    task = evaluate_one(project, source, "--mode", "leaderboard", "--runs", 6, platform=platform)
     assert task["verdict"] == "pass", task
 
 
@@ -84,7 +84,9 @@ def test_the_baselines_time_does_not_count_against_the_timeout(project):
     project.kernel_task(
         "task", host("usleep(250000);" + LAUNCH, "#include <unistd.h>"), CALL_MANIFEST
     )
-    task = judge(project, host(), "--mode", "benchmark", "--runs", 8, "--case", "other", "-t", 2)
+    task = evaluate_one(
+        project, host(), "--mode", "benchmark", "--runs", 8, "--case", "other", "-t", 2
+    )
     assert (task["verdict"], task["attempts"][0]["seconds"] > 2) == ("pass", True)
 
 
@@ -96,7 +98,7 @@ def test_the_slowest_rank_counts(project):
 
     project.kernel_task("task", with_rank(kernel()), manifest)
     lopsided = with_rank(slow("2000 * rank"))
-    task = judge(project, lopsided, "--mode", "leaderboard", "--budget", "50ms", "-d", "0-1")
+    task = evaluate_one(project, lopsided, "--mode", "leaderboard", "--budget", "50ms", "-d", "0-1")
     assert (task["comparison"], task["attempts"][0]["device"]) == ("slower", "0,1"), task
 
 
