@@ -1,6 +1,7 @@
 /* Selection decides which tasks run, on which platforms and with which cases. */
 #pragma once
 
+#include "base/json.h"
 #include "orchestrator/project/task.h"
 #include "runner/format/check_options.h"
 
