@@ -229,13 +229,8 @@ def test_patterns_match_long_spans_and_any_letters_and_keep_to_themselves(projec
 def test_a_command_that_cannot_run_twice_is_not_failed_by_a_cross_check(project):
     for name in "abc":
         project.shell_task(name, "mkdir out || { echo ERROR; exit 1; }", fail_regex="ERROR")
-<<<<<<< HEAD
     project.shell_task("z", until(journal_has(3, '"verdict":"pass"')) + "; false")
     run = project.run("-d", "0-1", "--out", "out")
-=======
-    project.shell_task("z", "until ls ../a/out ../b/out ../c/out; do sleep 0.01; done; false")
-    run = project.run("-d", "0-1")
->>>>>>> 8740532 (Put each kind of task behind one interface)
     assert (run.verdicts, run.quarantined) == (dict.fromkeys("abc", "pass") | {"z": "fail"}, [])
     assert 0 < sum(len(task["cross_checks"]) for task in run.report["tasks"]) < 20
 
