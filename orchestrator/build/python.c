@@ -9,19 +9,13 @@ enum {
     MAX_IDLE = 4,
 };
 
-typedef struct {
-    PythonReady ready;
-    void *data;
-} Waiter;
-
 static const char KEY_PREFIX[] = "python ";
 
 struct Python {
     Worker worker;
     char *key, *program;
-    Result start; /* whether it could start; OUTCOME_NONE until that is known */
+    Once start;
     char *identity;
-    GQueue waiting; /* Waiter */
 };
 
 static void clear(void *data)
@@ -30,8 +24,8 @@ static void clear(void *data)
     g_free(python->key);
     g_free(python->program);
     g_free(python->identity);
-    result_clear(&python->start);
-    g_queue_clear_full(&python->waiting, g_free);
+    result_clear(&python->start.result);
+    g_queue_clear_full(&python->start.waiters, g_free);
 }
 
 void python_release(Python *python)
@@ -41,50 +35,38 @@ void python_release(Python *python)
     workers_keep(pool, KEY_PREFIX, MAX_IDLE);
 }
 
-static void answer_waiters(Python *python)
-{
-    worker_take(&python->worker);
-    for (Waiter *waiter; (waiter = g_queue_pop_head(&python->waiting)); g_free(waiter))
-        waiter->ready(python, &python->start, waiter->data);
-    python_release(python);
-}
-
 static void on_message(const json_t *message, void *data)
 {
     Python *python = data;
     if (python->identity || !json_get_text(message, "identity"))
         return;
     python->identity = g_strconcat(json_get_text(message, "identity"), python->key, NULL);
-    python->start.outcome = OUTCOME_PASS;
     python->worker.is_ready = true;
     child_set_timeout(python->worker.child, 0);
-    answer_waiters(python);
+    once_finish(&python->start, &(Result){OUTCOME_PASS}, true);
 }
 
-static void explain_failed_start(Python *python, const Ending *ending, StopReason reason)
-{
-    Result *result = &python->start;
-    g_autofree char *how = text_wait_status(ending->wait_status);
-    g_autofree char *output = g_strchomp(g_strdup(ending->tail ? ending->tail : ""));
-    const char *last_line = strrchr(output, '\n') ? strrchr(output, '\n') + 1 : output;
-    if (!child_explain_end(ending, reason, START_TIMEOUT_MS, result))
-        result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s%s", *output ? "" : "it ",
-                   *output ? last_line : how);
-    if (result->outcome != OUTCOME_INTERRUPTED)
-        result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-                   "cannot run Python goldens with %s: %s; install Python and NumPy, or name an "
-                   "interpreter that has NumPy in CORDON_PYTHON",
-                   python->program, result->message);
-    if (last_line != output)
-        result_add_detail(result, "%s", output);
-}
-
+/* If the server ends before it is ready, this tells the tasks that wait for it why. */
 static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     Python *python = data;
-    if (!python->identity)
-        explain_failed_start(python, ending, reason);
-    answer_waiters(python);
+    if (python->identity)
+        return;
+    g_auto(Result) result = {0};
+    g_autofree char *how = text_wait_status(ending->wait_status);
+    g_autofree char *output = g_strchomp(g_strdup(ending->tail ? ending->tail : ""));
+    const char *last_line = strrchr(output, '\n') ? strrchr(output, '\n') + 1 : output;
+    if (!child_explain_end(ending, reason, START_TIMEOUT_MS, &result))
+        result_set(&result, OUTCOME_ENVIRONMENT_ERROR, "%s%s", *output ? "" : "it ",
+                   *output ? last_line : how);
+    if (result.outcome != OUTCOME_INTERRUPTED)
+        result_set(&result, OUTCOME_ENVIRONMENT_ERROR,
+                   "cannot run Python goldens with %s: %s; install Python and NumPy, or name an "
+                   "interpreter that has NumPy in CORDON_PYTHON",
+                   python->program, result.message);
+    if (last_line != output)
+        result_add_detail(&result, "%s", output);
+    once_finish(&python->start, &result, true);
 }
 
 static char *find_program(const Task *task)
@@ -110,7 +92,7 @@ static void add_heavy_imports(GStrvBuilder *arguments, const char *source)
 }
 
 void python_acquire(WorkerPool *pool, const Task *task, const char *source,
-                    char *const *environment, PythonReady ready, void *data)
+                    char *const *environment, OnceDone ready, void *data)
 {
     static const WorkerType TYPE = {on_message, on_end, .clear = clear, .is_shared = true};
     g_autofree char *program = find_program(task);
@@ -132,14 +114,13 @@ void python_acquire(WorkerPool *pool, const Task *task, const char *source,
     Python *python = workers_find(pool, key->str);
     if (!python) {
         python = g_new(Python, 1);
-        *python = (Python){.key = g_strdup(key->str), .program = g_steal_pointer(&program)};
+        *python = (Python){
+            .key = g_strdup(key->str), .program = g_steal_pointer(&program), .start.value = python};
         worker_start(&python->worker, pool, &TYPE, python->key, &spawn);
         child_set_timeout(python->worker.child, START_TIMEOUT_MS);
     }
     worker_take(&python->worker);
-    g_queue_push_tail(&python->waiting, g_memdup2(&(Waiter){ready, data}, sizeof(Waiter)));
-    if (python->start.outcome != OUTCOME_NONE)
-        answer_waiters(python);
+    once_wait(&python->start, ready, data);
 }
 
 const char *python_identity(const Python *python)

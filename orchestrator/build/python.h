@@ -3,17 +3,17 @@
  * one unless their `env` differs, because many variables act only as an interpreter starts. */
 #pragma once
 
+#include "orchestrator/build/once.h"
 #include "orchestrator/project/task.h"
 #include "orchestrator/workers/workers.h"
 
 typedef struct Python Python;
 
-/* Calls `ready` once the server has started or failed to, perhaps before this returns. The task
- * holds it until python_release. `environment` is as in Spawn, and `source` is the golden's
- * absolute path. */
-typedef void (*PythonReady)(Python *python, const Result *result, void *data);
+/* Calls `ready` once the server has started or failed to, perhaps before this returns. The Once's
+ * value is the Python, which the task holds until python_release. `environment` is as in Spawn, and
+ * `source` is the golden's absolute path. */
 void python_acquire(WorkerPool *pool, const Task *task, const char *source,
-                    char *const *environment, PythonReady ready, void *data);
+                    char *const *environment, OnceDone ready, void *data);
 void python_release(Python *python);
 
 /* Text for the key of a cached golden. It changes with the interpreter, with what its environment

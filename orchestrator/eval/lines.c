@@ -1,22 +1,26 @@
 #include "orchestrator/eval/lines.h"
 
 #include "base/files.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <glib-unix.h>
 
+enum { MAX_BYTES = LINES_MAX_MIB << 20 };
+
 struct Lines {
     LineEvents events;
     GString *line, *unwritten;
-    bool is_too_long;
     guint reading, writing;
 };
 
-static void end_line(Lines *lines)
+static void on_line(GString *line, void *data)
 {
-    lines->events.on_line(lines->is_too_long ? NULL : lines->line->str, lines->events.data);
-    g_string_truncate(lines->line, 0);
-    lines->is_too_long = false;
+    const Lines *lines = data;
+    /* A NUL would hide the rest of the line, so it becomes another byte that JSON refuses. */
+    for (char *end = line->str; (end += strlen(end)) < line->str + line->len;)
+        *end++ = '\001';
+    lines->events.on_line(line->len > MAX_BYTES ? NULL : line->str, lines->events.data);
 }
 
 static gboolean on_readable(int fd, GIOCondition condition, void *data)
@@ -26,15 +30,12 @@ static gboolean on_readable(int fd, GIOCondition condition, void *data)
     ssize_t count = read(fd, bytes, sizeof bytes);
     if (count < 0 && (errno == EINTR || errno == EAGAIN))
         return G_SOURCE_CONTINUE;
-    for (ssize_t i = 0; i < count; i++) {
-        if (bytes[i] == '\n')
-            end_line(lines);
-        else if (!(lines->is_too_long = lines->line->len >> 20 >= LINES_MAX_MIB))
-            g_string_append_c(lines->line, bytes[i] ? bytes[i] : '\001');
-    }
+    text_split_lines(lines->line, bytes, (size_t)MAX(count, 0), on_line, lines);
+    /* One byte over the limit is enough to show that a line is too long. */
+    g_string_truncate(lines->line, MAX_BYTES + 1);
     if (count > 0)
         return G_SOURCE_CONTINUE;
-    end_line(lines);
+    on_line(lines->line, lines);
     lines->reading = 0;
     lines->events.on_end(lines->events.data);
     return G_SOURCE_REMOVE;

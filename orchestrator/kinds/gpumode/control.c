@@ -89,6 +89,19 @@ static bool is_alike(const Result *first, const Result *second)
     return g_strcmp0(a, b) == 0;
 }
 
+/* A control has no submission to call, so it never passes. Its failure counts only if it resembles
+ * the submission's. Returns the outcome that it then stands for, and otherwise OUTCOME_NONE. */
+static Outcome classify(const Problem *problem, const Result *control, const Result *failure)
+{
+    bool is_same = control->message && is_alike(control, failure);
+    if (problem->is_cuda ? is_same && control->outcome == OUTCOME_FAULT
+                         : points_at_host(control) && points_at_host(failure)) {
+        g_autofree char *busy = output_find(control->message, BUSY);
+        return busy ? OUTCOME_BUSY : OUTCOME_ENVIRONMENT_ERROR;
+    }
+    return is_same ? failure->outcome : OUTCOME_NONE;
+}
+
 void control_apply(const Submission *submission, const char *line, const char *directory,
                    const Result *control, Result *failure)
 {
@@ -98,21 +111,16 @@ void control_apply(const Submission *submission, const char *line, const char *d
         g_hash_table_add(problem->sound, identify(submission, line));
         return;
     }
-    bool is_same = control->message && is_alike(control, failure);
-    bool is_hosts = problem->is_cuda ? is_same && control->outcome == OUTCOME_FAULT
-                                     : points_at_host(control) && points_at_host(failure);
-    g_autofree char *busy = output_find(control->message, BUSY);
-    if (is_hosts && busy) {
-        result_copy(failure, control);
-        result_set(failure, OUTCOME_BUSY, "with no submission too: %s", control->message);
-    } else if (is_hosts) {
-        result_copy(failure, control);
-        result_set(
-            failure, OUTCOME_ENVIRONMENT_ERROR, "with no submission too: %s; %s", control->message,
-            problem->is_cuda ? "check that the driver suits the CUDA Toolkit"
-                             : "name a Python that can run this on the GPU in CORDON_PYTHON");
-    } else if (is_same) {
+    Outcome outcome = classify(problem, control, failure);
+    if (outcome_culprit(outcome) == CULPRIT_TASK) {
         result_set(failure, OUTCOME_TASK_ERROR, "%s: the problem fails with no submission too: %s",
                    problem->where, control->message);
+    } else if (outcome_culprit(outcome) == CULPRIT_OTHER) {
+        result_copy(failure, control);
+        result_set(failure, outcome, "with no submission too: %s%s", control->message,
+                   outcome == OUTCOME_BUSY ? ""
+                   : problem->is_cuda
+                       ? "; check that the driver suits the CUDA Toolkit"
+                       : "; name a Python that can run this on the GPU in CORDON_PYTHON");
     }
 }

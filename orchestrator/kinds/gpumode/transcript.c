@@ -96,10 +96,10 @@ static void take_entry(Transcript *transcript, const char *key, const char *text
 }
 
 /* Evaluators print an error's text as it is, newlines and all. */
-static void take_line(Transcript *transcript)
+static void take_line(GString *bytes, void *data)
 {
-    g_autofree char *line = g_utf8_make_valid(transcript->line->str, (gssize)transcript->line->len);
-    g_string_truncate(transcript->line, 0);
+    Transcript *transcript = data;
+    g_autofree char *line = g_utf8_make_valid(bytes->str, (gssize)bytes->len);
     if (g_regex_match(transcript->entry, line, 0, NULL)) {
         g_auto(GStrv) parts = g_strsplit(line, ":", 2);
         take_entry(transcript, parts[0], g_strstrip(parts[1]));
@@ -116,12 +116,7 @@ void transcript_add(Transcript *transcript, const char *bytes, size_t size)
         transcript->is_settled = true;
         return;
     }
-    for (size_t i = 0; i < size; i++) {
-        if (bytes[i] == '\n')
-            take_line(transcript);
-        else
-            g_string_append_c(transcript->line, bytes[i]);
-    }
+    text_split_lines(transcript->line, bytes, size, take_line, transcript);
 }
 
 guint transcript_position(const Transcript *transcript)

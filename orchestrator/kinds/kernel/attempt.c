@@ -137,7 +137,8 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
         result_set(result, OUTCOME_TASK_ERROR, "%s: the reference failed: %s",
                    rank->reference.golden_source, result->message);
     }
-    if ((end->in_baseline || team->accusation.outcome) && outcome_is_ambiguous(outcome)) {
+    if ((end->in_baseline || team->accusation.outcome) &&
+        outcome_culprit(outcome) == CULPRIT_TASK) {
         team->report.facts.in_trusted_code = true;
         result_set(result, OUTCOME_TASK_ERROR, "the task's own kernels fail here: %s",
                    result->message);
@@ -173,7 +174,7 @@ static bool begin_control(Team *team)
 
 static void finish(Team *team)
 {
-    if (team->accusation.outcome && (!has_failed(team) || team->result.outcome == OUTCOME_SKIP))
+    if (team->accusation.outcome && outcome_culprit(team->result.outcome) == CULPRIT_CANDIDATE)
         result_copy(&team->result, &team->accusation);
     result_clear(&team->accusation);
     team->report.facts.was_repeated &= outcome_is_wrong_answer(team->result.outcome);

@@ -135,10 +135,10 @@ static void on_compiled(Image *image, const Result *result, void *data)
     run_golden(build, result);
 }
 
-static void on_python(Python *python, const Result *result, void *data)
+static void on_python(const Once *start, void *data)
 {
-    ((GoldenBuild *)data)->python = python;
-    run_golden(data, result);
+    ((GoldenBuild *)data)->python = start->value;
+    run_golden(data, &start->result);
 }
 
 /* Again when the interpreter has died while the task waited for its turn. */
