@@ -2,8 +2,6 @@
 
 #include "runner/format/channel.h"
 
-#include <sys/socket.h>
-
 /* The devices that a new process sees in PCI order under this mask, which may be NULL for none.
  * Returns NULL if it could not list them. */
 static json_t *list_under(const char *platform_name, const Numbering *numbering, const char *mask)
@@ -13,17 +11,11 @@ static json_t *list_under(const char *platform_name, const Numbering *numbering,
         inherited = g_environ_setenv(inherited, numbering->mask_variable, mask, TRUE);
     g_auto(GStrv) environment =
         g_environ_setenv(inherited, numbering->order_variable, numbering->pci_order, TRUE);
-    Fd ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return NULL;
     g_auto(Channel) channel = {0};
-    channel_init(&channel, ends[0]);
     g_autofree char *runner = g_file_read_link("/proc/self/exe", NULL);
-    g_spawn_async_with_pipes_and_fds(NULL, (const char *[]){runner, "list", platform_name, NULL},
-                                     (const char *const *)environment, G_SPAWN_DEFAULT, NULL, NULL,
-                                     -1, -1, -1, &ends[1], &(int){CHANNEL_FD}, 1, NULL, NULL, NULL,
-                                     NULL, NULL);
-    files_close(&ends[1]);
+    if (!channel_spawn(&channel, (char *[]){runner, "list", (char *)platform_name, NULL},
+                       environment, NULL, G_SPAWN_DEFAULT, NULL, NULL))
+        return NULL;
     g_autoptr(json_t) inventory = channel_receive(&channel);
     return json_incref(json_object_get(inventory, "devices"));
 }

@@ -68,29 +68,26 @@ GStrv children_runner_argv(const char *mode, const char *argument)
     return g_strdupv((char *[]){runner, (char *)mode, (char *)argument, NULL});
 }
 
-/* Makes a socket pair. Gives `channel` one end, and returns the other for the child. */
-static Fd open_channel(Channel *channel, GError **error)
+/* A child that stops reading must not block cordon for ever. */
+static void limit_sending(const Channel *channel)
 {
-    Fd ends[2] = {-1, -1};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        error_set(error, "%s", g_strerror(errno));
-    /* A child that stops reading must not stop cordon for good. */
     struct timeval limit = {.tv_sec = SEND_TIMEOUT_S};
-    setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-    channel_init(channel, ends[0]);
-    return ends[1];
+    setsockopt(channel->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
-/* The same for a child that only writes. */
-static Fd open_outlet(Channel *channel, bool is_pipe, GError **error)
+/* Gives the child a channel if its events call for one, and returns the end for CHANNEL_FD or -1.
+ */
+static Fd open_channel(Child *child, GError **error)
 {
     Fd ends[2] = {-1, -1};
-    if (!is_pipe)
-        ends[1] = open_channel(channel, error);
-    else if (g_unix_open_pipe(ends, FD_CLOEXEC, error))
-        channel_init(channel, ends[0]);
-    if (ends[1] >= 0)
-        fcntl(channel->fd, F_SETFL, O_NONBLOCK);
+    if (child->events->writes_to_pipe && g_unix_open_pipe(ends, FD_CLOEXEC, error))
+        channel_init(&child->channel, ends[0]);
+    else if (!*error && (child->events->on_message || child->events->on_written))
+        ends[1] = channel_open(&child->channel, error);
+    if (ends[1] >= 0 && child->events->on_written)
+        fcntl(child->channel.fd, F_SETFL, O_NONBLOCK);
+    else if (ends[1] >= 0)
+        limit_sending(&child->channel);
     return ends[1];
 }
 
@@ -223,16 +220,14 @@ static Supervisor *supervisor_new(Children *children, bool keeps_terminal, GErro
 {
     Supervisor *supervisor = g_new0(Supervisor, 1);
     supervisor->children = children;
-    g_auto(Fd) far_end = open_channel(&supervisor->channel, error);
     g_auto(GStrv) argv = children_runner_argv("supervisor", NULL);
-    if (far_end < 0 || !g_spawn_async_with_pipes_and_fds(
-                           NULL, (const char *const *)argv, NULL,
-                           G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN,
-                           keeps_terminal ? NULL : leave_session, NULL, -1, -1, -1, &far_end,
-                           &(int){CHANNEL_FD}, 1, &supervisor->pid, NULL, NULL, NULL, error)) {
+    if (!channel_spawn(&supervisor->channel, argv, NULL, keeps_terminal ? NULL : leave_session,
+                       G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN, &supervisor->pid,
+                       error)) {
         supervisor_free(supervisor);
         return NULL;
     }
+    limit_sending(&supervisor->channel);
     supervisor->watch =
         g_unix_fd_add(supervisor->channel.fd, G_IO_IN, on_supervisor_readable, supervisor);
     return supervisor;
@@ -307,10 +302,7 @@ Child *child_start(Children *children, const Spawn *spawn, const ChildEvents *ev
     *child = (Child){.children = children, .events = events, .data = data};
     g_hash_table_add(children->live, child);
     g_autoptr(GError) error = NULL;
-    g_auto(Fd) far_end = events->on_message ? open_channel(&child->channel, &error)
-                         : events->on_written
-                             ? open_outlet(&child->channel, events->writes_to_pipe, &error)
-                             : -1;
+    g_auto(Fd) far_end = open_channel(child, &error);
     if (children->is_cancelled)
         child->reason = STOP_CANCELLED;
     else if (!error)

@@ -22,6 +22,25 @@ void channel_init(Channel *channel, Fd fd)
                          files_descriptor_array_new()};
 }
 
+Fd channel_open(Channel *channel, GError **error)
+{
+    Fd ends[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        error_set(error, "%s", g_strerror(errno));
+    channel_init(channel, ends[0]);
+    return ends[1];
+}
+
+bool channel_spawn(Channel *channel, char **argv, char **environment, GSpawnChildSetupFunc prepare,
+                   GSpawnFlags flags, GPid *pid, GError **error)
+{
+    g_auto(Fd) far_end = channel_open(channel, error);
+    return far_end >= 0 &&
+           g_spawn_async_with_pipes_and_fds(
+               NULL, (const char *const *)argv, (const char *const *)environment, flags, prepare,
+               NULL, -1, -1, -1, &far_end, &(Fd){CHANNEL_FD}, 1, pid, NULL, NULL, NULL, error);
+}
+
 void channel_clear(Channel *channel)
 {
     if (!channel->pending)

@@ -22,6 +22,14 @@ void channel_init(Channel *channel, Fd fd);
 void channel_clear(Channel *channel);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Channel, channel_clear)
 
+/* Makes a socket pair, gives `channel` one end and returns the other. Returns -1 on failure. */
+Fd channel_open(Channel *channel, GError **error);
+
+/* Starts a program with the other end of a new channel as its CHANNEL_FD. The other
+ * arguments are as for g_spawn_async. */
+bool channel_spawn(Channel *channel, char **argv, char **environment, GSpawnChildSetupFunc prepare,
+                   GSpawnFlags flags, GPid *pid, GError **error);
+
 /* Takes ownership of the message, and borrows the descriptors. Returns false if the other side has
  * gone. */
 bool channel_send(const Channel *channel, json_t *message, const Fd *fds, size_t count);

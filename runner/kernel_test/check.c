@@ -58,14 +58,13 @@ static char *describe_element(const Tensor *tensor, TensorFileEntry entry, const
 
 static json_t *describe_map(const Tensor *tensor, const DifferenceMap *map)
 {
-    json_t *shape = json_array(), *rows = json_array();
-    for (int axis = 0; axis < tensor->rank; axis++)
-        json_array_append_new(shape, json_integer(tensor->shape[axis]));
+    json_t *rows = json_array();
     for (int row = 0; row < map->rows; row++)
         json_array_append_new(rows, json_stringn(map->cells + row * map->columns, map->columns));
-    return json_pack("{so so s[II] s[II] so}", "tensor", json_text(tensor->name), "shape", shape,
-                     "matrix", (json_int_t)map->height, (json_int_t)map->width, "cell",
-                     (json_int_t)map->cell_height, (json_int_t)map->cell_width, "rows", rows);
+    return json_pack("{so so s[II] s[II] so}", "tensor", json_text(tensor->name), "shape",
+                     plan_shape_to_json(tensor), "matrix", (json_int_t)map->height,
+                     (json_int_t)map->width, "cell", (json_int_t)map->cell_height,
+                     (json_int_t)map->cell_width, "rows", rows);
 }
 
 typedef struct {

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 enum { EMPTY_LAPS = 20 };
@@ -233,11 +232,6 @@ bool remote_watch_clock(Remote *remote, Result *result)
 
 static bool spawn(Remote *remote, const char *platform_name, char *const *wrapper, Result *result)
 {
-    Fd ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s", g_strerror(errno));
-    channel_init(&remote->channel, ends[0]);
-    g_auto(Fd) theirs = ends[1];
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     if (wrapper)
@@ -245,12 +239,10 @@ static bool spawn(Remote *remote, const char *platform_name, char *const *wrappe
     g_strv_builder_add_many(words, program, "device-worker", platform_name, NULL);
     g_auto(GStrv) argv = g_strv_builder_end(words);
     g_autoptr(GError) error = NULL;
-    return g_spawn_async_with_pipes_and_fds(NULL, (const char *const *)argv, NULL,
-                                            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, NULL,
-                                            NULL, -1, -1, -1, &theirs, &(Fd){CHANNEL_FD}, 1,
-                                            &remote->pid, NULL, NULL, NULL, &error) ||
-           result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s; install it, or add it to PATH",
-                      error->message);
+    return channel_spawn(&remote->channel, argv, NULL, NULL,
+                         G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, &remote->pid, &error) ||
+           result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s%s", error->message,
+                      error->domain == CORDON_ERROR ? "" : "; install it, or add it to PATH");
 }
 
 Remote *remote_start(const char *platform_name, char *const *wrapper, Result *result)
