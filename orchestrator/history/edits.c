@@ -100,11 +100,9 @@ static int64_t latest_source_in(Edits *edits, const char *directory)
 
 static int64_t latest_tool(void)
 {
-    static const char *const TOOLS[][2] = {{"CC", "cc"},
-                                           {"CXX", "c++"},
-                                           {"CORDON_PYTHON", "python3"},
-                                           {NULL, "nvcc"},
-                                           {NULL, "hipcc"}};
+    static const char *const TOOLS[][2] = {
+        {"CC", "cc"},   {"CXX", "c++"}, {"CORDON_CLANG", "clang-19"}, {"CORDON_PYTHON", "python3"},
+        {NULL, "nvcc"}, {NULL, "hipcc"}};
     int64_t latest_us = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(TOOLS); i++) {
         const char *named = TOOLS[i][0] ? g_getenv(TOOLS[i][0]) : NULL;

@@ -15,7 +15,8 @@ static const char *const DRIVER_FILES[] = {"/proc/driver/nvidia/version",
  * devices. */
 static const char VARIABLES[] =
     "^(CUDA|HIP|HIPRTC|HSA|ROCM|ROCR|AMD|GPU|LD|NVCC|CORDON_SIM|CORDON_DEP)_(?!VISIBLE_DEV)|"
-    "^(CC|CXX|CPATH|C(PLUS)?_INCLUDE_PATH|CORDON_PYTHON|PYTHONPATH|VIRTUAL_ENV|CONDA_PREFIX)$";
+    "^(CC|CXX|CPATH|C(PLUS)?_INCLUDE_PATH|CORDON_(CLANG|PYTHON)|PYTHONPATH|VIRTUAL_ENV|CONDA_"
+    "PREFIX)$";
 
 struct Fingerprint {
     GString *text; /* the facts, then a digest of each step */

@@ -50,7 +50,7 @@ BUGS = {
         ),
         "atomic_past_end": ("at w[256]", "atomicExch(&w[@[i + 1|i]], 1.0f); //!"),
         "memcpy_past_end": (
-            "read of 8 bytes at x[255]",
+            "at x[256], but",
             "float two[2];\nmemcpy(two, x + @[i|i / 2], sizeof two); //!\nw[i] = two[0] + two[1];",
         ),
         "in_a_helper": (

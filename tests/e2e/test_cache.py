@@ -21,12 +21,12 @@ class Compilers:
         self.install()
 
     def install(self, before="", version=""):
-        for variable, real in (("CC", "cc"), ("CXX", "c++")):
+        for variable, real in (("CC", "cc"), ("CORDON_CLANG", "clang-19")):
             path = self.directory / f"spy-{real}"
             path.write_text(f"""#!/bin/sh
                 case "$*" in
                 --version) echo "{version}";;
-                *-shared*) echo {variable} >> {self.calls}; {before or ":"};;
+                *-shared* | *--cuda-device-only*) echo {variable} >> {self.calls}; {before or ":"};;
                 esac
                 exec {real} "$@"
             """)
@@ -54,7 +54,7 @@ def test_every_input_of_a_build_is_noticed_and_nothing_else_is(project, compiler
     project.write("first/unrelated.h", "")
     project.write("second/factor.h", '#include "deep/value.h"\n')
     value = project.write("second/deep/value.h", "#ifndef FACTOR\n#define FACTOR 2\n#endif\n")
-    assert (project.run().code, compilers.take()) == (0, ["CC", "CXX"])
+    assert (project.run().code, compilers.take()) == (0, ["CC", "CORDON_CLANG"])
 
     value.touch()
     project.write("t/task.yaml", "# a comment moves every line\n" + manifest)
@@ -64,7 +64,7 @@ def test_every_input_of_a_build_is_noticed_and_nothing_else_is(project, compiler
     times = value.stat()
     value.write_text(value.read_text().replace("2", "3"))
     os.utime(value, ns=(times.st_atime_ns, times.st_mtime_ns))
-    assert (project.run().code, compilers.take()) == (1, ["CXX"])
+    assert (project.run().code, compilers.take()) == (1, ["CORDON_CLANG"])
 
     project.write("first/factor.h", "#ifndef FACTOR\n#define FACTOR 2\n#endif\n")
     assert project.run().code == 0, "a new header hides the old one"
@@ -78,7 +78,7 @@ def test_every_input_of_a_build_is_noticed_and_nothing_else_is(project, compiler
     project.write("t/golden.c", GOLDEN.replace("2 *", "7 *"))
     assert (project.run().code, compilers.take()) == (1, ["CC"])
     compilers.install(version="a later one")
-    assert (project.run().code, compilers.take()) == (1, ["CC", "CXX"])
+    assert (project.run().code, compilers.take()) == (1, ["CC", "CORDON_CLANG"])
 
 
 def test_a_header_outside_the_project_is_tracked(project, compilers):
@@ -127,7 +127,7 @@ def test_concurrent_runs_on_an_empty_cache_compile_each_thing_once(project, comp
     project.good_tasks(3)
     runs = [project.start("run", "-p", "cudasim") for _ in range(4)]
     assert [project.finish(run).code for run in runs] == [0] * 4
-    assert compilers.take() == ["CC", "CXX"]
+    assert compilers.take() == ["CC", "CORDON_CLANG"]
 
 
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b"?" + b[1:]])
@@ -137,7 +137,7 @@ def test_a_damaged_entry_is_rebuilt(project, compilers, damage):
     compilers.take()
     for entry in entries(project):
         entry.write_bytes(damage(entry.read_bytes()))
-    assert (project.run().code, compilers.take()) == (0, ["CC", "CXX"])
+    assert (project.run().code, compilers.take()) == (0, ["CC", "CORDON_CLANG"])
 
 
 def test_the_cache_stays_within_its_limit_and_keeps_what_was_used_last(project, compilers):
@@ -178,9 +178,9 @@ def test_no_more_compiles_run_at_once_than_jobs(project, compilers):
 
 def test_a_missing_compiler_is_the_environments_fault(project):
     project.good_tasks(2)
-    run = project.run(env={"CXX": "no-such-compiler"})
+    run = project.run(env={"CORDON_CLANG": "no-such-compiler"})
     assert (run.code, run.outcomes("good0")) == (3, ["environment_error"])
-    assert run.out.count("install g++") == 1
+    assert run.out.count("install clang-19") == 1
 
 
 def test_an_edit_to_a_compilers_wrapper_or_to_the_options_that_it_reads_rebuilds(project):
@@ -188,19 +188,19 @@ def test_an_edit_to_a_compilers_wrapper_or_to_the_options_that_it_reads_rebuilds
     options = project.write("options", "")
     for own, read, code in (("2", "", 0), ("3", "", 1), ("3", "-UFACTOR -DFACTOR=2", 0)):
         wrapper = project.write(
-            "cxx", f'#!/bin/sh\nexec c++ -DFACTOR={own} $(cat {options}) "$@"\n'
+            "clang", f'#!/bin/sh\nexec clang-19 -DFACTOR={own} $(cat {options}) "$@"\n'
         )
         wrapper.chmod(0o755)
         options.write_text(read)
-        assert project.run(env={"CXX": str(wrapper)}).code == code, (own, read)
+        assert project.run(env={"CORDON_CLANG": str(wrapper)}).code == code, (own, read)
 
 
 def test_options_in_the_compilers_variable_are_used_and_a_change_to_them_rebuilds(project):
     project.kernel_task("t", kernel(BY_FACTOR))
     for command, code in (
-        ("c++ -DFACTOR=2", 0),
-        ("c++ -DFACTOR=3", 1),
-        ("nice c++  -D 'FACTOR=(1 + 1)'", 0),
+        ("clang-19 -DFACTOR=2", 0),
+        ("clang-19 -DFACTOR=3", 1),
+        ("nice clang-19  -D 'FACTOR=(1 + 1)'", 0),
     ):
-        run = project.run(env={"CXX": command})
+        run = project.run(env={"CORDON_CLANG": command})
         assert (run.code, run.outcomes("t")[0]) == (code, "mismatch" if code else "pass"), command

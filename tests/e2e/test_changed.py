@@ -109,9 +109,9 @@ def test_a_reference_kernel_is_an_input(project):
 
 def test_the_compiler_is_an_input(project):
     project.kernel_task("task", kernel("if (i < n) y[i] = SCALE * x[i];"))
-    compiler = project.env["CXX"] = project.scratch / "c++"
+    compiler = project.env["CORDON_CLANG"] = project.scratch / "clang"
     for scale, verdicts in (("2", ["pass", "skip"]), ("30", ["fail"])):
-        compiler.write_text(f'#!/bin/sh\nexec c++ -DSCALE={scale} "$@"\n')
+        compiler.write_text(f'#!/bin/sh\nexec clang-19 -DSCALE={scale} "$@"\n')
         compiler.chmod(0o755)
         assert [changed(project) for _ in verdicts] == verdicts
 

@@ -97,17 +97,16 @@ def test_doing_nothing_in_most_timed_runs(project, platform):
 @pytest.mark.usefixtures("call_task")
 @pytest.mark.parametrize(("ending", "verdict"), [("detach", "fail"), ("join", "pass")])
 def test_leaving_the_work_to_a_thread(project, platform, ending, verdict):
-    work = LAUNCH if platform == "cuda" else "for (int i = 0; i < n; i++) y[i] = 2 * x[i];"
     body = f"""
     static int calls;
-    std::thread late([=] {{ usleep(20); {work} }});
+    std::thread late([=] {{ usleep(20); {LAUNCH} }});
     if (++calls <= 2)
         late.join();
     else
         late.{ending}();
     """
     source = host(body, "#include <thread>\n" + POSIX)
-    one_trial = ("--trials", 1, "--case", "small", "--sim-checks", "off")
+    one_trial = ("--trials", 1, "--case", "small")
     task = evaluate_one(project, source, *LEADERBOARD, *one_trial, platform=platform)
     assert task["verdict"] == verdict, task
 

@@ -108,7 +108,7 @@ def test_the_debian_package_holds_all_and_names_what_it_needs(stranger, project)
     check("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", project.scratch)
     (package,) = project.scratch.glob("*.deb")
     needs = {item.split()[0] for item in check("dpkg-deb", "-f", package, "Depends").split(",")}
-    assert {"g++", "libyaml-0-2", "libsqlite3-0"} < needs
+    assert {"gcc", "clang-19", "libyaml-0-2", "libsqlite3-0"} < needs
     assert any(name.startswith("libgit2") for name in needs)
     check("dpkg-deb", "-x", package, stranger.place / "racine à part")
     prefix = stranger.place / "racine à part/usr"

@@ -83,7 +83,7 @@ def test_a_ctest_does_not_run_if_its_setup_was_never_built(project):
     assert not (project.root / "build/ran").exists()
 
 
-@pytest.mark.parametrize("variable", ["CC", "CXX"])
+@pytest.mark.parametrize("variable", ["CC", "CORDON_CLANG"])
 def test_a_missing_compiler_is_the_hosts_fault(project, variable):
     project.kernel_task("t")
     run = project.run(env={variable: "no-such-compiler"})

@@ -1,7 +1,6 @@
 """What the simulator finds, and what it must let pass."""
 
 import re
-import shutil
 
 import pytest
 import sim_bugs
@@ -37,13 +36,6 @@ def test_each_planted_bug_is_found_at_its_line_and_its_twin_is_clean(project, ki
 def test_findings_do_not_depend_on_the_order_of_threads(project):
     for seed in 2, 3, 4:
         check_planted(project, sim_bugs.ALL, "--seed", seed)
-
-
-@pytest.mark.unsanitized
-@pytest.mark.skipif(not shutil.which("clang++"), reason="no clang++")
-def test_clang_finds_the_first_bug_of_each_kind_but_alignment(project):
-    firsts = [next(iter(bugs)) for kind, bugs in sim_bugs.BUGS.items() if kind != "alignment"]
-    check_planted(project, firsts, env={"CXX": "clang++"})
 
 
 INNOCENT = {
@@ -104,7 +96,7 @@ INNOCENT = {
     "allocates": """
         float *own = (float *)malloc(8), local[4];
         own[i % 2] = 2; local[i % 4] = own[i % 2]; free(own);
-        if (i < n) y[i] = *(float *)memchr(&local[i % 4], 0, 4) * x[i];""",
+        if (i < n) y[i] = local[i % 4] * x[i];""",
 }
 
 
@@ -134,7 +126,7 @@ def test_without_checks_a_race_passes_but_a_wild_write_is_still_a_fault(project)
     run = project.run("--sim-checks", "off", "--retries", 0)
     assert run.verdicts == {"different_values": "pass", "far_write": "fail"}
     assert run.task("far_write")["message"].startswith(
-        "far_write/kernel.cu:8: out-of-bounds access to w[5000003]"
+        "far_write/kernel.cu:8: out-of-bounds write of 4 bytes at w[5000003]"
     )
 
 

@@ -24,20 +24,16 @@ def no_toolkits(project):
 @pytest.mark.usefixtures("no_toolkits")
 def test_the_vendors_names_are_skipped_wherever_they_stand(project):
     cuda = {
-        "parameter": (1, kernel(head="__global__ void look(cudaTextureObject_t image) {}")),
-        "error": (9, host_code("return cudaErrorPeerAccessAlreadyEnabled;")),
+        "parameter": (1, kernel(head="__global__ void look(cudaResourceDesc image) {}")),
+        "error": (9, host_code("return cudaErrorHostMemoryNotRegistered;")),
         "member": (9, host_code("cudaDeviceProp all; return all.persistingL2CacheMaxSize;")),
-        "tag": (9, host_code("struct cudaFuncAttributes all;")),
-        "untyped": (9, host_code("cudaLaunchKernel((void *)twice, 1, 1, nullptr);")),
+        "tag": (9, host_code("struct cudaMemPoolProps all;")),
     }
     hip = {
         "copy": (9, host_code("hipMemcpyDtoD(y, x, 4);")),
-        "intrinsic": (5, kernel("y[i] = __ballot64(1);")),
+        "intrinsic": (5, kernel("y[i] = __smid();")),
         "library": (5, kernel("y[i] = __ocml_exp_f32(1);")),
-        "vector": (
-            1,
-            kernel(head="typedef float two __attribute__((ext_vector_type(2)));"),
-        ),
+        "assembly": (5, kernel('asm("v_mov_b32 %0, 0" : "=v"(i));')),
     }
     for platform, sources, more in ("cudasim", cuda, ""), ("hipsim", hip, HIP):
         for name, (_, source) in sources.items():
@@ -69,7 +65,7 @@ def test_a_mistake_that_looks_like_a_vendors_name_fails(project):
 )
 def test_each_name_of_the_runtime_api_is_there_or_known_to_be_lacking(vendor, header):
     def names(*arguments):
-        command = ["g++", "-xc++", "-E", "-P", "-dD", *arguments]
+        command = ["clang-19", "-xc++", "-E", "-P", "-dD", *arguments]
         text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         return set(re.findall(rf"\b{vendor}[A-Z]\w+\b(?<!_spt)(?<!_st)(?<!_enum)", text))
 
@@ -77,7 +73,7 @@ def test_each_name_of_the_runtime_api_is_there_or_known_to_be_lacking(vendor, he
         pytest.skip(f"no {header}")
     theirs = names("-D__HIP_PLATFORM_AMD__", header)
     width = f"-DCORDON_SIM_WARP_SIZE={32 if vendor == 'cuda' else 64}"
-    ours = names(width, f"-I{REPOSITORY}/platforms/include", SIM / "cordon/sim/prelude.h")
+    ours = names(width, f"-I{SIM}/cordon/sim/cuda-libraries", SIM / "cordon/sim/prelude.h")
     lines = (SIM / "cordon/sim/lacking.txt").read_text().replace("@", vendor).splitlines()
     globs = [
         word for line in lines if line.startswith((vendor, "both")) for word in line.split()[1:]
@@ -130,7 +126,7 @@ def test_less_usual_ways_to_write_it_pass(project, platform):
 def test_a_function_that_returns_no_value_and_a_launch_of_no_kernel_are_named(project):
     project.kernel_task("value", kernel("f();" + TWICE, "__device__ int f() {}"))
     project.kernel_task("launch", host_code(LAUNCH + "f<<<1, 1>>>();", "void f() {}"), CALL)
-    expected = {"value": ("fault", 1, "without returning"), "launch": ("fault", 9, "no __global__")}
+    expected = {"value": ("fault", 1, "without returning"), "launch": ("build_error", 9, "'f'")}
     check(project.run("--retries", 0), expected)
 
 
@@ -148,8 +144,10 @@ def test_flags_are_taken_in_each_of_their_spellings(project):
 # The C++ library binds to these instances of its templates, and so could keep the image loaded.
 LINGERS = """#include <sstream>
 #include <string>
+#ifndef __CUDA_ARCH__
 template class std::basic_string<char>;
 template class std::basic_stringbuf<char>;
+#endif
 thread_local std::string text = "long enough to be allocated, and to need its destructor";
 __device__ int calls;
 __global__ void count(float *y) { __shared__ int seen; seen = calls++; if (seen) *y = 0; }"""
@@ -168,9 +166,9 @@ def test_each_case_and_task_gets_a_fresh_image(project):
 @pytest.mark.unsanitized
 def test_an_allocation_that_only_the_host_refuses_is_the_hosts_fault(project):
     def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (64 << 30, 64 << 30))
+        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
 
-    many = "float *d; for (int k = 0; k < 100; k++) cudaMalloc(&d, 4);"
+    many = "float *d; for (int k = 0; k < 8; k++) cudaMalloc(&d, 1 << 30);"
     huge = "float *d; if (cudaMalloc(&d, 1ULL << 40) && cudaGetLastError())"
     project.kernel_task("many", host_code(many), CALL)
     project.kernel_task("huge", host_code(huge + LAUNCH), CALL)

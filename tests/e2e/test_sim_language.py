@@ -1,12 +1,8 @@
-"""What the simulator compiles, skips and refuses; host code; the seed; and gdb."""
+"""What the simulator compiles, skips and refuses; host code; and the seed."""
 
-import os
-import pty
 import re
-import select
 import shutil
 
-import pytest
 from harness import MANIFEST, kernel
 
 TWICE = "if (i < n) y[i] = 2 * x[i];"
@@ -26,35 +22,46 @@ def check(run, expected):
         assert text in message
 
 
+TEXTURE = "y[i] = tex1Dfetch<float>(0, i);"
+WARPGROUP = 'asm volatile("wgmma.fence.sync.aligned;");'
+
+
 def test_what_it_cannot_run_is_skipped_with_the_construct_and_its_line(project):
     sources = {
-        "inline PTX": (TWICE + 'if (n < 0) asm volatile("exit;" ::: "memory");', ""),
-        "tensor cores": ("nvcuda::wmma::fill_fragment(y, 0);", "#include <mma.h>"),
-        "CUB": ("typedef cub::WarpReduce<float> Sum;", "#include <cub/cub.cuh>"),
-        "a vendor's library": ("curandState state;", "#include <curand_kernel.h>"),
-        "textures": ("y[i] = tex1Dfetch<float>(0, i);", ""),
-        "a grid-wide sync": (
-            TWICE + "cooperative_groups::this_grid().sync();",
-            "#include <cooperative_groups.h>",
-        ),
+        "the PTX instruction `wgmma.fence.sync.aligned`": (WARPGROUP, ""),
+        "the PTX operand `%pm0`": ('asm volatile("mov.u32 %0, %%pm0;" : "=r"(i));', ""),
+        "textures": (TEXTURE, ""),
         "a tile wider than a warp": (
             "using namespace cooperative_groups; __shared__ block_tile_memory<256> memory; "
             "tiled_partition<64>(this_thread_block(memory)).sync();",
             "#include <cooperative_groups.h>",
         ),
         "thread block clusters": ("y[i] = __clusterSizeInBlocks();", ""),
-        "split or named barriers": ("__barrier_sync(1);", ""),
-        "this number type": ("__nv_fp4_e2m1 tiny;", "#include <cuda_fp4.h>"),
+        "this number type": ("y[i] = (float)__nv_fp4_e2m1(x[i]);", "#include <cuda_fp4.h>"),
         "this intrinsic": ("y[i] = normf(3, x);", ""),
         "a launch from a kernel": ("if (n) twice<<<1, 1>>>(0, x, y);", ""),
     }
     for number, source in enumerate(sources.values()):
         project.kernel_task(f"t{number}", kernel(*source))
-    project.kernel_task("link", host_code(""), CALL + "link: [cublas]\n")
     run = project.run()
     assert run.code == 4, run
     check(run, {f"t{number}": ("skip", 5, text) for number, text in enumerate(sources)})
-    assert "the library cublas" in run.task("link")["message"]
+
+
+def test_a_task_is_skipped_only_when_it_gets_there_and_is_then_told_of_every_gap(project):
+    for name, condition in ("passes_by", "n < 0"), ("gets_there", "n > 0"):
+        source = kernel(TWICE + f"if (n < 0) {{ {TEXTURE} }} if (n < 0) {WARPGROUP}")
+        source += f"""void solve(int n, float *x, float *y) {{ twice<<<4, 256>>>(n, x, y);
+            if ({condition}) cudaStreamBeginCapture(0, cudaStreamCaptureModeGlobal); }}
+            void never_called() {{ cudaMemcpyPeer(0, 0, 0, 1, 4); }}"""
+        project.kernel_task(name, source, CALL + "link: [cublas, cuda]\n")
+    run = project.run()
+    assert run.verdicts == {"passes_by": "pass", "gets_there": "skip"}, run
+    check(run, {"gets_there": ("skip", 8, "cannot run the graph API (cudaStreamBeginCapture); ")})
+    message = run.task("gets_there")["message"]
+    assert "(tex1Dfetch) at gets_there/kernel.cu:5" in message
+    assert "`wgmma.fence.sync.aligned` at gets_there/kernel.cu:5" in message
+    assert "Peer" not in message
 
 
 def test_sources_compile_whichever_headers_they_name(project):
@@ -243,29 +250,3 @@ def test_a_graph_runs_independent_nodes_in_a_seeded_order(project):
     project.kernel_task("t", source, manifest)
     orders = {" ".join(printed(project, "--seed", seed)) for seed in range(8)}
     assert orders == {"1 2 last", "2 1 last"}
-
-
-@pytest.mark.unsanitized
-@pytest.mark.skipif(not shutil.which("gdb"), reason="no gdb")
-def test_gdb_stops_at_a_finding_with_the_kernels_variables(project):
-    project.kernel_task("t", kernel("if (i == 7) y[i + n] = 0;"))
-    ours, theirs = pty.openpty()
-    report = project.scratch / "report.json"
-    environment = {"CORDON_SIM_GDB": os.ttyname(theirs), "TERM": "dumb"}
-    process = project.start("run", "t", "--retries", 0, "--json", report, env=environment)
-    screen = ""
-    commands = ["break kernel.cu:5 if threadIdx.x == 9", "continue", "print i % 256", "delete 1"]
-    commands += ["continue", "frame function twice", "print i + n", "print threadIdx", "detach"]
-    for count, command in enumerate([*commands, "quit"], 1):
-        while screen.count("(gdb) ") < count:
-            assert select.select([ours], [], [], 30)[0], screen
-            screen += os.read(ours, 65536).decode(errors="replace")
-        os.write(ours, command.encode() + b"\n")
-    run = project.finish(process, report)
-    os.close(ours)
-    os.close(theirs)
-    assert "y[i + n] = 0;" in screen
-    assert "$1 = 9" in screen, screen
-    assert "$2 = 1007" in screen
-    assert "x = 7" in screen, screen
-    assert "t/kernel.cu:5: out-of-bounds write" in run.task("t")["message"]

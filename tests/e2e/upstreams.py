@@ -102,13 +102,13 @@ def shell_user(project, name="user", script=None, **keys):
 
 def count_kernel_builds(project):
     """Wraps the simulator's compiler. Returns a function that gives the count since last asked."""
-    log, compiler = project.scratch / "builds", project.scratch / "counting-c++"
+    log, compiler = project.scratch / "builds", project.scratch / "counting-clang"
     log.touch()
     compiler.write_text(
-        f'#!/bin/sh\ncase "$*" in *" -shared "*) echo >>"{log}";; esac\nexec c++ "$@"\n'
+        f'#!/bin/sh\ncase "$*" in *-device-only*) echo >>"{log}";; esac\nexec clang-19 "$@"\n'
     )
     compiler.chmod(0o755)
-    project.env["CXX"] = str(compiler)
+    project.env["CORDON_CLANG"] = str(compiler)
 
     def take():
         count = len(log.read_text())

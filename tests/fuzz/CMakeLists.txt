@@ -27,10 +27,3 @@ target_link_options(fuzz_manifest PRIVATE LINKER:--wrap=g_file_test,--wrap=files
 # The platforms are modules, which nothing can link to.
 cordon_fuzz(devices)
 target_sources(fuzz_devices PRIVATE ${PROJECT_SOURCE_DIR}/platforms/hip/masks.c)
-
-cordon_fuzz(rewriter examples/*.cu examples/*.hip st/*.cu tests/tasks/*.cu)
-foreach(part prune rewrite tokens unsupported variables)
-  target_sources(fuzz_rewriter PRIVATE ${PROJECT_SOURCE_DIR}/platforms/sim/compile/${part}.c)
-endforeach()
-target_include_directories(fuzz_rewriter PRIVATE ${PROJECT_SOURCE_DIR}/platforms/sim/include)
-target_compile_definitions(fuzz_rewriter PRIVATE CORDON_SIM_WARP_SIZE=32)

@@ -1,12 +1,32 @@
-/* Every load and store of an image. It is compiled with -fsanitize=thread, and linked against these
- * hooks in place of that sanitizer's library. */
+/* How every instruction reaches memory: find the region of each lane's address, check its bounds
+ * and alignment, tell the checkers, and move the bytes. */
 #pragma once
 
-#include "platforms/sim/run/race.h"
+#include "platforms/sim/run/block.h"
 
-/* Reports whatever is wrong with an access that is about to happen, and remembers it. */
-void access_check(const void *address, size_t bytes, bool is_write, AccessKind kind,
-                  const void *pc);
+/* The generic address of each lane, from an operand in some space. */
+void access_addresses(const Warp *warp, const Operand *operand, Space space, Values addresses);
 
-/* Reports the access if the address is in device memory and no multiple of `alignment`. */
-void access_check_alignment(const void *address, size_t alignment);
+/* The caller fills in the first part of `access`. `values` has `access->bytes` for each lane of the
+ * warp, and only those of the access's lanes are touched. */
+void access_read(Access *access, const Values addresses, void *values);
+void access_write(Access *access, const Values addresses, const void *values);
+
+/* Checks the access and gives each lane's memory, for an atomic or an asynchronous copy to use. */
+void access_locate(Access *access, const Values addresses, char **memory);
+
+/* Reports an access at `offset` of a region that does not hold it. */
+_Noreturn void access_report_outside(const Access *access, unsigned lane, const Region *region,
+                                     int64_t offset, const char *space);
+
+static inline void access_begin(Access *access, Warp *warp, const Instruction *in, Lanes lanes,
+                                unsigned bytes, AccessKind kind)
+{
+    access->warp = warp;
+    access->in = in;
+    access->lanes = lanes;
+    access->bytes = access->alignment = bytes;
+    access->kind = kind;
+    access->is_write = false;
+    access->values = NULL;
+}

@@ -1,324 +1,121 @@
 #include "platforms/sim/run/block.h"
 
+#include "platforms/sim/instructions/waits.h"
 #include "platforms/sim/run/finding.h"
-#include "platforms/sim/run/race.h"
-
-#include <sys/mman.h>
 
 enum {
-    STACK_BYTES = 640 * 1024, /* a device allows 512 KiB */
-    STACK_GUARD_BYTES = 64 * 1024,
-    POLLS_PER_TURN = 256,
-    SPINS_AWAITED = 256, /* after so many turns, lanes that name no mask go on without this one */
+    POISON_BYTE = 0xff, /* NaN in every floating-point format */
+    STALLS_PER_TURN = 4,
 };
 
-CordonSimIndex cordon_sim_thread;
-const CordonSimIndex *cordon_sim_last;
+static const Checker *const CHECKERS[] = {&barrier_checker, &race_checker, &unwritten_checker};
+G_STATIC_ASSERT(G_N_ELEMENTS(CHECKERS) <= MAX_CHECKERS);
 
-static struct {
-    CordonSimKernel kernel;
-    unsigned count;
-    CordonSimIndex order[MAX_THREADS];
-    uint16_t rank_at[MAX_THREADS], position_of[MAX_THREADS];
-} launch;
-
-static Fiber *scheduler, *idle;
-static size_t fiber_count;
-static unsigned polls;
-static bool untracked_has_returned;
-
-/* A warp's lanes stay together, so that a kernel with only shuffles needs few stacks. Warps follow
- * each other in the direction of the blocks, so that the processor can fetch memory ahead. */
-void block_begin_launch(CordonSimKernel kernel, bool is_downwards)
+Block *block_new(Grid *grid)
 {
-    CordonSimIndex size = cordon_sim_block_size;
-    polls = 0;
-    launch.kernel = kernel;
-    launch.count = size.x * size.y * size.z;
-    unsigned warp_count = (launch.count + WARP_SIZE - 1) / WARP_SIZE;
-    unsigned first_warp = g_rand_int(sim.random) % warp_count;
-    unsigned lane_flips = g_rand_int(sim.random) % WARP_SIZE;
-    for (unsigned i = 0, position = 0; i < warp_count * WARP_SIZE; i++) {
-        unsigned step = is_downwards ? warp_count - i / WARP_SIZE : i / WARP_SIZE;
-        unsigned rank = (first_warp + step) % warp_count * WARP_SIZE + (i % WARP_SIZE ^ lane_flips);
-        if (rank >= launch.count)
-            continue;
-        launch.order[position] =
-            (CordonSimIndex){rank % size.x, rank / size.x % size.y, rank / size.x / size.y};
-        launch.rank_at[position] = (uint16_t)rank;
-        launch.position_of[rank] = (uint16_t)position++;
+    const Kernel *kernel = grid->launch.kernel;
+    Block *block = g_new0(Block, 1);
+    block->grid = grid;
+    block->shared =
+        memset(g_aligned_alloc(1, grid->shared_bytes + 1, 64), POISON_BYTE, grid->shared_bytes);
+    block->warps = g_new0(Warp, grid->warp_count);
+    for (unsigned i = 0; i < grid->warp_count; i++) {
+        Warp *warp = &block->warps[i];
+        warp->block = block;
+        warp->index = i;
+        warp->bases[1] = kernel->constants;
+        warp->root =
+            (Frame){kernel->entry, g_aligned_alloc0(1, kernel->entry->register_bytes + 1, 64),
+                    .stack_end = kernel->entry->stack_bytes};
+        warp->frames = g_ptr_array_new_with_free_func(g_aligned_free);
+        warp_reserve_stack(warp, kernel->entry->stack_bytes);
     }
-}
-
-static inline void enter(Thread *thread)
-{
-    sim.thread = thread;
-    sim.now = sim.clock | thread->rank << STAMP_RANK_SHIFT;
-    cordon_sim_thread = thread->index;
-}
-
-void block_blame(Thread *thread)
-{
-    enter(thread);
-}
-
-static inline Thread *start_thread(Block *block)
-{
-    unsigned position = block->started++;
-    Thread *thread = &block->threads[launch.rank_at[position]];
-    thread->index = launch.order[position];
-    thread->rank = launch.rank_at[position];
-    thread->fiber = fiber_running;
-    thread->has_returned = false;
-    thread->spins = 0;
-    enter(thread);
-    return thread;
-}
-
-static Lanes lane_bit(unsigned rank)
-{
-    return (Lanes)1 << rank % WARP_SIZE;
-}
-
-/* The threads before `position` have ended. */
-static void track(Block *block, unsigned position)
-{
-    block->is_tracked = true;
-    block->started = position;
-    block->alive = launch.count - position;
-    cordon_sim_last = launch.order;
-    for (unsigned rank = 0; rank < launch.count; rank += WARP_SIZE)
-        block->warps[rank / WARP_SIZE].alive =
-            UINT64_MAX >> (64 - MIN(launch.count - rank, WARP_SIZE));
-    for (unsigned i = 0; i < position; i++)
-        block->warps[launch.rank_at[i] / WARP_SIZE].alive &= ~lane_bit(launch.rank_at[i]);
-}
-
-Thread *block_self(void)
-{
-    if (G_LIKELY(sim.thread))
-        return sim.thread;
-    if (!sim.block)
-        finding_report(NULL, "host code calls a function that only a kernel can");
-    CordonSimIndex at = cordon_sim_thread, size = cordon_sim_block_size;
-    track(sim.block, launch.position_of[at.x + size.x * (at.y + size.y * at.z)]);
-    start_thread(sim.block)->has_returned = untracked_has_returned;
-    return sim.thread;
-}
-
-static void release_barrier(Block *block)
-{
-    finding_flush();
-    if (block->absentee && sim.is_checking) {
-        enter(block->at_barrier.head);
-        finding_report(sim.thread->pc,
-                       "divergent barrier: thread %s reaches the end of the kernel without it",
-                       finding_keep(finding_index(*block->absentee)));
+    for (size_t i = 0; grid->run->program->has_checks && i < G_N_ELEMENTS(CHECKERS); i++) {
+        Watcher watcher = {CHECKERS[i]};
+        if (!watcher.checker->watch || (watcher.state = watcher.checker->watch(block)))
+            block->watchers[block->watcher_count++] = watcher;
     }
-    block->ready = block->at_barrier;
-    block->at_barrier.head = NULL;
-    block->last_votes = block->votes;
-    block->arrived = 0;
-    block->votes = 0;
-    sim.synced_at = block->synced_at = sim_tick();
+    return block;
 }
 
-static inline void end_thread(Block *block, Thread *thread)
+void block_free(Block *block)
 {
-    if (G_UNLIKELY(race_is_pending))
-        race_settle();
-    Warp *warp = &block->warps[thread->rank / WARP_SIZE];
-    warp->alive &= ~lane_bit(thread->rank);
-    if (!thread->has_returned)
-        block->absentee = &thread->index;
-    if (warp->waiting)
-        warp_release(warp);
-    if (--block->alive == block->arrived && block->arrived)
-        release_barrier(block);
-}
-
-static inline bool switch_to_ready(Block *block)
-{
-    Thread *next = block->ready.head;
-    if (!next)
-        return false;
-    block->ready.head = next->next;
-    enter(next);
-    if (next->fiber != fiber_running)
-        fiber_switch(next->fiber);
-    return true;
-}
-
-/* An image with hooks runs one thread a call, and any other as many as it can. */
-static void run_untracked(Block *block)
-{
-    cordon_sim_last = launch.order + launch.count;
-    const CordonSimIndex *end = sim.image->has_hooks ? cordon_sim_last : launch.order + 1;
-    for (const CordonSimIndex *thread = launch.order; thread < end; thread++) {
-        cordon_sim_thread = *thread;
-        untracked_has_returned = false;
-        launch.kernel(thread);
-        if (block->is_tracked) {
-            end_thread(block, sim.thread);
-            return;
-        }
-        if (!untracked_has_returned)
-            block->absentee = thread;
+    for (unsigned i = 0; i < block->watcher_count; i++)
+        if (block->watchers[i].state)
+            block->watchers[i].checker->free(block->watchers[i].state);
+    for (Warp *warp = block->warps; warp < block->warps + block->grid->warp_count; warp++) {
+        async_forget(warp);
+        g_aligned_free(warp->root.registers);
+        g_ptr_array_unref(warp->frames);
+        g_free(warp->stack);
     }
-    block->started = launch.count;
+    g_free(block->warps);
+    g_aligned_free(block->shared);
+    g_free(block);
 }
 
-static void fiber_main(void)
+void block_start(Block *block, CordonSimIndex index)
 {
-    for (;;) {
-        Block *block = sim.block;
-        if (!block->is_tracked)
-            run_untracked(block);
-        while (!block->ready.head && block->started < launch.count) {
-            Thread *thread = start_thread(block);
-            launch.kernel(&launch.order[block->started - 1]);
-            end_thread(block, thread);
-        }
-        fiber_running->next_idle = idle;
-        idle = fiber_running;
-        if (!switch_to_ready(block))
-            fiber_switch(scheduler);
-    }
-}
-
-static Fiber *fiber_new(void)
-{
-    static Fiber fibers[MAX_WAITING_THREADS];
-    static Region *stacks;
-    size_t count = fiber_count++;
-    if (!stacks)
-        stacks = region_new(SPACE_PRIVATE, "stack", (size_t)MAX_WAITING_THREADS * STACK_BYTES, 0);
-    char *stack = stacks ? stacks->base + count * STACK_BYTES + STACK_GUARD_BYTES : NULL;
-    size_t bytes = STACK_BYTES - STACK_GUARD_BYTES;
-    if (!stack || mprotect(stack, bytes, PROT_READ | PROT_WRITE) != 0)
-        finding_blame_host("the threads' stacks");
-    /* Stacks that began alike would compete for the same lines of the cache. */
-    fiber_init(&fibers[count], stack, bytes - count % 199 * 320, fiber_main);
-    return &fibers[count];
-}
-
-void block_abandon(void)
-{
-    idle = NULL;
-    fiber_count = 0;
-}
-
-static void switch_to_idle(void)
-{
-    Fiber *fiber = idle ? idle : fiber_new();
-    idle = fiber->next_idle;
-    fiber_switch(fiber);
-}
-
-static inline void give_way(Block *block)
-{
-    if (G_LIKELY(switch_to_ready(block)))
-        return;
-    if (block->started < launch.count)
-        switch_to_idle();
-    else
-        fiber_switch(scheduler);
-}
-
-void block_wait(void)
-{
-    give_way(sim.block);
-}
-
-void cordon_sim_barrier(int site, int vote)
-{
-    Thread *self = block_self();
-    Block *block = sim.block;
-    const Thread *first = block->at_barrier.head;
-    if (G_UNLIKELY(first && first->site != site && sim.is_checking))
-        finding_report(NULL, "divergent barrier: thread %s waits at another one, at %s",
-                       finding_keep(finding_index(first->index)),
-                       finding_keep(finding_place(first->pc)));
-    if (G_UNLIKELY(race_is_pending))
-        race_settle();
-    self->site = site;
-    self->pc = CALLER;
-    self->has_returned = false;
-    block->votes += vote ? 1 : 1ULL << 32;
-    queue_push(&block->at_barrier, self);
-    if (++block->arrived == block->alive)
-        release_barrier(block);
-    give_way(block);
-}
-
-CordonSimBits cordon_sim_votes(void)
-{
-    return sim.block->last_votes;
-}
-
-void cordon_sim_return(void)
-{
-    *(sim.thread ? &sim.thread->has_returned : &untracked_has_returned) = true;
-}
-
-void block_poll(void)
-{
-    if (++polls < POLLS_PER_TURN)
-        return;
-    polls = 0;
-    Thread *self = block_self();
-    if (race_is_pending)
-        race_settle();
-    self->spins++;
-    queue_push(&sim.block->spinning, self);
-    give_way(sim.block);
-}
-
-void block_note_progress(void)
-{
-    polls = 0;
-}
-
-void block_init(Block *block, CordonSimIndex index)
-{
+    const Grid *grid = block->grid;
     block->index = index;
-    block->is_tracked = false;
-    block->started = block->alive = block->stalls = 0;
-    block->absentee = NULL;
-    block->born_at = block->synced_at = sim_tick();
+    block->live_warps = UINT32_MAX >> (32 - grid->warp_count);
+    block->grid_syncs = 0;
+    memset(block->barriers, 0, sizeof block->barriers);
+    for (unsigned i = 0; i < grid->warp_count; i++) {
+        Warp *warp = &block->warps[i];
+        g_assert(!warp->blocked && !warp->path_count && !warp->frames->len);
+        warp->alive = ALL_LANES >> (WARP_SIZE - MIN(grid->thread_count - i * WARP_SIZE, WARP_SIZE));
+        warp->polls = warp->repeated_polls = 0;
+        if (warp->copies)
+            async_forget(warp);
+        warp_send(warp, warp->alive, (const Instruction *)warp->root.function->code->data,
+                  &warp->root);
+    }
+    block_tell(block, (Event){EVENT_START});
 }
 
-/* No thread is ready. Returns false if it is time for another block. */
-static bool unstall(Block *block)
+void block_note_exit(Warp *warp, const Instruction *in, Lanes lanes)
 {
-    unsigned warp_count = (launch.count + WARP_SIZE - 1) / WARP_SIZE;
-    bool released = false, is_awaited[MAX_THREADS / WARP_SIZE] = {false};
-    for (const Thread *thread = block->spinning.head; thread; thread = thread->next)
-        is_awaited[thread->rank / WARP_SIZE] |= thread->spins < SPINS_AWAITED;
-    for (unsigned i = 0; i < warp_count; i++)
-        released |= !is_awaited[i] && warp_release_unmasked(&block->warps[i]);
-    if (released)
-        return true;
-    for (unsigned i = 0; !block->spinning.head && i < warp_count; i++)
-        warp_report_deadlock(&block->warps[i]);
-    block->ready = block->spinning;
-    block->spinning.head = NULL;
-    return ++block->stalls % 4 != 0;
+    block_tell(warp->block, (Event){EVENT_EXIT, warp, in, lanes});
+    if (!warp->alive)
+        warp->block->live_warps &= ~(1U << warp->index);
+    if (warp->meeting)
+        meeting_settle(warp);
+    barrier_note_exit(warp);
+}
+
+static _Noreturn void report_deadlock(Block *block)
+{
+    for (unsigned i = 0; i < block->grid->warp_count; i++)
+        if (block->warps[i].meeting)
+            meeting_report_deadlock(&block->warps[i]);
+    barrier_report_deadlock(&block->warps[__builtin_ctz(block->live_warps)]);
 }
 
 bool block_run(Block *block)
 {
-    scheduler = fiber_running;
-    sim.block = block;
-    sim.thread = NULL;
-    sim.born_at = block->born_at;
-    sim.synced_at = block->synced_at;
-    cordon_sim_block = block->index;
-    cordon_sim_last = launch.order;
-    do {
-        if (!switch_to_ready(block))
-            switch_to_idle();
-    } while (block->alive && unstall(block));
-    finding_flush();
-    return !block->alive;
+    const Grid *grid = block->grid;
+    block->may_wait_for_others = false;
+    for (unsigned stalls = 0; block->live_warps;) {
+        bool has_run = false, has_yielded = false;
+        /* In the direction of the blocks, so that the processor can fetch memory ahead. */
+        unsigned step = grid->is_downwards ? grid->warp_count - 1 : 1, index = grid->first_warp;
+        for (unsigned i = 0; i < grid->warp_count; i++) {
+            Warp *warp = &block->warps[index];
+            index += step;
+            index -= index >= grid->warp_count ? grid->warp_count : 0;
+            if (!(warp->alive & ~warp->blocked))
+                continue;
+            warp_run(warp);
+            has_run = true;
+            has_yielded |= warp->yielded != 0;
+            warp->yielded = 0;
+        }
+        if (!has_run)
+            report_deadlock(block);
+        if (has_yielded && block->may_wait_for_others && ++stalls == STALLS_PER_TURN)
+            break;
+    }
+    finding_flush(block->grid);
+    return !block->live_warps;
 }

@@ -1,45 +1,51 @@
-/* The threads of one block. Each runs until it has to wait, and only then needs a stack of its own:
- * one that never waits hands its stack to the next. */
+/* A block of threads: its warps, its shared memory, its barriers, and the checkers that watch it.
+ * The grid reuses it for one block after another. */
 #pragma once
 
-#include "platforms/sim/run/state.h"
+#include "platforms/sim/check/checker.h"
+#include "platforms/sim/run/grid.h"
+#include "platforms/sim/run/warp.h"
 
-/* The most threads, of all blocks, that can wait at once. Each takes two of a process's mappings.
- */
-enum { MAX_WAITING_THREADS = 24 * 1024 };
+enum { BARRIER_COUNT = 16, MAX_CHECKERS = 4 };
 
-/* Chooses the order of the threads for the blocks to come, of the size cordon_sim_block_size. */
-void block_begin_launch(CordonSimKernel kernel, bool is_downwards);
+/* Barriers count whole warps, as a device does. */
+typedef struct {
+    uint32_t arrived, waiting; /* sets of warps */
+    unsigned expected;         /* threads; 0 for all that have not ended */
+    unsigned voters, votes;
+} Barrier;
 
-void block_init(Block *block, CordonSimIndex index);
+typedef struct {
+    const Checker *checker;
+    void *state;
+} Watcher;
 
-/* Returns true when its threads have ended, and false when they seem to wait for another block. */
+typedef struct Block {
+    Grid *grid;
+    CordonSimIndex index;
+    char *shared;
+    Warp *warps;
+    uint32_t live_warps;
+    Barrier barriers[BARRIER_COUNT];
+    bool may_wait_for_others;
+    uint64_t grid_syncs; /* that it has arrived at */
+    Watcher watchers[MAX_CHECKERS];
+    unsigned watcher_count;
+} Block;
+
+Block *block_new(Grid *grid);
+void block_free(Block *block);
+void block_start(Block *block, CordonSimIndex index);
+
+/* Returns whether it has ended. If not, it seems to wait for another block. */
 bool block_run(Block *block);
 
-/* The work has ended in the middle of a block: takes back the stacks of its threads. */
-void block_abandon(void);
+/* Some lanes have ended, which may be what others wait for. */
+void block_note_exit(Warp *warp, const Instruction *in, Lanes lanes);
 
-/* The running thread. */
-Thread *block_self(void);
-
-/* Lets other threads run until this one has been put in the block's `ready` queue. Any
- * pending race has been settled. */
-void block_wait(void);
-
-/* Makes a waiting thread the subject of the next finding. */
-void block_blame(Thread *thread);
-
-/* The running thread reads what another may change, and gives way if it keeps doing so in vain. */
-void block_poll(void);
-void block_note_progress(void);
-
-/* warp.c */
-
-/* Lets the lanes go on that no longer have anyone to wait for. */
-void warp_release(Warp *warp);
-/* No thread can run: lets one group of lanes go on that named no mask. False if there is none. */
-bool warp_release_unmasked(Warp *warp);
-/* No thread can run, nor ever will: reports a lane of this warp, if one waits. */
-void warp_report_deadlock(Warp *warp);
-/* Waits for the lanes that execute the same instruction, as those of an AMD wave do. */
-void warp_keep_step(const void *pc);
+static inline void block_tell(const Block *block, Event event)
+{
+    for (const Watcher *at = block->watchers; at < block->watchers + block->watcher_count; at++)
+        if (at->checker->on_event)
+            at->checker->on_event(at->state, &event);
+}

@@ -1,203 +1,97 @@
 #include "platforms/sim/run/finding.h"
 
-#include "platforms/sim/run/debugger.h"
-#include "platforms/sim/run/region.h"
+enum { MAX_CALLERS = 6 };
 
-#include <execinfo.h>
-#include <signal.h>
-#include <string.h>
-
-enum { MAX_FRAMES = 16, SIGNAL_STACK_BYTES = 256 * 1024 };
-
-static bool is_in_handler;
-static GSList *kept;
-char *finding_postponed;
-
-const char *finding_keep(char *text)
+/* The user's lines, innermost first, through inlined calls and real ones. */
+static GPtrArray *list_lines(Site site)
 {
-    kept = g_slist_prepend(kept, text);
-    return text;
-}
-
-static bool is_users(const char *place)
-{
-    return !g_str_has_prefix(place, "??") && !g_str_has_prefix(place, "/usr/") &&
-           !g_str_has_suffix(place, ":0") && !g_str_has_suffix(place, ":?") &&
-           !strstr(place, "/include/cordon/") && !strstr(place, "/include/c++/") &&
-           !strstr(place, ".yaml:");
-}
-
-/* The user's lines at some addresses, inlined calls included, innermost first. */
-static GStrv look_up(void *const *pcs, int count)
-{
-    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new(), places = g_strv_builder_new();
-    g_strv_builder_add_many(arguments, "addr2line", "-i", "-e", sim.image_path, "0", NULL);
-    for (int i = 0; i < count; i++) {
-        if (!sim_in_image(pcs[i]))
-            continue;
-        /* A return address lies after its call; the address of a crash does not. */
-        long offset = (const char *)pcs[i] - sim.image->start - !(is_in_handler && i == 0);
-        g_autofree char *address = g_strdup_printf("%lx", offset);
-        g_strv_builder_add(arguments, address);
+    GPtrArray *lines = g_ptr_array_new();
+    const Frame *frame = site.frame;
+    for (const Instruction *in = site.in; in; in = frame->call, frame = frame->caller) {
+        const char *line = NULL;
+        for (size_t depth = 0; (line = program_line(run_of(site.warp)->program, in->place, depth));
+             depth++)
+            if (!lines->len || !g_str_equal(line, lines->pdata[lines->len - 1]))
+                g_ptr_array_add(lines, (char *)line);
     }
-    g_auto(GStrv) argv = g_strv_builder_end(arguments);
-    g_autofree char *out = NULL;
-    g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL,
-                 &out, NULL, NULL, NULL);
-    g_auto(GStrv) lines = g_strsplit(out ? out : "", "\n", -1);
-    for (char **line = lines; *line && **line; line++) {
-        char *note = strstr(*line, " (discriminator"), *place = *line;
-        if (note)
-            *note = '\0';
-        while (g_str_has_prefix(place, "./"))
-            place += 2;
-        if (is_users(place))
-            g_strv_builder_add(places, place);
-    }
-    return g_strv_builder_end(places);
+    if (!lines->len)
+        g_ptr_array_add(lines, (char *)run_of(site.warp)->where);
+    return lines;
 }
 
-static GStrv trace(const void *pc)
+const char *finding_place(Site site)
 {
-    void *pcs[MAX_FRAMES] = {(void *)pc};
-    int count = pc ? 1 : backtrace(pcs, MAX_FRAMES), first = 0;
-    while (first < count && !sim_in_image(pcs[first]))
-        first++;
-    return look_up(pcs + first, count - first);
+    g_autoptr(GPtrArray) lines = list_lines(site);
+    return lines->pdata[0];
 }
 
-char *finding_place(const void *pc)
+const char *finding_thread(const Block *block, unsigned rank)
 {
-    g_auto(GStrv) places = trace(pc);
-    return g_strdup(places[0] ? places[0] : sim.where);
+    const Grid *grid = block->grid;
+    return work_keep(grid->run,
+                     g_strdup_printf("(%u, %u, %u)", grid->thread_index[0][rank],
+                                     grid->thread_index[1][rank], grid->thread_index[2][rank]));
 }
 
-char *finding_index(CordonSimIndex index)
+static const char *compose(Site site, const char *format, va_list arguments) G_GNUC_PRINTF(2, 0);
+static const char *compose(Site site, const char *format, va_list arguments)
 {
-    return g_strdup_printf("(%u, %u, %u)", index.x, index.y, index.z);
+    const Block *block = site.warp->block;
+    Run *run = block->grid->run;
+    g_autoptr(GPtrArray) lines = list_lines(site);
+    GString *text = g_string_new(lines->pdata[0]);
+    g_string_append(text, ": ");
+    g_string_append_vprintf(text, format, arguments);
+    g_string_append_printf(text, "; kernel %s, block (%u, %u, %u), thread %s",
+                           block->grid->launch.name, block->index.x, block->index.y, block->index.z,
+                           finding_thread(block, site.warp->index * WARP_SIZE + site.lane));
+    const char *library = program_library_line(run->program, site.in->place);
+    if (library)
+        g_string_append_printf(text, ", inside %s", library);
+    /* Of a long chain, the outermost call matters more than those in the middle. */
+    for (guint i = 1; i < lines->len; i++)
+        if (i < MAX_CALLERS || i + 1 == lines->len)
+            g_string_append_printf(text, "%s called from %s", i > MAX_CALLERS ? ", ...," : ",",
+                                   (const char *)lines->pdata[i]);
+    return work_keep(run, g_string_free(text, FALSE));
 }
 
-static char *finding_text(const void *pc, const char *text)
-{
-    g_auto(GStrv) places = trace(pc);
-    GString *all = g_string_new(NULL);
-    g_string_printf(all, "%s: %s", places[0] ? places[0] : sim.where, text);
-    if (sim.block) {
-        g_autofree char *block = finding_index(cordon_sim_block);
-        g_autofree char *thread = finding_index(cordon_sim_thread);
-        g_string_append_printf(all, "; kernel %s, block %s, thread %s", sim.kernel_name, block,
-                               thread);
-    }
-    for (int i = 1; places[0] && places[i] && i < 4; i++)
-        if (!g_str_equal(places[i], places[i - 1]))
-            g_string_append_printf(all, ", called from %s", places[i]);
-    return g_string_free(all, FALSE);
-}
-
-void finding_stop(void)
-{
-    if (finding_postponed)
-        result_set(sim.result, OUTCOME_FAULT, "%s",
-                   finding_keep(g_steal_pointer(&finding_postponed)));
-    g_clear_slist(&kept, g_free);
-    debugger_stop(sim.result->message);
-    fiber_switch(sim.runner);
-}
-
-void finding_blame_host(const char *what)
-{
-    result_set(sim.result, OUTCOME_ENVIRONMENT_ERROR,
-               "the host has no memory for %s; check `ulimit -v` and vm.max_map_count", what);
-    finding_stop();
-}
-
-void finding_postpone(const char *text)
-{
-    finding_postponed = finding_text(NULL, text);
-}
-
-void finding_flush(void)
-{
-    if (finding_postponed)
-        finding_stop();
-}
-
-static void stop_with(Outcome outcome, const void *pc, char *text)
-{
-    result_set(sim.result, outcome, "%s", finding_keep(finding_text(pc, finding_keep(text))));
-    finding_stop();
-}
-
-void finding_report(const void *pc, const char *format, ...)
+const char *finding_text(Site site, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = g_strdup_vprintf(format, arguments);
+    const char *text = compose(site, format, arguments);
     va_end(arguments);
-    stop_with(OUTCOME_FAULT, pc, text);
+    return text;
 }
 
-void cordon_sim_unsupported(const char *construct)
+void finding_stop(Grid *grid)
 {
-    sim_skip(sim.result, finding_keep(finding_place(NULL)), construct);
-    finding_stop();
+    Run *run = grid->run;
+    if (run->postponed)
+        result_set(run->result, OUTCOME_FAULT, "%s", run->postponed);
+    run->has_stopped = true;
+    longjmp(grid->end, 1);
 }
 
-void cordon_sim_trap(void)
+void finding_flush(Grid *grid)
 {
-    finding_report(NULL, "the kernel trapped");
+    if (grid->run->postponed)
+        finding_stop(grid);
 }
 
-HOOK(void, hook_assertion, "__wrap___assert_fail", const char *condition)
+void finding_report(Site site, const char *format, ...)
 {
-    stop_with(sim.block ? OUTCOME_FAULT : OUTCOME_CRASH, NULL,
-              g_strdup_printf("the assertion `%s` failed", condition));
+    va_list arguments;
+    va_start(arguments, format);
+    result_set(run_of(site.warp)->result, OUTCOME_FAULT, "%s", compose(site, format, arguments));
+    va_end(arguments);
+    finding_stop(site.warp->block->grid);
 }
 
-/* From -fsanitize=return. Without it, g++ runs on into whatever code comes next. */
-HOOK(void, hook_missing_return, "__wrap___ubsan_handle_missing_return", void)
+void finding_skip(Site site, const char *construct)
 {
-    finding_report(NULL, "the function ends without returning its value");
-}
-
-static char *describe_signal(int number, const void *address)
-{
-    const Region *region = region_near(address);
-    if (number == SIGFPE)
-        return g_strdup("integer division by zero, or overflow");
-    if (number != SIGSEGV && number != SIGBUS)
-        return g_strdup(g_strsignal(number));
-    if (!region)
-        return g_strdup("an illegal memory access");
-    if (region->space == SPACE_PRIVATE)
-        return g_strdup("the thread overflowed its stack, or an array on it");
-    g_autofree char *element = region_describe(region, address);
-    return g_strdup_printf("out-of-bounds access to %s", element);
-}
-
-static void on_signal(int number, siginfo_t *info, void *context)
-{
-    Outcome outcome = sim.block ? OUTCOME_FAULT : OUTCOME_CRASH;
-    /* The stack that a kernel has overwritten may be too broken to walk. */
-    if (is_in_handler)
-        stop_with(outcome, &sim,
-                  g_strdup("the stack is overwritten, as by a local array's overflow"));
-    char *text = describe_signal(number, info->si_addr);
-    is_in_handler = true;
-    stop_with(outcome, NULL, text);
-}
-
-void finding_catch_signals(bool is_on)
-{
-    static const int SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
-    static struct sigaction before[G_N_ELEMENTS(SIGNALS)];
-    static char stack[SIGNAL_STACK_BYTES];
-    static stack_t stack_before;
-    const struct sigaction ours = {.sa_sigaction = on_signal,
-                                   .sa_flags = SA_ONSTACK | SA_SIGINFO | SA_NODEFER};
-    sigaltstack(is_on ? &(stack_t){.ss_sp = stack, .ss_size = sizeof stack} : &stack_before,
-                is_on ? &stack_before : NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(SIGNALS); i++)
-        sigaction(SIGNALS[i], is_on ? &ours : &before[i], is_on ? &before[i] : NULL);
-    is_in_handler = false;
+    finding_flush(site.warp->block->grid);
+    work_skip(run_of(site.warp), finding_place(site), construct);
+    finding_stop(site.warp->block->grid);
 }

@@ -1,31 +1,41 @@
-/* Ending the work early, and saying where. A `pc` is a return address in the image; NULL stands for
- * the innermost line of the user's on the running stack. */
+/* Ends a launch because of something that a thread has done, and says where. */
 #pragma once
 
-#include "platforms/sim/run/state.h"
+#include "platforms/sim/run/block.h"
 
-/* Ends the work with a fault of the running thread, or of the host. These do not return, but are
- * not marked so: AddressSanitizer would then try to clean a stack that it does not know. */
-void finding_report(const void *pc, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* Keeps a fault for later. It then comes before any other, which it may well have caused. */
-void finding_postpone(const char *text);
-/* Reports the kept fault, if there is one. */
-void finding_flush(void);
-extern char *finding_postponed;
+/* One thread at one instruction. */
+typedef struct {
+    const Warp *warp;
+    const Frame *frame;
+    const Instruction *in;
+    unsigned lane;
+} Site;
 
-/* Ends the work with the result as it stands. */
-void finding_stop(void);
+/* For an instruction of the running frame. */
+static inline Site site_of(const Warp *warp, const Instruction *in, unsigned lane)
+{
+    return (Site){warp, warp->frame, in, lane};
+}
 
-/* Ends the work because the host has no memory for this. */
-void finding_blame_host(const char *what);
+static inline Run *run_of(const Warp *warp)
+{
+    return warp->block->grid->run;
+}
 
-/* "file:line", or that of the launch if there is none. */
-char *finding_place(const void *pc);
-/* "(1, 0, 0)" */
-char *finding_index(CordonSimIndex index);
+/* Each string that these give lasts until the work ends. */
 
-/* While this is on, a crash is a finding. */
-void finding_catch_signals(bool is_on);
+/* "file:line: the text; kernel k, block (0, 0, 0), thread (1, 0, 0), called from file:line" */
+const char *finding_text(Site site, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The user's innermost "file:line", or the launch's if there is none. */
+const char *finding_place(Site site);
+/* The index of the thread with this rank in its block: "(1, 0, 0)". */
+const char *finding_thread(const Block *block, unsigned rank);
 
-/* Takes a part of a message, and frees it when the work ends: whoever reports cannot. */
-const char *finding_keep(char *text);
+/* Stops the work with a fault: a postponed one if there is one, and else this. */
+_Noreturn void finding_report(Site site, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Stops the work if a fault has been postponed. */
+void finding_flush(Grid *grid);
+/* Stops the work with a skip. */
+_Noreturn void finding_skip(Site site, const char *construct);
+/* Stops the work with its result as it stands. */
+_Noreturn void finding_stop(Grid *grid);

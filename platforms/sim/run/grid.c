@@ -1,38 +1,19 @@
 #include "platforms/sim/run/grid.h"
 
 #include "platforms/sim/run/block.h"
-#include "platforms/sim/run/finding.h"
-#include "platforms/sim/run/shared.h"
 
 #include <string.h>
-
-enum { MAX_RESIDENT_BLOCKS = 1024 };
-
-CordonSimIndex cordon_sim_block, cordon_sim_block_size, cordon_sim_grid_size;
-SIM_EXPORT _Alignas(128) char cordon_sim_parameters[CORDON_SIM_MAX_PARAMETER_BYTES];
-
-typedef struct {
-    CordonSimKernel kernel;
-    const char *name;
-    size_t bytes;
-    char parameters[];
-} Prepared;
-
-static GQueue prepared = G_QUEUE_INIT;
-static CordonSimKernel taken;
-static size_t parameter_bytes;
-static GQueue spare = G_QUEUE_INIT, parked = G_QUEUE_INIT;
 
 /* Blocks start from a random one, upwards or downwards. Once one waits for another, the rest start
  * from the lowest: kernels that wait count on a device to do the same. */
 typedef struct {
     uint64_t count, started;
     uint64_t run_start, run_length; /* the blocks that started in the first way */
-    bool is_downwards, is_from_lowest;
+    bool is_from_lowest;
     uint64_t lowest;
 } Order;
 
-static CordonSimIndex next_block(Order *order)
+static CordonSimIndex next_block(const Grid *grid, Order *order)
 {
     uint64_t rank = 0;
     order->started++;
@@ -40,66 +21,52 @@ static CordonSimIndex next_block(Order *order)
         while ((order->lowest + order->count - order->run_start) % order->count < order->run_length)
             order->lowest++;
         rank = order->lowest++;
-    } else if (order->is_downwards) {
+    } else if (grid->is_downwards) {
         rank = order->run_start = (order->run_start ? order->run_start : order->count) - 1;
         order->run_length++;
     } else {
         rank = (order->run_start + order->run_length++) % order->count;
     }
-    CordonSimIndex size = cordon_sim_grid_size;
+    CordonSimIndex size = grid->launch.size;
     return (CordonSimIndex){rank % size.x, rank / size.x % size.y, rank / size.x / size.y};
 }
 
-void cordon_sim_prepare(CordonSimKernel kernel, const char *name, const void *parameters,
-                        size_t bytes)
+unsigned grid_occupancy(const Program *program, const Kernel *kernel, unsigned threads,
+                        size_t shared_bytes)
 {
-    if (sim.block)
-        cordon_sim_unsupported("a launch from a kernel");
-    Prepared *next = g_malloc(sizeof *next + bytes);
-    *next = (Prepared){kernel, name ? name : sim.kernel_name, bytes};
-    memcpy(next->parameters, parameters, bytes);
-    g_queue_push_head(&prepared, next);
+    size_t warps = (MAX(threads, 1) + WARP_SIZE - 1) / WARP_SIZE;
+    size_t reserved = CORDON_SIM_RESERVED_SHARED_BYTES(program->arch);
+    size_t by_memory = (CORDON_SIM_MAX_SHARED_BYTES(program->arch) + reserved) /
+                       MAX(kernel->static_shared_bytes + shared_bytes + reserved, 1);
+    size_t by_threads = CORDON_SIM_THREADS_PER_UNIT(program->arch) / WARP_SIZE / warps;
+    return MIN(CORDON_SIM_BLOCKS_PER_UNIT(program->arch), MIN(by_memory, by_threads));
 }
 
-void grid_take_prepared(void)
+static char *refuse_memory(const Program *program, const GridLaunch *launch, size_t allowed)
 {
-    g_autofree Prepared *latest = g_queue_pop_head(&prepared);
-    if (!latest) {
-        finding_report(NULL, "what is launched is no __global__ function");
-        return;
+    const Kernel *kernel = launch->kernel;
+    size_t fixed = kernel->static_shared_bytes, most = CORDON_SIM_MAX_SHARED_BYTES(program->arch);
+    if (fixed > CORDON_SIM_DEFAULT_SHARED_BYTES)
+        return g_strdup_printf("it has %zu bytes of static shared memory; the limit is %d", fixed,
+                               CORDON_SIM_DEFAULT_SHARED_BYTES);
+    if (launch->shared_bytes > MIN(allowed, most - fixed)) {
+        bool is_possible = launch->shared_bytes <= most - fixed;
+        return g_strdup_printf("it asks for %zu bytes of shared memory; the limit is %zu%s",
+                               launch->shared_bytes + fixed, is_possible ? allowed + fixed : most,
+                               is_possible ? " until cudaFuncSetAttribute raises it" : "");
     }
-    taken = latest->kernel;
-    parameter_bytes = latest->bytes;
-    sim.kernel_name = latest->name;
-    memcpy(cordon_sim_parameters, latest->parameters, latest->bytes);
+    if (kernel->entry->stack_bytes > MAX_STACK_BYTES)
+        return g_strdup_printf("each thread needs %zu bytes for its stack; the limit is %d",
+                               kernel->entry->stack_bytes, MAX_STACK_BYTES);
+    if (kernel->parameter_bytes > CORDON_SIM_MAX_PARAMETER_BYTES)
+        return g_strdup_printf("its parameters have %zu bytes; the limit is %d",
+                               kernel->parameter_bytes, CORDON_SIM_MAX_PARAMETER_BYTES);
+    return NULL;
 }
 
-#define IS_IN(address, object) ((uintptr_t)(address) - (uintptr_t) & (object) < sizeof(object))
-
-/* The image holds device code's constants and statics beside the host's. Those of the host are
- * known by coming as a parameter. */
-bool grid_may_touch(const void *address)
+char *grid_refusal(const Program *program, const GridLaunch *launch, size_t allowed_shared_bytes)
 {
-    if (!sim_in_image(address))
-        return IS_IN(address, cordon_sim_parameters) || IS_IN(address, cordon_sim_thread) ||
-               IS_IN(address, cordon_sim_block) || IS_IN(address, cordon_sim_block_size) ||
-               IS_IN(address, cordon_sim_grid_size);
-    for (size_t at = 0; at + sizeof address <= parameter_bytes; at += sizeof address)
-        if (memcmp(cordon_sim_parameters + at, &address, sizeof address) == 0)
-            return sim.has_unknown_symbols;
-    return true;
-}
-
-void cordon_sim_bound(unsigned max_threads)
-{
-    CordonSimIndex size = cordon_sim_block_size;
-    finding_report(NULL, "the block has %u threads, but __launch_bounds__ allows %u",
-                   size.x * size.y * size.z, max_threads);
-}
-
-char *grid_refusal(CordonSimIndex grid, CordonSimIndex block, size_t shared_bytes,
-                   size_t allowed_shared_bytes)
-{
+    CordonSimIndex grid = launch->size, block = launch->block_size;
     double threads = (double)block.x * block.y * block.z;
     if (!threads || !grid.x || !grid.y || !grid.z)
         return g_strdup("the grid or the block is empty");
@@ -112,69 +79,101 @@ char *grid_refusal(CordonSimIndex grid, CordonSimIndex block, size_t shared_byte
         return g_strdup_printf("the grid has (%u, %u, %u) blocks; the limits are (%d, %d, %d)",
                                grid.x, grid.y, grid.z, INT32_MAX, CORDON_SIM_MAX_GRID_YZ,
                                CORDON_SIM_MAX_GRID_YZ);
-    if (shared_bytes > allowed_shared_bytes)
-        return g_strdup_printf("it asks for %zu bytes of shared memory; the limit is %zu%s",
-                               shared_bytes, allowed_shared_bytes,
-                               shared_bytes <= CORDON_SIM_MAX_SHARED_BYTES
-                                   ? " until cudaFuncSetAttribute raises it"
-                                   : "");
-    return NULL;
+    if (launch->kernel->max_threads && threads > launch->kernel->max_threads)
+        return g_strdup_printf("the block has %.0f threads, but __launch_bounds__ allows %u",
+                               threads, launch->kernel->max_threads);
+    unsigned room = CORDON_SIM_UNITS * grid_occupancy(program, launch->kernel, (unsigned)threads,
+                                                      launch->shared_bytes);
+    if (launch->is_cooperative && room && (double)grid.x * grid.y * grid.z > room)
+        return g_strdup_printf("it is cooperative, and only %u of its blocks fit on the device",
+                               room);
+    return refuse_memory(program, launch, allowed_shared_bytes);
 }
 
-void grid_run(CordonSimIndex grid, CordonSimIndex block_size, size_t shared_bytes)
+static void describe_shared_arrays(Grid *grid)
 {
-    cordon_sim_grid_size = grid;
-    cordon_sim_block_size = block_size;
-    shared_begin_launch(shared_bytes);
-    Order order = {.count = (uint64_t)grid.x * grid.y * grid.z};
-    order.run_start = g_rand_int(sim.random) % order.count;
-    order.is_downwards = g_rand_boolean(sim.random);
-    block_begin_launch(taken, order.is_downwards);
-    unsigned room = MIN(MAX_WAITING_THREADS / (block_size.x * block_size.y * block_size.z),
-                        MAX_RESIDENT_BLOCKS);
+    const GArray *arrays = grid->launch.kernel->shared_arrays;
+    grid->shared_arrays = g_new0(Region, arrays->len);
+    grid->shared_count = arrays->len;
+    for (guint i = 0; i < arrays->len; i++) {
+        const SharedArray *array = &g_array_index(arrays, SharedArray, i);
+        const json_t *facts = program_facts(grid->run->program, array->symbol);
+        size_t bytes =
+            array->symbol->is_extern ? grid->launch.shared_bytes : array->symbol->declaration.bytes;
+        grid->shared_arrays[i] =
+            (Region){SHARED_WINDOW + array->address, bytes, .kind = REGION_SHARED,
+                     .name = facts ? json_get_text(facts, "name") : array->symbol->declaration.name,
+                     .element_bytes = MAX(json_get_int(facts, "element_bytes"), 1)};
+        grid->shared_bytes = array->position + bytes;
+    }
+}
 
-    sim.is_checking = sim.image->has_checks;
-    Block *block = NULL;
-    for (bool has_ended = true; order.started < order.count || parked.length;) {
-        if (order.started < order.count && (has_ended ? !parked.length : parked.length < room)) {
-            if (!block)
-                block = spare.length ? g_queue_pop_head(&spare) : g_new0(Block, 1);
-            block_init(block, next_block(&order));
+static void prepare(Grid *grid)
+{
+    const GridLaunch *launch = &grid->launch;
+    CordonSimIndex size = launch->block_size;
+    grid->thread_count = size.x * size.y * size.z;
+    grid->warp_count = (grid->thread_count + WARP_SIZE - 1) / WARP_SIZE;
+    for (unsigned rank = 0; rank < grid->warp_count * WARP_SIZE; rank++) {
+        grid->thread_index[0][rank] = rank % size.x;
+        grid->thread_index[1][rank] = rank / size.x % size.y;
+        grid->thread_index[2][rank] = rank / size.x / size.y;
+    }
+    grid->parameters = g_malloc0(launch->kernel->parameter_bytes + 1);
+    const GArray *parameters = launch->kernel->entry->parameters;
+    for (guint i = 0; i < parameters->len; i++) {
+        Parameter parameter = g_array_index(parameters, Parameter, i);
+        memcpy(grid->parameters + parameter.offset, launch->arguments[i], parameter.bytes);
+    }
+    describe_shared_arrays(grid);
+    GRand *random = grid->run->random;
+    grid->first_warp = g_rand_int(random) % grid->warp_count;
+    grid->lane_flips = g_rand_int(random) % WARP_SIZE;
+    grid->is_downwards = g_rand_boolean(random);
+}
+
+/* The waiting blocks are the first `waiting` of the grid's list, and the rest are spare. */
+static void run_blocks(Grid *grid)
+{
+    CordonSimIndex size = grid->launch.size;
+    Order order = {.count = (uint64_t)size.x * size.y * size.z};
+    order.run_start = g_rand_int(grid->run->random) % order.count;
+    unsigned room =
+        CORDON_SIM_UNITS * grid_occupancy(grid->run->program, grid->launch.kernel,
+                                          grid->thread_count, grid->launch.shared_bytes);
+    GPtrArray *blocks = grid->blocks;
+    guint waiting = 0, turn = 0;
+    for (bool has_ended = true; order.started < order.count || waiting;) {
+        guint index = waiting;
+        if (order.started < order.count && (has_ended ? !waiting : waiting < room)) {
+            if (waiting++ == blocks->len)
+                g_ptr_array_add(blocks, block_new(grid));
+            block_start(blocks->pdata[index], next_block(grid, &order));
         } else {
-            if (block)
-                g_queue_push_head(&spare, block);
-            block = g_queue_pop_head(&parked);
-            shared_resume(block);
+            index = turn = turn + 1 < waiting ? turn + 1 : 0;
         }
+        Block *block = blocks->pdata[index];
         has_ended = block_run(block);
-        if (!has_ended) {
-            order.is_from_lowest = true;
-            shared_park(block);
-            g_queue_push_tail(&parked, g_steal_pointer(&block));
+        order.is_from_lowest |= !has_ended;
+        if (has_ended) {
+            blocks->pdata[index] = blocks->pdata[--waiting];
+            blocks->pdata[waiting] = block;
         }
     }
-    g_queue_push_head(&spare, block);
-    sim.is_checking = false;
-    sim.block = NULL;
-    sim.thread = NULL;
 }
 
-static void block_free(void *data)
+bool grid_run(Run *run, const GridLaunch *launch)
 {
-    Block *block = data;
-    if (block && block->parked_shared)
-        g_ptr_array_unref(block->parked_shared);
-    g_free(block);
-}
-
-void grid_forget(void)
-{
-    if (sim.block)
-        block_abandon();
-    block_free(g_steal_pointer(&sim.block));
-    g_queue_clear_full(&prepared, g_free);
-    g_queue_clear_full(&spare, block_free);
-    g_queue_clear_full(&parked, block_free);
-    sim.is_checking = false;
-    sim.thread = NULL;
+    Grid *grid = g_new0(Grid, 1);
+    grid->launch = *launch;
+    grid->run = run;
+    grid->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)block_free);
+    prepare(grid);
+    if (!setjmp(grid->end))
+        run_blocks(grid);
+    g_ptr_array_unref(grid->blocks);
+    g_free(grid->shared_arrays);
+    g_free(grid->parameters);
+    g_free(grid);
+    return !run->has_stopped;
 }

@@ -1,18 +1,45 @@
-/* The blocks of a launch, one at a time, in an order that the seed chooses. */
+/* One launch of a kernel. Blocks run one at a time, in an order that the seed chooses, and several
+ * are kept only while they wait for each other. */
 #pragma once
 
-#include "platforms/sim/run/state.h"
+#include "platforms/sim/run/work.h"
 
-/* Why a device would refuse the launch, or NULL. */
-char *grid_refusal(CordonSimIndex grid, CordonSimIndex block, size_t shared_bytes,
-                   size_t allowed_shared_bytes);
+enum { MAX_THREADS = CORDON_SIM_MAX_THREADS, MAX_WARPS = MAX_THREADS / WARP_SIZE };
 
-/* Makes the latest kernel of cordon_sim_prepare the one that grid_run runs. */
-void grid_take_prepared(void);
-void grid_run(CordonSimIndex grid, CordonSimIndex block, size_t shared_bytes);
+typedef struct {
+    const Kernel *kernel;
+    const char *name;
+    CordonSimIndex size, block_size;
+    size_t shared_bytes; /* dynamic */
+    void **arguments;
+    bool is_cooperative;
+} GridLaunch;
 
-/* Whether a kernel may touch an address that is in no region. */
-bool grid_may_touch(const void *address);
+typedef struct Grid {
+    GridLaunch launch;
+    Run *run;
+    unsigned thread_count, warp_count; /* of a block */
+    char *parameters;
+    Region *shared_arrays; /* as in the kernel's list; their `memory` is not used */
+    unsigned shared_count;
+    size_t shared_bytes; /* in all */
+    uint32_t thread_index[3][MAX_THREADS];
 
-/* Frees the blocks, which a finding may have left in any state. */
-void grid_forget(void);
+    /* The seeded order: lanes take turns as `lane ^ lane_flips`. */
+    unsigned first_warp, lane_flips;
+    bool is_downwards;
+
+    uint64_t syncs, arrivals; /* the grid-wide syncs that are over, and blocks at the next */
+    GPtrArray *blocks;        /* all that have been made */
+    jmp_buf end;              /* for a finding */
+} Grid;
+
+/* Why a device would refuse the launch, or NULL. `allowed_shared_bytes` is for dynamic memory. */
+char *grid_refusal(const Program *program, const GridLaunch *launch, size_t allowed_shared_bytes);
+
+/* How many blocks fit on a multiprocessor, as if registers were no limit. */
+unsigned grid_occupancy(const Program *program, const Kernel *kernel, unsigned threads,
+                        size_t shared_bytes);
+
+/* Returns false if a finding has stopped the work. */
+bool grid_run(Run *run, const GridLaunch *launch);

@@ -1,14 +1,12 @@
 #include "platforms/sim/run/host.h"
 
-#include "platforms/sim/run/finding.h"
 #include "platforms/sim/run/grid.h"
-#include "platforms/sim/run/region.h"
 
+#include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum { HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE };
-enum { HEAP_BYTES = 1 << 30, HEAP_ALIGNMENT = 16 };
+enum { MAX_NESTED_LAUNCHES = 16 };
 
 #define ERROR_NAME(cuda, hip) (IS_CUDA ? "cudaError" cuda : "hipError" hip)
 static const struct {
@@ -22,42 +20,65 @@ static const struct {
      "invalid configuration argument"},
     {CORDON_SIM_INVALID_SYMBOL, ERROR_NAME("InvalidSymbol", "InvalidSymbol"),
      "invalid device symbol"},
+    {CORDON_SIM_INVALID_FUNCTION, ERROR_NAME("InvalidDeviceFunction", "InvalidDeviceFunction"),
+     "invalid device function"},
     {CORDON_SIM_INVALID_DEVICE, ERROR_NAME("InvalidDevice", "InvalidDevice"),
      "invalid device ordinal"},
     {CORDON_SIM_INVALID_HANDLE, ERROR_NAME("InvalidResourceHandle", "InvalidHandle"),
      "invalid resource handle"},
+    {CORDON_SIM_LAUNCH_FAILURE, ERROR_NAME("LaunchFailure", "LaunchFailure"),
+     "unspecified launch failure"},
     {-1, ERROR_NAME("Unknown", "Unknown"), "unknown error"},
 };
 
-static struct {
-    int last_error;
-    /* The newest error, which outlasts a call for the last one. */
-    int error;
-    char *reason;
-    const void *pc;
-    size_t allowed_shared_bytes;
-    Region *heap;
-    size_t heap_used;
-} host;
+/* `<<<>>>` pushes its sizes, works out the arguments, which may take other launches, and calls the
+ * kernel's stand-in, which pops the sizes and launches. */
+typedef struct {
+    CordonSimLaunch launch;
+    const void *pushed_at;
+} Configuration;
 
-static int fail(int error, const void *pc, char *reason)
+static _Thread_local struct {
+    int last_error;
+    Configuration configurations[MAX_NESTED_LAUNCHES];
+    unsigned configuration_count;
+    const void *popped_from;
+} thread;
+
+void host_begin(void)
 {
-    g_free(host.reason);
-    host.reason = reason;
-    host.pc = pc;
-    return host.error = host.last_error = error;
+    memset(&thread, 0, sizeof thread);
 }
+
+/* Each function of the API ends here. It takes `reason`, which is NULL if all went well. */
+static int leave(Run *run, int error, const void *caller, char *reason)
+{
+    if (reason) {
+        run->error = thread.last_error = error;
+        run->reason = work_keep(run, reason);
+        run->failed_at = caller;
+    }
+    bool has_stopped = run->has_stopped;
+    work_leave(run);
+    return has_stopped ? CORDON_SIM_LAUNCH_FAILURE : reason ? error : 0;
+}
+
+#define ENTER(run)                                                                                 \
+    Run *run = work_enter();                                                                       \
+    if (!run)                                                                                      \
+    return CORDON_SIM_LAUNCH_FAILURE
 
 int cordon_sim_error(int error, const char *reason)
 {
-    return fail(error, CALLER, g_strdup(reason));
+    ENTER(run);
+    return leave(run, error, CALLER, g_strdup(reason));
 }
 
 int cordon_sim_last_error(int clears)
 {
-    int error = host.last_error;
+    int error = thread.last_error;
     if (clears)
-        host.last_error = 0;
+        thread.last_error = 0;
     return error;
 }
 
@@ -69,169 +90,293 @@ const char *cordon_sim_error_text(int error, int wants_name)
     return wants_name ? ERRORS[i].name : ERRORS[i].text;
 }
 
-bool host_report(int error, Result *result)
+void cordon_sim_returning(long long value)
+{
+    Run *run = work_enter();
+    if (!run)
+        return;
+    run->returned = value;
+    run->returned_at = CALLER;
+    work_leave(run);
+}
+
+bool host_report(Run *run, int error)
 {
     const char *name = cordon_sim_error_text(error, true);
-    if (error != host.error)
-        return result_set(result, OUTCOME_FAULT, "%s: the function returned error %d (%s)",
-                          sim.where, error, name);
-    g_autofree char *place = finding_place(host.pc);
-    return result_set(result, OUTCOME_FAULT, "%s: %s: %s", place, name, host.reason);
+    bool is_the_apis = error == run->error;
+    const void *at = is_the_apis              ? run->failed_at
+                     : error == run->returned ? run->returned_at
+                                              : NULL;
+    g_autofree char *found = at ? program_host_place(run->program, at) : NULL;
+    const char *place = found ? found : run->where;
+    if (is_the_apis)
+        return result_set(run->result, OUTCOME_FAULT, "%s: %s: %s", place, name, run->reason);
+    return result_set(run->result, OUTCOME_FAULT, "%s: the function returned error %d (%s)", place,
+                      error, name);
 }
 
-void host_forget(void)
+/* Only the work's own thread can be unwound. Another one just ends. */
+static _Noreturn void stop(Outcome outcome, const char *before, const char *text, const char *after)
 {
-    g_free(host.reason);
-    if (host.heap)
-        region_free(host.heap);
-    memset(&host, 0, sizeof host);
+    Run *run = work_enter();
+    if (run && outcome == OUTCOME_SKIP)
+        work_skip(run, work_host_place(run), text);
+    else if (run)
+        work_stop_host(run, outcome, "%s%s%s", before, text, after);
+    if (run)
+        work_leave(run);
+    pthread_exit(NULL);
 }
 
-int cordon_sim_allow_shared(int bytes)
+void cordon_sim_unsupported(const char *construct)
 {
-    if (bytes < 0 || bytes > CORDON_SIM_MAX_SHARED_BYTES)
-        return fail(CORDON_SIM_INVALID_VALUE, CALLER,
-                    g_strdup_printf("a block cannot have %d bytes of shared memory", bytes));
-    host.allowed_shared_bytes = MAX(host.allowed_shared_bytes, (size_t)bytes);
+    stop(OUTCOME_SKIP, "", construct, "");
+}
+
+void cordon_sim_assertion(const char *condition)
+{
+    stop(OUTCOME_CRASH, "the assertion `", condition, "` failed");
+}
+
+void cordon_sim_missing_return(void)
+{
+    stop(OUTCOME_FAULT, "", "the function ends without returning its value", "");
+}
+
+long long cordon_sim_clock(void)
+{
+    static long long nanoseconds;
+    return __atomic_add_fetch(&nanoseconds, 1000, __ATOMIC_RELAXED);
+}
+
+/* Launches */
+
+void cordon_sim_push(const CordonSimLaunch *launch)
+{
+    thread.configurations[thread.configuration_count++ % MAX_NESTED_LAUNCHES] =
+        (Configuration){*launch, CALLER};
+}
+
+int __cudaPopCallConfiguration(CordonSimIndex *grid, CordonSimIndex *block, size_t *shared_bytes,
+                               void **stream)
+{
+    Configuration popped = {0};
+    if (thread.configuration_count)
+        popped = thread.configurations[--thread.configuration_count % MAX_NESTED_LAUNCHES];
+    *grid = popped.launch.grid;
+    *block = popped.launch.block;
+    *shared_bytes = popped.launch.shared_bytes;
+    *stream = popped.launch.stream;
+    thread.popped_from = popped.pushed_at;
     return 0;
 }
 
-void cordon_sim_launch(CordonSimIndex grid, CordonSimIndex block, size_t shared_bytes)
+static const Symbol *find_kernel(Run *run, const void *stand_in)
 {
-    grid_take_prepared();
-    size_t allowed = MAX(host.allowed_shared_bytes, CORDON_SIM_DEFAULT_SHARED_BYTES);
-    char *refusal = grid_refusal(grid, block, shared_bytes, allowed);
-    if (!refusal) {
-        grid_run(grid, block, shared_bytes);
-        return;
-    }
-    fail(shared_bytes > allowed ? CORDON_SIM_INVALID_VALUE : CORDON_SIM_INVALID_CONFIGURATION,
-         CALLER, g_strdup_printf("%s cannot be launched: %s", sim.kernel_name, refusal));
-    g_free(refusal);
+    const Symbol *symbol = program_symbol_at(run->program, stand_in);
+    return symbol && symbol->kind == SYMBOL_KERNEL ? symbol : NULL;
 }
+
+static int leave_without_kernel(Run *run, const void *caller)
+{
+    return leave(run, CORDON_SIM_INVALID_FUNCTION, caller,
+                 g_strdup("what is named is no __global__ function"));
+}
+
+static size_t allowed_shared_bytes(Run *run, const Symbol *symbol)
+{
+    void *allowed = NULL;
+    size_t fixed = program_kernel(run->program, symbol)->static_shared_bytes;
+    if (g_hash_table_lookup_extended(run->program->allowed_shared, symbol, NULL, &allowed))
+        return GPOINTER_TO_SIZE(allowed);
+    return CORDON_SIM_DEFAULT_SHARED_BYTES - MIN(fixed, CORDON_SIM_DEFAULT_SHARED_BYTES);
+}
+
+int cordon_sim_launch(const void *kernel, const CordonSimLaunch *launch, void **arguments)
+{
+    const void *caller = thread.popped_from ? g_steal_pointer(&thread.popped_from) : CALLER;
+    ENTER(run);
+    const Symbol *symbol = find_kernel(run, kernel);
+    if (!symbol)
+        return leave_without_kernel(run, caller);
+    GridLaunch grid = {program_kernel(run->program, symbol),
+                       json_get_text(program_facts(run->program, symbol), "name"),
+                       launch->grid,
+                       launch->block,
+                       launch->shared_bytes,
+                       arguments,
+                       launch->is_cooperative};
+    size_t allowed = allowed_shared_bytes(run, symbol);
+    const char *refusal = work_keep(run, grid_refusal(run->program, &grid, allowed));
+    if (!refusal && launch->cluster_blocks > 1)
+        work_skip(run, work_host_place(run), "thread block clusters");
+    else if (!refusal)
+        grid_run(run, &grid);
+    return leave(run,
+                 launch->shared_bytes > allowed ? CORDON_SIM_INVALID_VALUE
+                                                : CORDON_SIM_INVALID_CONFIGURATION,
+                 caller,
+                 refusal ? g_strdup_printf("%s cannot be launched: %s", grid.name, refusal) : NULL);
+}
+
+int cordon_sim_allow_shared(const void *kernel, int bytes)
+{
+    ENTER(run);
+    const Symbol *symbol = find_kernel(run, kernel);
+    if (!symbol)
+        return leave_without_kernel(run, CALLER);
+    size_t total = program_kernel(run->program, symbol)->static_shared_bytes + (size_t)bytes;
+    if (bytes < 0 || total > CORDON_SIM_MAX_SHARED_BYTES(run->program->arch))
+        return leave(run, CORDON_SIM_INVALID_VALUE, CALLER,
+                     g_strdup_printf("a block cannot have %zd bytes of shared memory", total));
+    g_hash_table_insert(run->program->allowed_shared, (Symbol *)symbol, GINT_TO_POINTER(bytes));
+    return leave(run, 0, NULL, NULL);
+}
+
+int cordon_sim_describe(const void *kernel, int threads, size_t shared_bytes,
+                        CordonSimKernelFacts *facts)
+{
+    *facts = (CordonSimKernelFacts){0};
+    ENTER(run);
+    const Symbol *symbol = find_kernel(run, kernel);
+    if (!symbol)
+        return leave_without_kernel(run, CALLER);
+    const Kernel *code = program_kernel(run->program, symbol);
+    *facts = (CordonSimKernelFacts){
+        code->static_shared_bytes, allowed_shared_bytes(run, symbol), code->entry->stack_bytes,
+        code->max_threads ? (int)code->max_threads : MAX_THREADS,
+        (int)grid_occupancy(run->program, code, (unsigned)threads, shared_bytes)};
+    return leave(run, 0, NULL, NULL);
+}
+
+/* Memory */
 
 static bool device_has_room(size_t bytes)
 {
     double total = (double)bytes;
-    for (guint i = 0; regions && i < regions->len; i++)
-        total += (double)((const Region *)regions->pdata[i])->bytes;
+    for (guint i = 0; i < region_list()->len; i++)
+        total += (double)((const Region *)region_list()->pdata[i])->bytes;
     return total <= (double)((size_t)CORDON_SIM_MEMORY_GIB << 30);
 }
 
 int cordon_sim_allocate(void **address, size_t bytes, CordonSimMemory memory)
 {
-    static const Space SPACES[] = {SPACE_DEVICE, SPACE_MANAGED, SPACE_PINNED};
-    Region *region = region_new(SPACES[memory], NULL, bytes, 0);
-    *address = region ? region->base : NULL;
-    if (!region && device_has_room(bytes))
-        finding_blame_host("an allocation");
+    static const RegionKind KINDS[] = {REGION_DEVICE, REGION_MANAGED, REGION_PINNED};
+    ENTER(run);
+    Region *region = memory == CORDON_SIM_REGISTERED
+                         ? region_adopt(REGION_PINNED, NULL, *address, bytes)
+                         : region_new(KINDS[memory], NULL, bytes, 0);
+    *address = region ? (void *)region->address : NULL;
+    if (!region && device_has_room(bytes)) {
+        result_set(run->result, OUTCOME_ENVIRONMENT_ERROR,
+                   "the host has no memory for an allocation; check `ulimit -v` and "
+                   "vm.max_map_count");
+        run->has_stopped = true;
+    }
     if (!region)
-        return fail(CORDON_SIM_NO_MEMORY, CALLER, g_strdup_printf("no room for %zu bytes", bytes));
+        return leave(run, CORDON_SIM_NO_MEMORY, CALLER,
+                     g_strdup_printf("no room for %zu bytes", bytes));
+    region->owner = run->program;
     region->allocated_at = CALLER;
-    if (memory == CORDON_SIM_DEVICE && sim.image && sim.image->has_checks)
+    if (memory == CORDON_SIM_DEVICE && run->program->has_checks)
         region_track_writes(region);
-    return 0;
+    return leave(run, 0, NULL, NULL);
 }
 
 int cordon_sim_free(void *address, int is_pinned)
 {
-    Region *region = region_near(address);
-    if (!address)
+    /* Destructors run when the work is over, and their memory is about to be freed anyway. */
+    Run *run = address ? work_enter() : NULL;
+    if (!run)
         return 0;
-    if (!region || region->base != address || region->is_freed || region->name ||
-        (region->space == SPACE_PINNED) != is_pinned)
-        return fail(CORDON_SIM_INVALID_VALUE, CALLER,
-                    g_strdup(region && region->is_freed
-                                 ? "the memory has been freed already"
-                                 : "the pointer is not one that the matching allocator gave"));
-    region_retire(region);
-    return 0;
+    Region *region = region_near((uintptr_t)address);
+    if (!region || region->address != (uintptr_t)address || region->is_freed || region->name ||
+        (region->kind == REGION_PINNED) != is_pinned)
+        return leave(run, CORDON_SIM_INVALID_VALUE, CALLER,
+                     g_strdup(region && region->is_freed
+                                  ? "the memory has been freed already"
+                                  : "the pointer is not one that the matching allocator gave"));
+    (region->chunk_count ? region_retire : region_free)(region);
+    return leave(run, 0, NULL, NULL);
 }
 
-/* What is wrong with one end of a copy, or NULL. */
-static char *refuse_end(const char *end, const void *address, size_t bytes, bool is_on_device)
+CordonSimMemory cordon_sim_memory_at(const void *address)
 {
-    const Region *region = region_find(address);
+    const Region *region = region_near((uintptr_t)address);
+    return !region || region->is_freed      ? CORDON_SIM_PAGEABLE
+           : region->kind == REGION_PINNED  ? CORDON_SIM_PINNED
+           : region->kind == REGION_MANAGED ? CORDON_SIM_MANAGED
+                                            : CORDON_SIM_DEVICE;
+}
+
+char *host_refuse_range(const char *what, const void *address, size_t bytes, bool is_on_device)
+{
+    const Region *region = region_near((uintptr_t)address);
     if (!region)
-        return !address || (is_on_device && !sim_in_image(address))
-                   ? g_strdup_printf("the %s is not %s", end, address ? "device memory" : "given")
+        return !address || is_on_device
+                   ? g_strdup_printf("%s is not %s", what, address ? "device memory" : "given")
                    : NULL;
-    if (region_holds(region, address, bytes))
+    if (region_holds(region, (uintptr_t)address, bytes))
         return NULL;
-    g_autofree char *element = region_describe(region, address);
+    g_autofree char *element =
+        region_describe(region, (int64_t)((uintptr_t)address - region->address));
     g_autofree char *size = region_describe_size(region);
-    return g_strdup_printf("the %s is out of bounds: %zu bytes from %s, but %s", end, bytes,
-                           element, size);
+    return g_strdup_printf("%s is out of bounds: %zu bytes from %s, but %s", what, bytes, element,
+                           size);
+}
+
+/* What has no value stays without one where it is copied to. `from` is 0 for a memset. */
+static void mark_copied(uint64_t to, uint64_t from, size_t bytes)
+{
+    Region *target = region_near(to);
+    const Region *source = region_near(from);
+    if (!target || !target->written)
+        return;
+    region_mark(target, to - target->address, bytes, true);
+    for (size_t i = 0; source && source->written && i < bytes; i++)
+        if (!region_is_written(source, from - source->address + i))
+            region_mark(target, to - target->address + i, 1, false);
 }
 
 int cordon_sim_copy(void *to, const void *from, size_t bytes, int direction)
 {
     if (!bytes)
         return 0;
+    ENTER(run);
     bool is_within = direction == DEVICE_TO_DEVICE;
-    char *refusal = refuse_end("destination", to, bytes, is_within || direction == HOST_TO_DEVICE);
-    if (refusal ||
-        (refusal = refuse_end("source", from, bytes, is_within || direction == DEVICE_TO_HOST)))
-        return fail(CORDON_SIM_INVALID_VALUE, CALLER, refusal);
-    memmove(to, from, bytes);
-    Region *target = region_near(to);
-    const Region *source = region_near(from);
-    if (target)
-        region_mark(target, to, bytes, true);
-    for (size_t i = 0; target && target->written && source && source->written && i < bytes; i++)
-        if (!region_is_written(source, (const char *)from + i))
-            region_mark(target, (char *)to + i, 1, false);
-    return 0;
+    char *refusal =
+        host_refuse_range("the destination", to, bytes, is_within || direction == HOST_TO_DEVICE);
+    if (!refusal)
+        refusal =
+            host_refuse_range("the source", from, bytes, is_within || direction == DEVICE_TO_HOST);
+    if (!refusal) {
+        memmove(region_memory_at((uintptr_t)to), region_memory_at((uintptr_t)from), bytes);
+        mark_copied((uintptr_t)to, (uintptr_t)from, bytes);
+    }
+    return leave(run, CORDON_SIM_INVALID_VALUE, CALLER, refusal);
 }
 
 int cordon_sim_set(void *to, int byte, size_t bytes)
 {
     if (!bytes)
         return 0;
-    char *refusal = refuse_end("destination", to, bytes, true);
-    if (refusal)
-        return fail(CORDON_SIM_INVALID_VALUE, CALLER, refusal);
-    memset(to, byte, bytes);
-    if (region_near(to))
-        region_mark(region_near(to), to, bytes, true);
-    return 0;
+    ENTER(run);
+    char *refusal = host_refuse_range("the destination", to, bytes, true);
+    if (!refusal) {
+        memset(region_memory_at((uintptr_t)to), byte, bytes);
+        mark_copied((uintptr_t)to, 0, bytes);
+    }
+    return leave(run, CORDON_SIM_INVALID_VALUE, CALLER, refusal);
 }
 
-int cordon_sim_symbol(const volatile void *symbol, size_t offset, void **address)
+int cordon_sim_symbol(const volatile void *stand_in, void **address, size_t *bytes)
 {
-    if (!sim_in_image((const void *)symbol))
-        return fail(CORDON_SIM_INVALID_SYMBOL, CALLER,
-                    g_strdup("name the __device__ or __constant__ variable itself"));
-    sim.has_unknown_symbols |= !region_find((const void *)symbol);
-    *address = (char *)symbol + offset;
-    return 0;
-}
-
-int cordon_sim_is_in_kernel(void)
-{
-    return sim.block != NULL;
-}
-
-/* A kernel's own allocations come from one stretch of memory, which is never reused. */
-HOOK(void *, hook_malloc, "__wrap_malloc", size_t bytes)
-{
-    if (!sim.block)
-        return malloc(bytes);
-    if (!host.heap && (host.heap = region_new(SPACE_PRIVATE, "heap", HEAP_BYTES, 0)))
-        mprotect(host.heap->base, HEAP_BYTES, PROT_READ | PROT_WRITE);
-    if (!host.heap || bytes > HEAP_BYTES - host.heap_used)
-        return NULL;
-    char *address = host.heap->base + host.heap_used;
-    host.heap_used += (bytes + HEAP_ALIGNMENT - 1) / HEAP_ALIGNMENT * HEAP_ALIGNMENT;
-    return address;
-}
-
-HOOK(void, hook_free, "__wrap_free", void *address)
-{
-    const Region *region = region_near(address);
-    if (!region)
-        free(address);
-    else if (region != host.heap)
-        finding_report(NULL, "free() of %s, which malloc() did not give",
-                       finding_keep(region_describe(region, address)));
+    ENTER(run);
+    const Symbol *symbol = program_symbol_at(run->program, (const void *)stand_in);
+    if (!symbol || symbol->kind != SYMBOL_GLOBAL)
+        return leave(run, CORDON_SIM_INVALID_SYMBOL, CALLER,
+                     g_strdup("name the __device__ or __constant__ variable itself"));
+    *address = (void *)symbol->address;
+    *bytes = symbol->declaration.bytes;
+    return leave(run, 0, NULL, NULL);
 }

@@ -1,173 +1,247 @@
-/* Lanes of a warp that meet: for a shuffle, a vote, a match, a reduction or __syncwarp. */
+#include "platforms/sim/run/warp.h"
+
 #include "platforms/sim/run/block.h"
 #include "platforms/sim/run/finding.h"
-#include "platforms/sim/run/race.h"
-#include "platforms/sim/run/undefined.h"
 
-#include <inttypes.h>
+enum {
+    MAX_DEPTH = 4096,
+    /* In a row, of the address that the instruction read last time too. Code for AMD counts on
+     * lanes that stay in step, so it must be surer that they are waiting. */
+    REPEATED_POLLS_PER_TURN = IS_CUDA ? 4 : 32,
+    POLLS_PER_TURN = 4096,
+};
 
-static Thread *lanes_of(const Warp *warp)
+#define FOUR_BITS(first) 1ULL << (first), 2ULL << (first), 4ULL << (first), 8ULL << (first)
+#define SIXTEEN_BITS(first)                                                                        \
+    FOUR_BITS(first), FOUR_BITS(first + 4), FOUR_BITS(first + 8), FOUR_BITS(first + 12)
+const Lanes LANE_BITS[WARP_SIZE] = {
+    SIXTEEN_BITS(0),
+    SIXTEEN_BITS(16),
+#if CORDON_SIM_WARP_SIZE == 64
+    SIXTEEN_BITS(32),
+    SIXTEEN_BITS(48),
+#endif
+};
+
+VECTORISED void warp_read(const Warp *warp, const Operand *operand, Values values)
 {
-    return &sim.block->threads[(warp - sim.block->warps) * WARP_SIZE];
-}
-
-static unsigned lowest(Lanes lanes)
-{
-    return (unsigned)__builtin_ctzll(lanes);
-}
-
-static uint64_t combine(CordonSimMeeting meeting, uint64_t a, uint64_t b)
-{
-    switch (meeting) {
-    case CORDON_SIM_ADD:
-        return a + b;
-    case CORDON_SIM_MIN:
-        return (uint64_t)MIN((int64_t)a, (int64_t)b);
-    case CORDON_SIM_MAX:
-        return (uint64_t)MAX((int64_t)a, (int64_t)b);
-    case CORDON_SIM_AND:
-        return a & b;
-    case CORDON_SIM_XOR:
-        return a ^ b;
-    case CORDON_SIM_OR:
-    case CORDON_SIM_BALLOT:
-    case CORDON_SIM_SYNC:
-    case CORDON_SIM_SHUFFLE:
-    case CORDON_SIM_MATCH:
-        break;
+    if (operand->width == WIDTH_WIDE) {
+        memcpy(values, wide(warp, operand), sizeof(Values));
+    } else if (operand->width == WIDTH_NARROW) {
+        const uint32_t *from = narrow(warp, operand);
+        EACH_LANE_AT_ONCE (lane)
+            values[lane] = from[lane];
+    } else {
+        Lanes set = operand->width ? read_predicate(warp, operand) : 0;
+        EACH_LANE_AT_ONCE (lane)
+            values[lane] = (set & LANE_BITS[lane]) != 0;
     }
-    return a | b;
 }
 
-static Lanes alike(const Thread *lanes, Lanes group, uint64_t value)
+VECTORISED void warp_write(const Warp *warp, const Operand *operand, Lanes lanes,
+                           const Values values)
 {
-    Lanes found = 0;
-    for (Lanes rest = group; rest; rest &= rest - 1)
-        found |= lanes[lowest(rest)].value == value ? rest & -rest : 0;
-    return found;
-}
-
-static void release(Warp *warp, Lanes group)
-{
-    Thread *lanes = lanes_of(warp);
-    CordonSimMeeting meeting = lanes[lowest(group)].meeting;
-    uint64_t all = lanes[lowest(group)].value;
-    for (Lanes rest = group & (group - 1); rest && meeting > CORDON_SIM_SHUFFLE; rest &= rest - 1)
-        all = combine(meeting, all, lanes[lowest(rest)].value);
-    for (Lanes rest = group; rest; rest &= rest - 1) {
-        Thread *lane = &lanes[lowest(rest)];
-        lane->source_is_absent = meeting == CORDON_SIM_SHUFFLE && !(group >> lane->source_lane & 1);
-        lane->received = meeting == CORDON_SIM_SHUFFLE ? lanes[lane->source_lane].value
-                         : meeting == CORDON_SIM_MATCH ? alike(lanes, group, lane->value)
-                                                       : all;
-        queue_push(&sim.block->ready, lane);
+    if (operand->width == WIDTH_WIDE) {
+        uint64_t *to = wide(warp, operand);
+        EACH_LANE_AT_ONCE (lane)
+            to[lane] ^= (to[lane] ^ values[lane]) & -(uint64_t)((lanes & LANE_BITS[lane]) != 0);
+    } else if (operand->width == WIDTH_NARROW) {
+        uint32_t *to = narrow(warp, operand);
+        EACH_LANE_AT_ONCE (lane)
+            to[lane] ^=
+                (to[lane] ^ (uint32_t)values[lane]) & -(uint32_t)((lanes & LANE_BITS[lane]) != 0);
+    } else if (operand->width == WIDTH_PREDICATE) {
+        Lanes set = 0;
+        EACH_LANE_AT_ONCE (lane)
+            set |= LANE_BITS[lane] & -(Lanes)(values[lane] & 1);
+        write_predicate(warp, operand, lanes, set);
     }
-    warp->waiting &= ~group;
-    warp->waiting_unmasked &= ~group;
-    if (sim.is_checking)
-        race_synchronise(warp, group);
 }
 
-/* The lanes that `lane` waits for and that have not come to meet it. */
-static Lanes missing(const Warp *warp, const Thread *lane)
+VECTORISED void warp_write_all(const Warp *warp, const Operand *operand, Lanes lanes,
+                               uint64_t value)
 {
-    const Thread *lanes = lanes_of(warp);
-    Lanes absent = lane->mask & warp->alive & (~warp->waiting | warp->waiting_unmasked);
-    for (Lanes rest = absent ? 0 : lane->mask & warp->alive; rest; rest &= rest - 1) {
-        const Thread *other = &lanes[lowest(rest)];
-        absent |= other->mask != lane->mask || other->meeting != lane->meeting ? rest & -rest : 0;
-    }
-    return absent;
+    Values values;
+    EACH_LANE_AT_ONCE (lane)
+        values[lane] = value;
+    warp_write(warp, operand, lanes, values);
 }
 
-/* Branches are taken to join again at the later address, so the earliest group goes first. */
-bool warp_release_unmasked(Warp *warp)
+void warp_send(Warp *warp, Lanes lanes, const Instruction *to, Frame *frame)
 {
-    const Thread *lanes = lanes_of(warp), *first = NULL;
-    for (Lanes rest = warp->waiting_unmasked; rest; rest &= rest - 1)
-        if (!first || lanes[lowest(rest)].pc < first->pc)
-            first = &lanes[lowest(rest)];
-    Lanes group = 0;
-    for (Lanes rest = warp->waiting_unmasked; first && rest; rest &= rest - 1) {
-        const Thread *lane = &lanes[lowest(rest)];
-        group |= lane->site == first->site && lane->meeting == first->meeting ? rest & -rest : 0;
-    }
-    if (group)
-        release(warp, group);
-    return group;
+    g_assert(warp->path_count < WARP_SIZE);
+    warp->paths[warp->path_count++] = (Path){to, frame, lanes};
+    warp->active &= ~lanes;
+    warp->must_switch = true;
 }
 
-void warp_release(Warp *warp)
+void warp_block(Warp *warp, const Instruction *in, Lanes lanes)
 {
-    for (Lanes rest = warp->waiting & ~warp->waiting_unmasked; rest; rest &= rest - 1) {
-        const Thread *lane = &lanes_of(warp)[lowest(rest)];
-        if (warp->waiting & rest & -rest && !missing(warp, lane))
-            release(warp, lane->mask & warp->alive);
-    }
-    if (warp->waiting == warp->alive)
-        warp_release_unmasked(warp);
+    warp->waiters[warp->waiter_count++] = (Path){in, warp->frame, lanes};
+    warp->blocked |= lanes;
+    warp->must_switch = true;
 }
 
-void warp_report_deadlock(Warp *warp)
+void warp_unblock(Warp *warp, Lanes lanes)
 {
-    if (!warp->waiting)
+    for (unsigned i = warp->waiter_count; i-- > 0;)
+        if (!(warp->waiters[i].lanes &= ~lanes))
+            warp->waiters[i] = warp->waiters[--warp->waiter_count];
+    warp->blocked &= ~lanes;
+    warp->meeting &= ~lanes;
+    warp->at_barrier &= ~lanes;
+    warp->must_switch = true;
+}
+
+void warp_yield(Warp *warp, Lanes lanes)
+{
+    warp->yielded |= lanes;
+    warp->must_switch = true;
+    warp->polls = warp->repeated_polls = 0;
+}
+
+void warp_poll(Warp *warp, const Instruction *in, Lanes lanes, uint64_t address)
+{
+    uint64_t *last = &warp->polled[(uintptr_t)in / sizeof *in % POLL_SLOTS];
+    uint64_t mark = address ^ (uintptr_t)in << 16;
+    warp->repeated_polls = *last == mark ? warp->repeated_polls + 1 : 0;
+    *last = mark;
+    warp->block->may_wait_for_others |= address >> 32 != SHARED_WINDOW >> 32;
+    if (warp->repeated_polls >= REPEATED_POLLS_PER_TURN || ++warp->polls >= POLLS_PER_TURN)
+        warp_yield(warp, warp->active);
+}
+
+void warp_reserve_stack(Warp *warp, size_t bytes)
+{
+    if (bytes <= warp->stack_bytes)
         return;
-    Thread *lanes = lanes_of(warp), *lane = &lanes[lowest(warp->waiting)];
-    unsigned absent = lowest(missing(warp, lane));
-    const Thread *other = &lanes[absent];
-    const char *place = finding_keep(finding_place(other->pc));
-    block_blame(lane);
-    if (warp->waiting >> absent & 1)
-        finding_report(lane->pc,
-                       "wrong mask: 0x%" PRIx64 " names lane %u, which waits at %s with the mask "
-                       "0x%" PRIx64,
-                       lane->mask, absent, place, other->mask);
-    finding_report(lane->pc,
-                   "wrong mask: 0x%" PRIx64 " names lane %u, which goes on to the barrier at %s",
-                   lane->mask, absent, place);
+    bytes = MAX(bytes, 2 * warp->stack_bytes);
+    char *larger = g_malloc0(bytes * WARP_SIZE);
+    for (size_t lane = 0; warp->stack && lane < WARP_SIZE; lane++)
+        memcpy(larger + lane * bytes, warp->stack + lane * warp->stack_bytes, warp->stack_bytes);
+    g_free(warp->stack);
+    warp->stack = larger;
+    warp->stack_bytes = bytes;
 }
 
-static void arrive(Thread *self, CordonSimMeeting meeting, Lanes mask, int site, const void *pc)
+Frame *warp_push_frame(Warp *warp, const Instruction *call, const Function *function, Lanes lanes)
 {
-    Warp *warp = &sim.block->warps[self->rank / WARP_SIZE];
-    Lanes own = (Lanes)1 << self->rank % WARP_SIZE;
-    if (race_is_pending)
-        race_settle();
-    if (!site && !(mask & own))
-        finding_report(NULL, "wrong mask: 0x%" PRIx64 " leaves out lane %u, which uses it%s", mask,
-                       self->rank % WARP_SIZE,
-                       !IS_CUDA && mask == UINT32_MAX ? " (a wave has 64 lanes)" : "");
-    self->meeting = meeting;
-    self->mask = mask;
-    self->site = site;
-    self->spins = 0;
-    self->pc = pc;
-    warp->waiting |= own;
-    warp->waiting_unmasked |= site ? own : 0;
-    if (!site && !missing(warp, self))
-        release(warp, mask & warp->alive);
-    else if (warp->waiting == warp->alive)
-        warp_release_unmasked(warp);
+    Frame *caller = warp->frame;
+    size_t end = caller->stack_end + function->stack_bytes;
+    if (end > MAX_STACK_BYTES || caller->depth == MAX_DEPTH)
+        finding_report(site_of(warp, call, lowest_lane(lanes)), "the thread overflowed its stack");
+    warp_reserve_stack(warp, end);
+    /* The registers follow the frame, aligned for vectors. */
+    enum { HEADER_BYTES = 64 };
+    G_STATIC_ASSERT(sizeof(Frame) <= HEADER_BYTES);
+    Frame *frame = g_aligned_alloc(1, HEADER_BYTES + function->register_bytes, HEADER_BYTES);
+    *frame = (Frame){function,
+                     (char *)frame + HEADER_BYTES,
+                     caller->stack_end,
+                     end,
+                     caller->depth + 1,
+                     lanes,
+                     caller,
+                     call};
+    g_ptr_array_add(warp->frames, frame);
+    return frame;
 }
 
-void cordon_sim_meet(CordonSimMeeting meeting, CordonSimBits mask, int site, CordonSimBits value,
-                     unsigned source_lane)
+void warp_leave_frame(Warp *warp, Frame *frame, Lanes lanes)
 {
-    Thread *self = block_self();
-    self->value = meeting == CORDON_SIM_BALLOT ? value << self->rank % WARP_SIZE : value;
-    self->source_lane = source_lane % WARP_SIZE;
-    arrive(self, meeting, mask, site, CALLER);
-    block_wait();
+    if (!(frame->lanes &= ~lanes))
+        g_ptr_array_remove_fast(warp->frames, frame);
 }
 
-CordonSimBits cordon_sim_received(void)
+void warp_exit(Warp *warp, const Instruction *in, Lanes lanes)
 {
-    const Thread *self = sim.thread;
-    return self->source_is_absent ? undefined_value(self->pc, self->source_lane) : self->received;
+    warp->alive &= ~lanes;
+    warp->active &= ~lanes;
+    warp->must_switch = true;
+    block_note_exit(warp, in, lanes);
+    for (Frame *frame = warp->frame, *caller; (caller = frame->caller); frame = caller)
+        warp_leave_frame(warp, frame, lanes);
 }
 
-void warp_keep_step(const void *pc)
+/* Lanes inside a call count as being at that call. */
+static bool is_earlier(Path a, Path b)
 {
-    arrive(block_self(), CORDON_SIM_SYNC, 0, (int)((const char *)pc - sim.image->start), pc);
-    block_wait();
+    while (a.frame != b.frame) {
+        Path *deeper = a.frame->depth > b.frame->depth ? &a : &b;
+        *deeper = (Path){deeper->frame->call, deeper->frame->caller};
+    }
+    return a.at < b.at;
+}
+
+/* Makes the earliest lanes that can run the active ones, and returns where they are, or NULL.
+ * `*join` is where they must stop for others, or NULL. */
+ALWAYS_INLINE const Instruction *take_path(Warp *warp, const Instruction **join)
+{
+    Lanes ready = ~(warp->blocked | warp->yielded);
+    Path first = {0};
+    for (const Path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->lanes & ready && (!first.at || is_earlier(*path, first)))
+            first = *path;
+    if (!first.at)
+        return NULL;
+    warp->active = 0;
+    *join = NULL;
+    for (Path *path = warp->paths + warp->path_count; path-- > warp->paths;) {
+        if (path->frame != first.frame || !(path->lanes & ready))
+            continue;
+        if (path->at != first.at) {
+            *join = *join && *join < path->at ? *join : path->at;
+            continue;
+        }
+        warp->active |= path->lanes & ready;
+        if (!(path->lanes &= ~ready))
+            *path = warp->paths[--warp->path_count];
+    }
+    warp_use_frame(warp, first.frame);
+    warp->must_switch = false;
+    return first.at;
+}
+
+ALWAYS_INLINE void run_keeping_inactive(Warp *warp, const Instruction *in, Lanes lanes)
+{
+    if (in->operands->width == WIDTH_NARROW) {
+        uint32_t before[WARP_SIZE], *result = narrow(warp, in->operands);
+        EACH_LANE_AT_ONCE (lane)
+            before[lane] = result[lane];
+        in->run(warp, in, lanes);
+        EACH_LANE_AT_ONCE (lane)
+            result[lane] = lanes & LANE_BITS[lane] ? result[lane] : before[lane];
+    } else {
+        uint64_t before[WARP_SIZE], *result = wide(warp, in->operands);
+        EACH_LANE_AT_ONCE (lane)
+            before[lane] = result[lane];
+        in->run(warp, in, lanes);
+        EACH_LANE_AT_ONCE (lane)
+            result[lane] = lanes & LANE_BITS[lane] ? result[lane] : before[lane];
+    }
+}
+
+VECTORISED void warp_run(Warp *warp)
+{
+    for (const Instruction *in, *join = NULL; (in = take_path(warp, &join));) {
+        const Instruction *code = (const Instruction *)warp->frame->function->code->data;
+        const Lanes active = warp->active, alive = warp->alive;
+        for (; in != join && !warp->must_switch; in++) {
+            Lanes lanes = in->guard.width ? active & read_predicate(warp, &in->guard) : active;
+            if (!lanes)
+                continue;
+            if (G_LIKELY(in->run)) {
+                if (G_UNLIKELY(lanes != alive) && in->is_unmasked)
+                    run_keeping_inactive(warp, in, lanes);
+                else
+                    in->run(warp, in, lanes);
+            } else if (lanes == active && (!join || code + in->target <= join)) {
+                in = code + in->target - 1;
+            } else {
+                warp_send(warp, lanes, code + in->target, warp->frame);
+            }
+        }
+        if (warp->active)
+            warp_send(warp, warp->active, in, warp->frame);
+    }
 }

@@ -1,79 +1,195 @@
 #include "platforms/sim/run/work.h"
 
 #include "base/clock.h"
-#include "base/files.h"
-#include "platforms/sim/run/debugger.h"
-#include "platforms/sim/run/finding.h"
+#include "platforms/sim/check/shuffle.h"
 #include "platforms/sim/run/grid.h"
 #include "platforms/sim/run/host.h"
-#include "platforms/sim/run/race.h"
-#include "platforms/sim/run/shared.h"
-#include "platforms/sim/run/undefined.h"
 
 #include <dlfcn.h>
-#include <errno.h>
+#include <execinfo.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#endif
 
-enum { HOST_STACK_BYTES = 64 << 20, HOST_GUARD_BYTES = 1 << 20 };
+enum { MAX_FRAMES = 24, MAX_CALLERS = 3, SIGNAL_STACK_BYTES = 256 * 1024 };
 
-Sim sim;
+static GRecMutex lock;
+static unsigned lock_depth;
+static Run *current;
 
-/* The work runs on a fiber, so that a finding can leave it from any depth. */
-static struct {
-    const Work *work;
-    void *library;
-    bool *has_run;
-    bool has_passed;
-} running;
+/* The programs that have stayed loaded, by work_key. */
+static GHashTable *kept_programs;
 
-/* The copies of the images that have stayed loaded, by work_key. */
-static GHashTable *kept_copies;
-
-static CordonSimIndex index_of(const uint32_t *sizes)
+Run *work_enter(void)
 {
-    return (CordonSimIndex){sizes[0], sizes[1], sizes[2]};
+    g_rec_mutex_lock(&lock);
+    if (current && !current->has_stopped) {
+        lock_depth++;
+        return current;
+    }
+    g_rec_mutex_unlock(&lock);
+    return NULL;
 }
 
-static bool run_launch(const KernelLaunch *launch)
+void work_leave(Run *run)
 {
-    sim.where = launch->where;
-    sim.kernel_name = launch->name;
-    void *entry = dlsym(running.library, launch->symbol);
-    if (running.work->kind == WORK_CALL) {
-        int error = ((int (*)(void **))entry)(launch->arguments);
-        return !error || host_report(error, sim.result);
+    bool must_end = run->has_stopped && run->thread == g_thread_self();
+    for (unsigned count = must_end ? lock_depth : 1; count > 0; count--) {
+        lock_depth--;
+        g_rec_mutex_unlock(&lock);
     }
-    CordonSimIndex grid = index_of(launch->grid), block = index_of(launch->block);
-    g_autofree char *refusal =
-        grid_refusal(grid, block, launch->shared_bytes, CORDON_SIM_MAX_SHARED_BYTES);
+    if (must_end)
+        siglongjmp(run->end, 1);
+}
+
+static void set_current(Run *run)
+{
+    g_rec_mutex_lock(&lock);
+    current = run;
+    g_rec_mutex_unlock(&lock);
+}
+
+/* After a signal, the first address of host code is not a return address. */
+static GStrv trace_host(const Run *run, const void *crashed_at)
+{
+    void *addresses[MAX_FRAMES];
+    int count = backtrace(addresses, MAX_FRAMES);
+    for (int i = 0; i < count; i++)
+        addresses[i] = (char *)addresses[i] + (addresses[i] == crashed_at);
+    return program_host_lines(run->program, (const void *const *)addresses, count);
+}
+
+const char *work_host_place(Run *run)
+{
+    g_auto(GStrv) lines = trace_host(run, NULL);
+    return lines[0] ? work_keep(run, g_strdup(lines[0])) : run->where;
+}
+
+static void stop_at(Run *run, Outcome outcome, const void *crashed_at, const char *text)
+{
+    g_auto(GStrv) lines = trace_host(run, crashed_at);
+    g_autoptr(GString) all = g_string_new(NULL);
+    g_string_printf(all, "%s: %s", lines[0] ? lines[0] : run->where, text);
+    for (int i = 1; lines[0] && lines[i] && i <= MAX_CALLERS; i++)
+        if (!g_str_equal(lines[i], lines[i - 1]))
+            g_string_append_printf(all, ", called from %s", lines[i]);
+    result_set(run->result, outcome, "%s", all->str);
+    run->has_stopped = true;
+}
+
+void work_stop_host(Run *run, Outcome outcome, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    stop_at(run, outcome, NULL, work_keep(run, g_strdup_vprintf(format, arguments)));
+    va_end(arguments);
+}
+
+void work_skip(Run *run, const char *place, const char *construct)
+{
+    g_autoptr(GPtrArray) gaps = g_ptr_array_new_with_free_func(g_free);
+    sim_add_gap(gaps, place, construct);
+    program_list_gaps(run->program, run->where, gaps);
+    sim_skip(run->result, gaps);
+    run->has_stopped = true;
+}
+
+/* The verb is "access to" where the processor does not say which it was. */
+static const char *read_context(const ucontext_t *context, const void **crashed_at)
+{
+#ifdef __x86_64__
+    enum { PAGE_FAULT_IS_WRITE = 2 };
+    *crashed_at = (const void *)context->uc_mcontext.gregs[REG_RIP];
+    return context->uc_mcontext.gregs[REG_ERR] & PAGE_FAULT_IS_WRITE ? "write of" : "read of";
+#else
+    *crashed_at = (const void *)context->uc_mcontext.pc;
+    return "access to";
+#endif
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    /* A crash in here, or on a thread of the host code's own, ends the process. */
+    (void)signal(number, SIG_DFL);
+    Run *run = current && current->thread == g_thread_self() ? work_enter() : NULL;
+    if (!run)
+        return;
+    const void *crashed_at = NULL;
+    const char *verb = read_context(context, &crashed_at);
+    bool is_access = number == SIGSEGV || number == SIGBUS;
+    const Region *region = is_access ? region_near((uintptr_t)info->si_addr) : NULL;
+    if (region) {
+        int64_t offset = (int64_t)((uintptr_t)info->si_addr - region->address);
+        bool is_hosts_too = region->kind == REGION_MANAGED || region->kind == REGION_PINNED;
+        char *text =
+            g_strdup_printf("%s%s %s by host code, but %s", is_hosts_too ? "out-of-bounds " : "",
+                            verb, work_keep(run, region_describe(region, offset)),
+                            is_hosts_too ? work_keep(run, region_describe_size(region))
+                                         : "that is device memory; copy it");
+        stop_at(run, OUTCOME_FAULT, crashed_at, work_keep(run, text));
+    } else {
+        stop_at(run, OUTCOME_CRASH, crashed_at,
+                number == SIGFPE ? "integer division by zero, or overflow"
+                : is_access      ? "an illegal memory access"
+                                 : g_strsignal(number));
+    }
+    work_leave(run);
+}
+
+static void catch_signals(bool is_on)
+{
+    static const int SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    static struct sigaction before[G_N_ELEMENTS(SIGNALS)];
+    static char stack[SIGNAL_STACK_BYTES];
+    static stack_t stack_before;
+    const struct sigaction ours = {.sa_sigaction = on_signal,
+                                   .sa_flags = SA_ONSTACK | SA_SIGINFO | SA_NODEFER};
+    sigaltstack(is_on ? &(stack_t){.ss_sp = stack, .ss_size = sizeof stack} : &stack_before,
+                is_on ? &stack_before : NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(SIGNALS); i++)
+        sigaction(SIGNALS[i], is_on ? &ours : &before[i], is_on ? &before[i] : NULL);
+}
+
+static bool run_launch(Run *run, const KernelLaunch *launch)
+{
+    const Symbol *symbol = g_hash_table_lookup(run->program->module->by_name, launch->symbol);
+    if (!symbol || symbol->kind != SYMBOL_KERNEL)
+        return result_set(run->result, OUTCOME_BUILD_ERROR, "%s: %s is no __global__ function",
+                          launch->where, launch->name);
+    GridLaunch grid = {program_kernel(run->program, symbol),
+                       launch->name,
+                       {launch->grid[0], launch->grid[1], launch->grid[2]},
+                       {launch->block[0], launch->block[1], launch->block[2]},
+                       launch->shared_bytes,
+                       launch->arguments};
+    g_autofree char *refusal = grid_refusal(run->program, &grid, SIZE_MAX);
     if (refusal)
-        return result_set(sim.result, OUTCOME_FAULT, "%s: %s cannot be launched: %s", launch->where,
-                          launch->name, refusal);
-    ((void (*)(void **))entry)(launch->arguments);
-    grid_take_prepared();
-    grid_run(grid, block, launch->shared_bytes);
-    return true;
+        return result_set(run->result, OUTCOME_FAULT, "%s: %s cannot be launched: %s",
+                          launch->where, launch->name, refusal);
+    return grid_run(run, &grid);
+}
+
+static bool run_call(Run *run, const KernelLaunch *call)
+{
+    int (*entry)(void **) = (int (*)(void **))dlsym(run->program->library, call->symbol);
+    int error = entry(call->arguments);
+    return !run->has_stopped && (!error || host_report(run, error));
 }
 
 /* In a graph, any of the nodes that have nothing to wait for. */
-static size_t next_launch(const Work *work, size_t position)
+static size_t next_launch(const Run *run, const Work *work, size_t position, bool *has_run)
 {
     size_t chosen = position;
     int choices = 0;
     for (size_t i = 0; work->kind == WORK_GRAPH && i < work->count; i++) {
-        bool is_ready = !running.has_run[i];
+        bool is_ready = !has_run[i];
         for (size_t k = 0; k < work->launches[i].after_count; k++)
-            is_ready &= running.has_run[work->launches[i].after[k]];
-        if (is_ready && g_rand_int_range(sim.random, 0, ++choices) == 0)
+            is_ready &= has_run[work->launches[i].after[k]];
+        if (is_ready && g_rand_int_range(run->random, 0, ++choices) == 0)
             chosen = i;
     }
-    running.has_run[chosen] = true;
+    has_run[chosen] = true;
     return chosen;
 }
 
@@ -99,125 +215,66 @@ static void stop_lap(Lap *lap, Clocks start)
     lap->waited_us = lap->us - cpu_us;
     for (size_t i = 0; i < lap->snapshot_count; i++) {
         DeviceCopy copy = lap->snapshots[i];
-        memcpy((void *)(uintptr_t)copy.to, (void *)(uintptr_t)copy.from, copy.bytes);
+        memcpy(region_memory_at(copy.to), region_memory_at(copy.from), copy.bytes);
     }
 }
 
-static bool load_and_run(const Work *work)
+static bool run_all(Run *run, const Work *work, bool *has_run)
 {
-    running.library = dlopen(sim.image_path, RTLD_NOW);
-    if (!running.library) {
-        const char *error = dlerror(), *cause = strstr(error, "undefined symbol");
-        return result_set(sim.result, OUTCOME_BUILD_ERROR, "%s: the sources do not link: %s",
-                          sim.where, cause ? cause : error);
-    }
-    sim.image = dlsym(running.library, "cordon_sim_image");
-    bool ok = debugger_attach(sim.result);
+    if (sigsetjmp(run->end, true))
+        return false;
+    bool is_call = work->kind == WORK_CALL;
+    if (is_call && !run->program->library &&
+        !program_open_host(run->program, run->where, run->result))
+        return false;
     Clocks start = read_clocks();
-    for (size_t i = 0; ok && i < work->count; i++)
-        ok = run_launch(&work->launches[next_launch(work, i)]);
+    for (size_t i = 0; i < work->count; i++) {
+        const KernelLaunch *launch = &work->launches[next_launch(run, work, i, has_run)];
+        run->where = launch->where;
+        if (!(is_call ? run_call : run_launch)(run, launch))
+            return false;
+    }
     if (work->lap)
         stop_lap(work->lap, start);
-    return ok;
-}
-
-static void host_main(void)
-{
-    running.has_passed = load_and_run(running.work);
-    fiber_switch(sim.runner);
-}
-
-/* The linker has dropped what the kernels cannot reach, so a mark that is left stands for code that
- * might run. */
-static bool is_supported(const char *image, size_t size, Result *result)
-{
-    const char *mark = memmem(image, size, UNSUPPORTED_MARK, strlen(UNSUPPORTED_MARK));
-    if (!mark)
-        return true;
-    mark += strlen(UNSUPPORTED_MARK);
-    const char *construct = g_strrstr(mark, ": ");
-    g_autofree char *place = g_strndup(mark, (size_t)(construct - mark));
-    return sim_skip(result, place, construct + 2);
-}
-
-/* A thread_local, or a binding of the C++ library's, can keep an image loaded for good. The loader
- * would then answer with it for the same file or path, so each load has a copy of its own, whose
- * descriptor is not given up before the image is. */
-static Fd copy_image(int image_fd, Result *result)
-{
-    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(image_fd, FALSE, NULL);
-    const char *image = file ? g_mapped_file_get_contents(file) : NULL;
-    if (image && !is_supported(image, g_mapped_file_get_length(file), result))
-        return -1;
-    Fd copy = image ? files_in_memory(image, g_mapped_file_get_length(file)) : -1;
-    if (copy < 0)
-        result_set(result, OUTCOME_ENVIRONMENT_ERROR, "cannot copy the compiled code: %s",
-                   g_strerror(errno));
-    return copy;
-}
-
-static void unload(void)
-{
-    race_is_pending = false;
-    shared_forget();
-    sim.image = NULL;
-    /* Destructors may still free device memory. */
-    if (running.library)
-        dlclose(running.library);
-    host_forget();
-    for (guint i = regions ? regions->len : 0; i-- > 0;)
-        if (((Region *)regions->pdata[i])->space != SPACE_TENSOR)
-            region_free(regions->pdata[i]);
+    return true;
 }
 
 bool work_run(const Work *work, Result *result)
 {
-    if (!kept_copies)
-        kept_copies = g_hash_table_new(NULL, NULL);
-    void *key = work_key(work), *kept = NULL;
-    g_auto(Fd) copy = g_hash_table_steal_extended(kept_copies, key, NULL, &kept)
-                          ? GPOINTER_TO_INT(kept)
-                          : copy_image(work->image_fd, result);
-    if (copy < 0)
+    if (!kept_programs)
+        kept_programs = g_hash_table_new(NULL, NULL);
+    bool is_call = work->kind == WORK_CALL;
+    Program *program = NULL;
+    if (!g_hash_table_steal_extended(kept_programs, work_key(work), NULL, (void **)&program) &&
+        !(program = program_new(work->image_fd, is_call, result)))
         return false;
-    char *stack = mmap(NULL, HOST_STACK_BYTES, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (stack == MAP_FAILED || mprotect(stack, HOST_GUARD_BYTES, PROT_NONE) != 0)
-        return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no memory for the simulator's stack");
-    g_autofree char *path = files_descriptor_path(copy);
     g_autofree bool *has_run = g_new0(bool, work->count);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GRand) random =
         g_rand_new_with_seed_array((guint32[]){(guint32)work->seed, work->seed >> 32}, 2);
-    sim = (Sim){.clock = sim.clock,
-                .image_path = path,
-                .where = work->launches[0].where,
-                .random = random,
-                .result = result,
-                .runner = fiber_running};
-    running.work = work;
-    running.has_run = has_run;
-    running.has_passed = false;
+    g_autoptr(GString) format = g_string_new(NULL), argument = g_string_new(NULL);
+    Run run = {program,
+               result,
+               work->launches[0].where,
+               random,
+               texts,
+               {format, argument},
+               .thread = g_thread_self()};
 
-    Fiber host = {0};
-    fiber_init(&host, stack, HOST_STACK_BYTES, host_main);
-    finding_catch_signals(true);
-    fiber_switch(&host);
-    finding_catch_signals(false);
-    grid_forget();
+    set_current(&run);
+    if (is_call) {
+        host_begin();
+        catch_signals(true);
+    }
+    bool has_passed = run_all(&run, work, has_run);
+    if (is_call)
+        catch_signals(false);
+    set_current(NULL);
     (void)fflush(stdout);
-    bool has_passed = undefined_judge(running.has_passed, result);
-    debugger_wait();
+    has_passed = shuffle_judge(&run, has_passed && !run.has_stopped);
     if (has_passed && work->instance)
-        g_hash_table_insert(kept_copies, key, GINT_TO_POINTER(copy));
+        g_hash_table_insert(kept_programs, work_key(work), program);
     else
-        unload();
-    if (dlopen(path, RTLD_NOW | RTLD_NOLOAD))
-        copy = -1;
-#ifdef __SANITIZE_ADDRESS__
-    /* Its frames never return, and what is mapped here next must not inherit their marks. */
-    __asan_unpoison_memory_region(host.context, stack + HOST_STACK_BYTES - (char *)host.context);
-#endif
-    munmap(stack, HOST_STACK_BYTES);
-    sim = (Sim){.clock = sim.clock};
+        program_free(program);
     return has_passed;
 }

@@ -2,79 +2,78 @@
 #pragma once
 
 /* clang-format off */
-#define CORDON_ATOMIC_NAMED(name, Type, atomic, update, ...)                                       \
-    CORDON_INLINE Type name(Type *address, ##__VA_ARGS__, Type value)                              \
-    {                                                                                              \
-        Type old = cordon_bits<Type>(cordon_sim_atomic_load(address, sizeof old, atomic));         \
-        cordon_sim_atomic_store(address, sizeof old, atomic, cordon_bits<CordonSimBits, Type>(update)); \
-        return old;                                                                                \
-    }
+#define CORDON_ATOMIC(name, Type, constraint, operation)                                           \
+    CORDON_DEVICE Type name(Type *address, Type value)                                             \
+    { return CORDON_ORDERED_PTX(Type, constraint, "atom." operation " %0, [%1], %2", "l"(address), constraint(value)); }
+#define CORDON_COMPARE(Type, constraint, bits)                                                     \
+    CORDON_DEVICE Type atomicCAS(Type *address, Type expected, Type value)                         \
+    { return CORDON_ORDERED_PTX(Type, constraint, "atom.cas.b" bits " %0, [%1], %2, %3", "l"(address), constraint(expected), constraint(value)); }
+#define CORDON_SUBTRACT(Type) CORDON_DEVICE Type atomicSub(Type *address, Type value) { return atomicAdd(address, -value); }
+#define CORDON_ORDER_AND_BITS(Type, constraint, sign, bits)                                        \
+    CORDON_ATOMIC(atomicMin, Type, constraint, "min." sign bits) CORDON_ATOMIC(atomicMax, Type, constraint, "max." sign bits) \
+    CORDON_ATOMIC(atomicAnd, Type, constraint, "and.b" bits) CORDON_ATOMIC(atomicOr, Type, constraint, "or.b" bits) \
+    CORDON_ATOMIC(atomicXor, Type, constraint, "xor.b" bits)
+#define CORDON_INTEGER_ATOMICS(Type, constraint, sign, bits)                                       \
+    CORDON_ATOMIC(atomicAdd, Type, constraint, "add." sign bits) CORDON_ATOMIC(atomicExch, Type, constraint, "exch.b" bits) \
+    CORDON_COMPARE(Type, constraint, bits) CORDON_ORDER_AND_BITS(Type, constraint, sign, bits)
 
-/* Each has a form for the scope of a block, and one for the system. */
-#define CORDON_SCOPES(name)                                                                        \
-    template <class Type, class... Values> CORDON_INLINE Type name##_block(Type *address, Values... values) \
-    { return name(address, values...); }                                                           \
-    template <class Type, class... Values> CORDON_INLINE Type name##_system(Type *address, Values... values) \
-    { return name(address, values...); }
-
-#define CORDON_UPDATE(name, Type, update) CORDON_ATOMIC_NAMED(name, Type, CORDON_SIM_UPDATE, update)
-#define CORDON_EXCHANGE(Type) CORDON_ATOMIC_NAMED(atomicExch, Type, CORDON_SIM_EXCHANGE, value)
-#define CORDON_COMPARE(Type)                                                                       \
-    CORDON_ATOMIC_NAMED(atomicCAS, Type, CORDON_SIM_COMPARE, old == expected ? value : old, Type expected)
-#define CORDON_EXTREMES(Type)                                                                      \
-    CORDON_UPDATE(atomicMin, Type, value < old ? value : old)                                      \
-    CORDON_UPDATE(atomicMax, Type, value > old ? value : old)
-#define CORDON_BITWISE(Type)                                                                       \
-    CORDON_UPDATE(atomicAnd, Type, old & value)                                                    \
-    CORDON_UPDATE(atomicOr, Type, old | value)                                                     \
-    CORDON_UPDATE(atomicXor, Type, old ^ value)
-#define CORDON_INTEGER_ATOMICS(Type)                                                               \
-    CORDON_UPDATE(atomicAdd, Type, (CordonSimBits)old + value)                                     \
-    CORDON_EXCHANGE(Type) CORDON_COMPARE(Type) CORDON_EXTREMES(Type) CORDON_BITWISE(Type)
-
-CORDON_INTEGER_ATOMICS(int)
-CORDON_INTEGER_ATOMICS(unsigned)
-CORDON_INTEGER_ATOMICS(unsigned long long)
-CORDON_EXTREMES(long long)
-CORDON_BITWISE(long long)
-CORDON_COMPARE(unsigned short)
-CORDON_EXCHANGE(float)
-CORDON_UPDATE(atomicAdd, float, old + value)
-CORDON_UPDATE(atomicAdd, double, old + value)
-CORDON_UPDATE(atomicSub, int, (unsigned)old - value)
-CORDON_UPDATE(atomicSub, unsigned, old - value)
-CORDON_UPDATE(atomicInc, unsigned, old >= value ? 0 : old + 1)
-CORDON_UPDATE(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
+CORDON_INTEGER_ATOMICS(int, "r", "s", "32")
+CORDON_INTEGER_ATOMICS(unsigned, "r", "u", "32")
+CORDON_INTEGER_ATOMICS(unsigned long long, "l", "u", "64")
+CORDON_ORDER_AND_BITS(long long, "l", "s", "64")
+CORDON_COMPARE(unsigned short, "h", "16")
+CORDON_ATOMIC(atomicExch, float, "f", "exch.b32")
+CORDON_ATOMIC(atomicAdd, float, "f", "add.f32")
+CORDON_ATOMIC(atomicAdd, double, "d", "add.f64")
+CORDON_ATOMIC(atomicInc, unsigned, "r", "inc.u32")
+CORDON_ATOMIC(atomicDec, unsigned, "r", "dec.u32")
+CORDON_SUBTRACT(int) CORDON_SUBTRACT(unsigned)
 
 #if CORDON_SIM_CUDA
-CORDON_INLINE float2 atomicAdd(float2 *address, float2 value)
+CORDON_DEVICE float2 atomicAdd(float2 *address, float2 value)
 { return {atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y)}; }
-CORDON_INLINE float4 atomicAdd(float4 *address, float4 value)
+CORDON_DEVICE float4 atomicAdd(float4 *address, float4 value)
 {
     return {atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y),
             atomicAdd(&address->z, value.z), atomicAdd(&address->w, value.w)};
 }
 #else
-CORDON_INTEGER_ATOMICS(unsigned long)
-CORDON_EXTREMES(float) CORDON_EXTREMES(double)
-CORDON_COMPARE(float) CORDON_COMPARE(double) CORDON_EXCHANGE(double)
-CORDON_UPDATE(atomicSub, unsigned long long, old - value)
-CORDON_UPDATE(atomicSub, float, old - value) CORDON_UPDATE(atomicSub, double, old - value)
-CORDON_UPDATE(unsafeAtomicAdd, float, old + value) CORDON_UPDATE(unsafeAtomicAdd, double, old + value)
+#define CORDON_REAL_EXTREME(name, Real, sign)                                                      \
+    CORDON_DEVICE Real name(Real *address, Real value)                                             \
+    {                                                                                              \
+        Real old = atomicCAS(address, value, value);                                               \
+        for (Real seen; value sign old && (seen = old, old = atomicCAS(address, seen, value)) != seen;) {} \
+        return old;                                                                                \
+    }
+#define CORDON_REAL_ATOMICS(Real, constraint, bits)                                                \
+    CORDON_COMPARE(Real, constraint, bits) CORDON_SUBTRACT(Real)                                   \
+    CORDON_REAL_EXTREME(atomicMin, Real, <) CORDON_REAL_EXTREME(atomicMax, Real, >)                \
+    CORDON_ATOMIC(unsafeAtomicAdd, Real, constraint, "add.f" bits) CORDON_ATOMIC(safeAtomicAdd, Real, constraint, "add.f" bits)
+CORDON_INTEGER_ATOMICS(unsigned long, "l", "u", "64")
+CORDON_SUBTRACT(unsigned long long)
+CORDON_REAL_ATOMICS(float, "f", "32") CORDON_REAL_ATOMICS(double, "d", "64")
+CORDON_ATOMIC(atomicExch, double, "d", "exch.b64")
 #endif
 
+/* Each has a form for the scope of a block, and one for the system. */
+#define CORDON_SCOPES(name)                                                                        \
+    template <class Type, class... Values> CORDON_DEVICE Type name##_block(Type *address, Values... values) \
+    { return name(address, values...); }                                                           \
+    template <class Type, class... Values> CORDON_DEVICE Type name##_system(Type *address, Values... values) \
+    { return name(address, values...); }
 CORDON_SCOPES(atomicAdd) CORDON_SCOPES(atomicSub) CORDON_SCOPES(atomicExch) CORDON_SCOPES(atomicCAS)
 CORDON_SCOPES(atomicMin) CORDON_SCOPES(atomicMax) CORDON_SCOPES(atomicInc) CORDON_SCOPES(atomicDec)
 CORDON_SCOPES(atomicAnd) CORDON_SCOPES(atomicOr) CORDON_SCOPES(atomicXor)
 
-#define CORDON_LOAD(name) template <class Type> CORDON_INLINE Type name(const Type *address) { return *address; }
+#define CORDON_LOAD(name) template <class Type> CORDON_DEVICE Type name(const Type *address) { return *address; }
 #define CORDON_STORE(name)                                                                         \
-    template <class Type> CORDON_INLINE void name(Type *address, typename cordon_if<true, Type>::type value) \
+    template <class Type> CORDON_DEVICE void name(Type *address, typename cordon_if<true, Type>::type value) \
     { *address = value; }
 CORDON_LOAD(__ldg) CORDON_LOAD(__ldca) CORDON_LOAD(__ldcs) CORDON_LOAD(__ldlu)
 CORDON_STORE(__stwb) CORDON_STORE(__stcg) CORDON_STORE(__stcs) CORDON_STORE(__stwt)
 
 /* These bypass a cache, so a loop may wait on them for another block. */
-template <class Type> CORDON_INLINE Type __ldcg(const Type *address) { cordon_sim_sleep(); return *address; }
-template <class Type> CORDON_INLINE Type __ldcv(const Type *address) { return __ldcg(address); }
+template <class Type> CORDON_DEVICE Type __ldcg(const Type *address)
+{ return CORDON_ORDERED_PTX(unsigned, "r", "ld.cg.u8 %0, [%1]", "l"(address)), *address; }
+template <class Type> CORDON_DEVICE Type __ldcv(const Type *address) { return __ldcg(address); }
 /* clang-format on */

@@ -2,7 +2,9 @@
  * which it is asked for, which is one of the orders that streams allow. */
 #pragma once
 
-#include <cordon/entry.h>
+#if CORDON_SIM_CUDA
+#include <library_types.h>
+#endif
 
 #if CORDON_SIM_CUDA
 #define CORDON_API(name) cuda##name
@@ -20,20 +22,28 @@ typedef enum CORDON_EITHER(cudaError, hipError_t) : int {
     CORDON_API(ErrorInitializationError) = 3,
     CORDON_API(ErrorInvalidConfiguration) = CORDON_SIM_INVALID_CONFIGURATION,
     CORDON_API(ErrorInvalidSymbol) = CORDON_SIM_INVALID_SYMBOL,
+    CORDON_API(ErrorInvalidPitchValue) = 12,
     CORDON_API(ErrorInvalidDevicePointer) = 17,
     CORDON_API(ErrorInvalidMemcpyDirection) = 21,
     CORDON_API(ErrorInsufficientDriver) = 35,
+    CORDON_API(ErrorMissingConfiguration) = 52,
+    CORDON_API(ErrorInvalidDeviceFunction) = CORDON_SIM_INVALID_FUNCTION,
     CORDON_API(ErrorNoDevice) = 100,
     CORDON_API(ErrorInvalidDevice) = CORDON_SIM_INVALID_DEVICE,
     CORDON_API(ErrorInvalidResourceHandle) = CORDON_SIM_INVALID_HANDLE,
     CORDON_API(ErrorNotReady) = 600,
     CORDON_API(ErrorIllegalAddress) = 700,
     CORDON_API(ErrorLaunchOutOfResources) = 701,
+    CORDON_API(ErrorPeerAccessAlreadyEnabled) = 704,
+    CORDON_API(ErrorPeerAccessNotEnabled) = 705,
     CORDON_API(ErrorAssert) = 710,
-    CORDON_API(ErrorLaunchFailure) = 719,
+    CORDON_API(ErrorLaunchFailure) = CORDON_SIM_LAUNCH_FAILURE,
+    CORDON_API(ErrorCooperativeLaunchTooLarge) = 720,
     CORDON_API(ErrorNotSupported) = 801,
     CORDON_API(ErrorUnknown) = 999,
-#if !CORDON_SIM_CUDA
+#if CORDON_SIM_CUDA
+    cudaErrorCudartUnloading = 4, cudaErrorNoKernelImageForDevice = 209, cudaErrorNotPermitted = 800,
+#else
     hipErrorOutOfMemory = CORDON_SIM_NO_MEMORY,
 #endif
 } CORDON_API(Error_t), cordon_error;
@@ -48,7 +58,10 @@ enum CORDON_API(MemcpyKind) {
 typedef CORDON_API(MemcpyKind) cordon_direction;
 
 enum : unsigned {
-    CORDON_API(StreamDefault) = 0, CORDON_API(StreamNonBlocking) = 1,
+    CORDON_API(HostRegisterDefault) = 0, CORDON_API(HostRegisterPortable) = 1,
+    CORDON_API(HostRegisterMapped) = 2, CORDON_API(HostRegisterReadOnly) = 8,
+    CORDON_API(StreamNonBlocking) = 1, CORDON_API(OccupancyDefault) = 0,
+    CORDON_API(DeviceScheduleSpin) = 1, CORDON_API(DeviceScheduleYield) = 2,
     CORDON_API(EventDefault) = 0, CORDON_API(EventBlockingSync) = 1, CORDON_API(EventDisableTiming) = 2,
     CORDON_API(HostAllocDefault) = 0, CORDON_API(HostAllocPortable) = 1,
     CORDON_API(HostAllocMapped) = 2, CORDON_API(HostAllocWriteCombined) = 4,
@@ -60,8 +73,27 @@ enum : unsigned {
 };
 enum { CORDON_API(CpuDeviceId) = -1, CORDON_API(ComputeModeDefault) = 0, CORDON_API(ComputeModeProhibited) = 2,
        CORDON_API(SharedmemCarveoutMaxShared) = 100 };
+/* A macro, as the vendors have it, since sources pass it as a stream. */
+#if CORDON_SIM_CUDA
+#define cudaStreamDefault 0
+#else
+#define hipStreamDefault 0
+#endif
+enum CORDON_API(StreamCaptureStatus) {
+    CORDON_API(StreamCaptureStatusNone), CORDON_API(StreamCaptureStatusActive), CORDON_API(StreamCaptureStatusInvalidated),
+};
+enum CORDON_API(SharedMemConfig) {
+    CORDON_API(SharedMemBankSizeDefault), CORDON_API(SharedMemBankSizeFourByte), CORDON_API(SharedMemBankSizeEightByte),
+};
+enum CORDON_API(MemoryAdvise) {
+    CORDON_API(MemAdviseSetReadMostly) = 1, CORDON_API(MemAdviseSetPreferredLocation) = 3, CORDON_API(MemAdviseSetAccessedBy) = 5,
+};
+enum CORDON_API(MemoryType) {
+    CORDON_API(MemoryTypeUnregistered), CORDON_API(MemoryTypeHost), CORDON_API(MemoryTypeDevice), CORDON_API(MemoryTypeManaged),
+};
 enum CORDON_API(FuncAttribute) {
     CORDON_API(FuncAttributeMaxDynamicSharedMemorySize) = 8, CORDON_API(FuncAttributePreferredSharedMemoryCarveout),
+    CORDON_API(FuncAttributeNonPortableClusterSizeAllowed) = 14,
 };
 enum CORDON_EITHER(cudaFuncCache, hipFuncCache_t) {
     CORDON_API(FuncCachePreferNone), CORDON_API(FuncCachePreferShared), CORDON_API(FuncCachePreferL1),
@@ -72,10 +104,11 @@ enum CORDON_EITHER(cudaLimit, hipLimit_t) {
 };
 
 typedef cordon_stream *CORDON_API(Stream_t);
-typedef struct cordon_event { long long recorded_at; } *CORDON_API(Event_t);
+typedef struct CORDON_EITHER(CUevent_st, ihipEvent_t) { long long recorded_at; } cordon_event, *CORDON_API(Event_t);
+typedef void (*CORDON_API(HostFn_t))(void *);
 constexpr cordon_stream *CORDON_API(StreamPerThread) = nullptr, *CORDON_API(StreamLegacy) = nullptr;
 
-#define CORDON_CALL(name) CORDON_INLINE cordon_error CORDON_API(name)
+#define CORDON_CALL(name) CORDON_HOST cordon_error CORDON_API(name)
 #define CORDON_DONE(...) { return __VA_ARGS__, cordon_error(); }
 #define CORDON_NOTHING { return cordon_error(); }
 #define CORDON_FORWARD(call) { return (cordon_error)(call); }
@@ -106,6 +139,23 @@ CORDON_CALL(HostFree)(void *address) CORDON_FORWARD(cordon_sim_free(address, tru
 template <class Type> CORDON_CALL(MallocPitch)(Type **address, size_t *pitch, size_t width, size_t height)
 { return *pitch = (width + 511) / 512 * 512, CORDON_API(Malloc)(address, *pitch * height); }
 template <class Type> CORDON_CALL(HostGetDevicePointer)(Type **address, void *host, unsigned) CORDON_DONE(*address = (Type *)host)
+CORDON_CALL(HostRegister)(void *address, size_t bytes, unsigned) CORDON_FORWARD(cordon_sim_allocate(&address, bytes, CORDON_SIM_REGISTERED))
+CORDON_CALL(HostUnregister)(void *address) CORDON_FORWARD(cordon_sim_free(address, true))
+
+typedef struct CORDON_EITHER(cudaPointerAttributes, hipPointerAttribute_t) {
+    CORDON_API(MemoryType) type;
+    int device;
+    void *devicePointer, *hostPointer;
+} cordon_pointer_facts;
+CORDON_CALL(PointerGetAttributes)(cordon_pointer_facts *facts, const void *address)
+{
+    CordonSimMemory memory = cordon_sim_memory_at(address);
+    const int types[] = {2, 3, 1, 1, 0};
+    *facts = {(CORDON_API(MemoryType))types[memory], 0, memory == CORDON_SIM_PAGEABLE ? nullptr : (void *)address,
+              memory == CORDON_SIM_DEVICE ? nullptr : (void *)address};
+    return cordon_error();
+}
+template <class... Hints> CORDON_CALL(MemAdvise)(const void *, size_t, Hints...) CORDON_NOTHING
 template <class... Hints> CORDON_CALL(MemPrefetchAsync)(const void *, size_t, Hints...) CORDON_NOTHING
 
 CORDON_CALL(Memcpy)(void *to, const void *from, size_t bytes, cordon_direction direction)
@@ -116,9 +166,9 @@ CORDON_CALL(Memset)(void *to, int byte, size_t bytes) CORDON_FORWARD(cordon_sim_
 CORDON_CALL(MemsetAsync)(void *to, int byte, size_t bytes, CORDON_STREAM) CORDON_FORWARD(cordon_sim_set(to, byte, bytes))
 
 template <class Symbol> CORDON_CALL(GetSymbolAddress)(void **address, const Symbol &symbol)
-CORDON_FORWARD(cordon_sim_symbol(&symbol, 0, address))
+{ size_t bytes; return (cordon_error)cordon_sim_symbol(&symbol, address, &bytes); }
 template <class Symbol> CORDON_CALL(GetSymbolSize)(size_t *bytes, const Symbol &symbol)
-{ void *address; return *bytes = sizeof symbol, CORDON_API(GetSymbolAddress)(&address, symbol); }
+{ void *address; return (cordon_error)cordon_sim_symbol(&symbol, &address, bytes); }
 
 #define CORDON_COPIES(Async, ...)                                                                  \
     CORDON_CALL(Memcpy2D##Async)(void *to, size_t to_pitch, const void *from, size_t from_pitch,   \
@@ -134,16 +184,16 @@ template <class Symbol> CORDON_CALL(GetSymbolSize)(size_t *bytes, const Symbol &
                                        cordon_direction direction = CORDON_API(MemcpyHostToDevice), ##__VA_ARGS__) \
     {                                                                                              \
         void *to;                                                                                  \
-        int error = cordon_sim_symbol(&symbol, offset, &to);                                       \
-        return (cordon_error)(error ? error : cordon_sim_copy(to, from, bytes, direction));        \
+        int error = CORDON_API(GetSymbolAddress)(&to, symbol);                                     \
+        return (cordon_error)(error ? error : cordon_sim_copy((char *)to + offset, from, bytes, direction)); \
     }                                                                                              \
     template <class Symbol>                                                                        \
     CORDON_CALL(MemcpyFromSymbol##Async)(void *to, const Symbol &symbol, size_t bytes, size_t offset = 0, \
                                          cordon_direction direction = CORDON_API(MemcpyDeviceToHost), ##__VA_ARGS__) \
     {                                                                                              \
         void *from;                                                                                \
-        int error = cordon_sim_symbol(&symbol, offset, &from);                                     \
-        return (cordon_error)(error ? error : cordon_sim_copy(to, from, bytes, direction));        \
+        int error = CORDON_API(GetSymbolAddress)(&from, symbol);                                   \
+        return (cordon_error)(error ? error : cordon_sim_copy(to, (char *)from + offset, bytes, direction)); \
     }
 CORDON_COPIES() CORDON_COPIES(Async, CORDON_STREAM)
 
@@ -153,6 +203,7 @@ CORDON_CALL(StreamCreateWithPriority)(cordon_stream **stream, unsigned, int) { r
 CORDON_CALL(DeviceGetStreamPriorityRange)(int *least, int *greatest) CORDON_DONE(*least = 0, *greatest = -5)
 CORDON_CALL(StreamDestroy)(cordon_stream *) CORDON_NOTHING
 CORDON_CALL(StreamSynchronize)(cordon_stream *) CORDON_NOTHING
+CORDON_CALL(StreamIsCapturing)(cordon_stream *, CORDON_API(StreamCaptureStatus) *status) CORDON_DONE(*status = {})
 CORDON_CALL(StreamQuery)(cordon_stream *) CORDON_NOTHING
 CORDON_CALL(StreamWaitEvent)(cordon_stream *, cordon_event *, unsigned = 0) CORDON_NOTHING
 CORDON_CALL(LaunchHostFunc)(cordon_stream *, void (*function)(void *), void *data) CORDON_DONE(function(data))
@@ -173,14 +224,60 @@ CORDON_CALL(EventElapsedTime)(float *milliseconds, cordon_event *start, cordon_e
     return *milliseconds = (end->recorded_at - start->recorded_at) / 1e6F, cordon_error();
 }
 
-template <class Kernel> CORDON_CALL(FuncSetAttribute)(Kernel *, CORDON_API(FuncAttribute) attribute, int value)
-CORDON_FORWARD(attribute == CORDON_API(FuncAttributeMaxDynamicSharedMemorySize) ? cordon_sim_allow_shared(value) : 0)
+template <class Kernel> CORDON_CALL(FuncSetAttribute)(Kernel *kernel, CORDON_API(FuncAttribute) attribute, int value)
+CORDON_FORWARD(attribute == CORDON_API(FuncAttributeMaxDynamicSharedMemorySize) ? cordon_sim_allow_shared((const void *)kernel, value) : 0)
 template <class Kernel> CORDON_CALL(FuncSetCacheConfig)(Kernel *, int) CORDON_NOTHING
-template <class... Types>
-CORDON_CALL(LaunchKernel)(void (*kernel)(Types...), dim3 grid, dim3 block, void **arguments, size_t shared_bytes = 0, CORDON_STREAM)
-{ return cordon_call(kernel, arguments), cordon_launch(grid, block, shared_bytes), CORDON_API(PeekAtLastError)(); }
-CORDON_CALL(LaunchKernel)(const void *, dim3, dim3, void **, size_t = 0, CORDON_STREAM)
-CORDON_DONE(cordon_sim_unsupported("a launch through a pointer that has lost the kernel's type"))
-/* clang-format on */
 
-#include "properties.h"
+CORDON_HOST cordon_error cordon_launch(const void *kernel, CordonSimLaunch launch, void **arguments)
+CORDON_FORWARD(cordon_sim_launch(kernel, &launch, arguments))
+
+/* Clang calls this for `<<<>>>`, in HIP too, without noting that it needs the definition. */
+extern "C" CORDON_HOST __attribute__((used)) cordon_error
+cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared_bytes = 0, cordon_stream *stream = nullptr)
+{ return cordon_launch(kernel, {grid, block, shared_bytes, stream}, arguments); }
+
+#define CORDON_LAUNCHER(name, is_cooperative)                                                      \
+    template <class Kernel>                                                                        \
+    CORDON_CALL(name)(Kernel *kernel, dim3 grid, dim3 block, void **arguments, size_t shared_bytes = 0, cordon_stream *stream = nullptr) \
+    { return cordon_launch((const void *)kernel, {grid, block, shared_bytes, stream, is_cooperative}, arguments); }
+CORDON_LAUNCHER(LaunchKernel, false) CORDON_LAUNCHER(LaunchCooperativeKernel, true)
+
+enum CORDON_API(LaunchAttributeID) {
+    CORDON_API(LaunchAttributeIgnore), CORDON_API(LaunchAttributeCooperative) = 2, CORDON_API(LaunchAttributeClusterDimension) = 4,
+    CORDON_API(LaunchAttributeProgrammaticStreamSerialization) = 6, CORDON_API(LaunchAttributePriority) = 8,
+};
+union CORDON_API(LaunchAttributeValue) {
+    char pad[64];
+    int cooperative, programmaticStreamSerializationAllowed, priority;
+    uint3 clusterDim;
+};
+struct CORDON_API(LaunchAttribute) { CORDON_API(LaunchAttributeID) id; CORDON_API(LaunchAttributeValue) val; };
+struct CORDON_API(LaunchConfig_t) {
+    dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
+    cordon_stream *stream;
+    CORDON_API(LaunchAttribute) *attrs;
+    unsigned numAttrs;
+};
+
+CORDON_CALL(LaunchKernelExC)(const CORDON_API(LaunchConfig_t) *config, const void *kernel, void **arguments)
+{
+    CordonSimLaunch launch = {config->gridDim, config->blockDim, config->dynamicSmemBytes, config->stream};
+    for (const auto *at = config->attrs; at < config->attrs + config->numAttrs; at++) {
+        if (at->id == CORDON_API(LaunchAttributeCooperative))
+            launch.is_cooperative = at->val.cooperative;
+        if (at->id == CORDON_API(LaunchAttributeClusterDimension))
+            launch.cluster_blocks = at->val.clusterDim.x * at->val.clusterDim.y * at->val.clusterDim.z;
+    }
+    return cordon_launch(kernel, launch, arguments);
+}
+
+template <class... Types, class... Given>
+CORDON_CALL(LaunchKernelEx)(const CORDON_API(LaunchConfig_t) *config, void (*kernel)(Types...), Given &&...given)
+{
+    return [&](Types... converted) __attribute__((always_inline)) {
+        void *arguments[] = {(void *)__builtin_addressof(converted)..., nullptr};
+        return CORDON_API(LaunchKernelExC)(config, (const void *)kernel, arguments);
+    }(static_cast<Given &&>(given)...);
+}
+/* clang-format on */

@@ -25,7 +25,7 @@ template <class One, class Other> constexpr bool cordon_same = __is_same(One, Ot
 
 /* clang-format off */
 /* Overloads for float are templates, which give way to <cmath>'s own if a source includes that. */
-#define CORDON_FOR_FLOAT(Result) template <class Real> inline typename cordon_if<cordon_same<Real, float>, Result>::type
+#define CORDON_FOR_FLOAT(Result) template <class Real> CORDON_BOTH typename cordon_if<cordon_same<Real, float>, Result>::type
 #define CORDON_FLOAT_1(name) CORDON_FOR_FLOAT(float) name(Real x) { return name##f(x); }
 #define CORDON_FLOAT_2(name) CORDON_FOR_FLOAT(float) name(Real x, Real y) { return name##f(x, y); }
 CORDON_FLOAT_1(acos) CORDON_FLOAT_1(acosh) CORDON_FLOAT_1(asin) CORDON_FLOAT_1(asinh)
@@ -46,9 +46,12 @@ CORDON_FOR_FLOAT(float) frexp(Real x, int *exponent) { return frexpf(x, exponent
 CORDON_FOR_FLOAT(float) modf(Real x, Real *whole) { return modff(x, whole); }
 CORDON_FOR_FLOAT(void) sincos(float x, Real *sine, Real *cosine) { *sine = sinf(x), *cosine = cosf(x); }
 CORDON_FOR_FLOAT(float) abs(Real x) { return fabsf(x); }
-template <class Real> inline typename cordon_if<cordon_same<Real, double>, Real>::type abs(Real x) { return fabs(x); }
-template <class Whole> inline typename cordon_if<cordon_same<Whole, long> || cordon_same<Whole, long long>, Whole>::type
-abs(Whole x) { return llabs(x); }
+template <class Real> CORDON_BOTH typename cordon_if<cordon_same<Real, double>, Real>::type abs(Real x) { return fabs(x); }
+template <class Whole> CORDON_BOTH typename cordon_if<cordon_same<Whole, long> || cordon_same<Whole, long long>, Whole>::type
+abs(Whole x) { return x < 0 ? -x : x; }
+static CORDON_DEVICE int abs(int x) { return x < 0 ? -x : x; }
+static CORDON_DEVICE long labs(long x) { return abs(x); }
+static CORDON_DEVICE long long llabs(long long x) { return abs(x); }
 
 /* C has these as macros, which a later <cmath> would take away. */
 #ifdef isnan
@@ -57,74 +60,67 @@ abs(Whole x) { return llabs(x); }
 #undef isfinite
 #undef signbit
 #define CORDON_CLASSIFY(name)                                                                      \
-    template <class Real> inline typename cordon_if<cordon_same<Real, float> || cordon_same<Real, double>, bool>::type \
+    template <class Real> CORDON_BOTH typename cordon_if<cordon_same<Real, float> || cordon_same<Real, double>, bool>::type \
     name(Real x) { return __builtin_##name(x); }
 CORDON_CLASSIFY(isnan) CORDON_CLASSIFY(isinf) CORDON_CLASSIFY(isfinite) CORDON_CLASSIFY(signbit)
 #endif
 
-/* The C library's give NaN for a signalling NaN, and either zero of two. */
-#define CORDON_EXTREME(name, Real, sign, prefers_negative)                                         \
-    extern CORDON_INLINE __attribute__((gnu_inline)) Real name(Real a, Real b) noexcept            \
-    { return a sign b || b != b || (a == b && !__builtin_signbit(a) != prefers_negative) ? a : b; }
-extern "C" {
-CORDON_EXTREME(fminf, float, <, true) CORDON_EXTREME(fmaxf, float, >, false)
-CORDON_EXTREME(fmin, double, <, true) CORDON_EXTREME(fmax, double, >, false)
-}
+/* The simulator's maths library takes no pointers, so device code gets these from here. */
+#if CORDON_BY_SIDE(1, 0)
+#define CORDON_IN_PLACE extern "C" CORDON_BOTH __attribute__((gnu_inline))
+#define CORDON_WITH_POINTERS(f, Real)                                                              \
+    CORDON_IN_PLACE void sincos##f(Real x, Real *sine, Real *cosine) noexcept { *sine = sin##f(x), *cosine = cos##f(x); } \
+    CORDON_IN_PLACE Real modf##f(Real x, Real *whole) noexcept                                     \
+    { return *whole = trunc##f(x), copysign##f(__builtin_isinf(x) ? 0 : x - *whole, x); }          \
+    CORDON_IN_PLACE Real frexp##f(Real x, int *exponent) noexcept                                  \
+    { return *exponent = x != 0 && __builtin_isfinite(x) ? ilogb##f(x) + 1 : 0, scalbn##f(x, -*exponent); }
+CORDON_WITH_POINTERS(f, float) CORDON_WITH_POINTERS(, double)
+#endif
 
-inline float min(float a, float b) { return fminf(a, b); }
-inline float max(float a, float b) { return fmaxf(a, b); }
+CORDON_BOTH float min(float a, float b) { return fminf(a, b); }
+CORDON_BOTH float max(float a, float b) { return fmaxf(a, b); }
 #define CORDON_REAL_MIN_MAX(Left, Right)                                                           \
-    inline double min(Left a, Right b) { return fmin((double)a, (double)b); }                      \
-    inline double max(Left a, Right b) { return fmax((double)a, (double)b); }
+    CORDON_BOTH double min(Left a, Right b) { return fmin((double)a, (double)b); }                      \
+    CORDON_BOTH double max(Left a, Right b) { return fmax((double)a, (double)b); }
 CORDON_REAL_MIN_MAX(double, double) CORDON_REAL_MIN_MAX(float, double) CORDON_REAL_MIN_MAX(double, float)
 
 #define CORDON_FUNCTION(name, result)                                                              \
-    inline double name(double x) { return result; }                                                \
-    inline float name##f(float x) { return name((double)x); }                                      \
+    CORDON_BOTH double name(double x) { return result; }                                                \
+    CORDON_BOTH float name##f(float x) { return name((double)x); }                                      \
     CORDON_FLOAT_1(name)
-/* Reduced exactly, so that the zeros are exact too. */
-inline double cordon_sine_of_turn(long double half_turns)
-{
-    long double rest = remainderl(half_turns, 2);
-    return sinl(M_PIl * (fabsl(rest) > 0.5 ? copysignl(1, rest) - rest : rest));
-}
+#define CORDON_OURS(name, ours) CORDON_FUNCTION(name, cordon_sim_##ours(x))
 CORDON_FUNCTION(cordon_rsqrt, 1 / sqrt(x))
-CORDON_FUNCTION(rcbrt, 1 / cbrtl(x))
-CORDON_FUNCTION(cordon_sinpi, cordon_sine_of_turn(x))
-CORDON_FUNCTION(cordon_cospi, cordon_sine_of_turn(0.5L - fabs(remainder(x, 2.0))))
-CORDON_FUNCTION(erfinv, cordon_sim_erfinv(x))
-CORDON_FUNCTION(erfcinv, cordon_sim_erfcinv(x))
-CORDON_FUNCTION(erfcx, x < 100 ? expl((long double)x * x) * erfcl(x) : (1 - (0.5 - (0.75 - 1.875 / x / x) / x / x) / x / x) / x * (M_2_SQRTPI / 2))
-CORDON_FUNCTION(normcdf, erfcl(-x * M_SQRT1_2l) / 2)
+CORDON_OURS(rcbrt, rcbrt) CORDON_OURS(cordon_sinpi, sinpi) CORDON_OURS(cordon_cospi, cospi) CORDON_OURS(erfinv, erfinv)
+CORDON_OURS(erfcinv, erfcinv) CORDON_OURS(erfcx, erfcx) CORDON_OURS(normcdf, normcdf)
 CORDON_FUNCTION(normcdfinv, -M_SQRT2 * cordon_sim_erfcinv(2 * x))
 
 #define CORDON_GEOMETRY(f, Real)                                                                   \
-    inline Real rhypot##f(Real a, Real b) { return 1 / hypotl(a, b); }                             \
-    inline Real norm3d##f(Real a, Real b, Real c) { return hypotl(hypotl(a, b), c); }              \
-    inline Real rnorm3d##f(Real a, Real b, Real c) { return 1 / hypotl(hypotl(a, b), c); }         \
-    inline Real norm4d##f(Real a, Real b, Real c, Real d) { return hypotl(hypotl(a, b), hypotl(c, d)); } \
-    inline Real rnorm4d##f(Real a, Real b, Real c, Real d) { return 1 / hypotl(hypotl(a, b), hypotl(c, d)); } \
-    CORDON_INLINE void sincospi##f(Real x, Real *sine, Real *cosine) { *sine = sinpi(x), *cosine = cospi(x); }
+    CORDON_DEVICE Real rhypot##f(Real a, Real b) { return cordon_sim_rnorm(a, b, 0, 0); }          \
+    CORDON_DEVICE Real norm3d##f(Real a, Real b, Real c) { return cordon_sim_norm(a, b, c, 0); }   \
+    CORDON_DEVICE Real rnorm3d##f(Real a, Real b, Real c) { return cordon_sim_rnorm(a, b, c, 0); } \
+    CORDON_DEVICE Real norm4d##f(Real a, Real b, Real c, Real d) { return cordon_sim_norm(a, b, c, d); } \
+    CORDON_DEVICE Real rnorm4d##f(Real a, Real b, Real c, Real d) { return cordon_sim_rnorm(a, b, c, d); } \
+    CORDON_BOTH void sincospi##f(Real x, Real *sine, Real *cosine) { *sine = sinpi(x), *cosine = cospi(x); }
 CORDON_GEOMETRY(f, float) CORDON_GEOMETRY(, double)
 
-inline float fdividef(float a, float b) { return a / b; }
-inline float __fdividef(float a, float b) { return a / b; }
-inline float __saturatef(float x) { return x > 1 ? 1 : x > 0 ? x : 0; }
-inline float __frsqrt_rn(float x) { return rsqrtf(x); }
+CORDON_DEVICE float fdividef(float a, float b) { return a / b; }
+CORDON_DEVICE float __fdividef(float a, float b) { return a / b; }
+CORDON_DEVICE float __saturatef(float x) { return x > 1 ? 1 : x > 0 ? x : 0; }
+CORDON_DEVICE float __frsqrt_rn(float x) { return rsqrtf(x); }
 
-inline int __float_as_int(float x) { return cordon_bits<int>(x); }
-inline unsigned __float_as_uint(float x) { return cordon_bits<unsigned>(x); }
-inline float __int_as_float(int x) { return cordon_bits<float>(x); }
-inline float __uint_as_float(unsigned x) { return cordon_bits<float>(x); }
-inline long long __double_as_longlong(double x) { return cordon_bits<long long>(x); }
-inline double __longlong_as_double(long long x) { return cordon_bits<double>(x); }
-inline int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
-inline int __double2loint(double x) { return __double_as_longlong(x); }
-inline double __hiloint2double(int high, int low) { return cordon_bits<double>(cordon_join(low, high)); }
+CORDON_DEVICE int __float_as_int(float x) { return cordon_bits<int>(x); }
+CORDON_DEVICE unsigned __float_as_uint(float x) { return cordon_bits<unsigned>(x); }
+CORDON_DEVICE float __int_as_float(int x) { return cordon_bits<float>(x); }
+CORDON_DEVICE float __uint_as_float(unsigned x) { return cordon_bits<float>(x); }
+CORDON_DEVICE long long __double_as_longlong(double x) { return cordon_bits<long long>(x); }
+CORDON_DEVICE double __longlong_as_double(long long x) { return cordon_bits<double>(x); }
+CORDON_DEVICE int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
+CORDON_DEVICE int __double2loint(double x) { return __double_as_longlong(x); }
+CORDON_DEVICE double __hiloint2double(int high, int low) { return cordon_bits<double>(cordon_join(low, high)); }
 /* clang-format on */
 
 /* Saturates. NaN becomes the top bit alone if either type has 64 bits, and otherwise zero. */
-template <class Whole, class Real> inline Whole cordon_to_whole(Real x, CordonSimRounding rounding)
+template <class Whole, class Real> CORDON_BOTH Whole cordon_to_whole(Real x, int rounding)
 {
     const Whole top = (Whole)(1ULL << (8 * sizeof(Whole) - 1));
     const Whole least = top < 0 ? top : 0, most = ~least;
@@ -138,32 +134,36 @@ template <class Whole, class Real> inline Whole cordon_to_whole(Real x, CordonSi
 }
 
 /* clang-format off */
+/* An intrinsic's suffix, our number for it, and PTX's modifier. */
 #define CORDON_EACH_ROUNDING(define, ...)                                                          \
-    define(rn, CORDON_SIM_RN, __VA_ARGS__) define(rz, CORDON_SIM_RZ, __VA_ARGS__)                  \
-    define(ru, CORDON_SIM_RU, __VA_ARGS__) define(rd, CORDON_SIM_RD, __VA_ARGS__)
+    define(rn, CORDON_SIM_RN, ".rn", __VA_ARGS__) define(rz, CORDON_SIM_RZ, ".rz", __VA_ARGS__)    \
+    define(ru, CORDON_SIM_RU, ".rp", __VA_ARGS__) define(rd, CORDON_SIM_RD, ".rm", __VA_ARGS__)
 
-#define CORDON_ARITHMETIC(r, rounding, f, Real, fused)                                             \
-    inline Real __##f##add_##r(Real a, Real b) { return cordon_sim_##Real('+', rounding, a, b, 0); } \
-    inline Real __##f##sub_##r(Real a, Real b) { return cordon_sim_##Real('-', rounding, a, b, 0); } \
-    inline Real __##f##mul_##r(Real a, Real b) { return cordon_sim_##Real('*', rounding, a, b, 0); } \
-    inline Real __##f##div_##r(Real a, Real b) { return cordon_sim_##Real('/', rounding, a, b, 0); } \
-    inline Real __##f##rcp_##r(Real a) { return cordon_sim_##Real('/', rounding, 1, a, 0); }       \
-    inline Real __##f##sqrt_##r(Real a) { return cordon_sim_##Real('s', rounding, a, 0, 0); }      \
-    inline Real __##fused##_##r(Real a, Real b, Real c) { return cordon_sim_##Real('f', rounding, a, b, c); }
-CORDON_EACH_ROUNDING(CORDON_ARITHMETIC, f, float, fmaf)
-CORDON_EACH_ROUNDING(CORDON_ARITHMETIC, d, double, fma)
+#define CORDON_ROUNDED_1(name, opcode, To, to, From, from)                                         \
+    CORDON_DEVICE To name(From a) { return CORDON_PTX(To, to, opcode " %0, %1", from(a)); }
+#define CORDON_ROUNDED_2(name, opcode, Real, in)                                                   \
+    CORDON_DEVICE Real name(Real a, Real b) { return CORDON_PTX(Real, in, opcode " %0, %1, %2", in(a), in(b)); }
+#define CORDON_ARITHMETIC(r, rounding, mode, f, Real, fused, type)                                 \
+    CORDON_ROUNDED_2(__##f##add_##r, "add" mode type, Real, #f) CORDON_ROUNDED_2(__##f##sub_##r, "sub" mode type, Real, #f) \
+    CORDON_ROUNDED_2(__##f##mul_##r, "mul" mode type, Real, #f) CORDON_ROUNDED_2(__##f##div_##r, "div" mode type, Real, #f) \
+    CORDON_ROUNDED_1(__##f##rcp_##r, "rcp" mode type, Real, #f, Real, #f)                          \
+    CORDON_ROUNDED_1(__##f##sqrt_##r, "sqrt" mode type, Real, #f, Real, #f)                        \
+    CORDON_DEVICE Real __##fused##_##r(Real a, Real b, Real c)                                     \
+    { return CORDON_PTX(Real, #f, "fma" mode type " %0, %1, %2, %3", #f(a), #f(b), #f(c)); }
+CORDON_EACH_ROUNDING(CORDON_ARITHMETIC, f, float, fmaf, ".f32")
+CORDON_EACH_ROUNDING(CORDON_ARITHMETIC, d, double, fma, ".f64")
 
-#define CORDON_CONVERSIONS(r, rounding, name, Whole)                                               \
-    inline Whole __float2##name##_##r(float x) { return cordon_to_whole<Whole>(x, rounding); }     \
-    inline Whole __double2##name##_##r(double x) { return cordon_to_whole<Whole>(x, rounding); }   \
-    inline float __##name##2float_##r(Whole x) { return cordon_sim_to_float(x, rounding); }        \
-    inline double __##name##2double_##r(Whole x) { return cordon_sim_to_double(x, rounding); }
-CORDON_EACH_ROUNDING(CORDON_CONVERSIONS, int, int)
-CORDON_EACH_ROUNDING(CORDON_CONVERSIONS, uint, unsigned)
-CORDON_EACH_ROUNDING(CORDON_CONVERSIONS, ll, long long)
-CORDON_EACH_ROUNDING(CORDON_CONVERSIONS, ull, unsigned long long)
+#define CORDON_CONVERSIONS(r, rounding, mode, name, Whole, in, type)                               \
+    CORDON_ROUNDED_1(__float2##name##_##r, "cvt" mode "i" type ".f32", Whole, in, float, "f")      \
+    CORDON_ROUNDED_1(__double2##name##_##r, "cvt" mode "i" type ".f64", Whole, in, double, "d")    \
+    CORDON_ROUNDED_1(__##name##2float_##r, "cvt" mode ".f32" type, float, "f", Whole, in)          \
+    CORDON_ROUNDED_1(__##name##2double_##r, "cvt" mode ".f64" type, double, "d", Whole, in)
+CORDON_EACH_ROUNDING(CORDON_CONVERSIONS, int, int, "r", ".s32")
+CORDON_EACH_ROUNDING(CORDON_CONVERSIONS, uint, unsigned, "r", ".u32")
+CORDON_EACH_ROUNDING(CORDON_CONVERSIONS, ll, long long, "l", ".s64")
+CORDON_EACH_ROUNDING(CORDON_CONVERSIONS, ull, unsigned long long, "l", ".u64")
 
-#define CORDON_DOUBLE_TO_FLOAT(r, rounding, ...)                                                   \
-    inline float __double2float_##r(double x) { return cordon_sim_to_float(x, rounding); }
+#define CORDON_DOUBLE_TO_FLOAT(r, rounding, mode, ...)                                             \
+    CORDON_ROUNDED_1(__double2float_##r, "cvt" mode ".f32.f64", float, "f", double, "d")
 CORDON_EACH_ROUNDING(CORDON_DOUBLE_TO_FLOAT, )
 /* clang-format on */

@@ -8,8 +8,8 @@
 /* Only HIP's have constructors: from one value for all, and the one that is given. */
 #define CORDON_CONSTRUCTORS(Vector, Type, all, ...)                                                \
     Vector() = default;                                                                            \
-    CORDON_INLINE constexpr explicit Vector(Type a) : Vector all {}                                \
-    CORDON_INLINE constexpr Vector __VA_ARGS__ {}
+    CORDON_BOTH constexpr explicit Vector(Type a) : Vector all {}                                \
+    CORDON_BOTH constexpr Vector __VA_ARGS__ {}
 #endif
 
 #define CORDON_VECTORS_BUT_3(name, Type)                                                           \
@@ -24,10 +24,10 @@
         CORDON_CONSTRUCTORS(name##4, Type, (a, a, a, a),                                           \
                             (Type a, Type b, Type c, Type d) : x(a), y(b), z(c), w(d))             \
     };                                                                                             \
-    inline constexpr name##1 make_##name##1(Type x) { return {x}; }                                \
-    inline constexpr name##2 make_##name##2(Type x, Type y) { return {x, y}; }                     \
-    inline constexpr name##3 make_##name##3(Type x, Type y, Type z) { return {x, y, z}; }          \
-    inline constexpr name##4 make_##name##4(Type x, Type y, Type z, Type w)                        \
+    CORDON_BOTH constexpr name##1 make_##name##1(Type x) { return {x}; }                                \
+    CORDON_BOTH constexpr name##2 make_##name##2(Type x, Type y) { return {x, y}; }                     \
+    CORDON_BOTH constexpr name##3 make_##name##3(Type x, Type y, Type z) { return {x, y, z}; }          \
+    CORDON_BOTH constexpr name##4 make_##name##4(Type x, Type y, Type z, Type w)                        \
     { return {x, y, z, w}; }                                                                       \
     CORDON_HIP_VECTORS(name, Type)
 #define CORDON_VECTORS(name, Type)                                                                 \
@@ -54,7 +54,7 @@ template <class Vector> struct cordon_vector {
     CORDON_HIP_VECTOR(name##2, Type)                                                               \
     CORDON_HIP_VECTOR(name##3, Type) CORDON_HIP_VECTOR(name##4, Type)
 
-template <class Vector, class Element> CORDON_INLINE Vector cordon_splat(Element value)
+template <class Vector, class Element> CORDON_BOTH Vector cordon_splat(Element value)
 {
     Element all[sizeof(Vector) / sizeof value];
     for (Element &each : all)
@@ -63,7 +63,7 @@ template <class Vector, class Element> CORDON_INLINE Vector cordon_splat(Element
 }
 
 #define CORDON_FOR_VECTOR                                                                          \
-    template <class Vector, class = typename cordon_vector<Vector>::element> CORDON_INLINE
+    template <class Vector, class = typename cordon_vector<Vector>::element> CORDON_BOTH
 #define CORDON_SCALAR typename cordon_vector<Vector>::element
 /* clang-format off */
 #define CORDON_VECTOR_OPERATOR(sign)                                                               \
@@ -110,16 +110,27 @@ CORDON_VECTORS(ulonglong, unsigned long long)
 CORDON_VECTORS(float, float)
 CORDON_VECTORS(double, double)
 
-struct dim3 {
+#if CORDON_SIM_CUDA
+/* clang-format off */
+#define CORDON_ALIGNED_VECTOR(name, Type, bytes)                                                   \
+    struct alignas(bytes) name##4_##bytes##a { Type x, y, z, w; };                                 \
+    CORDON_BOTH constexpr name##4_##bytes##a make_##name##4_##bytes##a(Type x, Type y, Type z, Type w) { return {x, y, z, w}; }
+#define CORDON_ALIGNED_VECTORS(name, Type) CORDON_ALIGNED_VECTOR(name, Type, 16) CORDON_ALIGNED_VECTOR(name, Type, 32)
+CORDON_ALIGNED_VECTORS(long, long) CORDON_ALIGNED_VECTORS(ulong, unsigned long) CORDON_ALIGNED_VECTORS(double, double)
+CORDON_ALIGNED_VECTORS(longlong, long long) CORDON_ALIGNED_VECTORS(ulonglong, unsigned long long)
+/* clang-format on */
+#endif
+
+            struct dim3 {
     unsigned x, y, z;
-    constexpr dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1)
+    CORDON_BOTH constexpr dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1)
         : x(width), y(height), z(depth)
     {
     }
-    constexpr dim3(uint3 size) : x(size.x), y(size.y), z(size.z)
+    CORDON_BOTH constexpr dim3(uint3 size) : x(size.x), y(size.y), z(size.z)
     {
     }
-    constexpr operator uint3() const
+    CORDON_BOTH constexpr operator uint3() const
     {
         return {x, y, z};
     }

@@ -3,4 +3,4 @@
 
 #include <cordon/sim/narrow.h>
 
-CORDON_NARROW_TYPES(hip_bfloat16, cordon_bfloat16_pair, CORDON_SIM_BF16)
+CORDON_NARROW_TYPES(hip_bfloat16, cordon_bfloat16_pair, CORDON_SIM_BF16, ".bf16")

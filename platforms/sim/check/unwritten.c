@@ -1,0 +1,32 @@
+/* Reads of global memory that nothing has written. Only a value's first byte counts: the rest may
+ * be a structure's padding, or the unused end of a vector. */
+#include "platforms/sim/run/finding.h"
+
+bool unwritten_is_excused(const Access *access)
+{
+    return program_library_line(run_of(access->warp)->program, access->in->place) != NULL;
+}
+
+static void on_global(void *state, const Access *access)
+{
+    Region *region = access->region;
+    if (!region->written)
+        return;
+    if (access->is_write && access->is_contiguous) {
+        region_mark(region, access->offsets[0], (size_t)access->bytes * WARP_SIZE, true);
+        return;
+    }
+    EACH_LANE_IN (lane, access->lanes) {
+        size_t offset = access->offsets[lane];
+        if (access->is_write)
+            region_mark(region, offset, access->bytes, true);
+        else if (!region_is_written(region, offset) && !unwritten_is_excused(access))
+            finding_report(
+                site_of(access->warp, access->in, lane), "read of %s, which nothing has written%s",
+                work_keep(run_of(access->warp), region_describe(region, (int64_t)offset)),
+                region->kind == REGION_TENSOR ? "; write it first, or give the tensor an `init`"
+                                              : "");
+    }
+}
+
+const Checker unwritten_checker = {.on_global = on_global};

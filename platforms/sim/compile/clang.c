@@ -1,0 +1,234 @@
+#include "platforms/sim/compile/clang.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "platforms/sim/compile/translate.h"
+#include "platforms/sim/compile/unsupported.h"
+
+#include <string.h>
+
+/* The simulator stands in for these, or skips the task when it calls them. */
+#define VENDOR_LIBRARIES                                                                           \
+    "^(cuda|cudart|cudadevrt|cublas|cublasLt|cudnn|cufft|curand|cusolver|cusparse|nccl|nvrtc|"     \
+    "nvToolsExt|nvidia-ml|npp\\w+|amdhip64|hip(blas|blaslt|fft|rand|rtc|solver|sparse)|"           \
+    "roc(blas|fft|rand|solver|sparse|tx64)|rccl|MIOpen)(_static)?$"
+
+/* What one unit has turned out to need, by failing to compile without it. */
+typedef struct {
+    const ClangJob *job;
+    guint number;
+    bool has_std;        /* the C++ headers that nvcc includes unasked, which take long to read */
+    GPtrArray *respaced; /* "original;copy" of files that write `<<<` with spaces in it */
+} Unit;
+
+static void add_format(GStrvBuilder *arguments, const char *format, ...) G_GNUC_PRINTF(2, 3);
+static void add_format(GStrvBuilder *arguments, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    g_autofree char *argument = g_strdup_vprintf(format, values);
+    va_end(values);
+    g_strv_builder_add(arguments, argument);
+}
+
+/* The values of a flag that has a short name, and a long one of nvcc's. A value may be joined to
+ * its flag, by `=` too, or follow it. */
+static GStrv flag_values(char **flags, const char *short_name, const char *long_name)
+{
+    g_autoptr(GStrvBuilder) values = g_strv_builder_new();
+    for (char **flag = flags; *flag; flag++) {
+        const char *name = g_str_has_prefix(*flag, long_name) ? long_name : short_name;
+        if (!g_str_has_prefix(*flag, name))
+            continue;
+        const char *joined = *flag + strlen(name);
+        g_strv_builder_add(values, *joined ? joined + (*joined == '=') : flag[1] ? *++flag : "");
+    }
+    return g_strv_builder_end(values);
+}
+
+/* Only the flags that bear on the meaning of a source. The others are for the vendor's compiler. */
+static void add_task_flags(GStrvBuilder *arguments, char **flags)
+{
+    static const char *const NAMES[][2] = {{"-D", "--define-macro"},
+                                           {"-U", "--undefine-macro"},
+                                           {"-I", "--include-path"},
+                                           {"-isystem", "--system-include"},
+                                           {"-include", "--pre-include"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(NAMES); i++) {
+        g_auto(GStrv) values = flag_values(flags, NAMES[i][0], NAMES[i][1]);
+        for (char **value = values; *value; value++)
+            g_strv_builder_add_many(arguments, NAMES[i][0], *value, NULL);
+    }
+    /* Our headers need C++17. */
+    g_auto(GStrv) standards = flag_values(flags, "-std", "--std");
+    bool is_newer = standards[0] && strstr(standards[0], "++2");
+    g_strv_builder_add(arguments, is_newer ? "-std=gnu++20" : "-std=gnu++17");
+}
+
+/* Our headers for the language come before any toolkit that the task names. The toolkit's headers
+ * for libraries come last but for our smaller versions of them. */
+static void add_headers(GStrvBuilder *arguments, const Unit *unit)
+{
+    const ClangJob *job = unit->job;
+    const char *vendor = IS_CUDA ? "cuda" : "hip";
+    add_format(arguments, "-I%s" FILES_HEADERS "/cordon/sim/%s", files_prefix(), vendor);
+    g_strv_builder_add_many(arguments, "-include", "cordon/sim/prelude.h", NULL);
+    add_task_flags(arguments, job->request->flags);
+    toolchain_add_each(arguments, "-I", job->request->includes);
+    add_format(arguments, "-isystem%s" FILES_HEADERS, files_prefix());
+    if (job->toolkit) {
+        add_format(arguments, "-idirafter%s/cccl", job->toolkit);
+        add_format(arguments, "-idirafter%s", job->toolkit);
+    }
+    add_format(arguments, "-idirafter%s" FILES_HEADERS "/cordon/sim/%s-libraries", files_prefix(),
+               vendor);
+    add_format(arguments, "-idirafter%s/absent", job->compilation->scratch);
+    for (guint i = 0; i < unit->respaced->len; i++)
+        g_strv_builder_add_many(arguments, "-Xclang", "-remap-file", "-Xclang",
+                                unit->respaced->pdata[i], NULL);
+}
+
+static char *unit_path(const Unit *unit, const char *extension)
+{
+    return g_strdup_printf("%s/unit%u.%s", unit->job->compilation->scratch, unit->number,
+                           extension);
+}
+
+static bool run_pass(const Unit *unit, bool is_host)
+{
+    const ClangJob *job = unit->job;
+    const char *scratch = job->compilation->scratch;
+    g_autofree char *source = unit_path(unit, "cu"), *rule = unit_path(unit, "d");
+    g_autofree char *output =
+        g_strdup_printf(is_host ? HOST_BITCODE : DEVICE_BITCODE, scratch, unit->number);
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    /* Clang must not look at a toolkit: the simulator takes no code from one. The SDK's version
+     * only chooses the calls that `<<<>>>` is made of. */
+    g_strv_builder_add_many(arguments, job->clang, "-x", "cuda", "-nocudainc", "-nocudalib",
+                            "--cuda-feature=+ptx85", "-Xclang", "-target-sdk-version=12.0", NULL);
+    add_format(arguments, "--cuda-path=%s", scratch);
+    add_format(arguments, "--cuda-gpu-arch=sm_%d", job->arch);
+    g_strv_builder_add_many(
+        arguments, "-O1", "-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers",
+        "-fno-discard-value-names", "-fmath-errno", "-ffp-contract=on", "-fno-threadsafe-statics",
+        "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wno-everything", "-Xclang",
+        "-fcuda-allow-variadic-functions", "-fdelayed-template-parsing", "-ferror-limit=50", NULL);
+    /* addr2line 2.40 misreads the file names of DWARF 5. */
+    g_strv_builder_add_many(arguments, "-gdwarf-4", "-gline-tables-only", NULL);
+    /* The image names files from the project root, so that it can be used anywhere. */
+    add_format(arguments, "-ffile-prefix-map=%s=.", job->request->root);
+    /* Without some file as the device's code, clang would not list the host's stand-ins for it. */
+    if (is_host)
+        g_strv_builder_add_many(arguments, "--cuda-host-only", "-fPIC", "-Xclang",
+                                "-fcuda-include-gpubinary", "-Xclang", source, NULL);
+    else
+        g_strv_builder_add(arguments, "--cuda-device-only");
+    /* For device code, this names the type of each copy: see instrument_copies. */
+    g_strv_builder_add_many(arguments, is_host ? "-fno-strict-aliasing" : "-Xclang",
+                            is_host ? NULL : "-new-struct-path-tbaa", NULL);
+    add_format(arguments, "-DCORDON_SIM_WARP_SIZE=%d", WARP_SIZE);
+    add_format(arguments, "-DCORDON_SIM_ARCH=%d", job->arch);
+    add_format(arguments, "-DCORDON_SIM_STD=%d", unit->has_std);
+    add_headers(arguments, unit);
+    g_strv_builder_add_many(arguments, "-MD", "-MF", rule, "-emit-llvm", "-c", source, "-o", output,
+                            NULL);
+    return toolchain_run(arguments, job->request, job->compilation) &&
+           toolchain_collect(NULL, rule, job->compilation);
+}
+
+/* Many sources include a vendor's header that their kernels do not need. */
+static bool stand_in_for_header(const Unit *unit, const char *log)
+{
+    g_autofree char *name = text_find("error: '\\K[^']+(?=' file not found)", log);
+    const char *text = name ? unsupported_stand_in(name) : NULL;
+    if (!text)
+        return false;
+    g_autofree char *path = g_build_filename(unit->job->compilation->scratch, "absent", name, NULL);
+    g_autofree char *directory = g_path_get_dirname(path);
+    return !g_file_test(path, G_FILE_TEST_EXISTS) && g_mkdir_with_parents(directory, 0777) == 0 &&
+           files_write(path, text, -1, 0666, NULL);
+}
+
+/* Formatters for C++ write `kernel << <grid, block>> >(...)`, which nvcc accepts. */
+static bool close_up_launches(const Unit *unit, const char *log)
+{
+    g_autofree char *file = text_find("(?m)^\\S.*?(?=:\\d+:\\d+: error: .*\\n.*<< +<)", log);
+    g_autofree char *path = file ? g_canonicalize_filename(file, unit->job->request->root) : NULL;
+    g_autofree char *text = NULL, *digest = NULL;
+    if (!path || !g_file_get_contents(path, &text, NULL, NULL))
+        return false;
+    digest = g_compute_checksum_for_string(G_CHECKSUM_MD5, path, -1);
+    g_autofree char *copy = unit_path(unit, digest);
+    g_autoptr(GRegex) launch = g_regex_new("<< +<([^;]*?)> *> *>(?=\\s*\\()", G_REGEX_RAW, 0, NULL);
+    g_autofree char *closed = g_regex_replace(launch, text, -1, 0, "<<<\\1>>>", 0, NULL);
+    if (g_file_test(copy, G_FILE_TEST_EXISTS) || !files_write(copy, closed, -1, 0666, NULL))
+        return false;
+    g_ptr_array_add(unit->respaced, g_strconcat(path, ";", copy, NULL));
+    return true;
+}
+
+/* Returns whether another try is worthwhile. Each remedy is applied once. */
+static bool remedy(Unit *unit, const Result *result)
+{
+    if (result->outcome != OUTCOME_BUILD_ERROR || !result->detail)
+        return false;
+    if (stand_in_for_header(unit, result->detail) || close_up_launches(unit, result->detail))
+        return true;
+    bool lacks_std =
+        !unit->has_std && g_regex_match_simple("error: .*('std'|operator (new|delete))",
+                                               result->detail, G_REGEX_RAW, 0);
+    unit->has_std |= lacks_std;
+    return lacks_std;
+}
+
+static bool compile_unit(const ClangJob *job, guint number, const char *text)
+{
+    g_autoptr(GPtrArray) respaced = g_ptr_array_new_with_free_func(g_free);
+    Unit unit = {job, number, .respaced = respaced};
+    g_autofree char *path = unit_path(&unit, "cu");
+    if (!toolchain_write(path, text, job->compilation))
+        return false;
+    for (int pass = 0; pass <= job->request->is_call;) {
+        if (run_pass(&unit, pass))
+            pass++;
+        else if (remedy(&unit, &job->compilation->result))
+            result_clear(&job->compilation->result);
+        else
+            return false;
+    }
+    return true;
+}
+
+bool clang_compile(const ClangJob *job)
+{
+    g_auto(GStrv) texts = toolchain_units(
+        job->request, job->request->is_call ? "cordon/host_function.h" : "cordon/gpu_kernel.h");
+    for (guint number = 0; texts[number]; number++)
+        if (!compile_unit(job, number, texts[number]))
+            return false;
+    return true;
+}
+
+bool clang_link(const ClangJob *job, const char *object, bool uses_cxx, const char *output)
+{
+    const CompileRequest *request = job->request;
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    g_strv_builder_add_many(arguments, job->clang, "-shared", "-nodefaultlibs", "-Wl,-Bsymbolic",
+                            object, "-o", output, NULL);
+    /* Runners start in the project root, as compilers do, so a relative path holds for both. */
+    g_auto(GStrv) directories = flag_values(request->flags, "-L", "--library-path");
+    for (char **directory = directories; *directory; directory++)
+        g_strv_builder_add_many(arguments, "-L", *directory, "-Xlinker", "-rpath", "-Xlinker",
+                                *directory, NULL);
+    for (char **library = request->libraries; library && *library; library++) {
+        if (g_regex_match_simple(VENDOR_LIBRARIES, *library, 0, 0))
+            continue;
+        add_format(arguments, "-l%s", *library);
+        uses_cxx = true;
+    }
+    /* Otherwise the runner has all that is needed, and reading libraries takes the linker long. */
+    if (uses_cxx)
+        g_strv_builder_add_many(arguments, "-lstdc++", "-lm", "-lgcc_s", NULL);
+    g_strv_builder_add_many(arguments, "-lc", "-lgcc", NULL);
+    return toolchain_run(arguments, request, job->compilation);
+}

@@ -1,0 +1,13 @@
+/* The types that CUDA's libraries share. The headers in this directory serve where no toolkit is
+ * installed, and have the toolkit's numbers. */
+#pragma once
+
+typedef enum cudaDataType_t {
+    CUDA_R_32F = 0,
+    CUDA_R_64F = 1,
+    CUDA_R_16F = 2,
+    CUDA_R_8I = 3,
+    CUDA_R_32I = 10,
+    CUDA_R_16BF = 14,
+} cudaDataType,
+    cudaDataType_t;

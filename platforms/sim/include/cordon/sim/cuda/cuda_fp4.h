@@ -1,0 +1,13 @@
+/* Libraries include this for the names alone. */
+#pragma once
+
+#include <cuda_fp6.h>
+
+#define __CUDA_FP4_H__
+#define __CUDA_FP4_TYPES_EXIST__
+
+typedef unsigned char __nv_fp4_storage_t, __nv_fp4x2_storage_t;
+typedef unsigned short __nv_fp4x4_storage_t;
+CORDON_OPAQUE_NUMBER(__nv_fp4_e2m1, unsigned char, float)
+CORDON_OPAQUE_NUMBER(__nv_fp4x2_e2m1, unsigned char, float2)
+CORDON_OPAQUE_NUMBER(__nv_fp4x4_e2m1, unsigned short, float4)
