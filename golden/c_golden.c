@@ -41,11 +41,23 @@ static View *find_view(cordon_case *c, const char *name)
     return &c->views[index];
 }
 
-static Number find_parameter(cordon_case *c, const char *name)
+static const Parameter *find_parameter(cordon_case *c, const char *name)
 {
     const Parameter *parameter = case_parameter(c->call->c, name);
     if (!parameter)
         unknown_name(c, "parameter", name, case_parameter_names(c->call->c));
+    return parameter;
+}
+
+static Number find_number(cordon_case *c, const char *name)
+{
+    const Parameter *parameter = find_parameter(c, name);
+    if (parameter->text) {
+        result_set(c->result, OUTCOME_TASK_ERROR,
+                   "%s: parameter '%s' is the name '%s', not a number; read it with cordon_name",
+                   c->call->source, name, parameter->text);
+        longjmp(c->abandon, 1);
+    }
     return parameter->value;
 }
 
@@ -113,7 +125,7 @@ int64_t cordon_count(cordon_case *c, const char *tensor)
 int64_t cordon_int(cordon_case *c, const char *parameter)
 {
     int64_t integer = 0;
-    Number number = find_parameter(c, parameter);
+    Number number = find_number(c, parameter);
     if (!number_integer(number, &integer)) {
         result_set(c->result, OUTCOME_TASK_ERROR,
                    "%s: parameter '%s' is %g, not an integer; read it with cordon_real",
@@ -125,7 +137,19 @@ int64_t cordon_int(cordon_case *c, const char *parameter)
 
 double cordon_real(cordon_case *c, const char *parameter)
 {
-    return number_real(find_parameter(c, parameter));
+    return number_real(find_number(c, parameter));
+}
+
+const char *cordon_name(cordon_case *c, const char *parameter)
+{
+    const char *text = find_parameter(c, parameter)->text;
+    if (!text) {
+        result_set(c->result, OUTCOME_TASK_ERROR,
+                   "%s: parameter '%s' is a number, not a name; read it with cordon_int",
+                   c->call->source, parameter);
+        longjmp(c->abandon, 1);
+    }
+    return text;
 }
 
 uint64_t cordon_seed(cordon_case *c)

@@ -71,9 +71,10 @@ char *tensor_element_name(const Tensor *tensor, int64_t index)
     return g_string_free(g_string_append(name, tensor->rank ? "]" : ""), FALSE);
 }
 
-static void parameter_clear(void *parameter)
+void parameter_clear(void *parameter)
 {
     g_free(((Parameter *)parameter)->name);
+    g_free(((Parameter *)parameter)->text);
 }
 
 static void tensor_clear(void *data)
@@ -120,6 +121,22 @@ int case_tensor_index(const Case *c, const char *name)
         if (g_str_equal(case_tensor(c, i)->name, name))
             return (int)i;
     return -1;
+}
+
+bool case_compares_anything(const Case *c)
+{
+    for (guint i = 0; i < c->tensors->len; i++)
+        if (tensor_is_compared(case_tensor(c, i)) && tensor_count(case_tensor(c, i)))
+            return true;
+    return false;
+}
+
+bool case_has_empty_tensor(const Case *c)
+{
+    for (guint i = 0; i < c->tensors->len; i++)
+        if (!tensor_count(case_tensor(c, i)))
+            return true;
+    return false;
 }
 
 const char **case_parameter_names(const Case *c)

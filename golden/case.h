@@ -16,9 +16,12 @@ typedef struct {
     double real;
 } Number;
 
+/* A parameter of a case is a number, a boolean, or a name such as `f16` or `Mode::Fast`. */
 typedef struct {
     char *name;
-    Number value;
+    Number value; /* 0 or 1 for a boolean */
+    bool is_boolean;
+    char *text; /* the name that it stands for; NULL for a number or a boolean */
 } Parameter;
 
 typedef enum { ROLE_IN, ROLE_OUT, ROLE_INOUT, ROLE_SCRATCH } Role;
@@ -78,11 +81,17 @@ int64_t tensor_width(const Tensor *tensor);
 /* The name of an element for messages, such as "y[3, 17]". */
 char *tensor_element_name(const Tensor *tensor, int64_t index);
 
+void parameter_clear(void *parameter);
+
 void case_init(Case *c, const char *name);
 void case_clear(Case *c);
 const Parameter *case_parameter(const Case *c, const char *name);
 const Tensor *case_tensor(const Case *c, guint index);
 int case_tensor_index(const Case *c, const char *name);
+
+/* Whether any of the case's outputs has an element. */
+bool case_compares_anything(const Case *c);
+bool case_has_empty_tensor(const Case *c);
 
 /* The names of the case's parameters or tensors, borrowed, in a list that the caller frees. */
 const char **case_parameter_names(const Case *c);

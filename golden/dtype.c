@@ -52,6 +52,24 @@ bool dtype_from_name(const char *name, DType *dtype)
     return false;
 }
 
+/* A kernel's own types catch a wrong guess. */
+bool dtype_from_spelling(const char *text, DType *dtype)
+{
+    static const char *const ALIASES[][2] = {
+        {"double", "f64"}, {"fp64", "f64"},   {"float", "f32"}, {"fp32", "f32"},
+        {"half", "f16"},   {"__half", "f16"}, {"fp16", "f16"},  {"__nv_bfloat16", "bf16"},
+        {"int", "i32"},    {"long", "i64"}};
+    if (dtype_from_name(text, dtype))
+        return true;
+    g_autofree char *name = g_ascii_strdown(strrchr(text, '.') ? strrchr(text, '.') + 1 : text, -1);
+    if (g_str_has_suffix(name, "_t"))
+        *strrchr(name, '_') = '\0';
+    for (size_t i = 0; i < G_N_ELEMENTS(ALIASES); i++)
+        if (g_str_equal(name, ALIASES[i][0]))
+            return dtype_from_name(ALIASES[i][1], dtype);
+    return dtype_from_name(name, dtype);
+}
+
 VECTOR_INLINE double power_of_two(int exponent)
 {
     return double_from_bits((uint64_t)(1023 + exponent) << 52);

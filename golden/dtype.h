@@ -40,6 +40,9 @@ typedef struct {
 const DTypeInfo *dtype_info(DType dtype);
 bool dtype_from_name(const char *name, DType *dtype);
 
+/* The same, but also takes the name as C, CUDA, NumPy and PyTorch spell it. */
+bool dtype_from_spelling(const char *text, DType *dtype);
+
 void dtype_to_doubles(DType dtype, const void *from, double *to, int64_t count);
 
 /* Rounds to nearest, ties to even. Integers and fp8 saturate; NaN becomes 0 in an integer. */

@@ -1,10 +1,11 @@
 #include "golden/tensor_file.h"
 
-enum { ALIGNMENT = 64 * 1024 };
+#include <unistd.h>
 
 static size_t slot_bytes(const Tensor *tensor)
 {
-    return (tensor_bytes(tensor) / ALIGNMENT + 1) * ALIGNMENT;
+    size_t page = (size_t)getpagesize();
+    return (tensor_bytes(tensor) / page + 1) * page;
 }
 
 bool tensor_file_has_initial(const Tensor *tensor)
@@ -26,7 +27,7 @@ static size_t bytes_before(const Case *c, guint tensor_index)
 
 size_t tensor_file_bytes(const Case *c)
 {
-    return bytes_before(c, c->tensors->len);
+    return MAX(bytes_before(c, c->tensors->len), (size_t)getpagesize());
 }
 
 TensorFileEntry tensor_file_entry(const Case *c, void *tensor_file, guint tensor_index)

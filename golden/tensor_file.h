@@ -9,7 +9,7 @@ typedef struct {
     char *want;    /* NULL unless the tensor is compared */
 } TensorFileEntry;
 
-/* The size of the case's tensor file, which is a multiple of every page size. */
+/* The size of the case's tensor file, which is a multiple of the page size. */
 size_t tensor_file_bytes(const Case *c);
 TensorFileEntry tensor_file_entry(const Case *c, void *tensor_file, guint tensor_index);
 bool tensor_file_has_initial(const Tensor *tensor);

@@ -232,6 +232,23 @@ bool toolchain_write(const char *path, const char *text, Compilation *compilatio
            result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
 }
 
+/* A dtype parameter puts one of these types into a define or a kernel's template arguments, and a
+ * generic source need not have included its header. */
+static void include_types(GString *unit, const CompileRequest *request, char *const *uses)
+{
+    static const char *const HEADERS[][3] = {{"__half", "cuda_fp16.h", "hip/hip_fp16.h"},
+                                             {"__nv_bfloat16", "cuda_bf16.h", NULL},
+                                             {"__nv_fp8_e", "cuda_fp8.h", NULL},
+                                             {"__hip_bfloat16", NULL, "hip/hip_bf16.h"},
+                                             {"__hip_fp8_e", NULL, "hip/hip_fp8.h"}};
+    g_autofree char *text = g_strjoinv(" ", (char **)uses);
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADERS); i++) {
+        const char *header = HEADERS[i][g_str_has_prefix(request->toolchain, "hip") ? 2 : 1];
+        if (header && strstr(text, HEADERS[i][0]))
+            g_string_append_printf(unit, "#include <%s>\n", header);
+    }
+}
+
 /* `homes` has a source's position for each kernel. */
 static char *write_unit(const CompileRequest *request, const char *kernel_header, const int *homes,
                         int source)
@@ -243,7 +260,10 @@ static char *write_unit(const CompileRequest *request, const char *kernel_header
         g_string_append_printf(unit, "#define %.*s %s\n", name_length, *define, value);
     }
     g_autofree char *path = g_canonicalize_filename(request->sources[source], request->root);
-    g_string_append_printf(unit, "#include \"%s\"\n#include <%s>\n", path, kernel_header);
+    include_types(unit, request, request->defines);
+    g_string_append_printf(unit, "#include \"%s\"\n", path);
+    include_types(unit, request, request->kernels);
+    g_string_append_printf(unit, "#include <%s>\n", kernel_header);
     for (int i = 0; request->kernels[i]; i++) {
         const char *place = request->kernel_places[i], *colon = strrchr(place, ':');
         if (homes[i] == source)

@@ -73,6 +73,7 @@ static bool take_job(Runner *runner)
     if (drill_begin(&job, &result) && do_job(runner, &job, &result))
         result.outcome = OUTCOME_PASS;
     bool stays = job.may_stay && (result.outcome == OUTCOME_PASS || runner->proof.is_own);
+    stays |= job.has_more && (result.outcome == OUTCOME_PASS || result.outcome == OUTCOME_MISMATCH);
     send_record(runner, &result, job.drill == DRILL_INIT, stays);
     return stays;
 }

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "orchestrator/device/drill.h"
 #include "orchestrator/device/inventory.h"
-#include "orchestrator/kinds/kernel/tensors.h"
 #include "orchestrator/project/units.h"
 #include "orchestrator/report/report.h"
 
@@ -210,7 +209,7 @@ static bool add_precisions(const Option *option, const char *value, void *field,
     for (char **name = names; *name; name++) {
         g_autofree char *lower = g_ascii_strdown(g_strstrip(*name), -1);
         DType dtype;
-        int index = tensors_find_dtype(lower, &dtype)
+        int index = dtype_from_spelling(lower, &dtype)
                         ? text_index(AS_IN_TASKS, dtype_info(dtype)->name)
                         : -1;
         if (index < 0 && !choose(PRECISION_NAMES, lower, &index, error))

@@ -1,12 +1,20 @@
-/* The expressions of a manifest: numbers, case parameters, + - * / % << >> and parentheses, as in C
- * on 64 bits. Where C leaves a result undefined, this is an error. */
+/* The expressions of a manifest. They have C's arithmetic, comparisons, logic and `?:` on 64 bits,
+ * and a few functions. Where C leaves a result undefined, this is an error. A value may also be a
+ * name, such as a dtype, which can only be compared or chosen. */
 #pragma once
 
 #include "base/outcome.h"
 #include "golden/case.h"
 
-/* `c` may be NULL. */
+/* Requires a number or a boolean. `c` has the parameters, and may be NULL. */
 bool expression_evaluate(const char *text, const Case *c, Number *value, GError **error);
+
+/* Also takes a name as the result. It sets all of the parameter but its own `name`. */
+bool expression_evaluate_parameter(const char *text, const Case *c, Parameter *parameter,
+                                   GError **error);
+
+/* Whether a parameter's name stands for a dtype. `Half` and `F16` are left to be C++ names. */
+bool expression_find_dtype(const char *name, DType *dtype);
 
 /* How many letters, digits and _ the text starts with. */
 size_t expression_name_length(const char *text);

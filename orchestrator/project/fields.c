@@ -118,6 +118,16 @@ bool field_flag(Document *document, const Node *node, bool usual)
     return index % 2 == 1;
 }
 
+static void refuse_expression(Document *document, const Node *node, const Case *c,
+                              const GError *error)
+{
+    if (c && c->parameters->len)
+        document_fail(document, node, "'%.200s' in case '%s': %s", node->text, c->name,
+                      error->message);
+    else
+        document_fail(document, node, "'%.200s': %s", node->text, error->message);
+}
+
 Number field_number(Document *document, const Node *node, const Case *c)
 {
     const char *text = field_text(document, node);
@@ -125,11 +135,18 @@ Number field_number(Document *document, const Node *node, const Case *c)
     Number value = {0};
     if (!text || document->error || expression_evaluate(text, c, &value, &error))
         return value;
-    if (c && c->parameters->len)
-        document_fail(document, node, "'%.200s' in case '%s': %s", text, c->name, error->message);
-    else
-        document_fail(document, node, "'%.200s': %s", text, error->message);
+    refuse_expression(document, node, c, error);
     return (Number){0};
+}
+
+Parameter field_parameter(Document *document, const Node *node, const Case *c)
+{
+    const char *text = field_text(document, node);
+    g_autoptr(GError) error = NULL;
+    Parameter parameter = {0};
+    if (text && !document->error && !expression_evaluate_parameter(text, c, &parameter, &error))
+        refuse_expression(document, node, c, error);
+    return parameter;
 }
 
 int64_t field_integer(Document *document, const Node *node, const Case *c, const char *what,

@@ -37,6 +37,9 @@ Number field_number(Document *document, const Node *node, const Case *c);
 int64_t field_integer(Document *document, const Node *node, const Case *c, const char *what,
                       int64_t min, int64_t max);
 
+/* An expression that may also be a boolean or a name. The result has no `name` of its own yet. */
+Parameter field_parameter(Document *document, const Node *node, const Case *c);
+
 /* Requires a C identifier. */
 const char *field_name(Document *document, const Node *node);
 

@@ -154,7 +154,7 @@ void runner_assign(Runner *runner, const Job *job, int64_t timeout_ms, const cha
     runner->data = data;
     runner->timeout_ms = runner->left_ms = timeout_ms;
     runner->turn_began_ms = clock_now_ms();
-    runner->times_each_case = job->wanted_cases;
+    runner->times_each_case = job->wanted_cases || job->kind == JOB_GOLDEN;
     runner->attempts += job->kind == JOB_ATTEMPT;
     worker_begin_job(&runner->worker, timeout_ms, log);
     job_send(child_channel(runner->worker.child), job);

@@ -46,6 +46,7 @@ typedef struct {
     int threads;
     int rank, ranks;     /* it runs every `ranks`-th plan from the `rank`-th; 0 ranks count as 1 */
     bool may_stay;       /* after a job that leaves it sound, it waits for another */
+    bool has_more;       /* the task's next batch of cases follows, so it waits if it can */
     GPtrArray *plans;    /* Plan; NULL for a job with no tensor file */
     GPtrArray *images;   /* Image: one for each plan, or the golden alone */
     char *wanted_cases;  /* '1' for each case to run and '0' for the others; NULL for a candidate */

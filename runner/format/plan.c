@@ -61,6 +61,14 @@ Launch *plan_add_launch(Plan *plan, const char *kernel, const char *where)
     return &g_array_index(plan->launches, Launch, plan->launches->len - 1);
 }
 
+bool plan_is_empty(const Plan *plan)
+{
+    for (guint i = 0; i < plan->launches->len; i++)
+        if (!launch_is_empty(&g_array_index(plan->launches, Launch, i)))
+            return false;
+    return true;
+}
+
 json_t *plan_shape_to_json(const Tensor *tensor)
 {
     json_t *shape = json_array();
@@ -74,7 +82,10 @@ json_t *plan_parameters_to_json(const Case *c)
     json_t *parameters = json_object();
     for (guint i = 0; i < c->parameters->len; i++) {
         const Parameter *parameter = &g_array_index(c->parameters, Parameter, i);
-        json_object_set_new(parameters, parameter->name, number_to_json(parameter->value));
+        json_object_set_new(parameters, parameter->name,
+                            parameter->text         ? json_string(parameter->text)
+                            : parameter->is_boolean ? json_boolean(parameter->value.integer)
+                                                    : number_to_json(parameter->value));
     }
     return parameters;
 }
@@ -135,7 +146,9 @@ Plan *plan_from_json(const json_t *object)
     size_t i;
     json_t *value;
     json_object_foreach (json_object_get(object, "parameters"), name, value) {
-        Parameter parameter = {g_strdup(name), number_from_json(value)};
+        Parameter parameter = {g_strdup(name), number_from_json(value), json_is_boolean(value),
+                               g_strdup(json_string_value(value))};
+        parameter.value.integer += json_is_true(value);
         g_array_append_val(plan->data.parameters, parameter);
     }
     json_array_foreach (json_object_get(object, "tensors"), i, value) {

@@ -33,6 +33,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 /* The new launch is borrowed until the next one is added. */
 Launch *plan_add_launch(Plan *plan, const char *kernel, const char *where);
 
+/* A grid of no blocks, which only a case with an empty tensor can have. It is not launched. */
+static inline bool launch_is_empty(const Launch *launch)
+{
+    return !launch->grid[0] || !launch->grid[1] || !launch->grid[2];
+}
+
+/* Whether every launch is empty, so that there is nothing to run or to time. */
+bool plan_is_empty(const Plan *plan);
+
 json_t *plan_to_json(const Plan *plan);
 Plan *plan_from_json(const json_t *object);
 json_t *plan_shape_to_json(const Tensor *tensor);

@@ -39,6 +39,9 @@ bool idle_check_output(const Job *job, Tolerance *tolerance, Result *result)
 
 bool idle_is_wanted(const Case *c, void *tensor_file)
 {
+    /* Doing nothing is often the right answer to an empty input. */
+    if (case_has_empty_tensor(c) || !case_compares_anything(c))
+        return false;
     for (guint i = 0; i < c->tensors->len; i++) {
         Tolerance output = tolerance_of(c, tensor_file, i);
         if (output.want && (output.tensor->allow_unchanged || !is_unchanged(&output)))

@@ -41,7 +41,7 @@ static GoldenTensor view_tensor(const Views *views, guint index, bool is_for_out
         if (has_init)
             convert_copy(entry.want, entry.initial, tensor_bytes(tensor), threads);
         GoldenTensor output = in_tensor_file(views, entry.want, true);
-        output.required = true;
+        output.required = tensor_count(tensor);
         return output;
     }
     return has_init ? in_tensor_file(views, entry.initial, !is_for_outputs)
@@ -72,7 +72,7 @@ static bool compute_case(Golden *golden, const Views *views, Result *result)
             reads_add_file(golden->reads, case_tensor(views->c, i)->init.file);
     return tensors_initialise(golden->job, views->c, views->shared, result) &&
            (!golden->has_inputs || call(golden, views, false, result)) &&
-           call(golden, views, true, result);
+           (!case_compares_anything(views->c) || call(golden, views, true, result));
 }
 
 /* NULL, with the result set, on failure. */

@@ -44,6 +44,16 @@ static bool check_baseline(KernelTest *test, Result *result)
     return true;
 }
 
+/* With empty tensors there may be no work, and the time of none means nothing. */
+static bool is_worth_timing(const KernelTest *test, guint index)
+{
+    const Plan *plan = implementation_plan(&test->own, index);
+    bool has_work =
+        !plan_is_empty(plan) &&
+        !(test->baseline.plans && plan_is_empty(implementation_plan(&test->baseline, index)));
+    return test->own.job->ranks > 1 || (has_work && case_compares_anything(&plan->data));
+}
+
 /* Checks the current case, and times it if the task asks for that. */
 static bool run_case(KernelTest *test, Result *result)
 {
@@ -51,7 +61,7 @@ static bool run_case(KernelTest *test, Result *result)
     test->set = 0;
     if (!kernel_test_try(test, &test->own, result))
         return false;
-    if (job->checks.is_timed && job->kind == JOB_ATTEMPT &&
+    if (job->checks.is_timed && job->kind == JOB_ATTEMPT && is_worth_timing(test, test->plan) &&
         !(result->metrics = timing_measure(test, result)))
         return false;
     result->outcome = OUTCOME_PASS;
@@ -97,6 +107,8 @@ static bool time_cases(KernelTest *test, Result *result)
     const Job *job = test->own.job;
     g_autoptr(json_t) cases = json_array();
     for (guint i = (guint)job->rank; i < job->plans->len; i += (guint)job->ranks) {
+        if (!is_worth_timing(test, i))
+            continue;
         kernel_test_begin_case(test, i);
         test->set = 0;
         if (!check_baseline(test, result) ||

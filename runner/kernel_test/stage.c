@@ -142,9 +142,13 @@ bool stage_run(const Stage *stage, const Implementation *implementation, Lap *la
     const Image *image = implementation->images->pdata[stage->plan];
     const GArray *launches = plan->launches;
     g_autofree KernelLaunch *bound = g_new0(KernelLaunch, launches->len);
+    g_autofree const Launch **started = g_new0(const Launch *, launches->len);
+    guint count = 0;
     g_autoptr(GPtrArray) storage = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < launches->len; i++) {
         const Launch *launch = &g_array_index(launches, Launch, i);
+        if (launch_is_empty(launch))
+            continue;
         uint64_t *values = g_new0(uint64_t, launch->arguments->len);
         void **pointers = g_new0(void *, launch->arguments->len);
         g_ptr_array_add(storage, values);
@@ -159,26 +163,29 @@ bool stage_run(const Stage *stage, const Implementation *implementation, Lap *la
         }
         guint *after = g_new(guint, i), after_count = 0;
         g_ptr_array_add(storage, after);
-        for (guint k = 0; plan->kind == WORK_GRAPH && k < i; k++)
-            if (bind_conflicts(&g_array_index(launches, Launch, k), launch, image))
+        for (guint k = 0; plan->kind == WORK_GRAPH && k < count; k++)
+            if (bind_conflicts(started[k], launch, image))
                 after[after_count++] = k;
-        bound[i] = (KernelLaunch){.name = launch->kernel,
-                                  .where = launch->where,
-                                  .symbol = bind_symbol(launch, image),
-                                  .shared_bytes = launch->shared_bytes,
-                                  .arguments = pointers,
-                                  .argument_count = launch->arguments->len,
-                                  .after = after,
-                                  .after_count = after_count};
-        memcpy(bound[i].grid, launch->grid, sizeof launch->grid);
-        memcpy(bound[i].block, launch->block, sizeof launch->block);
+        bound[count] = (KernelLaunch){.name = launch->kernel,
+                                      .where = launch->where,
+                                      .symbol = bind_symbol(launch, image),
+                                      .shared_bytes = launch->shared_bytes,
+                                      .arguments = pointers,
+                                      .argument_count = launch->arguments->len,
+                                      .after = after,
+                                      .after_count = after_count};
+        memcpy(bound[count].grid, launch->grid, sizeof launch->grid);
+        memcpy(bound[count].block, launch->block, sizeof launch->block);
+        started[count++] = launch;
     }
+    if (!count)
+        return true;
     if (lap)
         ask_for_snapshots(stage, lap, storage);
     Work work = {.kind = plan->kind,
                  .image_fd = image->fd,
                  .launches = bound,
-                 .count = launches->len,
+                 .count = count,
                  .seed = job->seed,
                  .instance = job->checks.is_candidate || job->checks.is_timed ? stage->plan + 1 : 0,
                  .lap = lap};

@@ -20,6 +20,7 @@ import rows_health
 import rows_kernels
 import rows_reports
 import rows_suites
+import rows_sweeps
 from bench import Bench, Row, UnavailableError, make_parser, scratch, two_cores
 
 Benchmark = Callable[[Bench], Iterator[Row]]
@@ -42,6 +43,7 @@ CPU: list[Benchmark] = [
 ]
 GPU: list[Benchmark] = [
     rows_gpu.small_tests,
+    rows_sweeps.sweep,
     rows_gpu.ctest_suite,
     rows_gpu.driver_floor,
     rows_gpu.gpu_edit,

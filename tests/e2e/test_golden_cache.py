@@ -122,6 +122,6 @@ def test_entries_are_checked_and_keep_within_the_caches_size(project, cordon):
     passes(cordon("task0", "--cache", cache))
     assert runs(project) == {"task0": 2}
 
-    passes(cordon("--cache", cache, CORDON_CACHE_LIMIT="1MiB"))
+    passes(cordon("--cache", cache, CORDON_CACHE_LIMIT="64KiB"))
     assert 0 < len(list(cache.glob("objects/golden-*"))) < 12
-    assert sum(path.stat().st_size for path in cache.glob("objects/*")) <= 1 << 20
+    assert sum(path.stat().st_size for path in cache.glob("objects/*")) <= 64 << 10

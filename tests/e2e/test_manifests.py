@@ -22,7 +22,7 @@ BROKEN = {
     "overflow": (edited("n: 1000", "n: 1 << 62 << 2"), 3, "overflow"),
     "division": (edited("/ 256", "/ (n - 1000)"), 9, "division by zero"),
     "nothing_to_compare": (edited(", role: out", ""), 6, "nothing to compare"),
-    "no_elements": (edited("n: 1000", "n: 0"), 6, "nothing to compare"),
+    "no_elements": (edited("[n], role", "[0], role"), 6, "nothing to compare"),
     "no_golden": (edited("golden: golden.c\n", ""), 1, "golden"),
     "missing_file": (edited("kernel.cu", "kernal.cu"), 1, "no file 'kernal.cu'"),
     "dtype": (edited("f32", "ff32"), 6, "did you mean 'f32'"),

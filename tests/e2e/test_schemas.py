@@ -22,6 +22,7 @@ SAMPLES = {
     "launches": """
         kernels: [k.cu]
         cases: {small: {n: 10}}
+        matrix: {m: [1, 2], exclude: [{m: 2}, m > 5]}
         tensors:
           x: {dtype: f32, shape: [n], init: {uniform: [0, 1]}}
           y: {dtype: f32, shape: [4], role: out, init: zeros, rtol: 0.1, atol: 0.1}
@@ -84,9 +85,10 @@ KEYS = [UNKNOWN, "two words", "x-anchors", ".anchors"]
 VALUES = [None, True, 0, -1, 1.5, 2000, UNKNOWN, "two words", [], [[]], [1] * 9, {}, {UNKNOWN: 1}]
 # Only the parser can know what a name or a path refers to, and what an expression comes to.
 BEYOND_A_SCHEMA = re.compile(
-    "there is no (file|directory)|undefined name|unknown dependency|nothing to compare in case|"
-    "'two words'|the range is empty|is above its|no file for the output|a dimension is .* in case|"
-    "`precision` chooses among|use one of: x, y$"
+    "there is no (file|directory)|undefined name|unknown (dependency|dtype '[a-z])|"
+    "nothing to compare in any|is the name|`exclude` leaves no case|is not compared|"
+    "two words[')]|the range is empty|is above its|no file for the output|"
+    "a dimension is .* in case|`precision` chooses among|use one of: x(, y)?$"
 )
 
 
@@ -159,7 +161,9 @@ def assert_same_words(name, complaints):
     lists = re.findall(
         r"unknown (\w+) '\w+'; use one of: (.*)", "\n".join(filter(None, complaints))
     )
-    known = {(what, frozenset(words.split(", "))) for what, words in lists if words != "x, y"}
+    known = {
+        (what, frozenset(words.split(", "))) for what, words in lists if words not in ("x", "x, y")
+    }
     keys, values = word_sets(name)
     assert {words for what, words in known if what == "key"} == set(map(frozenset, keys))
     for what, words in known:
@@ -185,16 +189,6 @@ def test_both_give_each_edit_of_a_task_the_same_answer(project):
     complaints = parser_errors(project, manifests)
     assert_same_words("task", complaints)
     assert_agreement("task", manifests, complaints)
-
-
-def test_both_take_the_same_names_of_dtypes(project):
-    sources = [REPOSITORY / "golden/dtype.c", REPOSITORY / "orchestrator/kinds/kernel/tensors.c"]
-    words = {word for path in sources for word in re.findall(r'"(\w+)"', path.read_text())}
-    words |= {f"{a}{b}" for a in ("f", "fp", "float", "i", "uint") for b in (8, 16, 32, 64, 128)}
-    words |= {form.format(word) for word in words for form in ("np.{}", "{}_t")}
-    sample = YAML.load(SAMPLES["launches"])
-    manifests = [edited(sample, ("tensors", "y", "dtype"), word) for word in words]
-    assert_agreement("task", manifests, parser_errors(project, manifests))
 
 
 def test_both_give_each_edit_of_a_project_file_the_same_answer(project):

@@ -6,7 +6,9 @@ static Number evaluate(const char *text, char **problem)
     Case c;
     case_init(&c, "small");
     Parameter parameters[] = {{g_strdup("n"), {.integer = 1000}},
-                              {g_strdup("alpha"), {.is_real = true, .real = 2.5}}};
+                              {g_strdup("alpha"), {.is_real = true, .real = 2.5}},
+                              {g_strdup("T"), .text = g_strdup("f16")},
+                              {g_strdup("mode"), .text = g_strdup("Mode::Fast")}};
     g_array_append_vals(c.parameters, parameters, G_N_ELEMENTS(parameters));
     g_autoptr(GError) error = NULL;
     Number value = {0};
@@ -50,6 +52,28 @@ static void expressions_mean_what_they_do_in_c(void **state)
     expect_number("1 << 2 + 1", false, 8);
     expect_number("1_000", false, 1000);
     expect_number("true", false, 1);
+    EXPECT_AS_IN_C(n > 256 ? 256 : 32);
+    EXPECT_AS_IN_C(n < 10 ? 1 : n <= 1000 ? 2 : 3);
+    EXPECT_AS_IN_C(n >= 1000 && n != 7);
+    EXPECT_AS_IN_C(n == 3 || !(alpha < 2));
+    EXPECT_AS_IN_C((n > 1 ? 7 : alpha) / 2);
+    EXPECT_AS_IN_C(9007199254740993 > 9007199254740992);
+    expect_number("1 || 0 && 0", false, 1);
+    expect_number("2 == 1 << 1", false, 1);
+}
+
+static void functions_and_names_work_and_a_branch_not_taken_cannot_fail(void **state)
+{
+    expect_number("min(n, 256, 300) + max(-1, -2)", false, 255);
+    expect_number("max(n, alpha) / 16", true, 62.5);
+    expect_number("cdiv(n, 256) + cdiv(0, 4) + cdiv(512, 256)", false, 6);
+    expect_number("cdiv(-7, 2)", false, -3);
+    expect_number("cdiv(9223372036854775807, 2) >> 62", false, 1);
+    expect_number("1 / sqrt(16)", true, 0.25);
+    expect_number("n * sizeof(T) + sizeof(double)", false, 2008);
+    expect_number("(T == half) + (T != f32) + (mode == Mode::Fast) + (mode == Slow)", false, 3);
+    expect_number("n == 1000 ? 1 : 1 / (n - 1000)", false, 1);
+    expect_number("n != 1000 && sqrt(-1) + cdiv(1, 0)", false, 0);
 }
 
 static void what_c_leaves_undefined_is_an_error(void **state)
@@ -75,8 +99,18 @@ static void what_c_leaves_undefined_is_an_error(void **state)
         {"n n", "expected an operator"},
         {"n ** 2", "1 << 10"},
         {"n // 2", "rounds"},
-        {"ceil(n / 2)", "no functions"},
-        {"n < 2", "expected an operator"},
+        {"ceil(n / 2)", "no function 'ceil'"},
+        {"n = 2", "write =="},
+        {"n > 2 ? 1", "expected ':'"},
+        {"n ? 1 : nn", "did you mean 'n'?"},
+        {"min(n", "in quotes"},
+        {"cdiv(n, 0)", "division by zero"},
+        {"cdiv(alpha, 2)", "needs integers"},
+        {"sqrt(-n)", "negative"},
+        {"sizeof(n)", "needs a dtype"},
+        {"T + 1", "'T' is the name 'f16'"},
+        {"T == f61", "'f61' is not a dtype"},
+        {"t == f16", "undefined name 't'"},
         {"000", "comma"},
         {"", "expected a number"},
         {"12abc", "not a number"},
@@ -100,9 +134,9 @@ static void deep_nesting_is_refused(void **state)
 
 static void random_text_gives_a_finite_value_or_a_message(void **state)
 {
-    static const char *const PIECES[] = {"n",  "alpha", "0", "1", "63", "e",   ".",
-                                         "0x", "(",     ")", "+", "-",  "<<",  ">>",
-                                         "*",  "/",     "%", " ", "_",  "\xff"};
+    static const char *const PIECES[] = {"n",    "alpha", "0", "1",  "63", "e", ".", "0x",  "(",
+                                         ")",    "+",     "-", "<<", ">>", "?", ":", "==",  "&&",
+                                         "min(", ",",     "*", "/",  "%",  " ", "_", "\xff"};
     g_autoptr(GRand) random = g_rand_new_with_seed(support_seed());
     int values = 0;
     for (int round = 0; round < 20000; round++) {
@@ -114,13 +148,14 @@ static void random_text_gives_a_finite_value_or_a_message(void **state)
         assert_true(problem ? *problem != '\0' : __builtin_isfinite(number_real(value)));
         values += !problem;
     }
-    assert_true(values > 1000);
+    assert_true(values > 500);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(expressions_mean_what_they_do_in_c),
+        cmocka_unit_test(functions_and_names_work_and_a_branch_not_taken_cannot_fail),
         cmocka_unit_test(what_c_leaves_undefined_is_an_error),
         cmocka_unit_test(deep_nesting_is_refused),
         cmocka_unit_test(random_text_gives_a_finite_value_or_a_message),

@@ -32,9 +32,10 @@ double *cordon_f64(cordon_case *c, const char *tensor);
 /* The number of elements in a tensor. */
 int64_t cordon_count(cordon_case *c, const char *tensor);
 
-/* A parameter of the case. */
+/* A parameter of the case. A boolean is 0 or 1, and a dtype is a name, such as "f16". */
 int64_t cordon_int(cordon_case *c, const char *parameter);
 double cordon_real(cordon_case *c, const char *parameter);
+const char *cordon_name(cordon_case *c, const char *parameter);
 
 /* The run's `--seed`, for generate_inputs. */
 uint64_t cordon_seed(cordon_case *c);

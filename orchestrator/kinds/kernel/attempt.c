@@ -1,8 +1,12 @@
 /* An attempt at a kernel task: a runner for each rank. The first failure ends the other ranks, and
  * the cases that are left then go on in a new round of fresh runners.
  *
+ * A sweep runs one batch of cases after another (batches.h). A lone runner stays from one batch to
+ * the next, because opening the device takes longer than a batch of small cases does.
+ *
  * A reference kernel runs first, in runners of its own, in every attempt. Whatever a bad device
  * does to it is then seen on that device, and nothing of it reaches the next. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "orchestrator/kinds/kernel/case_results.h"
 #include "orchestrator/kinds/kernel/kernel.h"
@@ -16,15 +20,19 @@ typedef struct {
     Team *team;
     DeviceHandle *handle;
     Job job;
-    Job reference;  /* it has no plans unless it is still to pass */
-    Runner *runner; /* NULL once it has ended */
-    json_t *part;   /* that it waits in cordon_all_gather with, or NULL */
+    Job reference;     /* it has no plans unless the golden is a reference kernel */
+    bool is_reference; /* the round runs that */
+    Runner *runner;    /* NULL once it has ended */
+    json_t *part;      /* that it waits in cordon_all_gather with, or NULL */
 } Rank;
 
 struct Team {
     const SelectedTask *selected;
     int64_t timeout_ms;
     char *log;
+    Batches *batches; /* NULL for a drill */
+    guint batch;      /* that is running */
+    char key[32];     /* under which its runner waits for the next batch */
     Rank *ranks;
     int count, running;
     Result accusation; /* a candidate's failure, while the baseline runs as its control */
@@ -123,7 +131,7 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
     platform_explain_abort(team->selected->platform, end->wait_status, end->ending->tail, result);
     g_free(team->case_name);
     team->case_name = g_strdup(end->case_name);
-    team->report.facts.in_used_process = end->was_used;
+    team->report.facts.in_used_process = end->was_used && rank->job.may_stay;
     /* The task has not run, so it cannot be at fault; the check that follows finds who is. */
     bool never_began = !end->opened && outcome != OUTCOME_INTERRUPTED && !end->ending->error;
     team->report.facts.never_began = never_began && outcome != OUTCOME_DEVICE_ERROR;
@@ -132,7 +140,7 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
     team->report.facts.in_trusted_code |= rank->job.kind == JOB_DRILL && outcome == OUTCOME_CRASH;
     if (end->was_killed)
         result_set(result, result->outcome, "%s, perhaps for lack of memory", result->message);
-    if (rank->reference.plans && !never_began && outcome_is_ambiguous(outcome)) {
+    if (rank->is_reference && !never_began && outcome_is_ambiguous(outcome)) {
         team->report.facts.in_trusted_code = true;
         result_set(result, OUTCOME_TASK_ERROR, "%s: the reference failed: %s",
                    rank->reference.golden_source, result->message);
@@ -172,8 +180,15 @@ static bool begin_control(Team *team)
     return true;
 }
 
-static void finish(Team *team)
+static void finish(void *data)
 {
+    Team *team = data;
+    workers_keep(&team->ranks->handle->runners, team->key, 0);
+    if (team->batches && team->batches->pending) {
+        batches_wait(team->batches, finish, team);
+        return;
+    }
+    g_clear_pointer(&team->batches, batches_free);
     if (team->accusation.outcome && outcome_culprit(team->result.outcome) == CULPRIT_CANDIDATE)
         result_copy(&team->result, &team->accusation);
     result_clear(&team->accusation);
@@ -198,25 +213,52 @@ static void start_round(Team *team, bool is_reference)
 {
     team->running = team->count;
     for (int i = 0; i < team->count; i++) {
-        if (!is_reference)
-            team->ranks[i].reference.plans = NULL;
+        team->ranks[i].is_reference = is_reference;
         g_clear_pointer(&team->ranks[i].part, json_decref);
         start_rank(&team->ranks[i]);
     }
     team->rounds += !is_reference;
 }
 
-/* Starts a round for the cases that are left: their references first. False if there are none. */
+static void on_batch(void *data);
+
+/* A golden that fails in a later batch fails its case, and ends the attempt. */
+static void fail_batch(Team *team, const Batch *batch)
+{
+    g_free(team->case_name);
+    team->case_name = g_strdup(batch->case_name);
+    result_copy(&team->result, &batch->result);
+    if (!team->case_name)
+        team->case_name = g_strdup(((const Plan *)batch->plans->pdata[0])->data.name);
+    case_results_set(&team->cases, team->case_name, &team->result);
+}
+
+/* Starts a round for the cases that are left, their references first, or waits for their tensors.
+ * Returns false if there are no such cases, or if their golden has failed. */
 static bool start_cases(Team *team)
 {
-    g_free(team->wanted_cases);
-    team->wanted_cases =
-        team->ranks->reference.plans ? case_results_wanted(&team->cases, true) : NULL;
-    bool is_reference = team->wanted_cases;
-    if (!is_reference && !(team->wanted_cases = case_results_wanted(&team->cases, false)))
-        return false;
-    start_round(team, is_reference);
-    return true;
+    for (; team->batch < team->batches->count; team->batch++) {
+        const Batch *batch = &team->batches->all[team->batch];
+        batches_advance(team->batches, team->batch);
+        if (batch->result.outcome == OUTCOME_NONE) {
+            batches_wait(team->batches, on_batch, team);
+            return true;
+        }
+        if (batch->result.outcome != OUTCOME_PASS) {
+            fail_batch(team, batch);
+            return false;
+        }
+        g_free(team->wanted_cases);
+        team->wanted_cases =
+            team->ranks->reference.plans ? case_results_wanted(&team->cases, batch, true) : NULL;
+        bool is_reference = team->wanted_cases;
+        if (is_reference ||
+            (team->wanted_cases = case_results_wanted(&team->cases, batch, false))) {
+            start_round(team, is_reference);
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Whether the round's failure says something of a case, and not only of the device or the run. */
@@ -243,6 +285,15 @@ static void sum_up_cases(Team *team)
     result_copy(&team->result, &worst);
     g_free(team->case_name);
     team->case_name = g_strdup(name);
+}
+
+static void on_batch(void *data)
+{
+    Team *team = data;
+    if (start_cases(team))
+        return;
+    sum_up_cases(team);
+    finish(team);
 }
 
 /* Returns whether another round has begun. */
@@ -272,7 +323,7 @@ static bool end_round(Team *team)
 {
     if (team->cases.names)
         return end_round_of_cases(team);
-    if (has_failed(team) ? !begin_control(team) : !team->ranks->reference.plans)
+    if (has_failed(team) ? !begin_control(team) : !team->ranks->is_reference)
         return false;
     start_round(team, false);
     return true;
@@ -283,10 +334,15 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
     Rank *rank = data;
     Team *team = rank->team;
     Outcome outcome = end->result.outcome;
-    handle_return_runner(rank->handle, runner, end);
+    if (end->stays && !rank->job.may_stay) {
+        rank->handle->used_ms = clock_now_ms();
+        runner_give_back(runner, team->key);
+    } else {
+        handle_return_runner(rank->handle, runner, end);
+    }
     rank->runner = NULL;
     rank->handle->has_lost_worker |= rank->job.may_stay && !end->stays;
-    if (team->cases.names && case_results_add_rank(&team->cases, end->cases, rank->reference.plans))
+    if (team->cases.names && case_results_add_rank(&team->cases, end->cases, rank->is_reference))
         team->timeouts_in_a_row = 0;
     team->has_dumped |= outcome == OUTCOME_MISMATCH;
     team->running--;
@@ -317,7 +373,15 @@ static void start_rank(Rank *rank)
     if (team->rounds && team->cases.names)
         g_string_append_printf(name, ".process%d", team->rounds + 1);
     const char *log = team->log ? name->str : NULL;
-    Job job = rank->reference.plans ? rank->reference : rank->job;
+    Job job = rank->is_reference ? rank->reference : rank->job;
+    const Batch *batch = team->batches ? &team->batches->all[team->batch] : NULL;
+    g_autoptr(GPtrArray) plans = batch ? batch_slice(batch, job.plans) : NULL;
+    g_autoptr(GPtrArray) images = batch ? batch_slice(batch, job.images) : NULL;
+    job.plans = plans;
+    job.images = images;
+    job.tensor_file = batch ? batch->tensor_file : -1;
+    job.has_more = batch && team->batch + 1 < team->batches->count && team->count == 1 &&
+                   !rank->reference.plans;
     job.dump = job.checks.is_private || team->has_dumped ? NULL : dump;
     job.wanted_cases = team->wanted_cases;
     needs.is_checker &= job.kind == JOB_ATTEMPT;
@@ -327,7 +391,10 @@ static void start_rank(Rank *rank)
         is_profiled ? platform_profiler(team->selected->platform, profile) : NULL;
     job.profile = profile;
     job.profiler = profiler;
-    rank->runner = handle_take_runner(rank->handle, &needs);
+    rank->runner = workers_find(&rank->handle->runners, team->key);
+    if (!rank->runner)
+        rank->runner = handle_take_runner(rank->handle, &needs);
+
     runner_assign(rank->runner, &job, team->timeout_ms, log, on_rank_end, rank);
     runner_on_gather(rank->runner, on_gather);
 }
@@ -350,10 +417,10 @@ static Job make_job(const AttemptRequest *request, int rank)
         return job;
     const KernelPreparation *prepared = request->preparation->data;
     job.kind = JOB_ATTEMPT;
-    job.may_stay = request->may_reuse && !prepared->references->len;
+    job.may_stay =
+        request->may_reuse && !prepared->references->len && prepared->batches->count == 1;
     job.plans = prepared->plans;
     job.images = prepared->images->pdata[arch_of(request, rank)];
-    job.tensor_file = prepared->tensor_file;
     job.checks = request->selected->checks;
     if (request->selected->baseline && !prepared->lacks_baseline) {
         job.baseline_plans = prepared->baseline_plans;
@@ -390,9 +457,14 @@ void kernel_start(const AttemptRequest *request, AttemptDone done, void *data)
                    .report.facts.culprit = -1,
                    .done = done,
                    .data = data};
+    g_snprintf(team->key, sizeof team->key, "sweep %p.", (void *)team);
     for (int i = 0; i < count; i++) {
         Job job = make_job(request, i);
         team->ranks[i] = (Rank){team, request->handles[i], job, make_reference(request, job)};
+    }
+    if (has_kernels(request->selected)) {
+        const KernelPreparation *prepared = request->preparation->data;
+        team->batches = batches_copy(prepared->batches, request->log);
     }
     if (!has_kernels(request->selected) || request->selected->checks.is_candidate) {
         start_round(team, team->ranks->reference.plans);

@@ -157,8 +157,8 @@ Task *kernel_load_candidate(const Task *base, const CandidateSource *source)
     kernels->own_includes = list_includes(&reader);
     kernels->libraries =
         link ? field_texts(document, link) : g_strdupv(kernels_of(base)->libraries);
-    kernels->plans = cases_override(document, kernels_of(base)->plans,
-                                    base->runtime == RUNTIME_GRAPH ? WORK_GRAPH : WORK_STREAM);
+    kernels->plans =
+        cases_override(document, kernels_of(base)->plans, kernel_launch_style(base, kernels));
     if (g_str_equal(kernels->compiler, "rtc"))
         kernels->compiler = "auto";
     Task *task = g_memdup2(base, sizeof *base);

@@ -13,12 +13,14 @@ void case_results_clear(CaseResults *cases)
     json_decref(cases->passes);
 }
 
-char *case_results_wanted(const CaseResults *cases, bool for_reference)
+char *case_results_wanted(const CaseResults *cases, const Batch *batch, bool for_reference)
 {
-    g_autofree char *wanted = g_strnfill(cases->names->len, '0');
-    for (guint i = 0; i < cases->names->len; i++)
-        if (!json_object_get(cases->ended, cases->names->pdata[i]) &&
-            !(for_reference && json_object_get(cases->referenced, cases->names->pdata[i])))
+    guint count = batch->plans->len / (guint)cases->ranks;
+    void *const *names = cases->names->pdata + batch->first_plan / (guint)cases->ranks;
+    g_autofree char *wanted = g_strnfill(count, '0');
+    for (guint i = 0; i < count; i++)
+        if (!json_object_get(cases->ended, names[i]) &&
+            !(for_reference && json_object_get(cases->referenced, names[i])))
             wanted[i] = '1';
     return strchr(wanted, '1') ? g_steal_pointer(&wanted) : NULL;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "orchestrator/project/selection.h"
+#include "orchestrator/kinds/kernel/batches.h"
 
 typedef struct {
     const GPtrArray *names; /* of the cases */
@@ -19,8 +19,8 @@ CaseResults case_results_new(const SelectedTask *selected, json_t *known);
 void case_results_clear(CaseResults *cases);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CaseResults, case_results_clear)
 
-/* The cases for the next round, as a Job's `wanted_cases`; NULL if none is left. */
-char *case_results_wanted(const CaseResults *cases, bool for_reference);
+/* The batch's cases for the next round, as a Job's `wanted_cases`; NULL if none is left. */
+char *case_results_wanted(const CaseResults *cases, const Batch *batch, bool for_reference);
 
 /* Takes what one rank's process reported, which may be NULL. Returns whether any case passed. */
 bool case_results_add_rank(CaseResults *cases, json_t *reported, bool of_reference);

@@ -1,12 +1,11 @@
 /* The part of a manifest that depends on the case: parameters, tensors, launches and defines. */
 #pragma once
 
-#include "orchestrator/project/document.h"
-#include "runner/format/plan.h"
+#include "orchestrator/kinds/kernel/launches.h"
 
-/* Evaluates every case, so that a mistake in any of them shows at once. `kind` is that of a
- * `launch`. Returns a Plan for each case or, unless `ranks` is 0, for each rank of each. */
-GPtrArray *cases_read(Document *document, WorkKind kind, int ranks);
+/* Evaluates every case, so that a mistake in any of them shows at once. Returns a Plan for each
+ * case or, unless `ranks` is 0, for each rank of each. */
+GPtrArray *cases_read(Document *document, LaunchStyle style, int ranks);
 
 /* The plans with the document's `launch`, `call` and `defines`, where it has them. */
-GPtrArray *cases_override(Document *document, GPtrArray *plans, WorkKind kind);
+GPtrArray *cases_override(Document *document, GPtrArray *plans, LaunchStyle style);

@@ -100,12 +100,6 @@ static void fill_tensor_file(void *data)
 static bool create_tensor_file(const GoldenBuild *build, Result *result)
 {
     size_t bytes = job_tensor_file_bytes(build->plans, &build->selected->checks);
-    size_t memory = (size_t)build->builder->settings->limits.memory_bytes;
-    if (bytes > memory)
-        return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-                          "the tensors need %zu MiB of host memory, and this runner has %zu MiB%s",
-                          bytes >> 20, memory >> 20,
-                          build->selected->checks.trials > 1 ? "; lower --trials" : "");
     Fd tensor_file = *build->file = memfd_create("tensor_file", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     return (tensor_file >= 0 && ftruncate(tensor_file, (off_t)bytes) == 0 &&
             fcntl(tensor_file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0) ||
@@ -174,15 +168,15 @@ static GStrv make_environment(const Builder *builder, const Task *task)
                : g_environ_setenv(environment, "OMP_NUM_THREADS", threads, FALSE);
 }
 
-void golden_prepare(Builder *builder, const SelectedTask *selected, const char *log, Fd *file,
-                    GoldenDone done, void *data)
+void golden_prepare(Builder *builder, const SelectedTask *selected, GPtrArray *plans,
+                    const char *log, Fd *file, GoldenDone done, void *data)
 {
     const Task *task = selected->task;
     const KernelTask *kernels = kernels_of(task);
     GoldenBuild *build = g_new(GoldenBuild, 1);
     *build = (GoldenBuild){.builder = builder,
                            .selected = selected,
-                           .plans = kernel_select_plans(selected),
+                           .plans = g_ptr_array_ref(plans),
                            .log = g_strdup(log),
                            .file = file,
                            .environment = make_environment(builder, task),

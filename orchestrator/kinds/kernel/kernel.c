@@ -3,8 +3,8 @@
 static TaskNeeds needs(const SelectedTask *selected)
 {
     g_autoptr(GPtrArray) plans = kernel_select_plans(selected);
-    return (TaskNeeds){golden_is_shared(selected) ? 0
-                                                  : job_tensor_file_bytes(plans, &selected->checks),
+    g_autoptr(Batches) batches = batches_new(NULL, selected, plans, NULL);
+    return (TaskNeeds){golden_is_shared(selected) ? 0 : batches_peak_bytes(batches),
                        kernel_takes_early_runner(selected)};
 }
 
@@ -47,7 +47,12 @@ static json_t *fingerprint(const Preparation *preparation, GArray *spans)
     /* Host code can read files and libraries that cordon never sees. */
     if (((const Plan *)prepared->plans->pdata[0])->kind == WORK_CALL)
         return NULL;
-    g_array_append_vals(spans, &(FileSpan){prepared->tensor_file, 0, prepared->tensor_bytes}, 1);
+    /* The tensors of a long sweep's later cases do not exist until it runs. */
+    const Batches *batches = prepared->batches;
+    if (!batches->all[batches->count - 1].has_begun)
+        return NULL;
+    for (const Batch *batch = batches->all; batch < batches->all + batches->count; batch++)
+        g_array_append_vals(spans, &(FileSpan){batch->tensor_file, 0, batch->bytes}, 1);
     g_autoptr(json_t) facts = json_array();
     add_images(prepared->images, spans, facts);
     add_images(prepared->references, spans, facts);

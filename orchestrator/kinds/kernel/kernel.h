@@ -2,6 +2,8 @@
  * runner, and compares what they write with a golden. This header is for this folder. */
 #pragma once
 
+#include "orchestrator/kinds/kernel/batches.h"
+#include "orchestrator/kinds/kernel/launches.h"
 #include "orchestrator/kinds/kind.h"
 #include "runner/format/job.h"
 
@@ -19,8 +21,7 @@ typedef struct {
 /* What a kernel task's preparation holds. */
 typedef struct {
     GPtrArray *plans, *baseline_plans; /* of the selected cases; the second only for a candidate */
-    size_t tensor_bytes;
-    Fd tensor_file;
+    Batches *batches;                  /* which hold the tensors of the first cases */
     /* For each of the preparation's architectures, an array with an Image for each plan. The last
      * two are empty unless there is a reference kernel, or a baseline. */
     GPtrArray *images, *references, *baselines;
@@ -36,6 +37,7 @@ static inline const KernelTask *kernels_of(const Task *task)
 extern const char *const KERNEL_KEYS[];
 void kernel_load(const Manifest *manifest);
 void kernel_candidate_free(void *kernels);
+LaunchStyle kernel_launch_style(const Task *task, const KernelTask *kernels);
 
 /* The directories in which the task's headers are looked for. */
 GStrv kernel_search_path(const Task *task, bool with_own);
@@ -49,11 +51,9 @@ Task *kernel_load_candidate(const Task *base, const CandidateSource *source);
 /* prepare.c */
 void kernel_prepare(PrepareRequest *request);
 
-/* golden.c and shared_golden.c make and fill `*file`, the tensor file of the selected cases. The
- * callback's `case_name` is the case for which the golden failed, or NULL. */
-typedef void (*GoldenDone)(const Result *result, const char *case_name, void *data);
-void golden_prepare(Builder *builder, const SelectedTask *selected, const char *log, Fd *file,
-                    GoldenDone done, void *data);
+/* golden.c and shared_golden.c make and fill `*file`, the tensor file of the plans. */
+void golden_prepare(Builder *builder, const SelectedTask *selected, GPtrArray *plans,
+                    const char *log, Fd *file, GoldenDone done, void *data);
 bool golden_is_shared(const SelectedTask *selected);
 void golden_prepare_shared(Builder *builder, const SelectedTask *selected, const char *log,
                            Fd *file, GoldenDone done, void *data);

@@ -8,7 +8,7 @@
 const char *const KERNEL_KEYS[] = {"kernels",   "cases",         "tensors",      "launch",  "call",
                                    "link",      "ranks",         "golden",       "rtol",    "atol",
                                    "precision", "compiler",      "defines",      "include", "flags",
-                                   "timing",    "require_regex", "forbid_regex", NULL};
+                                   "timing",    "require_regex", "forbid_regex", "matrix",  NULL};
 
 enum { MAX_RANKS = 64 };
 
@@ -92,6 +92,20 @@ static void read_timing(Document *document, const Node *node, Task *task)
         document_fail(document, margin, "'%s' is not a margin; write one such as 5%%", text);
 }
 
+static unsigned vendors_of(const KernelTask *kernels)
+{
+    unsigned vendors = 0;
+    for (char **source = kernels->sources; *source; source++)
+        vendors |= platform_vendors_of(*source);
+    return vendors ? vendors : VENDOR_CUDA;
+}
+
+LaunchStyle kernel_launch_style(const Task *task, const KernelTask *kernels)
+{
+    return (LaunchStyle){task->runtime == RUNTIME_GRAPH ? WORK_GRAPH : WORK_STREAM,
+                         vendors_of(kernels) == VENDOR_HIP};
+}
+
 void kernel_load(const Manifest *manifest)
 {
     static const char *const COMPILERS[] = {"auto", "rtc", "nvcc", "hipcc", NULL};
@@ -109,8 +123,7 @@ void kernel_load(const Manifest *manifest)
     const Node *given_ranks = manifest_field(manifest, "ranks");
     int ranks =
         given_ranks ? (int)field_integer(document, given_ranks, NULL, "ranks", 1, MAX_RANKS) : 0;
-    kernels->plans = cases_read(
-        document, manifest->task->runtime == RUNTIME_GRAPH ? WORK_GRAPH : WORK_STREAM, ranks);
+    kernels->plans = cases_read(document, kernel_launch_style(manifest->task, kernels), ranks);
     kernels->libraries = field_texts(document, manifest_field(manifest, "link"));
     if (kernels->libraries[0] && !manifest_field(manifest, "call"))
         document_fail(document, manifest_field(manifest, "link"),
@@ -124,10 +137,7 @@ void kernel_load(const Manifest *manifest)
     kernels->required = read_rules(document, manifest_field(manifest, "require_regex"));
     kernels->forbidden = read_rules(document, manifest_field(manifest, "forbid_regex"));
 
-    unsigned vendors = 0;
-    for (char **source = kernels->sources; *source; source++)
-        vendors |= platform_vendors_of(*source);
-    manifest->task->vendors = vendors ? vendors : VENDOR_CUDA;
+    manifest->task->vendors = vendors_of(kernels);
     if (manifest->task->devices > 1)
         document_fail(document, manifest_field(manifest, "devices"),
                       "`devices` is for a `command`; kernels on several devices take `ranks`");

@@ -24,13 +24,20 @@ typedef struct {
 
 typedef enum { PART_OWN, PART_REFERENCE, PART_BASELINE } Part;
 
-/* One compile, for the plans that share their defines. */
+/* One compile, for plans that share their defines. Plans that also launch the same kernels, with
+ * the same template arguments, form a group. */
 typedef struct {
     KernelBuild *build;
     Part part;
-    GPtrArray *images; /* of its architecture */
-    GArray *plans;     /* guint */
+    const char *arch;
+    GPtrArray *images;  /* of its architecture */
+    GPtrArray *groups;  /* each a GArray of the positions of its plans */
+    bool sources_build; /* they are known to, so a failure comes from one of the kernels named */
+    Result failure;     /* while the sources are being compiled alone, what led to that */
 } Variant;
+
+/* More instantiations than this are spread over several compiles, which run side by side. */
+enum { GROUPS_PER_COMPILE = 24 };
 
 static void image_unref_if_set(void *image)
 {
@@ -166,109 +173,233 @@ static void fail_variant(const Variant *variant, FailedStep step, const Result *
     fail(variant->build, plan / (guint)request->selected->task->devices, step, &own);
 }
 
-static void on_kernels(Image *image, const Result *result, void *data)
+static const Plan *first_plan(const Variant *variant, guint group)
 {
-    g_autofree Variant *variant = data;
-    g_autoptr(GArray) indices = variant->plans;
-    for (guint i = 0; i < indices->len; i++) {
-        guint index = g_array_index(indices, guint, i);
-        const Plan *plan = plans_of(variant->build, variant->part)->pdata[index];
-        if (!image) {
-            fail_variant(variant, STEP_KERNELS, result, index);
-            continue;
-        }
-        variant->images->pdata[index] = image_ref(image);
-        g_auto(Result) unbound = {0};
-        for (guint k = 0; k < plan->launches->len; k++)
-            if (!bind_launch(&g_array_index(plan->launches, Launch, k), &plan->data, image, NULL,
-                             &unbound))
-                fail_variant(variant, STEP_ARGUMENTS, &unbound, index);
-    }
-    finish_step(variant->build);
+    const GArray *indices = variant->groups->pdata[group];
+    return plans_of(variant->build, variant->part)->pdata[g_array_index(indices, guint, 0)];
 }
 
-static void compile_variant(Variant *variant, const Plan *plan, const char *arch)
+static void variant_end(Variant *variant)
+{
+    KernelBuild *build = variant->build;
+    g_ptr_array_unref(variant->groups);
+    result_clear(&variant->failure);
+    g_free(variant);
+    finish_step(build);
+}
+
+static void take_image(const Variant *variant, Image *image, const Result *result, guint index)
+{
+    const Plan *plan = plans_of(variant->build, variant->part)->pdata[index];
+    if (!image) {
+        fail_variant(variant, STEP_KERNELS, result, index);
+        return;
+    }
+    variant->images->pdata[index] = image_ref(image);
+    g_auto(Result) unbound = {0};
+    for (guint k = 0; k < plan->launches->len; k++)
+        if (!bind_launch(&g_array_index(plan->launches, Launch, k), &plan->data, image, NULL,
+                         &unbound))
+            fail_variant(variant, STEP_ARGUMENTS, &unbound, index);
+}
+
+static void hand_out(Variant *variant, Image *image, const Result *result)
+{
+    for (guint i = 0; i < variant->groups->len; i++) {
+        const GArray *indices = variant->groups->pdata[i];
+        for (guint k = 0; k < indices->len; k++)
+            take_image(variant, image, result, g_array_index(indices, guint, k));
+    }
+    variant_end(variant);
+}
+
+static void compile_in_parts(const Variant *whole, guint most_groups);
+static void compile_variant(Variant *variant, bool with_kernels, CompileDone done);
+
+static void bisect(Variant *variant)
+{
+    variant->sources_build = true;
+    compile_in_parts(variant, (variant->groups->len + 1) / 2);
+    variant_end(variant);
+}
+
+static void on_sources_alone(Image *image, const Result *result, void *data)
+{
+    Variant *variant = data;
+    if (image)
+        bisect(variant);
+    else
+        hand_out(variant, NULL, &variant->failure);
+}
+
+/* One instantiation that does not build must not fail the cases of the others, so it is found by
+ * bisection. The sources are first compiled alone: a mistake in them would fail every step. */
+static void on_kernels(Image *image, const Result *result, void *data)
+{
+    Variant *variant = data;
+    bool is_about_code = result->outcome == OUTCOME_BUILD_ERROR || result->outcome == OUTCOME_SKIP;
+    if (!is_about_code || variant->groups->len == 1 ||
+        variant->build->request->selected->checks.is_candidate) {
+        hand_out(variant, image, result);
+    } else if (variant->sources_build) {
+        bisect(variant);
+    } else {
+        result_copy(&variant->failure, result);
+        compile_variant(variant, false, on_sources_alone);
+    }
+}
+
+static void compile_variant(Variant *variant, bool with_kernels, CompileDone done)
 {
     const PrepareRequest *request = variant->build->request;
     const KernelTask *kernels = kernels_of(selected_of(variant->build, variant->part)->task);
-    g_autofree char **names = g_new0(char *, plan->launches->len + 1);
-    g_autofree char **places = g_new0(char *, plan->launches->len + 1);
-    for (guint i = 0, count = 0; i < plan->launches->len; i++) {
-        const Launch *launch = &g_array_index(plan->launches, Launch, i);
+    const Plan *plan = first_plan(variant, 0);
+    g_autofree char **names = g_new0(char *, variant->groups->len * plan->launches->len + 1);
+    g_autofree char **places = g_new0(char *, variant->groups->len * plan->launches->len + 1);
+    for (guint i = 0, count = 0; i < variant->groups->len * plan->launches->len; i++) {
+        const Launch *launch =
+            &g_array_index(first_plan(variant, i / plan->launches->len)->launches, Launch,
+                           i % plan->launches->len);
         if (text_index((const char *const *)names, launch->kernel) < 0) {
             names[count] = launch->kernel;
             places[count++] = launch->where;
         }
     }
     bool is_candidate = variant->part == PART_OWN && request->selected->checks.is_candidate;
+    bool is_simulated = request->selected->platform->is_simulated;
     g_auto(GStrv) includes = kernel_search_path(request->selected->task, is_candidate);
-    if (request->selected->platform->is_simulated)
-        arch = request->selected->task->simulated_arch;
-    CompileRequest compile = {.toolchain = (char *)request->selected->platform->name,
-                              .root = (char *)request->builder->root,
-                              .compiler = (char *)kernels->compiler,
-                              .arch = (char *)arch,
-                              .sources = variant->part == PART_REFERENCE
-                                             ? (char *[]){kernels->golden, NULL}
-                                             : kernels->sources,
-                              .includes = includes,
-                              .defines = plan->defines,
-                              .flags = kernels->flags,
-                              .kernels = names,
-                              .kernel_places = places,
-                              .is_call = plan->kind == WORK_CALL,
-                              .libraries = kernels->libraries,
-                              .has_checks = request->selected->platform->is_simulated &&
-                                            request->builder->settings->sim_checks};
-    variant->build->pending++;
+    CompileRequest compile = {
+        .toolchain = (char *)request->selected->platform->name,
+        .root = (char *)request->builder->root,
+        .compiler = (char *)kernels->compiler,
+        .arch = (char *)(is_simulated ? request->selected->task->simulated_arch : variant->arch),
+        .sources =
+            variant->part == PART_REFERENCE ? (char *[]){kernels->golden, NULL} : kernels->sources,
+        .includes = includes,
+        .defines = plan->defines,
+        .flags = kernels->flags,
+        .kernels = with_kernels ? names : NULL,
+        .kernel_places = places,
+        .is_call = plan->kind == WORK_CALL,
+        .libraries = kernels->libraries,
+        .has_checks = is_simulated && request->builder->settings->sim_checks};
     /* A timeout that suits a kernel may be far too short for its compile. */
     enum { LEAST_CANDIDATE_MS = 120 * 1000 };
     int64_t timeout_ms = is_candidate
                              ? MAX(request->builder->settings->timeout_ms, LEAST_CANDIDATE_MS)
                              : POOL_COMPILE_TIMEOUT_MS;
-    pool_compile(request->builder->pool, &compile, timeout_ms, on_kernels, variant);
+    pool_compile(request->builder->pool, &compile, timeout_ms, done, variant);
+}
+
+static GPtrArray *groups_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+}
+
+static void compile_in_parts(const Variant *whole, guint most_groups)
+{
+    for (guint first = 0; first < whole->groups->len; first += most_groups) {
+        Variant *part = g_memdup2(whole, sizeof *whole);
+        part->failure = (Result){0};
+        part->groups = groups_new();
+        for (guint i = first; i < MIN(first + most_groups, whole->groups->len); i++)
+            g_ptr_array_add(part->groups, g_array_ref(whole->groups->pdata[i]));
+        part->build->pending++;
+        compile_variant(part, true, on_kernels);
+    }
+}
+
+/* Returns the groups of plans, by their defines, in the order in which those first appear. */
+static GPtrArray *group_plans(const GPtrArray *plans)
+{
+    GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) by_defines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) by_kernels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < plans->len; i++) {
+        const Plan *plan = plans->pdata[i];
+        g_autofree char *defines = g_strjoinv("\n", plan->defines);
+        g_autoptr(GString) key = g_string_new(defines);
+        for (guint k = 0; k < plan->launches->len; k++)
+            g_string_append_printf(key, "\n%s", g_array_index(plan->launches, Launch, k).kernel);
+        GPtrArray *groups = g_hash_table_lookup(by_defines, defines);
+        if (!groups) {
+            g_ptr_array_add(all, groups = groups_new());
+            g_hash_table_insert(by_defines, g_steal_pointer(&defines), groups);
+        }
+        GArray *group = g_hash_table_lookup(by_kernels, key->str);
+        if (!group) {
+            g_ptr_array_add(groups, group = g_array_new(FALSE, FALSE, sizeof(guint)));
+            g_hash_table_insert(by_kernels, g_strdup(key->str), group);
+        }
+        g_array_append_val(group, i);
+    }
+    return all;
 }
 
 static void compile_for_arch(KernelBuild *build, const char *arch, Part part)
 {
+    const SelectedTask *selected = build->request->selected;
     const GPtrArray *plans = plans_of(build, part);
-    guint most = JOB_MAX_IMAGES / (build->request->selected->baseline ? 2 : 1);
+    guint most = JOB_MAX_IMAGES / (selected->baseline ? 2 : 1);
     GPtrArray *images = g_ptr_array_new_with_free_func(image_unref_if_set);
     g_ptr_array_set_size(images, (int)plans->len);
     g_ptr_array_add(part == PART_OWN         ? build->prepared->images
                     : part == PART_REFERENCE ? build->prepared->references
                                              : build->prepared->baselines,
                     images);
-    g_autoptr(GHashTable) variants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < plans->len; i++) {
-        const Plan *plan = plans->pdata[i];
-        g_autofree char *key = g_strjoinv("\n", plan->defines);
-        Variant *variant = g_hash_table_lookup(variants, key);
-        if (!variant && g_hash_table_size(variants) == most) {
-            g_auto(Result) result = {0};
-            result_set(&result, OUTCOME_TASK_ERROR,
-                       "the cases have more than %u different `defines`; split the task", most);
-            fail_all(build, STEP_KERNELS, &result);
-            return;
-        }
-        if (!variant) {
-            variant = g_new(Variant, 1);
-            *variant = (Variant){build, part, images, g_array_new(FALSE, FALSE, sizeof(guint))};
-            g_hash_table_insert(variants, g_steal_pointer(&key), variant);
-            compile_variant(variant, plan, arch);
-        }
-        g_array_append_val(variant->plans, i);
+    g_autoptr(GPtrArray) by_defines = group_plans(plans);
+    if (by_defines->len > most) {
+        g_auto(Result) result = {0};
+        result_set(&result, OUTCOME_TASK_ERROR,
+                   "the cases have more than %u different `defines`; split the task, or use "
+                   "template arguments",
+                   most);
+        fail_all(build, STEP_KERNELS, &result);
+        return;
     }
+    /* All of a candidate's images must fit into one job. */
+    for (guint i = 0; i < by_defines->len; i++)
+        compile_in_parts(&(Variant){build, part, arch, images, by_defines->pdata[i]},
+                         selected->checks.is_candidate ? plans->len : GROUPS_PER_COMPILE);
 }
 
-static void on_golden(const Result *result, const char *case_name, void *data)
+/* Waits for all the batches that the preparation keeps, and reports the first that failed. */
+static void on_golden(void *data)
 {
     KernelBuild *build = data;
-    if (result->outcome != OUTCOME_PASS) {
-        build->golden_case = g_strdup(case_name);
-        fail_all(build, STEP_GOLDEN, result);
+    Batches *batches = build->prepared->batches;
+    if (batches->pending) {
+        batches_wait(batches, on_golden, build);
+        return;
+    }
+    if (batches->has_failed) {
+        const Batch *batch = batches->all;
+        while (batch->result.outcome == OUTCOME_PASS)
+            batch++;
+        build->golden_case = g_strdup(batch->case_name);
+        fail_all(build, STEP_GOLDEN, &batch->result);
     }
     finish_step(build);
+}
+
+/* Refuses selected cases that the host cannot hold, or that would let any candidate pass. */
+static bool check_selection(const KernelBuild *build, Result *result)
+{
+    const Builder *builder = build->request->builder;
+    const CheckOptions *checks = &build->request->selected->checks;
+    const GPtrArray *plans = build->prepared->plans;
+    size_t bytes = batches_peak_bytes(build->prepared->batches);
+    size_t memory = (size_t)builder->settings->limits.memory_bytes;
+    if (bytes > memory && !builder->compile_only)
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                          "the tensors need %zu MiB of host memory, and this runner has %zu MiB%s",
+                          bytes >> 20, memory >> 20, checks->trials > 1 ? "; lower --trials" : "");
+    bool compares = !checks->is_candidate;
+    for (guint i = 0; !compares && i < plans->len; i++)
+        compares = case_compares_anything(&((const Plan *)plans->pdata[i])->data);
+    return compares || result_set(result, OUTCOME_TASK_ERROR,
+                                  "the outputs of this case are empty, so any candidate would "
+                                  "pass; choose another with --case");
 }
 
 static void prepared_free(void *data)
@@ -276,7 +407,7 @@ static void prepared_free(void *data)
     KernelPreparation *prepared = data;
     g_ptr_array_unref(prepared->plans);
     g_clear_pointer(&prepared->baseline_plans, g_ptr_array_unref);
-    files_close(&prepared->tensor_file);
+    batches_free(prepared->batches);
     g_ptr_array_unref(prepared->images);
     g_ptr_array_unref(prepared->references);
     g_ptr_array_unref(prepared->baselines);
@@ -297,8 +428,7 @@ void kernel_prepare(PrepareRequest *request)
     *prepared =
         (KernelPreparation){plans,
                             selected->baseline ? kernel_select_plans(selected->baseline) : NULL,
-                            job_tensor_file_bytes(plans, &selected->checks),
-                            -1,
+                            batches_new(request->builder, selected, plans, request->log),
                             array_of_arrays(),
                             array_of_arrays(),
                             array_of_arrays()};
@@ -314,6 +444,10 @@ void kernel_prepare(PrepareRequest *request)
         if (selected->baseline)
             compile_for_arch(build, *arch, PART_BASELINE);
     }
-    (golden_is_shared(selected) ? golden_prepare_shared : golden_prepare)(
-        request->builder, selected, request->log, &prepared->tensor_file, on_golden, build);
+    g_auto(Result) refusal = {0};
+    if (check_selection(build, &refusal))
+        batches_advance(prepared->batches, 0);
+    else
+        fail_all(build, STEP_GOLDEN, &refusal);
+    on_golden(build);
 }

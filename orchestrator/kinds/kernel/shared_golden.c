@@ -63,5 +63,6 @@ void golden_prepare_shared(Builder *builder, const SelectedTask *selected, const
     g_clear_pointer(&once->value, shared_golden_free);
     SharedGolden *shared = once->value = g_memdup2(&(SharedGolden){-1}, sizeof *shared);
     once->free_value = shared_golden_free;
-    golden_prepare(builder, selected->baseline, log, &shared->file, on_filled, once);
+    g_autoptr(GPtrArray) plans = kernel_select_plans(selected->baseline);
+    golden_prepare(builder, selected->baseline, plans, log, &shared->file, on_filled, once);
 }

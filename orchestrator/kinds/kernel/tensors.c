@@ -1,6 +1,7 @@
 #include "orchestrator/kinds/kernel/tensors.h"
 
 #include "base/text.h"
+#include "orchestrator/project/expression.h"
 #include "orchestrator/project/fields.h"
 
 #include <limits.h>
@@ -8,35 +9,23 @@
 
 static const double MAX_TENSOR_BYTES = 0x1p40;
 
-/* A kernel's own types catch a wrong guess. */
-bool tensors_find_dtype(const char *text, DType *dtype)
-{
-    static const char *const ALIASES[][2] = {
-        {"double", "f64"}, {"fp64", "f64"},   {"float", "f32"}, {"fp32", "f32"},
-        {"half", "f16"},   {"__half", "f16"}, {"fp16", "f16"},  {"__nv_bfloat16", "bf16"},
-        {"int", "i32"},    {"long", "i64"}};
-    if (dtype_from_name(text, dtype))
-        return true;
-    g_autofree char *name = g_ascii_strdown(strrchr(text, '.') ? strrchr(text, '.') + 1 : text, -1);
-    if (g_str_has_suffix(name, "_t"))
-        *strrchr(name, '_') = '\0';
-    for (size_t i = 0; i < G_N_ELEMENTS(ALIASES); i++)
-        if (g_str_equal(name, ALIASES[i][0]))
-            return dtype_from_name(ALIASES[i][1], dtype);
-    return dtype_from_name(name, dtype);
-}
-
-static DType read_dtype(Document *document, const Node *tensor)
+static DType read_dtype(Document *document, const Node *tensor, const Case *c)
 {
     const Node *node = field(tensor, "dtype");
     DType dtype = DTYPE_F32;
     if (!node) {
         document_fail(document, tensor, "the tensor has no `dtype`; give one, such as f32");
-    } else if (!tensors_find_dtype(field_text(document, node), &dtype)) {
+        return dtype;
+    }
+    Node named = *node;
+    bool is_expression = expression_uses_parameter(field_text(document, node), c);
+    g_autofree char *name = is_expression ? field_parameter(document, node, c).text : NULL;
+    named.text = name ? name : named.text;
+    if (!dtype_from_spelling(field_text(document, &named), &dtype)) {
         const char *names[DTYPE_COUNT + 1] = {0};
         for (int i = 0; i < DTYPE_COUNT; i++)
             names[i] = dtype_info((DType)i)->name;
-        field_choice(document, node, "dtype", names, 0);
+        field_choice(document, &named, "dtype", names, 0);
     }
     return dtype;
 }
@@ -188,7 +177,7 @@ static void read_tensor(Document *document, const Node *key, const Node *map, Ca
     field_check_keys(document, map, KEYS, "{dtype: f32, shape: [n]}");
     Tensor tensor = {.name = g_strdup(field_name(document, key)),
                      .where = document_place(document, key),
-                     .dtype = read_dtype(document, map),
+                     .dtype = read_dtype(document, map, c),
                      .role = field_choice(document, field(map, "role"), "role", ROLES, ROLE_IN)};
     if (case_parameter(c, tensor.name))
         document_fail(document, key, "'%s' is also a parameter of case '%s'; rename one",
@@ -205,16 +194,8 @@ static void read_tensors(Document *document, Case *c)
     guint count =
         field_limit(document, map, field_map_size(document, map, "x: {dtype: f32, shape: [n]}"),
                     FIELD_MAX_ENTRIES, "tensors");
-    bool any_compared = false;
-    for (guint i = 0; i < count; i++) {
+    for (guint i = 0; i < count; i++)
         read_tensor(document, field_key(map, i), field_value(map, i), c);
-        any_compared |= tensor_is_compared(case_tensor(c, i)) && tensor_count(case_tensor(c, i));
-    }
-    if (!any_compared)
-        document_fail(document, map,
-                      "nothing to compare in case '%s'; give a tensor that has elements the role "
-                      "`out` or `inout`",
-                      c->name);
 }
 
 static void read_golden_files(Document *document, Case *c)

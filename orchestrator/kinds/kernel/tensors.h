@@ -6,6 +6,3 @@
 
 /* Adds them to a case that has its parameters. */
 void tensors_read(Document *document, Case *c);
-
-/* By its name, or as C, CUDA, NumPy and PyTorch spell it. */
-bool tensors_find_dtype(const char *text, DType *dtype);

@@ -226,16 +226,17 @@ def serve(job: socket.socket, trace: int, preloaded: set[str]) -> None:
     os.dup2(output, 1)
     os.dup2(output, 2)
     faulthandler.enable(trace)
-    faulthandler.dump_traceback_later(order["timeout_ms"] / 1000, exit=True, file=trace)
     golden = Golden(order, tensor_file)
     reads = Reads()
     request: Message | None = order
     exchange: list[int] = []
     while request:
+        faulthandler.dump_traceback_later(order["timeout_ms"] / 1000, exit=True, file=trace)
         try:
             answer = golden.load(order) if request is order else golden.call(request, exchange)
         except BaseException as error:
             answer = describe(error)
+        faulthandler.cancel_dump_traceback_later()
         for fd in exchange:
             os.close(fd)
         send(job, answer)
