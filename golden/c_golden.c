@@ -19,7 +19,8 @@ struct cordon_case {
     const GoldenCall *call;
     View *views;
     Result *result;
-    jmp_buf abandon; /* the accessors have no way to return an error to the user's code */
+    bool is_check;
+    jmp_buf *abandon; /* the accessors have no way to return an error to the user's code */
 };
 
 static G_NORETURN void unknown_name(cordon_case *c, const char *kind, const char *name,
@@ -30,7 +31,7 @@ static G_NORETURN void unknown_name(cordon_case *c, const char *kind, const char
                kind, name, remedy);
     g_free(remedy);
     g_free(known);
-    longjmp(c->abandon, 1);
+    longjmp(*c->abandon, 1);
 }
 
 static View *find_view(cordon_case *c, const char *name)
@@ -56,7 +57,7 @@ static Number find_number(cordon_case *c, const char *name)
         result_set(c->result, OUTCOME_TASK_ERROR,
                    "%s: parameter '%s' is the name '%s', not a number; read it with cordon_name",
                    c->call->source, name, parameter->text);
-        longjmp(c->abandon, 1);
+        longjmp(*c->abandon, 1);
     }
     return parameter->value;
 }
@@ -130,7 +131,7 @@ int64_t cordon_int(cordon_case *c, const char *parameter)
         result_set(c->result, OUTCOME_TASK_ERROR,
                    "%s: parameter '%s' is %g, not an integer; read it with cordon_real",
                    c->call->source, parameter, number.real);
-        longjmp(c->abandon, 1);
+        longjmp(*c->abandon, 1);
     }
     return integer;
 }
@@ -147,7 +148,7 @@ const char *cordon_name(cordon_case *c, const char *parameter)
         result_set(c->result, OUTCOME_TASK_ERROR,
                    "%s: parameter '%s' is a number, not a name; read it with cordon_int",
                    c->call->source, parameter);
-        longjmp(c->abandon, 1);
+        longjmp(*c->abandon, 1);
     }
     return text;
 }
@@ -157,33 +158,79 @@ uint64_t cordon_seed(cordon_case *c)
     return c->call->seed;
 }
 
-static bool call_guarded(void (*function)(cordon_case *), cordon_case *c)
+void cordon_fail(cordon_case *c, const char *format, ...)
 {
-    if (setjmp(c->abandon))
-        return false;
-    function(c);
-    return true;
+    va_list arguments;
+    va_start(arguments, format);
+    char *reason = g_strdelimit(g_strdup_vprintf(format, arguments), "\r\n", ' ');
+    va_end(arguments);
+    result_set(c->result, c->is_check ? OUTCOME_MISMATCH : OUTCOME_TASK_ERROR, "%s: %s failed: %s",
+               c->call->source, c->is_check ? "check" : "the golden", g_strstrip(reason));
+    g_free(reason);
+    longjmp(*c->abandon, 1);
 }
 
-bool c_golden_call(void (*function)(cordon_case *), const GoldenCall *call, Result *result)
+static cordon_case open_case(const GoldenCall *call, jmp_buf *abandon, Result *result)
 {
-    guint count = call->c->tensors->len;
-    g_autofree View *views = g_new0(View, count);
-    for (guint i = 0; i < count; i++)
+    View *views = g_new0(View, call->c->tensors->len);
+    for (guint i = 0; i < call->c->tensors->len; i++)
         views[i] = (View){.tensor = case_tensor(call->c, i), .data = call->tensors[i].data};
-    cordon_case c = {.call = call, .views = views, .result = result};
-    bool ok = call_guarded(function, &c);
-    for (guint i = 0; i < count; i++) {
-        View *view = &views[i];
+    return (cordon_case){.call = call, .views = views, .result = result, .abandon = abandon};
+}
+
+/* Stores what the function has written, if it has returned, and frees the views. */
+static bool close_case(const cordon_case *c, bool ok)
+{
+    const GoldenCall *call = c->call;
+    for (guint i = 0; i < call->c->tensors->len; i++) {
+        View *view = &c->views[i];
         if (ok && view->original)
             parallel_for(tensor_count(view->tensor), call->threads, narrow_changes, view);
         if (ok && call->tensors[i].required && !view->asked_for)
-            ok = result_set(result, OUTCOME_TASK_ERROR,
+            ok = result_set(c->result, OUTCOME_TASK_ERROR,
                             "%s: compute_golden never asks for the output '%s'; write it, or give "
                             "it the role `scratch`",
                             call->source, view->tensor->name);
         g_free(view->doubles);
         g_free(view->original);
     }
+    g_free(c->views);
+    return ok;
+}
+
+/* Calls whichever of the two functions is not NULL. */
+static bool call_guarded(void (*function)(cordon_case *), CGoldenCheck check, cordon_case *c)
+{
+    if (setjmp(*c->abandon))
+        return false;
+    if (check)
+        check(&c[CALL_GOT], &c[CALL_WANT], &c[CALL_INITIAL]);
+    else
+        function(c);
+    return true;
+}
+
+bool c_golden_call(void (*function)(cordon_case *), const GoldenCall *call, Result *result)
+{
+    jmp_buf abandon;
+    cordon_case c = open_case(call, &abandon, result);
+    return close_case(&c, call_guarded(function, NULL, &c));
+}
+
+bool c_golden_check(CGoldenCheck check, const GoldenCall *call, Result *result)
+{
+    g_assert(check);
+    jmp_buf abandon;
+    GoldenCall rows[CALL_CHECK_ROWS];
+    cordon_case cases[CALL_CHECK_ROWS];
+    for (int row = 0; row < CALL_CHECK_ROWS; row++) {
+        rows[row] = *call;
+        rows[row].tensors += row * call->c->tensors->len;
+        cases[row] = open_case(&rows[row], &abandon, result);
+        cases[row].is_check = true;
+    }
+    bool ok = call_guarded(NULL, check, cases);
+    for (int row = 0; row < CALL_CHECK_ROWS; row++)
+        close_case(&cases[row], false);
     return ok;
 }

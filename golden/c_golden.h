@@ -9,3 +9,7 @@
 #include <cordon/golden.h>
 
 bool c_golden_call(void (*function)(cordon_case *), const GoldenCall *call, Result *result);
+
+/* The result is a mismatch if the function calls cordon_fail. */
+typedef void (*CGoldenCheck)(cordon_case *got, cordon_case *want, cordon_case *initial);
+bool c_golden_check(CGoldenCheck check, const GoldenCall *call, Result *result);

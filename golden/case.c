@@ -51,6 +51,16 @@ bool tensor_is_compared(const Tensor *tensor)
     return tensor->role == ROLE_OUT || tensor->role == ROLE_INOUT;
 }
 
+int64_t tensor_min(const Tensor *tensor)
+{
+    return dtype_info(tensor->dtype)->min >> (tensor->is_packed ? 4 : 0);
+}
+
+int64_t tensor_max(const Tensor *tensor)
+{
+    return dtype_info(tensor->dtype)->max >> (tensor->is_packed ? 4 : 0);
+}
+
 int64_t tensor_width(const Tensor *tensor)
 {
     int64_t width = 1;

@@ -25,12 +25,21 @@ typedef struct {
 } Parameter;
 
 typedef enum { ROLE_IN, ROLE_OUT, ROLE_INOUT, ROLE_SCRATCH } Role;
-typedef enum { INIT_POISON, INIT_NORMAL, INIT_UNIFORM, INIT_CONSTANT, INIT_FILE } InitKind;
+typedef enum {
+    INIT_POISON,
+    INIT_NORMAL,
+    INIT_UNIFORM,  /* from `low` to `high` */
+    INIT_CONSTANT, /* `low` */
+    INIT_FILE,
+    INIT_SCALED_NORMAL, /* with the mean `low` and the standard deviation `high` */
+    INIT_RANGE,         /* from `low`, in steps of `high` */
+    INIT_PERMUTATION,   /* of the indices of the last axis, for each row */
+} InitKind;
 
 typedef struct {
     InitKind kind;
-    Number low, high; /* the range of INIT_UNIFORM; INIT_CONSTANT uses `low` */
-    char *file;       /* for INIT_FILE, relative to the task's directory; otherwise NULL */
+    Number low, high;
+    char *file; /* for INIT_FILE, relative to the task's directory; otherwise NULL */
 } Init;
 
 /* Which of a tensor's tolerances the manifest states. tolerance.h computes the bounds from that. */
@@ -54,6 +63,19 @@ typedef struct {
     DType precision;      /* of the kernels' arithmetic; used if it is coarser than `dtype` */
     bool allow_unchanged; /* the golden is meant to leave all or part of it as it was */
     char *want_file;      /* the .npy file of its wanted values, or NULL; as `init.file` */
+
+    /* How the elements lie on the device; see layout.h. On the host they are always row-major. */
+    bool has_strides;
+    int64_t strides[TENSOR_MAX_RANK]; /* in elements */
+    bool is_packed;                   /* two to a byte; `dtype` is then i8 or u8 */
+
+    /* The rules for the tensor as a whole; see assess.h. */
+    bool has_nmse;
+    double nmse;
+    bool skips_elements; /* `nmse` stands in for the tolerance of each element */
+    double max_mismatch;
+    bool equal_nan;
+    bool has_own_tolerance; /* it is compared even if the golden's `check` looks at it */
 } Tensor;
 
 typedef struct {
@@ -74,6 +96,10 @@ bool number_store(Number number, DType dtype, void *element);
 int64_t tensor_count(const Tensor *tensor);
 size_t tensor_bytes(const Tensor *tensor);
 bool tensor_is_compared(const Tensor *tensor);
+
+/* The least and the greatest value of an integer tensor's elements. */
+int64_t tensor_min(const Tensor *tensor);
+int64_t tensor_max(const Tensor *tensor);
 
 /* The number of columns of a tensor seen as a matrix: its last axis that is longer than 1. */
 int64_t tensor_width(const Tensor *tensor);

@@ -396,5 +396,6 @@ Weakness compare_find_weakness(const Tolerance *tolerance, int threads)
     parallel_for(tensor_count(tensor), threads, weakness_range, &scan);
     return (Weakness){.first_nan = scan.first_nan == INT64_MAX ? -1 : scan.first_nan,
                       .zeros_pass = scan.any_nonzero && !scan.any_beyond_zero,
-                      .all_infinite = scan.any_nonzero && !scan.any_finite};
+                      .all_infinite = scan.any_nonzero && !scan.any_finite,
+                      .any_nonzero = scan.any_nonzero};
 }

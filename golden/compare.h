@@ -49,6 +49,7 @@ typedef struct {
     int64_t first_nan; /* or -1 */
     bool zeros_pass;   /* they are not all zero, yet all zeros would match them */
     bool all_infinite;
+    bool any_nonzero;
 } Weakness;
 
 Weakness compare_find_weakness(const Tolerance *tolerance, int threads);

@@ -102,6 +102,9 @@ static void fill_floats(int64_t begin, int64_t end, void *data)
             if (tensor->dtype == DTYPE_F64)
                 add_low_bits(fill->key, first, values);
         }
+        double mean = number_real(tensor->init.low), deviation = number_real(tensor->init.high);
+        for (int i = 0; tensor->init.kind == INIT_SCALED_NORMAL && i < VECTOR_CHUNK; i++)
+            values[i] = mean + deviation * values[i];
         dtype_from_doubles(tensor->dtype, values, fill->data + first * size,
                            MIN(VECTOR_CHUNK, end - first));
     }
@@ -179,14 +182,52 @@ static void fill_constant(int64_t begin, int64_t end, void *data)
     repeat_element(bits, size, end - begin, fill->data + begin * size);
 }
 
+static void fill_range(int64_t begin, int64_t end, void *data)
+{
+    const Fill *fill = data;
+    const Tensor *tensor = fill->tensor;
+    const DTypeInfo *info = dtype_info(tensor->dtype);
+    int64_t start = 0, step = 0;
+    number_integer(tensor->init.low, &start);
+    number_integer(tensor->init.high, &step);
+    for (int64_t i = begin; i < end; i++) {
+        double real = number_real(tensor->init.low) + number_real(tensor->init.high) * (double)i;
+        if (info->is_float)
+            dtype_from_doubles(tensor->dtype, &real, fill->data + i * info->size, 1);
+        else
+            memcpy(fill->data + i * info->size, &(uint64_t){(uint64_t)start + (uint64_t)step * i},
+                   info->size);
+    }
+}
+
+/* The inside-out form of the Fisher-Yates shuffle, which fills a row as it goes. */
+static void fill_permutations(int64_t begin, int64_t end, void *data)
+{
+    const Fill *fill = data;
+    const Tensor *tensor = fill->tensor;
+    size_t size = dtype_info(tensor->dtype)->size;
+    int64_t length = tensor->rank ? tensor->shape[tensor->rank - 1] : 1;
+    /* A range takes the rows that begin in it. */
+    for (int64_t first = (begin + length - 1) / length * length; first < end; first += length) {
+        char *row = fill->data + first * size;
+        for (int64_t i = 0; i < length; i++) {
+            uint64_t other = scale(random_at(fill->key, (uint64_t)(first + i)), (uint64_t)i + 1);
+            memmove(row + i * size, row + other * size, size);
+            dtype_from_doubles(tensor->dtype, &(double){(double)i}, row + other * size, 1);
+        }
+    }
+}
+
 void generate_tensor(const Tensor *tensor, uint64_t seed, int threads, void *data)
 {
     Fill fill = {.tensor = tensor, .key = random_at(0, seed), .data = data};
     for (const char *letter = tensor->name; *letter; letter++)
         fill.key = random_at(fill.key, (guchar)*letter);
-    ParallelFunc func = tensor->init.kind == INIT_CONSTANT    ? fill_constant
-                        : dtype_info(tensor->dtype)->is_float ? fill_floats
-                                                              : fill_integers;
+    ParallelFunc func = tensor->init.kind == INIT_CONSTANT      ? fill_constant
+                        : tensor->init.kind == INIT_RANGE       ? fill_range
+                        : tensor->init.kind == INIT_PERMUTATION ? fill_permutations
+                        : dtype_info(tensor->dtype)->is_float   ? fill_floats
+                                                                : fill_integers;
     parallel_for(tensor_count(tensor), threads, func, &fill);
 }
 
@@ -194,6 +235,12 @@ static void fill_poison(int64_t begin, int64_t end, void *data)
 {
     const Fill *fill = data;
     size_t size = dtype_info(fill->tensor->dtype)->size;
+    /* Of the 16 values of a packed element, this is 8 away from the wanted one. */
+    if (fill->tensor->is_packed) {
+        for (int64_t i = begin; i < end; i++)
+            fill->data[i] = (char)(fill->want[i] ^ (fill->tensor->dtype == DTYPE_I8 ? -8 : 8));
+        return;
+    }
     memset(fill->data + begin * size, 0xa5, (size_t)(end - begin) * size);
     /* A different top byte puts the value far from the wanted one, beyond any usual tolerance. */
     for (size_t top = (size_t)begin * size + size - 1; top < (size_t)end * size; top += size)

@@ -4,8 +4,9 @@
 
 #include "golden/case.h"
 
-/* Fills a tensor whose `init` is random or constant. An element depends on the seed, the tensor's
- * name and its own index alone: not on the machine, the C library or the number of threads. */
+/* Fills a tensor whose `init` is not a file. An element depends on the seed, the tensor's
+ * name and its own index (in a permutation, on the shape too): not on the machine, the C library or
+ * the number of threads. */
 void generate_tensor(const Tensor *tensor, uint64_t seed, int threads, void *data);
 
 /* Poison shows that an output was never written. With every bit set, any float dtype is a NaN. */

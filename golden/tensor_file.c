@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+/* There is always at least one byte to spare. */
 static size_t slot_bytes(const Tensor *tensor)
 {
     size_t page = (size_t)getpagesize();
@@ -36,5 +37,14 @@ TensorFileEntry tensor_file_entry(const Case *c, void *tensor_file, guint tensor
     char *first = (char *)tensor_file + bytes_before(c, tensor_index);
     char *second = tensor_file_has_initial(tensor) ? first + slot_bytes(tensor) : first;
     return (TensorFileEntry){tensor_file_has_initial(tensor) ? first : NULL,
-                             tensor_is_compared(tensor) ? second : NULL};
+                             tensor_is_compared(tensor) ? second : NULL,
+                             tensor_is_compared(tensor) ? second + slot_bytes(tensor) - 1 : NULL};
+}
+
+bool tensor_file_has_check(const Case *c, void *tensor_file)
+{
+    for (guint i = 0; i < c->tensors->len; i++)
+        if (tensor_is_compared(case_tensor(c, i)))
+            return *tensor_file_entry(c, tensor_file, i).check != CHECK_NONE;
+    return false;
 }

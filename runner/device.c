@@ -15,7 +15,8 @@ typedef struct {
     const char *platform_name;
     const DeviceOps *device; /* NULL in a checker */
     Remote *remote;
-    Proof proof; /* of its last job */
+    Proof proof;    /* of its last job */
+    Golden *golden; /* of its current job */
 } Runner;
 
 static bool do_job(Runner *runner, const Job *job, Result *result)
@@ -26,8 +27,8 @@ static bool do_job(Runner *runner, const Job *job, Result *result)
     case JOB_REFERENCE:
         return kernel_test_run(
             runner->channel, runner->platform_name,
-            &(Implementation){job, job->plans, job->images, device, runner->remote}, &runner->proof,
-            result);
+            &(Implementation){job, job->plans, job->images, device, runner->remote, runner->golden},
+            &runner->proof, result);
     case JOB_PROBE:
     case JOB_LONG_PROBE:
         return probe_device(device, job, result);
@@ -70,11 +71,14 @@ static bool take_job(Runner *runner)
     g_auto(Result) result = {0};
     if (!job_receive(runner->channel, &job))
         return false;
+    g_auto(Golden) golden = {&job};
+    runner->golden = &golden;
     if (drill_begin(&job, &result) && do_job(runner, &job, &result))
         result.outcome = OUTCOME_PASS;
     bool stays = job.may_stay && (result.outcome == OUTCOME_PASS || runner->proof.is_own);
     stays |= job.has_more && (result.outcome == OUTCOME_PASS || result.outcome == OUTCOME_MISMATCH);
     send_record(runner, &result, job.drill == DRILL_INIT, stays);
+    runner->golden = NULL;
     return stays;
 }
 
@@ -114,7 +118,8 @@ static bool profile(const Runner *runner, const Job *job, Result *result)
     g_autoptr(Remote) remote = remote_start(runner->platform_name, job->profiler, result);
     Job again = *job;
     again.checks = (CheckOptions){0};
-    Runner profiled = {runner->channel, runner->platform_name, .remote = remote};
+    Runner profiled = {runner->channel, runner->platform_name, .remote = remote,
+                       .golden = runner->golden};
     if (!remote || !do_job(&profiled, &again, result) || !collect_profile(job, remote, result))
         return false;
     result->metrics = json_pack("{so}", "profile", json_text(job->profile));
@@ -129,7 +134,8 @@ void checker_main(Channel *channel, const char *platform_name)
     if (!job_receive(channel, &job))
         return;
     g_autoptr(Remote) remote = remote_start(platform_name, NULL, &result);
-    Runner runner = {channel, platform_name, .remote = remote};
+    g_auto(Golden) golden = {&job};
+    Runner runner = {channel, platform_name, .remote = remote, .golden = &golden};
     if (remote)
         begin(&runner);
     if (remote && drill_begin(&job, &result) &&

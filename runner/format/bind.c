@@ -45,10 +45,14 @@ static char *bind_argument(const Argument *argument, const char *code, const Cas
     if (argument->kind == ARGUMENT_NULL || element < 0)
         return NULL;
     const Tensor *tensor = case_tensor(c, argument->tensor);
-    if ((DType)element == tensor->dtype || is_storage_for((DType)element, tensor->dtype))
+    /* Kernels read packed data in words of any size. */
+    if (tensor->is_packed
+            ? !dtype_info((DType)element)->is_float
+            : (DType)element == tensor->dtype || is_storage_for((DType)element, tensor->dtype))
         return NULL;
-    return g_strdup_printf("'%s' holds %s, but the kernel takes a pointer to %s; change its dtype",
-                           tensor->name, dtype_info(tensor->dtype)->name, type);
+    return g_strdup_printf(
+        "'%s' holds %s, but the kernel takes a pointer to %s; change its dtype", tensor->name,
+        tensor->is_packed ? "4-bit integers" : dtype_info(tensor->dtype)->name, type);
 }
 
 static int kernel_index(const Launch *launch, const Image *image)

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 typedef enum {
-    GOLDEN_C,      /* a shared object, which is the job's one image */
+    GOLDEN_C,      /* a shared object, which is the job's `golden_image` */
     GOLDEN_PYTHON, /* a fork of a Python server, reached through the job's `peer` */
     GOLDEN_FILES,  /* a .npy file for each compared tensor: its `want_file` */
     GOLDEN_KERNEL, /* a JOB_REFERENCE before each attempt; this job makes only the inputs */

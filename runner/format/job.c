@@ -72,6 +72,10 @@ bool job_send(const Channel *channel, const Job *job)
     json_object_set_new(message, "code", code_to_json(job->plans, job->images, distinct));
     json_object_set_new(message, "baseline",
                         code_to_json(job->baseline_plans, job->baseline_images, distinct));
+    if (job->golden_image) {
+        json_object_set_new(message, "golden_image", json_integer(distinct->len));
+        g_ptr_array_add(distinct, job->golden_image);
+    }
     g_assert(distinct->len <= JOB_MAX_IMAGES);
     Fd fds[CHANNEL_MAX_FDS] = {job->tensor_file};
     json_t *images = json_array();
@@ -103,6 +107,8 @@ bool job_receive(Channel *channel, Job *job)
     code_from_json(json_object_get(message, "code"), distinct, &job->plans, &job->images);
     code_from_json(json_object_get(message, "baseline"), distinct, &job->baseline_plans,
                    &job->baseline_images);
+    if (json_object_get(message, "golden_image"))
+        job->golden_image = image_ref(distinct->pdata[json_get_int(message, "golden_image")]);
     job->peer = job->golden.kind == GOLDEN_PYTHON ? channel_take_fd(channel) : -1;
     return true;
 }
@@ -115,6 +121,7 @@ void job_clear(Job *job)
     g_ptr_array_unref(job->images);
     g_ptr_array_unref(job->baseline_plans);
     g_ptr_array_unref(job->baseline_images);
+    g_clear_pointer(&job->golden_image, image_unref);
     fields_clear(JOB_FIELDS, job);
     files_close(&job->tensor_file);
     files_close(&job->peer);

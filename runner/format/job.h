@@ -48,7 +48,7 @@ typedef struct {
     bool may_stay;       /* after a job that leaves it sound, it waits for another */
     bool has_more;       /* the task's next batch of cases follows, so it waits if it can */
     GPtrArray *plans;    /* Plan; NULL for a job with no tensor file */
-    GPtrArray *images;   /* Image: one for each plan, or the golden alone */
+    GPtrArray *images;   /* Image: one for each plan; NULL for a JOB_GOLDEN */
     char *wanted_cases;  /* '1' for each case to run and '0' for the others; NULL for a candidate */
     char *golden_source; /* for messages */
     Fd tensor_file;      /* the tensor files of the plans, one after another */
@@ -57,8 +57,10 @@ typedef struct {
     GPtrArray *baseline_plans, *baseline_images; /* as many as `plans`; else NULL or empty */
     GStrv profiler; /* the command that runs a candidate's process, or NULL */
     char *profile;  /* the directory that it must write to */
+    /* A JOB_GOLDEN has the golden, and so has a JOB_ATTEMPT if that defines `check`. */
     GoldenJob golden;
-    Fd peer; /* for GOLDEN_PYTHON alone: a socket to its process */
+    Image *golden_image; /* for GOLDEN_C alone */
+    Fd peer;             /* for GOLDEN_PYTHON alone: a socket to its process */
 } Job;
 
 /* The suffix of a job's `dump` directory. */

@@ -2,7 +2,7 @@
 
 #include "runner/format/fields.h"
 
-/* The shape, whose length varies, travels apart from these. */
+/* The shape and the strides, whose length varies, travel apart from these. */
 static const Field TENSOR_FIELDS[] = {FIELD(Tensor, name),
                                       FIELD(Tensor, where),
                                       FIELD(Tensor, dtype),
@@ -17,6 +17,13 @@ static const Field TENSOR_FIELDS[] = {FIELD(Tensor, name),
                                       FIELD(Tensor, precision),
                                       FIELD(Tensor, allow_unchanged),
                                       FIELD(Tensor, want_file),
+                                      FIELD(Tensor, is_packed),
+                                      FIELD(Tensor, has_nmse),
+                                      FIELD(Tensor, nmse),
+                                      FIELD(Tensor, skips_elements),
+                                      FIELD(Tensor, max_mismatch),
+                                      FIELD(Tensor, equal_nan),
+                                      FIELD(Tensor, has_own_tolerance),
                                       {0}};
 
 static const Field LAUNCH_FIELDS[] = {FIELD(Launch, kernel),       FIELD(Launch, where),
@@ -69,12 +76,17 @@ bool plan_is_empty(const Plan *plan)
     return true;
 }
 
+static json_t *axes_to_json(const Tensor *tensor, const int64_t *by_axis)
+{
+    json_t *list = json_array();
+    for (int axis = 0; axis < tensor->rank; axis++)
+        json_array_append_new(list, json_integer(by_axis[axis]));
+    return list;
+}
+
 json_t *plan_shape_to_json(const Tensor *tensor)
 {
-    json_t *shape = json_array();
-    for (int axis = 0; axis < tensor->rank; axis++)
-        json_array_append_new(shape, json_integer(tensor->shape[axis]));
-    return shape;
+    return axes_to_json(tensor, tensor->shape);
 }
 
 json_t *plan_parameters_to_json(const Case *c)
@@ -94,16 +106,21 @@ static json_t *tensor_to_json(const Tensor *tensor)
 {
     json_t *object = fields_to_json(TENSOR_FIELDS, tensor);
     json_object_set_new(object, "shape", plan_shape_to_json(tensor));
+    if (tensor->has_strides)
+        json_object_set_new(object, "strides", axes_to_json(tensor, tensor->strides));
     return object;
 }
 
 static Tensor tensor_from_json(const json_t *object)
 {
     const json_t *shape = json_object_get(object, "shape");
-    Tensor tensor = {.rank = (int)json_array_size(shape)};
+    const json_t *strides = json_object_get(object, "strides");
+    Tensor tensor = {.rank = (int)json_array_size(shape), .has_strides = strides};
     fields_from_json(TENSOR_FIELDS, object, &tensor);
-    for (int axis = 0; axis < tensor.rank; axis++)
+    for (int axis = 0; axis < tensor.rank; axis++) {
         tensor.shape[axis] = json_integer_value(json_array_get(shape, (size_t)axis));
+        tensor.strides[axis] = json_integer_value(json_array_get(strides, (size_t)axis));
+    }
     return tensor;
 }
 

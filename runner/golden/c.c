@@ -1,10 +1,16 @@
 /* Runs a golden that is written in C. It is a shared object, which the golden job loads. */
+#include "base/secrets.h"
+#include "base/text.h"
 #include "golden/c_golden.h"
 #include "runner/golden/kind.h"
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <errno.h>
 #include <gnu/libc-version.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 /* The functions that a golden may import and still be cached. None of them can read a file, a
  * variable or another process without cordon seeing it. The functions of libm are recognised
@@ -61,7 +67,7 @@ static bool imports_are_self_contained(const char *image, const Elf64_Shdr *symb
 
 static bool identify(const Job *job, GChecksum *key)
 {
-    const Image *compiled = job->images->pdata[0];
+    const Image *compiled = job->golden_image;
     g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(compiled->fd, FALSE, NULL);
     if (!file || g_mapped_file_get_length(file) < sizeof(Elf64_Ehdr))
         return false;
@@ -88,13 +94,14 @@ static Function find(const Golden *golden, const char *name)
 static bool open_golden(Golden *golden, Result *result)
 {
     const Job *job = golden->job;
-    g_autofree char *path = files_descriptor_path(((const Image *)job->images->pdata[0])->fd);
+    g_autofree char *path = files_descriptor_path(job->golden_image->fd);
     watched = golden->reads;
     golden->state = dlopen(path, RTLD_NOW);
     if (!golden->state)
         return result_set(result, OUTCOME_TASK_ERROR, "%s does not link: %s", job->golden_source,
                           dlerror());
     golden->has_inputs = find(golden, "generate_inputs");
+    golden->has_check = find(golden, "check");
     return find(golden, "compute_golden") ||
            result_set(result, OUTCOME_TASK_ERROR,
                       "%s: define `void compute_golden(cordon_case *c)`", job->golden_source);
@@ -110,10 +117,61 @@ static bool call_compute_golden(Golden *golden, const GoldenCall *call, Result *
     return c_golden_call(find(golden, "compute_golden"), call, result);
 }
 
+/* What the process that runs `check` leaves for its parent. */
+typedef struct {
+    Outcome outcome;
+    char message[1024];
+} CheckAnswer;
+
+static void run_check(const Job *job, const GoldenCall *call, CheckAnswer *answer)
+{
+    g_auto(Result) result = {OUTCOME_PASS};
+    Golden own = {job};
+    if (chdir(job->golden.directory) != 0)
+        result_set(&result, OUTCOME_ENVIRONMENT_ERROR, "cannot enter %s: %s", job->golden.directory,
+                   g_strerror(errno));
+    else if (open_golden(&own, &result))
+        c_golden_check((CGoldenCheck)dlsym(own.state, "check"), call, &result);
+    (void)fflush(stdout);
+    g_autofree char *shown =
+        secrets_head(result.message ? result.message : "", sizeof answer->message / 2);
+    g_strlcpy(answer->message, shown, sizeof answer->message);
+    answer->outcome = result.outcome;
+}
+
+/* A wrong output can crash a check, as when it holds indices, so each call has a process of its
+ * own. A crash counts as a rejection, since the check has returned for the golden's own outputs. */
+static bool call_check(Golden *golden, const GoldenCall *call, Result *result)
+{
+    CheckAnswer *answer =
+        mmap(NULL, sizeof *answer, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    (void)fflush(stdout);
+    pid_t child = answer == MAP_FAILED ? -1 : fork();
+    if (child == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+        run_check(golden->job, call, answer);
+        _exit(0);
+    }
+    int status = 0;
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s: cannot start a process for check: %s",
+                   call->source, g_strerror(errno));
+    bool ok = child > 0 && answer->outcome == OUTCOME_PASS;
+    g_autofree char *how = text_wait_status(status);
+    if (child > 0 && answer->outcome == OUTCOME_NONE)
+        result_set(result, status == SIGKILL ? OUTCOME_ENVIRONMENT_ERROR : OUTCOME_MISMATCH,
+                   "%s: check %s", call->source, how);
+    else if (child > 0 && !ok)
+        result_set(result, answer->outcome, "%s", answer->message);
+    if (answer != MAP_FAILED)
+        munmap(answer, sizeof *answer);
+    return ok;
+}
+
 static void close_golden(Golden *golden, bool needs_reads)
 {
     watched = NULL;
 }
 
-const GoldenOps golden_c = {identify, open_golden, call_generate_inputs, call_compute_golden,
-                            close_golden};
+const GoldenOps golden_c = {identify,     open_golden, call_generate_inputs, call_compute_golden,
+                            close_golden, call_check};

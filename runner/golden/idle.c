@@ -1,6 +1,7 @@
 #include "runner/golden/idle.h"
 
-#include "golden/compare.h"
+#include "golden/assess.h"
+#include "golden/tensor_file.h"
 #include "golden/vector.h"
 
 #include <math.h>
@@ -15,6 +16,8 @@ static bool is_unchanged(const Tolerance *output)
  * difference. */
 static bool initial_values_pass(Tolerance *output, int threads)
 {
+    if (assess_is_needed(output->tensor))
+        return assess_passes(output, output->initial, threads);
     int64_t count = tensor_count(output->tensor);
     size_t size = dtype_info(output->tensor->dtype)->size;
     for (int64_t first = 0, part = VECTOR_CHUNK; first < count; first += part, part *= 2)
@@ -33,8 +36,28 @@ bool idle_check_output(const Job *job, Tolerance *tolerance, Result *result)
            result_set(result, OUTCOME_TASK_ERROR,
                       "%s: the check of '%s' cannot fail: the golden changes it by less than the "
                       "tolerance, so a kernel that does nothing would pass; choose inputs that "
-                      "change it more, or state a lower `rtol` and `atol`",
-                      tensor->where, tensor->name);
+                      "change it more, or state a lower %s",
+                      tensor->where, tensor->name,
+                      tensor->has_nmse           ? "`nmse`"
+                      : tensor->max_mismatch > 0 ? "`max_mismatch`"
+                                                 : "`rtol` and `atol`");
+}
+
+bool idle_check_function(const Job *job, const Case *c, void *tensor_file, Result *result)
+{
+    bool needs_work = false;
+    for (guint i = 0; i < c->tensors->len; i++) {
+        Tolerance output = tolerance_of(c, tensor_file, i);
+        if (output.want && *tensor_file_entry(c, tensor_file, i).check != CHECK_IGNORES)
+            return true;
+        needs_work |= output.want && !output.tensor->allow_unchanged && !is_unchanged(&output);
+    }
+    return !needs_work ||
+           result_set(result, OUTCOME_TASK_ERROR,
+                      "%s: `check` cannot fail: it accepts the outputs as they are before any "
+                      "kernel has run; make it reject those, and mind that a float output starts "
+                      "as NaN, for which `error > limit` is false",
+                      job->golden_source);
 }
 
 bool idle_is_wanted(const Case *c, void *tensor_file)

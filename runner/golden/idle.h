@@ -9,6 +9,9 @@
 /* Fails if the golden changes an output by so little that its initial values would pass. */
 bool idle_check_output(const Job *job, Tolerance *tolerance, Result *result);
 
+/* Fails if the golden has a `check` function that accepts what an idle kernel leaves. */
+bool idle_check_function(const Job *job, const Case *c, void *tensor_file, Result *result);
+
 /* True if the golden changes no output of a case at all, and the manifest does not allow for that.
  * `idle_refuse` reports it. */
 bool idle_is_wanted(const Case *c, void *tensor_file);

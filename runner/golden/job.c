@@ -4,17 +4,14 @@
 #include "golden/convert.h"
 #include "golden/pages.h"
 #include "golden/tensor_file.h"
+#include "runner/golden/custom_check.h"
 #include "runner/golden/idle.h"
-#include "runner/golden/kind.h"
 #include "runner/golden/saved.h"
 #include "runner/golden/tensors.h"
 #include "runner/modes.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
-
-static const GoldenOps *const KINDS[] = {
-    [GOLDEN_C] = &golden_c, [GOLDEN_PYTHON] = &golden_python, [GOLDEN_FILES] = &golden_files};
 
 /* One case's part of the tensor file, mapped twice. Writes to `shared` reach the file. Writes to
  * `scratch` stay in this process, so a golden can change its inputs without harm. */
@@ -51,7 +48,7 @@ static GoldenTensor view_tensor(const Views *views, guint index, bool is_for_out
 static bool call(Golden *golden, const Views *views, bool is_for_outputs, Result *result)
 {
     const Job *job = golden->job;
-    const GoldenOps *kind = KINDS[job->golden.kind];
+    const GoldenOps *kind = golden_ops(job);
     guint count = views->c->tensors->len;
     g_autofree GoldenTensor *tensors = g_new(GoldenTensor, count);
     for (guint i = 0; i < count; i++)
@@ -72,7 +69,10 @@ static bool compute_case(Golden *golden, const Views *views, Result *result)
             reads_add_file(golden->reads, case_tensor(views->c, i)->init.file);
     return tensors_initialise(golden->job, views->c, views->shared, result) &&
            (!golden->has_inputs || call(golden, views, false, result)) &&
-           (!case_compares_anything(views->c) || call(golden, views, true, result));
+           (!case_compares_anything(views->c) || call(golden, views, true, result)) &&
+           tensors_settle(golden->job, views->c, views->shared, result) &&
+           (!golden->has_check ||
+            custom_check_try(golden, (CaseFile){views->c, views->shared, views->offset}, result));
 }
 
 /* NULL, with the result set, on failure. */
@@ -98,7 +98,7 @@ static bool fill_case(const Job *job, Golden *golden, const Case *c, char *tenso
     bool ok = job->golden.kind == GOLDEN_KERNEL
                   ? tensors_initialise(job, c, views.shared, result)
                   : (!golden || compute_case(golden, &views, result)) &&
-                        tensors_finish(job, c, views.shared, result);
+                        tensors_review(job, c, views.shared, result);
     munmap(views.scratch, bytes);
     return ok;
 }
@@ -174,6 +174,9 @@ static bool fill_cases(const Channel *channel, Job *job, char *tensor_file, Gold
                     check_cases_change(channel, job, tensor_file, set, result));
     }
     job->seed = first_seed;
+    /* Cordon must know this to give the golden to the attempts. */
+    if (ok && tensor_file_has_check(case_of(job, 0), tensor_file))
+        result->metrics = json_pack("{sb}", "has_check", true);
     return ok && (!job->checks.unseen || check_variety(job, tensor_file, result));
 }
 
@@ -194,7 +197,7 @@ static bool fill_tensor_file(const Channel *channel, Job *job, Result *result)
     pages_reserve(tensor_file, job_tensor_file_bytes(job->plans, &job->checks), job->threads);
     if (job->golden.kind == GOLDEN_KERNEL)
         return fill_cases(channel, job, tensor_file, NULL, result);
-    const GoldenOps *kind = KINDS[job->golden.kind];
+    const GoldenOps *kind = golden_ops(job);
     g_autoptr(GChecksum) key = saved_key_new(job);
     bool may_save = !job->checks.is_private && kind->identify && kind->identify(job, key);
     if (may_save && saved_load(job, key, tensor_file))

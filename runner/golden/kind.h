@@ -10,7 +10,8 @@ typedef struct {
     const Job *job;
     Reads *reads;    /* what the golden has looked at */
     bool has_inputs; /* it has a generate_inputs */
-    void *state;     /* the kind's own */
+    bool has_check;
+    void *state; /* the kind's own */
 } Golden;
 
 typedef struct {
@@ -23,7 +24,27 @@ typedef struct {
     /* Called after every `open`, even one that failed. With `needs_reads`, it must complete the
      * golden's Reads. */
     void (*close)(Golden *golden, bool needs_reads);
+    /* Calls the golden's `check`, and gives a mismatch if that rejects the outputs. A kernel test
+     * calls this too, in a runner that has the device. */
+    bool (*check)(Golden *golden, const GoldenCall *call, Result *result);
 } GoldenOps;
 
 /* All but `compute_golden` may be NULL. */
 extern const GoldenOps golden_c, golden_python, golden_files;
+
+static inline const GoldenOps *golden_ops(const Job *job)
+{
+    static const GoldenOps *const KINDS[] = {[GOLDEN_C] = &golden_c,
+                                             [GOLDEN_PYTHON] = &golden_python,
+                                             [GOLDEN_FILES] = &golden_files,
+                                             [GOLDEN_KERNEL] = NULL};
+    return KINDS[job->golden.kind];
+}
+
+/* Closes a golden that a kernel test has opened for its `check`, if it has. */
+static inline void golden_clear(Golden *golden)
+{
+    if (golden->state)
+        golden_ops(golden->job)->close(golden, false);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Golden, golden_clear)

@@ -15,7 +15,8 @@ enum { ALIGNMENT = 64 * 1024 };
 /* How much is shown of a golden's error and of its traceback. */
 enum { ERROR_BYTES = 300, TRACE_BYTES = 16384 };
 
-/* A tensor of a dtype that NumPy lacks travels as float32 in a file of its own. */
+/* A tensor travels in a file of its own if it is not in the tensor file, or as float32 if NumPy
+ * lacks its dtype. */
 typedef struct {
     Fd fd;
     char *data;
@@ -84,6 +85,7 @@ static bool explain_error(const Job *job, const json_t *answer, Result *result)
     result_add_detail(result, "%s", shown);
     return result_set(result,
                       json_get_bool(answer, "environment") ? OUTCOME_ENVIRONMENT_ERROR
+                      : json_get_bool(answer, "rejects")   ? OUTCOME_MISMATCH
                                                            : OUTCOME_TASK_ERROR,
                       "%s: %s", place, error);
 }
@@ -122,20 +124,30 @@ static bool open_golden(Golden *golden, Result *result)
                       (json_int_t)job->seed, "timeout_ms", (json_int_t)job->golden.timeout_ms),
             (Fd[]){STDOUT_FILENO, job->tensor_file}, 2, result);
     golden->has_inputs = json_get_bool(answer, "has_inputs");
+    golden->has_check = json_get_bool(answer, "has_check");
     return answer;
 }
 
-/* Gives each tensor its offset in the exchange, or -1 if it stays where it is. */
-static bool open_exchange(const GoldenCall *call, Exchange *exchange, int64_t *offsets,
+static const Tensor *tensor_at(const GoldenCall *call, guint slot)
+{
+    return case_tensor(call->c, slot % call->c->tensors->len);
+}
+
+/* Gives each of the call's tensors its offset in the exchange, or -1 if it stays where it is. */
+static bool open_exchange(const GoldenCall *call, guint slots, Exchange *exchange, int64_t *offsets,
                           Result *result)
 {
-    for (guint i = 0; i < call->c->tensors->len; i++) {
-        const Tensor *tensor = case_tensor(call->c, i);
-        bool moves =
-            call->tensors[i].offset >= 0 && convert_numpy_dtype(tensor->dtype) != tensor->dtype;
+    for (guint i = 0; i < slots; i++) {
+        const Tensor *tensor = tensor_at(call, i);
+        DType dtype = convert_numpy_dtype(tensor->dtype);
+        /* Python's `got` and `want` have only the outputs. */
+        bool is_shown = tensor_is_compared(tensor) || i >= slots - call->c->tensors->len;
+        bool moves = is_shown && (call->tensors[i].is_filled ||
+                                  (call->tensors[i].offset >= 0 && dtype != tensor->dtype));
         offsets[i] = moves ? (int64_t)exchange->bytes : -1;
         if (moves)
-            exchange->bytes += (tensor_count(tensor) * sizeof(float) / ALIGNMENT + 1) * ALIGNMENT;
+            exchange->bytes +=
+                (tensor_count(tensor) * dtype_info(dtype)->size / ALIGNMENT + 1) * ALIGNMENT;
     }
     if (!exchange->bytes)
         return true;
@@ -143,16 +155,19 @@ static bool open_exchange(const GoldenCall *call, Exchange *exchange, int64_t *o
     return (ftruncate(exchange->fd, (off_t)exchange->bytes) == 0 &&
             (exchange->data = mmap(NULL, exchange->bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
                                    exchange->fd, 0)) != MAP_FAILED) ||
-           result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no memory for the tensors as float32: %s",
+           result_set(result, OUTCOME_ENVIRONMENT_ERROR, "no memory for Python's tensors: %s",
                       g_strerror(errno));
 }
 
-static json_t *describe_tensors(const GoldenCall *call, const int64_t *offsets)
+static json_t *describe_row(const GoldenCall *call, const int64_t *offsets, guint row,
+                            bool only_outputs)
 {
     json_t *tensors = json_object();
-    for (guint i = 0; i < call->c->tensors->len; i++) {
-        const Tensor *tensor = case_tensor(call->c, i);
+    for (guint i = row * call->c->tensors->len; i < (row + 1) * call->c->tensors->len; i++) {
+        const Tensor *tensor = tensor_at(call, i);
         const GoldenTensor *view = &call->tensors[i];
+        if (only_outputs && !tensor_is_compared(tensor))
+            continue;
         json_object_set_new(tensors, tensor->name,
                             json_pack("{ss so sb sI sb}", "dtype",
                                       dtype_info(convert_numpy_dtype(tensor->dtype))->long_name,
@@ -164,24 +179,29 @@ static json_t *describe_tensors(const GoldenCall *call, const int64_t *offsets)
     return tensors;
 }
 
-static bool call_function(Golden *golden, const char *name, const GoldenCall *call, Result *result)
+static bool call_function(Golden *golden, const char *name, guint rows, const GoldenCall *call,
+                          Result *result)
 {
     const Case *c = call->c;
     g_auto(Exchange) exchange = {.fd = -1};
-    g_autofree int64_t *offsets = g_new0(int64_t, c->tensors->len);
-    if (!open_exchange(call, &exchange, offsets, result))
+    g_autofree int64_t *offsets = g_new0(int64_t, rows * c->tensors->len);
+    if (!open_exchange(call, rows * c->tensors->len, &exchange, offsets, result))
         return false;
-    for (guint i = 0; i < c->tensors->len; i++) {
-        const Tensor *tensor = case_tensor(c, i);
-        if (offsets[i] >= 0 && tensor->init.kind != INIT_POISON)
-            convert_elements(tensor->dtype, call->tensors[i].data, DTYPE_F32,
-                             exchange.data + offsets[i], tensor_count(tensor), call->threads);
+    for (guint i = 0; i < rows * c->tensors->len; i++) {
+        const Tensor *tensor = tensor_at(call, i);
+        if (offsets[i] >= 0 && (tensor->init.kind != INIT_POISON || rows > 1))
+            convert_elements(tensor->dtype, call->tensors[i].data,
+                             convert_numpy_dtype(tensor->dtype), exchange.data + offsets[i],
+                             tensor_count(tensor), call->threads);
     }
-    g_autoptr(json_t) answer =
-        ask(golden,
-            json_pack("{ss sI so so}", "function", name, "seed", (json_int_t)call->seed, "params",
-                      plan_parameters_to_json(c), "tensors", describe_tensors(call, offsets)),
-            &exchange.fd, exchange.fd >= 0, result);
+    json_t *request = json_pack("{ss sI so so}", "function", name, "seed", (json_int_t)call->seed,
+                                "params", plan_parameters_to_json(c), "tensors",
+                                describe_row(call, offsets, rows - 1, false));
+    if (rows == CALL_CHECK_ROWS) {
+        json_object_set_new(request, "got", describe_row(call, offsets, CALL_GOT, true));
+        json_object_set_new(request, "want", describe_row(call, offsets, CALL_WANT, true));
+    }
+    g_autoptr(json_t) answer = ask(golden, request, &exchange.fd, exchange.fd >= 0, result);
     g_auto(GStrv) written = json_dup_strv(answer, "written");
     for (guint i = 0; i < c->tensors->len; i++) {
         const Tensor *tensor = case_tensor(c, i);
@@ -194,12 +214,19 @@ static bool call_function(Golden *golden, const char *name, const GoldenCall *ca
 
 static bool generate_inputs(Golden *golden, const GoldenCall *call, Result *result)
 {
-    return call_function(golden, "generate_inputs", call, result);
+    return call_function(golden, "generate_inputs", 1, call, result);
 }
 
 static bool compute_golden(Golden *golden, const GoldenCall *call, Result *result)
 {
-    return call_function(golden, "compute_golden", call, result);
+    return call_function(golden, "compute_golden", 1, call, result);
+}
+
+/* A kernel test loads the golden when it first needs it. */
+static bool check(Golden *golden, const GoldenCall *call, Result *result)
+{
+    return (golden->state || open_golden(golden, result)) &&
+           call_function(golden, "check", CALL_CHECK_ROWS, call, result);
 }
 
 static void take_reads(Reads *reads, const json_t *answer)
@@ -222,9 +249,10 @@ static void close_golden(Golden *golden, bool needs_reads)
     g_autoptr(json_t) answer = NULL;
     if (needs_reads && channel_send(channel, json_object(), NULL, 0))
         answer = channel_receive(channel);
-    take_reads(golden->reads, answer);
+    if (needs_reads)
+        take_reads(golden->reads, answer);
     channel_clear(channel);
 }
 
-const GoldenOps golden_python = {identify, open_golden, generate_inputs, compute_golden,
-                                 close_golden};
+const GoldenOps golden_python = {identify,       open_golden,  generate_inputs,
+                                 compute_golden, close_golden, check};

@@ -10,6 +10,9 @@ bool tensors_load(const Tensor *tensor, const char *path, int threads, void *dat
 /* Generates or loads the initial values of every tensor that has an `init`. */
 bool tensors_initialise(const Job *job, const Case *c, void *tensor_file, Result *result);
 
-/* Refuses wanted values against which a check could never pass, or never fail. Then poisons the
- * integer outputs with values that differ from the wanted ones. */
-bool tensors_finish(const Job *job, const Case *c, void *tensor_file, Result *result);
+/* Completes the file once it has the inputs and the wanted values. This poisons the integer outputs
+ * with values that differ from the wanted ones, and refuses values that do not fit in 4 bits. */
+bool tensors_settle(const Job *job, const Case *c, void *tensor_file, Result *result);
+
+/* Refuses wanted values against which a check could never pass, or never fail. */
+bool tensors_review(const Job *job, const Case *c, void *tensor_file, Result *result);

@@ -2,6 +2,7 @@
  * has the job's own, and for a candidate also the baseline. */
 #pragma once
 
+#include "runner/golden/kind.h"
 #include "runner/kernel_test/remote.h"
 
 typedef struct {
@@ -9,6 +10,7 @@ typedef struct {
     const GPtrArray *plans, *images;
     const DeviceOps *device; /* if they run in this process */
     Remote *remote;          /* if they run in a device worker */
+    Golden *golden;          /* for its `check` function, if it has one */
 } Implementation;
 
 /* The result is valid until this is called for another implementation. */

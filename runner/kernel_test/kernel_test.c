@@ -155,8 +155,8 @@ bool kernel_test_run(const Channel *channel, const char *platform_name, const Im
     const Job *job = own->job;
     KernelTest test = {channel, platform_name, *own};
     if (job->baseline_plans->len)
-        test.baseline =
-            (Implementation){job, job->baseline_plans, job->baseline_images, own->device};
+        test.baseline = (Implementation){
+            job, job->baseline_plans, job->baseline_images, own->device, NULL, own->golden};
     bool is_timed = job->checks.is_timed && job->kind == JOB_ATTEMPT;
     bool ok = job->wanted_cases
                   ? run_cases(&test, result)

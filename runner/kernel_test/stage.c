@@ -1,6 +1,7 @@
 #include "runner/kernel_test/stage.h"
 
 #include "golden/generate.h"
+#include "golden/layout.h"
 #include "golden/pages.h"
 #include "golden/tensor_file.h"
 #include "runner/format/bind.h"
@@ -20,7 +21,7 @@ bool stage_open(Stage *stage, const Implementation *owner, guint plan, bool is_t
     for (guint i = 0; i < count; i++) {
         const Tensor *tensor = case_tensor(c, i);
         buffers[i] = (Buffer){.name = tensor->name,
-                              .bytes = tensor_bytes(tensor),
+                              .bytes = layout_bytes(tensor),
                               .element_bytes = dtype_info(tensor->dtype)->size,
                               .guard_bytes = STAGE_GUARD_BYTES,
                               .is_poisoned = tensor->init.kind == INIT_POISON};
@@ -29,7 +30,8 @@ bool stage_open(Stage *stage, const Implementation *owner, guint plan, bool is_t
         Buffer *first = &buffers[ROW_FIRST_VALUES * count + i];
         Buffer *snapshot = &buffers[ROW_SNAPSHOTS * count + i];
         *first = *snapshot = buffers[i];
-        first->bytes *= tensor->role != ROLE_IN && tensor_file_has_initial(tensor);
+        first->bytes *= tensor->role != ROLE_IN &&
+                        (tensor_file_has_initial(tensor) || !layout_is_plain(tensor));
         /* Untrusted host code could leave the work to a thread that finishes after the clock has
          * stopped, so a snapshot is checked. */
         snapshot->bytes *= owner->remote && tensor_is_compared(tensor);
@@ -87,8 +89,12 @@ static bool upload_tensor(const Stage *stage, guint index)
     const DeviceOps *device = stage_device(stage);
     Result *result = stage->result;
     const char *initial = tensor_file_entry(c, stage->tensor_file, index).initial;
+    const Tensor *tensor = case_tensor(c, index);
+    g_autofree char *laid_out =
+        layout_is_plain(tensor) ? NULL : layout_to_device(tensor, index, initial);
+    initial = laid_out ? laid_out : initial;
     uint64_t guard[STAGE_GUARD_BYTES / sizeof(uint64_t)];
-    generate_guard(case_tensor(c, index), index, guard, STAGE_GUARD_BYTES);
+    generate_guard(tensor, index, guard, STAGE_GUARD_BYTES);
     return device->upload(buffer->address - STAGE_GUARD_BYTES, guard, STAGE_GUARD_BYTES, result) &&
            device->upload(buffer->address + buffer->bytes, guard, STAGE_GUARD_BYTES, result) &&
            (initial ? transfer_upload(stage, buffer, initial)
@@ -102,10 +108,10 @@ bool stage_load(Stage *stage, int set)
     /* A reader maps the file privately, because old Linux kernels refuse any shared mapping of a
      * sealed file. */
     bool writes = job->kind == JOB_REFERENCE;
-    void *tensor_file =
-        pages_map(tensor_file_bytes(stage->c), PROT_READ | (writes ? PROT_WRITE : 0),
-                  (writes ? MAP_SHARED : MAP_PRIVATE) | MAP_POPULATE, job->tensor_file,
-                  job_tensor_file_offset(job, set, stage->plan));
+    stage->offset = job_tensor_file_offset(job, set, stage->plan);
+    void *tensor_file = pages_map(
+        tensor_file_bytes(stage->c), PROT_READ | (writes ? PROT_WRITE : 0),
+        (writes ? MAP_SHARED : MAP_PRIVATE) | MAP_POPULATE, job->tensor_file, stage->offset);
     if (tensor_file == MAP_FAILED)
         return result_set(stage->result, OUTCOME_ENVIRONMENT_ERROR, "cannot map the tensors: %s",
                           g_strerror(errno));

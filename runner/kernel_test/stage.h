@@ -19,6 +19,7 @@ typedef struct {
     guint buffer_count;
     void *tensor_file; /* of the inputs that it was last given */
     Result *result;
+    off_t offset; /* of `tensor_file` in the job's file */
 } Stage;
 
 static inline const DeviceOps *stage_device(const Stage *stage)

@@ -26,11 +26,17 @@ SAMPLES = {
         tensors:
           x: {dtype: f32, shape: [n], init: {uniform: [0, 1]}}
           y: {dtype: f32, shape: [4], role: out, init: zeros, rtol: 0.1, atol: 0.1}
+          z: {dtype: f32, shape: [4], strides: [2], init: {normal: [0, 1]}, nmse: 0.1,
+              max_mismatch: 0.1, equal_nan: true}
+          w: {dtype: f32, shape: [4], init: {range: {start: 1, step: 2}}}
         launch: [{kernel: k, grid: [1, 1], block: 32, shared: 0, args: [n, x]}]
         golden: g.c
         rtol: 0.1
         atol: 0.1
         precision: tf32
+        nmse: 0.1
+        max_mismatch: 0.1
+        equal_nan: true
         runtime: stream
         compiler: auto
         defines: {A: 1}
@@ -88,7 +94,8 @@ BEYOND_A_SCHEMA = re.compile(
     "there is no (file|directory)|undefined name|unknown (dependency|dtype '[a-z])|"
     "nothing to compare in any|is the name|`exclude` leaves no case|is not compared|"
     "two words[')]|the range is empty|is above its|no file for the output|"
-    "a dimension is .* in case|`precision` chooses among|use one of: x(, y)?$"
+    "dimensions and . strides|overlap in case|deviation is not above|"
+    "a dimension is .* in case|`precision` chooses among|use one of: x(, .)*$"
 )
 
 
@@ -162,7 +169,7 @@ def assert_same_words(name, complaints):
         r"unknown (\w+) '\w+'; use one of: (.*)", "\n".join(filter(None, complaints))
     )
     known = {
-        (what, frozenset(words.split(", "))) for what, words in lists if words not in ("x", "x, y")
+        (what, frozenset(words.split(", "))) for what, words in lists if not re.match(r"x\b", words)
     }
     keys, values = word_sets(name)
     assert {words for what, words in known if what == "key"} == set(map(frozenset, keys))

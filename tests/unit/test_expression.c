@@ -54,7 +54,7 @@ static void expressions_mean_what_they_do_in_c(void **state)
     expect_number("true", false, 1);
     EXPECT_AS_IN_C(n > 256 ? 256 : 32);
     EXPECT_AS_IN_C(n < 10 ? 1 : n <= 1000 ? 2 : 3);
-    EXPECT_AS_IN_C(n >= 1000 && n != 7);
+    EXPECT_AS_IN_C(n >= 1000 && alpha != 7);
     EXPECT_AS_IN_C(n == 3 || !(alpha < 2));
     EXPECT_AS_IN_C((n > 1 ? 7 : alpha) / 2);
     EXPECT_AS_IN_C(9007199254740993 > 9007199254740992);

@@ -22,6 +22,15 @@ void compute_golden(cordon_case *c);
  * what it writes is what the kernel and compute_golden get. */
 void generate_inputs(cordon_case *c);
 
+/* For outputs that a tolerance cannot judge, also define
+ *
+ *     void check(cordon_case *got, cordon_case *want, cordon_case *initial);
+ *
+ * Its arguments hold the tensors as the kernels left them, as compute_golden did, and as they were
+ * at the start. To fail the case it calls cordon_fail with any of them, which does not return. */
+__attribute__((noreturn, format(printf, 2, 3))) void cordon_fail(cordon_case *c, const char *format,
+                                                                 ...);
+
 /* A tensor in its own dtype, row-major. */
 void *cordon_data(cordon_case *c, const char *tensor);
 

@@ -30,9 +30,10 @@ struct Team {
     const SelectedTask *selected;
     int64_t timeout_ms;
     char *log;
-    Batches *batches; /* NULL for a drill */
-    guint batch;      /* that is running */
-    char key[32];     /* under which its runner waits for the next batch */
+    Batches *batches;        /* NULL for a drill */
+    const GoldenCode *check; /* NULL unless the golden has a `check` function */
+    guint batch;             /* that is running */
+    char key[32];            /* under which its runner waits for the next batch */
     Rank *ranks;
     int count, running;
     Result accusation; /* a candidate's failure, while the baseline runs as its control */
@@ -389,6 +390,9 @@ static void start_rank(Rank *rank)
     g_autofree char *profile = is_profiled ? g_strconcat(log, ".profile", NULL) : NULL;
     g_auto(GStrv) profiler =
         is_profiled ? platform_profiler(team->selected->platform, profile) : NULL;
+    job.peer = -1;
+    if (team->check)
+        golden_add_to_job(team->batches->builder, team->selected->task, team->check, &job);
     job.profile = profile;
     job.profiler = profiler;
     rank->runner = workers_find(&rank->handle->runners, team->key);
@@ -397,6 +401,7 @@ static void start_rank(Rank *rank)
 
     runner_assign(rank->runner, &job, team->timeout_ms, log, on_rank_end, rank);
     runner_on_gather(rank->runner, on_gather);
+    files_close(&job.peer);
 }
 
 static int arch_of(const AttemptRequest *request, int rank)
@@ -465,6 +470,7 @@ void kernel_start(const AttemptRequest *request, AttemptDone done, void *data)
     if (has_kernels(request->selected)) {
         const KernelPreparation *prepared = request->preparation->data;
         team->batches = batches_copy(prepared->batches, request->log);
+        team->check = prepared->has_check ? &prepared->check : NULL;
     }
     if (!has_kernels(request->selected) || request->selected->checks.is_candidate) {
         start_round(team, team->ranks->reference.plans);

@@ -20,22 +20,53 @@ typedef struct {
     char *log;
     Fd *file;
     GStrv environment;
-    GPtrArray *images; /* a C golden's alone */
-    Python *python;    /* or NULL */
+    GoldenCode code;
+    GoldenCode *wanted_code; /* where it goes, if it is only to be loaded; or NULL */
     int python_starts;
-    int64_t timeout_ms, started_ms;
+    int64_t started_ms;
     GoldenDone done;
     void *data;
 } GoldenBuild;
 
 static void start_python(GoldenBuild *build);
 
+void golden_code_clear(GoldenCode *code)
+{
+    g_clear_pointer(&code->python, python_release);
+    g_clear_pointer(&code->image, image_unref);
+}
+
+static int64_t timeout_of(const Builder *builder, const Task *task)
+{
+    return MAX(settings_timeout_ms(builder->settings, task), MIN_TIMEOUT_MS);
+}
+
+bool golden_add_to_job(const Builder *builder, const Task *task, const GoldenCode *code, Job *job)
+{
+    job->golden_source = kernels_of(task)->golden;
+    job->golden_image = code->image;
+    job->peer = code->python ? python_connect(code->python) : -1;
+    bool is_lost = code->python && job->peer < 0;
+    job->golden =
+        (GoldenJob){.kind = is_lost ? GOLDEN_FILES : kernels_of(task)->golden_kind,
+                    .root = (char *)builder->root,
+                    .directory = task->directory,
+                    .identity = code->python ? (char *)python_identity(code->python) : NULL,
+                    .cache = (char *)pool_cache_directory(builder->pool),
+                    .entry_bytes = pool_cache_share(builder->pool),
+                    .timeout_ms = timeout_of(builder, task)};
+    return !is_lost;
+}
+
 static void finish(GoldenBuild *build, const Result *result, const char *case_name)
 {
+    if (build->wanted_code) {
+        *build->wanted_code = build->code;
+        build->code = (GoldenCode){0};
+    }
     build->done(result, case_name, build->data);
-    g_clear_pointer(&build->python, python_release);
-    g_ptr_array_unref(build->images);
-    g_ptr_array_unref(build->plans);
+    golden_code_clear(&build->code);
+    g_clear_pointer(&build->plans, g_ptr_array_unref);
     g_free(build->log);
     g_strfreev(build->environment);
     g_free(build);
@@ -69,31 +100,22 @@ static void fill_tensor_file(void *data)
     Pool *pool = build->builder->pool;
     const Task *task = build->selected->task;
     build->started_ms = clock_now_ms();
-    g_auto(Fd) peer = build->python ? python_connect(build->python) : -1;
-    if (build->python && peer < 0) {
-        start_python(build);
-        pool_release(pool);
-        return;
-    }
     Job job = {.kind = JOB_GOLDEN,
                .seed = build->builder->settings->seed,
                .threads = build->builder->settings->limits.cpus,
                .plans = build->plans,
-               .images = build->images,
                .checks = build->selected->checks,
-               .golden_source = kernels_of(task)->golden,
-               .tensor_file = *build->file,
-               .golden = {.kind = kernels_of(task)->golden_kind,
-                          .root = (char *)build->builder->root,
-                          .directory = task->directory,
-                          .identity = build->python ? (char *)python_identity(build->python) : NULL,
-                          .cache = (char *)pool_cache_directory(pool),
-                          .entry_bytes = pool_cache_share(pool),
-                          .timeout_ms = build->timeout_ms},
-               .peer = peer};
+               .tensor_file = *build->file};
+    if (!golden_add_to_job(build->builder, task, &build->code, &job)) {
+        files_close(build->file);
+        start_python(build);
+        pool_release(pool);
+        return;
+    }
     Runner *runner = runner_start(pool_workers(pool), NULL, "golden", NULL, build->environment);
-    runner_assign(runner, &job, build->timeout_ms + (build->python ? TRACEBACK_MS : 0), build->log,
-                  on_tensor_file, build);
+    runner_assign(runner, &job, job.golden.timeout_ms + (build->code.python ? TRACEBACK_MS : 0),
+                  build->log, on_tensor_file, build);
+    files_close(&job.peer);
 }
 
 /* In memory with no name: /dev/shm is small in containers, and a file would outlive a kill. */
@@ -114,7 +136,8 @@ static void run_golden(GoldenBuild *build, const Result *so_far)
     result_copy(&result, so_far);
     if (result.outcome == OUTCOME_BUILD_ERROR)
         result.outcome = OUTCOME_TASK_ERROR;
-    bool is_wanted = result.outcome == OUTCOME_PASS && !build->builder->compile_only;
+    bool is_wanted =
+        result.outcome == OUTCOME_PASS && !build->builder->compile_only && !build->wanted_code;
     if (is_wanted && create_tensor_file(build, &result))
         pool_run(build->builder->pool, fill_tensor_file, build);
     else
@@ -125,13 +148,13 @@ static void on_compiled(Image *image, const Result *result, void *data)
 {
     GoldenBuild *build = data;
     if (image)
-        g_ptr_array_add(build->images, image_ref(image));
+        build->code.image = image_ref(image);
     run_golden(build, result);
 }
 
 static void on_python(const Once *start, void *data)
 {
-    ((GoldenBuild *)data)->python = start->value;
+    ((GoldenBuild *)data)->code.python = start->value;
     run_golden(data, &start->result);
 }
 
@@ -140,8 +163,7 @@ static void start_python(GoldenBuild *build)
 {
     const Builder *builder = build->builder;
     const Task *task = build->selected->task;
-    g_clear_pointer(&build->python, python_release);
-    files_close(build->file);
+    g_clear_pointer(&build->code.python, python_release);
     if (++build->python_starts > MAX_PYTHON_STARTS) {
         g_auto(Result) result = {0};
         result_set(&result, OUTCOME_ENVIRONMENT_ERROR,
@@ -168,23 +190,13 @@ static GStrv make_environment(const Builder *builder, const Task *task)
                : g_environ_setenv(environment, "OMP_NUM_THREADS", threads, FALSE);
 }
 
-void golden_prepare(Builder *builder, const SelectedTask *selected, GPtrArray *plans,
-                    const char *log, Fd *file, GoldenDone done, void *data)
+/* Compiles the golden or starts its interpreter, and goes on to run_golden. */
+static void begin(GoldenBuild *build)
 {
-    const Task *task = selected->task;
+    const Builder *builder = build->builder;
+    const Task *task = build->selected->task;
     const KernelTask *kernels = kernels_of(task);
-    GoldenBuild *build = g_new(GoldenBuild, 1);
-    *build = (GoldenBuild){.builder = builder,
-                           .selected = selected,
-                           .plans = g_ptr_array_ref(plans),
-                           .log = g_strdup(log),
-                           .file = file,
-                           .environment = make_environment(builder, task),
-                           .images = g_ptr_array_new_with_free_func((GDestroyNotify)image_unref),
-                           .timeout_ms =
-                               MAX(settings_timeout_ms(builder->settings, task), MIN_TIMEOUT_MS),
-                           .done = done,
-                           .data = data};
+    build->environment = make_environment(builder, task);
     if (kernels->golden_kind == GOLDEN_C) {
         g_auto(GStrv) includes = kernel_search_path(task, false);
         CompileRequest golden = {.toolchain = "c",
@@ -197,4 +209,20 @@ void golden_prepare(Builder *builder, const SelectedTask *selected, GPtrArray *p
     } else {
         run_golden(build, &(Result){.outcome = OUTCOME_PASS});
     }
+}
+
+void golden_prepare(Builder *builder, const SelectedTask *selected, GPtrArray *plans,
+                    const char *log, Fd *file, GoldenDone done, void *data)
+{
+    GoldenBuild build = {builder,       selected,     g_ptr_array_ref(plans),
+                         g_strdup(log), .done = done, .data = data};
+    build.file = file;
+    begin(g_memdup2(&build, sizeof build));
+}
+
+void golden_load(Builder *builder, const SelectedTask *selected, GoldenCode *code, GoldenDone done,
+                 void *data)
+{
+    GoldenBuild build = {builder, selected, .wanted_code = code, .done = done, .data = data};
+    begin(g_memdup2(&build, sizeof build));
 }

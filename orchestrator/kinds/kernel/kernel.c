@@ -44,8 +44,8 @@ static void add_images(const GPtrArray *by_arch, GArray *spans, json_t *facts)
 static json_t *fingerprint(const Preparation *preparation, GArray *spans)
 {
     const KernelPreparation *prepared = preparation->data;
-    /* Host code can read files and libraries that cordon never sees. */
-    if (((const Plan *)prepared->plans->pdata[0])->kind == WORK_CALL)
+    /* Host code and a `check` can read files and libraries that cordon never sees. */
+    if (prepared->has_check || ((const Plan *)prepared->plans->pdata[0])->kind == WORK_CALL)
         return NULL;
     /* The tensors of a long sweep's later cases do not exist until it runs. */
     const Batches *batches = prepared->batches;

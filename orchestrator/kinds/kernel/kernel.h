@@ -18,6 +18,12 @@ typedef struct {
     GStrv own_includes;        /* a candidate's, which come first for its own sources alone */
 } KernelTask;
 
+/* A C or Python golden that is ready to be called. At most one member is set. */
+typedef struct {
+    Image *image;
+    Python *python;
+} GoldenCode;
+
 /* What a kernel task's preparation holds. */
 typedef struct {
     GPtrArray *plans, *baseline_plans; /* of the selected cases; the second only for a candidate */
@@ -26,6 +32,8 @@ typedef struct {
      * two are empty unless there is a reference kernel, or a baseline. */
     GPtrArray *images, *references, *baselines;
     bool lacks_baseline; /* it did not build */
+    bool has_check;      /* the golden has a `check` function, so attempts need it too */
+    GoldenCode check;
 } KernelPreparation;
 
 static inline const KernelTask *kernels_of(const Task *task)
@@ -36,7 +44,7 @@ static inline const KernelTask *kernels_of(const Task *task)
 /* manifest.c */
 extern const char *const KERNEL_KEYS[];
 void kernel_load(const Manifest *manifest);
-void kernel_candidate_free(void *kernels);
+void kernel_candidate_free(void *data);
 LaunchStyle kernel_launch_style(const Task *task, const KernelTask *kernels);
 
 /* The directories in which the task's headers are looked for. */
@@ -57,6 +65,15 @@ void golden_prepare(Builder *builder, const SelectedTask *selected, GPtrArray *p
 bool golden_is_shared(const SelectedTask *selected);
 void golden_prepare_shared(Builder *builder, const SelectedTask *selected, const char *log,
                            Fd *file, GoldenDone done, void *data);
+
+/* Gets the golden ready for the attempts, which call its `check`. */
+void golden_load(Builder *builder, const SelectedTask *selected, GoldenCode *code, GoldenDone done,
+                 void *data);
+void golden_code_clear(GoldenCode *code);
+
+/* Lets the job call the golden. The caller closes the job's `peer` once it has sent the job.
+ * Returns false if the Python server has gone, in which case a call of `check` fails. */
+bool golden_add_to_job(const Builder *builder, const Task *task, const GoldenCode *code, Job *job);
 
 /* attempt.c. For a task of another kind, kernel_start only acts out the drills. */
 void kernel_start(const AttemptRequest *request, AttemptDone done, void *data);

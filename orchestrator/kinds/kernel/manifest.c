@@ -5,10 +5,11 @@
 
 #include <string.h>
 
-const char *const KERNEL_KEYS[] = {"kernels",   "cases",         "tensors",      "launch",  "call",
-                                   "link",      "ranks",         "golden",       "rtol",    "atol",
-                                   "precision", "compiler",      "defines",      "include", "flags",
-                                   "timing",    "require_regex", "forbid_regex", "matrix",  NULL};
+const char *const KERNEL_KEYS[] = {
+    "kernels",   "cases",  "tensors",       "launch",       "call",     "link",    "ranks",
+    "golden",    "rtol",   "atol",          "precision",    "compiler", "defines", "include",
+    "flags",     "timing", "require_regex", "forbid_regex", "matrix",   "nmse",    "max_mismatch",
+    "equal_nan", NULL};
 
 enum { MAX_RANKS = 64 };
 

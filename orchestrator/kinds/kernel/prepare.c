@@ -363,6 +363,13 @@ static void compile_for_arch(KernelBuild *build, const char *arch, Part part)
                          selected->checks.is_candidate ? plans->len : GROUPS_PER_COMPILE);
 }
 
+static void on_check_loaded(const Result *result, const char *case_name, void *data)
+{
+    if (result->outcome != OUTCOME_PASS)
+        fail_all(data, STEP_GOLDEN, result);
+    finish_step(data);
+}
+
 /* Waits for all the batches that the preparation keeps, and reports the first that failed. */
 static void on_golden(void *data)
 {
@@ -379,7 +386,13 @@ static void on_golden(void *data)
         build->golden_case = g_strdup(batch->case_name);
         fail_all(build, STEP_GOLDEN, &batch->result);
     }
-    finish_step(build);
+    build->prepared->has_check =
+        !batches->has_failed && json_get_bool(batches->all->result.metrics, "has_check");
+    if (build->prepared->has_check)
+        golden_load(build->request->builder, build->request->selected, &build->prepared->check,
+                    on_check_loaded, build);
+    else
+        finish_step(build);
 }
 
 /* Refuses selected cases that the host cannot hold, or that would let any candidate pass. */
@@ -408,6 +421,7 @@ static void prepared_free(void *data)
     g_ptr_array_unref(prepared->plans);
     g_clear_pointer(&prepared->baseline_plans, g_ptr_array_unref);
     batches_free(prepared->batches);
+    golden_code_clear(&prepared->check);
     g_ptr_array_unref(prepared->images);
     g_ptr_array_unref(prepared->references);
     g_ptr_array_unref(prepared->baselines);

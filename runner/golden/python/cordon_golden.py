@@ -1,10 +1,12 @@
 """One golden, in a process of its own. Its job (runner/golden/python.c) sends in turn:
 
 {"path", "directory", "seed", "timeout_ms"}, with its output and tensor file: load the golden
-{"function", "seed", "params", "tensors"}, with the exchange if a tensor lies there: call it
+{"function", "seed", "params", "tensors"}, with the exchange if a tensor lies there: call it.
+    A call of `check` also has "got" and "want", which are like "tensors"
 {}, if the results are to be cached: say what it has read, and end
 
-A failure is answered with {"error"}, and either the "line" of the golden or a "trace".
+A failure is answered with {"error"}, and either the "line" of the golden or a "trace". It has
+"rejects" if `check` raised it.
 """
 
 from __future__ import annotations
@@ -147,13 +149,13 @@ def compute_golden(function: Any, slots: dict[str, Slot], params: Message) -> di
     return outputs
 
 
-def describe(error: BaseException) -> Message:
+def describe(error: BaseException, who: str = "the golden") -> Message:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename == __file__:
         frames = frames.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames))
     reason = error.msg if isinstance(error, SyntaxError) else " ".join(str(error).split())
-    summary = f"the golden raised {type(error).__name__}: {reason}".removesuffix(": ")
+    summary = f"{who} raised {type(error).__name__}: {reason}".removesuffix(": ")
     return {
         "error": summary[:MAX_TRACE_CHARACTERS],
         "trace": trace[-MAX_TRACE_CHARACTERS:],
@@ -188,23 +190,48 @@ class Golden:
 
     def load(self, order: Message) -> Message:
         self.reseed(order)
+        # PYTHONOPTIMIZE must not take the assertions out of a check.
         with open(self.path, "rb") as source:
-            code = compile(source.read(), self.path, "exec", dont_inherit=True)
+            code = compile(source.read(), self.path, "exec", dont_inherit=True, optimize=0)
         exec(code, vars(self.module))
         if not callable(getattr(self.module, "compute_golden", None)):
             return {"error": "define `def compute_golden(tensors, params)`", "line": 1}
-        return {"has_inputs": hasattr(self.module, "generate_inputs")}
+        return {
+            "has_inputs": hasattr(self.module, "generate_inputs"),
+            "has_check": callable(getattr(self.module, "check", None)),
+        }
+
+    def find_slots(self, tensors: Message, exchange: list[int]) -> dict[str, Slot]:
+        return {
+            tensor: Slot(tensor, facts, exchange[0] if facts["exchanged"] else self.tensor_file)
+            for tensor, facts in tensors.items()
+        }
+
+    def check(self, request: Message, exchange: list[int], line: int) -> Message:
+        rows = [self.find_slots(request[row], exchange) for row in ("got", "want", "tensors")]
+        arrays = [{name: slot.view() for name, slot in row.items()} for row in rows]
+        try:
+            verdict = self.module.check(*arrays, request["params"])
+        except MemoryError as error:
+            return describe(error, "check") | {"environment": True}
+        except Exception as error:
+            return describe(error, "check") | {"rejects": True}
+        # To return the answer is a natural mistake, and must not make a pass.
+        if isinstance(verdict, (bool, np.bool_)):
+            return (
+                {} if verdict else {"error": "check returned False", "line": line, "rejects": True}
+            )
+        return {}
 
     def call(self, request: Message, exchange: list[int]) -> Message:
         name = request["function"]
         function = getattr(self.module, name)
         code = getattr(function, "__code__", None)
         line = code.co_firstlineno if code and code.co_filename == self.path else 0
-        slots = {
-            tensor: Slot(tensor, facts, exchange[0] if facts["exchanged"] else self.tensor_file)
-            for tensor, facts in request["tensors"].items()
-        }
         self.reseed(request)
+        if name == "check":
+            return self.check(request, exchange, line)
+        slots = self.find_slots(request["tensors"], exchange)
         try:
             run = generate_inputs if name == "generate_inputs" else compute_golden
             results = run(function, slots, request["params"])
