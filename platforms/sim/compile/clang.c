@@ -18,7 +18,7 @@ typedef struct {
     const ClangJob *job;
     guint number;
     bool has_std;        /* the C++ headers that nvcc includes unasked, which take long to read */
-    GPtrArray *respaced; /* "original;copy" of files that write `<<<` with spaces in it */
+    GHashTable *copies; /* by the path of a file, a copy in which what only nvcc accepts is mended */
 } Unit;
 
 static void add_format(GStrvBuilder *arguments, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -82,10 +82,14 @@ static void add_headers(GStrvBuilder *arguments, const Unit *unit)
     }
     add_format(arguments, "-idirafter%s" FILES_HEADERS "/cordon/sim/%s-libraries", files_prefix(),
                vendor);
+    add_format(arguments, "-idirafter%s" FILES_HEADERS "/cordon/sim/host-libraries", files_prefix());
     add_format(arguments, "-idirafter%s/absent", job->compilation->scratch);
-    for (guint i = 0; i < unit->respaced->len; i++)
-        g_strv_builder_add_many(arguments, "-Xclang", "-remap-file", "-Xclang",
-                                unit->respaced->pdata[i], NULL);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, unit->copies);
+    for (void *path, *copy; g_hash_table_iter_next(&iterator, &path, &copy);) {
+        g_strv_builder_add_many(arguments, "-Xclang", "-remap-file", "-Xclang", NULL);
+        add_format(arguments, "%s;%s", (const char *)path, (const char *)copy);
+    }
 }
 
 static char *unit_path(const Unit *unit, const char *extension)
@@ -149,42 +153,61 @@ static bool stand_in_for_header(const Unit *unit, const char *log)
            files_write(path, text, -1, 0666, NULL);
 }
 
-/* Formatters for C++ write `kernel << <grid, block>> >(...)`, which nvcc accepts. */
-static bool close_up_launches(const Unit *unit, const char *log)
+/* Has clang read a file with these replacements, which must keep its lines. Returns whether any was
+ * made. */
+static bool mend(const Unit *unit, const char *file, const char *pattern, const char *replacement)
 {
-    g_autofree char *file = text_find("(?m)^\\S.*?(?=:\\d+:\\d+: error: .*\\n.*<< +<)", log);
-    g_autofree char *path = file ? g_canonicalize_filename(file, unit->job->request->root) : NULL;
-    g_autofree char *text = NULL, *digest = NULL;
-    if (!path || !g_file_get_contents(path, &text, NULL, NULL))
-        return false;
-    digest = g_compute_checksum_for_string(G_CHECKSUM_MD5, path, -1);
+    g_autofree char *path = g_canonicalize_filename(file, unit->job->request->root), *text = NULL;
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_MD5, path, -1);
     g_autofree char *copy = unit_path(unit, digest);
-    g_autoptr(GRegex) launch = g_regex_new("<< +<([^;]*?)> *> *>(?=\\s*\\()", G_REGEX_RAW, 0, NULL);
-    g_autofree char *closed = g_regex_replace(launch, text, -1, 0, "<<<\\1>>>", 0, NULL);
-    if (g_file_test(copy, G_FILE_TEST_EXISTS) || !files_write(copy, closed, -1, 0666, NULL))
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    if (!g_file_get_contents(g_hash_table_contains(unit->copies, path) ? copy : path, &text, NULL, NULL))
         return false;
-    g_ptr_array_add(unit->respaced, g_strconcat(path, ";", copy, NULL));
+    g_autofree char *mended = g_regex_replace(regex, text, -1, 0, replacement, 0, NULL);
+    if (!mended || g_str_equal(mended, text) || !files_write(copy, mended, -1, 0666, NULL))
+        return false;
+    g_hash_table_insert(unit->copies, g_steal_pointer(&path), g_steal_pointer(&copy));
     return true;
 }
 
-/* Returns whether another try is worthwhile. Each remedy is applied once. */
+/* nvcc accepts `kernel << <grid, block>> >(...)`, which formatters for C++ write, and a dependent
+ * template's name without `template` before it. `quoted` is the line that the error is about. */
+static bool mend_error(const Unit *unit, const char *error, const char *quoted)
+{
+    g_autofree char *file = text_find("^\\S.*?(?=:\\d+:\\d+: error: )", error);
+    if (file && g_regex_match_simple("<< +<", quoted, G_REGEX_RAW, 0))
+        return mend(unit, file, "<< +<([^;]*?)> *> *>(?=\\s*\\()", "<<<\\1>>>");
+    g_autofree char *name = text_find("(missing|use) 'template' keyword [^']*'\\K\\w+", error);
+    if (!file || !name)
+        return false;
+    /* The text before the name finds its line, and any others that are just like it. */
+    g_autofree char *shape = g_strdup_printf("\\| +\\K.*?(::|\\.|->) *(?=%s *<)", name);
+    g_autofree char *before = text_find(shape, quoted);
+    if (!before)
+        return false;
+    g_autofree char *escaped = g_regex_escape_string(before, -1);
+    g_autofree char *pattern = g_strdup_printf("%s\\K(?=%s *<)", escaped, name);
+    return mend(unit, file, pattern, "template ");
+}
+
+/* Returns whether another try is worthwhile. No remedy is applied twice. */
 static bool remedy(Unit *unit, const Result *result)
 {
     if (result->outcome != OUTCOME_BUILD_ERROR || !result->detail)
         return false;
-    if (stand_in_for_header(unit, result->detail) || close_up_launches(unit, result->detail))
-        return true;
-    bool lacks_std =
-        !unit->has_std && g_regex_match_simple("error: .*('std'|operator (new|delete))",
-                                               result->detail, G_REGEX_RAW, 0);
-    unit->has_std |= lacks_std;
-    return lacks_std;
+    bool has_changed = !unit->has_std && g_regex_match_simple("error: .*('std'|operator (new|delete))",
+                                                              result->detail, G_REGEX_RAW, 0);
+    unit->has_std |= has_changed;
+    g_auto(GStrv) lines = g_strsplit(result->detail, "\n", 0);
+    for (char **line = lines; *line && line[1]; line++)
+        has_changed |= mend_error(unit, *line, line[1]);
+    return stand_in_for_header(unit, result->detail) || has_changed;
 }
 
 static bool compile_unit(const ClangJob *job, guint number, const char *text)
 {
-    g_autoptr(GPtrArray) respaced = g_ptr_array_new_with_free_func(g_free);
-    Unit unit = {job, number, .respaced = respaced};
+    g_autoptr(GHashTable) copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    Unit unit = {job, number, .copies = copies};
     g_autofree char *path = unit_path(&unit, "cu");
     if (!toolchain_write(path, text, job->compilation))
         return false;

@@ -31,10 +31,16 @@ static bool is_cordons(const char *file)
 
 bool places_is_users(const Translation *translation, const char *file)
 {
+    const char *root = translation->request->root;
     if (is_cordons(file) || (translation->toolkit && files_below(translation->toolkit, file)))
         return false;
-    return !g_str_has_prefix(file, "/usr/include/") && !g_str_has_prefix(file, "/usr/lib/") &&
-           !g_str_has_prefix(file, "/usr/local/include/") && !strstr(file, "/include/c++/");
+    /* Projects often bring their own copy of CCCL. */
+    static const char *const LIBRARIES[] = {"/include/c++/", "/cccl/", "/cub/cub/", "/include/cub/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(LIBRARIES); i++)
+        if (strstr(file + strlen(files_below(root, file) ? root : ""), LIBRARIES[i]))
+            return false;
+    return files_below(root, file) || !(g_str_has_prefix(file, "/usr/include/") || g_str_has_prefix(file, "/usr/lib/") ||
+           g_str_has_prefix(file, "/usr/local/include/"));
 }
 
 static json_t *describe(const Translation *translation, LLVMMetadataRef location)

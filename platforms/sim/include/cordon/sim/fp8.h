@@ -93,6 +93,12 @@ CORDON_BOTH __nv_bfloat16_raw __nv_cvt_e8m0_to_bf16raw(unsigned char bits)
         CORDON_BOTH explicit Type(Wide value) : __x(Type##_from(value)) {}                         \
         CORDON_BOTH explicit operator Wide() const { return Type##_value(__x); }                   \
     };
+#define CORDON_OPAQUE_CONVERSION(source, Source, target, Setting)                                  \
+    __host__ __device__ unsigned char __nv_cvt_##source##_to_##target(Source, Setting, cudaRoundMode);
+#define CORDON_OPAQUE_CONVERSIONS(target, Setting)                                                 \
+    CORDON_OPAQUE_CONVERSION(float, float, target, Setting) CORDON_OPAQUE_CONVERSION(double, double, target, Setting) \
+    CORDON_OPAQUE_CONVERSION(halfraw, __half_raw, target, Setting) CORDON_OPAQUE_CONVERSION(bfloat16raw, __nv_bfloat16_raw, target, Setting)
+CORDON_OPAQUE_CONVERSIONS(e8m0, __nv_saturation_t)
 CORDON_OPAQUE_NUMBER(__nv_fp8_e8m0, unsigned char, float)
 CORDON_OPAQUE_NUMBER(__nv_fp8x2_e8m0, unsigned short, float2)
 CORDON_OPAQUE_NUMBER(__nv_fp8x4_e8m0, unsigned, float4)

@@ -4,6 +4,11 @@
 
 #if CORDON_SIM_CUDA
 #include <library_types.h>
+
+/* Libraries' headers need these types, but must not bring in the toolkit's cuComplex.h. */
+#define CU_COMPLEX_H_
+typedef float2 cuFloatComplex, cuComplex;
+typedef double2 cuDoubleComplex;
 #endif
 
 #if CORDON_SIM_CUDA
@@ -42,7 +47,20 @@ typedef enum CORDON_EITHER(cudaError, hipError_t) : int {
     CORDON_API(ErrorNotSupported) = 801,
     CORDON_API(ErrorUnknown) = 999,
 #if CORDON_SIM_CUDA
-    cudaErrorCudartUnloading = 4, cudaErrorNoKernelImageForDevice = 209, cudaErrorNotPermitted = 800,
+    /* The simulator never gives these, but Thrust and others name them. */
+    cudaErrorCudartUnloading = 4, cudaErrorProfilerDisabled = 5, cudaErrorInvalidTexture = 18,
+    cudaErrorInvalidTextureBinding = 19, cudaErrorInvalidChannelDescriptor = 20, cudaErrorInvalidFilterSetting = 26,
+    cudaErrorInvalidNormSetting = 27, cudaErrorDuplicateVariableName = 43, cudaErrorDuplicateTextureName = 44,
+    cudaErrorDuplicateSurfaceName = 45, cudaErrorDevicesUnavailable = 46, cudaErrorIncompatibleDriverContext = 49,
+    cudaErrorLaunchMaxDepthExceeded = 65, cudaErrorLaunchFileScopedTex = 66, cudaErrorLaunchFileScopedSurf = 67,
+    cudaErrorSyncDepthExceeded = 68, cudaErrorStartupFailure = 127, cudaErrorInvalidKernelImage = 200,
+    cudaErrorMapBufferObjectFailed = 205, cudaErrorUnmapBufferObjectFailed = 206,
+    cudaErrorAlreadyMapped = 208, cudaErrorNoKernelImageForDevice = 209, cudaErrorECCUncorrectable = 214, cudaErrorUnsupportedLimit = 215,
+    cudaErrorDeviceAlreadyInUse = 216, cudaErrorPeerAccessUnsupported = 217,
+    cudaErrorSharedObjectSymbolNotFound = 302, cudaErrorSharedObjectInitFailed = 303, cudaErrorOperatingSystem = 304,
+    cudaErrorLaunchTimeout = 702, cudaErrorSetOnActiveProcess = 708, cudaErrorTooManyPeers = 711,
+    cudaErrorHostMemoryAlreadyRegistered = 712, cudaErrorHostMemoryNotRegistered = 713, cudaErrorNotPermitted = 800,
+    cudaErrorGraphExecUpdateFailure = 910,
 #else
     hipErrorOutOfMemory = CORDON_SIM_NO_MEMORY,
 #endif

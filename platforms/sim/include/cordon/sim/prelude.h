@@ -19,6 +19,8 @@
 #define CUDA_VERSION 13000
 #define CUDART_CB
 #define CUDARTAPI
+#define __NV_SILENCE_DEPRECATION_BEGIN
+#define __NV_SILENCE_DEPRECATION_END
 /* Sources test these to learn which headers they have, and the toolkit's own then stay out. */
 #define __CUDA_RUNTIME_H__
 #define __CUDA_RUNTIME_API_H__

@@ -12,7 +12,9 @@ struct CORDON_API(KernelNodeParams) { void *func; dim3 gridDim, blockDim; unsign
 enum CORDON_API(StreamCaptureMode) { CORDON_API(StreamCaptureModeGlobal), CORDON_API(StreamCaptureModeThreadLocal), CORDON_API(StreamCaptureModeRelaxed) };
 enum CORDON_API(GraphNodeType) { CORDON_API(GraphNodeTypeKernel), CORDON_API(GraphNodeTypeMemcpy), CORDON_API(GraphNodeTypeMemset) };
 enum CORDON_API(MemPoolAttr) { CORDON_API(MemPoolAttrReleaseThreshold) = 4 };
-enum { CORDON_API(IpcMemLazyEnablePeerAccess) = 1 };
+enum { CORDON_API(IpcMemLazyEnablePeerAccess) = 1, CORDON_API(EventInterprocess) = 4 };
+enum CORDON_API(MemLocationType) { CORDON_API(MemLocationTypeInvalid), CORDON_API(MemLocationTypeDevice), CORDON_API(MemLocationTypeHost) };
+struct CORDON_API(MemLocation) { CORDON_API(MemLocationType) type; int id; };
 
 #define CORDON_LACKING(name) extern "C" cordon_error CORDON_API(name)(...);
 CORDON_LACKING(StreamBeginCapture) CORDON_LACKING(StreamEndCapture) CORDON_LACKING(GraphCreate) CORDON_LACKING(GraphDestroy)
@@ -28,4 +30,11 @@ CORDON_LACKING(OccupancyMaxPotentialClusterSize)
 
 #define CORDON_TEXTURE_READ(name) template <class Texel, class... Where> __device__ Texel name(unsigned long long, Where...);
 CORDON_TEXTURE_READ(tex1Dfetch) CORDON_TEXTURE_READ(tex1D) CORDON_TEXTURE_READ(tex2D) CORDON_TEXTURE_READ(tex3D)
-    /* clang-format on */
+    
+#if CORDON_SIM_CUDA
+__device__ unsigned __isConstant(const void *), __isGridConstant(const void *), __isClusterShared(const void *);
+__device__ dim3 __clusterDim(), __clusterIdx(), __clusterGridDimInClusters(), __clusterRelativeBlockIdx();
+__device__ unsigned __clusterRelativeBlockRank(), __clusterSizeInBlocks();
+__device__ void __cluster_barrier_arrive(), __cluster_barrier_arrive_relaxed(), __cluster_barrier_wait();
+#endif
+/* clang-format on */
