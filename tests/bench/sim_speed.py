@@ -1,6 +1,6 @@
-"""The simulator's speed: kernels with checks on and off beside a plain C loop, a barrier, a compile
-and the examples. Each figure is the best of several runs, whose threads start in different orders.
-It needs no GPU."""
+"""The simulator's speed: kernels with checks on and off beside a plain C loop, a barrier, an mma,
+an edit and the examples. Each figure is the best of several runs, whose threads start in different
+orders. It needs no GPU."""
 
 import json
 import re
@@ -52,6 +52,16 @@ __global__ void barriers(int count)
     for (int i = 0; i < count; i++)
         __syncthreads();
 }
+__global__ void products(int count, float *y)
+{
+    float d[4] = {};
+    unsigned a = 0x3c003800 + threadIdx.x;
+    for (int i = 0; i < count; i++)
+        asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, "
+            "{%4, %4, %4, %4}, {%4, %4}, {%0, %1, %2, %3};"
+            : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "r"(a));
+    y[threadIdx.x] = d[0] + d[1] + d[2] + d[3];
+}
 void measure(const float *x, float *y)
 {
     const dim3 tiles(SIDE / TILE, SIDE / TILE), tile(TILE, TILE);
@@ -59,6 +69,7 @@ void measure(const float *x, float *y)
     TIME("barrier", 64 * 256 * BARRIERS, barriers<<<64, 256>>>(BARRIERS));
     TIME("gemm", SIDE * SIDE * SIDE, gemm<<<tiles, tile>>>(SIDE, SIDE, SIDE, x, x, y));
     TIME("reduction", N / 16, block_sums<<<N / 16 / 256, 256>>>(N / 16, x, y));
+    TIME("mma", 50000, products<<<1, 32>>>(50000, y));
     cudaMemset(y, 0, N * sizeof *y);
 }
 """
@@ -103,11 +114,11 @@ def measure_compile(bench: Bench) -> None:
     bench.cordon("init", "small")
     source = next(bench.root.glob("small/*.cu"))
 
-    def edit_and_build() -> float:
+    def edit_and_run() -> float:
         source.write_text(f"{source.read_text()}// edited\n")
-        return bench.cordon("build", "-p", "cudasim")
+        return bench.cordon("run", "-p", "cudasim")
 
-    print(f"cordon build of a small kernel: {bench.best(edit_and_build, times=3)[0] * 1000:.0f} ms")
+    print(f"an edit to its verdict: {bench.best(edit_and_run, times=5)[0] * 1000:.0f} ms")
 
 
 def measure_examples(bench: Bench) -> None:

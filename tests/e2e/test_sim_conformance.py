@@ -1,5 +1,6 @@
-"""The simulator's intrinsics against a real GPU: directly where there is one, and everywhere
-against a record of an H100's results. With CORDON_RECORD=FILE, the GPU tests write a new record."""
+"""The simulator's intrinsics and instructions against a real GPU, by way of a record of an H100's
+results, since a host seldom has both a GPU and clang. With CORDON_RECORD=FILE, the GPU tests
+write a new record."""
 
 import hashlib
 import json
@@ -8,10 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sim_instructions
+import sim_intrinsics
 from harness import REPOSITORY
-from sim_intrinsics import SETS, SLACK_ULPS
+from sim_intrinsics import SLACK_ULPS
 
 DIRECTORY = REPOSITORY / "tests/tasks/sim/conformance"
+SETS = sim_intrinsics.SETS | sim_instructions.SETS
 SAMPLE = slice(3, None, 128)
 WIDTHS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 NAN = 2**64 - 1
@@ -31,6 +35,7 @@ def write_task(project, name):
         "golden": "golden.c",
     }
     project.kernel_task(name, (DIRECTORY / "frame.cuh").read_text(), json.dumps(manifest), GOLDEN)
+    project.write(f"{name}/ptx.cuh", (DIRECTORY / "ptx.cuh").read_text())
     cases = "".join(f"CASE({number}, {text})\n" for number, text in enumerate(expressions))
     project.write(f"{name}/cases.inc", cases)
 
@@ -77,29 +82,46 @@ def summarise(results, bound):
     return hashlib.sha256(results.tobytes()).hexdigest()[:12]
 
 
-@pytest.mark.unsanitized
-@pytest.mark.parametrize("name", SETS)
-def test_intrinsics_agree_with_the_record_of_an_h100(project, name):
+def key_of(text):
+    """The record names a long expression by its digest."""
+    return (
+        text
+        if len(text) < 100 and '"' not in text
+        else hashlib.sha256(text.encode()).hexdigest()[:12]
+    )
+
+
+def disagreements(name, results):
     record = json.loads((DIRECTORY / "h100.json").read_text())[name]
-    ours = evaluate(project, name, "cudasim")
-    assert list(record) == list(ours)
+    assert list(record) == [key_of(text) for text in results]
+    found = []
     for text, bound in SETS[name][1].items():
+        recorded = record[key_of(text)]
         if bound:
-            theirs = np.array([int(word, 16) for word in record[text].split()], np.uint64)
-            assert not differences(ours[text][SAMPLE], theirs, bound), text
-        else:
-            assert summarise(ours[text], None) == record[text], text
+            theirs = np.array([int(word, 16) for word in recorded.split()], np.uint64)
+            found += [f"{text}: {at}" for at in differences(results[text][SAMPLE], theirs, bound)]
+        elif summarise(results[text], None) != recorded:
+            found.append(text)
+    return found
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=pytest.mark.unsanitized) for name in sim_intrinsics.SETS]
+    + list(sim_instructions.SETS),
+)
+def test_the_simulator_agrees_with_the_record_of_an_h100(project, name):
+    assert not disagreements(name, evaluate(project, name, "cudasim"))
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", SETS)
-def test_intrinsics_agree_with_a_gpu(project, name):
-    theirs, bounds = evaluate(project, name, "cuda"), SETS[name][1]
+def test_a_gpu_agrees_with_the_record(project, name):
+    results, bounds = evaluate(project, name, "cuda"), SETS[name][1]
     if "CORDON_RECORD" in os.environ:
         path = Path(os.environ["CORDON_RECORD"])
         record = json.loads(path.read_text()) if path.exists() else {}
-        record[name] = {text: summarise(theirs[text], bounds[text]) for text in bounds}
+        record[name] = {key_of(text): summarise(results[text], bounds[text]) for text in bounds}
         path.write_text(json.dumps(record, indent=0) + "\n")
-    ours = evaluate(project, name, "cudasim")
-    found = {text: differences(ours[text], theirs[text], bounds[text])[:3] for text in bounds}
-    assert not {text: places for text, places in found.items() if places}
+    else:
+        assert not disagreements(name, results)

@@ -25,7 +25,7 @@ def no_toolkits(project):
 def test_the_vendors_names_are_skipped_wherever_they_stand(project):
     cuda = {
         "parameter": (1, kernel(head="__global__ void look(cudaResourceDesc image) {}")),
-        "error": (9, host_code("return cudaErrorHostMemoryNotRegistered;")),
+        "error": (9, host_code("return cudaErrorMpsRpcFailure;")),
         "member": (9, host_code("cudaDeviceProp all; return all.persistingL2CacheMaxSize;")),
         "tag": (9, host_code("struct cudaMemPoolProps all;")),
     }

@@ -12,7 +12,8 @@ typedef enum {
     ACCESS_COMPARE, /* atomicCAS, whose loops begin with a plain read */
 } AccessKind;
 
-/* What some lanes of a warp are about to do to one region. It is in bounds and aligned. */
+/* What some lanes of a warp do to one region. It is in bounds and aligned. A write is yet to be
+ * made. */
 typedef struct {
     Warp *warp;
     const Instruction *in;
@@ -20,12 +21,16 @@ typedef struct {
     unsigned bytes, alignment; /* for each lane */
     AccessKind kind;
     bool is_write;
+    bool
+        is_completion; /* of an asynchronous write, of which the checkers were told when it began */
     const char *values; /* that each lane of the warp writes; NULL where they are not known yet */
 
     Region *region;
     char *memory;       /* of the region, or of this block's copy of a shared array */
-    bool is_contiguous; /* all lanes take part, each right after the one before */
-    _Alignas(64) uint64_t offsets[WARP_SIZE];
+    bool is_contiguous; /* all lanes are known to take part, each right after the one before */
+    /* A lane's offset in the region is the sum of these. The origin is 0 in shared memory. */
+    size_t origin;
+    _Alignas(64) int32_t offsets[WARP_SIZE];
 } Access;
 
 typedef enum {

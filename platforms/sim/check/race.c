@@ -211,20 +211,21 @@ static bool changes_nothing(const Access *access, unsigned lane)
            memcmp(before, access->values + (size_t)lane * access->bytes, access->bytes) == 0;
 }
 
-/* Returns the stamp for the cell. */
+/* Returns the stamp for the cell. An asynchronous write was compared with other writes when it
+ * began. */
 static Stamp judge_write(const State *state, const Access *access, unsigned lane, const Cell *cell,
                          Stamp now)
 {
     const Stamp earlier[] = {cell->write, cell->reads[0], cell->reads[1]};
+    bool has_agreed = false;
     for (int i = 0; i < 3; i++) {
         if (!conflicts(state, earlier[i], i == 0, now, true))
             continue;
-        if (!changes_nothing(access, lane))
+        if (!(i == 0 && access->is_completion) && !changes_nothing(access, lane))
             report(state, access, lane, earlier[i], i == 0);
-        if (access->kind <= ACCESS_VOLATILE)
-            return now + ((Stamp)(KIND_AGREED - access->kind) << KIND_SHIFT);
+        has_agreed = access->kind <= ACCESS_VOLATILE;
     }
-    return now;
+    return has_agreed ? now + ((Stamp)(KIND_AGREED - access->kind) << KIND_SHIFT) : now;
 }
 
 static void explain_unwritten(const State *state, const Access *access, Stamp stamp)
@@ -279,8 +280,7 @@ VECTORISED static void on_shared(void *data, const Access *access)
     if (array->log_length == MAX_LOGGED_READS)
         replay_log(state, array);
     LoggedRead *read = &array->log[array->log_length++];
-    EACH_LANE_AT_ONCE (lane)
-        read->offsets[lane] = (uint32_t)access->offsets[lane];
+    memcpy(read->offsets, access->offsets, sizeof read->offsets);
     read->stamp = stamp;
     read->lanes = access->lanes;
     read->bytes = access->bytes;

@@ -13,11 +13,12 @@ static void on_global(void *state, const Access *access)
     if (!region->written)
         return;
     if (access->is_write && access->is_contiguous) {
-        region_mark(region, access->offsets[0], (size_t)access->bytes * WARP_SIZE, true);
+        region_mark(region, access->origin + access->offsets[0], (size_t)access->bytes * WARP_SIZE,
+                    true);
         return;
     }
     EACH_LANE_IN (lane, access->lanes) {
-        size_t offset = access->offsets[lane];
+        size_t offset = access->origin + access->offsets[lane];
         if (access->is_write)
             region_mark(region, offset, access->bytes, true);
         else if (!region_is_written(region, offset) && !unwritten_is_excused(access))

@@ -17,8 +17,9 @@
 typedef struct {
     const ClangJob *job;
     guint number;
-    bool has_std;        /* the C++ headers that nvcc includes unasked, which take long to read */
-    GHashTable *copies; /* by the path of a file, a copy in which what only nvcc accepts is mended */
+    bool has_std; /* the C++ headers that nvcc includes unasked, which take long to read */
+    GHashTable
+        *copies; /* by the path of a file, a copy in which what only nvcc accepts is mended */
 } Unit;
 
 static void add_format(GStrvBuilder *arguments, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -82,7 +83,8 @@ static void add_headers(GStrvBuilder *arguments, const Unit *unit)
     }
     add_format(arguments, "-idirafter%s" FILES_HEADERS "/cordon/sim/%s-libraries", files_prefix(),
                vendor);
-    add_format(arguments, "-idirafter%s" FILES_HEADERS "/cordon/sim/host-libraries", files_prefix());
+    add_format(arguments, "-idirafter%s" FILES_HEADERS "/cordon/sim/host-libraries",
+               files_prefix());
     add_format(arguments, "-idirafter%s/absent", job->compilation->scratch);
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, unit->copies);
@@ -112,11 +114,12 @@ static bool run_pass(const Unit *unit, bool is_host)
                             "--cuda-feature=+ptx85", "-Xclang", "-target-sdk-version=12.0", NULL);
     add_format(arguments, "--cuda-path=%s", scratch);
     add_format(arguments, "--cuda-gpu-arch=sm_%d", job->arch);
-    g_strv_builder_add_many(
-        arguments, "-O1", "-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers",
-        "-fno-discard-value-names", "-fmath-errno", "-ffp-contract=on", "-fno-threadsafe-statics",
-        "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wno-everything", "-Xclang",
-        "-fcuda-allow-variadic-functions", "-fdelayed-template-parsing", "-ferror-limit=50", NULL);
+    g_strv_builder_add_many(arguments, "-O1", "-funroll-loops", "-Xclang", "-disable-llvm-passes",
+                            "-Xclang", "-disable-lifetime-markers", "-fno-discard-value-names",
+                            "-fmath-errno", "-ffp-contract=on", "-fno-threadsafe-statics",
+                            "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wno-everything",
+                            "-Xclang", "-fcuda-allow-variadic-functions",
+                            "-fdelayed-template-parsing", "-ferror-limit=50", NULL);
     /* addr2line 2.40 misreads the file names of DWARF 5. */
     g_strv_builder_add_many(arguments, "-gdwarf-4", "-gline-tables-only", NULL);
     /* The image names files from the project root, so that it can be used anywhere. */
@@ -161,7 +164,8 @@ static bool mend(const Unit *unit, const char *file, const char *pattern, const 
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_MD5, path, -1);
     g_autofree char *copy = unit_path(unit, digest);
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
-    if (!g_file_get_contents(g_hash_table_contains(unit->copies, path) ? copy : path, &text, NULL, NULL))
+    if (!g_file_get_contents(g_hash_table_contains(unit->copies, path) ? copy : path, &text, NULL,
+                             NULL))
         return false;
     g_autofree char *mended = g_regex_replace(regex, text, -1, 0, replacement, 0, NULL);
     if (!mended || g_str_equal(mended, text) || !files_write(copy, mended, -1, 0666, NULL))
@@ -195,8 +199,9 @@ static bool remedy(Unit *unit, const Result *result)
 {
     if (result->outcome != OUTCOME_BUILD_ERROR || !result->detail)
         return false;
-    bool has_changed = !unit->has_std && g_regex_match_simple("error: .*('std'|operator (new|delete))",
-                                                              result->detail, G_REGEX_RAW, 0);
+    bool has_changed =
+        !unit->has_std && g_regex_match_simple("error: .*('std'|operator (new|delete))",
+                                               result->detail, G_REGEX_RAW, 0);
     unit->has_std |= has_changed;
     g_auto(GStrv) lines = g_strsplit(result->detail, "\n", 0);
     for (char **line = lines; *line && line[1]; line++)

@@ -35,12 +35,14 @@ bool places_is_users(const Translation *translation, const char *file)
     if (is_cordons(file) || (translation->toolkit && files_below(translation->toolkit, file)))
         return false;
     /* Projects often bring their own copy of CCCL. */
-    static const char *const LIBRARIES[] = {"/include/c++/", "/cccl/", "/cub/cub/", "/include/cub/"};
+    static const char *const LIBRARIES[] = {"/include/c++/", "/cccl/", "/cub/cub/",
+                                            "/include/cub/"};
     for (size_t i = 0; i < G_N_ELEMENTS(LIBRARIES); i++)
         if (strstr(file + strlen(files_below(root, file) ? root : ""), LIBRARIES[i]))
             return false;
-    return files_below(root, file) || !(g_str_has_prefix(file, "/usr/include/") || g_str_has_prefix(file, "/usr/lib/") ||
-           g_str_has_prefix(file, "/usr/local/include/"));
+    return files_below(root, file) ||
+           !(g_str_has_prefix(file, "/usr/include/") || g_str_has_prefix(file, "/usr/lib/") ||
+             g_str_has_prefix(file, "/usr/local/include/"));
 }
 
 static json_t *describe(const Translation *translation, LLVMMetadataRef location)

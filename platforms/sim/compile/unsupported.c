@@ -7,9 +7,9 @@
 /* Only names that the vendors ship: a project's own "cuda_config.h" must not get a stand-in. */
 #define CUDA_HEADERS                                                                               \
     "(cub|thrust|cute|cutlass|nvtx3|cooperative_groups|crt)/[\\w/.]+|cuda/[\\w/]+|nv/target|"      \
-    "(cuda|cuda_(occupancy|"                                               \
-    "texture_types)|"                                                                    \
-    "cublas(_v2|_api|Lt|Xt)?|cudnn|cufft(Xt)?|curand|cusolver(Dn|Sp)|cusparse(_v2|Lt)?|" \
+    "(cuda|cuda_(occupancy|"                                                                       \
+    "texture_types)|"                                                                              \
+    "cublas(_v2|_api|Lt|Xt)?|cudnn|cufft(Xt)?|curand|cusolver(Dn|Sp)|cusparse(_v2|Lt)?|"           \
     "nccl|npp[is]?|nvml|nvrtc|nvToolsExt(Cuda|CudaRt)?|"                                           \
     ""                                                                                             \
     "sm_\\d+_"                                                                                     \

@@ -82,10 +82,18 @@ static HANDLER(run_copy)
     access_addresses(warp, in->operands, SPACE_SHARED, copy->destinations);
     read_source(warp, in, copy);
 
-    char poison[sizeof copy->data];
+    /* Threads may copy the same bytes to one place, and the first may have finished already. */
+    char meanwhile[sizeof copy->data];
+    memset(meanwhile, POISON_BYTE, sizeof meanwhile);
+    EACH_LANE_IN (lane, lanes) {
+        const char *data = copy->data + (size_t)lane * bytes;
+        const char *there = access_peek(warp, copy->destinations[lane], bytes);
+        if (there && memcmp(there, data, bytes) == 0)
+            memcpy(meanwhile + (size_t)lane * bytes, data, bytes);
+    }
     Access access;
     access_begin(&access, warp, in, lanes, bytes, ACCESS_PLAIN);
-    access_write(&access, copy->destinations, memset(poison, POISON_BYTE, sizeof poison));
+    access_write(&access, copy->destinations, meanwhile);
 }
 
 static HANDLER(run_commit)
@@ -110,6 +118,7 @@ static void finish_copies(Warp *warp, Lanes lanes, int64_t kept)
             continue;
         Access access;
         access_begin(&access, warp, copy->in, due, copy->bytes, ACCESS_PLAIN);
+        access.is_completion = true;
         access_write(&access, copy->destinations, copy->data);
         if (!(copy->lanes &= ~due)) {
             g_queue_delete_link(&copies->pending, link);

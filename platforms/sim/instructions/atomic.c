@@ -46,13 +46,18 @@ static HANDLER(run_atomic)
     access.is_write = true;
     access_locate(&access, addresses, memory);
 
+    /* NVIDIA's global memory flushes subnormal floats, and its shared memory does not. */
+    Instruction flushing = *in;
+    if (IS_CUDA && in->type == TYPE_F32 &&
+        addresses[lowest_lane(lanes)] >> 32 != SHARED_WINDOW >> 32)
+        flushing.flags |= FLAG_FTZ;
     bool has_changed = false;
     EACH_LANE (turn) {
         unsigned lane = turn ^ warp->block->grid->lane_flips;
         if (!(lanes & lane_bit(lane)))
             continue;
         memcpy(&old[lane], memory[lane], bytes);
-        uint64_t value = update(in, old[lane], b[lane], c[lane], 0);
+        uint64_t value = update(&flushing, old[lane], b[lane], c[lane], 0);
         memcpy(memory[lane], &value, bytes);
         has_changed |= extend(value ^ old[lane], in->type) != 0;
     }

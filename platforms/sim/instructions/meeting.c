@@ -255,11 +255,19 @@ static HANDLER(run_meeting)
     block_tell(warp->block, (Event){EVENT_MEETING, warp, in, lanes});
 }
 
-/* The usual shuffle is of a whole warp, with a mask that is a constant. */
+/* The usual shuffle is of a whole warp. */
 VECTORISED static HANDLER(run_shuffle)
 {
     const Operand *mask = &in->operands[in->operand_count - 1];
-    if (lanes != ALL_LANES || !mask->is_constant || (Lanes)*wide(warp, mask) != ALL_LANES) {
+    Lanes common = lanes;
+    if (mask->is_constant || mask->width == (IS_CUDA ? WIDTH_NARROW : WIDTH_WIDE)) {
+        const Lanes *masks = IS_CUDA ? (void *)narrow(warp, mask) : (void *)wide(warp, mask);
+        EACH_LANE_AT_ONCE (lane)
+            common &= masks[lane];
+    } else {
+        common = 0;
+    }
+    if (common != ALL_LANES) {
         run_meeting(warp, in, lanes);
         return;
     }

@@ -24,20 +24,18 @@ ALWAYS_INLINE void begin(Access *access, Warp *warp, const Instruction *in, Lane
 /* The usual load, of a whole register with no ordering. */
 static HANDLER(run_plain_load)
 {
-    _Alignas(64) Values addresses;
     Access access;
-    begin(&access, warp, in, lanes, &in->operands[1], addresses);
-    access_read(&access, addresses,
+    access_begin(&access, warp, in, lanes, (unsigned)in->variant, ACCESS_PLAIN);
+    access_load(&access, &in->operands[1],
                 in->variant == 4 ? (void *)narrow(warp, in->operands) : wide(warp, in->operands));
 }
 
 static HANDLER(run_plain_store)
 {
-    _Alignas(64) Values addresses;
     Access access;
-    begin(&access, warp, in, lanes, in->operands, addresses);
+    access_begin(&access, warp, in, lanes, (unsigned)in->variant, ACCESS_PLAIN);
     const Operand *source = &in->operands[1];
-    access_write(&access, addresses,
+    access_store(&access, in->operands,
                  in->variant == 4 ? (void *)narrow(warp, source) : wide(warp, source));
 }
 
@@ -139,7 +137,7 @@ static bool prepare_access(Instruction *in)
     if (in->group_sizes[is_store] != in->vector_size || !in->variant)
         return false;
     Width whole = in->variant == 4 ? WIDTH_NARROW : in->variant == 8 ? WIDTH_WIDE : WIDTH_NONE;
-    if (in->vector_size > 1 || in->flags || !whole ||
+    if (in->vector_size > 1 || in->flags || !whole || in->operands[!is_store].width != WIDTH_WIDE ||
         (value->width != whole && !value->is_constant))
         return true;
     in->is_unmasked =

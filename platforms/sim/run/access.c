@@ -2,7 +2,7 @@
 
 #include "platforms/sim/run/finding.h"
 
-enum { NULL_PAGE_BYTES = 1 << 20 };
+enum { NULL_PAGE_BYTES = 1 << 20, PREFETCH_BYTES = 2048 };
 
 /* The stretch of memory that one address is in or near. */
 typedef struct {
@@ -13,13 +13,16 @@ typedef struct {
     size_t lane_stride; /* of stacks */
 } Target;
 
+static uint64_t window_of(Space space)
+{
+    return space == SPACE_SHARED ? SHARED_WINDOW : space == SPACE_LOCAL ? LOCAL_WINDOW : 0;
+}
+
 VECTORISED void access_addresses(const Warp *warp, const Operand *operand, Space space,
                                  Values addresses)
 {
     uint64_t displacement = (uint64_t)(int64_t)operand->displacement;
-    uint64_t window = space == SPACE_SHARED  ? SHARED_WINDOW
-                      : space == SPACE_LOCAL ? LOCAL_WINDOW
-                                             : 0;
+    uint64_t window = window_of(space);
     uint64_t kept = window ? UINT32_MAX : UINT64_MAX;
     if (operand->width == WIDTH_WIDE) {
         const uint64_t *base = wide(warp, operand);
@@ -51,6 +54,14 @@ ALWAYS_INLINE Target find_target(const Warp *warp, uint64_t address)
         return (Target){window, grid->launch.kernel->parameter_bytes, grid->parameters};
     Region *region = region_near(address);
     return region ? (Target){region->address, region->bytes, region->memory, region} : (Target){0};
+}
+
+const char *access_peek(const Warp *warp, uint64_t address, size_t bytes)
+{
+    Target target = find_target(warp, address);
+    return target.region && region_holds(target.region, address, bytes)
+               ? target.memory + (address - target.address)
+               : NULL;
 }
 
 static const char *verb(const Access *access)
@@ -112,64 +123,79 @@ static _Noreturn void report(const Access *access, unsigned lane, uint64_t addre
                    verb(access));
 }
 
-/* Fills in the second part of the access and tells the checkers, if all of its lanes are in bounds
- * of one target, and aligned. Other lanes get the first one's offset, so that loops need no mask.
- */
-ALWAYS_INLINE bool resolve(Access *access, const uint64_t *addresses)
+ALWAYS_INLINE void tell_checkers(const Access *access)
 {
+    const Block *block = access->warp->block;
+    bool is_shared = access->region->kind == REGION_SHARED;
+    for (const Watcher *at = is_shared ? block->on_shared : block->on_global; at->hook; at++)
+        at->hook(at->state, access);
+}
+
+/* Each lane's address is its base and the displacement. In a window only the low half counts. */
+typedef struct {
+    const uint64_t *bases;
+    uint64_t displacement, window;
+} Addresses;
+
+/* Fills in the second part of the access and tells the checkers, if all of its lanes are aligned,
+ * in bounds of one target, and within 1 GiB of the first. Other lanes get the first one's offset,
+ * so that loops need no mask. */
+ALWAYS_INLINE bool resolve(Access *access, Addresses addresses)
+{
+    enum { IS_UNEVEN = 1, IS_BAD = 2, REACH = 1 << 30 };
     const Lanes lanes = access->lanes;
-    const uint64_t first = addresses[lowest_lane(lanes)], bytes = access->bytes;
+    uint64_t first = addresses.bases[lowest_lane(lanes)] + addresses.displacement;
+    first = addresses.window ? addresses.window | (uint32_t)first : first;
     const Target target = find_target(access->warp, first);
-    const uint64_t last = target.bytes - bytes, start = first - target.address;
-    uint64_t *offsets = access->offsets, outside = 0, any = 0, uneven = 0;
-    if (lanes == ALL_LANES) {
-        EACH_LANE_AT_ONCE (lane)
-            offsets[lane] = addresses[lane] - target.address;
-    } else {
-        EACH_LANE_AT_ONCE (lane)
-            offsets[lane] = lanes & LANE_BITS[lane] ? addresses[lane] - target.address : start;
-    }
-    uint64_t expected = start;
+    const uint64_t start = first - target.address, bytes = access->bytes;
+    if (start > target.bytes || bytes > target.bytes - start)
+        return false;
+    const uint64_t origin = start < REACH ? 0 : start - REACH, base = target.address + origin;
+    const uint64_t bias = addresses.displacement - base;
+    const uint32_t last = MIN(target.bytes - bytes - origin, INT32_MAX), own = start - origin;
+    const uint32_t high_bits = addresses.window ? 0 : UINT32_MAX;
+    /* A thread's own memory is not checked for alignment: clang may have placed it otherwise. */
+    const uint32_t low_bits = target.region ? access->alignment - 1 : 0;
+    int32_t *offsets = access->offsets;
+    uint32_t found = 0;
     EACH_LANE_AT_ONCE (lane) {
-        outside |= last - offsets[lane];
-        any |= offsets[lane];
-        uneven |= offsets[lane] ^ expected;
-        expected += bytes;
+        uint64_t distance = addresses.bases[lane] + bias;
+        uint32_t is_active = -(uint32_t)((lanes & LANE_BITS[lane]) != 0);
+        uint32_t offset = ((uint32_t)distance & is_active) | (own & ~is_active);
+        uint32_t stray = ((uint32_t)(distance >> 32) & high_bits & is_active) |
+                         ((offset + (uint32_t)base) & low_bits) | (offset > last);
+        found |= (stray ? IS_BAD : 0) | (offset != own + (uint32_t)lane * (uint32_t)bytes);
+        offsets[lane] = (int32_t)offset;
     }
-    if ((int64_t)(outside | any) < 0)
+    if (found & IS_BAD)
         return false;
     access->memory = target.memory;
+    access->origin = origin;
     access->region = target.region;
-    access->is_contiguous = !uneven && !target.lane_stride;
+    access->is_contiguous = !(found & IS_UNEVEN) && !target.lane_stride;
     if (!target.region) {
         EACH_LANE_AT_ONCE (lane)
-            offsets[lane] += lane * target.lane_stride;
+            offsets[lane] += lane * (int32_t)target.lane_stride;
         return true;
     }
-    /* An array may itself lie at an odd address, which the offsets alone do not show. */
-    uint64_t low_bits = access->alignment - 1;
-    if (G_UNLIKELY((any | target.address) & low_bits))
-        EACH_LANE (lane)
-            if ((offsets[lane] + target.address) & low_bits)
-                return false;
-    const Block *block = access->warp->block;
-    bool is_shared = target.region->kind == REGION_SHARED;
-    for (const Watcher *at = block->watchers; at < block->watchers + block->watcher_count; at++) {
-        AccessHook *hook = is_shared ? at->checker->on_shared : at->checker->on_global;
-        if (hook)
-            hook(at->state, access);
-    }
+    tell_checkers(access);
     return true;
 }
 
+typedef uint32_t Word __attribute__((aligned(1)));
+
 ALWAYS_INLINE void move_each(const Access *access, char *values, size_t bytes, bool is_write)
 {
-    char *memory = access->memory;
+    char *memory = access->memory + access->origin;
     if (access->is_contiguous) {
         memory += access->offsets[0];
         memcpy(is_write ? memory : values, is_write ? values : memory, bytes * WARP_SIZE);
+    } else if (access->lanes == ALL_LANES && bytes == sizeof(uint32_t) && !is_write) {
+        EACH_LANE_AT_ONCE (lane)
+            ((uint32_t *)values)[lane] = *(const Word *)(memory + access->offsets[lane]);
     } else if (access->lanes == ALL_LANES) {
-        EACH_LANE (lane) {
+        _Pragma("GCC unroll 8") EACH_LANE (lane)
+        {
             char *there = memory + access->offsets[lane], *here = values + lane * bytes;
             memcpy(is_write ? there : here, is_write ? here : there, bytes);
         }
@@ -204,9 +230,9 @@ static void access_singly(Access *access, const Values addresses, char *values, 
     const Lanes lanes = access->lanes;
     EACH_LANE_IN (lane, lanes) {
         access->lanes = lane_bit(lane);
-        if (!resolve(access, addresses))
+        if (!resolve(access, (Addresses){addresses}))
             report(access, lane, addresses[lane]);
-        char *there = access->memory + access->offsets[lane];
+        char *there = access->memory + access->origin + access->offsets[lane];
         if (memory)
             memory[lane] = there;
         else if (values && access->is_write)
@@ -219,7 +245,7 @@ static void access_singly(Access *access, const Values addresses, char *values, 
 
 VECTORISED void access_read(Access *access, const Values addresses, void *values)
 {
-    if (G_LIKELY(resolve(access, addresses)))
+    if (G_LIKELY(resolve(access, (Addresses){addresses})))
         move(access, values, false);
     else
         access_singly(access, addresses, values, NULL);
@@ -229,18 +255,106 @@ VECTORISED void access_write(Access *access, const Values addresses, const void 
 {
     access->is_write = true;
     access->values = values;
-    if (G_LIKELY(resolve(access, addresses)))
+    if (G_LIKELY(resolve(access, (Addresses){addresses})))
         move(access, (char *)values, true);
     else
         access_singly(access, addresses, (char *)values, NULL);
 }
 
+ALWAYS_INLINE void access_operand(Access *access, const Operand *address, char *values,
+                                  bool is_write)
+{
+    Space space = access->in->space;
+    Addresses addresses = {wide(access->warp, address), (uint64_t)(int64_t)address->displacement,
+                           window_of(space)};
+    if (G_LIKELY(resolve(access, addresses))) {
+        move(access, values, is_write);
+        return;
+    }
+    Values all;
+    access_addresses(access->warp, address, space, all);
+    access_singly(access, all, values, NULL);
+}
+
+#ifndef __clang__
+typedef uint32_t Words __attribute__((vector_size(64), aligned(1)));
+#endif
+
+ALWAYS_INLINE void pick_words(const char *memory, const uint32_t *indices, uint32_t *values)
+{
+#ifndef __clang__
+    const Words *from = (const Words *)memory;
+    for (int i = 0; WARP_SIZE == 32 && i < 2; i++)
+        ((Words *)values)[i] = __builtin_shuffle(from[0], from[1], ((const Words *)indices)[i]);
+    if (WARP_SIZE == 32)
+        return;
+#endif
+    EACH_LANE_AT_ONCE (lane)
+        values[lane] = ((const Word *)memory)[indices[lane]];
+}
+
+/* Most loads give every lane a word from one short stretch that starts at the first lane's: a row,
+ * or a few words that many lanes share. That needs one test of bounds, and no gather. */
+ALWAYS_INLINE bool load_nearby_words(Access *access, const Operand *address, uint32_t *values)
+{
+    const uint64_t *bases = wide(access->warp, address), first_base = bases[0];
+    uint32_t indices[WARP_SIZE];
+    uint64_t spread = 0;
+    EACH_LANE_AT_ONCE (lane) {
+        spread |= bases[lane] - first_base;
+        indices[lane] = (uint32_t)(bases[lane] - first_base) / sizeof *values;
+    }
+    uint64_t window = window_of(access->in->space),
+             first = first_base + (int64_t)address->displacement;
+    first = window ? window | (uint32_t)first : first;
+    const Target target = find_target(access->warp, first);
+    const uint64_t start = first - target.address;
+    bool is_shared = first >> 32 == SHARED_WINDOW >> 32;
+    if (spread & ~(uint64_t)(NARROW_BYTES - sizeof *values) || first % sizeof *values ||
+        !target.region || start > target.bytes ||
+        target.bytes - start < (is_shared ? spread + sizeof *values : NARROW_BYTES))
+        return false;
+    access->memory = target.memory;
+    access->region = target.region;
+    access->origin = is_shared ? 0 : start;
+    access->is_contiguous = false;
+    const uint32_t own = start - access->origin;
+    EACH_LANE_AT_ONCE (lane)
+        access->offsets[lane] = (int32_t)(own + indices[lane] * sizeof *values);
+    pick_words(target.memory + start, indices, values);
+    /* Warps and blocks tend to go on in one direction, but too slowly for the processor to see it.
+     */
+    if (!is_shared) {
+        const char *ahead =
+            target.memory + start +
+            (access->warp->block->grid->is_downwards ? -PREFETCH_BYTES : PREFETCH_BYTES);
+        for (int at = 0; at < NARROW_BYTES; at += 64)
+            __builtin_prefetch(ahead + at);
+    }
+    tell_checkers(access);
+    return true;
+}
+
+VECTORISED void access_load(Access *access, const Operand *address, void *values)
+{
+    if (access->bytes != sizeof(uint32_t) || access->lanes != ALL_LANES ||
+        !load_nearby_words(access, address, values))
+        access_operand(access, address, values, false);
+}
+
+VECTORISED void access_store(Access *access, const Operand *address, const void *values)
+{
+    access->is_write = true;
+    access->values = values;
+    access_operand(access, address, (char *)values, true);
+}
+
 VECTORISED void access_locate(Access *access, const Values addresses, char **memory)
 {
-    if (!resolve(access, addresses)) {
+    if (!resolve(access, (Addresses){addresses})) {
         access_singly(access, addresses, NULL, memory);
         return;
     }
     EACH_LANE (lane)
-        memory[lane] = access->memory + access->offsets[lane];
+        memory[lane] = access->memory + access->origin + access->offsets[lane];
 }

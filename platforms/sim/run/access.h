@@ -12,8 +12,16 @@ void access_addresses(const Warp *warp, const Operand *operand, Space space, Val
 void access_read(Access *access, const Values addresses, void *values);
 void access_write(Access *access, const Values addresses, const void *values);
 
+/* The same for the usual instruction, whose address is a wide operand in the instruction's space.
+ */
+void access_load(Access *access, const Operand *address, void *values);
+void access_store(Access *access, const Operand *address, const void *values);
+
 /* Checks the access and gives each lane's memory, for an atomic or an asynchronous copy to use. */
 void access_locate(Access *access, const Values addresses, char **memory);
+
+/* The bytes at an address, with no checker told; NULL if they are out of bounds. */
+const char *access_peek(const Warp *warp, uint64_t address, size_t bytes);
 
 /* Reports an access at `offset` of a region that does not hold it. */
 _Noreturn void access_report_outside(const Access *access, unsigned lane, const Region *region,
@@ -27,6 +35,6 @@ static inline void access_begin(Access *access, Warp *warp, const Instruction *i
     access->lanes = lanes;
     access->bytes = access->alignment = bytes;
     access->kind = kind;
-    access->is_write = false;
+    access->is_write = access->is_completion = false;
     access->values = NULL;
 }

@@ -16,8 +16,8 @@ Block *block_new(Grid *grid)
     const Kernel *kernel = grid->launch.kernel;
     Block *block = g_new0(Block, 1);
     block->grid = grid;
-    block->shared =
-        memset(g_aligned_alloc(1, grid->shared_bytes + 1, 64), POISON_BYTE, grid->shared_bytes);
+    block->shared = memset(g_aligned_alloc(1, grid->shared_bytes + NARROW_BYTES, 64), POISON_BYTE,
+                           grid->shared_bytes);
     block->warps = g_new0(Warp, grid->warp_count);
     for (unsigned i = 0; i < grid->warp_count; i++) {
         Warp *warp = &block->warps[i];
@@ -34,6 +34,13 @@ Block *block_new(Grid *grid)
         Watcher watcher = {CHECKERS[i]};
         if (!watcher.checker->watch || (watcher.state = watcher.checker->watch(block)))
             block->watchers[block->watcher_count++] = watcher;
+    }
+    Watcher *on_global = block->on_global, *on_shared = block->on_shared;
+    for (const Watcher *at = block->watchers; at < block->watchers + block->watcher_count; at++) {
+        if (at->checker->on_global)
+            *on_global++ = (Watcher){at->checker, at->state, at->checker->on_global};
+        if (at->checker->on_shared)
+            *on_shared++ = (Watcher){at->checker, at->state, at->checker->on_shared};
     }
     return block;
 }

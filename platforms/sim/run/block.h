@@ -18,12 +18,13 @@ typedef struct {
 typedef struct {
     const Checker *checker;
     void *state;
+    AccessHook *hook; /* in the lists for one kind of memory, which end with NULL */
 } Watcher;
 
 typedef struct Block {
     Grid *grid;
     CordonSimIndex index;
-    char *shared;
+    char *shared; /* with room for a whole register to be loaded from its last word */
     Warp *warps;
     uint32_t live_warps;
     Barrier barriers[BARRIER_COUNT];
@@ -31,6 +32,7 @@ typedef struct Block {
     uint64_t grid_syncs; /* that it has arrived at */
     Watcher watchers[MAX_CHECKERS];
     unsigned watcher_count;
+    Watcher on_global[MAX_CHECKERS + 1], on_shared[MAX_CHECKERS + 1];
 } Block;
 
 Block *block_new(Grid *grid);

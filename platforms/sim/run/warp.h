@@ -23,7 +23,7 @@ enum { MAX_STACK_BYTES = 512 * 1024, POLL_SLOTS = 8 };
 #ifdef __clang__
 #define EACH_LANE_AT_ONCE(lane) EACH_LANE (lane)
 #else
-#define EACH_LANE_AT_ONCE(lane) _Pragma("GCC ivdep") _Pragma("GCC unroll 1") EACH_LANE (lane)
+#define EACH_LANE_AT_ONCE(lane) _Pragma("GCC ivdep") EACH_LANE (lane)
 #endif
 
 /* One call of a function, by the lanes that made it together. */

@@ -76,6 +76,8 @@ __device__ __noinline__ float unit(unsigned i)
     return ((int)scramble(i) >> 8) / 8388608.0F;
 }
 
+#include "ptx.cuh"
+
 /* The value that an atomic leaves in memory, mixed with the one that it returns. */
 #define ATOMIC(Type, initial, call)                                                                \
     (*(Type *)slot = initial, old = result(call), old * 3 + result(*(Type *)slot))
@@ -120,7 +122,7 @@ void record(int expressions, int count, int *done)
     FILE *file = fopen(getenv("RESULTS"), "w");
     cudaMalloc(&on_device, count * sizeof(Bits));
     for (int expression = 0; expression < expressions; expression++) {
-        evaluate<<<count / 128, 128>>>(expression, on_device);
+        evaluate<<<count / 128, 128, 32768>>>(expression, on_device);
         cudaMemcpy(on_host, on_device, count * sizeof(Bits), cudaMemcpyDeviceToHost);
         fwrite(on_host, sizeof(Bits), count, file);
     }

@@ -1,5 +1,5 @@
-/* cuRAND's generators for device code. Philox4x32-10 (Salmon and others, 2011) gives the numbers that a
- * device does. A task that uses another generator is skipped. */
+/* cuRAND's generators for device code. Philox4x32-10 (Salmon and others, 2011) gives the numbers
+ * that a device does. A task that uses another generator is skipped. */
 #pragma once
 
 /* clang-format off */

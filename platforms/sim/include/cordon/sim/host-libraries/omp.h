@@ -1,4 +1,5 @@
-/* gcc has this header and clang may not. Host code runs on one thread, and OpenMP's pragmas are ignored. */
+/* gcc has this header and clang may not. Host code runs on one thread, and OpenMP's pragmas are
+ * ignored. */
 #pragma once
 
 /* clang-format off */
