@@ -194,6 +194,21 @@ BUGS = {
             "    v += __shfl_down_sync(0xffff, v, d); //!\n  if (lane == 0) w[i] = v;\n}",
         ),
     },
+    "indices": {
+        "local_array": (
+            "e[4] in local memory",
+            "float e[4];\nfor (int k = 0; k @[<=|<] n / 64; k++)\n  e[k] = x[i]; //!\n"
+            "w[i] = e[t % 4];",
+        ),
+        "product_overflows": (
+            "signed overflow in an index",
+            "w[i] = x[@[|(long)]i * (n << 16) - ((long)i << 24)]; //!",
+        ),
+        "sum_wraps": (
+            "out-of-bounds read",
+            "w[i] = x[@[n * 8388607 + 256 + |]i]; //!",
+        ),
+    },
     "alignment": {
         "misaligned_global": (
             "misaligned access at x[2]",

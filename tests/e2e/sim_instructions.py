@@ -128,7 +128,7 @@ def ptx_floats():
     )
     found += alike("abs.ftz neg.ftz", ["f32", *f16], 1)
     for name, kind in product(
-        "finite infinite number notanumber normal subnormal".split(), every[:2]
+        ["finite", "infinite", "number", "notanumber", "normal", "subnormal"], every[:2]
     ):
         found += [with_predicates(f"testp.{name}.{kind} p, %1", kind)]
     bounded = {}
@@ -179,8 +179,9 @@ def ptx_comparisons():
         found += [with_predicates(f"setp.lt.s32 q, %1, %2; {how}.pred p, q, c", "s32", "s32")]
     found += [with_predicates("setp.eq.ftz.f32 p|q, %1, %2", "f32", "f32")]
     found += [with_predicates("not.pred p, c; mov.pred q, c")]
-    for to, kind in [*product(["u32", "s32", "f32"], ["s32", "u64", "f32", "f64"])] + [
-        *zip(HALVES, HALVES[:2] + ["f32", "bf16x2"], strict=True),
+    for to, kind in [
+        *product(["u32", "s32", "f32"], ["s32", "u64", "f32", "f64"]),
+        *zip(HALVES, [*HALVES[:2], "f32", "bf16x2"], strict=True),
         ("u32", "f16x2"),
         ("u32", "bf16x2"),
     ]:
@@ -245,7 +246,14 @@ def ptx_memory():
         names = [f"t{at}" for at in range(count)]
         text = f".reg .{part} t<4>; mov.{whole} {{{', '.join(names)}}}, %1; "
         found += [ptx(text + f"mov.{whole} %0, {{{', '.join(names[::-1])}}}", whole, whole)]
-    for name in ["tid.x", "tid.y", "ntid.x", "ctaid.x", "nctaid.x", "nctaid.z", "laneid"] + [
+    for name in [
+        "tid.x",
+        "tid.y",
+        "ntid.x",
+        "ctaid.x",
+        "nctaid.x",
+        "nctaid.z",
+        "laneid",
         *(f"lanemask_{name}" for name in ("eq", "lt", "le", "gt", "ge")),
         *("dynamic_smem_size", "clusterid.x", "nclusterid.x", "cluster_nctaid.x"),
         *("cluster_ctaid.x", "cluster_ctarank", "cluster_nctarank"),
@@ -267,7 +275,7 @@ def ptx_memory():
     )
     for load in [*loads.split(), "ldu.global", "ld.global.L1::no_allocate.L2::128B"]:
         found += [ptx(f"{load}.b32 %0, [%1]", "b32", "l:WORDS + blockIdx.x % 8")]
-    for store in "wb cg cs wt volatile relaxed.cta release.gpu".split():
+    for store in ["wb", "cg", "cs", "wt", "volatile", "relaxed.cta", "release.gpu"]:
         for fence in (
             ["membar.gl"]
             if store != "wb"
@@ -445,8 +453,14 @@ def wmma():
         (shape, kind, kind, sums, *layout)
         for shape in ("16, 16, 16", "32, 8, 16", "8, 32, 16")
         for (kind, sums), layout in zip(
-            [("__half", "float"), ("__half", "__half"), ("__nv_bfloat16", "float")]
-            + [("signed char", "int"), ("unsigned char", "int"), ("__half", "float")],
+            [
+                ("__half", "float"),
+                ("__half", "__half"),
+                ("__nv_bfloat16", "float"),
+                ("signed char", "int"),
+                ("unsigned char", "int"),
+                ("__half", "float"),
+            ],
             layouts + layouts[::-1],
             strict=True,
         )
