@@ -31,6 +31,7 @@ static void mask_nans(Assessment *assessment)
     assessment->got = copies[0] = g_memdup2(assessment->got, bytes);
     tolerance->want = copies[1] = g_memdup2(tolerance->want, bytes);
     tolerance->initial = copies[2] = g_memdup2(tolerance->initial, bytes);
+    g_assert(copies[0] && copies[1]);
     for (int64_t first = 0; first < total; first += VECTOR_CHUNK) {
         int64_t count = MIN(VECTOR_CHUNK, total - first);
         double values[3][VECTOR_CHUNK];

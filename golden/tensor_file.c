@@ -43,8 +43,10 @@ TensorFileEntry tensor_file_entry(const Case *c, void *tensor_file, guint tensor
 
 bool tensor_file_has_check(const Case *c, void *tensor_file)
 {
-    for (guint i = 0; i < c->tensors->len; i++)
-        if (tensor_is_compared(case_tensor(c, i)))
-            return *tensor_file_entry(c, tensor_file, i).check != CHECK_NONE;
+    for (guint i = 0; i < c->tensors->len; i++) {
+        const char *check = tensor_file_entry(c, tensor_file, i).check;
+        if (check)
+            return *check != CHECK_NONE;
+    }
     return false;
 }

@@ -83,7 +83,8 @@ struct Kind {
 
 /* Loads the manifest as the kind that it describes. It never returns NULL: a manifest that cannot
  * be used gives a task with an `error`. Discovery calls it on several threads at once. */
-Task *kinds_load_task(const char *root, const char *directory, const char *file_name);
+Task *kinds_load_task(const char *root, const Node *defaults, const char *directory,
+                      const char *file_name);
 
 /* Lists the tasks of the suite that the settings name. */
 GPtrArray *kinds_import_suite(const Settings *settings, GPtrArray *warnings, GError **error);

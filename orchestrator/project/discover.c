@@ -40,8 +40,8 @@ typedef struct {
 
 static Task *load_task(const Project *project, const Found *found)
 {
-    Task *task =
-        project->load_task(project->root, found->directory, MANIFEST_NAMES[!found->has[0]]);
+    Task *task = project->load_task(project->root, project->defaults, found->directory,
+                                    MANIFEST_NAMES[!found->has[0]]);
     if (found->has[0] && found->has[1] && !task->error)
         task->error =
             g_strdup_printf("%s/task.yml:1: there is a task.yaml too; remove one", task->name);

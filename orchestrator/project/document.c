@@ -32,7 +32,8 @@ bool document_fail(Document *document, const Node *node, const char *format, ...
 
 char *document_place(const Document *document, const Node *node)
 {
-    return g_strdup_printf("%s:%d", document->name, node ? node->line : 1);
+    return g_strdup_printf("%s:%d", node && node->file ? node->file : document->name,
+                           node ? node->line : 1);
 }
 
 static void node_free(void *data)
@@ -163,7 +164,8 @@ static void refuse_lookalikes(Document *document, const Node *node)
 static Node *add_node(Loader *loader, const yaml_event_t *event, NodeKind kind, size_t text_bytes)
 {
     Node *node = g_malloc(sizeof *node + text_bytes);
-    *node = (Node){kind, (int)event->start_mark.line + 1, NODE_WEIGHT + text_bytes};
+    *node = (Node){kind, (int)event->start_mark.line + 1, NODE_WEIGHT + text_bytes,
+                   .file = loader->document->name};
     g_ptr_array_add(loader->document->nodes, node);
     return node;
 }
@@ -256,6 +258,16 @@ Document *document_new(const char *name)
     *document =
         (Document){.name = g_strdup(name), .nodes = g_ptr_array_new_with_free_func(node_free)};
     return document;
+}
+
+Node *document_copy_map(Document *document, const Node *map)
+{
+    Node *copy = g_new(Node, 1);
+    *copy = map ? *map : (Node){NODE_MAP, 1};
+    copy->keys = map ? g_ptr_array_copy(map->keys, NULL, NULL) : g_ptr_array_new();
+    copy->items = map ? g_ptr_array_copy(map->items, NULL, NULL) : g_ptr_array_new();
+    g_ptr_array_add(document->nodes, copy);
+    return copy;
 }
 
 Document *document_load(const char *path, const char *name)

@@ -15,6 +15,7 @@ typedef struct Node {
     char *text;
     GPtrArray *keys;  /* of a map: text nodes */
     GPtrArray *items; /* of a list, or the values of a map */
+    const char *file; /* the name of the document that it was read from, or NULL */
 } Node;
 
 typedef struct {
@@ -32,6 +33,15 @@ Document *document_new(const char *name);
 Document *document_load(const char *path, const char *name);
 void document_free(Document *document);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
+
+/* Returns a new map with the entries of `map`, which may be NULL. The document owns it. */
+Node *document_copy_map(Document *document, const Node *map);
+
+/* Whether the node comes from another file, as the project's `defaults` do. */
+static inline bool document_inherits(const Document *document, const Node *node)
+{
+    return node && node->file && node->file != document->name;
+}
 
 /* Returns false. `node` may be NULL, for the top of the file. */
 bool document_fail(Document *document, const Node *node, const char *format, ...)

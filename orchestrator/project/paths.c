@@ -15,10 +15,12 @@ char *paths_from_root(const char *root, const char *absolute)
 char *paths_read_one(Document *document, const char *root, const char *directory, const Node *node,
                      const char *text, GFileTest kind)
 {
-    g_autofree char *path = g_canonicalize_filename(text, directory);
+    bool is_default = document_inherits(document, node);
+    g_autofree char *path = g_canonicalize_filename(text, is_default ? root : directory);
     if (!g_file_test(path, kind))
-        document_fail(document, node, "there is no %s '%s'; give a path from the task's directory",
-                      kind == G_FILE_TEST_IS_DIR ? "directory" : "file", text);
+        document_fail(document, node, "there is no %s '%s'; give a path from the %s",
+                      kind == G_FILE_TEST_IS_DIR ? "directory" : "file", text,
+                      is_default ? "project root" : "task's directory");
     if (strpbrk(path, "\"\n") || !g_utf8_validate(path, -1, NULL))
         document_fail(document, node,
                       "compilers cannot take a path with a double quote or newline, or one that is "

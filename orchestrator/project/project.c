@@ -49,7 +49,7 @@ static GStrv read_roots(Document *document, const char *root, const char *key, c
 
 Project *project_load(TaskLoader load_task, GError **error)
 {
-    static const char *const KEYS[] = {"roots", "hardware_roots", "dependencies", NULL};
+    static const char *const KEYS[] = {"roots", "hardware_roots", "dependencies", "defaults", NULL};
     g_autofree char *working_directory = realpath(".", NULL);
     if (!working_directory || !g_utf8_validate(working_directory, -1, NULL)) {
         error_set(error, "the working directory is gone, or its path is not UTF-8; use another");
@@ -58,11 +58,13 @@ Project *project_load(TaskLoader load_task, GError **error)
     g_autoptr(Project) project = g_new0(Project, 1);
     project->load_task = load_task;
     project->root = g_strdup(working_directory);
-    g_autoptr(Document) document = find_file(working_directory, &project->root);
+    Document *document = project->document = find_file(working_directory, &project->root);
     field_check_keys(document, document->root, KEYS, "");
     project->roots = read_roots(document, project->root, "roots", ".");
     project->hardware_roots = read_roots(document, project->root, "hardware_roots", "st");
     project->dependencies = dependency_read_all(document, project->root);
+    const Node *defaults = field(document->root, "defaults");
+    project->defaults = field_map_size(document, defaults, "{timeout: 90s}") ? defaults : NULL;
     if (document->error) {
         error_set(error, "%s", document->error);
         return NULL;
@@ -73,6 +75,7 @@ Project *project_load(TaskLoader load_task, GError **error)
 void project_free(Project *project)
 {
     g_free(project->root);
+    document_free(project->document);
     g_strfreev(project->roots);
     g_strfreev(project->hardware_roots);
     g_ptr_array_unref(project->dependencies);

@@ -3,14 +3,18 @@
 
 #include "orchestrator/project/dependency.h"
 
-/* Loads a manifest, on any thread. A manifest that cannot be used gives a task with an `error`. */
-typedef Task *(*TaskLoader)(const char *root, const char *directory, const char *file_name);
+/* Loads a manifest, on any thread. A manifest that cannot be used gives a task with an `error`.
+ * `defaults` is the map from cordon.yaml, or NULL. */
+typedef Task *(*TaskLoader)(const char *root, const Node *defaults, const char *directory,
+                            const char *file_name);
 
 typedef struct {
     TaskLoader load_task;
     char *root;                  /* absolute */
     GStrv roots, hardware_roots; /* absolute, and known to exist */
     GPtrArray *dependencies;     /* Dependency */
+    Document *document;          /* its cordon.yaml, which may be empty */
+    const Node *defaults;        /* a map in that, or NULL */
 } Project;
 
 /* The project that holds the working directory. */

@@ -27,10 +27,11 @@ typedef struct Task {
      * the kind's data are then its own. */
     const struct Task *base;
     char *name;
-    char *directory;  /* absolute */
-    char *manifest;   /* absolute, or NULL */
-    bool is_imported; /* it is a test of a suite, so its name is not a directory */
-    char *error;      /* why it is broken, in which case the rest is unreliable; or NULL */
+    char *directory;           /* absolute */
+    char *manifest;            /* absolute, or NULL */
+    const char *defaults_file; /* interned; the project's file, if that has `defaults` */
+    bool is_imported;          /* it is a test of a suite, so its name is not a directory */
+    char *error;               /* why it is broken, in which case the rest is unreliable; or NULL */
 
     unsigned vendors; /* Vendor bits */
     bool is_simulated;

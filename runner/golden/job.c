@@ -137,22 +137,40 @@ static void announce_case(const Channel *channel, const Case *c)
     channel_send(channel, json_pack("{ss}", "case", c->name), NULL, 0);
 }
 
-/* The ranks of a case are consecutive plans of one name. A rank may have nothing to change, like
- * the root of a broadcast, as long as another has. */
-static bool check_cases_change(const Channel *channel, const Job *job, char *tensor_file, int set,
-                               Result *result)
+/* Fills the plans from `first` to `end`, which are the ranks of one case. A rank may have nothing
+ * to change, like the root of a broadcast, as long as another has. */
+static bool fill_ranks(const Job *job, Golden *golden, char *tensor_file, int set, guint first,
+                       guint end, Result *result)
 {
-    bool is_idle = true;
-    for (guint i = 0; i < job->plans->len; i++) {
-        const Case *c = case_of(job, i);
-        is_idle = is_idle && idle_is_wanted(c, tensor_file + job_tensor_file_offset(job, set, i));
-        if (i + 1 < job->plans->len && g_str_equal(c->name, case_of(job, i + 1)->name))
+    bool is_idle = job->golden.kind != GOLDEN_KERNEL;
+    for (guint i = first; i < end; i++) {
+        off_t offset = job_tensor_file_offset(job, set, i);
+        if (!fill_case(job, golden, case_of(job, i), tensor_file, offset, result))
+            return false;
+        is_idle = is_idle && idle_is_wanted(case_of(job, i), tensor_file + offset);
+    }
+    return !is_idle || idle_refuse(case_of(job, first), result);
+}
+
+/* A mistake that concerns one case goes into the result's `cases`, and the others go on. */
+static bool fill_set(const Channel *channel, const Job *job, char *tensor_file, Golden *golden,
+                     int set, Result *result)
+{
+    for (guint first = 0, end = 0; first < job->plans->len; first = end) {
+        const Case *c = case_of(job, first);
+        while (end < job->plans->len && g_str_equal(c->name, case_of(job, end)->name))
+            end++;
+        announce_case(channel, c);
+        g_auto(Result) own = {0};
+        if (fill_ranks(job, golden, tensor_file, set, first, end, &own))
             continue;
-        if (is_idle) {
-            announce_case(channel, c);
-            return idle_refuse(c, result);
+        if (own.outcome != OUTCOME_TASK_ERROR || (golden && golden->has_ended) ||
+            job->checks.is_candidate || checks_sets(&job->checks) > 1) {
+            result_copy(result, &own);
+            return false;
         }
-        is_idle = true;
+        result->cases = result->cases ? result->cases : json_object();
+        json_object_set_new(result->cases, c->name, json_from_result(&own));
     }
     return true;
 }
@@ -162,20 +180,12 @@ static bool fill_cases(const Channel *channel, Job *job, char *tensor_file, Gold
 {
     bool ok = true;
     uint64_t first_seed = job->seed;
-    for (int set = 0; ok && set < checks_sets(&job->checks); set++) {
-        ok = choose_seed(job, first_seed + (uint64_t)set, result);
-        for (guint i = 0; ok && i < job->plans->len; i++) {
-            const Case *c = case_of(job, i);
-            announce_case(channel, c);
-            ok =
-                fill_case(job, golden, c, tensor_file, job_tensor_file_offset(job, set, i), result);
-        }
-        ok = ok && (job->golden.kind == GOLDEN_KERNEL ||
-                    check_cases_change(channel, job, tensor_file, set, result));
-    }
+    for (int set = 0; ok && set < checks_sets(&job->checks); set++)
+        ok = choose_seed(job, first_seed + (uint64_t)set, result) &&
+             fill_set(channel, job, tensor_file, golden, set, result);
     job->seed = first_seed;
     /* Cordon must know this to give the golden to the attempts. */
-    if (ok && tensor_file_has_check(case_of(job, 0), tensor_file))
+    if (ok && (golden ? golden->has_check : tensor_file_has_check(case_of(job, 0), tensor_file)))
         result->metrics = json_pack("{sb}", "has_check", true);
     return ok && (!job->checks.unseen || check_variety(job, tensor_file, result));
 }
@@ -208,7 +218,8 @@ static bool fill_tensor_file(const Channel *channel, Job *job, Result *result)
     Golden golden = {.job = job, .reads = reads};
     bool ok = (!kind->open || kind->open(&golden, result)) &&
               fill_cases(channel, job, tensor_file, &golden, result);
-    bool will_save = ok && may_save && saved_is_worthwhile(job, clock_now_ms() - started_ms);
+    bool will_save =
+        ok && !result->cases && may_save && saved_is_worthwhile(job, clock_now_ms() - started_ms);
     if (kind->close)
         kind->close(&golden, will_save);
     if (will_save)

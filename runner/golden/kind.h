@@ -11,7 +11,8 @@ typedef struct {
     Reads *reads;    /* what the golden has looked at */
     bool has_inputs; /* it has a generate_inputs */
     bool has_check;
-    void *state; /* the kind's own */
+    bool has_ended; /* its process has, so it cannot be called again */
+    void *state;    /* the kind's own */
 } Golden;
 
 typedef struct {

@@ -99,6 +99,7 @@ static json_t *ask(Golden *golden, json_t *request, const Fd *fds, size_t count,
     if (!answer || json_object_get(answer, "status")) {
         explain_end(golden->job, answer, result);
         channel_clear(golden->state);
+        golden->has_ended = true;
         return NULL;
     }
     bool ok = !json_get_text(answer, "error") || explain_error(golden->job, answer, result);
@@ -130,6 +131,7 @@ static bool open_golden(Golden *golden, Result *result)
 
 static const Tensor *tensor_at(const GoldenCall *call, guint slot)
 {
+    g_assert(call->c->tensors->len);
     return case_tensor(call->c, slot % call->c->tensors->len);
 }
 

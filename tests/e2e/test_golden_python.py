@@ -164,7 +164,10 @@ def test_a_golden_that_raises_or_crashes_is_placed_and_harms_no_other(project):
     blames_task(result, "vanishes", "vanishes/golden.py", "exited with status 0")
     blames_task(result, "segfault", "segfault/golden.py:4", "signal 11")
     assert "line 4 in compute_golden" in detail(result, "segfault")
-    blames_task(result, "second", "second/golden.py:4", "other")
+    assert result.outcomes("second") == ["task_error"]
+    small, other = result.task("second")["cases"]
+    assert (small["verdict"], other["verdict"]) == ("pass", "fail")
+    assert "second/golden.py:4" in other["message"]
     assert result.verdicts["zz_good"] == "pass"
 
 

@@ -83,6 +83,7 @@ SAMPLES = {
 PROJECT = """
     roots: [.]
     hardware_roots: [.]
+    defaults: {timeout: 5}
     dependencies: {tiles: {url: tiles, ref: main, pin: v1, include: [.]}}
     """
 

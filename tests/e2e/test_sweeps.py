@@ -178,6 +178,34 @@ def test_failures_in_any_batch_of_a_long_sweep_are_found(project, platform):
     assert (len(verdicts(run)), failed(run)) == (400, {"n=130", "n=200", "n=260", "n=390"}), run
 
 
+@pytest.mark.parametrize(
+    ("head", "body"),
+    [
+        ("__device__ int runs;", ""),
+        ("namespace { __device__ int runs = 1 - 1; }", ""),
+        ("", "static __device__ int runs;"),
+        ("__managed__ int runs;", ""),
+    ],
+)
+def test_variables_are_reset_between_cases_that_share_an_image(project, platform, head, body):
+    body += "if (i == 0) y[0] = 2 * x[0] + atomicAdd(&runs, 1);"
+    project.kernel_task("t", kernel(body, head), over_sizes([1, 2, 3], shape=1))
+    run = project.run("--all", platform=platform)
+    assert (run.code, failed(run)) == (0, set()), run
+
+
+def test_a_golden_that_is_wrong_for_one_case_hides_no_other(project):
+    manifest = over_sizes([1, 2, 3, 4]).replace("golden.c", "golden.py")
+    project.kernel_task("t", kernel(RIGHT + " if (n == 4 && !i) y[0] = 9;"), manifest)
+    project.write(
+        "t/golden.py", 'def compute_golden(t, p): t["y"] = t["x"] * [0, 2, "a", 2, 2][p["n"]]'
+    )
+    run = project.run("--all")
+    assert failed(run) == {"n=2", "n=4"}, run
+    assert "the golden raised" in run.task("t")["cases"][1]["message"]
+    assert "elements of 'y' differ" in run.task("t")["cases"][3]["message"]
+
+
 def test_batches_share_a_process(project):
     source = (
         kernel(RIGHT)
@@ -239,4 +267,9 @@ def compute_golden(tensors, params):
     run = project.finish(process, report)
     assert (run.code, run.outcomes("t")) == (1, ["task_error"]), run
     assert 256 < int(re.search(r"held (\d+) MiB", run.task("t")["message"])[1]) <= 512
+    assert failed(run) == {"n=58"}
+
+    project.write("t/golden.py", golden.replace("pid = ", "os._exit(3); pid = "))
+    run = project.run("--all", "--sim-checks", "off")
+    assert (run.code, run.outcomes("t")) == (1, ["task_error"]), run
     assert list(verdicts(run).values())[55:] == ["pass", "not_run", "fail", "not_run", "not_run"]

@@ -48,7 +48,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_message(error->message);
 
     g_autoptr(GPtrArray) tasks = g_ptr_array_new_with_free_func((GDestroyNotify)task_free);
-    Task *task = kinds_load_task(fuzz_scratch(), fuzz_scratch(), "cordon.yaml");
+    Task *task = kinds_load_task(fuzz_scratch(), project ? project->defaults : NULL, fuzz_scratch(),
+                                 "cordon.yaml");
     g_ptr_array_add(tasks, task);
     if (task->error)
         check_message(task->error);

@@ -61,12 +61,14 @@ static char *read_cwd(const Manifest *manifest)
 {
     const Node *node = manifest_field(manifest, "cwd");
     const char *text = field_text(manifest->document, node);
-    char *path = text ? g_canonicalize_filename(text, manifest->task->directory) : NULL;
+    const char *from =
+        document_inherits(manifest->document, node) ? manifest->root : manifest->task->directory;
+    char *path = text ? g_canonicalize_filename(text, from) : NULL;
     if (path && !g_file_test(path, G_FILE_TEST_IS_DIR))
         document_fail(manifest->document, node,
-                      "there is no directory '%s'; give `cwd` a path from the task's directory, "
+                      "there is no directory '%s'; give `cwd` a path from the %s, "
                       "which exists before the `build` runs",
-                      text);
+                      text, from == manifest->root ? "project root" : "task's directory");
     return path;
 }
 

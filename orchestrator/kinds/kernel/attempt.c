@@ -223,7 +223,7 @@ static void start_round(Team *team, bool is_reference)
 
 static void on_batch(void *data);
 
-/* A golden that fails in a later batch fails its case, and ends the attempt. */
+/* A golden job that breaks off in a later batch fails its case, and ends the attempt. */
 static void fail_batch(Team *team, const Batch *batch)
 {
     g_free(team->case_name);
@@ -249,6 +249,7 @@ static bool start_cases(Team *team)
             fail_batch(team, batch);
             return false;
         }
+        json_object_update_missing(team->cases.ended, batch->result.cases);
         g_free(team->wanted_cases);
         team->wanted_cases =
             team->ranks->reference.plans ? case_results_wanted(&team->cases, batch, true) : NULL;
@@ -391,7 +392,7 @@ static void start_rank(Rank *rank)
     g_auto(GStrv) profiler =
         is_profiled ? platform_profiler(team->selected->platform, profile) : NULL;
     job.peer = -1;
-    if (team->check)
+    if (batch && team->check)
         golden_add_to_job(team->batches->builder, team->selected->task, team->check, &job);
     job.profile = profile;
     job.profiler = profiler;
@@ -448,6 +449,13 @@ static Job make_reference(const AttemptRequest *request, Job job)
     return job;
 }
 
+static gboolean end_unstarted(void *team)
+{
+    sum_up_cases(team);
+    finish(team);
+    return G_SOURCE_REMOVE;
+}
+
 void kernel_start(const AttemptRequest *request, AttemptDone done, void *data)
 {
     int count = request->selected->task->devices;
@@ -477,6 +485,6 @@ void kernel_start(const AttemptRequest *request, AttemptDone done, void *data)
         return;
     }
     team->cases = case_results_new(request->selected, request->preparation->result.cases);
-    bool has_work = start_cases(team);
-    g_assert(has_work);
+    if (!start_cases(team))
+        g_idle_add(end_unstarted, team);
 }

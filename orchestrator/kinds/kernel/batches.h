@@ -8,7 +8,8 @@
 #include "orchestrator/project/selection.h"
 #include "runner/format/job.h"
 
-/* Cases that follow one another, with all their ranks. */
+/* Cases that follow one another, with all their ranks. A golden job that passes may still have
+ * failed for some of them, which its result lists in `cases`. */
 typedef struct {
     struct Batches *owner;
     guint first_plan; /* its position among the plans of the selected cases */

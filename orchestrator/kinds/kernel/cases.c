@@ -62,9 +62,10 @@ static GStrv read_defines(Document *document, const Case *c, bool is_hip)
         const char *text = field_text(document, item), *equals = strchrnul(text, '=');
         g_autofree char *name = g_strndup(text, (size_t)(equals - text));
         Node value = {*equals ? NODE_TEXT : NODE_NULL, item->line,
-                      .text = (char *)equals + (*equals != '\0')};
+                      .text = (char *)equals + (*equals != '\0'), .file = item->file};
         list[i] =
-            read_define(document, &(Node){NODE_TEXT, item->line, .text = name}, &value, c, is_hip);
+            read_define(document, &(Node){NODE_TEXT, item->line, .text = name, .file = item->file},
+                        &value, c, is_hip);
     }
     return list;
 }

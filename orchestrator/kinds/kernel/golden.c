@@ -85,6 +85,15 @@ static void on_tensor_file(Runner *runner, const RunnerEnd *end, void *data)
     else if (result.outcome == OUTCOME_CRASH || result.outcome == OUTCOME_TIMEOUT)
         result_set(&result, OUTCOME_TASK_ERROR, "%s: the golden failed: %s", source,
                    result.message);
+    /* What the golden printed belongs with its failures. */
+    const char *name;
+    json_t *failure;
+    json_object_foreach (end->ending->tail ? result.cases : NULL, name, failure) {
+        g_auto(Result) own = {0};
+        json_get_result(failure, &own);
+        result_add_detail(&own, "%s", end->ending->tail);
+        json_object_update_new(failure, json_from_result(&own));
+    }
     if (clock_now_ms() - build->started_ms >= GOLDEN_SLOW_MS)
         pool_cache_has_grown(
             pool, (int64_t)job_tensor_file_bytes(build->plans, &build->selected->checks));

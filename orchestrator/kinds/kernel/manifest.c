@@ -125,7 +125,9 @@ void kernel_load(const Manifest *manifest)
     int ranks =
         given_ranks ? (int)field_integer(document, given_ranks, NULL, "ranks", 1, MAX_RANKS) : 0;
     kernels->plans = cases_read(document, kernel_launch_style(manifest->task, kernels), ranks);
-    kernels->libraries = field_texts(document, manifest_field(manifest, "link"));
+    const Node *link = manifest_field(manifest, "link");
+    bool is_unused_default = document_inherits(document, link) && !manifest_field(manifest, "call");
+    kernels->libraries = field_texts(document, is_unused_default ? NULL : link);
     if (kernels->libraries[0] && !manifest_field(manifest, "call"))
         document_fail(document, manifest_field(manifest, "link"),
                       "`link` is for a task with a `call`; remove it");

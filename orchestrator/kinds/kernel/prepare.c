@@ -6,7 +6,14 @@
 #include "runner/format/bind.h"
 
 /* When several steps fail for a case, the one that comes first here is reported. */
-typedef enum { STEP_KERNELS, STEP_ARGUMENTS, STEP_REFERENCE, STEP_GOLDEN, STEP_NONE } FailedStep;
+typedef enum {
+    STEP_KERNELS,
+    STEP_ARGUMENTS,
+    STEP_REFERENCE,
+    STEP_GOLDEN_CASE,
+    STEP_GOLDEN,
+    STEP_NONE
+} FailedStep;
 
 typedef struct {
     FailedStep step;
@@ -363,6 +370,19 @@ static void compile_for_arch(KernelBuild *build, const char *arch, Part part)
                          selected->checks.is_candidate ? plans->len : GROUPS_PER_COMPILE);
 }
 
+static void take_golden_result(KernelBuild *build, const Batch *batch)
+{
+    guint ranks = (guint)build->request->selected->task->devices;
+    build->prepared->has_check |= json_get_bool(batch->result.metrics, "has_check");
+    for (guint i = 0; batch->result.cases && i < batch->plans->len; i += ranks) {
+        const Plan *plan = batch->plans->pdata[i];
+        g_auto(Result) own = {0};
+        json_get_result(json_object_get(batch->result.cases, plan->data.name), &own);
+        if (own.outcome != OUTCOME_NONE)
+            fail(build, (batch->first_plan + i) / ranks, STEP_GOLDEN_CASE, &own);
+    }
+}
+
 static void on_check_loaded(const Result *result, const char *case_name, void *data)
 {
     if (result->outcome != OUTCOME_PASS)
@@ -379,6 +399,8 @@ static void on_golden(void *data)
         batches_wait(batches, on_golden, build);
         return;
     }
+    for (const Batch *batch = batches->all; batch < batches->all + batches->count; batch++)
+        take_golden_result(build, batch);
     if (batches->has_failed) {
         const Batch *batch = batches->all;
         while (batch->result.outcome == OUTCOME_PASS)
@@ -386,9 +408,7 @@ static void on_golden(void *data)
         build->golden_case = g_strdup(batch->case_name);
         fail_all(build, STEP_GOLDEN, &batch->result);
     }
-    build->prepared->has_check =
-        !batches->has_failed && json_get_bool(batches->all->result.metrics, "has_check");
-    if (build->prepared->has_check)
+    if (build->prepared->has_check && !batches->has_failed)
         golden_load(build->request->builder, build->request->selected, &build->prepared->check,
                     on_check_loaded, build);
     else

@@ -30,7 +30,8 @@ static double read_share(Document *document, const Node *node, const Case *c)
         return 0;
     bool is_percentage = g_str_has_suffix(text, "%");
     Node number = *node;
-    g_autofree char *digits = number.text = g_strndup(text, strlen(text) - is_percentage);
+    g_autofree char *digits = g_strndup(text, strlen(text) - is_percentage);
+    number.text = digits;
     double share =
         read_tolerance(document, &number, "max_mismatch", c, 0) / (is_percentage ? 100 : 1);
     if (share >= 1)
@@ -45,7 +46,7 @@ static bool read_condition(Document *document, const Node *node, const Case *c)
 {
     static const char *const WORDS[] = {"yes", "no", "on", "off", NULL};
     g_autofree char *word = node ? g_ascii_strdown(field_text(document, node), -1) : NULL;
-    bool is_word = text_index(WORDS, word) >= 0 && !case_parameter(c, node->text);
+    bool is_word = node && text_index(WORDS, word) >= 0 && !case_parameter(c, node->text);
     return is_word ? field_flag(document, node, false)
                    : number_real(field_number(document, node, c)) != 0;
 }
