@@ -62,6 +62,7 @@ typedef struct {
     double rtol, atol;
     DType precision;      /* of the kernels' arithmetic; used if it is coarser than `dtype` */
     bool allow_unchanged; /* the golden is meant to leave all or part of it as it was */
+    bool is_emptied;      /* it has no elements in this case, but has some in another */
     char *want_file;      /* the .npy file of its wanted values, or NULL; as `init.file` */
 
     /* How the elements lie on the device; see layout.h. On the host they are always row-major. */

@@ -62,11 +62,13 @@ bool idle_check_function(const Job *job, const Case *c, void *tensor_file, Resul
 
 bool idle_is_wanted(const Case *c, void *tensor_file)
 {
-    /* Doing nothing is often the right answer to an empty input. */
-    if (case_has_empty_tensor(c) || !case_compares_anything(c))
+    if (!case_compares_anything(c))
         return false;
     for (guint i = 0; i < c->tensors->len; i++) {
         Tolerance output = tolerance_of(c, tensor_file, i);
+        /* Doing nothing is often the right answer to an empty input. */
+        if (output.tensor->is_emptied)
+            return false;
         if (output.want && (output.tensor->allow_unchanged || !is_unchanged(&output)))
             return false;
     }

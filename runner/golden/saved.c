@@ -11,8 +11,9 @@ enum { BYTES_PER_MS = 250 * 1000 }; /* a cautious estimate of how fast an entry 
 enum { CHECKSUM_BYTES = 2 * DIGEST_LENGTH };
 
 static const char *const UNUSED_BY_GOLDENS[] = {
-    "where",    "rule", "rtol",           "atol",         "precision",         "allow_unchanged",
-    "has_nmse", "nmse", "skips_elements", "max_mismatch", "has_own_tolerance", "strides"};
+    "where",      "rule",     "rtol", "atol",           "precision",    "allow_unchanged",
+    "is_emptied", "has_nmse", "nmse", "skips_elements", "max_mismatch", "has_own_tolerance",
+    "strides"};
 
 GChecksum *saved_key_new(const Job *job)
 {

@@ -52,6 +52,12 @@ LIMITS = {
         [126, 100_000],
         "25000 cases",
     ),
+    "long_value": (
+        lambda n: f"{MANIFEST}matrix: {{a: {list(range(1000))}, b: a{'+0' * n}}}",
+        1000,
+        [400_000],
+        "128 MiB",
+    ),
     "case_name": (lambda n: edited("other", "a" * n), 200, [201], "200 bytes"),
     "written_out": (lambda n: with_cases(4000, with_launches(n)), 50, [256], "128 MiB"),
     "long_define": (

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import MANIFEST, kernel
+from harness import MANIFEST, kernel, wait_for
 
 SCALE = """
 enum class Op { Twice, Negate };
@@ -161,6 +161,48 @@ def test_a_write_in_a_case_with_empty_tensors_is_a_fault(project, platform):
     project.kernel_task("t", kernel("if (i == 0) y[0] = n ? 2 * x[0] : 0;"), manifest)
     run = project.run("--all", platform=platform)
     assert (verdicts(run), run.outcomes("t")[0]) == ({"n=0": "fail", "n=1": "pass"}, "fault"), run
+
+
+def test_doing_nothing_is_right_only_where_a_tensor_has_become_empty(project):
+    manifest = over_sizes([0, 5]).replace("[n], role: out", "1, role: inout")
+    manifest = manifest.replace("tensors:\n", "tensors:\n  unused: {dtype: u8, shape: 0}\n")
+    project.kernel_task("t", kernel(""), manifest.replace("golden.c", "golden.py"))
+    project.write("t/golden.py", 'def compute_golden(t, p): t["y"] += 0')
+    run = project.run("--all")
+    assert verdicts(run) == {"n=0": "pass", "n=5": "fail"}, run
+    assert "cannot fail" in run.task("t")["message"]
+
+
+def test_dtypes_are_spelled_as_hips_types_for_a_hip_source(project):
+    write_sweep(project, SWEEP.replace("kernel.cu", "kernel.hip"))
+    project.write("t/kernel.hip", SCALE)
+    run = project.run("--all", platform="hipsim")
+    assert (run.code, len(verdicts(run)), failed(run)) == (0, 24, set()), run
+
+
+def test_a_sweep_that_is_interrupted_leaves_its_later_cases_unrun(project):
+    """The signal comes during the attempt, while the golden of a later batch is running."""
+    manifest = over_sizes(range(1, 31)).replace("golden.c", "golden.py")
+    manifest = manifest.replace(
+        "tensors:\n", "tensors:\n  big: {dtype: u8, shape: 15 << 20, init: zeros}\n"
+    )
+    project.kernel_task("t", manifest=manifest)
+    project.write(
+        "t/golden.py",
+        """import signal
+def compute_golden(t, p):
+    t["y"] = 2 * t["x"]
+    if p["n"] == 30:
+        open("reached", "w")
+        signal.pause()
+""",
+    )
+    report = project.scratch / "report.json"
+    process = project.start("run", "-p", "cudasim", "--all", "--json", report)
+    wait_for((project.root / "t/reached").exists)
+    process.terminate()
+    run = project.finish(process, report)
+    assert run.code and (run.verdicts, verdicts(run)["n=30"]) == ({"t": "not_run"}, "not_run"), run
 
 
 def test_no_candidate_passes_on_empty_outputs_alone(project):

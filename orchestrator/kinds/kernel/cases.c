@@ -133,9 +133,9 @@ static void read_case(Document *document, const CaseSource *source, LaunchStyle 
 /* Every case gets a copy of the rest of the manifest, and every rank one of every case. */
 static void check_size(Document *document, const Node *cases, guint count, guint copies)
 {
-    const Node *matrix = field(document->root, "matrix"), *exclude = field(matrix, "exclude");
+    const Node *matrix = field(document->root, "matrix");
     size_t own = cases ? cases->weight : 0;
-    size_t values = matrix ? matrix->weight - (exclude ? exclude->weight : 0) : 0;
+    size_t values = matrix_weight_unused(matrix);
     size_t shared = document->root ? document->root->weight - own - values : 0;
     if ((own + shared * MAX(count, 1)) * copies > MAX_WEIGHT)
         document_fail(document, cases ? cases : matrix,
@@ -156,6 +156,23 @@ static void check_for_outputs(Document *document, const GPtrArray *plans)
                   "or `inout`");
 }
 
+/* Every plan has the same tensors, in the same order. */
+static void mark_emptied(const GPtrArray *plans)
+{
+    bool has_elements[FIELD_MAX_ENTRIES] = {0};
+    for (guint i = 0; i < plans->len; i++) {
+        const Case *c = &((const Plan *)plans->pdata[i])->data;
+        for (guint k = 0; k < c->tensors->len; k++)
+            has_elements[k] |= tensor_count(case_tensor(c, k)) > 0;
+    }
+    for (guint i = 0; i < plans->len; i++) {
+        const Case *c = &((const Plan *)plans->pdata[i])->data;
+        for (guint k = 0; k < c->tensors->len; k++)
+            g_array_index(c->tensors, Tensor, k).is_emptied =
+                has_elements[k] && !tensor_count(case_tensor(c, k));
+    }
+}
+
 GPtrArray *cases_read(Document *document, LaunchStyle style, int ranks)
 {
     GPtrArray *plans = g_ptr_array_new_with_free_func((GDestroyNotify)plan_free);
@@ -174,6 +191,7 @@ GPtrArray *cases_read(Document *document, LaunchStyle style, int ranks)
         read_case(document, &source, style, names, plans);
     }
     check_for_outputs(document, plans);
+    mark_emptied(plans);
     return plans;
 }
 

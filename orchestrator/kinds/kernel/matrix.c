@@ -30,6 +30,19 @@ guint matrix_count(Document *document, const Node *matrix, guint limit)
     return (guint)count;
 }
 
+size_t matrix_weight_unused(const Node *matrix)
+{
+    size_t unused = 0;
+    for (guint i = 0; matrix && matrix->kind == NODE_MAP && i < matrix->keys->len; i++) {
+        const Node *values = axis_at(matrix, i);
+        size_t heaviest = 0;
+        for (guint k = 0; k < field_count(values); k++)
+            heaviest = MAX(heaviest, field_at(values, k)->weight);
+        unused += values ? values->weight - heaviest : 0;
+    }
+    return unused;
+}
+
 const Parameter *matrix_add_parameter(Document *document, const Node *key, const Node *value,
                                       Case *c)
 {

@@ -9,6 +9,9 @@
  * no matrix, there is one. */
 guint matrix_count(Document *document, const Node *matrix, guint limit);
 
+/* The part of the matrix's weight that even its heaviest combination does not have to evaluate. */
+size_t matrix_weight_unused(const Node *matrix);
+
 /* Adds the parameters of one combination to the case, and their names and values to its name. The
  * last parameter changes fastest. */
 void matrix_apply(Document *document, const Node *matrix, guint combination, Case *c);
