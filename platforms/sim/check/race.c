@@ -15,6 +15,7 @@ enum {
     KIND_AGREED = ACCESS_COMPARE + 1, /* a write of the value that was there already */
     WIDEST_CELL_SHIFT = 2,
     MAX_LOGGED_READS = 1024,
+    MAX_LOGGED_CELLS = 1 << 16,
 };
 
 /* A cell is four bytes of the array until something touches less than that. */
@@ -25,7 +26,7 @@ typedef struct {
 /* Most reads lie between two barriers with no write to their array. They cannot race, unless a
  * write does follow, so they are only logged, and reach the cells if that happens. */
 typedef struct {
-    uint32_t offsets[WARP_SIZE];
+    uint16_t cells[WARP_SIZE];
     Stamp stamp; /* of lane 0 */
     Lanes lanes;
     unsigned bytes;
@@ -143,7 +144,7 @@ static void replay_log(const State *state, History *array)
 {
     for (const LoggedRead *read = array->log; read < array->log + array->log_length; read++) {
         EACH_LANE_IN (lane, read->lanes) {
-            Cell *first = &array->cells[read->offsets[lane] >> array->cell_shift];
+            Cell *first = &array->cells[read->cells[lane]];
             for (Cell *cell = first; cell < first + (read->bytes >> array->cell_shift); cell++)
                 note_read(state, cell, read->stamp + ((Stamp)lane << RANK_SHIFT));
         }
@@ -153,8 +154,9 @@ static void replay_log(const State *state, History *array)
 }
 
 /* Halves the cells. Accesses are aligned, so one as small as a cell covers whole ones. */
-static void split_cells(History *array)
+static void split_cells(const State *state, History *array)
 {
+    replay_log(state, array);
     array->cells = g_renew(Cell, array->cells, 2 * array->cell_count);
     for (size_t i = 2 * array->cell_count; i-- > 0;)
         array->cells[i] = array->cells[i / 2];
@@ -177,9 +179,14 @@ static void postpone_unwritten(State *state, const Access *access, unsigned lane
     state->unwritten_read = now;
 }
 
+static bool logs_reads(const History *array)
+{
+    return !array->has_new_write && array->cell_count <= MAX_LOGGED_CELLS;
+}
+
 static void check_read(State *state, History *array, const Access *access, Stamp stamp)
 {
-    bool is_noted = array->has_new_write && access->kind <= ACCESS_VOLATILE;
+    bool is_noted = !logs_reads(array) && access->kind <= ACCESS_VOLATILE;
     array->has_new_read |= is_noted;
     EACH_LANE_IN (lane, access->lanes) {
         Stamp now = stamp + ((Stamp)lane << RANK_SHIFT);
@@ -236,14 +243,16 @@ static void explain_unwritten(const State *state, const Access *access, Stamp st
             report(state, access, lane, state->unwritten_read, false);
 }
 
-static void check_write(State *state, History *array, const Access *access, Stamp stamp)
+/* `count` is the number of cells for each lane. */
+ALWAYS_INLINE void check_write(State *state, History *array, const Access *access, Stamp stamp,
+                               unsigned count)
 {
     if (state->unwritten_array == access->region && access->kind <= ACCESS_VOLATILE)
         explain_unwritten(state, access, stamp);
     replay_log(state, array);
     array->has_new_write = true;
     const Stamp synced_at = state->synced_at, born_at = state->born_at;
-    const unsigned shift = array->cell_shift, count = access->bytes >> shift;
+    const unsigned shift = array->cell_shift;
     const bool has_new_read = array->has_new_read;
     size_t newly_written = 0;
     EACH_LANE_IN (lane, access->lanes) {
@@ -265,22 +274,28 @@ VECTORISED static void on_shared(void *data, const Access *access)
     History *array = &state->arrays[access->region - state->block->grid->shared_arrays];
     while (
         G_UNLIKELY((access->alignment | access->region->address) & ((1U << array->cell_shift) - 1)))
-        split_cells(array);
+        split_cells(state, array);
     uint32_t place = access->in->place;
     Stamp stamp = state->clock | (Stamp)access->warp->index * WARP_SIZE << RANK_SHIFT |
                   (Stamp)access->kind << KIND_SHIFT | (place >> KIND_SHIFT ? 0 : place);
     if (access->is_write) {
-        check_write(state, array, access, stamp);
+        unsigned count = access->bytes >> array->cell_shift;
+        if (count == 1)
+            check_write(state, array, access, stamp, 1);
+        else
+            check_write(state, array, access, stamp, count);
         return;
     }
-    if (array->has_new_write || array->written_count < array->cell_count)
+    if (!logs_reads(array) || array->written_count < array->cell_count)
         check_read(state, array, access, stamp);
-    if (array->has_new_write || access->kind > ACCESS_VOLATILE)
+    if (!logs_reads(array) || access->kind > ACCESS_VOLATILE)
         return;
     if (array->log_length == MAX_LOGGED_READS)
         replay_log(state, array);
     LoggedRead *read = &array->log[array->log_length++];
-    memcpy(read->offsets, access->offsets, sizeof read->offsets);
+    const unsigned shift = array->cell_shift;
+    EACH_LANE_AT_ONCE (lane)
+        read->cells[lane] = (uint16_t)(access->offsets[lane] >> shift);
     read->stamp = stamp;
     read->lanes = access->lanes;
     read->bytes = access->bytes;

@@ -14,6 +14,12 @@ static unsigned number_of(const Warp *warp, const Instruction *in, Lanes lanes)
     return first_value(warp, &in->operands[in->result_count], lanes) % BARRIER_COUNT;
 }
 
+static Barrier *use_barrier(Block *block, unsigned number)
+{
+    block->barrier_count = MAX(block->barrier_count, number + 1);
+    return &block->barriers[number];
+}
+
 static unsigned expected_threads(const Warp *warp, const Instruction *in, Lanes lanes)
 {
     bool has_count = in->operand_count - 2 * in->result_count == 2;
@@ -71,7 +77,7 @@ static HANDLER(run_barrier)
         finding_report(site_of(warp, in, lowest_lane(lanes)),
                        "divergent barrier: other lanes of the warp wait at barrier %u",
                        warp->barrier);
-    Barrier *barrier = &warp->block->barriers[warp->barrier = number];
+    Barrier *barrier = use_barrier(warp->block, warp->barrier = number);
     barrier->expected = expected_threads(warp, in, lanes);
     if (in->result_count) {
         barrier->voters += __builtin_popcountll(lanes);
@@ -90,7 +96,7 @@ static HANDLER(run_arrive)
 {
     if (!meeting_converge(warp, in, lanes))
         return;
-    Barrier *barrier = &warp->block->barriers[number_of(warp, in, lanes)];
+    Barrier *barrier = use_barrier(warp->block, number_of(warp, in, lanes));
     barrier->expected = expected_threads(warp, in, lanes);
     barrier->arrived |= 1U << warp->index;
     release_if_complete(warp->block, barrier);
@@ -100,7 +106,8 @@ void barrier_note_exit(Warp *warp)
 {
     arrive_if_whole(warp);
     Block *block = warp->block;
-    for (Barrier *at = block->barriers; !warp->alive && at < block->barriers + BARRIER_COUNT; at++)
+    for (Barrier *at = block->barriers; !warp->alive && at < block->barriers + block->barrier_count;
+         at++)
         if (at->waiting)
             release_if_complete(block, at);
 }

@@ -116,8 +116,14 @@ Width special_register_width(int number)
                                                                          : WIDTH_NARROW;
 }
 
-static uint32_t along(const CordonSimIndex *index, int axis)
+/* One of the indices and sizes, which nearly every kernel reads. */
+ALWAYS_INLINE uint32_t dimension(const Block *block, unsigned number)
 {
+    const GridLaunch *launch = &block->grid->launch;
+    const CordonSimIndex *index = number < NTID + 3              ? &launch->block_size
+                                  : (number - NTID) / 3 % 2 == 1 ? &block->index
+                                                                 : &launch->size;
+    unsigned axis = (number - NTID) % 3;
     return axis == 0 ? index->x : axis == 1 ? index->y : index->z;
 }
 
@@ -125,11 +131,8 @@ static uint64_t uniform_value(const Warp *warp, int number)
 {
     const Block *block = warp->block;
     const GridLaunch *launch = &block->grid->launch;
-    if (number < WARP) {
-        const CordonSimIndex *indices[] = {&launch->block_size, &block->index, &launch->size,
-                                           &block->index, &launch->size};
-        return along(indices[(number - NTID) / 3], (number - NTID) % 3);
-    }
+    if (number < WARP)
+        return dimension(block, number);
     if (number >= CLOCK)
         return number < ONES ? (run_of(warp)->clock += 1000) : number < ZEROS;
     const uint64_t values[] = {warp->index,
@@ -152,8 +155,9 @@ VECTORISED static HANDLER(run_thread_index)
 
 VECTORISED static HANDLER(run_uniform)
 {
-    uint32_t value = (uint32_t)uniform_value(warp, in->variant),
-             *result = narrow(warp, in->operands);
+    uint32_t *result = narrow(warp, in->operands);
+    uint32_t value = in->variant < WARP ? dimension(warp->block, in->variant)
+                                        : (uint32_t)uniform_value(warp, in->variant);
     EACH_LANE_AT_ONCE (lane)
         result[lane] = value;
 }

@@ -74,7 +74,7 @@ static Operand constant(const Reader *reader, uint64_t value)
     Decoder *decoder = reader->decoder;
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(decoder->constant_index, (void *)value));
     if (!number) {
-        number = g_array_append_val(decoder->constants, value)->len;
+        number = g_array_append_val(decoder->kernel->constants, value)->len;
         g_hash_table_insert(decoder->constant_index, (void *)value, GUINT_TO_POINTER(number));
     }
     return (Operand){(int32_t)((number - 1) * CONSTANT_BYTES), 0, WIDTH_WIDE, true};

@@ -9,7 +9,6 @@ enum { STACK_ALIGNMENT = 128 };
 typedef struct {
     const PtxModule *module;
     Kernel *kernel;
-    GArray *constants;          /* uint64_t */
     GHashTable *constant_index; /* by value */
     GHashTable *prototypes;     /* an Instruction with no operands yet, for each opcode */
 } Decoder;
@@ -32,6 +31,9 @@ typedef struct {
 } Loop;
 
 void decode_function(Decoder *decoder, Draft *draft);
+
+/* Replaces loads of the kernel's arguments with constants. */
+void fold_arguments(Decoder *decoder, const Draft *draft);
 
 /* Reorders the code so that, but for the one jump back at the end of each loop, control only moves
  * forwards. A warp that always runs its earliest lanes then rejoins them wherever their paths meet.

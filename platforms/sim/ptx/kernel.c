@@ -73,6 +73,7 @@ static Function *function_new(Decoder *decoder, const Symbol *symbol)
     g_autoptr(GByteArray) widths = g_byte_array_new();
     Draft draft = {function, widths};
     decode_function(decoder, &draft);
+    fold_arguments(decoder, &draft);
     g_autoptr(GArray) loops = layout_code(function);
     allocate_registers(&draft, loops);
     for (guint i = 0; i < function->code->len; i++) {
@@ -83,17 +84,26 @@ static Function *function_new(Decoder *decoder, const Symbol *symbol)
     return function;
 }
 
-static char *spread_constants(const GArray *values)
+static void spread(char *all, guint index, uint64_t value)
 {
-    char *all = g_aligned_alloc(values->len + 1, CONSTANT_BYTES, 64);
-    for (guint i = 0; i < values->len; i++) {
-        uint64_t value = g_array_index(values, uint64_t, i);
-        char *constant = all + (size_t)i * CONSTANT_BYTES;
-        EACH_LANE (lane) {
-            ((uint32_t *)constant)[lane] = (uint32_t)value;
-            ((uint64_t *)(constant + WIDE_AT))[lane] = value;
-        }
-        *(Lanes *)(constant + PREDICATE_AT) = value ? ALL_LANES : 0;
+    char *constant = all + (size_t)index * CONSTANT_BYTES;
+    EACH_LANE (lane) {
+        ((uint32_t *)constant)[lane] = (uint32_t)value;
+        ((uint64_t *)(constant + WIDE_AT))[lane] = value;
+    }
+    *(Lanes *)(constant + PREDICATE_AT) = value ? ALL_LANES : 0;
+}
+
+char *kernel_spread_constants(const Kernel *kernel, const char *parameters)
+{
+    char *all = g_aligned_alloc(kernel->constants->len + 1, CONSTANT_BYTES, 64);
+    for (guint i = 0; i < kernel->constants->len; i++)
+        spread(all, i, g_array_index(kernel->constants, uint64_t, i));
+    for (guint i = 0; i < kernel->arguments->len; i++) {
+        const Argument *argument = &g_array_index(kernel->arguments, Argument, i);
+        uint64_t value = 0;
+        memcpy(&value, parameters + argument->place.offset, argument->place.bytes);
+        spread(all, argument->constant, value);
     }
     return all;
 }
@@ -107,17 +117,17 @@ Kernel *kernel_decode(const PtxModule *module, const Symbol *symbol)
     collect(module, symbol, reached);
     lay_out_shared(kernel, reached);
 
-    g_autoptr(GArray) constants = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    kernel->constants = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    kernel->arguments = g_array_new(FALSE, FALSE, sizeof(Argument));
     g_autoptr(GHashTable) index = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) prototypes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Decoder decoder = {module, kernel, constants, index, prototypes};
+    Decoder decoder = {module, kernel, index, prototypes};
     for (guint i = 0; i < reached->len; i++) {
         Symbol *function = reached->pdata[i];
         if (function->kind >= SYMBOL_FUNCTION && (!function->is_extern || function == symbol))
             g_hash_table_insert(kernel->functions, function, function_new(&decoder, function));
     }
     kernel->entry = g_hash_table_lookup(kernel->functions, symbol);
-    kernel->constants = spread_constants(constants);
     return kernel;
 }
 
@@ -125,6 +135,7 @@ void kernel_free(Kernel *kernel)
 {
     g_hash_table_unref(kernel->functions);
     g_array_unref(kernel->shared_arrays);
-    g_aligned_free(kernel->constants);
+    g_array_unref(kernel->constants);
+    g_array_unref(kernel->arguments);
     g_free(kernel);
 }

@@ -29,10 +29,17 @@ typedef struct {
     uint32_t position, address;
 } SharedArray;
 
+/* A part of the parameters that the code reads as one of its constants. */
+typedef struct {
+    Parameter place;
+    guint constant;
+} Argument;
+
 typedef struct {
     const Function *entry;
     GHashTable *functions; /* by Symbol */
-    char *constants;
+    GArray *constants;     /* uint64_t */
+    GArray *arguments;
     GArray *shared_arrays; /* all `extern` ones are one, the last */
     size_t static_shared_bytes, parameter_bytes;
     unsigned max_threads; /* from __launch_bounds__, or 0 */
@@ -40,6 +47,9 @@ typedef struct {
 
 Kernel *kernel_decode(const PtxModule *module, const Symbol *symbol);
 void kernel_free(Kernel *kernel);
+
+/* The constants of one launch, in the form of registers. Free them with g_aligned_free(). */
+char *kernel_spread_constants(const Kernel *kernel, const char *parameters);
 
 /* The array that a shared address belongs to. The result is not checked against their number. */
 static inline unsigned kernel_shared_index(uint32_t address)

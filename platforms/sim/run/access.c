@@ -335,6 +335,30 @@ ALWAYS_INLINE bool load_nearby_words(Access *access, const Operand *address, uin
     return true;
 }
 
+/* Most stores put each lane's word after the one before. */
+ALWAYS_INLINE bool store_row_of_words(Access *access, const Operand *address)
+{
+    const uint64_t *bases = wide(access->warp, address), first_base = bases[0];
+    uint64_t strays = 0;
+    EACH_LANE_AT_ONCE (lane)
+        strays |= bases[lane] - first_base - lane * sizeof(Word);
+    uint64_t first = first_base + (int64_t)address->displacement;
+    if (strays || access->in->space != SPACE_GLOBAL || first % sizeof(Word))
+        return false;
+    Region *region = region_near(first);
+    if (!region || !region_holds(region, first, NARROW_BYTES))
+        return false;
+    access->memory = region->memory;
+    access->region = region;
+    access->origin = first - region->address;
+    access->is_contiguous = true;
+    EACH_LANE_AT_ONCE (lane)
+        access->offsets[lane] = lane * (int32_t)sizeof(Word);
+    tell_checkers(access);
+    memcpy(region->memory + access->origin, access->values, NARROW_BYTES);
+    return true;
+}
+
 VECTORISED void access_load(Access *access, const Operand *address, void *values)
 {
     if (access->bytes != sizeof(uint32_t) || access->lanes != ALL_LANES ||
@@ -346,6 +370,9 @@ VECTORISED void access_store(Access *access, const Operand *address, const void 
 {
     access->is_write = true;
     access->values = values;
+    if (access->bytes == sizeof(uint32_t) && access->lanes == ALL_LANES &&
+        store_row_of_words(access, address))
+        return;
     access_operand(access, address, (char *)values, true);
 }
 

@@ -23,7 +23,7 @@ Block *block_new(Grid *grid)
         Warp *warp = &block->warps[i];
         warp->block = block;
         warp->index = i;
-        warp->bases[1] = kernel->constants;
+        warp->bases[1] = grid->constants;
         warp->root =
             (Frame){kernel->entry, g_aligned_alloc0(1, kernel->entry->register_bytes + 1, 64),
                     .stack_end = kernel->entry->stack_bytes};
@@ -67,7 +67,7 @@ void block_start(Block *block, CordonSimIndex index)
     block->index = index;
     block->live_warps = UINT32_MAX >> (32 - grid->warp_count);
     block->grid_syncs = 0;
-    memset(block->barriers, 0, sizeof block->barriers);
+    memset(block->barriers, 0, block->barrier_count * sizeof *block->barriers);
     for (unsigned i = 0; i < grid->warp_count; i++) {
         Warp *warp = &block->warps[i];
         g_assert(!warp->blocked && !warp->path_count && !warp->frames->len);

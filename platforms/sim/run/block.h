@@ -28,6 +28,7 @@ typedef struct Block {
     Warp *warps;
     uint32_t live_warps;
     Barrier barriers[BARRIER_COUNT];
+    unsigned barrier_count; /* those from this number on have not been used */
     bool may_wait_for_others;
     uint64_t grid_syncs; /* that it has arrived at */
     Watcher watchers[MAX_CHECKERS];

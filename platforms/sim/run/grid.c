@@ -28,6 +28,8 @@ static CordonSimIndex next_block(const Grid *grid, Order *order)
         rank = (order->run_start + order->run_length++) % order->count;
     }
     CordonSimIndex size = grid->launch.size;
+    if (rank < size.x)
+        return (CordonSimIndex){rank};
     return (CordonSimIndex){rank % size.x, rank / size.x % size.y, rank / size.x / size.y};
 }
 
@@ -125,6 +127,7 @@ static void prepare(Grid *grid)
         Parameter parameter = g_array_index(parameters, Parameter, i);
         memcpy(grid->parameters + parameter.offset, launch->arguments[i], parameter.bytes);
     }
+    grid->constants = kernel_spread_constants(launch->kernel, grid->parameters);
     describe_shared_arrays(grid);
     GRand *random = grid->run->random;
     grid->first_warp = g_rand_int(random) % grid->warp_count;
@@ -174,6 +177,7 @@ bool grid_run(Run *run, const GridLaunch *launch)
     g_ptr_array_unref(grid->blocks);
     g_free(grid->shared_arrays);
     g_free(grid->parameters);
+    g_aligned_free(grid->constants);
     g_free(grid);
     return !run->has_stopped;
 }

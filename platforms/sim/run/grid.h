@@ -19,7 +19,7 @@ typedef struct Grid {
     GridLaunch launch;
     Run *run;
     unsigned thread_count, warp_count; /* of a block */
-    char *parameters;
+    char *parameters, *constants;
     Region *shared_arrays; /* as in the kernel's list; their `memory` is not used */
     unsigned shared_count;
     size_t shared_bytes; /* in all */

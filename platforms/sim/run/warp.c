@@ -194,8 +194,10 @@ ALWAYS_INLINE const Instruction *take_path(Warp *warp, const Instruction **join)
             continue;
         }
         warp->active |= path->lanes & ready;
-        if (!(path->lanes &= ~ready))
-            *path = warp->paths[--warp->path_count];
+        if (path->lanes & ~ready)
+            path->lanes &= ~ready;
+        else if (path != &warp->paths[--warp->path_count])
+            *path = warp->paths[warp->path_count];
     }
     warp_use_frame(warp, first.frame);
     warp->must_switch = false;
