@@ -27,3 +27,9 @@ target_link_options(fuzz_manifest PRIVATE LINKER:--wrap=g_file_test,--wrap=files
 # The platforms are modules, which nothing can link to.
 cordon_fuzz(devices)
 target_sources(fuzz_devices PRIVATE ${PROJECT_SOURCE_DIR}/platforms/hip/masks.c)
+
+cordon_fuzz(ptx)
+target_sources(fuzz_ptx PRIVATE $<TARGET_OBJECTS:cudasim>)
+target_compile_definitions(fuzz_ptx PRIVATE CORDON_SIM_WARP_SIZE=32)
+target_include_directories(fuzz_ptx PRIVATE ${PROJECT_SOURCE_DIR}/platforms/sim/include)
+target_link_libraries(fuzz_ptx PRIVATE toolchain m ${CMAKE_DL_LIBS})

@@ -68,7 +68,7 @@ static Function *function_new(Decoder *decoder, const Symbol *symbol)
 {
     Function *function = g_new(Function, 1);
     *function = (Function){symbol, g_array_new(FALSE, FALSE, sizeof(Instruction)),
-                           g_array_new(FALSE, FALSE, sizeof(Operand)),
+                           g_array_sized_new(FALSE, FALSE, sizeof(Operand), MAX_OPERANDS),
                            g_array_new(FALSE, FALSE, sizeof(Parameter))};
     g_autoptr(GByteArray) widths = g_byte_array_new();
     Draft draft = {function, widths};
