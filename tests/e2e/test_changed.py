@@ -3,7 +3,6 @@
 import io
 import shutil
 
-import harness
 import numpy as np
 import pytest
 from harness import BUILD, GOLDEN, MANIFEST, kernel
@@ -125,16 +124,16 @@ def test_a_dependency_is_an_input_and_a_pass_at_its_pin_does_not_count(project):
 
 
 @pytest.mark.unsanitized
-def test_cordon_itself_is_an_input_but_not_where_it_lies(project, monkeypatch):
+def test_cordon_itself_is_an_input_but_not_where_it_lies(project):
     project.kernel_task("task")
     assert changed(project) == "pass"
     for part in ("bin", "lib", "libexec"):
         shutil.copytree(BUILD / part, project.scratch / "copy" / part)
-    monkeypatch.setattr(harness, "CORDON", project.scratch / "copy/bin/cordon")
-    assert changed(project) == "skip"
-    with (project.scratch / "copy/bin/cordon").open("ab") as program:
+    copy = project.scratch / "copy/bin/cordon"
+    assert changed(project, program=copy) == "skip"
+    with copy.open("ab") as program:
         program.write(b"\0")
-    assert changed(project) == "pass"
+    assert changed(project, program=copy) == "pass"
 
 
 def test_a_resume_does_not_skip_a_task_whose_attempt_had_failed(project):
