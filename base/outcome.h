@@ -69,6 +69,7 @@ void result_copy(Result *to, const Result *from);
 void result_clear(Result *result);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Result, result_clear)
 
+/* The code of such an error is the exit code that it calls for, or 0 for that of a usage error. */
 #define CORDON_ERROR (g_quark_from_static_string("cordon"))
 
 /* Sets a GError in cordon's domain. Returns false, like result_set. */

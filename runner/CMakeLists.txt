@@ -10,7 +10,7 @@ target_include_directories(cordon-runner PRIVATE ${PROJECT_SOURCE_DIR}/platforms
 target_link_options(cordon-runner PRIVATE LINKER:--export-dynamic)
 cordon_place(cordon-runner libexec)
 
-file(GLOB scripts CONFIGURE_DEPENDS golden/python/*.py)
+file(GLOB scripts CONFIGURE_DEPENDS python/*.py golden/python/*.py pytest/*.py)
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME)
   configure_file(${script} ${PROJECT_BINARY_DIR}/share/cordon/${name} COPYONLY)

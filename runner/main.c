@@ -10,10 +10,15 @@ static const struct {
     const char *name;
     void (*main)(Channel *channel, const char *argument);
 } MODES[] = {
-    {"supervisor", supervisor_main}, {"compile", compile_main},
-    {"golden", golden_main},         {"device", device_main},
-    {"checker", checker_main},       {"device-worker", device_worker_main},
-    {"monitor", monitor_main},       {"list", list_main},
+    {"supervisor", supervisor_main},
+    {"compile", compile_main},
+    {"golden", golden_main},
+    {"device", device_main},
+    {"checker", checker_main},
+    {"device-worker", device_worker_main},
+    {"monitor", monitor_main},
+    {"fork", fork_main},
+    {"list", list_main},
     {"gauge", gauge_main},
 };
 

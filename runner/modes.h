@@ -13,6 +13,9 @@ void compile_main(Channel *channel, const char *cache_directory);
 /* Makes one task's inputs and wanted outputs. */
 void golden_main(Channel *channel, const char *unused);
 
+/* Stands in for a fork of a Python fork server, so that the fork is supervised like any child. */
+void fork_main(Channel *channel, const char *unused);
+
 /* Opens a device, then does an attempt or a probe on it, and further ones if it may stay. */
 void device_main(Channel *channel, const char *platform_name);
 

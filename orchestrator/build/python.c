@@ -14,6 +14,7 @@ static const char KEY_PREFIX[] = "python ";
 struct Python {
     Worker worker;
     char *key, *program;
+    const char *purpose, *package;
     Once start;
     char *identity;
 };
@@ -61,9 +62,10 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
                    *output ? last_line : how);
     if (result.outcome != OUTCOME_INTERRUPTED)
         result_set(&result, OUTCOME_ENVIRONMENT_ERROR,
-                   "cannot run Python goldens with %s: %s; install Python and NumPy, or name an "
-                   "interpreter that has NumPy in CORDON_PYTHON",
-                   python->program, result.message);
+                   "cannot run %s with %s: %s; install Python and %s, or name an "
+                   "interpreter that has %s in CORDON_PYTHON",
+                   python->purpose, python->program, result.message, python->package,
+                   python->package);
     if (last_line != output)
         result_add_detail(&result, "%s", output);
     once_finish(&python->start, &result, true);
@@ -78,35 +80,22 @@ static char *find_program(const Task *task)
     return g_strdup(name && *name ? name : "python3");
 }
 
-/* These modules take up to seconds to import, so a golden that mentions one is forked from a server
- * that has already imported it. */
-static void add_heavy_imports(GStrvBuilder *arguments, const char *source)
-{
-    static const char *const MODULES[] = {"torch", "scipy.linalg", "scipy.signal", "scipy.special",
-                                          NULL};
-    g_autofree char *text = NULL;
-    g_file_get_contents(source, &text, NULL, NULL);
-    for (const char *const *module = MODULES; text && *module; module++)
-        if (strstr(text, *module))
-            g_strv_builder_add(arguments, *module);
-}
-
-void python_acquire(WorkerPool *pool, const Task *task, const char *source,
-                    char *const *environment, OnceDone ready, void *data)
+void python_acquire(WorkerPool *pool, const PythonRequest *request, OnceDone ready, void *data)
 {
     static const WorkerType TYPE = {on_message, on_end, .clear = clear, .is_shared = true};
+    const Task *task = request->task;
     g_autofree char *program = find_program(task);
     g_autofree char *script =
-        g_build_filename(files_prefix(), "share", "cordon", "cordon_server.py", NULL);
+        g_build_filename(files_prefix(), "share", "cordon", request->script, NULL);
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
-    /* Unbuffered, so that what a golden printed survives its crash. */
+    /* Unbuffered, so that what a fork printed survives its crash. */
     g_strv_builder_add_many(arguments, program, "-u", script, NULL);
-    add_heavy_imports(arguments, source);
+    g_strv_builder_addv(arguments, (const char **)request->arguments);
     g_auto(GStrv) argv = g_strv_builder_end(arguments);
     /* Python resolves a relative PYTHONPATH as it starts. */
     bool has_own_path = g_environ_getenv(task->environment, "PYTHONPATH");
     Spawn spawn = {.argv = argv,
-                   .environment = (GStrv)environment,
+                   .environment = (GStrv)request->environment,
                    .directory = has_own_path ? task->directory : NULL};
     g_autoptr(json_t) facts = fields_to_json(SPAWN_FIELDS, &spawn);
     g_autoptr(GString) key = g_string_prepend(json_line(facts), KEY_PREFIX);
@@ -114,8 +103,11 @@ void python_acquire(WorkerPool *pool, const Task *task, const char *source,
     Python *python = workers_find(pool, key->str);
     if (!python) {
         python = g_new(Python, 1);
-        *python = (Python){
-            .key = g_strdup(key->str), .program = g_steal_pointer(&program), .start.value = python};
+        *python = (Python){.key = g_strdup(key->str),
+                           .program = g_steal_pointer(&program),
+                           .purpose = request->purpose,
+                           .package = request->package,
+                           .start.value = python};
         worker_start(&python->worker, pool, &TYPE, python->key, &spawn);
         child_set_timeout(python->worker.child, START_TIMEOUT_MS);
     }

@@ -1,6 +1,6 @@
-/* The Python fork servers that golden jobs use (runner/golden/python/cordon_server.py). A server
- * pays for the interpreter's start and for the imports once, and forks for each golden. Tasks share
- * one unless their `env` differs, because many variables act only as an interpreter starts. */
+/* Cordon's end of the Python fork servers (runner/python/cordon_forks.py), which goldens and pytest
+ * use. Tasks share a server unless their `env` differs, because many variables act only as an
+ * interpreter starts. */
 #pragma once
 
 #include "orchestrator/build/once.h"
@@ -9,11 +9,17 @@
 
 typedef struct Python Python;
 
+typedef struct {
+    const Task *task;   /* whose `env` may name the interpreter */
+    const char *script; /* in share/cordon */
+    char *const *arguments;
+    char *const *environment;      /* as in Spawn */
+    const char *purpose, *package; /* for the message if it cannot start: what needs what */
+} PythonRequest;
+
 /* Calls `ready` once the server has started or failed to, perhaps before this returns. The Once's
- * value is the Python, which the task holds until python_release. `environment` is as in Spawn, and
- * `source` is the golden's absolute path. */
-void python_acquire(WorkerPool *pool, const Task *task, const char *source,
-                    char *const *environment, OnceDone ready, void *data);
+ * value is the Python, which the caller holds until python_release. */
+void python_acquire(WorkerPool *pool, const PythonRequest *request, OnceDone ready, void *data);
 void python_release(Python *python);
 
 /* Text for the key of a cached golden. It changes with the interpreter, with what its environment

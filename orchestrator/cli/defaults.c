@@ -21,7 +21,6 @@ void options_init(Options *options)
         .eval.score = -1,
         .settings = {.selection.runtime = -1,
                      .repeat = 1,
-                     .per_device = 1,
                      .timeout_ms = SETTINGS_DEFAULT_TIMEOUT_MS,
                      .fetch_timeout_ms = SETTINGS_DEFAULT_TIMEOUT_MS,
                      .retries = -1,
@@ -59,7 +58,8 @@ void options_clear(Options *options)
     g_strfreev(options->sbatch_options);
     g_free(settings->selection.durations);
     g_free(settings->selection.split);
-    g_free(settings->suite_path);
+    g_strfreev(settings->suite_paths);
+    g_free(settings->suite_directory);
     g_free(settings->baseline_directory);
     g_free(options->reason);
 }
@@ -74,7 +74,7 @@ bool options_check(const Options *options, GError **error)
         return error_set(error, "--sim-fault is for simulated devices; use -p cudasim");
     if (options->settings.suite_kind && selection->platforms & (selection->platforms - 1))
         return error_set(error, "a suite runs on one platform at a time; give -p once");
-    if (options->settings.suite_kind && options->settings.paths[0])
+    if (options->settings.suite_directory && options->settings.paths[0])
         return error_set(error, "--%s takes no paths; select its tests with -k or --tag",
                          options->settings.suite_kind);
     if (selection->split && !selection->shard_count)

@@ -61,7 +61,7 @@ static int exec_main(Options *options, GError **error)
     if (!platform)
         return EXIT_USAGE;
     settings->retries = 0;
-    settings->only_once = true;
+    settings->only_once = settings->ignores_history = true;
     settings->timeout_ms = options->settings.has_timeout ? settings->timeout_ms : 0;
 
     g_autoptr(Task) task = command_task_new(settings->paths);

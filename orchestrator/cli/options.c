@@ -31,14 +31,6 @@ static bool set_path(const Option *option, const char *value, void *field, GErro
     return set_text(option, g_str_equal(value, "-") ? value : path, field, error);
 }
 
-/* The option has the name of the kind of task that the suite holds. */
-static bool set_suite(const Option *option, const char *value, void *field, GError **error)
-{
-    Settings *settings = field;
-    settings->suite_kind = option->name;
-    return set_path(option, value, &settings->suite_path, error);
-}
-
 static bool set_state(const Option *option, const char *value, void *field, GError **error)
 {
     Settings *settings = field;
@@ -54,6 +46,28 @@ static bool add_text(const Option *option, const char *value, void *field, GErro
     (*list)[count] = g_strdup(value);
     (*list)[count + 1] = NULL;
     return true;
+}
+
+/* The option has the name of the kind of task that the suite holds. */
+static bool add_suite(const Option *option, const char *value, void *field, GError **error)
+{
+    Settings *settings = field;
+    if (settings->suite_kind && settings->suite_kind != option->name)
+        return error_set(error, "a run takes one kind of suite, and --%s was given",
+                         settings->suite_kind);
+    settings->suite_kind = option->name;
+    /* A resumed run may repeat the first one's options. */
+    return (settings->suite_paths &&
+            g_strv_contains((const char *const *)settings->suite_paths, value)) ||
+           add_text(option, value, &settings->suite_paths, error);
+}
+
+static bool set_build_tree(const Option *option, const char *value, void *field, GError **error)
+{
+    Settings *settings = field;
+    g_clear_pointer(&settings->suite_paths, g_strfreev);
+    return set_path(option, value, &settings->suite_directory, error) &&
+           add_suite(option, settings->suite_directory, field, error);
 }
 
 static bool add_archs(const Option *option, const char *value, void *field, GError **error)
@@ -260,7 +274,9 @@ const Option OPTIONS[] = {
      .help = "Only tasks that did not pass when they last ran"},
     {"changed", 0, NULL, OPTIONS_RUN, set_switch, SETTING(only_changed),
      .help = "Skip tasks whose inputs have not changed since they last passed"},
-    {"ctest", 0, "BUILD_DIR", OPTIONS_SELECT, set_suite, offsetof(Options, settings),
+    {"pytest", 0, "PATH", OPTIONS_SELECT, add_suite, offsetof(Options, settings),
+     .help = "Take the tests from pytest, whose own arguments may follow --; repeatable"},
+    {"ctest", 0, "BUILD_DIR", OPTIONS_SELECT, set_build_tree, offsetof(Options, settings),
      .help = "Take the tasks from a CTest build tree"},
     {"arch", 0, "ARCH", OPTIONS_ARCH, add_archs, SETTING(archs),
      .help = "Build for this architecture, such as sm_90; repeatable (default: the devices')"},

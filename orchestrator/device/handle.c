@@ -105,6 +105,7 @@ void handle_enter(DeviceHandle *handle)
 void handle_leave(DeviceHandle *handle)
 {
     handle->users--;
+    handle->left_ms = clock_now_ms();
 }
 
 static Runner *start_runner(DeviceHandle *handle, const char *key, const RunnerNeeds *needs)
@@ -174,7 +175,14 @@ void handle_vacate(DeviceHandle *handle)
 int64_t handle_tidy(DeviceHandle *handle, int64_t now_ms)
 {
     int64_t expiry_ms = handle->used_ms + EARLY_RUNNER_LIFE_MS;
-    guint idle = workers_keep(&handle->runners, "", now_ms < expiry_ms ? G_MAXUINT : 0);
+    guint keep = now_ms < expiry_ms ? G_MAXUINT : 0;
+    guint idle =
+        workers_keep(&handle->runners, FRESH, keep) + workers_keep(&handle->runners, USED, keep);
+    /* A suite's workers cost seconds to start, so they stay for as long as the device is in use. */
+    if (!idle && !handle->users) {
+        expiry_ms = handle->left_ms + EARLY_RUNNER_LIFE_MS;
+        idle = workers_keep(&handle->runners, "", now_ms < expiry_ms ? G_MAXUINT : 0);
+    }
     if (!handle->users && !handle->runners.all.length)
         lease_release(&handle->lease);
     int64_t wake_ms = lease_tidy(&handle->lease, now_ms);

@@ -21,6 +21,7 @@ typedef struct {
     bool has_lost_worker; /* a runner that was to be reused has ended after a failure */
     bool allows_early;    /* runners may wait with the device open while another one works */
     int64_t used_ms;      /* when a runner was last taken or given back */
+    int64_t left_ms;      /* when handle_leave was last called */
     DrillState drill;
     const char *task_name; /* of the attempt that is being started, for its environment */
 } DeviceHandle;

@@ -37,22 +37,39 @@ static bool recall(HistoryCache *cache, GPtrArray *const pending[PLATFORM_COUNT]
     return history_commit(cache->history, error);
 }
 
-/* A task with a higher urgency starts sooner: first those that failed, then the longest. */
-static int64_t urgency(const GArray *pasts)
+int64_t history_cache_duration_us(const HistoryCache *cache, const SelectedTask *selected)
 {
+    const GArray *pasts = cache->tasks ? history_cache_of(cache, selected)->pasts : NULL;
     int64_t longest_us = 0;
-    bool is_failing = false;
-    for (guint i = 0; pasts && i < pasts->len; i++) {
+    for (guint i = 0; pasts && i < pasts->len; i++)
         longest_us = MAX(longest_us, g_array_index(pasts, TaskPast, i).microseconds);
-        is_failing |= g_array_index(pasts, TaskPast, i).is_failing;
+    return longest_us;
+}
+
+/* Tasks that failed start first, and then the longest. A batch counts as one task. */
+static void set_urgencies(const HistoryCache *cache, const GPtrArray *pending)
+{
+    for (guint first = 0, end = 0; first < pending->len;) {
+        const char *batch = ((const SelectedTask *)pending->pdata[first])->task->batch;
+        int64_t total_us = 0;
+        bool is_failing = false;
+        do {
+            const GArray *pasts = history_cache_of(cache, pending->pdata[end])->pasts;
+            for (guint i = 0; pasts && i < pasts->len; i++)
+                is_failing |= g_array_index(pasts, TaskPast, i).is_failing;
+            total_us += history_cache_duration_us(cache, pending->pdata[end++]);
+        } while (batch && end < pending->len &&
+                 ((const SelectedTask *)pending->pdata[end])->task->batch == batch);
+        for (; first < end; first++)
+            history_cache_of(cache, pending->pdata[first])->urgency =
+                (int64_t)is_failing << 62 | (total_us < LONG_US ? 0 : total_us);
     }
-    return (int64_t)is_failing << 62 | (longest_us < LONG_US ? 0 : longest_us);
 }
 
 static int sooner_first(const void *a, const void *b, void *cache)
 {
-    int64_t x = urgency(history_cache_of(cache, *(void *const *)a)->pasts),
-            y = urgency(history_cache_of(cache, *(void *const *)b)->pasts);
+    int64_t x = history_cache_of(cache, *(void *const *)a)->urgency,
+            y = history_cache_of(cache, *(void *const *)b)->urgency;
     return (x < y) - (x > y);
 }
 
@@ -65,8 +82,10 @@ void history_cache_start(HistoryCache *cache, GPtrArray *const pending[PLATFORM_
     if (!recall(cache, pending, &error))
         history_cache_give_up(cache, error);
     /* The sort is stable, and the tasks come in name order. */
-    for (int i = 0; i < PLATFORM_COUNT; i++)
+    for (int i = 0; i < PLATFORM_COUNT; i++) {
+        set_urgencies(cache, pending[i]);
         g_ptr_array_sort_with_data(pending[i], sooner_first, cache);
+    }
 }
 
 void history_cache_clear(HistoryCache *cache)

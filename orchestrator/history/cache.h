@@ -11,6 +11,7 @@ typedef struct {
     GArray *pasts;      /* TaskPast, as the run began; or NULL */
     char *fingerprint;  /* of its inputs in this run, or NULL */
     bool is_inconstant; /* they changed during the run, so no fingerprint stands for it */
+    int64_t urgency;    /* the higher, the sooner it starts */
 } TaskHistory;
 
 typedef struct {
@@ -34,6 +35,8 @@ static inline TaskHistory *history_cache_of(const HistoryCache *cache, const Sel
 
 /* Reads the history of the SelectedTasks of each platform, and sorts them into starting order. */
 void history_cache_start(HistoryCache *cache, GPtrArray *const pending[PLATFORM_COUNT]);
+/* How long the task took when it last ran, or 0. */
+int64_t history_cache_duration_us(const HistoryCache *cache, const SelectedTask *selected);
 void history_cache_clear(HistoryCache *cache);
 void history_cache_give_up(HistoryCache *cache, const GError *error);
 

@@ -77,7 +77,7 @@ static void scan(const Edits *edits, const char *directory, Latest *latest)
     /* Only its directory shows that a source was removed. Reports and commands write to the root
      * and to tasks' directories, so that says nothing there. */
     bool is_quiet = !g_str_equal(directory, edits->cache->root) && !holds_task(directory) &&
-                    !edits->cache->settings->suite_path;
+                    !edits->cache->settings->suite_kind;
     raise_to(has_source && is_quiet ? &latest->us[FILE_OTHER_SOURCE] : &latest->us[FILE_OTHER],
              changed_us(directory));
 }
@@ -212,5 +212,5 @@ bool edits_concern(Edits *edits, const Task *task, const TaskRecord *known)
                           : first->started_unix_us + SLACK_US;
     const int64_t *written_us = g_hash_table_lookup(edits->ends, known->name);
     return !changed_us(task->directory) || source_us > read_us ||
-           (!edits->cache->settings->suite_path && any_us > *written_us);
+           (!edits->cache->settings->suite_kind && any_us > *written_us);
 }

@@ -3,7 +3,7 @@
 History *failed_open_history(const Settings *settings, const char *root, GError **error)
 {
     return history_open(settings->state_directory,
-                        settings->suite_path ? settings->suite_path : root, error);
+                        settings->suite_directory ? settings->suite_directory : root, error);
 }
 
 /* Adds the cases that are named, one to a line, and keeps the task's order. */

@@ -20,6 +20,8 @@ json_t *reuse_conditions(const Settings *settings, const SelectedTask *selected)
         "skip", json_text(selected->skip_reason));
     if (settings->each_device)
         json_object_set_new(conditions, "each_device", json_text(settings->devices));
+    if (task->is_imported)
+        json_object_set_new(conditions, "arguments", json_from_strv(settings->paths));
     if (task->uses_where)
         json_object_set_new(
             conditions, "pins",
@@ -62,7 +64,8 @@ static void check_selected(const HistoryCache *cache, Edits *edits, const Select
 static void check_unselected(const HistoryCache *cache, Edits *edits, int id)
 {
     const TaskRecord *known = journal_record(cache->journal)->tasks->pdata[id];
-    const char *suite = cache->settings->suite_path;
+    const char *suite = cache->settings->suite_kind ? cache->root : NULL;
+    suite = cache->settings->suite_directory ? cache->settings->suite_directory : suite;
     g_autofree char *directory = g_canonicalize_filename(suite ? suite : known->name, cache->root);
     if (known->conditions && !edits_concern(edits, &(Task){.directory = directory}, known))
         return;

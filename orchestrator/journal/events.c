@@ -60,6 +60,7 @@ static bool apply_task(Record *record, const json_t *event)
     take_text(&task->name, event, "name");
     take_text(&task->platform, event, "platform");
     take_text(&task->conditions, event, "conditions");
+    task->batch = g_intern_string(json_get_text(event, "batch"));
     g_ptr_array_add(record->tasks, task);
     record->counts[VERDICT_NONE]++;
     return true;

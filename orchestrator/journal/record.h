@@ -52,6 +52,7 @@ typedef struct {
     char *name, *platform;
     Verdict verdict;
     char *message, *detail, *reproduce;
+    const char *batch;   /* interned: the file of a suite that the test is in; or NULL */
     char *conditions;    /* a digest of its cases, options and host, for --resume; or NULL */
     GPtrArray *attempts; /* AttemptRecord, borrowed; it includes cross-checks and reruns */
     json_t *rerun;       /* the rerun that its next attempts belong to, or NULL */

@@ -21,7 +21,7 @@ static void on_done(AttemptReport *report, void *data)
 
 void attempt_start(const AttemptRequest *request, AttemptDone done, void *data)
 {
-    int count = request->selected->task->devices;
+    int count = request->attempt->width;
     Running running = {g_memdup2(request->handles, sizeof(DeviceHandle *) * (size_t)count), count,
                        g_get_monotonic_time(), done, data};
     /* Only cordon's own runner can act out a drill, so it takes the place of any other program. */

@@ -7,21 +7,32 @@
 #include "orchestrator/kinds/prepare.h"
 #include "orchestrator/policy/policy.h"
 
+/* For a worker that lives on after an attempt, to report a failure that comes later but belongs to
+ * that task, as in the teardown of a shared fixture. It is valid until the run ends. */
+typedef struct {
+    void (*report)(const Result *result, const DeviceHandle *handle, void *data);
+    void *data;
+} LateFailure;
+
 /* It is valid only during the call that starts the attempt. */
 typedef struct {
     const SelectedTask *selected;
     const Preparation *preparation;
     const Settings *settings;
-    DeviceHandle *const *handles; /* as many as the task's `devices` */
+    const Attempt *attempt;       /* the policy's view of it */
+    bool is_first;                /* of its task */
+    DeviceHandle *const *handles; /* as many as the attempt's `width` */
     const Drill *drills;          /* one for each of those */
     bool may_reuse;               /* it may run in a process that has run other tasks */
     const char *log;              /* or NULL */
+    LateFailure late;
 } AttemptRequest;
 
 /* attempt_start fills in the time, and the outcome among the facts. */
 typedef struct {
     AttemptEnd end;     /* for the journal */
     AttemptFacts facts; /* for the policy */
+    const char *excuse; /* with `facts.excuses_failures`: what the attempt has shown */
 } AttemptReport;
 
 typedef void (*AttemptDone)(AttemptReport *report, void *data);

@@ -48,6 +48,16 @@ typedef struct {
     const char *(*file_name)(const Task *task);
 } CandidateOps;
 
+/* What a kind is given to list the tests of a suite. */
+typedef struct {
+    const Settings *settings;
+    GPtrArray *warnings;
+    /* For a suite that can be listed only on a device: takes the task to its verdict in a run of
+     * its own. Fails, with the verdict's message, unless the task passes. */
+    bool (*run)(const Task *task, void *data, GError **error);
+    void *data;
+} SuiteRequest;
+
 struct Kind {
     const char *name;
 
@@ -58,11 +68,15 @@ struct Kind {
     void (*load)(const Manifest *manifest);
 
     /* A kind that has an option such as --ctest sets this, to list the suite's Tasks. */
-    GPtrArray *(*import)(const Settings *settings, GPtrArray *warnings, GError **error);
+    GPtrArray *(*import)(const SuiteRequest *request, GError **error);
 
     /* Its attempts run users' programs in a directory. They may use files, ports and services, so
      * they can collide, and only one attempt at a task runs at a time. */
     bool has_side_effects;
+
+    /* Its attempts run in long-lived workers, which it keeps in the device handles' pools. Several
+     * share a device by default. */
+    bool has_workers;
 
     /* Every kind has this. It must not call `done` before it has returned. */
     void (*start)(const AttemptRequest *request, AttemptDone done, void *data);
@@ -87,7 +101,7 @@ Task *kinds_load_task(const char *root, const Node *defaults, const char *direct
                       const char *file_name);
 
 /* Lists the tasks of the suite that the settings name. */
-GPtrArray *kinds_import_suite(const Settings *settings, GPtrArray *warnings, GError **error);
+GPtrArray *kinds_import_suite(const SuiteRequest *request, GError **error);
 
 TaskNeeds kind_needs(const SelectedTask *selected);
 

@@ -8,6 +8,7 @@
 #define KINDS(ROW)                                                                                 \
     ROW(GPUMODE_KIND)                                                                              \
     ROW(CTEST_KIND)                                                                                \
+    ROW(PYTEST_KIND)                                                                               \
     ROW(COMMAND_KIND)                                                                              \
     ROW(KERNEL_KIND)
 
@@ -75,11 +76,11 @@ Task *kinds_load_task(const char *root, const Node *defaults, const char *direct
     return manifest.task;
 }
 
-GPtrArray *kinds_import_suite(const Settings *settings, GPtrArray *warnings, GError **error)
+GPtrArray *kinds_import_suite(const SuiteRequest *request, GError **error)
 {
     for (const Kind *const *kind = TABLE; *kind; kind++)
-        if (g_str_equal((*kind)->name, settings->suite_kind))
-            return (*kind)->import(settings, warnings, error);
+        if (g_str_equal((*kind)->name, request->settings->suite_kind))
+            return (*kind)->import(request, error);
     g_assert_not_reached();
 }
 

@@ -38,11 +38,13 @@ PolicyAttempt *attempt_begin(Policy *policy, const AttemptPlan *plan, int64_t no
                                    .width = width,
                                    .devices = g_memdup2(plan->devices, sizeof(int) * (size_t)width),
                                    .purpose = plan->purpose,
-                                   .may_share = plan->may_share},
+                                   .may_share = plan->may_share,
+                                   .is_alone = plan->is_alone},
                         .id = (int)policy->attempts->len,
                         .started_ms = now_ms};
     g_ptr_array_add(policy->attempts, attempt);
     g_array_append_val(task->attempts, attempt->id);
+    g_queue_push_head(&policy->running, attempt);
     state_dequeue(task);
     task->in_flight = true;
     policy->diagnoses_are_stale = true;
@@ -56,6 +58,7 @@ PolicyAttempt *attempt_begin(Policy *policy, const AttemptPlan *plan, int64_t no
 void attempt_vacate(Policy *policy, PolicyAttempt *attempt)
 {
     PolicyHost *host = policy->host;
+    g_queue_remove(&policy->running, attempt);
     host->running--;
     host->lone = NULL;
     host->is_exclusive = false;

@@ -127,7 +127,10 @@ Decision decide_task(const Policy *policy, int index)
     if (tally.first_failure >= 0)
         return decide_failed(policy, task, &tally);
     if (tally.pass >= 0)
-        return (Decision){VERDICT_PASS, REASON_ATTEMPT, tally.pass, true};
+        return (Decision){attempt_at(policy, tally.pass)->public.facts.passed_on_rerun
+                              ? VERDICT_FLAKY
+                              : VERDICT_PASS,
+                          REASON_ATTEMPT, tally.pass, true};
     if (tally.final >= 0)
         return (Decision){verdict_of_final(attempt_at(policy, tally.final)->public.facts.outcome),
                           REASON_ATTEMPT, tally.final, true};

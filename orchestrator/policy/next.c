@@ -2,6 +2,7 @@
  * attempts and preparations. Work that needs the host to itself, and most cross-checks, wait until
  * those have run out. */
 #include "orchestrator/policy/attempts.h"
+#include "orchestrator/policy/batches.h"
 #include "orchestrator/policy/collision.h"
 #include "orchestrator/policy/devices.h"
 #include "orchestrator/policy/order.h"
@@ -174,6 +175,14 @@ static bool next_preparation(Turn *turn)
     return (fits || active <= 0) && start_preparing(turn, index);
 }
 
+/* A batch that has begun goes on before another one can take its worker. */
+static bool continue_batch(Turn *turn)
+{
+    const GList *first = turn->policy->waiting.head;
+    return first && task_at(turn->policy, GPOINTER_TO_INT(first->data))->facts.follows_previous &&
+           start_preparing(turn, GPOINTER_TO_INT(first->data));
+}
+
 static const Step *find_step(const Policy *policy, int device, bool is_alone)
 {
     const Diagnosis *diagnosis = &device_at(policy, device)->diagnosis;
@@ -280,7 +289,10 @@ static bool next_deferred(Turn *turn)
 {
     Policy *policy = turn->policy;
     int *chosen = g_newa(int, device_count(policy) + 1);
-    int index = GPOINTER_TO_INT(policy->deferred.head->data);
+    const GList *first = policy->deferred.head;
+    if (first->next && task_at(policy, GPOINTER_TO_INT(first->data))->facts.runs_last)
+        first = first->next;
+    int index = GPOINTER_TO_INT(first->data);
     /* The budget for retries that run alone may have run out since it was queued. */
     results_enqueue(policy, index, false);
     if (task_at(policy, index)->queue != &policy->deferred) {
@@ -316,8 +328,11 @@ static bool next_work(Turn *turn)
     int suspect = find_isolated_diagnosis(policy);
     const Step *step = suspect < 0 ? NULL : find_step(policy, suspect, true);
     host->draining = step && step->is_urgent ? policy : NULL;
-    if (!host->draining && (next_attempt(turn) || next_preparation(turn)))
+    if (!host->draining && (continue_batch(turn) || next_attempt(turn) || next_preparation(turn)))
         return true;
+    if (policy->held && !policy->ready.length && !policy->waiting.length &&
+        any_free(policy, turn->now_ms))
+        batches_split(policy);
     if (!step && !policy->collisions.length && !policy->deferred.length)
         return next_cross_check(turn);
     if (host->running || awaits_checks(policy) || (!host->draining && state_backlog(policy)))

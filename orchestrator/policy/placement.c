@@ -12,6 +12,7 @@ enum {
     COST_LONG_LEASED = 128,
     COST_FAILED_THERE = 32,
     COST_REFUSED = 16,
+    COST_OTHER_WORKER = 16, /* a task never has both this cost and the one before */
     COST_OCCUPIED = 8,
     COST_SHARED = 4,
     COST_UNCHECKED = 2,
@@ -111,6 +112,10 @@ static int64_t cost(const Policy *policy, int task_index, int index, int64_t now
         total += COST_LONG_LEASED;
     if (is_leased && is_wide && now_ms - device->deferred_at_ms < REFUSAL_MEMORY_MS)
         total += COST_REFUSED;
+    if (!is_wide && task->preferred_device >= 0 && index != task->preferred_device &&
+        !task->attempts->len && device_at(policy, task->preferred_device)->deferred_since_ms < 0 &&
+        device_at(policy, task->preferred_device)->busy_since_ms < 0)
+        total += COST_OTHER_WORKER;
     /* A task that may kill devices has its device checked first, and must not change its mind
      * during that. */
     if (!first_copy(policy, task_index)->nearby_deaths || is_leased)

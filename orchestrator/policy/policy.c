@@ -69,6 +69,7 @@ void policy_free(Policy *policy)
     g_ptr_array_unref(policy->attempts);
     g_array_unref(policy->kept);
     g_queue_clear_full(&policy->actions, g_free);
+    g_queue_clear(&policy->running);
     g_queue_clear(&policy->dirty);
     g_queue_clear(&policy->waiting);
     g_queue_clear(&policy->ready);
@@ -99,12 +100,22 @@ int policy_add_task(Policy *policy, const TaskFacts *facts)
 {
     int index = (int)policy->tasks->len;
     g_assert(facts->width >= 1 && facts->earlier_copies <= index);
-    PolicyTask task = {
-        .facts = *facts, .attempts = int_array_new(), .wants_run = true, .announced.attempt = -1};
+    PolicyTask task = {.facts = *facts,
+                       .attempts = int_array_new(),
+                       .wants_run = true,
+                       .is_held = facts->follows_previous,
+                       .preferred_device = -1,
+                       .announced.attempt = -1};
+    policy->held += task.is_held;
     g_array_append_val(policy->tasks, task);
     policy->undecided++;
     state_mark_dirty(policy, index);
     return index;
+}
+
+int policy_count_attempts(const Policy *policy, int task)
+{
+    return (int)task_at(policy, task)->attempts->len;
 }
 
 const Attempt *policy_attempt(const Policy *policy, int attempt)

@@ -28,6 +28,7 @@ typedef struct {
     int window_tasks;    /* how many tasks may be prepared ahead of their turn */
     size_t window_bytes; /* how much memory they may hold; one task is always allowed */
     int per_device;      /* how many first attempts may share a device; 0 counts as 1 */
+    int most_per_device; /* how far the policy may raise that while much work is left; or 0 */
     bool check_all;      /* check every device at the start, whether or not it is needed */
 } PolicyConfig;
 
@@ -44,6 +45,11 @@ typedef struct {
     bool has_side_effects; /* it can use files, ports and services, as any command can */
     bool is_untrusted;     /* its code may fail at will, so its failures accuse no device */
     bool may_be_flaky;     /* the run stays green if it is `flaky` */
+
+    bool follows_previous;  /* it is in one batch with the task before it; see batches.h */
+    int64_t recorded_us;    /* how long it took in an earlier run, or 0 */
+    bool takes_all_devices; /* its width is however many devices of one model can be used */
+    bool runs_last;         /* it waits for all other tasks, if it also runs alone */
 } TaskFacts;
 
 /* Why an attempt is made. All but the first are cross-checks: they gather evidence about an earlier
@@ -67,6 +73,11 @@ typedef struct {
     bool was_repeated;    /* it gave the wrong answer twice, in a process shown to be sound */
     bool was_drilled;     /* a drill struck its device, so it did not kill that device */
     bool is_stuck;        /* one of its processes outlived SIGKILL */
+
+    bool lacked_devices;   /* it skipped or failed, and might not with all devices at once */
+    bool passed_on_rerun;  /* it failed first, and its own test runner ran it again */
+    bool excuses_failures; /* it passed, and showed that other tests caused its earlier failures */
+    int64_t own_us;        /* its time without a worker's start and warm-up; 0 if unknown */
 } AttemptFacts;
 
 /* Whether it could not have the device, or the device's memory. */
@@ -82,6 +93,7 @@ typedef struct {
     int *devices;
     Purpose purpose;
     bool may_share;     /* other attempts may start on its device */
+    bool is_alone;      /* nothing else may run on the host */
     bool was_shared;    /* it did share its device or its process */
     AttemptFacts facts; /* its outcome is OUTCOME_NONE while it runs */
 } Attempt;
@@ -141,7 +153,8 @@ typedef enum {
     ACTION_RELEASE,    /* what was prepared for `task` */
     ACTION_CHECK,      /* `device`, after `attempt` or -1; answer with policy_checked */
     ACTION_ATTEMPT,    /* `attempt`; answer with policy_attempted */
-    ACTION_EXCUSE,     /* `attempt` is not charged to its task, on account of `device` */
+    ACTION_EXCUSE,     /* `attempt` is not charged to its task, on account of `device`, or if
+                        * that is -1 of what a later attempt showed */
     ACTION_COLLISION,  /* `attempt` is not charged to its task, on account of `collision` */
     ACTION_QUARANTINE, /* `device`, for `cause` */
     ACTION_SET_ASIDE,  /* `device` is unusable, for `cause`, but not at fault */
@@ -182,6 +195,9 @@ void policy_lack_setup(Policy *policy, int task);
 
 Action policy_next(Policy *policy, int64_t now_ms);
 const Attempt *policy_attempt(const Policy *policy, int attempt);
+
+/* How many attempts the task has had, cross-checks included. */
+int policy_count_attempts(const Policy *policy, int task);
 
 /* The attempt of the task, or of a copy of it, during which the device died; or -1. */
 int policy_fatal_attempt(const Policy *policy, int device, int task);

@@ -1,6 +1,7 @@
 #include "orchestrator/policy/results.h"
 
 #include "orchestrator/policy/attempts.h"
+#include "orchestrator/policy/batches.h"
 #include "orchestrator/policy/collision.h"
 #include "orchestrator/policy/decide.h"
 #include "orchestrator/policy/devices.h"
@@ -46,6 +47,35 @@ static void add_to_device(Policy *policy, PolicyAttempt *attempt, int index)
     attempt->checks_due++;
 }
 
+/* The most usable devices of any one model that the task can run on. */
+static int count_all_devices(const Policy *policy, const PolicyTask *task)
+{
+    int most = 1;
+    for (int i = 0; i < device_count(policy); i++)
+        if (device_is_usable(device_at(policy, i)) &&
+            task->facts.models >> device_at(policy, i)->model & 1)
+            most = MAX(most, 1 + state_count_peers(policy, i));
+    return most;
+}
+
+/* Acts on what an attempt says of its task's needs, and of its task's earlier attempts. */
+static void learn_from(Policy *policy, PolicyAttempt *attempt)
+{
+    PolicyTask *task = task_at(policy, attempt->public.task);
+    const AttemptFacts *facts = &attempt->public.facts;
+    if (attempt->public.purpose != PURPOSE_OWN)
+        return;
+    if (facts->lacked_devices && count_all_devices(policy, task) > attempt->public.width) {
+        task->facts.takes_all_devices = task->facts.runs_alone = true;
+        attempt->ending = ENDING_NONE;
+    }
+    /* The tasks that shared its device may have had the memory that it lacked. */
+    task->facts.runs_alone |= facts->outcome == OUTCOME_BUSY && facts->in_used_process;
+    for (guint i = 0; facts->excuses_failures && i < task->attempts->len; i++)
+        if (attempt_failed(attempt_in(policy, task->attempts, i)))
+            attempt_excuse(policy, attempt_in(policy, task->attempts, i), -1);
+}
+
 void policy_attempted(Policy *policy, int id, const AttemptFacts *facts, int64_t now_ms)
 {
     if (policy->is_stopped)
@@ -57,6 +87,8 @@ void policy_attempted(Policy *policy, int id, const AttemptFacts *facts, int64_t
     attempt->ending = classify(facts);
     attempt->duration_ms = now_ms - attempt->started_ms;
     attempt_vacate(policy, attempt);
+    learn_from(policy, attempt);
+    batches_note_attempt(policy, attempt);
     if (facts->culprit >= 0) {
         attempt->public.devices[0] = attempt->public.devices[facts->culprit];
         attempt->public.width = 1;
@@ -129,6 +161,8 @@ void results_enqueue(Policy *policy, int index, bool at_front)
         return;
     state_dequeue(task);
     state_enqueue(policy, index, queue, at_front && queue != &policy->deferred);
+    if (queue == &policy->deferred)
+        batches_release_next(policy, index, task->preferred_device);
 }
 
 static void release_unless_kept(Policy *policy, int index)
@@ -176,6 +210,8 @@ static void review_task(Policy *policy, int index)
     task->is_dirty = false;
     if (task->in_flight && !policy->is_stopped)
         return;
+    if (task->facts.takes_all_devices && task->announced.verdict == VERDICT_NONE)
+        task->facts.width = count_all_devices(policy, task);
     Decision decision = decide_task(policy, index), *old = &task->announced;
     bool wants_run = decision.verdict == VERDICT_NONE;
     policy->undecided += wants_run - task->wants_run;
@@ -191,10 +227,12 @@ static void review_task(Policy *policy, int index)
     *old = decision;
     if (wants_run) {
         /* A task that has had an attempt goes to the front, so that its tensors are freed soon. */
-        if (!task->blockers)
-            results_enqueue(policy, index, task->attempts->len > 0);
+        if (!task->blockers && !task->is_held)
+            results_enqueue(policy, index, task->attempts->len > 0 || task->facts.follows_previous);
         return;
     }
+    if (!task->is_held)
+        batches_release_next(policy, index, task->preferred_device);
     order_release_followers(policy, task);
     state_dequeue(task);
     release_unless_kept(policy, index);

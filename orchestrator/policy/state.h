@@ -49,6 +49,8 @@ typedef struct {
     TaskFacts facts;
     GArray *followers, *locks; /* Follower and int; each may be NULL */
     int blockers;              /* how many tasks it still waits for */
+    bool is_held;              /* it waits for the task before it in its batch */
+    int preferred_device;      /* on which that one ran, or -1 */
     bool lacks_setup;
     bool released_followers; /* so it cannot run again */
     GArray *attempts;        /* int */
@@ -167,7 +169,9 @@ struct Policy {
 
     GArray *controls[POLICY_MAX_MODELS]; /* int: the quickest attempts that passed, one a task */
     GArray *kept;                        /* int: tasks that are prepared for cross-checks */
-    int undecided, preparing, blocked, window_tasks;
+    GQueue running;                      /* PolicyAttempt */
+    int64_t timed_attempts, timed_us;    /* over the attempts that have an `own_us` */
+    int undecided, preparing, blocked, held, window_tasks;
     size_t window_bytes;
     int64_t check_events; /* how many times a check has begun or put a device in doubt */
     bool diagnoses_are_stale, is_stopped;
@@ -256,7 +260,7 @@ static inline bool attempt_used(const PolicyAttempt *attempt, int device)
 /* How many tasks want an ordinary attempt and are not having one. */
 static inline int state_backlog(const Policy *policy)
 {
-    return (int)(policy->waiting.length + policy->ready.length) + policy->preparing;
+    return (int)(policy->waiting.length + policy->ready.length) + policy->preparing + policy->held;
 }
 
 /* Whether `other` is a usable device of the same model as `device`. */

@@ -25,9 +25,11 @@ typedef struct {
     bool only_failed, only_changed;
     int repeat;             /* passes that a task needs */
     const char *suite_kind; /* the option that names a suite, such as "ctest"; or NULL */
-    char *suite_path;       /* its value, made absolute */
-    int per_device;
+    GStrv suite_paths;      /* its values; `paths` then holds the suite's own arguments */
+    char *suite_directory;  /* absolute, for a suite that is a project of its own; or NULL */
+    int per_device;         /* or 0 if it was not given */
     bool single_stream;
+    bool ignores_history;
     bool only_once; /* the task cannot be repeated, whoever is to blame for its failure */
     GStrv pins;     /* [NAME=]REV, or NULL */
     bool bisects, pin_first;

@@ -29,6 +29,7 @@ void task_free(Task *task)
 {
     g_free(task->name);
     g_free(task->error);
+    g_free(task->error_detail);
     if (task->data)
         task->free_data(task->data);
     if (task->base) {

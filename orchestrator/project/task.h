@@ -32,6 +32,7 @@ typedef struct Task {
     const char *defaults_file; /* interned; the project's file, if that has `defaults` */
     bool is_imported;          /* it is a test of a suite, so its name is not a directory */
     char *error;               /* why it is broken, in which case the rest is unreliable; or NULL */
+    char *error_detail;        /* further lines on that, or NULL */
 
     unsigned vendors; /* Vendor bits */
     bool is_simulated;
@@ -46,6 +47,9 @@ typedef struct Task {
     int devices;            /* how many an attempt needs at once */
     Requirements *requires; /* or NULL */
     bool runs_alone;        /* no other task runs while it does */
+    bool runs_last;         /* after all the others, and alone */
+    bool takes_all_devices; /* in place of `devices`: all those of one model */
+    const char *batch;      /* interned; neighbours that share it are best run by one worker */
     GStrv locks;            /* no two tasks hold the same one at once; may be NULL */
 
     GStrv uses;                /* the names of its dependencies; may be NULL */

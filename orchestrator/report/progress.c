@@ -69,9 +69,11 @@ static void on_attempt_end(Progress *progress, AttemptRecord *attempt)
     g_ptr_array_remove(progress->running, attempt);
     Outcome outcome = attempt->result.outcome;
     bool is_routine = outcome == OUTCOME_PASS || outcome == OUTCOME_SKIP;
-    if (is_routine && (progress->terminal.is_live || attempt->is_cross_check))
-        return;
     const TaskRecord *task = progress->record->tasks->pdata[attempt->task];
+    /* A suite may have many thousands of quick tests. The slow ones show that the run is alive. */
+    bool is_quick = task->batch && attempt->seconds < 1;
+    if (is_routine && (progress->terminal.is_live || attempt->is_cross_check || is_quick))
+        return;
     g_autofree char *time = terminal_seconds(attempt->seconds);
     g_autofree char *why = attempt_is_own(attempt) ? NULL : words_purpose(attempt);
     g_autofree char *rest = g_strdup_printf(

@@ -9,7 +9,7 @@ static const char *find_why(const TaskRecord *task)
         const AttemptRecord *attempt = task->attempts->pdata[i];
         Outcome outcome = attempt->result.outcome;
         if (!attempt->rerun && !attempt->excuse && outcome != OUTCOME_PASS &&
-            outcome != OUTCOME_INTERRUPTED)
+            outcome != OUTCOME_SKIP && outcome != OUTCOME_INTERRUPTED)
             return outcome_name(outcome);
     }
     return task->verdict == VERDICT_SKIP ? task->message : NULL;
@@ -69,6 +69,42 @@ static void add_row(Table *table, const TaskRecord *task)
     add_case_rows(table, task);
 }
 
+static bool is_routine(const TaskRecord *task)
+{
+    return task->verdict == VERDICT_PASS || (task->verdict == VERDICT_SKIP && task->attempts->len);
+}
+
+/* Adds one row for the tests of a file that passed or skipped, and then a row for each of the
+ * others. Returns the position of the first task after the file. */
+static guint add_batch_rows(Table *table, const GPtrArray *tasks, guint first)
+{
+    const TaskRecord *head = tasks->pdata[first];
+    guint end = first, passed = 0, skipped = 0;
+    double seconds = 0;
+    for (; end < tasks->len && ((const TaskRecord *)tasks->pdata[end])->batch == head->batch;
+         end++) {
+        const TaskRecord *task = tasks->pdata[end];
+        double own = 0;
+        if (is_routine(task))
+            record_count_attempts(task, &(const AttemptRecord *){NULL}, &own);
+        seconds += own;
+        passed += task->verdict == VERDICT_PASS;
+        skipped += is_routine(task) && task->verdict == VERDICT_SKIP;
+    }
+    if (passed + skipped) {
+        g_autofree char *time = terminal_seconds(seconds);
+        const char *const cells[] = {head->batch, head->platform, "-", "-", time};
+        for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
+            table_add(table, STYLE_PLAIN, "%s", cells[i]);
+        table_add(table, terminal_verdict_style(passed ? VERDICT_PASS : VERDICT_SKIP),
+                  "%u passed, %u skipped", passed, skipped);
+    }
+    for (guint i = first; i < end; i++)
+        if (!is_routine(tasks->pdata[i]))
+            add_row(table, tasks->pdata[i]);
+    return end;
+}
+
 void report_summary(const Record *record, Terminal *terminal)
 {
     static const char *const HEADINGS[] = {"TASK",  "PLATFORM", "DEVICE", ">ATTEMPT",
@@ -76,8 +112,11 @@ void report_summary(const Record *record, Terminal *terminal)
     report_failures(record, terminal);
     if (record->tasks->len) {
         Table *table = table_new(HEADINGS);
-        for (guint i = 0; i < record->tasks->len; i++)
-            add_row(table, record->tasks->pdata[i]);
+        for (guint i = 0; i < record->tasks->len;)
+            if (((const TaskRecord *)record->tasks->pdata[i])->batch)
+                i = add_batch_rows(table, record->tasks, i);
+            else
+                add_row(table, record->tasks->pdata[i++]);
         table_print(table, terminal);
         terminal_end_line(terminal);
     }

@@ -28,6 +28,9 @@ static const char *remark_on(const PlatformRun *run, const Decision *decision)
 {
     if (decision->reason == REASON_REQUEUED)
         return "no attempt could begin";
+    if (decision->verdict == VERDICT_FLAKY &&
+        policy_attempt(run->policy, decision->attempt)->facts.passed_on_rerun)
+        return "a rerun passed";
     if (decision->verdict == VERDICT_FLAKY)
         return policy_attempt(run->policy, decision->attempt)->was_shared
                    ? "it shared its device or process with other tasks, and a retry alone passed"
@@ -83,6 +86,13 @@ static void write_verdict(const PlatformRun *run, const TaskRun *task_run)
         write_unchanged(task_run);
         return;
     }
+    for (int i = 0; decision->verdict != VERDICT_FAIL && i < task_run->siblings; i++) {
+        int late = task_run_sibling(task_run, i)->late_attempt;
+        if (late >= 0) {
+            session_verdict_from(session, task_run->selected, VERDICT_FAIL, late, NULL);
+            return;
+        }
+    }
     g_autofree char *reason = NULL, *repeats = task_run_describe_repeats(task_run);
     switch (decision->reason) {
     case REASON_ATTEMPT:
@@ -135,8 +145,32 @@ void platform_run_announce(PlatformRun *run, TaskRun *task_run, Decision decisio
         session_settle(run->session, task_run->selected);
 }
 
+void platform_run_fail_late(const Result *result, const DeviceHandle *handle, void *data)
+{
+    TaskRun *task_run = data;
+    const PlatformRun *run = task_run->run;
+    for (guint i = 0; i < run->devices->len; i++) {
+        const DeviceState *state = run->devices->pdata[i];
+        if (state->handle == handle && state->retirement)
+            return;
+    }
+    task_run->late_attempt =
+        session_attempt_without_device(run->session, task_run->selected, result, NULL, NULL, 0);
+    const TaskRun *worst = task_run_worst_sibling(task_run, false);
+    if (worst)
+        write_verdict(run, worst);
+}
+
 void platform_run_excuse(const PlatformRun *run, const Action *action)
 {
+    if (action->device < 0) {
+        const TaskRun *task_run =
+            run->task_runs->pdata[policy_attempt(run->policy, action->attempt)->task];
+        write_excuse(run, action->attempt, task_run->excuse);
+        journal_note(run->session->journal, "%s: %s.", task_run->selected->task->name,
+                     task_run->excuse);
+        return;
+    }
     const DeviceState *state = run->devices->pdata[action->device];
     int id = state->handle->device->id;
     const AttemptFacts *facts = &policy_attempt(run->policy, action->attempt)->facts;

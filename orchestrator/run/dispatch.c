@@ -1,6 +1,7 @@
 /* Carries out what the policy decides, and tells it what came of each action. */
 #include "base/clock.h"
 #include "orchestrator/device/setup.h"
+#include "orchestrator/history/hazards.h"
 #include "orchestrator/run/platform_run.h"
 
 /* An attempt that is under way. */
@@ -107,6 +108,12 @@ static void on_attempt_done(AttemptReport *report, void *data)
     AttemptFacts facts = report->facts;
     facts.outcome = end.result->outcome;
     facts.was_drilled = running->is_drilled;
+    TaskRun *task_run = run->task_runs->pdata[attempt->task];
+    if (report->excuse && !task_run->excuse)
+        task_run->excuse = g_strdup(report->excuse);
+    if (facts.outcome == OUTCOME_PASS && task_run->lacked_memory)
+        hazards_journal(&run->session->cache, task_run->selected, HAZARD_COLLIDES, NULL);
+    task_run->lacked_memory = facts.outcome == OUTCOME_BUSY && facts.in_used_process;
     policy_attempted(run->policy, running->attempt, &facts, clock_now_ms());
     /* The memory that it lacked may be held by our own early runners. */
     for (int i = 0; attempt_was_turned_away(&facts) && i < attempt->width; i++)
@@ -120,8 +127,8 @@ static void start_attempt(PlatformRun *run, const Action *action)
     const Attempt *attempt = policy_attempt(run->policy, action->attempt);
     TaskRun *task_run = run->task_runs->pdata[action->task];
     const Task *task = task_run->selected->task;
-    bool needs_whole_device =
-        task->kind->has_side_effects || checks_needs_quiet(&task_run->selected->checks);
+    bool needs_whole_device = (task->kind->has_side_effects && !task->kind->has_workers) ||
+                              checks_needs_quiet(&task_run->selected->checks);
     DeviceHandle **handles = g_newa(DeviceHandle *, attempt->width);
     g_autoptr(GString) ids = g_string_new(NULL);
     bool is_drilled = false;
@@ -142,15 +149,18 @@ static void start_attempt(PlatformRun *run, const Action *action)
     AttemptRequest request = {.selected = task_run->selected,
                               .preparation = task_run->preparation,
                               .settings = settings,
+                              .attempt = attempt,
+                              .is_first = policy_count_attempts(run->policy, action->task) == 1,
                               .handles = handles,
                               .drills = drills,
                               .may_reuse = settings->reuses_runners && task_run->awaits_runner &&
                                            attempt->width == 1,
-                              .log = path};
+                              .log = path,
+                              .late = {platform_run_fail_late, task_run}};
     Running running = {run, action->attempt, is_drilled};
     attempt_start(&request, on_attempt_done, g_memdup2(&running, sizeof running));
     stop_awaiting_runner(run, task_run);
-    if (!needs_whole_device)
+    if (!needs_whole_device && !task->kind->has_workers)
         start_early_runners(run, handles[0], 0);
 }
 

@@ -1,7 +1,10 @@
 #include "orchestrator/run/head_start.h"
 
+#include "base/clock.h"
+
 void head_start_begin(HeadStart *start, const Settings *settings)
 {
+    start->began_ms = clock_now_ms();
     start->loop = loop_new(settings->deadline_ms);
     for (int i = 0; i < PLATFORM_COUNT; i++)
         if (settings->selection.platforms >> i & 1 && !PLATFORMS[i].is_simulated)

@@ -7,7 +7,8 @@
 
 /* All zeros is none. */
 typedef struct {
-    Loop *loop; /* suspended */
+    Loop *loop; /* suspended; NULL once it is taken */
+    int64_t began_ms;
     DeviceMonitor
         *monitors[PLATFORM_COUNT]; /* NULL for those not asked for, and once they are taken */
 } HeadStart;

@@ -11,6 +11,7 @@ static void task_run_free(void *data)
     g_clear_pointer(&task_run->fingerprint, fingerprint_free);
     g_free(task_run->identity);
     g_free(task_run->build_log);
+    g_free(task_run->excuse);
     g_free(task_run);
 }
 
@@ -60,18 +61,28 @@ static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_
     const Task *task = selected->task;
     int retries = settings_retries(run->session->settings, task);
     TaskNeeds needs = kind_needs(selected);
-    TaskFacts facts = {
-        .models = models,
-        .width = task->devices,
-        .only_device = only_device,
-        .earlier_copies = earlier_copies,
-        .runs_alone = task->runs_alone || hazards_keep_apart(&run->session->cache, selected),
-        .is_untrusted = selected->checks.is_candidate,
-        .may_be_flaky = retries > 0 && !run->session->settings->is_strict,
-        .has_side_effects = task->kind->has_side_effects,
-        .retries = MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
-        .needs_quiet = checks_needs_quiet(&selected->checks),
-        .bytes = needs.bytes};
+    const TaskRun *previous =
+        run->task_runs->len ? run->task_runs->pdata[run->task_runs->len - 1] : NULL;
+    const Settings *settings = run->session->settings;
+    TaskFacts facts = {.models = models,
+                       .width = task->devices,
+                       .only_device = only_device,
+                       .earlier_copies = earlier_copies,
+                       .runs_alone = task->runs_alone || task->runs_last ||
+                                     hazards_keep_apart(&run->session->cache, selected),
+                       .is_untrusted = selected->checks.is_candidate,
+                       .may_be_flaky = retries > 0 && !run->session->settings->is_strict,
+                       .has_side_effects = task->kind->has_side_effects,
+                       .retries =
+                           MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
+                       .needs_quiet = checks_needs_quiet(&selected->checks),
+                       .bytes = needs.bytes,
+                       .follows_previous = task->batch && previous &&
+                                           previous->selected->task->batch == task->batch &&
+                                           !settings->each_device,
+                       .recorded_us = history_cache_duration_us(&run->session->cache, selected),
+                       .takes_all_devices = task->takes_all_devices,
+                       .runs_last = task->runs_last};
     TaskRun *task_run = g_new(TaskRun, 1);
     *task_run = (TaskRun){.run = run,
                           .selected = selected,
@@ -81,6 +92,7 @@ static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_
                           .first_sibling = (int)run->task_runs->len,
                           .siblings = 1,
                           .build_attempt = -1,
+                          .late_attempt = -1,
                           .awaits_runner = needs.takes_early_runner};
     /* Two runs of a command in its directory would spoil each other, on any platforms. */
     g_autofree char *lock = facts.has_side_effects ? g_strconcat("\n", task->name, NULL) : NULL;
@@ -141,6 +153,29 @@ void platform_run_admit(PlatformRun *run, const SelectedTask *selected)
         platform_run_add_task(run, selected);
 }
 
+/* Sets how many tasks share a device. Workers begin with a few, and the policy adds more while
+ * there is work for them, up to what the CPUs and the memory allow. */
+static void choose_sharing(const Session *session, const Inventory *inventory, PolicyConfig *config)
+{
+    enum { FIRST_WORKERS = 4, MOST_WORKERS = 16 };
+    const int64_t host_bytes_each = 2LL << 30, device_bytes_each = 4LL << 30;
+    const Settings *settings = session->settings;
+    const GPtrArray *pending = session->pending[inventory->platform - PLATFORMS];
+    config->per_device = MAX(settings->per_device, 1);
+    if (settings->per_device || !pending->len || !inventory->devices->len ||
+        !((const SelectedTask *)pending->pdata[0])->task->kind->has_workers)
+        return;
+    int64_t most = MIN(settings->limits.cpus, settings->limits.memory_bytes / host_bytes_each) /
+                   inventory->devices->len;
+    for (guint i = 0; i < inventory->devices->len; i++) {
+        const Device *device = inventory_device(inventory, i);
+        if (device->memory_bytes)
+            most = MIN(most, device->exclusive ? 1 : device->memory_bytes / device_bytes_each);
+    }
+    config->most_per_device = (int)CLAMP(most, 1, MOST_WORKERS);
+    config->per_device = MIN(config->most_per_device, FIRST_WORKERS);
+}
+
 PlatformRun *platform_run_new(Session *session, const PlatformInfo *platform, GError **error)
 {
     const Settings *settings = session->settings;
@@ -149,12 +184,11 @@ PlatformRun *platform_run_new(Session *session, const PlatformInfo *platform, GE
         return NULL;
     /* Enough tasks ahead to keep every device and CPU busy. Their tensor files get a quarter of the
      * memory: goldens and runners need as much again, and so may another platform. */
-    PolicyConfig config = {
-        .window_tasks =
-            2 * ((int)inventory->devices->len * settings->per_device + settings->jobs) + 4,
-        .per_device = settings->per_device,
-        .window_bytes = (size_t)settings->limits.memory_bytes / 4,
-        .check_all = settings->devices || settings->drills};
+    PolicyConfig config = {.window_bytes = (size_t)settings->limits.memory_bytes / 4,
+                           .check_all = settings->devices || settings->drills};
+    choose_sharing(session, inventory, &config);
+    config.window_tasks =
+        2 * ((int)inventory->devices->len * config.per_device + settings->jobs) + 4;
     config.window_tasks *= repeat_window_factor(settings, session->pending[platform - PLATFORMS]);
     PlatformRun *run = g_new(PlatformRun, 1);
     *run =

@@ -31,6 +31,9 @@ struct TaskRun {
     char *build_log;
     int64_t prepare_started_us;
     int build_attempt;         /* its number in the journal if its preparation failed, or -1 */
+    int late_attempt;          /* likewise, if its worker reported a failure afterwards */
+    char *excuse;              /* what an attempt showed of its earlier failures, or NULL */
+    bool lacked_memory;        /* in its last attempt, beside other tasks */
     bool awaits_runner;        /* it has not begun, and can use an early runner */
     Fingerprint *fingerprint;  /* while it is being taken */
     int64_t unchanged_since_s; /* the time of its last pass, if --changed skips it */
@@ -86,6 +89,8 @@ void device_state_retire(DeviceState *state, const Action *action);
 
 /* decisions.c puts the policy's decisions into words, and into the journal. */
 void platform_run_announce(PlatformRun *run, TaskRun *task_run, Decision decision);
+/* The LateFailure of every attempt. `data` is its TaskRun. */
+void platform_run_fail_late(const Result *result, const DeviceHandle *handle, void *data);
 void platform_run_excuse(const PlatformRun *run, const Action *action);
 void platform_run_excuse_collision(const PlatformRun *run, const Action *action);
 

@@ -37,7 +37,8 @@ static void add_task(GString *command, const Settings *settings, const SelectedT
 {
     if (settings->suite_kind) {
         g_autofree char *option = g_strconcat("--", settings->suite_kind, " ", NULL);
-        add_word(command, option, settings->suite_path);
+        for (char **path = settings->suite_paths; *path; path++)
+            add_word(command, option, *path);
     } else {
         add_path(command, "", selected->task->directory);
     }
@@ -123,5 +124,7 @@ char *reproduce_command(const Session *session, const SelectedTask *selected, Ve
     /* The timeout also bounds goldens, and a task may need a long one to get as far as failing. */
     if (!task->timeout_ms && settings->timeout_ms != SETTINGS_DEFAULT_TIMEOUT_MS)
         g_string_append_printf(command, " -t %.10g", (double)settings->timeout_ms / 1000);
+    for (char **word = settings->paths; settings->suite_kind && *word; word++)
+        add_word(command, word == settings->paths ? "-- " : "", *word);
     return g_string_free(command, FALSE);
 }

@@ -1,5 +1,6 @@
 #include "orchestrator/run/session.h"
 
+#include "base/clock.h"
 #include "orchestrator/device/unleased.h"
 #include "orchestrator/history/reuse.h"
 #include "orchestrator/run/repeat.h"
@@ -17,8 +18,9 @@ static void journal_task(const Session *session, const SelectedTask *selected)
     g_autofree char *conditions =
         session->feed ? NULL : reuse_digest_conditions(&session->cache, selected);
     journal_write(session->journal, "task",
-                  json_pack("{so ss ss?}", "name", json_text(selected->task->name), "platform",
-                            selected->platform->name, "conditions", conditions));
+                  json_pack("{so ss ss? so}", "name", json_text(selected->task->name), "platform",
+                            selected->platform->name, "conditions", conditions, "batch",
+                            json_text(selected->task->batch)));
 }
 
 /* Gives each task its number in the journal: a new one, or the one that it had before a resume. */
@@ -100,7 +102,7 @@ static bool has_work(const Session *session, const SelectedTask *selected)
         return false;
     if (selected->task->error) {
         Result result = {selected->checks.is_candidate ? OUTCOME_BUILD_ERROR : OUTCOME_TASK_ERROR,
-                         selected->task->error};
+                         selected->task->error, selected->task->error_detail};
         int attempt = session_attempt_without_device(session, selected, &result, NULL, NULL, 0);
         session_verdict_from(session, selected, VERDICT_FAIL, attempt, NULL);
     } else if (selected->skip_reason) {
@@ -176,6 +178,12 @@ static Loop *take_loop(const RunRequest *request)
 {
     if (!request->head_start)
         return loop_new(request->settings->deadline_ms);
+    /* A run that listed the tests has taken it. */
+    if (!request->head_start->loop)
+        return loop_new(request->settings->deadline_ms
+                            ? MAX(1, request->head_start->began_ms +
+                                         request->settings->deadline_ms - clock_now_ms())
+                            : 0);
     loop_resume(request->head_start->loop);
     return g_steal_pointer(&request->head_start->loop);
 }
@@ -218,7 +226,7 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
             g_ptr_array_add(session->pending[selected->platform - PLATFORMS], selected);
         journal_cases(session, selected);
     }
-    if (!compile_only && !settings->only_once && !request->feed)
+    if (!compile_only && !settings->ignores_history && !request->feed)
         history_cache_start(&session->cache, session->pending);
     bool ok = start_fetches(session, request->dependencies, error) || session_abandon(session);
     return ok ? g_steal_pointer(&session) : NULL;
@@ -272,6 +280,9 @@ void session_close(Session *session)
         if (session->head_start->monitors[i])
             monitor_cancel(session->head_start->monitors[i]);
     pool_close(session->builder.pool);
+    /* A suite's workers can still report failures as they end. */
+    if (session->settings->suite_kind)
+        loop_drain(session->loop);
     history_cache_store(&session->cache, session->loop->stop_reason);
     loop_drain(session->loop);
     journal_write(session->journal, "finish", json_pack("{si}", "signal", session->loop->signal));

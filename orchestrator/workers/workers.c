@@ -14,6 +14,8 @@ static void retire(Worker *worker)
     worker->key = NULL;
     if (worker->child) {
         child_dismiss(worker->child);
+        if (worker->type->dismissal_ms)
+            child_set_timeout(worker->child, worker->type->dismissal_ms);
     } else {
         g_queue_remove(&worker->pool->all, worker);
         worker_free(worker);

@@ -22,6 +22,8 @@ typedef struct {
     /* Many users may hold such a worker at once, as they do a fork server. If it ends before it is
      * ready it keeps its key, so that later users learn why and do not start it again. */
     bool is_shared;
+    /* How long it may take to end once it is dismissed, or 0 for a few seconds. */
+    int64_t dismissal_ms;
 } WorkerType;
 
 /* To make a pool, set `children` and zero the rest. */

@@ -35,7 +35,7 @@ static inline CtestTest *ctest_of(const Task *task)
 extern const Kind CTEST_KIND;
 
 /* import.c: returns Tasks in CTest's order. A property that is not honoured adds a warning. */
-GPtrArray *ctest_import(const Settings *settings, GPtrArray *warnings, GError **error);
+GPtrArray *ctest_import(const SuiteRequest *request, GError **error);
 
 /* listing.c */
 

@@ -167,8 +167,10 @@ static json_t *read_properties(const json_t *test)
     return properties;
 }
 
-GPtrArray *ctest_import(const Settings *settings, GPtrArray *warnings, GError **error)
+GPtrArray *ctest_import(const SuiteRequest *request, GError **error)
 {
+    const Settings *settings = request->settings;
+    GPtrArray *warnings = request->warnings;
     g_autoptr(CtestTree) tree = ctest_tree_new(settings, error);
     if (!tree)
         return NULL;

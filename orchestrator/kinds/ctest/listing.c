@@ -105,7 +105,7 @@ void ctest_tree_unref(CtestTree *tree)
 
 CtestTree *ctest_tree_new(const Settings *settings, GError **error)
 {
-    const char *directory = settings->suite_path;
+    const char *directory = settings->suite_directory;
     g_autofree char *test_file = g_build_filename(directory, "CTestTestfile.cmake", NULL);
     g_autofree char *program = g_find_program_in_path("ctest");
     if (!g_file_test(test_file, G_FILE_TEST_EXISTS)) {

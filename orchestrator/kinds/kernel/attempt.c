@@ -418,7 +418,7 @@ static Job make_job(const AttemptRequest *request, int rank)
                .seed = request->settings->seed,
                .threads = request->settings->limits.cpus,
                .rank = rank,
-               .ranks = request->selected->task->devices};
+               .ranks = request->attempt->width};
     if (!has_kernels(request->selected))
         return job;
     const KernelPreparation *prepared = request->preparation->data;
@@ -458,7 +458,7 @@ static gboolean end_unstarted(void *team)
 
 void kernel_start(const AttemptRequest *request, AttemptDone done, void *data)
 {
-    int count = request->selected->task->devices;
+    int count = request->attempt->width;
     g_assert(count > 0);
     Team *team = g_new(Team, 1);
     *team = (Team){.selected = request->selected,

@@ -28,6 +28,21 @@ typedef struct {
     void *data;
 } GoldenBuild;
 
+/* These modules take up to seconds to import, so a golden that mentions one is forked from a server
+ * that has already imported it. */
+static GStrv find_heavy_imports(const char *source)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    static const char *const MODULES[] = {"torch", "scipy.linalg", "scipy.signal", "scipy.special",
+                                          NULL};
+    g_autofree char *text = NULL;
+    g_file_get_contents(source, &text, NULL, NULL);
+    for (const char *const *module = MODULES; text && *module; module++)
+        if (strstr(text, *module))
+            g_strv_builder_add(names, *module);
+    return g_strv_builder_end(names);
+}
+
 static void start_python(GoldenBuild *build);
 
 void golden_code_clear(GoldenCode *code)
@@ -183,7 +198,10 @@ static void start_python(GoldenBuild *build)
         return;
     }
     g_autofree char *source = g_canonicalize_filename(kernels_of(task)->golden, builder->root);
-    python_acquire(pool_workers(builder->pool), task, source, build->environment, on_python, build);
+    g_auto(GStrv) imports = find_heavy_imports(source);
+    PythonRequest request = {
+        task, "cordon_server.py", imports, build->environment, "Python goldens", "NumPy"};
+    python_acquire(pool_workers(builder->pool), &request, on_python, build);
 }
 
 /* The devices are leased to attempts, here or in another run, so a golden sees none. */

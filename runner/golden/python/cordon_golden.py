@@ -11,9 +11,7 @@ A failure is answered with {"error"}, and either the "line" of the golden or a "
 
 from __future__ import annotations
 
-import contextlib
 import faulthandler
-import json
 import math
 import mmap
 import os
@@ -27,34 +25,13 @@ from typing import Any
 
 import numpy as np
 import numpy.random
+from cordon_forks import MAX_TRACE_CHARACTERS, Message, receive, send
 from cordon_reads import Reads
 from numpy.typing import NDArray
-
-Message = dict[str, Any]
-# Far more than is shown. The job shortens the text, once it has hidden the secrets in it.
-MAX_TRACE_CHARACTERS = 1 << 20
 
 
 class MisuseError(Exception):
     """The golden ran, and did not do what a golden must."""
-
-
-def send(peer: socket.socket, message: Message) -> None:
-    # The job takes no text that is not Unicode, and none with a NUL.
-    text = json.dumps(message, ensure_ascii=False).replace("\\u0000", "\\u0020")
-    with contextlib.suppress(OSError):
-        peer.sendall(text.encode(errors="replace") + b"\n")
-
-
-def receive(peer: socket.socket) -> tuple[Message | None, list[int]]:
-    line, fds = b"", []
-    while not line.endswith(b"\n"):
-        data, more, _, _ = socket.recv_fds(peer, 65536, 2)
-        if not data:
-            return None, []
-        line += data
-        fds += more
-    return json.loads(line), fds
 
 
 class Slot:

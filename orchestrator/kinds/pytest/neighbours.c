@@ -1,0 +1,125 @@
+/* Finds out whether other tests cause a test's failure, by running some of them before it in fresh
+ * workers. A test that passes alone is bisected over what its worker had run. A test that fails
+ * alone is run after the earlier tests of its file, which another worker may have taken. */
+#include "orchestrator/kinds/pytest/pytest.h"
+
+/* No more tests are run before it than took this long. A bisection takes about twice as much. */
+enum { BUDGET_US = 60 * 1000 * 1000 };
+
+typedef struct {
+    Examination examination;
+    bool passes_alone;
+    GPtrArray *suspects; /* Tasks, in the order in which to run them */
+    guint from, to;      /* the suspects that are left */
+    guint next, end;     /* those of the current experiment that are still to run */
+    bool is_shown;       /* the test has failed after exactly `from` to `to` */
+    PytestWorker *worker;
+    Examined done;
+    void *data;
+} Search;
+
+static void conclude(Search *search, bool is_found)
+{
+    search->done(is_found ? search->suspects->pdata[search->from] : NULL, search->data);
+    g_ptr_array_unref(search->suspects);
+    g_free(search);
+}
+
+static void on_job_done(JobEnd *end, void *data);
+
+static void run_next(Search *search)
+{
+    const Examination *examination = &search->examination;
+    const Task *task =
+        search->next < search->end ? search->suspects->pdata[search->next] : examination->task;
+    pytest_worker_run(search->worker, task, settings_timeout_ms(examination->settings, task), NULL,
+                      on_job_done, search);
+}
+
+/* Runs the suspects from `from` up to `end`, and then the test. */
+static void experiment(Search *search, guint end)
+{
+    const Examination *examination = &search->examination;
+    search->next = search->from;
+    search->end = end;
+    search->worker = pytest_worker_start(examination->task, examination->handles,
+                                         examination->width, "pytest experiment");
+    run_next(search);
+}
+
+/* The whole range is tried first. Then each first half is; if that is harmless, the second half is
+ * taken on trust, so a single test that is left may need one more experiment to show it. */
+static void narrow(Search *search, bool has_failed)
+{
+    bool was_whole = search->end == search->to;
+    if (was_whole && !has_failed) {
+        conclude(search, false);
+        return;
+    }
+    *(has_failed ? &search->to : &search->from) = search->end;
+    search->is_shown = has_failed;
+    if (search->to - search->from > 1)
+        experiment(search, (search->from + search->to) / 2);
+    else if (!search->is_shown)
+        experiment(search, search->to);
+    else
+        conclude(search, true);
+}
+
+static void on_job_done(JobEnd *end, void *data)
+{
+    Search *search = data;
+    Worker *worker = &search->worker->worker;
+    bool was_test = search->next++ == search->end;
+    if (!was_test && worker->key) {
+        run_next(search);
+        return;
+    }
+    worker->key = NULL;
+    worker_give_back(worker);
+    Outcome outcome = end->result.outcome;
+    if (!was_test || !(outcome == OUTCOME_PASS || outcome_is_ambiguous(outcome)))
+        conclude(search, false);
+    else if (search->passes_alone)
+        narrow(search, outcome != OUTCOME_PASS);
+    else
+        conclude(search, outcome == OUTCOME_PASS);
+}
+
+/* The tests before it in its file, or none if its worker had run all of them. */
+static GPtrArray *list_missed(const Task *task)
+{
+    const PytestTest *test = pytest_of(task);
+    g_autoptr(GHashTable) ran = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < test->failed_after->len; i++)
+        g_hash_table_add(ran, test->failed_after->pdata[i]);
+    GPtrArray *earlier = g_ptr_array_new();
+    bool has_missed = false;
+    for (guint i = 0; i < test->position; i++) {
+        const Task *other = test->suite->tests->pdata[i];
+        if (other->batch != task->batch || pytest_of(other)->failed_after)
+            continue;
+        g_ptr_array_add(earlier, (void *)other);
+        has_missed |= !g_hash_table_contains(ran, other);
+    }
+    g_ptr_array_set_size(earlier, has_missed ? (int)earlier->len : 0);
+    return earlier;
+}
+
+bool pytest_examine(const Examination *examination, bool passes_alone, Examined done, void *data)
+{
+    const Task *task = examination->task;
+    g_autoptr(GPtrArray) suspects =
+        passes_alone ? g_ptr_array_ref(pytest_of(task)->failed_after) : list_missed(task);
+    guint from = suspects->len;
+    for (int64_t total_us = 0;
+         from && (total_us += pytest_of(suspects->pdata[from - 1])->took_us) <= BUDGET_US;)
+        from--;
+    if (from == suspects->len)
+        return false;
+    Search *search = g_new(Search, 1);
+    *search = (Search){*examination, passes_alone, g_ptr_array_ref(suspects), from, suspects->len,
+                       .done = done, .data = data};
+    experiment(search, search->to);
+    return true;
+}

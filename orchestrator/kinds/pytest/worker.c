@@ -1,0 +1,252 @@
+/* Cordon's end of a pytest worker. runner/pytest/cordon_worker.py describes the messages. The child
+ * is `cordon-runner fork`, which stands in for the server's fork. */
+#include "orchestrator/kinds/pytest/pytest.h"
+
+#include "base/text.h"
+
+#include <sys/wait.h>
+
+/* A suite's imports, and the teardown of its session, are no part of any test's time limit. */
+enum { SESSION_TIMEOUT_MS = 30 * 60 * 1000, MOST_FRAMES = 20 };
+
+static void acquire_server(PytestSuite *suite, OnceDone ready, void *data)
+{
+    char *arguments[] = {(char *)suite->preloads, suite->unsafe_imports, suite->bytecode, NULL};
+    PythonRequest request = {suite->listing_task, "cordon_pytest.py", arguments,
+                             suite->environment,  "pytest",           "pytest"};
+    python_acquire(&suite->servers, &request, ready, data);
+}
+
+static void release_server(const Once *server, void *unused)
+{
+    python_release(server->value);
+}
+
+void pytest_start_server(PytestSuite *suite)
+{
+    acquire_server(suite, release_server, NULL);
+}
+
+static void on_server(const Once *server, void *data)
+{
+    PytestWorker *worker = data;
+    Child *child = worker->worker.child;
+    bool is_up = server->result.outcome == OUTCOME_PASS;
+    g_auto(Fd) fork = is_up && child ? python_connect(server->value) : -1;
+    if (!is_up)
+        result_copy(&worker->start_error, &server->result);
+    else if (fork < 0)
+        result_set(&worker->start_error, OUTCOME_BUSY, "Python's fork server has ended");
+    if (fork >= 0)
+        channel_send(child_channel(child), json_object(), &fork, 1);
+    else if (child)
+        child_dismiss(child);
+    python_release(server->value);
+    worker_give_back(&worker->worker);
+}
+
+static void send_arguments(const PytestWorker *worker)
+{
+    const PytestSuite *suite = worker->suite;
+    json_t *message = json_pack("{so}", "arguments", json_from_strv(suite->arguments));
+    if (worker->is_listing)
+        json_object_update_new(message,
+                               json_pack("{so so}", "preloads", json_text(suite->kept_imports),
+                                         "imports", json_text(suite->new_imports)));
+    channel_send(child_channel(worker->worker.child), message, NULL, 0);
+}
+
+static void send_job(const PytestWorker *worker)
+{
+    json_t *job = pytest_of(worker->task)->job == JOB_COVERAGE
+                      ? json_pack("{sb}", "coverage", true)
+                      : json_pack("{so}", "test", json_text(worker->task->name));
+    child_set_timeout(worker->worker.child, worker->timeout_ms);
+    channel_send(child_channel(worker->worker.child), job, NULL, 0);
+}
+
+static void finish_job(PytestWorker *worker, JobEnd *end)
+{
+    g_autoptr(json_t) answer = g_steal_pointer(&worker->answer);
+    JobDone done = worker->done;
+    worker->done = NULL;
+    g_ptr_array_add(worker->history, (void *)worker->task);
+    int64_t bytes = json_get_int(answer, "bytes");
+    worker->first_bytes = worker->first_bytes ? worker->first_bytes : bytes;
+    if (json_get_bool(answer, "is_broken") ||
+        bytes - worker->first_bytes > worker->suite->worker_bytes)
+        worker->worker.key = NULL;
+    if (answer)
+        json_get_result(answer, &end->result);
+    end->answer = answer;
+    done(end, worker->data);
+    result_clear(&end->result);
+}
+
+static void on_job_end(const Ending *ending, void *data)
+{
+    finish_job(data, &(JobEnd){.has_log = ending->tail});
+}
+
+static void take_answer(PytestWorker *worker, json_t *answer)
+{
+    worker->answer = json_incref(answer);
+    /* A log costs a round trip to the supervisor, which a quick test that passes cannot afford. */
+    if (worker->log && json_get_bool(answer, "has_log")) {
+        child_set_log(worker->worker.child, worker->log);
+        worker_end_job(&worker->worker);
+    } else {
+        child_set_timeout(worker->worker.child, 0);
+        finish_job(worker, &(JobEnd){0});
+    }
+}
+
+static void report_late(const PytestWorker *worker, const Result *result)
+{
+    if (worker->late.report)
+        worker->late.report(result, worker->handles[0], worker->late.data);
+}
+
+static void on_message(const json_t *message, void *data)
+{
+    PytestWorker *worker = data;
+    if (json_get_bool(message, "forked")) {
+        send_arguments(worker);
+    } else if (json_get_bool(message, "ready")) {
+        worker->worker.is_ready = true;
+        if (worker->done)
+            send_job(worker);
+    } else if (json_object_get(message, "listing")) {
+        json_decref(worker->suite->listing);
+        worker->suite->listing = json_incref(json_object_get(message, "listing"));
+        worker->worker.key = NULL;
+        finish_job(worker, &(JobEnd){.result.outcome = OUTCOME_PASS});
+    } else if (json_object_get(message, "result") && worker->done && !worker->answer) {
+        take_answer(worker, json_object_get(message, "result"));
+    } else if (json_object_get(message, "late")) {
+        g_auto(Result) result = {0};
+        json_get_result(json_object_get(message, "late"), &result);
+        report_late(worker, &result);
+    } else if (json_get_text(message, "trace") && !worker->trace) {
+        worker->trace = g_strdup(json_get_text(message, "trace"));
+    }
+}
+
+/* faulthandler lists the latest call first. pytest's own frames say nothing of the test. */
+static void add_stack(const char *trace, Result *result)
+{
+    g_auto(GStrv) lines = g_strsplit(trace ? trace : "", "\n", 0);
+    int frames = 0;
+    for (char **line = lines; *line && frames < MOST_FRAMES; line++) {
+        if (!g_str_has_prefix(*line, "  File \"") ||
+            g_regex_match_simple("/(_pytest|pluggy|share/cordon)/|\"<frozen ", *line, G_REGEX_RAW,
+                                 0))
+            continue;
+        if (!frames++)
+            result_add_detail(result, "Python stack, latest call first:");
+        result_add_detail(result, "%s", *line);
+    }
+}
+
+static void explain_death(const PytestWorker *worker, const Ending *ending, StopReason reason,
+                          Result *result)
+{
+    bool is_ready = worker->worker.is_ready;
+    int status = ending->wait_status;
+    g_autofree char *how = text_wait_status(status);
+    if (worker->start_error.outcome)
+        result_copy(result, &worker->start_error);
+    else if (child_explain_end(ending, reason, is_ready ? worker->timeout_ms : SESSION_TIMEOUT_MS,
+                               result))
+        ;
+    else if (is_ready)
+        result_set(result, OUTCOME_CRASH, "Python %s", how);
+    else
+        /* pytest's own exit is a mistake in its arguments or configuration, which no retry mends.
+         */
+        result_set(result,
+                   WIFEXITED(status) && worker->is_listing ? OUTCOME_TASK_ERROR : OUTCOME_CRASH,
+                   "pytest %s before it had collected the tests", how);
+    platform_explain_abort(worker->platform, status, ending->tail, result);
+    add_stack(worker->trace, result);
+    if (ending->tail && (!is_ready || !result->detail))
+        result_add_detail(result, "%s", ending->tail);
+}
+
+static void on_end(const Ending *ending, StopReason reason, void *data)
+{
+    PytestWorker *worker = data;
+    for (int i = 1; i < worker->width; i++)
+        handle_leave(worker->handles[i]);
+    int status = ending->wait_status;
+    if (worker->done) {
+        JobEnd end = {.is_stuck = ending->stuck};
+        if (!worker->answer)
+            explain_death(worker, ending, reason, &end.result);
+        finish_job(worker, &end);
+    } else if (reason == STOP_DEADLINE || (!reason && WIFEXITED(status) && WEXITSTATUS(status))) {
+        g_autofree char *how = reason ? g_strdup("hung") : text_wait_status(status);
+        g_auto(Result) result = {0};
+        result_set(&result, OUTCOME_CRASH, "after this test, pytest %s as it ended its session",
+                   how);
+        add_stack(worker->trace, &result);
+        if (ending->tail)
+            result_add_detail(&result, "%s", ending->tail);
+        report_late(worker, &result);
+    }
+}
+
+static void clear(void *data)
+{
+    PytestWorker *worker = data;
+    g_free(worker->handles);
+    g_ptr_array_unref(worker->history);
+    g_free(worker->trace);
+    g_free(worker->log);
+    json_decref(worker->answer);
+    result_clear(&worker->start_error);
+}
+
+PytestWorker *pytest_worker_start(const Task *task, DeviceHandle *const *handles, int width,
+                                  const char *key)
+{
+    static const WorkerType TYPE = {on_message, on_end, on_job_end, clear,
+                                    .dismissal_ms = SESSION_TIMEOUT_MS};
+    PytestSuite *suite = pytest_of(task)->suite;
+    PytestWorker *worker = g_new(PytestWorker, 1);
+    *worker = (PytestWorker){.suite = suite,
+                             .handles = g_memdup2(handles, sizeof(DeviceHandle *) * (size_t)width),
+                             .width = width,
+                             .platform = handles[0]->inventory->platform,
+                             .history = g_ptr_array_new(),
+                             .is_listing = pytest_of(task)->job == JOB_LISTING};
+    /* Its first device's pool keeps that lease. */
+    for (int i = 1; i < width; i++)
+        handle_enter(handles[i]);
+    g_auto(GStrv) argv = children_runner_argv("fork", NULL);
+    handles[0]->task_name = "pytest";
+    g_auto(GStrv) environment = handle_environment(handles, width, suite->environment, false);
+    /* TMPDIR stays as it is, because Inductor and others keep their JIT caches there. */
+    worker_start(&worker->worker, &handles[0]->runners, &TYPE, key,
+                 &(Spawn){argv, environment, .needs_port = true});
+    child_set_timeout(worker->worker.child, SESSION_TIMEOUT_MS);
+    worker_take(&worker->worker);
+    /* This second hold lasts until the server has answered. */
+    worker->worker.holders++;
+    acquire_server(suite, on_server, worker);
+    return worker;
+}
+
+void pytest_worker_run(PytestWorker *worker, const Task *task, int64_t timeout_ms, const char *log,
+                       JobDone done, void *data)
+{
+    g_assert(worker->worker.holders && worker->worker.child && !worker->done);
+    worker->task = task;
+    worker->timeout_ms = timeout_ms;
+    g_free(worker->log);
+    worker->log = g_strdup(log);
+    worker->done = done;
+    worker->data = data;
+    if (worker->worker.is_ready)
+        send_job(worker);
+}

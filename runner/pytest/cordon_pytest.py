@@ -1,0 +1,86 @@
+"""The fork server for pytest's workers. Its arguments are:
+
+    PRELOADS   a file that lists the modules to import ahead of the forks, or ""
+    UNSAFE     a file that lists those which must not be
+    BYTECODE   a directory for bytecode, should the installation have none
+
+Each fork is a worker (cordon_worker.py), which runner/fork.c stands in for.
+"""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import fcntl
+import importlib.util
+import os
+import signal
+import socket
+import sys
+import tempfile
+
+from cordon_forks import CHANNEL_FD, Server, receive
+from cordon_preload import change_environment, preload
+
+
+def cache_bytecode(directory: str) -> None:
+    """Container images often have no bytecode, and cannot or may not write it."""
+    for name in ("pytest", "torch"):
+        spec = importlib.util.find_spec(name)
+        if not spec or not spec.origin or not spec.cached or os.path.exists(spec.cached):
+            continue
+        if sys.dont_write_bytecode or not os.access(os.path.dirname(spec.origin), os.W_OK):
+            sys.pycache_prefix = sys.pycache_prefix or directory
+            sys.dont_write_bytecode = False
+
+
+def take_place_of(job: socket.socket, trace: int) -> bool:
+    """Takes over the streams, the channel and the environment of the process that is supervised."""
+    greeting, descriptors = receive(job)
+    if not greeting:
+        return False
+    with open(f"/proc/{greeting['pid']}/environ", "rb") as file:
+        settings = [setting.partition(b"=") for setting in file.read().split(b"\0") if setting]
+    os.environb.clear()
+    os.environb.update({name: value for name, _, value in settings if name})
+    tempfile.tempdir = None
+    for number, descriptor in enumerate(descriptors):
+        os.dup2(descriptor, number, inheritable=number != CHANNEL_FD)
+    for descriptor in descriptors:
+        if descriptor > CHANNEL_FD:
+            os.close(descriptor)
+    # Input on the socket raises SIGIO, which writes the stack and then ends the process.
+    faulthandler.register(signal.SIGIO, trace, all_threads=False, chain=True)
+    fcntl.fcntl(job, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(job, fcntl.F_SETFL, os.O_ASYNC)
+    return True
+
+
+def main() -> None:
+    preloads, unsafe, bytecode = sys.argv[1:]
+    cache_bytecode(bytecode)
+    from cordon_worker import work
+
+    # From here on it must look as `python -m pytest` does. Children that multiprocessing spawns
+    # would import this file too.
+    command = [sys.executable, "-u", *sys.argv]
+    sys.path[0], sys.argv = os.getcwd(), ["pytest"]
+    del sys.modules["__main__"].__file__
+    changes = preload(preloads, unsafe, command) if preloads else {}
+
+    def serve(job: socket.socket, trace: int) -> None:
+        if not take_place_of(job, trace):
+            return
+        environment = dict(os.environ)
+        change_environment(changes)
+        status = work(socket.socket(fileno=CHANNEL_FD), trace, environment)
+        atexit._run_exitfuncs()
+        os._exit(status)
+
+    Server(serve).run("pytest")
+    # Unloading PyTorch in good order takes most of a second.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
