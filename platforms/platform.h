@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/outcome.h"
-#include "platforms/gauge.h"
+#include "platforms/device_benchmark.h"
 #include "platforms/toolchain.h"
 
 #include <stdint.h>
@@ -53,7 +53,7 @@ typedef struct {
     double us;
     double unjoined_us; /* the part of `us` after the default stream had finished */
     double waited_us;   /* the part of `us` that a simulator spent off the CPU */
-} Lap;
+} TimingSample;
 
 /* What one call of DeviceOps.run is to do. */
 typedef struct {
@@ -66,7 +66,7 @@ typedef struct {
     /* If this is not 0, the image stays loaded, and keeps its variables for the next work that has
      * the same descriptor and the same instance. */
     guint instance;
-    Lap *lap; /* NULL if the work is not timed */
+    TimingSample *sample; /* NULL if the work is not timed */
 } Work;
 
 static inline void *work_key(const Work *work)

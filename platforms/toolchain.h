@@ -44,7 +44,7 @@ typedef struct {
     bool (*compile)(const CompileRequest *request, Compilation *compilation);
     /* For a simulator: the platform whose compiler gets a source after a disputable error, and the
      * target to compile it for. */
-    const char *judge, *judge_arch;
+    const char *vendor_toolchain, *vendor_arch;
 } Toolchain;
 
 void compile_request_clear(CompileRequest *request);

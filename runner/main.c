@@ -19,7 +19,7 @@ static const struct {
     {"monitor", monitor_main},
     {"fork", fork_main},
     {"list", list_main},
-    {"gauge", gauge_main},
+    {"device-benchmark", device_benchmark_main},
 };
 
 char *runner_module_path(const char *platform_name)

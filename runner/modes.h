@@ -31,7 +31,7 @@ void monitor_main(Channel *channel, const char *platform_name);
 void list_main(Channel *channel, const char *platform_name);
 
 /* Opens a device, then measures it as `cordon health` asks. */
-void gauge_main(Channel *channel, const char *platform_name);
+void device_benchmark_main(Channel *channel, const char *platform_name);
 
 char *runner_module_path(const char *platform_name);
 

@@ -103,7 +103,7 @@ static void expect_answer(CheckedDevice *checked, char *doing)
 void device_benchmark_start_all(HealthCheck *check)
 {
     static const ChildEvents EVENTS = {on_message, on_end};
-    g_auto(GStrv) argv = children_runner_argv("gauge", check->platform->name);
+    g_auto(GStrv) argv = children_runner_argv("device-benchmark", check->platform->name);
     FOR_EACH_DEVICE (checked, check) {
         if (!checked_is_active(checked))
             continue;

@@ -2,7 +2,7 @@
  * and --shapes), and generates shapes that suit the device for whatever the user has left out. */
 #pragma once
 
-#include "runner/format/gauge_job.h"
+#include "runner/format/device_benchmark_job.h"
 
 enum { SHAPES_MAX_SIZE = 1 << 17, SHAPES_MAX_COUNT = 100000 };
 

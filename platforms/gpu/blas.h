@@ -3,7 +3,7 @@
  * needs the headers of neither. */
 #pragma once
 
-#include "platforms/gauge.h"
+#include "platforms/device_benchmark.h"
 
 typedef struct {
     const char *prefix; /* of the library's function names */

@@ -66,7 +66,7 @@ typedef struct {
     /* Returns a borrowed image that holds the kernel `probe(unsigned *words)`, or NULL with the
      * result set. */
     const void *(*probe_image)(Result *result);
-    const void *(*sweep_image)(Result *result); /* the same for `sweep` (gauge.h) */
+    const void *(*sweep_image)(Result *result); /* the same for `sweep` (device_benchmark.h) */
 } GpuDriver;
 
 /* Each vendor's module defines this, and fills in the library's calls when it opens. */

@@ -1,7 +1,7 @@
 /* Starts an attempt's work on a GPU: launches in a stream, a graph of them, or a host function. */
 #include "base/files.h"
 #include "platforms/gpu/device.h"
-#include "platforms/gpu/lap.h"
+#include "platforms/gpu/timing_sample.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -36,16 +36,16 @@ static void announce(const char *doing)
         gpu_driver.announce(doing);
 }
 
-static bool wait_for(const char *doing, Lap *lap, Result *result)
+static bool wait_for(const char *doing, TimingSample *sample, Result *result)
 {
-    int code = lap ? lap_stop(lap) : gpu_driver.synchronize();
+    int code = sample ? timing_sample_stop(sample) : gpu_driver.synchronize();
     announce(NULL);
     return gpu_check(code, doing, result);
 }
 
-static bool start_lap(const Work *work, Result *result)
+static bool start_sample(const Work *work, Result *result)
 {
-    int code = lap_start(work->lap);
+    int code = timing_sample_start(work->sample);
     if (code == gpu_driver.out_of_memory)
         return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
                           "no device memory is left to clear the caches with; time a smaller case");
@@ -79,10 +79,11 @@ static bool launch_and_wait(void *module, const KernelLaunch *launch, Result *re
 
 static bool run_stream(void *module, const Work *work, Result *result)
 {
-    bool ok = start_lap(work, result);
+    bool ok = start_sample(work, result);
     for (size_t i = 0; ok && i < work->count; i++)
-        ok = (work->lap ? launch_kernel : launch_and_wait)(module, &work->launches[i], result);
-    return ok && ((work->count && !work->lap) || wait_for("the timed launches", work->lap, result));
+        ok = (work->sample ? launch_kernel : launch_and_wait)(module, &work->launches[i], result);
+    return ok &&
+           ((work->count && !work->sample) || wait_for("the timed launches", work->sample, result));
 }
 
 static bool add_nodes(void *graph, void *module, const Work *work, Result *result)
@@ -115,9 +116,9 @@ static bool run_graph(void *module, const Work *work, Result *result)
               gpu_check(gpu_driver.instantiate_graph(&executable, graph, 0), doing, result) &&
               (!gpu_driver.upload_graph ||
                gpu_check(gpu_driver.upload_graph(executable, NULL), doing, result)) &&
-              start_lap(work, result) &&
+              start_sample(work, result) &&
               gpu_check(gpu_driver.launch_graph(executable, NULL), doing, result) &&
-              wait_for(doing, work->lap, result);
+              wait_for(doing, work->sample, result);
     if (executable)
         gpu_driver.destroy_executable(executable);
     if (graph)
@@ -172,10 +173,10 @@ static bool call_host(void *library, const Work *work, Result *result)
     g_autofree char *leaving = g_strdup_printf("%s: %s left an error", call->where, call->name);
     int (*entry)(void **) = (int (*)(void **))dlsym(library, call->symbol);
     announce(running);
-    if (!start_lap(work, result))
+    if (!start_sample(work, result))
         return false;
     int left_behind = entry(call->arguments);
-    return wait_for(running, work->lap, result) && gpu_check(left_behind, leaving, result);
+    return wait_for(running, work->sample, result) && gpu_check(left_behind, leaving, result);
 }
 
 static void loaded_free(void *data)

@@ -169,8 +169,8 @@ static Image *find_or_compile(const char *cache, const CompileRequest *request, 
 static void try_vendor_compiler(const Build *build, Result *result)
 {
     CompileRequest request = *build->request;
-    request.toolchain = (char *)build->toolchain->judge;
-    request.arch = (char *)build->toolchain->judge_arch;
+    request.toolchain = (char *)build->toolchain->vendor_toolchain;
+    request.arch = (char *)build->toolchain->vendor_arch;
     g_autoptr(json_t) answer = json_object();
     g_auto(Result) theirs = {0};
     g_autoptr(Image) image = find_or_compile(build->cache, &request, answer, &theirs);

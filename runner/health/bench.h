@@ -1,11 +1,11 @@
 /* The device benchmark is the process that measures one device for `cordon health`. main.c reads
- * the requests, which runner/format/gauge_job.h lists, and calls the functions below. Each function
- * that takes a request leaves its answer in the Bench's result. */
+ * the requests, which runner/format/device_benchmark_job.h lists, and calls the functions below.
+ * Each function that takes a request leaves its answer in the Bench's result. */
 #pragma once
 
 #include "golden/dtype.h"
 #include "platforms/platform.h"
-#include "runner/format/gauge_job.h"
+#include "runner/format/device_benchmark_job.h"
 #include "runner/format/job.h"
 
 /* A device allocation that is reused, and replaced only when a larger one is needed. */

@@ -45,7 +45,7 @@ static bool load(Bench *bench, const Channel *channel)
     struct pollfd next = {.fd = channel->fd, .events = POLLIN};
     int64_t until_ms = 0;
     do {
-        until_ms = clock_now_ms() + GAUGE_WINDOW_MS / 2;
+        until_ms = clock_now_ms() + BENCHMARK_WINDOW_MS / 2;
         if (!bench_window(bench, request))
             return false;
         result_clear(bench->result);
@@ -68,7 +68,7 @@ static bool serve(Bench *bench, const Channel *channel, const json_t *request)
     return load(bench, channel) || answer(channel, bench->result, false);
 }
 
-void gauge_main(Channel *channel, const char *platform_name)
+void device_benchmark_main(Channel *channel, const char *platform_name)
 {
     g_auto(Result) result = {0};
     Bench bench = {.result = &result};

@@ -171,7 +171,7 @@ bool bench_burst(Bench *bench, const json_t *request)
 
 bool bench_window(Bench *bench, const json_t *request)
 {
-    int count = (int)CLAMP(GAUGE_WINDOW_MS / 1e3 / bench->matmul_seconds, 1, MAX_QUEUED);
+    int count = (int)CLAMP(BENCHMARK_WINDOW_MS / 1e3 / bench->matmul_seconds, 1, MAX_QUEUED);
     bool checks_all = json_get_bool(request, "checks_all");
     int64_t started_us = g_get_monotonic_time();
     double seconds = 0;

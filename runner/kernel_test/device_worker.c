@@ -84,12 +84,12 @@ static Fd find_image(const DeviceWorker *worker, Fd theirs)
 static bool run(const DeviceWorker *worker, const json_t *request, json_t *answer, Result *result)
 {
     g_autoptr(GPtrArray) storage = g_ptr_array_new_with_free_func(g_free);
-    Lap lap;
-    Work work = wire_read_work(json_object_get(request, "work"), &lap, storage);
+    TimingSample sample;
+    Work work = wire_read_work(json_object_get(request, "work"), &sample, storage);
     work.image_fd = find_image(worker, work.image_fd);
     bool ok = worker->device->run(&work, result);
-    json_object_update_new(answer, json_pack("{sf sf sf}", "us", lap.us, "waited_us", lap.waited_us,
-                                             "unjoined_us", lap.unjoined_us));
+    json_object_update_new(answer, json_pack("{sf sf sf}", "us", sample.us, "waited_us",
+                                             sample.waited_us, "unjoined_us", sample.unjoined_us));
     return ok;
 }
 

@@ -11,14 +11,14 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-enum { EMPTY_LAPS = 20 };
+enum { EMPTY_SAMPLES = 20 };
 
 /* How far the checker's clock may exceed a true time, because the checker was woken late. */
 static const double CLOCK_SLACK_US = 250, CLOCK_SLACK_SHARE = 0.02;
 
 /* Reported times are clamped to this range, since a zero or a huge one would spoil every
  * statistic. */
-static const double LEAST_LAP_US = 0.001, MOST_LAP_US = 1e12;
+static const double LEAST_SAMPLE_US = 0.001, MOST_SAMPLE_US = 1e12;
 
 struct Remote {
     Channel channel;
@@ -180,10 +180,10 @@ static bool ask_to_run(const Work *work, double *wall_us, Result *result)
     int64_t started_us = g_get_monotonic_time();
     g_autoptr(json_t) answer = ask(chosen, request, work->image_fd, result);
     *wall_us = (double)(g_get_monotonic_time() - started_us);
-    if (work->lap) {
-        work->lap->us = CLAMP(json_get_real(answer, "us"), LEAST_LAP_US, MOST_LAP_US);
-        work->lap->waited_us = json_get_real(answer, "waited_us");
-        work->lap->unjoined_us = json_get_real(answer, "unjoined_us");
+    if (work->sample) {
+        work->sample->us = CLAMP(json_get_real(answer, "us"), LEAST_SAMPLE_US, MOST_SAMPLE_US);
+        work->sample->waited_us = json_get_real(answer, "waited_us");
+        work->sample->unjoined_us = json_get_real(answer, "unjoined_us");
     }
     return answer;
 }
@@ -191,15 +191,15 @@ static bool ask_to_run(const Work *work, double *wall_us, Result *result)
 static bool run(const Work *work, Result *result)
 {
     double wall_us = 0;
-    bool is_watched = work->lap && chosen->overhead_us > 0;
+    bool is_watched = work->sample && chosen->overhead_us > 0;
     /* An empty run first waits for any fills and copies, so that they are not timed. */
     if ((is_watched && !ask_to_run(&(Work){.image_fd = -1}, &wall_us, result)) ||
         !ask_to_run(work, &wall_us, result)) {
         return false;
     }
     if (is_watched)
-        work->lap->us = MAX(work->lap->us, wall_us * (1 - CLOCK_SLACK_SHARE) - chosen->overhead_us -
-                                               CLOCK_SLACK_US);
+        work->sample->us = MAX(work->sample->us, wall_us * (1 - CLOCK_SLACK_SHARE) -
+                                                     chosen->overhead_us - CLOCK_SLACK_US);
     return true;
 }
 
@@ -218,15 +218,16 @@ const DeviceOps *remote_device(Remote *remote)
 
 bool remote_watch_clock(Remote *remote, Result *result)
 {
-    /* A simulator's laps are in CPU time. */
+    /* A simulator's samples are in CPU time. */
     if (remote->is_simulated)
         return true;
     chosen = remote;
-    double walls_us[EMPTY_LAPS];
-    for (int i = 0; i < EMPTY_LAPS; i++)
-        if (!ask_to_run(&(Work){.image_fd = -1, .lap = &(Lap){true}}, &walls_us[i], result))
+    double walls_us[EMPTY_SAMPLES];
+    for (int i = 0; i < EMPTY_SAMPLES; i++)
+        if (!ask_to_run(&(Work){.image_fd = -1, .sample = &(TimingSample){true}}, &walls_us[i],
+                        result))
             return false;
-    remote->overhead_us = statistics_summarise(walls_us, EMPTY_LAPS).median;
+    remote->overhead_us = statistics_summarise(walls_us, EMPTY_SAMPLES).median;
     return true;
 }
 

@@ -69,15 +69,15 @@ const Buffer *stage_outcome(const Stage *stage, guint index)
     return snapshot ? snapshot : &stage->buffers[index];
 }
 
-static void ask_for_snapshots(const Stage *stage, Lap *lap, GPtrArray *storage)
+static void ask_for_snapshots(const Stage *stage, TimingSample *sample, GPtrArray *storage)
 {
     DeviceCopy *copies = g_new(DeviceCopy, stage->c->tensors->len);
     g_ptr_array_add(storage, copies);
-    lap->snapshots = copies;
+    sample->snapshots = copies;
     for (guint i = 0; i < stage->c->tensors->len; i++) {
         const Buffer *to = find_buffer(stage, ROW_SNAPSHOTS, i);
         if (to)
-            copies[lap->snapshot_count++] =
+            copies[sample->snapshot_count++] =
                 (DeviceCopy){to->address, stage->buffers[i].address, to->bytes};
     }
 }
@@ -141,7 +141,7 @@ bool stage_reset(const Stage *stage)
     return ok;
 }
 
-bool stage_run(const Stage *stage, const Implementation *implementation, Lap *lap)
+bool stage_run(const Stage *stage, const Implementation *implementation, TimingSample *sample)
 {
     const Job *job = implementation->job;
     const Plan *plan = implementation_plan(implementation, stage->plan);
@@ -186,14 +186,14 @@ bool stage_run(const Stage *stage, const Implementation *implementation, Lap *la
     }
     if (!count)
         return true;
-    if (lap)
-        ask_for_snapshots(stage, lap, storage);
+    if (sample)
+        ask_for_snapshots(stage, sample, storage);
     Work work = {.kind = plan->kind,
                  .image_fd = image->fd,
                  .launches = bound,
                  .count = count,
                  .seed = job->seed,
                  .instance = job->checks.is_candidate || job->checks.is_timed ? stage->plan + 1 : 0,
-                 .lap = lap};
+                 .sample = sample};
     return stage_device(stage)->run(&work, stage->result);
 }

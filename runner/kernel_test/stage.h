@@ -39,8 +39,8 @@ bool stage_load(Stage *stage, int set);
 bool stage_reset(const Stage *stage);
 
 /* Runs the case's launches. `implementation` is the owner, or another one on the same device.
- * Unless `lap` is NULL, the run is timed. */
-bool stage_run(const Stage *stage, const Implementation *implementation, Lap *lap);
+ * Unless `sample` is NULL, the run is timed. */
+bool stage_run(const Stage *stage, const Implementation *implementation, TimingSample *sample);
 
 /* The buffer that holds the values that a tensor had at the end of the last run. */
 const Buffer *stage_outcome(const Stage *stage, guint index);

@@ -33,7 +33,8 @@ static const double COLD_US = 2, COLD_HOST_US = 25, COLD_FACTOR = 1.1, REPLAY_FA
 typedef struct {
     const Implementation *implementation;
     Stage *stage;
-    GArray *laps, *unseen; /* Lap; `unseen` are the runs on inputs that were new to it */
+    GArray *samples,
+        *unseen; /* TimingSample; `unseen` are the runs on inputs that were new to it */
 } Timings;
 
 typedef struct {
@@ -62,17 +63,17 @@ static double elapsed_ms(const Benchmark *benchmark)
     return agree(benchmark, (double)(clock_now_ms() - benchmark->started_ms));
 }
 
-static bool run_lap(const Benchmark *benchmark, const Timings *timings, Lap *lap)
+static bool run_sample(const Benchmark *benchmark, const Timings *timings, TimingSample *sample)
 {
-    *lap = (Lap){.is_end_to_end = benchmark->is_end_to_end};
+    *sample = (TimingSample){.is_end_to_end = benchmark->is_end_to_end};
     kernel_test_turn_to(benchmark->test, timings->implementation);
     if (!stage_reset(timings->stage))
         return false;
     agree(benchmark, 0);
-    if (!stage_run(timings->stage, timings->implementation, lap))
+    if (!stage_run(timings->stage, timings->implementation, sample))
         return false;
-    lap->us = agree(benchmark, drill_stretch(benchmark->job, lap->us));
-    lap->waited_us = agree(benchmark, drill_stretch(benchmark->job, lap->waited_us));
+    sample->us = agree(benchmark, drill_stretch(benchmark->job, sample->us));
+    sample->waited_us = agree(benchmark, drill_stretch(benchmark->job, sample->waited_us));
     return true;
 }
 
@@ -87,12 +88,12 @@ static bool check(Benchmark *benchmark)
 
 /* Times one run. Whether its outputs are checked is decided afterwards, at random, so a candidate
  * cannot skip the work in runs that go unchecked. */
-static bool record_lap(Benchmark *benchmark, const Timings *timings)
+static bool record_sample(Benchmark *benchmark, const Timings *timings)
 {
-    Lap lap;
-    if (!run_lap(benchmark, timings, &lap))
+    TimingSample sample;
+    if (!run_sample(benchmark, timings, &sample))
         return false;
-    g_array_append_val(timings->laps, lap);
+    g_array_append_val(timings->samples, sample);
     bool has_time =
         benchmark->checking_ms * CHECKING_SHARE <= clock_now_ms() - benchmark->started_ms;
     return timings != &benchmark->own || !has_time || g_random_boolean() || check(benchmark);
@@ -101,11 +102,11 @@ static bool record_lap(Benchmark *benchmark, const Timings *timings)
 static bool warm_up(Benchmark *benchmark)
 {
     benchmark->started_ms = clock_now_ms();
-    Lap lap;
+    TimingSample sample;
     do {
         if ((benchmark->baseline.implementation &&
-             !run_lap(benchmark, &benchmark->baseline, &lap)) ||
-            !run_lap(benchmark, &benchmark->own, &lap))
+             !run_sample(benchmark, &benchmark->baseline, &sample)) ||
+            !run_sample(benchmark, &benchmark->own, &sample))
             return false;
     } while (elapsed_ms(benchmark) < WARM_UP_MS);
     return true;
@@ -126,10 +127,10 @@ static bool load(const Benchmark *benchmark, int set)
 
 static bool time_unseen(const Benchmark *benchmark, const Timings *timings)
 {
-    Lap lap;
-    if (!run_lap(benchmark, timings, &lap))
+    TimingSample sample;
+    if (!run_sample(benchmark, timings, &sample))
         return false;
-    g_array_append_val(timings->unseen, lap);
+    g_array_append_val(timings->unseen, sample);
     return true;
 }
 
@@ -145,41 +146,41 @@ static bool run_unseen(Benchmark *benchmark)
     return ok;
 }
 
-static double whole(const Lap *lap)
+static double whole(const TimingSample *sample)
 {
-    return lap->us;
+    return sample->us;
 }
 
-static double working(const Lap *lap)
+static double working(const TimingSample *sample)
 {
-    return lap->us - lap->waited_us;
+    return sample->us - sample->waited_us;
 }
 
-static double unjoined(const Lap *lap)
+static double unjoined(const TimingSample *sample)
 {
-    return lap->unjoined_us;
+    return sample->unjoined_us;
 }
 
-static Summary summarise(const GArray *laps, double (*part)(const Lap *))
+static Summary summarise(const GArray *samples, double (*part)(const TimingSample *))
 {
-    g_autofree double *values = g_new(double, laps->len);
-    for (guint i = 0; i < laps->len; i++)
-        values[i] = part(&g_array_index(laps, Lap, i));
-    return statistics_summarise(values, laps->len);
+    g_autofree double *values = g_new(double, samples->len);
+    for (guint i = 0; i < samples->len; i++)
+        values[i] = part(&g_array_index(samples, TimingSample, i));
+    return statistics_summarise(values, samples->len);
 }
 
 static bool is_precise(const Timings *timings)
 {
     if (!timings->implementation)
         return true;
-    Summary summary = summarise(timings->laps, whole);
+    Summary summary = summarise(timings->samples, whole);
     return (summary.high - summary.low) / (2 * 1.96) <= SMALL_ERROR * summary.median;
 }
 
 static bool is_finished(const Benchmark *benchmark, guint *next_look)
 {
     const CheckOptions *checks = &benchmark->job->checks;
-    guint runs = benchmark->own.laps->len;
+    guint runs = benchmark->own.samples->len;
     if (checks->runs)
         return runs >= (guint)checks->runs;
     double spent_ms = elapsed_ms(benchmark);
@@ -198,21 +199,22 @@ static bool run_rounds(Benchmark *benchmark)
     benchmark->checking_ms = 0;
     guint next_look = LEAST_RUNS;
     do {
-        if ((benchmark->baseline.implementation && !record_lap(benchmark, &benchmark->baseline)) ||
-            !record_lap(benchmark, &benchmark->own))
+        if ((benchmark->baseline.implementation &&
+             !record_sample(benchmark, &benchmark->baseline)) ||
+            !record_sample(benchmark, &benchmark->own))
             return false;
     } while (!is_finished(benchmark, &next_look));
-    Lap lap;
-    return run_lap(benchmark, &benchmark->own, &lap) && check(benchmark);
+    TimingSample sample;
+    return run_sample(benchmark, &benchmark->own, &sample) && check(benchmark);
 }
 
 /* The shortest time on new inputs, scaled down by however much the baseline was slowed at that
  * moment too. */
-static double find_unseen_us(const Benchmark *benchmark, double (*part)(const Lap *))
+static double find_unseen_us(const Benchmark *benchmark, double (*part)(const TimingSample *))
 {
     const Timings *baseline = &benchmark->baseline;
     double drift = baseline->implementation ? summarise(baseline->unseen, part).least /
-                                                  summarise(baseline->laps, part).median
+                                                  summarise(baseline->samples, part).median
                                             : 1;
     return summarise(benchmark->own.unseen, part).least / MAX(drift, 1);
 }
@@ -221,8 +223,9 @@ static bool check_for_shortcuts(const Benchmark *benchmark)
 {
     const Plan *plan = implementation_plan(benchmark->own.implementation, benchmark->test->plan);
     const char *where = g_array_index(plan->launches, Launch, 0).where;
-    GArray *laps = benchmark->own.laps;
-    double usual_us = summarise(laps, whole).median, unjoined_us = summarise(laps, unjoined).median;
+    GArray *samples = benchmark->own.samples;
+    double usual_us = summarise(samples, whole).median,
+           unjoined_us = summarise(samples, unjoined).median;
     if (unjoined_us > UNJOINED_US && unjoined_us > (COLD_FACTOR - 1) * usual_us)
         return result_set(benchmark->result, OUTCOME_FAULT,
                           "%s: work goes on for %.0f us after the default stream has finished; "
@@ -235,35 +238,36 @@ static bool check_for_shortcuts(const Benchmark *benchmark)
     if (unseen_us <= COLD_FACTOR * usual_us + cold_us)
         return true;
     if (find_unseen_us(benchmark, working) >
-        REPLAY_FACTOR * summarise(laps, working).high + 4 * COLD_HOST_US)
+        REPLAY_FACTOR * summarise(samples, working).high + 4 * COLD_HOST_US)
         return result_set(benchmark->result, OUTCOME_FAULT,
                           "%s: it takes %.0f us for new inputs and %.0f us for those that it has "
                           "seen; compute the outputs on every call",
                           where, unseen_us, usual_us);
-    for (guint i = 0; i < laps->len; i++)
-        g_array_index(laps, Lap, i).us += unseen_us - usual_us;
+    for (guint i = 0; i < samples->len; i++)
+        g_array_index(samples, TimingSample, i).us += unseen_us - usual_us;
     return true;
 }
 
-static json_t *describe_times(const GArray *laps)
+static json_t *describe_times(const GArray *samples)
 {
-    Summary summary = summarise(laps, whole);
-    return json_pack("{si sf sf sf sf}", "runs", laps->len, "median_us", summary.median, "mean_us",
-                     summary.mean, "stddev_us", summary.stddev, "best_us", summary.least);
+    Summary summary = summarise(samples, whole);
+    return json_pack("{si sf sf sf sf}", "runs", samples->len, "median_us", summary.median,
+                     "mean_us", summary.mean, "stddev_us", summary.stddev, "best_us",
+                     summary.least);
 }
 
 static json_t *describe(const Benchmark *benchmark)
 {
     json_t *described = json_pack("{so}", "name", json_text(benchmark->own.stage->c->name));
-    json_object_update_new(described, describe_times(benchmark->own.laps));
+    json_object_update_new(described, describe_times(benchmark->own.samples));
     if (!benchmark->baseline.implementation)
         return described;
-    json_object_set_new(described, "baseline", describe_times(benchmark->baseline.laps));
-    guint runs = benchmark->own.laps->len;
+    json_object_set_new(described, "baseline", describe_times(benchmark->baseline.samples));
+    guint runs = benchmark->own.samples->len;
     g_autofree double *ratios = g_new(double, runs);
     for (guint i = 0; i < runs; i++)
-        ratios[i] = g_array_index(benchmark->baseline.laps, Lap, i).us /
-                    g_array_index(benchmark->own.laps, Lap, i).us;
+        ratios[i] = g_array_index(benchmark->baseline.samples, TimingSample, i).us /
+                    g_array_index(benchmark->own.samples, TimingSample, i).us;
     Summary ratio = statistics_summarise(ratios, runs);
     json_object_set_new(described, "speedup", json_real(ratio.median));
     if (runs >= STATISTICS_LEAST_FOR_INTERVAL)
@@ -274,13 +278,13 @@ static json_t *describe(const Benchmark *benchmark)
 
 static Timings timings_new(const Implementation *implementation, Stage *stage)
 {
-    return (Timings){implementation, stage, g_array_new(FALSE, FALSE, sizeof(Lap)),
-                     g_array_new(FALSE, FALSE, sizeof(Lap))};
+    return (Timings){implementation, stage, g_array_new(FALSE, FALSE, sizeof(TimingSample)),
+                     g_array_new(FALSE, FALSE, sizeof(TimingSample))};
 }
 
 static void timings_clear(Timings *timings)
 {
-    g_clear_pointer(&timings->laps, g_array_unref);
+    g_clear_pointer(&timings->samples, g_array_unref);
     g_clear_pointer(&timings->unseen, g_array_unref);
 }
 

@@ -32,11 +32,11 @@ static json_t *wire_launch(const KernelLaunch *launch)
     return object;
 }
 
-static json_t *wire_lap(const Lap *lap)
+static json_t *wire_sample(const TimingSample *sample)
 {
-    return json_pack(
-        "{sb so}", "end_to_end", lap->is_end_to_end, "snapshots",
-        fields_array_to_json(COPY_FIELDS, lap->snapshots, lap->snapshot_count, sizeof(DeviceCopy)));
+    return json_pack("{sb so}", "end_to_end", sample->is_end_to_end, "snapshots",
+                     fields_array_to_json(COPY_FIELDS, sample->snapshots, sample->snapshot_count,
+                                          sizeof(DeviceCopy)));
 }
 
 /* Only the low byte of the simulator's seed is sent, so that the candidate cannot work out the seed
@@ -47,7 +47,7 @@ json_t *wire_work(const Work *work)
     for (size_t i = 0; i < work->count; i++)
         json_array_append_new(launches, wire_launch(&work->launches[i]));
     json_t *object = json_pack("{so si so*}", "launches", launches, "seed", (uint8_t)work->seed,
-                               "lap", work->lap ? wire_lap(work->lap) : NULL);
+                               "sample", work->sample ? wire_sample(work->sample) : NULL);
     json_object_update_new(object, fields_to_json(WORK_FIELDS, work));
     return object;
 }
@@ -77,14 +77,15 @@ static void read_launch(const json_t *object, KernelLaunch *launch, GPtrArray *s
     launch->after = earlier;
 }
 
-Work wire_read_work(const json_t *object, Lap *lap, GPtrArray *storage)
+Work wire_read_work(const json_t *object, TimingSample *sample, GPtrArray *storage)
 {
-    const json_t *timing = json_object_get(object, "lap");
+    const json_t *timing = json_object_get(object, "sample");
     const json_t *copies = json_object_get(timing, "snapshots");
-    *lap = (Lap){json_get_bool(timing, "end_to_end"),
-                 keep(storage, fields_array_from_json(COPY_FIELDS, copies, sizeof(DeviceCopy))),
-                 json_array_size(copies)};
-    Work work = {.seed = (uint64_t)json_get_int(object, "seed"), .lap = timing ? lap : NULL};
+    *sample = (TimingSample){
+        json_get_bool(timing, "end_to_end"),
+        keep(storage, fields_array_from_json(COPY_FIELDS, copies, sizeof(DeviceCopy))),
+        json_array_size(copies)};
+    Work work = {.seed = (uint64_t)json_get_int(object, "seed"), .sample = timing ? sample : NULL};
     fields_from_json(WORK_FIELDS, object, &work);
     KernelLaunch *launches = keep(storage, g_new0(KernelLaunch, work.count + 1));
     for (size_t i = 0; i < work.count; i++)

@@ -12,4 +12,4 @@ json_t *wire_work(const Work *work);
 
 /* The work's strings are borrowed from the object, and its arrays are added to `storage`, which
  * must free them. Its `image_fd` is the descriptor's number in the sender. */
-Work wire_read_work(const json_t *object, Lap *lap, GPtrArray *storage);
+Work wire_read_work(const json_t *object, TimingSample *sample, GPtrArray *storage);

@@ -1,6 +1,6 @@
 #include "tests/standins/device_benchmark.h"
 
-#include "platforms/gauge.h"
+#include "platforms/device_benchmark.h"
 
 #include <string.h>
 

@@ -67,7 +67,7 @@ static Plateau watch(Window (*device)(double seconds))
     Plateau plateau = {0};
     for (size_t count = 0; !plateau.is_done; count++) {
         assert_true(count < G_N_ELEMENTS(windows));
-        windows[count] = device((double)count * GAUGE_WINDOW_MS / 1000);
+        windows[count] = device((double)count * BENCHMARK_WINDOW_MS / 1000);
         plateau = rate_find_plateau(windows, count + 1, &STEADINESS);
     }
     return plateau;

@@ -160,5 +160,5 @@ static bool compile(const CompileRequest *request, Compilation *compilation)
 
 const Toolchain sim_toolchain = {.identify = identify,
                                  .compile = compile,
-                                 .judge = IS_CUDA ? "cuda" : "hip",
-                                 .judge_arch = IS_CUDA ? "sm_90" : "gfx90a"};
+                                 .vendor_toolchain = IS_CUDA ? "cuda" : "hip",
+                                 .vendor_arch = IS_CUDA ? "sm_90" : "gfx90a"};

@@ -207,14 +207,14 @@ static Clocks read_clocks(void)
 }
 
 /* CPU time, which the load on the host hardly moves, unless the work slept. */
-static void stop_lap(Lap *lap, Clocks start)
+static void stop_sample(TimingSample *sample, Clocks start)
 {
     Clocks now = read_clocks();
     double cpu_us = now.cpu_us - start.cpu_us;
-    lap->us = now.sleeps == start.sleeps ? cpu_us : now.wall_us - start.wall_us;
-    lap->waited_us = lap->us - cpu_us;
-    for (size_t i = 0; i < lap->snapshot_count; i++) {
-        DeviceCopy copy = lap->snapshots[i];
+    sample->us = now.sleeps == start.sleeps ? cpu_us : now.wall_us - start.wall_us;
+    sample->waited_us = sample->us - cpu_us;
+    for (size_t i = 0; i < sample->snapshot_count; i++) {
+        DeviceCopy copy = sample->snapshots[i];
         memcpy(region_memory_at(copy.to), region_memory_at(copy.from), copy.bytes);
     }
 }
@@ -234,8 +234,8 @@ static bool run_all(Run *run, const Work *work, bool *has_run)
         if (!(is_call ? run_call : run_launch)(run, launch))
             return false;
     }
-    if (work->lap)
-        stop_lap(work->lap, start);
+    if (work->sample)
+        stop_sample(work->sample, start);
     return true;
 }
 

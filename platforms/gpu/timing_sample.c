@@ -1,4 +1,4 @@
-#include "platforms/gpu/lap.h"
+#include "platforms/gpu/timing_sample.h"
 
 #include "base/clock.h"
 #include "platforms/gpu/device.h"
@@ -23,31 +23,31 @@ static int make_watch(void)
     return code ? code : gpu_driver.allocate(&watch.address, watch.bytes);
 }
 
-int lap_start(const Lap *lap)
+int timing_sample_start(const TimingSample *sample)
 {
-    if (!lap)
+    if (!sample)
         return 0;
     int code = watch.address ? 0 : make_watch();
     code = code ? code : gpu_driver.fill_async(watch.address, 0, watch.bytes, NULL);
-    code = code || !lap->is_end_to_end ? code : gpu_driver.synchronize();
+    code = code || !sample->is_end_to_end ? code : gpu_driver.synchronize();
     return code ? code : gpu_driver.record_event(watch.start, NULL);
 }
 
 /* The wait for other streams is timed by the host's clock. Timing it with one more event would also
  * count the time slice of any other process on the device. */
-int lap_stop(Lap *lap)
+int timing_sample_stop(TimingSample *sample)
 {
     float ms = 0;
     int code = gpu_driver.record_event(watch.end, NULL);
     code = code ? code : gpu_driver.wait_event(watch.end);
     double joined_us = clock_precise_us(CLOCK_MONOTONIC);
     code = code ? code : gpu_driver.synchronize();
-    lap->unjoined_us = lap->is_end_to_end ? clock_precise_us(CLOCK_MONOTONIC) - joined_us : 0;
-    for (size_t i = 0; !code && i < lap->snapshot_count; i++) {
-        DeviceCopy copy = lap->snapshots[i];
+    sample->unjoined_us = sample->is_end_to_end ? clock_precise_us(CLOCK_MONOTONIC) - joined_us : 0;
+    for (size_t i = 0; !code && i < sample->snapshot_count; i++) {
+        DeviceCopy copy = sample->snapshots[i];
         code = gpu_driver.copy(copy.to, copy.from, copy.bytes, NULL);
     }
     code = code ? code : gpu_driver.elapsed_ms(&ms, watch.start, watch.end);
-    lap->us = ms * 1000.0 + lap->unjoined_us;
+    sample->us = ms * 1000.0 + sample->unjoined_us;
     return code;
 }

@@ -1,6 +1,7 @@
-/* What `cordon health` and a gauge, the runner that measures a device, say to each other. The gauge
- * answers its start and each request with a Result, whose metrics follow the arrows. It ends after
- * any outcome but a pass or a skip. Rates are per second of the device's own clock.
+/* What `cordon health` and a device benchmark, the runner that measures a device, say to each
+ * other. The device benchmark answers its start and each request with a Result, whose metrics
+ * follow the arrows. It ends after any outcome but a pass or a skip. Rates are per second of the
+ * device's own clock.
  *
  *   (its start)                     -> memory_bytes, units
  *   memory                          -> bytes: how much of it was tested
@@ -9,7 +10,7 @@
  *   prepare   a Matmul, is_final,   -> rate, library, algorithm, error: a share of what is allowed.
  *             algorithm                Given no algorithm it tries several, with rests between
  *   burst                           -> rate: of its fastest matmul
- *   window    checks_all            -> rate: of matmuls back to back for GAUGE_WINDOW_MS
+ *   window    checks_all            -> rate: of matmuls back to back for BENCHMARK_WINDOW_MS
  *   load                            no answer, but {"loaded": true} after each checked window,
  *                                   until the next request
  *
@@ -17,9 +18,9 @@
 #pragma once
 
 #include "base/json.h"
-#include "platforms/gauge.h"
+#include "platforms/device_benchmark.h"
 
-enum { GAUGE_WINDOW_MS = 200 };
+enum { BENCHMARK_WINDOW_MS = 200 };
 
 /* In the order of Precision, and ending with NULL. */
 extern const char *const PRECISION_NAMES[];

@@ -3,8 +3,8 @@
 
 #include "platforms/platform.h"
 
-/* Clears the device's caches and starts the clock. It does nothing if `lap` is NULL. */
-int lap_start(const Lap *lap);
+/* Clears the device's caches and starts the clock. It does nothing if `sample` is NULL. */
+int timing_sample_start(const TimingSample *sample);
 
 /* Waits for the work, and fills in the times. */
-int lap_stop(Lap *lap);
+int timing_sample_stop(TimingSample *sample);

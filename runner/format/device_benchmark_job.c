@@ -1,4 +1,4 @@
-#include "runner/format/gauge_job.h"
+#include "runner/format/device_benchmark_job.h"
 
 #include "base/text.h"
 
