@@ -103,7 +103,9 @@ static void add_variable(Secrets *secrets, const char *variable)
 static Secrets *known_secrets(void)
 {
     static Secrets secrets;
-    if (secrets.values)
+    /* The threads that load manifests may be the first to ask. */
+    static gsize is_known;
+    if (!g_once_init_enter(&is_known))
         return &secrets;
     const char *listed = g_getenv("CORDON_MASK");
     secrets =
@@ -115,6 +117,7 @@ static Secrets *known_secrets(void)
     g_auto(GStrv) environment = g_get_environ();
     for (char **variable = environment; *variable; variable++)
         add_variable(&secrets, *variable);
+    g_once_init_leave(&is_known, 1);
     return &secrets;
 }
 

@@ -28,6 +28,8 @@ static int run_with(const Options *options, Journal *resumed, GError **error)
         resumed ? NULL : command_create_journal(options, workload.project->root, error);
     if (!resumed && !created)
         return EXIT_USAGE;
+    if (created)
+        journal_count_from(created, head_start.began_ms);
     return command_execute(run_tasks, &workload, resumed ? resumed : created, options, error);
 }
 

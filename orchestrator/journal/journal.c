@@ -27,6 +27,11 @@ struct Journal {
 
 static void flush(Journal *journal);
 
+void journal_count_from(Journal *journal, int64_t began_ms)
+{
+    journal->started_ms = began_ms;
+}
+
 void journal_free(Journal *journal)
 {
     while (journal->unwritten.length)

@@ -18,6 +18,10 @@ Journal *journal_resume(const char *directory, GError **error);
 /* Reads a run's journal, whether or not the run finished, and applies record_conclude. */
 Record *journal_read(const char *directory, GError **error);
 
+/* Has a new journal's clock begin at this earlier time, so that the run's time includes the listing
+ * of its tasks. */
+void journal_count_from(Journal *journal, int64_t began_ms);
+
 void journal_free(Journal *journal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)
 

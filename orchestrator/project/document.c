@@ -1,5 +1,6 @@
 #include "orchestrator/project/document.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 
 #include <glib/gstdio.h>
@@ -153,12 +154,12 @@ static void refuse_lookalikes(Document *document, const Node *node)
 {
     g_autofree char *found =
         text_find("\u00a0|\u200b|\u202f|\ufeff|(?<![^ =])(“|”|„|‘|’|(–|—|−)(?=[^ ]))", node->text);
+    g_autofree char *shown = found ? secrets_head(node->text, 60) : NULL;
     if (found)
-        document_fail(
-            document, node,
-            "'%.60s' holds U+%04X, a typographic quote, dash or space; type a plain one, or "
-            "to keep it put the value in straight quotes",
-            node->text, g_utf8_get_char(found));
+        document_fail(document, node,
+                      "'%s' holds U+%04X, a typographic quote, dash or space; type a plain one, or "
+                      "to keep it put the value in straight quotes",
+                      shown, g_utf8_get_char(found));
 }
 
 static Node *add_node(Loader *loader, const yaml_event_t *event, NodeKind kind, size_t text_bytes)
@@ -200,9 +201,11 @@ static Node *read_alias(Loader *loader, const yaml_event_t *event)
 /* A tag would be dropped without a word, and `! grep x` would become `grep x`. */
 static Node *label(Loader *loader, Node *node, const yaml_char_t *anchor, const yaml_char_t *tag)
 {
-    if (tag && !g_str_has_prefix((const char *)tag, STANDARD_TAG))
+    if (tag && !g_str_has_prefix((const char *)tag, STANDARD_TAG)) {
+        g_autofree char *shown = secrets_head((const char *)tag, 60);
         document_fail(loader->document, node,
-                      "YAML takes '%.60s' for a tag; remove it, or put the value in quotes", tag);
+                      "YAML takes '%s' for a tag; remove it, or put the value in quotes", shown);
+    }
     if (anchor)
         g_hash_table_insert(loader->anchors, g_strdup((const char *)anchor), node);
     return node;

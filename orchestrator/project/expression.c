@@ -1,5 +1,6 @@
 #include "orchestrator/project/expression.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -79,9 +80,9 @@ static bool unexpected(const Parser *parser, const char *wanted)
     const Hint *hint = HINTS;
     while (!g_str_has_prefix(parser->at, hint->text))
         hint++;
+    g_autofree char *shown = secrets_head(parser->at, 20);
     return *parser->at
-               ? error_set(parser->error, "expected %s at '%.20s'; %s", wanted, parser->at,
-                           hint->remedy)
+               ? error_set(parser->error, "expected %s at '%s'; %s", wanted, shown, hint->remedy)
                : error_set(
                      parser->error,
                      "expected %s at the end; add it, and put an expression that holds a comma in "
@@ -163,6 +164,12 @@ static bool parse_plain_integer(Parser *parser, Number *value)
     return true;
 }
 
+static bool refuse_number(const Parser *parser, const char *text, const char *why)
+{
+    g_autofree char *shown = secrets_head(text, 40);
+    return error_set(parser->error, "'%s' %s", shown, why);
+}
+
 static bool parse_number(Parser *parser, Number *value)
 {
     if (parse_plain_integer(parser, value))
@@ -186,16 +193,13 @@ static bool parse_number(Parser *parser, Number *value)
         value->integer = g_ascii_strtoll(digits->str, &end, is_hex ? 16 : 10);
     /* C's suffixes change nothing here. */
     if (end == digits->str || end[strspn(end, value->is_real ? "fF" : "uUlL")])
-        return error_set(parser->error,
-                         "'%.40s' is not a number; write one such as 4096, 0x1000 or 2.5e-3",
-                         digits->str);
+        return refuse_number(parser, digits->str,
+                             "is not a number; write one such as 4096, 0x1000 or 2.5e-3");
     /* In a list, 1,000 is a 1 and a 000. */
     if (!value->is_real && !is_hex && digits->str[0] == '0' &&
         (value->integer > 7 || end - digits->str >= 3))
-        return error_set(
-            parser->error,
-            "'%.40s' could be octal, or thousands; remove the leading zero or the comma",
-            digits->str);
+        return refuse_number(parser, digits->str,
+                             "could be octal, or thousands; remove the leading zero or the comma");
     return (value->is_real ? isfinite(value->real) : errno != ERANGE) || overflow(parser);
 }
 

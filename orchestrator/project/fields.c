@@ -1,5 +1,6 @@
 #include "orchestrator/project/fields.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "orchestrator/project/expression.h"
 
@@ -121,11 +122,11 @@ bool field_flag(Document *document, const Node *node, bool usual)
 static void refuse_expression(Document *document, const Node *node, const Case *c,
                               const GError *error)
 {
+    g_autofree char *shown = secrets_head(node->text, 200);
     if (c && c->parameters->len)
-        document_fail(document, node, "'%.200s' in case '%s': %s", node->text, c->name,
-                      error->message);
+        document_fail(document, node, "'%s' in case '%s': %s", shown, c->name, error->message);
     else
-        document_fail(document, node, "'%.200s': %s", node->text, error->message);
+        document_fail(document, node, "'%s': %s", shown, error->message);
 }
 
 Number field_number(Document *document, const Node *node, const Case *c)

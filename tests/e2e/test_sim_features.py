@@ -85,7 +85,9 @@ def test_a_grid_synchronises_only_in_a_cooperative_launch(project, platform):
         project.kernel_task(name, host_code(body, GROUPS).replace(TWICE, REVERSE_TWICE), CALL)
     run = project.run("--retries", 0, platform=platform)
     assert run.verdicts["right"] == "pass", run
-    check(run, {"wrong": ("fault", 6, "cooperative")})
+    assert run.outcomes("wrong") == ["fault"]
+    if platform == "cudasim":  # A GPU does not say where, or why.
+        check(run, {"wrong": ("fault", 6, "cooperative")})
 
 
 def test_amds_builtins_and_vectors_run_on_hipsim(project):

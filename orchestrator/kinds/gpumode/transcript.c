@@ -77,9 +77,11 @@ static bool has_passed(const Transcript *transcript, guint index)
 static void take_entry(Transcript *transcript, const char *key, const char *text)
 {
     bool is_repeated = g_hash_table_contains(transcript->values, key);
-    if (!transcript->breach && (is_repeated || get(transcript, "check")))
+    if (!transcript->breach && (is_repeated || get(transcript, "check"))) {
+        g_autofree char *shown = secrets_head(key, 100);
         transcript->breach =
-            g_strdup_printf("'%.100s' came %s", key, is_repeated ? "twice" : "after 'check'");
+            g_strdup_printf("'%s' came %s", shown, is_repeated ? "twice" : "after 'check'");
+    }
     transcript->is_settled |= transcript->failed && !g_str_has_prefix(key, transcript->failed);
     if (!transcript->failed && g_str_has_suffix(key, ".status") && !g_str_equal(text, "pass"))
         transcript->failed = g_strndup(key, strlen(key) - strlen(".status"));
