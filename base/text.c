@@ -21,8 +21,9 @@ static size_t edit_distance(const char *a, const char *b)
         row[j] = j;
     for (size_t i = 0; a[i]; i++) {
         size_t diagonal = row[0]++;
+        char letter = g_ascii_tolower(a[i]);
         for (size_t j = 1; j <= width; j++) {
-            size_t replaced = diagonal + (g_ascii_tolower(a[i]) != g_ascii_tolower(b[j - 1]));
+            size_t replaced = diagonal + (letter != g_ascii_tolower(b[j - 1]));
             diagonal = row[j];
             row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
         }
@@ -35,7 +36,8 @@ char *text_suggest(const char *const *names, const char *name)
     const char *nearest = NULL;
     size_t limit = MIN(strlen(name) / 2, 2) + 1;
     for (int i = 0; names[i]; i++) {
-        size_t distance = edit_distance(names[i], name);
+        size_t gap = MAX(strlen(names[i]), strlen(name)) - MIN(strlen(names[i]), strlen(name));
+        size_t distance = gap < limit ? edit_distance(names[i], name) : gap;
         if (distance < limit) {
             limit = distance;
             nearest = names[i];

@@ -25,13 +25,15 @@ static bool recall(HistoryCache *cache, GPtrArray *const pending[PLATFORM_COUNT]
     if (!cache->history || !history_begin_reading(cache->history, error) ||
         !(cache->hazards = hazards_recall(cache->history, error)))
         return false;
+    g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(TaskPast));
     for (int i = 0; i < PLATFORM_COUNT; i++) {
         for (guint k = 0; k < pending[i]->len; k++) {
             const SelectedTask *selected = pending[i]->pdata[k];
-            GArray *pasts =
+            g_autoptr(GArray) pasts =
                 history_recall(cache->history, selected->task->name, PLATFORMS[i].name, error);
-            if (!(history_cache_of(cache, selected)->pasts = pasts))
+            if (!pasts)
                 return false;
+            history_cache_of(cache, selected)->pasts = g_array_ref(pasts->len ? pasts : none);
         }
     }
     return history_commit(cache->history, error);

@@ -4,40 +4,50 @@
 #include "orchestrator/history/edits.h"
 #include "orchestrator/history/fingerprint.h"
 
-json_t *reuse_conditions(const Settings *settings, const SelectedTask *selected)
+/* A NUL ends each text, and a missing one each list, so that no two sets of conditions run together
+ * alike. */
+static void add_text(GString *conditions, const char *text)
+{
+    g_string_append(g_string_append_c(conditions, text ? '+' : '-'), text ? text : "");
+    g_string_append_c(conditions, '\0');
+}
+
+static void add_list(GString *conditions, char *const *texts)
+{
+    for (; texts && *texts; texts++)
+        add_text(conditions, *texts);
+    add_text(conditions, NULL);
+}
+
+char *reuse_conditions(const Settings *settings, const SelectedTask *selected)
 {
     const Task *task = selected->task;
     static char *host;
     if (!host)
         host = fingerprint_host();
-    g_autoptr(GString) options = g_string_new(NULL);
+    const int64_t numbers[] = {(int64_t)settings->seed, settings_timeout_ms(settings, task),
+                               settings->repeat, settings->each_device,
+                               task->uses_where && settings->pin_first};
+    g_autoptr(GString) conditions = g_string_sized_new(256);
     if (task->kind->add_options)
-        task->kind->add_options(selected, settings, options);
-    json_t *conditions = json_pack(
-        "{ss so sI sI ss si so so}", "host", host, "cases", selection_list_cases(selected), "seed",
-        (json_int_t)settings->seed, "timeout", (json_int_t)settings_timeout_ms(settings, task),
-        "options", options->str, "repeat", settings->repeat, "error", json_text(task->error),
-        "skip", json_text(selected->skip_reason));
-    if (settings->each_device)
-        json_object_set_new(conditions, "each_device", json_text(settings->devices));
-    if (task->is_imported)
-        json_object_set_new(conditions, "arguments", json_from_strv(settings->paths));
-    if (task->uses_where)
-        json_object_set_new(
-            conditions, "pins",
-            json_pack("[o b]", json_from_strv(settings->pins), settings->pin_first));
-    if (selected->checks.is_timed)
-        json_object_set_new(conditions, "baseline", json_text(settings->baseline_directory));
-    return conditions;
+        task->kind->add_options(selected, settings, conditions);
+    add_text(conditions, host);
+    g_string_append_len(conditions, (const char *)numbers, sizeof numbers);
+    add_text(conditions, task->error);
+    add_text(conditions, selected->skip_reason);
+    add_text(conditions, settings->each_device ? settings->devices : NULL);
+    add_text(conditions, selected->checks.is_timed ? settings->baseline_directory : NULL);
+    add_list(conditions, task->is_imported ? settings->paths : NULL);
+    add_list(conditions, task->uses_where ? settings->pins : NULL);
+    for (guint i = 0; i < selected->cases->len; i++)
+        add_text(conditions, selected->cases->pdata[i]);
+    return digest_bytes(conditions->str, conditions->len, 1);
 }
 
 char *reuse_digest_conditions(const HistoryCache *cache, const SelectedTask *selected)
 {
-    if (!journal_record(cache->journal)->directory)
-        return NULL;
-    g_autoptr(json_t) conditions = reuse_conditions(cache->settings, selected);
-    g_autoptr(GString) line = json_line(conditions);
-    return digest_bytes(line->str, line->len, 1);
+    return journal_record(cache->journal)->directory ? reuse_conditions(cache->settings, selected)
+                                                     : NULL;
 }
 
 static void withdraw(const HistoryCache *cache, int id, const char *conditions, const char *reason)

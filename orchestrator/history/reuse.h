@@ -10,10 +10,10 @@
 
 #include "orchestrator/history/cache.h"
 
-/* Everything but files that the selected task's result rests on. */
-json_t *reuse_conditions(const Settings *settings, const SelectedTask *selected);
+/* A digest of everything but files that the selected task's result rests on. */
+char *reuse_conditions(const Settings *settings, const SelectedTask *selected);
 
-/* A digest of those for the journal, or NULL in a run that cannot be resumed. */
+/* The same for the journal, or NULL in a run that cannot be resumed. */
 char *reuse_digest_conditions(const HistoryCache *cache, const SelectedTask *selected);
 
 /* In a resumed run, withdraws each verdict and attempt that no longer stands, whether it passed or

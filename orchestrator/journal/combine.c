@@ -78,18 +78,18 @@ static GHashTable *move_devices(Record *merged, const Part *part)
     return names;
 }
 
-static void rename_devices(GHashTable *names, const char *platform, char **list)
+static char *rename_devices(GHashTable *names, const char *platform, const char *list)
 {
-    if (!*list)
-        return;
-    g_auto(GStrv) ids = g_strsplit(*list, ",", 0);
+    if (!list)
+        return NULL;
+    g_auto(GStrv) ids = g_strsplit(list, ",", 0);
     for (char **id = ids; *id; id++) {
         g_autofree char *key = g_strconcat(platform, " ", *id, NULL);
         const char *name = g_hash_table_lookup(names, key);
         if (name)
             replace(id, g_strdup(name));
     }
-    replace(list, g_strjoinv(",", ids));
+    return g_strjoinv(",", ids);
 }
 
 static void move_attempts(Record *merged, const Part *part, const guint *rows, GHashTable *names)
@@ -100,7 +100,8 @@ static void move_attempts(Record *merged, const Part *part, const guint *rows, G
         attempt->task = (int)rows[attempt->task];
         TaskRecord *task = merged->tasks->pdata[attempt->task];
         attempt->start_s += part->offset_s;
-        rename_devices(names, task->platform, &attempt->device);
+        g_autofree char *device = rename_devices(names, task->platform, attempt->device);
+        attempt->device = g_intern_string(device);
         replace(&attempt->log, record_log_path(record, attempt));
         g_ptr_array_add(task->attempts, attempt);
         g_ptr_array_add(merged->attempts, attempt);
@@ -115,7 +116,7 @@ static void move_spans(Record *merged, const Part *part, const guint *rows, GHas
         SpanRecord *span = spans->pdata[i];
         span->task = span->task < 0 ? span->task : (int)rows[span->task];
         span->start_s += part->offset_s;
-        rename_devices(names, span->platform, &span->device);
+        replace(&span->device, rename_devices(names, span->platform, span->device));
         g_ptr_array_add(merged->spans, span);
     }
     g_ptr_array_set_free_func(spans, NULL);

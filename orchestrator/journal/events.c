@@ -10,6 +10,12 @@ static bool take_text(char **field, const json_t *event, const char *key)
     return *field;
 }
 
+/* For a text that thousands of events have in common. */
+static const char *find_shared(const json_t *event, const char *key)
+{
+    return g_intern_string(json_get_text(event, key));
+}
+
 static void *find(const GPtrArray *items, const json_t *event, const char *key)
 {
     const json_t *number = json_object_get(event, key);
@@ -58,9 +64,9 @@ static bool apply_task(Record *record, const json_t *event)
     TaskRecord *task = g_new0(TaskRecord, 1);
     task->attempts = g_ptr_array_new();
     take_text(&task->name, event, "name");
-    take_text(&task->platform, event, "platform");
-    take_text(&task->conditions, event, "conditions");
-    task->batch = g_intern_string(json_get_text(event, "batch"));
+    task->platform = find_shared(event, "platform");
+    task->conditions = find_shared(event, "conditions");
+    task->batch = find_shared(event, "batch");
     g_ptr_array_add(record->tasks, task);
     record->counts[VERDICT_NONE]++;
     return true;
@@ -100,7 +106,7 @@ static bool apply_start(Record *record, const json_t *event)
     attempt->run_unix_us = record->run_unix_us;
     attempt->started_unix_us = unix_us_of(record, event);
     attempt->rerun = attempt->is_cross_check ? NULL : json_incref(task->rerun);
-    take_text(&attempt->device, event, "device");
+    attempt->device = find_shared(event, "device");
     take_text(&attempt->log, event, "log");
     g_ptr_array_add(record->attempts, attempt);
     g_ptr_array_add(task->attempts, attempt);
@@ -233,7 +239,7 @@ static bool apply_stale(Record *record, const json_t *event)
             take_text(&attempt->excuse, event, "text");
         attempt->is_stale = true;
     }
-    take_text(&task->conditions, event, "conditions");
+    task->conditions = find_shared(event, "conditions");
     g_clear_pointer(&task->pinned, json_decref);
     task->is_unfinished = false;
     /* The event has none of a verdict's fields, which clears them. */

@@ -3,7 +3,6 @@
 static void attempt_free(void *data)
 {
     AttemptRecord *attempt = data;
-    g_free(attempt->device);
     result_clear(&attempt->result);
     g_free(attempt->case_name);
     g_free(attempt->log);
@@ -17,11 +16,9 @@ static void task_free(void *data)
 {
     TaskRecord *task = data;
     g_free(task->name);
-    g_free(task->platform);
     g_free(task->message);
     g_free(task->detail);
     g_free(task->reproduce);
-    g_free(task->conditions);
     g_free(task->hazard_note);
     g_clear_pointer(&task->cases, g_array_unref);
     json_decref(task->rerun);

@@ -23,7 +23,7 @@ typedef enum {
 /* One attempt at a task, from its `start` and `end` events. */
 typedef struct {
     int task;
-    char *device; /* ids joined by commas; NULL if it never reached one */
+    const char *device; /* interned: ids joined by commas; NULL if it never reached one */
     bool is_cross_check;
     json_t *rerun; /* {purpose, commits} for a rerun in dependency triage; otherwise NULL */
     Result result; /* OUTCOME_NONE if it never ended */
@@ -49,18 +49,19 @@ typedef struct {
 
 /* One task on one platform: its verdict and its attempts. */
 typedef struct {
-    char *name, *platform;
+    char *name;
+    const char *platform; /* interned, as are `batch` and `conditions` */
     Verdict verdict;
     char *message, *detail, *reproduce;
-    const char *batch;   /* interned: the file of a suite that the test is in; or NULL */
-    char *conditions;    /* a digest of its cases, options and host, for --resume; or NULL */
-    GPtrArray *attempts; /* AttemptRecord, borrowed; it includes cross-checks and reruns */
-    json_t *rerun;       /* the rerun that its next attempts belong to, or NULL */
-    json_t *pinned;      /* {since, dependencies}; used only with VERDICT_PINNED */
-    bool is_unchanged;   /* it was skipped because it has passed with the same inputs */
-    bool is_unfinished;  /* its reruns have not finished, so the verdict may yet change */
-    bool is_unsimulated; /* it was skipped because it uses something that the simulator lacks */
-    bool flaky_fails;    /* nobody asked for retries, so `flaky` fails the run */
+    const char *batch;      /* the file of a suite that the test is in; or NULL */
+    const char *conditions; /* a digest of its cases, options and host, for --resume; or NULL */
+    GPtrArray *attempts;    /* AttemptRecord, borrowed; it includes cross-checks and reruns */
+    json_t *rerun;          /* the rerun that its next attempts belong to, or NULL */
+    json_t *pinned;         /* {since, dependencies}; used only with VERDICT_PINNED */
+    bool is_unchanged;      /* it was skipped because it has passed with the same inputs */
+    bool is_unfinished;     /* its reruns have not finished, so the verdict may yet change */
+    bool is_unsimulated;    /* it was skipped because it uses something that the simulator lacks */
+    bool flaky_fails;       /* nobody asked for retries, so `flaky` fails the run */
 
     GArray *cases;          /* CaseRecord; NULL unless it is a kernel task */
     guint unselected_cases; /* how many other cases its manifest has */

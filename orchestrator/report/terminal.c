@@ -52,6 +52,10 @@ static void append_harmless(GString *text, const char *raw)
 {
     g_autofree char *valid = g_utf8_make_valid(raw, -1);
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        if (g_ascii_isprint(*at) && *at != ':' && *at != '#') {
+            g_string_append_c(text, *at);
+            continue;
+        }
         gunichar letter = g_utf8_get_char(at);
         bool is_command =
             (letter == ':' && at[1] == ':' && is_at_line_start(text)) ||
@@ -100,7 +104,9 @@ char *terminal_printable(const char *text)
     GString *printable = g_string_sized_new(strlen(valid));
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
         gunichar letter = g_utf8_get_char(at);
-        if (g_unichar_iscntrl(letter) && letter != '\t' && letter != '\n')
+        if (g_ascii_isprint(*at))
+            g_string_append_c(printable, *at);
+        else if (g_unichar_iscntrl(letter) && letter != '\t' && letter != '\n')
             g_string_append_printf(printable, "\\x%02x", letter);
         else
             g_string_append_unichar(printable,

@@ -17,7 +17,8 @@ static json_t *gather_facts(const TaskRun *task_run)
 {
     const PlatformRun *run = task_run->run;
     const Settings *settings = run->session->settings;
-    json_t *facts = json_pack("[o]", reuse_conditions(settings, task_run->selected));
+    g_autofree char *conditions = reuse_conditions(settings, task_run->selected);
+    json_t *facts = json_pack("[s]", conditions);
     for (char **name = task_run->selected->task->uses; name && *name; name++)
         json_array_append_new(
             facts, json_text(json_get_text(upstreams_find(run->session->upstreams, *name)->current,

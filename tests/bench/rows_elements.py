@@ -50,9 +50,9 @@ def numpy_elements(dtype: str, count: int) -> NDArray[Any]:
 
 
 def nearly(dtype: str, want: NDArray[Any]) -> NDArray[Any]:
-    """As a kernel would give them: the last bit of every third float differs."""
+    """As a kernel would give them: the last bit of every fourth float differs."""
     got = want.copy()
-    got.view(f"u{got.itemsize}")[::3] ^= dtype in FLOATS
+    got.view(f"u{got.itemsize}")[::4] ^= dtype in FLOATS
     return got
 
 

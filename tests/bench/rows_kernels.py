@@ -13,7 +13,7 @@ KERNEL = "__global__ void idle(const float *x, float *y) {}\n"
 MANIFEST = """kernels: [../kernel.cu]
 tensors:
   x: {{dtype: f32, shape: [{n}]}}
-  y: {{dtype: f32, shape: [{n}], role: out, init: zeros}}
+  y: {{dtype: f32, shape: [{n}], role: out, init: zeros, allow_unchanged: true}}
 launch: [{{kernel: idle, grid: 1, block: 1, args: [x, y]}}]
 golden: {golden}
 """

@@ -24,6 +24,11 @@ static double read_bound(Document *document, const Node *node, double usual)
 GArray *metrics_read_limits(Document *document, const Node *map)
 {
     static const char *const KEYS[] = {"min", "max", NULL};
+    static GArray *none;
+    if (g_once_init_enter(&none))
+        g_once_init_leave(&none, g_array_new(FALSE, FALSE, sizeof(MetricLimit)));
+    if (!map)
+        return g_array_ref(none);
     GArray *limits = g_array_new(FALSE, FALSE, sizeof(MetricLimit));
     g_array_set_clear_func(limits, limit_clear);
     for (guint i = 0; i < field_map_size(document, map, "{tflops: {min: 600}}"); i++) {

@@ -7,6 +7,7 @@
 #include "platforms/sim/compile/translate.h"
 #include "platforms/sim/compile/unsupported.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -37,15 +38,32 @@ static char *find_toolkit_headers(void)
     return headers ? realpath(headers, NULL) : NULL;
 }
 
+static bool refuse_clang(Result *result)
+{
+    return result_set(
+        result, OUTCOME_ENVIRONMENT_ERROR,
+        "the simulator needs clang %d or later; install clang-%d, or set " CLANG_VARIABLE,
+        LEAST_CLANG, LEAST_CLANG);
+}
+
+/* Starting clang takes as long as all the rest of a run whose kernels are cached. So clang's own
+ * program is known by its size and time, and only a wrapper is asked for its version. */
 static char *identify(const CompileRequest *request, Result *result)
 {
     g_autofree char *clang = find_clang(), *toolkit = find_toolkit_headers();
-    if (clang && llvm_major_version(toolchain_version(clang)) >= LEAST_CLANG)
-        return g_strconcat(toolchain_version(clang), toolkit, NULL);
-    result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-               "the simulator needs clang %d or later; install clang-%d, or set " CLANG_VARIABLE,
-               LEAST_CLANG, LEAST_CLANG);
-    return NULL;
+    if (!clang) {
+        refuse_clang(result);
+        return NULL;
+    }
+    g_autofree char *program = realpath(clang, NULL);
+    g_autoptr(GMappedFile) file = program ? g_mapped_file_new(program, FALSE, NULL) : NULL;
+    struct stat info;
+    if (file && stat(program, &info) == 0 && info.st_size > SELFMAG &&
+        g_str_has_prefix(strrchr(program, '/'), "/clang") &&
+        memcmp(g_mapped_file_get_contents(file), ELFMAG, SELFMAG) == 0)
+        return g_strdup_printf("%s %ld %ld %s", program, (long)info.st_size, (long)info.st_mtime,
+                               toolkit ? toolkit : "");
+    return g_strconcat(toolchain_version(clang), toolkit, NULL);
 }
 
 /* Another vendor's architecture is for the other simulator. Returns 0 for one that is unknown. */
@@ -148,6 +166,8 @@ static bool pack(const ClangJob *job)
 static bool compile(const CompileRequest *request, Compilation *compilation)
 {
     g_autofree char *clang = find_clang(), *toolkit = find_toolkit_headers();
+    if (!clang || llvm_major_version(toolchain_version(clang)) < LEAST_CLANG)
+        return refuse_clang(&compilation->result);
     ClangJob job = {request, compilation, clang, toolkit,
                     choose_arch(request, &compilation->result)};
     if (!job.arch || !llvm_load(toolchain_version(clang), &compilation->result))
