@@ -15,7 +15,7 @@ typedef struct {
 } LateFailure;
 
 /* It is valid only during the call that starts the attempt. */
-typedef struct {
+typedef struct AttemptRequest {
     const SelectedTask *selected;
     const Preparation *preparation;
     const Settings *settings;
@@ -26,6 +26,9 @@ typedef struct {
     bool may_reuse;               /* it may run in a process that has run other tasks */
     const char *log;              /* or NULL */
     LateFailure late;
+    /* The task that is `distance` places after this one, up to the attempt's `followers`. */
+    const Task *(*follower)(const struct AttemptRequest *request, int distance);
+    void *context; /* for `follower` */
 } AttemptRequest;
 
 /* attempt_start fills in the time, and the outcome among the facts. */

@@ -78,6 +78,9 @@ struct Kind {
      * share a device by default. */
     bool has_workers;
 
+    /* A worker must be told all its tests as it starts, so an attempt claims `followers`. */
+    bool claims_followers;
+
     /* Every kind has this. It must not call `done` before it has returned. */
     void (*start)(const AttemptRequest *request, AttemptDone done, void *data);
 

@@ -1,5 +1,6 @@
 #include "orchestrator/policy/attempts.h"
 
+#include "orchestrator/policy/batches.h"
 #include "orchestrator/policy/diagnosis.h"
 #include "orchestrator/policy/order.h"
 
@@ -42,6 +43,8 @@ PolicyAttempt *attempt_begin(Policy *policy, const AttemptPlan *plan, int64_t no
                                    .is_alone = plan->is_alone},
                         .id = (int)policy->attempts->len,
                         .started_ms = now_ms};
+    if (task->facts.claims && !task->attempts->len)
+        attempt->public.followers = batches_claim(policy, plan->task, now_ms);
     g_ptr_array_add(policy->attempts, attempt);
     g_array_append_val(task->attempts, attempt->id);
     g_queue_push_head(&policy->running, attempt);

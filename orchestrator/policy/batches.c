@@ -7,6 +7,16 @@ enum {
     GUESSED_US = 10 * 1000,
     /* One more worker is worth its start, and its share of the device, for this much work. */
     WORK_PER_SHARER_US = 2000 * 1000,
+    /* A claim starts a process, which may open a GPU, so it takes at least this much work. */
+    LEAST_CLAIM_US = 500 * 1000,
+    /* After a failure a worker's earlier tasks may run again, so a claim takes at most this. */
+    MOST_CLAIM_US = 60 * 1000 * 1000,
+    /* A claim with less work left than this is never revoked. */
+    LEAST_REVOKED_US = 2000 * 1000,
+    /* A running attempt counts as slow after this long. The first of a claim also opens the GPU. */
+    SLOW_MS = 1000,
+    SLOW_FIRST_MS = 5000,
+    CLAIM_POLL_MS = 250,
 };
 
 static void release(Policy *policy, int index, int device)
@@ -38,11 +48,15 @@ void batches_note_attempt(Policy *policy, const PolicyAttempt *attempt)
 {
     if (attempt->public.purpose != PURPOSE_OWN)
         return;
-    batches_release_next(policy, attempt->public.task, attempt->public.devices[0]);
-    if (!attempt->public.facts.own_us)
+    int index = attempt->public.task;
+    int64_t own_us = attempt->public.facts.own_us, pace_us = task_at(policy, index)->pace_us;
+    if (is_held(policy, index + 1) && task_at(policy, index)->facts.claims)
+        task_at(policy, index + 1)->pace_us = own_us ? (pace_us + own_us) / 2 : pace_us;
+    batches_release_next(policy, index, attempt->public.devices[0]);
+    if (!own_us)
         return;
     policy->timed_attempts++;
-    policy->timed_us += attempt->public.facts.own_us;
+    policy->timed_us += own_us;
     int64_t wanted =
         mean_us(policy) * state_backlog(policy) / device_count(policy) / WORK_PER_SHARER_US;
     if (wanted > policy->config.per_device)
@@ -51,29 +65,122 @@ void batches_note_attempt(Policy *policy, const PolicyAttempt *attempt)
 }
 
 /* Recorded durations miss whatever is slower today, such as an empty JIT cache. */
-static int64_t expected_us(const Policy *policy, int index)
+static int64_t expected_us(const Policy *policy, int index, int64_t pace_us)
 {
-    return MAX(task_at(policy, index)->facts.recorded_us, mean_us(policy));
+    int64_t recorded_us = task_at(policy, index)->facts.recorded_us;
+    return MAX(recorded_us ? recorded_us : pace_us, mean_us(policy));
 }
 
-void batches_split(Policy *policy)
+/* A guess is no reason to keep a few tasks from idle devices, if a claim will hold them. */
+static bool is_guessed(const Policy *policy, int index)
 {
-    int longest = -1;
-    int64_t longest_us = LEAST_SPLIT_US;
+    const TaskFacts *facts = &task_at(policy, index)->facts;
+    return facts->claims && !facts->recorded_us && !policy->timed_attempts;
+}
+
+/* Tasks that run alone are not held, but wait in order in the queue of deferred tasks. */
+static bool may_claim(const Policy *policy, int index)
+{
+    if (index == (int)policy->tasks->len)
+        return false;
+    const PolicyTask *task = task_at(policy, index);
+    return task->facts.follows_previous && !task->facts.earlier_copies && !task->claim_end &&
+           task->facts.runs_alone == task_at(policy, index - 1)->facts.runs_alone &&
+           (task->is_held || (task->queue == &policy->deferred && !task->attempts->len));
+}
+
+/* A claim takes half of one worker's share of the work that is left, so claims shrink towards the
+ * end of a run and the workers finish together. */
+static int choose_claim_end(const Policy *policy, int index)
+{
+    const PolicyTask *task = task_at(policy, index);
+    int workers = device_count(policy) * MAX(policy->config.per_device, 1);
+    int end = index + 1;
+    int64_t left_us = expected_us(policy, index, task->pace_us), claimed_us = left_us;
+    while (may_claim(policy, end))
+        left_us += expected_us(policy, end++, task->pace_us);
+    int64_t share_us = MAX(left_us, mean_us(policy) * state_backlog(policy)) / workers / 2;
+    if (task->facts.claims == CLAIMS_ALL || workers == 1)
+        share_us = MOST_CLAIM_US;
+    share_us = CLAMP(share_us, is_guessed(policy, index) ? 0 : LEAST_CLAIM_US, MOST_CLAIM_US);
+    int last = index + 1;
+    while (last < end && (claimed_us += expected_us(policy, last, task->pace_us)) <= share_us)
+        last++;
+    return last;
+}
+
+int batches_claim(Policy *policy, int task, int64_t now_ms)
+{
+    if (!task_at(policy, task)->claim_end) {
+        int end = choose_claim_end(policy, task);
+        for (int i = task; i < end; i++) {
+            task_at(policy, i)->claim_end = end;
+            task_at(policy, i)->claimed_ms = now_ms;
+        }
+        policy->has_claims |= task_at(policy, task)->facts.claims == CLAIMS_SHARE;
+    }
+    return task_at(policy, task)->claim_end - task - 1;
+}
+
+/* The held tasks that follow a running attempt. */
+typedef struct {
+    int first, end;
+    int claim_end; /* of those that are claimed, which come first */
+    int64_t pace_us, left_us;
+} Rest;
+
+/* Returns a Rest with no `left_us` unless it may be split. */
+static Rest find_rest(const Policy *policy, const PolicyAttempt *attempt, int64_t now_ms)
+{
+    const PolicyTask *task = task_at(policy, attempt->public.task);
+    int first = attempt->public.task + 1;
+    Rest rest = {first, first, first, task->pace_us};
+    if (task->facts.claims == CLAIMS_ALL || !is_held(policy, first))
+        return rest;
+    rest.claim_end = MAX(first, task_at(policy, first)->claim_end);
+    int64_t running_ms = now_ms - attempt->started_ms;
+    if (task->facts.claims &&
+        running_ms >= (attempt->started_ms == task->claimed_ms ? SLOW_FIRST_MS : SLOW_MS))
+        rest.pace_us = MAX(rest.pace_us, running_ms * 1000);
+    while (is_held(policy, rest.end))
+        rest.left_us += expected_us(policy, rest.end++, rest.pace_us);
+    /* What the worker has run may have to run again, so much more than that must be left. */
+    int64_t spent_us = (attempt->started_ms - task->claimed_ms) * 1000 + rest.pace_us;
+    int64_t least_us = rest.claim_end == rest.end  ? MAX(LEAST_REVOKED_US, 3 * spent_us)
+                       : is_guessed(policy, first) ? 0
+                                                   : LEAST_SPLIT_US;
+    rest.left_us = rest.left_us < least_us ? 0 : rest.left_us;
+    return rest;
+}
+
+void batches_split(Policy *policy, int64_t now_ms)
+{
+    Rest longest = {0};
     /* Every batch that is left has a task that is running, for nothing is queued. */
     for (const GList *link = policy->running.head; link; link = link->next) {
-        int first = ((const PolicyAttempt *)link->data)->public.task + 1;
-        int64_t left_us = 0;
-        for (int i = first; is_held(policy, i); i++)
-            left_us += expected_us(policy, i);
-        if (left_us >= longest_us) {
-            longest = first;
-            longest_us = left_us;
-        }
+        Rest rest = find_rest(policy, link->data, now_ms);
+        bool keeps_claim = rest.claim_end < rest.end, kept_claim = longest.claim_end < longest.end;
+        if (rest.left_us &&
+            (keeps_claim == kept_claim ? rest.left_us >= longest.left_us : keeps_claim))
+            longest = rest;
     }
-    if (longest < 0)
+    if (!longest.end)
         return;
-    for (int64_t kept_us = 0; (kept_us += expected_us(policy, longest)) <= longest_us / 2;)
-        longest++;
-    release(policy, longest, -1);
+    if (longest.claim_end == longest.end) {
+        for (int i = longest.first; i < longest.end; i++)
+            task_at(policy, i)->claim_end = 0;
+        longest.claim_end = longest.first;
+    }
+    int cut = longest.first;
+    for (int64_t kept_us = 0;
+         (kept_us += expected_us(policy, cut, longest.pace_us)) <= longest.left_us / 2;)
+        cut++;
+    cut = MAX(cut, longest.claim_end);
+    task_at(policy, cut)->pace_us = longest.pace_us;
+    release(policy, cut, -1);
+}
+
+int64_t batches_wake_ms(const Policy *policy, int64_t now_ms)
+{
+    return policy->has_claims && policy->held ? now_ms + CLAIM_POLL_MS : INT64_MAX;
 }

@@ -332,7 +332,7 @@ static bool next_work(Turn *turn)
         return true;
     if (policy->held && !policy->ready.length && !policy->waiting.length &&
         any_free(policy, turn->now_ms))
-        batches_split(policy);
+        batches_split(policy, turn->now_ms);
     if (!step && !policy->collisions.length && !policy->deferred.length)
         return next_cross_check(turn);
     if (host->running || awaits_checks(policy) || (!host->draining && state_backlog(policy)))
@@ -363,7 +363,7 @@ static Action wait_or_finish(const Policy *policy, int64_t now_ms)
 {
     bool is_done = !policy->undecided && !policy->preparing && !policy->collisions.length &&
                    !policy->host->replay.members->len && !awaits_checks(policy);
-    int64_t wake_ms = next_replay_ms(policy, now_ms);
+    int64_t wake_ms = MIN(next_replay_ms(policy, now_ms), batches_wake_ms(policy, now_ms));
     if (policy->host->draining && policy->host->draining != policy)
         wake_ms = MIN(wake_ms, now_ms + POLL_MS);
     for (int i = 0; i < device_count(policy); i++) {

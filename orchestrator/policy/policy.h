@@ -32,6 +32,10 @@ typedef struct {
     bool check_all;      /* check every device at the start, whether or not it is needed */
 } PolicyConfig;
 
+/* How many of the tasks that follow it in its batch a task's first attempt claims for its worker.
+ */
+typedef enum { CLAIMS_NONE, CLAIMS_SHARE, CLAIMS_ALL } Claims;
+
 /* What the policy needs to know of a task before it runs. */
 typedef struct {
     uint64_t models; /* a bit for each device model that it can run on */
@@ -46,7 +50,8 @@ typedef struct {
     bool is_untrusted;     /* its code may fail at will, so its failures accuse no device */
     bool may_be_flaky;     /* the run stays green if it is `flaky` */
 
-    bool follows_previous;  /* it is in one batch with the task before it; see batches.h */
+    bool follows_previous; /* it is in one batch with the task before it; see batches.h */
+    Claims claims;
     int64_t recorded_us;    /* how long it took in an earlier run, or 0 */
     bool takes_all_devices; /* its width is however many devices of one model can be used */
     bool runs_last;         /* it waits for all other tasks, if it also runs alone */
@@ -95,6 +100,7 @@ typedef struct {
     bool may_share;     /* other attempts may start on its device */
     bool is_alone;      /* nothing else may run on the host */
     bool was_shared;    /* it did share its device or its process */
+    int followers;      /* how many of the next tasks are to run in its worker; see batches.h */
     AttemptFacts facts; /* its outcome is OUTCOME_NONE while it runs */
 } Attempt;
 

@@ -51,6 +51,9 @@ typedef struct {
     int blockers;              /* how many tasks it still waits for */
     bool is_held;              /* it waits for the task before it in its batch */
     int preferred_device;      /* on which that one ran, or -1 */
+    int claim_end;             /* the task after the last of the claim that it is in; or 0 */
+    int64_t claimed_ms;        /* when that claim was made */
+    int64_t pace_us;           /* what the tasks just before it in its batch took, if it claims */
     bool lacks_setup;
     bool released_followers; /* so it cannot run again */
     GArray *attempts;        /* int */
@@ -174,6 +177,7 @@ struct Policy {
     int undecided, preparing, blocked, held, window_tasks;
     size_t window_bytes;
     int64_t check_events; /* how many times a check has begun or put a device in doubt */
+    bool has_claims;      /* any that may be revoked */
     bool diagnoses_are_stale, is_stopped;
 };
 

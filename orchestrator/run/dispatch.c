@@ -120,6 +120,13 @@ static void on_attempt_done(AttemptReport *report, void *data)
         device_state_at(run, attempt->devices[i])->handle->allows_early = false;
 }
 
+static const Task *find_follower(const AttemptRequest *request, int distance)
+{
+    const PlatformRun *run = request->context;
+    return ((const TaskRun *)run->task_runs->pdata[request->attempt->task + distance])
+        ->selected->task;
+}
+
 static void start_attempt(PlatformRun *run, const Action *action)
 {
     const Session *session = run->session;
@@ -156,7 +163,9 @@ static void start_attempt(PlatformRun *run, const Action *action)
                               .may_reuse = settings->reuses_runners && task_run->awaits_runner &&
                                            attempt->width == 1,
                               .log = path,
-                              .late = {platform_run_fail_late, task_run}};
+                              .late = {platform_run_fail_late, task_run},
+                              .follower = find_follower,
+                              .context = run};
     Running running = {run, action->attempt, is_drilled};
     attempt_start(&request, on_attempt_done, g_memdup2(&running, sizeof running));
     stop_awaiting_runner(run, task_run);

@@ -55,6 +55,14 @@ static uint64_t narrow_to_failed(const PlatformRun *run, const SelectedTask *sel
     return models & failing ? models & failing : models;
 }
 
+/* A lock must cover what a process holds between its tests too, so one process runs them all. */
+static Claims choose_claims(const Task *task)
+{
+    if (!task->kind->claims_followers)
+        return CLAIMS_NONE;
+    return task->runs_alone || (task->locks && *task->locks) ? CLAIMS_ALL : CLAIMS_SHARE;
+}
+
 static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_t models,
                          int only_device, int earlier_copies, int least_retries)
 {
@@ -75,11 +83,13 @@ static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_
                        .has_side_effects = task->kind->has_side_effects,
                        .retries =
                            MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
-                       .needs_quiet = checks_needs_quiet(&selected->checks),
+                       .needs_quiet = checks_needs_quiet(&selected->checks) ||
+                                      (!settings->per_device && !task->kind->has_workers),
                        .bytes = needs.bytes,
                        .follows_previous = task->batch && previous &&
                                            previous->selected->task->batch == task->batch &&
                                            !settings->each_device,
+                       .claims = choose_claims(task),
                        .recorded_us = history_cache_duration_us(&run->session->cache, selected),
                        .takes_all_devices = task->takes_all_devices,
                        .runs_last = task->runs_last};
@@ -162,8 +172,10 @@ static void choose_sharing(const Session *session, const Inventory *inventory, P
     const Settings *settings = session->settings;
     const GPtrArray *pending = session->pending[inventory->platform - PLATFORMS];
     config->per_device = MAX(settings->per_device, 1);
-    if (settings->per_device || !pending->len || !inventory->devices->len ||
-        !((const SelectedTask *)pending->pdata[0])->task->kind->has_workers)
+    bool has_workers = false;
+    for (guint i = 0; i < pending->len && !has_workers; i++)
+        has_workers = ((const SelectedTask *)pending->pdata[i])->task->kind->has_workers;
+    if (settings->per_device || !has_workers || !inventory->devices->len)
         return;
     int64_t most = MIN(settings->limits.cpus, settings->limits.memory_bytes / host_bytes_each) /
                    inventory->devices->len;

@@ -24,7 +24,7 @@ static void suite_clear(void *data)
     g_free(suite->unsafe_imports);
     g_free(suite->new_imports);
     json_decref(suite->listing);
-    g_ptr_array_unref(suite->tests);
+    g_ptr_array_unref(suite->suite.tests);
 }
 
 static void suite_unref(PytestSuite *suite)
@@ -36,23 +36,23 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PytestSuite, suite_unref)
 static void test_free(void *data)
 {
     PytestTest *test = data;
-    g_clear_pointer(&test->failed_after, g_ptr_array_unref);
-    g_free(test->failure);
+    suite_test_clear(&test->test);
     if (test->job != JOB_LISTING)
-        suite_unref(test->suite);
+        suite_unref((PytestSuite *)test->test.suite);
     g_free(test);
 }
 
 static Task *make_task(PytestSuite *suite, const char *name, const char *directory, int job)
 {
     Task *task = task_new(&PYTEST_KIND, name, directory);
-    PytestTest test = {job == JOB_LISTING ? suite : g_rc_box_acquire(suite), job,
-                       suite->tests->len};
+    PytestTest test = {{job == JOB_LISTING ? &suite->suite : (Suite *)g_rc_box_acquire(suite),
+                        suite->suite.tests->len},
+                       job};
     task->data = g_memdup2(&test, sizeof test);
     task->free_data = test_free;
     task->is_imported = true;
     if (job != JOB_LISTING)
-        g_ptr_array_add(suite->tests, task);
+        g_ptr_array_add(suite->suite.tests, task);
     return task;
 }
 
@@ -75,11 +75,11 @@ static PytestSuite *suite_new(const Settings *settings)
     g_mkdir_with_parents(directory, 0777);
     PytestSuite *suite = g_rc_box_new(PytestSuite);
     *suite =
-        (PytestSuite){.children = children_new(),
+        (PytestSuite){.suite = {&PYTEST_OPS, g_ptr_array_new()},
+                      .children = children_new(),
                       .arguments = g_strv_builder_end(arguments),
                       .environment = make_environment(),
                       .bytecode = g_build_filename(directory, "bytecode", NULL),
-                      .tests = g_ptr_array_new(),
                       .worker_bytes = settings->limits.memory_bytes / 2 / settings->limits.cpus};
     suite->servers.children = suite->children;
     suite->listing_task = make_task(suite, "pytest's collection", here, JOB_LISTING);
@@ -149,13 +149,13 @@ static GPtrArray *import(const SuiteRequest *request, GError **error)
     const json_t *entry;
     json_array_foreach (json_object_get(suite->listing, "tests"), i, entry)
         add_test(suite, entry);
-    if (!suite->tests->len)
+    if (!suite->suite.tests->len)
         g_ptr_array_add(request->warnings, g_strdup("pytest collects no test"));
     else if (json_get_bool(suite->listing, "has_coverage"))
         make_task(suite, "coverage", suite->listing_task->directory, JOB_COVERAGE)->runs_last =
             true;
     g_clear_pointer(&suite->listing, json_decref);
-    GPtrArray *tasks = g_ptr_array_copy(suite->tests, NULL, NULL);
+    GPtrArray *tasks = g_ptr_array_copy(suite->suite.tests, NULL, NULL);
     g_ptr_array_set_free_func(tasks, (GDestroyNotify)task_free);
     return tasks;
 }
@@ -165,5 +165,5 @@ const Kind PYTEST_KIND = {
     .import = import,
     .has_side_effects = true,
     .has_workers = true,
-    .start = pytest_start,
+    .start = suite_start,
 };

@@ -9,6 +9,28 @@
 /* A suite's imports, and the teardown of its session, are no part of any test's time limit. */
 enum { SESSION_TIMEOUT_MS = 30 * 60 * 1000, MOST_FRAMES = 20 };
 
+/* A fresh worker costs a second or more. Once this many retries have merely failed again, the suite
+ * is plainly broken, and the remaining retries share a worker. */
+enum { MOST_FRUITLESS_RETRIES = 8 };
+
+typedef struct {
+    SuiteWorker base;
+    PytestSuite *suite;
+    const PlatformInfo *platform;
+    int64_t first_bytes; /* its memory after its first job */
+    char *trace;         /* the Python stack that it left as it died, or NULL */
+    Result start_error;  /* why it has no fork */
+    bool is_listing;
+
+    /* The job that it has; `done` is NULL while it has none. */
+    const Task *task;
+    int64_t timeout_ms;
+    char *log;
+    json_t *answer;
+    JobDone done;
+    void *data;
+} PytestWorker;
+
 static void acquire_server(PytestSuite *suite, OnceDone ready, void *data)
 {
     char *arguments[] = {(char *)suite->preloads, suite->unsafe_imports, suite->bytecode, NULL};
@@ -30,7 +52,7 @@ void pytest_start_server(PytestSuite *suite)
 static void on_server(const Once *server, void *data)
 {
     PytestWorker *worker = data;
-    Child *child = worker->worker.child;
+    Child *child = worker->base.worker.child;
     bool is_up = server->result.outcome == OUTCOME_PASS;
     g_auto(Fd) fork = is_up && child ? python_connect(server->value) : -1;
     if (!is_up)
@@ -42,7 +64,7 @@ static void on_server(const Once *server, void *data)
     else if (child)
         child_dismiss(child);
     python_release(server->value);
-    worker_give_back(&worker->worker);
+    worker_give_back(&worker->base.worker);
 }
 
 static void send_arguments(const PytestWorker *worker)
@@ -53,7 +75,7 @@ static void send_arguments(const PytestWorker *worker)
         json_object_update_new(message,
                                json_pack("{so so}", "preloads", json_text(suite->kept_imports),
                                          "imports", json_text(suite->new_imports)));
-    channel_send(child_channel(worker->worker.child), message, NULL, 0);
+    channel_send(child_channel(worker->base.worker.child), message, NULL, 0);
 }
 
 static void send_job(const PytestWorker *worker)
@@ -61,8 +83,8 @@ static void send_job(const PytestWorker *worker)
     json_t *job = pytest_of(worker->task)->job == JOB_COVERAGE
                       ? json_pack("{sb}", "coverage", true)
                       : json_pack("{so}", "test", json_text(worker->task->name));
-    child_set_timeout(worker->worker.child, worker->timeout_ms);
-    channel_send(child_channel(worker->worker.child), job, NULL, 0);
+    child_set_timeout(worker->base.worker.child, worker->timeout_ms);
+    channel_send(child_channel(worker->base.worker.child), job, NULL, 0);
 }
 
 static void finish_job(PytestWorker *worker, JobEnd *end)
@@ -70,15 +92,18 @@ static void finish_job(PytestWorker *worker, JobEnd *end)
     g_autoptr(json_t) answer = g_steal_pointer(&worker->answer);
     JobDone done = worker->done;
     worker->done = NULL;
-    g_ptr_array_add(worker->history, (void *)worker->task);
+    g_ptr_array_add(worker->base.history, (void *)worker->task);
     int64_t bytes = json_get_int(answer, "bytes");
     worker->first_bytes = worker->first_bytes ? worker->first_bytes : bytes;
     if (json_get_bool(answer, "is_broken") ||
         bytes - worker->first_bytes > worker->suite->worker_bytes)
-        worker->worker.key = NULL;
+        worker->base.worker.key = NULL;
     if (answer)
         json_get_result(answer, &end->result);
-    end->answer = answer;
+    end->lacked_memory = json_get_bool(answer, "lacked_memory");
+    end->facts.lacked_devices = json_get_bool(answer, "lacked_devices");
+    end->facts.passed_on_rerun = json_get_bool(answer, "passed_on_rerun");
+    end->facts.own_us = json_get_int(answer, "own_us");
     done(end, worker->data);
     result_clear(&end->result);
 }
@@ -93,18 +118,18 @@ static void take_answer(PytestWorker *worker, json_t *answer)
     worker->answer = json_incref(answer);
     /* A log costs a round trip to the supervisor, which a quick test that passes cannot afford. */
     if (worker->log && json_get_bool(answer, "has_log")) {
-        child_set_log(worker->worker.child, worker->log);
-        worker_end_job(&worker->worker);
+        child_set_log(worker->base.worker.child, worker->log);
+        worker_end_job(&worker->base.worker);
     } else {
-        child_set_timeout(worker->worker.child, 0);
+        child_set_timeout(worker->base.worker.child, 0);
         finish_job(worker, &(JobEnd){0});
     }
 }
 
 static void report_late(const PytestWorker *worker, const Result *result)
 {
-    if (worker->late.report)
-        worker->late.report(result, worker->handles[0], worker->late.data);
+    if (worker->base.late.report)
+        worker->base.late.report(result, worker->base.handles[0], worker->base.late.data);
 }
 
 static void on_message(const json_t *message, void *data)
@@ -113,13 +138,13 @@ static void on_message(const json_t *message, void *data)
     if (json_get_bool(message, "forked")) {
         send_arguments(worker);
     } else if (json_get_bool(message, "ready")) {
-        worker->worker.is_ready = true;
+        worker->base.worker.is_ready = true;
         if (worker->done)
             send_job(worker);
     } else if (json_object_get(message, "listing")) {
         json_decref(worker->suite->listing);
         worker->suite->listing = json_incref(json_object_get(message, "listing"));
-        worker->worker.key = NULL;
+        worker->base.worker.key = NULL;
         finish_job(worker, &(JobEnd){.result.outcome = OUTCOME_PASS});
     } else if (json_object_get(message, "result") && worker->done && !worker->answer) {
         take_answer(worker, json_object_get(message, "result"));
@@ -151,7 +176,7 @@ static void add_stack(const char *trace, Result *result)
 static void explain_death(const PytestWorker *worker, const Ending *ending, StopReason reason,
                           Result *result)
 {
-    bool is_ready = worker->worker.is_ready;
+    bool is_ready = worker->base.worker.is_ready;
     int status = ending->wait_status;
     g_autofree char *how = text_wait_status(status);
     if (worker->start_error.outcome)
@@ -176,11 +201,10 @@ static void explain_death(const PytestWorker *worker, const Ending *ending, Stop
 static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     PytestWorker *worker = data;
-    for (int i = 1; i < worker->width; i++)
-        handle_leave(worker->handles[i]);
+    suite_worker_leave(&worker->base);
     int status = ending->wait_status;
     if (worker->done) {
-        JobEnd end = {.is_stuck = ending->stuck};
+        JobEnd end = {.facts.is_stuck = ending->stuck};
         if (!worker->answer)
             explain_death(worker, ending, reason, &end.result);
         finish_job(worker, &end);
@@ -199,54 +223,64 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
 static void clear(void *data)
 {
     PytestWorker *worker = data;
-    g_free(worker->handles);
-    g_ptr_array_unref(worker->history);
+    suite_worker_clear(&worker->base);
     g_free(worker->trace);
     g_free(worker->log);
     json_decref(worker->answer);
     result_clear(&worker->start_error);
 }
 
-PytestWorker *pytest_worker_start(const Task *task, DeviceHandle *const *handles, int width,
-                                  const char *key)
+static SuiteWorker *start(const SuitePlace *place, const char *key, const GPtrArray *plan)
 {
     static const WorkerType TYPE = {on_message, on_end, on_job_end, clear,
                                     .dismissal_ms = SESSION_TIMEOUT_MS};
-    PytestSuite *suite = pytest_of(task)->suite;
+    PytestSuite *suite = pytest_suite_of(place->task);
+    DeviceHandle *const *handles = place->handles;
     PytestWorker *worker = g_new(PytestWorker, 1);
     *worker = (PytestWorker){.suite = suite,
-                             .handles = g_memdup2(handles, sizeof(DeviceHandle *) * (size_t)width),
-                             .width = width,
                              .platform = handles[0]->inventory->platform,
-                             .history = g_ptr_array_new(),
-                             .is_listing = pytest_of(task)->job == JOB_LISTING};
-    /* Its first device's pool keeps that lease. */
-    for (int i = 1; i < width; i++)
-        handle_enter(handles[i]);
+                             .is_listing = pytest_of(place->task)->job == JOB_LISTING};
     g_auto(GStrv) argv = children_runner_argv("fork", NULL);
     handles[0]->task_name = "pytest";
-    g_auto(GStrv) environment = handle_environment(handles, width, suite->environment, false);
+    g_auto(GStrv) environment =
+        handle_environment(handles, place->width, suite->environment, false);
     /* TMPDIR stays as it is, because Inductor and others keep their JIT caches there. */
-    worker_start(&worker->worker, &handles[0]->runners, &TYPE, key,
-                 &(Spawn){argv, environment, .needs_port = true});
-    child_set_timeout(worker->worker.child, SESSION_TIMEOUT_MS);
-    worker_take(&worker->worker);
+    suite_worker_start(&worker->base, place, &TYPE, key,
+                       &(Spawn){argv, environment, .needs_port = true});
+    child_set_timeout(worker->base.worker.child, SESSION_TIMEOUT_MS);
     /* This second hold lasts until the server has answered. */
-    worker->worker.holders++;
+    worker->base.worker.holders++;
     acquire_server(suite, on_server, worker);
-    return worker;
+    return &worker->base;
 }
 
-void pytest_worker_run(PytestWorker *worker, const Task *task, int64_t timeout_ms, const char *log,
-                       JobDone done, void *data)
+static void run(SuiteWorker *base, const SuiteJob *job, JobDone done, void *data)
 {
-    g_assert(worker->worker.holders && worker->worker.child && !worker->done);
-    worker->task = task;
-    worker->timeout_ms = timeout_ms;
+    PytestWorker *worker = (PytestWorker *)base;
+    g_assert(worker->base.worker.holders && worker->base.worker.child && !worker->done);
+    worker->task = job->task;
+    worker->timeout_ms = job->timeout_ms;
     g_free(worker->log);
-    worker->log = g_strdup(log);
+    worker->log = g_strdup(job->log);
     worker->done = done;
     worker->data = data;
-    if (worker->worker.is_ready)
+    if (worker->base.worker.is_ready)
         send_job(worker);
 }
+
+static guint rate(const SuiteWorker *worker, const AttemptRequest *request, bool is_retry)
+{
+    const Task *task = request->selected->task;
+    const SuiteTest *test = suite_test_of(task);
+    const Task *last = worker->history->pdata[worker->history->len - 1];
+    guint position = suite_test_of(last)->position;
+    if (!is_retry)
+        return last->batch == task->batch && position < test->position ? position + 2 : 1;
+    /* The search for a collision compares runs that differ in nothing but their company. */
+    if (last == task && worker->history->pdata[0] == task && test->was_examined)
+        return 2;
+    return test->suite->fruitless_retries >= MOST_FRUITLESS_RETRIES && !test->was_examined &&
+           last != task;
+}
+
+const SuiteOps PYTEST_OPS = {"plain pytest", "file", .rate = rate, .start = start, .run = run};

@@ -1,15 +1,11 @@
-/* An attempt at a pytest test: chooses its worker, and says what its result means for blame. */
-#include "orchestrator/kinds/pytest/pytest.h"
+/* An attempt at a test of a suite: chooses its worker, and says what its result means for blame. */
+#include "orchestrator/kinds/suite/suite.h"
 
-/* A fresh worker costs a second or more. Once this many retries have merely failed again, the suite
- * is plainly broken, and the remaining retries share a worker. */
-enum { MOST_FRUITLESS_RETRIES = 8 };
-
-static const char PREFIX[] = "pytest ";
+static const char PREFIX[] = "suite ";
 
 typedef struct {
-    Examination examination;
-    PytestWorker *worker;
+    SuitePlace place;
+    SuiteWorker *worker;
     LateFailure late;
     bool is_retry, is_own, had_company, was_used;
     Result result;
@@ -28,32 +24,29 @@ static const char *make_key(const AttemptRequest *request, bool is_retry)
     return g_intern_string(key->str);
 }
 
-/* How well an idle worker suits the test; 0 if it must not be used. */
-static guint rate(const PytestWorker *worker, const Task *task, bool is_retry)
+static SuiteWorker *start_worker(const SuitePlace *place, const AttemptRequest *request,
+                                 const char *key)
 {
-    const Task *last = worker->history->pdata[worker->history->len - 1];
-    guint position = pytest_of(last)->position;
-    if (!is_retry)
-        return last->batch == task->batch && position < pytest_of(task)->position ? position + 2
-                                                                                  : 1;
-    /* The search for a collision compares runs that differ in nothing but their company. */
-    if (last == task && worker->history->pdata[0] == task && pytest_of(task)->was_examined)
-        return 2;
-    return pytest_of(task)->suite->fruitless_retries >= MOST_FRUITLESS_RETRIES &&
-           !pytest_of(task)->was_examined && last != task;
+    g_autoptr(GPtrArray) plan = g_ptr_array_new();
+    g_ptr_array_add(plan, (void *)place->task);
+    for (int i = 1; i <= request->attempt->followers; i++)
+        g_ptr_array_add(plan, (void *)request->follower(request, i));
+    return suite_test_of(place->task)->suite->ops->start(place, key, plan);
 }
 
-static PytestWorker *take_worker(const AttemptRequest *request, bool is_retry)
+static SuiteWorker *take_worker(const SuitePlace *place, const AttemptRequest *request,
+                                bool is_retry)
 {
-    const Task *task = request->selected->task;
+    const Suite *suite = suite_test_of(place->task)->suite;
     const char *key = make_key(request, is_retry);
     DeviceHandle *const *handles = request->handles;
-    PytestWorker *best = NULL;
+    SuiteWorker *best = NULL;
     guint best_rating = 0;
     for (const GList *link = handles[0]->runners.all.head; link; link = link->next) {
-        PytestWorker *worker = link->data;
-        guint rating =
-            worker->worker.key == key && !worker->worker.holders ? rate(worker, task, is_retry) : 0;
+        SuiteWorker *worker = link->data;
+        bool is_free =
+            worker->worker.key == key && !worker->worker.holders && worker->suite == suite;
+        guint rating = is_free ? suite->ops->rate(worker, request, is_retry) : 0;
         best = rating > best_rating ? worker : best;
         best_rating = MAX(rating, best_rating);
     }
@@ -63,8 +56,8 @@ static PytestWorker *take_worker(const AttemptRequest *request, bool is_retry)
     bool needs_room = request->attempt->is_alone || handles[0]->device->exclusive;
     for (int i = 0; i < request->attempt->width; i++)
         if (needs_room || (is_retry && !best))
-            workers_keep(&handles[i]->runners, needs_room ? PREFIX : "pytest retry", 0);
-    return best ? best : pytest_worker_start(task, handles, request->attempt->width, key);
+            workers_keep(&handles[i]->runners, needs_room ? PREFIX : "suite retry", 0);
+    return best ? best : start_worker(place, request, key);
 }
 
 static void finish(Running *running)
@@ -72,25 +65,31 @@ static void finish(Running *running)
     running->report.end.result = &running->result;
     running->done(&running->report, running->data);
     result_clear(&running->result);
-    g_free((void *)running->examination.handles);
+    g_free((void *)running->place.handles);
     g_free(running);
 }
 
 static void on_examined(const Task *culprit, void *data)
 {
     Running *running = data;
-    const Task *task = running->examination.task;
-    PytestTest *test = pytest_of(task);
+    const Task *task = running->place.task;
+    SuiteTest *test = suite_test_of(task);
     bool passes_alone = running->result.outcome == OUTCOME_PASS;
+    const SuiteOps *ops = test->suite->ops;
     g_autofree char *excuse = NULL;
     if (!culprit) {
         test->suite->fruitless_retries += !passes_alone;
     } else if (!passes_alone) {
-        excuse = g_strdup("it passes only after the earlier tests of its file, as in plain pytest");
+        excuse = g_strdup_printf("it passes only after the earlier tests of its %s, as in %s",
+                                 ops->batch_name, ops->plain_run);
         result_clear(&running->result);
         running->result = (Result){OUTCOME_PASS};
-    } else if (pytest_of(culprit)->position > test->position) {
-        excuse = g_strdup_printf("it fails after %s, which plain pytest runs later", culprit->name);
+    } else if (ops->is_plainly_isolated) {
+        excuse = g_strdup_printf("it fails after %s, with which %s shares no process",
+                                 culprit->name, ops->plain_run);
+    } else if (suite_test_of(culprit)->position > test->position) {
+        excuse = g_strdup_printf("it fails after %s, which %s runs later", culprit->name,
+                                 ops->plain_run);
     } else {
         result_set(&running->result, OUTCOME_MISMATCH, "%s; it passes alone, but fails after %s",
                    test->failure, culprit->name);
@@ -103,24 +102,18 @@ static void on_examined(const Task *culprit, void *data)
 static void on_job_done(JobEnd *end, void *data)
 {
     Running *running = data;
-    PytestWorker *worker = running->worker;
-    PytestTest *test = pytest_of(running->examination.task);
-    const json_t *answer = end->answer;
+    SuiteWorker *worker = running->worker;
+    SuiteTest *test = suite_test_of(running->place.task);
     result_copy(&running->result, &end->result);
     bool has_company = running->had_company || worker->handles[0]->users > 1 || running->was_used;
-    if (json_get_bool(answer, "lacked_memory") && has_company)
+    if (end->lacked_memory && has_company)
         result_set(&running->result, OUTCOME_BUSY, "it ran out of memory beside other tests: %s",
                    end->result.message);
     bool has_failed = outcome_is_ambiguous(running->result.outcome),
          is_busy = running->result.outcome == OUTCOME_BUSY;
-    running->report =
-        (AttemptReport){.end.logged = end->has_log,
-                        .facts = {.culprit = -1,
-                                  .in_used_process = running->was_used || (is_busy && answer),
-                                  .is_stuck = end->is_stuck,
-                                  .lacked_devices = json_get_bool(answer, "lacked_devices"),
-                                  .passed_on_rerun = json_get_bool(answer, "passed_on_rerun"),
-                                  .own_us = json_get_int(answer, "own_us")}};
+    running->report = (AttemptReport){.end.logged = end->has_log, .facts = end->facts};
+    running->report.facts.culprit = -1;
+    running->report.facts.in_used_process = running->was_used || (is_busy && end->lacked_memory);
     test->took_us = running->report.facts.own_us;
     bool is_examined = running->is_retry && running->is_own && test->failed_after &&
                        !test->was_examined &&
@@ -139,29 +132,31 @@ static void on_job_done(JobEnd *end, void *data)
     if (!is_examined)
         finish(running);
     else if ((has_failed && running->was_used) ||
-             !pytest_examine(&running->examination, !has_failed, on_examined, running))
+             !suite_examine(&running->place, !has_failed, on_examined, running))
         on_examined(NULL, running);
 }
 
-void pytest_start(const AttemptRequest *request, AttemptDone done, void *data)
+void suite_start(const AttemptRequest *request, AttemptDone done, void *data)
 {
     const Task *task = request->selected->task;
     const Attempt *attempt = request->attempt;
-    PytestTest *test = pytest_of(task);
+    SuiteTest *test = suite_test_of(task);
     /* A test that is to run alone for lack of memory needs a fresh process as much as a retry does.
      */
     bool is_retry = (!request->is_first || attempt->is_alone) &&
                     attempt->purpose != PURPOSE_COMPANION &&
                     (test->failed_after || (attempt->is_alone && attempt->width == 1));
-    PytestWorker *worker = take_worker(request, is_retry);
+    SuitePlace place = {
+        task, request->settings,
+        g_memdup2(request->handles, sizeof(DeviceHandle *) * (size_t)attempt->width),
+        attempt->width};
+    SuiteWorker *worker = take_worker(&place, request, is_retry);
     bool was_used = false;
     for (guint i = 0; i < worker->history->len && !was_used; i++)
         was_used = worker->history->pdata[i] != task;
     Running *running = g_new(Running, 1);
     *running =
-        (Running){{task, request->settings,
-                   g_memdup2(request->handles, sizeof(DeviceHandle *) * (size_t)attempt->width),
-                   attempt->width},
+        (Running){place,
                   worker,
                   request->late,
                   is_retry,
@@ -170,6 +165,7 @@ void pytest_start(const AttemptRequest *request, AttemptDone done, void *data)
                   .was_used = was_used,
                   .done = done,
                   .data = data};
-    pytest_worker_run(worker, task, settings_timeout_ms(request->settings, task), request->log,
-                      on_job_done, running);
+    SuiteJob job = {task, settings_timeout_ms(request->settings, task), request->log,
+                    request->late};
+    test->suite->ops->run(worker, &job, on_job_done, running);
 }

@@ -1,19 +1,19 @@
 /* Finds out whether other tests cause a test's failure, by running some of them before it in fresh
  * workers. A test that passes alone is bisected over what its worker had run. A test that fails
- * alone is run after the earlier tests of its file, which another worker may have taken. */
-#include "orchestrator/kinds/pytest/pytest.h"
+ * alone is run after the earlier tests of its batch, which another worker may have taken. */
+#include "orchestrator/kinds/suite/suite.h"
 
 /* No more tests are run before it than took this long. A bisection takes about twice as much. */
 enum { BUDGET_US = 60 * 1000 * 1000 };
 
 typedef struct {
-    Examination examination;
+    SuitePlace place;
     bool passes_alone;
     GPtrArray *suspects; /* Tasks, in the order in which to run them */
     guint from, to;      /* the suspects that are left */
     guint next, end;     /* those of the current experiment that are still to run */
     bool is_shown;       /* the test has failed after exactly `from` to `to` */
-    PytestWorker *worker;
+    SuiteWorker *worker;
     Examined done;
     void *data;
 } Search;
@@ -29,21 +29,24 @@ static void on_job_done(JobEnd *end, void *data);
 
 static void run_next(Search *search)
 {
-    const Examination *examination = &search->examination;
+    const SuitePlace *place = &search->place;
     const Task *task =
-        search->next < search->end ? search->suspects->pdata[search->next] : examination->task;
-    pytest_worker_run(search->worker, task, settings_timeout_ms(examination->settings, task), NULL,
-                      on_job_done, search);
+        search->next < search->end ? search->suspects->pdata[search->next] : place->task;
+    SuiteJob job = {task, settings_timeout_ms(place->settings, task)};
+    search->worker->suite->ops->run(search->worker, &job, on_job_done, search);
 }
 
 /* Runs the suspects from `from` up to `end`, and then the test. */
 static void experiment(Search *search, guint end)
 {
-    const Examination *examination = &search->examination;
+    const SuitePlace *place = &search->place;
     search->next = search->from;
     search->end = end;
-    search->worker = pytest_worker_start(examination->task, examination->handles,
-                                         examination->width, "pytest experiment");
+    g_autoptr(GPtrArray) plan = g_ptr_array_new();
+    for (guint i = search->from; i < end; i++)
+        g_ptr_array_add(plan, search->suspects->pdata[i]);
+    g_ptr_array_add(plan, (void *)place->task);
+    search->worker = suite_test_of(place->task)->suite->ops->start(place, "suite experiment", plan);
     run_next(search);
 }
 
@@ -86,10 +89,10 @@ static void on_job_done(JobEnd *end, void *data)
         conclude(search, outcome == OUTCOME_PASS);
 }
 
-/* The tests before it in its file, or none if its worker had run all of them. */
+/* The tests before it in its batch, or none if its worker had run all of them. */
 static GPtrArray *list_missed(const Task *task)
 {
-    const PytestTest *test = pytest_of(task);
+    const SuiteTest *test = suite_test_of(task);
     g_autoptr(GHashTable) ran = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < test->failed_after->len; i++)
         g_hash_table_add(ran, test->failed_after->pdata[i]);
@@ -97,7 +100,7 @@ static GPtrArray *list_missed(const Task *task)
     bool has_missed = false;
     for (guint i = 0; i < test->position; i++) {
         const Task *other = test->suite->tests->pdata[i];
-        if (other->batch != task->batch || pytest_of(other)->failed_after)
+        if (other->batch != task->batch || suite_test_of(other)->failed_after)
             continue;
         g_ptr_array_add(earlier, (void *)other);
         has_missed |= !g_hash_table_contains(ran, other);
@@ -106,19 +109,21 @@ static GPtrArray *list_missed(const Task *task)
     return earlier;
 }
 
-bool pytest_examine(const Examination *examination, bool passes_alone, Examined done, void *data)
+bool suite_examine(const SuitePlace *place, bool passes_alone, Examined done, void *data)
 {
-    const Task *task = examination->task;
+    const Task *task = place->task;
+    if (!passes_alone && suite_test_of(task)->suite->ops->is_plainly_isolated)
+        return false;
     g_autoptr(GPtrArray) suspects =
-        passes_alone ? g_ptr_array_ref(pytest_of(task)->failed_after) : list_missed(task);
+        passes_alone ? g_ptr_array_ref(suite_test_of(task)->failed_after) : list_missed(task);
     guint from = suspects->len;
     for (int64_t total_us = 0;
-         from && (total_us += pytest_of(suspects->pdata[from - 1])->took_us) <= BUDGET_US;)
+         from && (total_us += suite_test_of(suspects->pdata[from - 1])->took_us) <= BUDGET_US;)
         from--;
     if (from == suspects->len)
         return false;
     Search *search = g_new(Search, 1);
-    *search = (Search){*examination, passes_alone, g_ptr_array_ref(suspects), from, suspects->len,
+    *search = (Search){*place,       passes_alone, g_ptr_array_ref(suspects), from, suspects->len,
                        .done = done, .data = data};
     experiment(search, search->to);
     return true;
