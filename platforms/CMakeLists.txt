@@ -1,4 +1,5 @@
-add_library(toolchain STATIC toolchain.c)
+cordon_sources(build_sources build)
+add_library(toolchain STATIC toolchain.c ${build_sources})
 target_link_libraries(toolchain PUBLIC base)
 cordon_ship_headers(include)
 

@@ -4,6 +4,8 @@
 #include "base/host.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "platforms/build/options.h"
+#include "platforms/build/undefined.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
@@ -31,7 +33,12 @@ void compile_request_clear(CompileRequest *request)
     g_strfreev(request->flags);
     g_strfreev(request->kernels);
     g_strfreev(request->kernel_places);
+    g_strfreev(request->c_sources);
     g_strfreev(request->libraries);
+    g_strfreev(request->library_files);
+    json_decref(request->source_options);
+    g_free(request->torch_python);
+    g_strfreev(request->torch_libraries);
     *request = (CompileRequest){0};
 }
 
@@ -135,6 +142,14 @@ void toolchain_add_each(GStrvBuilder *arguments, const char *prefix, char *const
     }
 }
 
+void toolchain_add_response_word(GString *text, const char *prefix, const char *value)
+{
+    g_string_append(text, prefix);
+    for (; *value; value++)
+        g_string_append_printf(text, g_ascii_isalnum(*value) ? "%c" : "\\%c", *value);
+    g_string_append_c(text, '\n');
+}
+
 /* EDG front ends write file(12); editors and CI expect file:12. */
 static char *tidy_log(const char *log, const char *root)
 {
@@ -151,16 +166,22 @@ static char *tidy_log(const char *log, const char *root)
 bool toolchain_fail(const char *log, const CompileRequest *request, Compilation *compilation)
 {
     g_autofree char *text = tidy_log(log, request->root);
-    g_autoptr(GRegex) error_line =
-        g_regex_new("^\\S.*(\\berror\\b *(#[\\w-]+)?:|\\bfatal *:|undefined reference|multiple "
-                    "definition|cannot find -l).*$",
-                    G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GRegex) error_line = g_regex_new(
+        "^\\S.*(\\berror\\b *(#[\\w-]+)?:|\\bfatal *:|undefined reference|multiple "
+        "definition|cannot find -l|undefined symbol|recompile with -fPIC|file format not "
+        "recognized|file not recognized|file too short).*$",
+        G_REGEX_MULTILINE, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *first = g_regex_match(error_line, text, 0, &match)
                                  ? g_match_info_fetch(match, 0)
                                  : g_strdup_printf("%s does not compile", request->sources[0]);
     /* Lines that quote the source are indented. */
     bool is_host = g_regex_match_simple("^(?=\\S).*(" HOST_ERRORS ")", text, G_REGEX_MULTILINE, 0);
+    g_autofree char *undefined = undefined_symbol(first);
+    if (undefined && !is_host && undefined_report(text, request, &compilation->result)) {
+        compilation->lacks_symbols = true;
+        return false;
+    }
     result_clear(&compilation->result);
     result_add_detail(&compilation->result, "%.*s", LOG_LIMIT_BYTES, text);
     return result_set(&compilation->result,
@@ -174,18 +195,24 @@ static bool was_killed(int wait_status, const char *log)
            g_regex_match_simple(HOST_MEMORY_IS_FULL, log, G_REGEX_RAW, 0);
 }
 
+char *toolchain_try(char **argv, Compilation *compilation, bool *has_succeeded)
+{
+    g_autoptr(GError) error = NULL;
+    int status = 0;
+    char *log = capture(argv, &status, &error);
+    if (!log)
+        result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
+    *has_succeeded = log && status == 0;
+    compilation->killed = log && status != 0 && was_killed(status, log);
+    return log;
+}
+
 bool toolchain_run(GStrvBuilder *arguments, const CompileRequest *request, Compilation *compilation)
 {
     g_auto(GStrv) argv = g_strv_builder_end(arguments);
-    g_autoptr(GError) error = NULL;
-    int status = 0;
-    g_autofree char *log = capture(argv, &status, &error);
-    if (!log)
-        return result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
-    if (status == 0)
-        return true;
-    compilation->killed = was_killed(status, log);
-    return toolchain_fail(log, request, compilation);
+    bool ok = false;
+    g_autofree char *log = toolchain_try(argv, compilation, &ok);
+    return ok || (log && toolchain_fail(log, request, compilation));
 }
 
 /* Make's syntax: `target: a b\ c \` and so on, with `$` doubled. */
@@ -261,6 +288,12 @@ static char *write_unit(const CompileRequest *request, const char *kernel_header
     }
     g_autofree char *path = g_canonicalize_filename(request->sources[source], request->root);
     include_types(unit, request, request->defines);
+    g_auto(SourceOptions) options = source_options_of(request, request->sources[source]);
+    for (char **header = options.headers; *header; header++) {
+        g_autofree char *whole = g_canonicalize_filename(*header, request->root);
+        g_string_append_printf(unit, "#include \"%s\"\n",
+                               g_file_test(whole, G_FILE_TEST_EXISTS) ? whole : *header);
+    }
     g_string_append_printf(unit, "#include \"%s\"\n", path);
     include_types(unit, request, request->kernels);
     g_string_append_printf(unit, "#include <%s>\n", kernel_header);

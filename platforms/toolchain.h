@@ -2,7 +2,7 @@
  * implement it. Workers run in the project root, and paths below it are relative to it. */
 #pragma once
 
-#include "base/outcome.h"
+#include "base/json.h"
 
 /* What to compile, as cordon sends it to a compile worker. */
 typedef struct {
@@ -14,8 +14,17 @@ typedef struct {
     GStrv kernels;       /* C++ names */
     GStrv kernel_places; /* file:line of each, for the compiler's errors */
     bool is_call;        /* the one "kernel" is a host function, and the image a shared object */
+    GStrv c_sources;     /* to compile as C and link with it */
     GStrv libraries;     /* to link with it, as for -l */
-    bool has_checks;     /* build with a simulator's checks for bugs */
+    GStrv library_files; /* the same, by path */
+    bool is_relocatable; /* device code is compiled separately, and then linked */
+    /* The project's own options for each source, by its path; or NULL. Each is an object that may
+     * have the lists "macros", "includes", "system_includes", "headers", "host", "cuda" and "hip",
+     * and the text "standard". See build/options.h. */
+    json_t *source_options;
+    char *torch_python;    /* the interpreter whose PyTorch to build against, or NULL */
+    GStrv torch_libraries; /* the worker finds these; NULL without PyTorch */
+    bool has_checks;       /* build with a simulator's checks for bugs */
 } CompileRequest;
 
 /* One compile in progress. The worker sets the first two fields, and the toolchain sets the rest.
@@ -29,6 +38,7 @@ typedef struct {
     Result result;
     bool killed;        /* the compiler died of a signal, most likely for lack of memory */
     bool is_disputable; /* a simulator's build error, which may be about valid code */
+    bool lacks_symbols; /* the build error is about undefined symbols */
     GBytes *image;
     GPtrArray *symbols; /* one for each kernel */
     GPtrArray *inputs;  /* every file that the compiler read */
@@ -65,6 +75,13 @@ const char *toolchain_version(const char *command);
 /* Adds `prefix` joined to each of the values. */
 void toolchain_add_each(GStrvBuilder *arguments, const char *prefix, char *const *values);
 
+/* Appends a line to a response file of GCC, Clang or a linker: `prefix`, and the value escaped. */
+void toolchain_add_response_word(GString *text, const char *prefix, const char *value);
+
+/* Runs a compiler, and returns what it printed. If it cannot start, sets the result and returns
+ * NULL. */
+char *toolchain_try(char **argv, Compilation *compilation, bool *has_succeeded);
+
 /* Runs a compiler, and turns its failure into the compilation's result. */
 bool toolchain_run(GStrvBuilder *arguments, const CompileRequest *request,
                    Compilation *compilation);
@@ -79,6 +96,6 @@ bool toolchain_collect(const char *image_path, const char *rule_path, Compilatio
 bool toolchain_write(const char *path, const char *text, Compilation *compilation);
 
 /* The text of a translation unit for each source, as a project's own build would have: the defines,
- * the source, and a use of CORDON_KERNEL(index, name), which `kernel_header` defines, for each
- * kernel that the source seems to define. */
+ * the headers that its options name, the source, and a use of CORDON_KERNEL(index, name), which
+ * `kernel_header` defines, for each kernel that the source seems to define. */
 GStrv toolchain_units(const CompileRequest *request, const char *kernel_header);

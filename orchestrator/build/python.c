@@ -71,20 +71,21 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
     once_finish(&python->start, &result, true);
 }
 
-static char *find_program(const Task *task)
+const char *python_program(const Task *task)
 {
     const char *own = g_environ_getenv(task->environment, "CORDON_PYTHON");
     const char *name = own ? own : g_getenv("CORDON_PYTHON");
-    if (name && strchr(name, '/'))
-        return g_canonicalize_filename(name, own ? task->directory : NULL);
-    return g_strdup(name && *name ? name : "python3");
+    g_autofree char *path = name && strchr(name, '/')
+                                ? g_canonicalize_filename(name, own ? task->directory : NULL)
+                                : NULL;
+    return g_intern_string(path ? path : name && *name ? name : "python3");
 }
 
 void python_acquire(WorkerPool *pool, const PythonRequest *request, OnceDone ready, void *data)
 {
     static const WorkerType TYPE = {on_message, on_end, .clear = clear, .is_shared = true};
     const Task *task = request->task;
-    g_autofree char *program = find_program(task);
+    const char *program = python_program(task);
     g_autofree char *script =
         g_build_filename(files_prefix(), "share", "cordon", request->script, NULL);
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
@@ -104,7 +105,7 @@ void python_acquire(WorkerPool *pool, const PythonRequest *request, OnceDone rea
     if (!python) {
         python = g_new(Python, 1);
         *python = (Python){.key = g_strdup(key->str),
-                           .program = g_steal_pointer(&program),
+                           .program = g_strdup(program),
                            .purpose = request->purpose,
                            .package = request->package,
                            .start.value = python};

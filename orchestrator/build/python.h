@@ -17,6 +17,9 @@ typedef struct {
     const char *purpose, *package; /* for the message if it cannot start: what needs what */
 } PythonRequest;
 
+/* The interpreter that a task uses, as a path or a name to look for on PATH. */
+const char *python_program(const Task *task);
+
 /* Calls `ready` once the server has started or failed to, perhaps before this returns. The Once's
  * value is the Python, which the caller holds until python_release. */
 void python_acquire(WorkerPool *pool, const PythonRequest *request, OnceDone ready, void *data);

@@ -201,6 +201,11 @@ bool edits_concern(Edits *edits, const Task *task, const TaskRecord *known)
     g_auto(TaskInputs) inputs = kind_list_inputs(task);
     raise_to(&source_us, inputs.is_complete ? latest_in(edits, root)->us[FILE_OTHER_SOURCE]
                                             : latest_source_in(edits, root));
+    g_auto(GStrv) built = g_strv_builder_end(inputs.built);
+    for (char **file = built; *file; file++) {
+        g_autofree char *path = g_canonicalize_filename(*file, root);
+        raise_to(&source_us, changed_us(path));
+    }
     if (task->uses_where)
         raise_to(&source_us, latest_in_working_copies(edits));
     for (size_t i = 0; i < G_N_ELEMENTS(inputs.commands); i++)

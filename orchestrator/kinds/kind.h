@@ -17,6 +17,8 @@ typedef struct {
     GStrvBuilder *sources;  /* whose #include lines are followed too */
     GStrvBuilder *includes; /* the directories in which those are looked for */
     bool is_complete;       /* it reads no C, C++, CUDA or HIP file besides those */
+    /* Files that the project's build or an installer writes, which may differ between hosts. */
+    GStrvBuilder *built;
     /* Command lines, or NULL, whose words may name more files from `directory`. */
     char *const *commands[2];
     const char *directory;

@@ -92,7 +92,7 @@ TaskNeeds kind_needs(const SelectedTask *selected)
 
 TaskInputs kind_list_inputs(const Task *task)
 {
-    TaskInputs inputs = {g_strv_builder_new(), g_strv_builder_new()};
+    TaskInputs inputs = {g_strv_builder_new(), g_strv_builder_new(), .built = g_strv_builder_new()};
     for (const char *const *name = MANIFEST_NAMES; *name; name++) {
         g_autofree char *path = g_build_filename(task->directory, *name, NULL);
         g_strv_builder_add(inputs.sources, path);
@@ -108,4 +108,5 @@ void task_inputs_clear(TaskInputs *inputs)
 {
     g_strv_builder_unref(inputs->sources);
     g_strv_builder_unref(inputs->includes);
+    g_strv_builder_unref(inputs->built);
 }

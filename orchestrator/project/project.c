@@ -47,9 +47,30 @@ static GStrv read_roots(Document *document, const char *root, const char *key, c
     return roots;
 }
 
+/* `compile_commands` stands at the top of the file, but reaches the tasks as a default does. */
+static const Node *read_defaults(Document *document)
+{
+    const Node *given = field(document->root, "defaults");
+    given = field_map_size(document, given, "{timeout: 90s}") ? given : NULL;
+    const Node *commands = field(document->root, "compile_commands");
+    if (!field_text(document, commands) || document->error)
+        return given;
+    if (field(given, "compile_commands"))
+        document_fail(document, commands, "`compile_commands` is in `defaults` too; remove one");
+    guint at = 0;
+    while (!g_str_equal(field_key(document->root, at)->text, "compile_commands"))
+        at++;
+    Node *defaults = document_copy_map(document, given);
+    defaults->file = document->root->file;
+    g_ptr_array_add(defaults->keys, (Node *)field_key(document->root, at));
+    g_ptr_array_add(defaults->items, (Node *)commands);
+    return defaults;
+}
+
 Project *project_load(TaskLoader load_task, GError **error)
 {
-    static const char *const KEYS[] = {"roots", "hardware_roots", "dependencies", "defaults", NULL};
+    static const char *const KEYS[] = {"roots",    "hardware_roots",   "dependencies",
+                                       "defaults", "compile_commands", NULL};
     g_autofree char *working_directory = realpath(".", NULL);
     if (!working_directory || !g_utf8_validate(working_directory, -1, NULL)) {
         error_set(error, "the working directory is gone, or its path is not UTF-8; use another");
@@ -63,8 +84,7 @@ Project *project_load(TaskLoader load_task, GError **error)
     project->roots = read_roots(document, project->root, "roots", ".");
     project->hardware_roots = read_roots(document, project->root, "hardware_roots", "st");
     project->dependencies = dependency_read_all(document, project->root);
-    const Node *defaults = field(document->root, "defaults");
-    project->defaults = field_map_size(document, defaults, "{timeout: 90s}") ? defaults : NULL;
+    project->defaults = read_defaults(document);
     if (document->error) {
         error_set(error, "%s", document->error);
         return NULL;

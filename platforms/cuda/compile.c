@@ -5,6 +5,7 @@
 #include "platforms/gpu/toolkit.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* The toolkit's name for this host. Arm servers, such as Grace, are "sbsa". */
 #ifdef __aarch64__
@@ -61,21 +62,19 @@ static void add_flags(GStrvBuilder *arguments, bool is_offline, const CompileReq
         g_strv_builder_add(arguments, "--no-cache");
 }
 
-/* nvcc splits its own -I at commas and hands it to a shell, so directories go to the host compiler
- * in a response file. It does the same to the paths of its own temporary files. */
-static bool add_includes(GStrvBuilder *arguments, char *const *directories,
-                         Compilation *compilation)
+/* nvcc splits its own -I and -D at commas and hands them to a shell, so they go to the host
+ * compiler in a response file. It does the same to the paths of its own temporary files. */
+static bool add_host_options(GStrvBuilder *arguments, char *const *options,
+                             Compilation *compilation)
 {
     if (strpbrk(compilation->scratch, ",$`\"\\"))
         return result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR,
                           "nvcc cannot work in a directory whose path has any of , $ ` \" \\; name "
                           "another with --cache");
     g_autoptr(GString) text = g_string_new(NULL);
-    for (char *const *directory = directories; *directory; directory++) {
-        g_autofree char *quoted = g_shell_quote(*directory);
-        g_string_append_printf(text, "-I%s\n", quoted);
-    }
-    g_autofree char *path = g_build_filename(compilation->scratch, "includes", NULL);
+    for (; *options; options++)
+        toolchain_add_response_word(text, "", *options);
+    g_autofree char *path = g_build_filename(compilation->scratch, "options", NULL);
     g_autofree char *option = g_strdup_printf("-Xcompiler=\\\"@%s\\\"", path);
     g_strv_builder_add(arguments, option);
     return toolchain_write(path, text->str, compilation);
@@ -92,7 +91,31 @@ static void add_rtc_directories(GStrvBuilder *directories)
                        (char *[]){"/include", "/include/cccl", NULL});
 }
 
-static const char *add_link(GStrvBuilder *arguments, const CompileRequest *request)
+static void add_c_options(GStrvBuilder *arguments)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    add_rtc_directories(builder);
+    g_auto(GStrv) directories = g_strv_builder_end(builder);
+    toolchain_add_each(arguments, "-idirafter", directories);
+}
+
+/* The device linker must see the archives and objects too, under names that a shell leaves alone.
+ */
+static void add_device_libraries(GStrvBuilder *arguments, const CompileRequest *request,
+                                 const Compilation *compilation)
+{
+    for (int i = 0; request->library_files[i]; i++) {
+        g_autofree char *path = g_canonicalize_filename(request->library_files[i], request->root);
+        g_autofree char *alias = g_strdup_printf("%s/library%d.%c", compilation->scratch, i,
+                                                 g_str_has_suffix(path, ".o") ? 'o' : 'a');
+        g_autofree char *option = g_strdup_printf("-Xnvlink=\"%s\"", alias);
+        if (!link_is_shared_library(path) && symlink(path, alias) == 0)
+            g_strv_builder_add(arguments, option);
+    }
+}
+
+static const char *add_link(GStrvBuilder *arguments, const CompileRequest *request,
+                            const Compilation *compilation)
 {
     if (!request->is_call) {
         g_strv_builder_add_many(arguments, "-dlink", "-cubin", NULL);
@@ -100,8 +123,10 @@ static const char *add_link(GStrvBuilder *arguments, const CompileRequest *reque
     }
     g_autofree char *search = g_strconcat("-Xlinker=-rpath=", toolkit_find()->directory, NULL);
     toolchain_add_each(arguments, search, (char *[]){"/lib64", "/lib", NULL});
-    g_strv_builder_add_many(arguments, "-shared", "-Xcompiler=-fPIC",
-                            "-Xlinker=--no-undefined,-Bsymbolic", NULL);
+    g_autofree char *file = link_options_argument(compilation);
+    g_autofree char *options = g_strdup_printf("-Xcompiler=\\\"--for-linker=%s\\\"", file);
+    g_strv_builder_add_many(arguments, "-shared", "-Xcompiler=-fPIC", options, NULL);
+    add_device_libraries(arguments, request, compilation);
     return "so";
 }
 
@@ -111,17 +136,25 @@ static const char *add_step(GStrvBuilder *arguments, CompileStep step,
                             const CompileRequest *request, const Compilation *compilation)
 {
     if (step == STEP_LINK)
-        return add_link(arguments, request);
-    if (request->sources[1])
+        return add_link(arguments, request, compilation);
+    if (request->is_relocatable)
         g_strv_builder_add(arguments, "-rdc=true");
     if (request->is_call) {
         g_strv_builder_add_many(arguments, "-c", "-Xcompiler=-fPIC,-O1,-fvisibility=hidden",
+                                "-Xcompiler=-ffunction-sections,-fdata-sections",
                                 "-DCORDON_ERROR_TYPE=cudaError_t",
                                 "-DCORDON_LAST_ERROR=cudaGetLastError", NULL);
         return "o";
     }
     g_strv_builder_add_many(arguments, "-cubin", "-keep", "-keep-dir", compilation->scratch, NULL);
     return "cubin";
+}
+
+static void keep_kernels(GStrvBuilder *arguments, const GPtrArray *symbols)
+{
+    for (guint i = 0; i < symbols->len; i++)
+        toolchain_add_each(arguments,
+                           "-Xnvlink=--kernels-used=", (char *[]){symbols->pdata[i], NULL});
 }
 
 /* CORDON_KERNEL leaves a line such as `.global .u64 cordon_kernel_0 = _Z4axpyifPKfPf;`. */
@@ -145,7 +178,9 @@ const GpuCompiler gpu_compiler = {
     .output_option = "--output-file=",
     .identify = identify,
     .add_flags = add_flags,
-    .add_includes = add_includes,
+    .add_host_options = add_host_options,
+    .add_c_options = add_c_options,
+    .keep_kernels = keep_kernels,
     .add_rtc_directories = add_rtc_directories,
     .add_step = add_step,
     .find_kernel = find_kernel,

@@ -9,7 +9,7 @@
 static bool may_use_rtc(const CompileRequest *request)
 {
     return !g_str_equal(request->compiler, toolkit_names.compiler) && !request->is_call &&
-           !request->sources[1] && rtc_identity();
+           !request->is_relocatable && !request->torch_python && rtc_identity();
 }
 
 static bool may_use_offline(const CompileRequest *request)
@@ -26,8 +26,15 @@ static char *identify(const CompileRequest *request, Result *result)
                    gpu_compiler.language, request->compiler, gpu_compiler.remedy);
         return NULL;
     }
+    g_autofree char *cc = request->c_sources[0] ? toolchain_find("CC", "cc") : NULL;
+    if (request->c_sources[0] && !cc) {
+        result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                   "%s needs a C compiler; install gcc, or set CC", request->c_sources[0]);
+        return NULL;
+    }
     g_autofree char *more = gpu_compiler.identify(has_offline);
-    return g_strconcat(has_rtc ? rtc_identity() : "", more, NULL);
+    return g_strconcat(has_rtc ? rtc_identity() : "", more, cc ? toolchain_version(cc) : NULL,
+                       NULL);
 }
 
 bool gpu_has_flag(const CompileRequest *request, const char *name)
@@ -38,27 +45,42 @@ bool gpu_has_flag(const CompileRequest *request, const char *name)
     return false;
 }
 
-/* The task's include directories, then ours. */
-static GStrv search_path(const CompileRequest *request)
+/* The options for the preprocessor and the host compiler. The task's include directories come
+ * first, then the project's, then ours. */
+static GStrv list_host_options(bool is_offline, const CompileRequest *request,
+                               const SourceOptions *own)
 {
-    g_autoptr(GStrvBuilder) directories = g_strv_builder_new();
-    g_strv_builder_addv(directories, (const char **)request->includes);
-    toolchain_add_each(directories, files_prefix(), (char *[]){FILES_HEADERS, NULL});
-    return g_strv_builder_end(directories);
+    g_autoptr(GStrvBuilder) options = g_strv_builder_new();
+    toolchain_add_each(options, "-I", request->includes);
+    toolchain_add_each(options, "-I", own->includes);
+    toolchain_add_each(options, is_offline ? "-isystem" : "-I", own->system_includes);
+    g_autofree char *ours = g_strconcat("-I", files_prefix(), FILES_HEADERS, NULL);
+    g_strv_builder_add(options, ours);
+    g_strv_builder_addv(options, (const char **)own->macros);
+    if (is_offline && !gpu_compiler.is_clang)
+        g_strv_builder_addv(options, (const char **)own->host_flags);
+    return g_strv_builder_end(options);
 }
 
-static GStrvBuilder *start_arguments(bool is_offline, const CompileRequest *request)
+/* The task's `flags` come after the project's options, and so win. Returns NULL on failure. */
+static GStrvBuilder *start_arguments(bool is_offline, const CompileRequest *request, int unit,
+                                     Compilation *compilation)
 {
-    GStrvBuilder *arguments = g_strv_builder_new();
+    g_auto(SourceOptions) own = source_options_of(request, request->sources[unit]);
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     if (is_offline)
         g_strv_builder_add(arguments, toolkit_find()->compiler);
     if (!gpu_has_flag(request, "std"))
-        g_strv_builder_add(arguments, "-std=c++17");
-    g_auto(GStrv) directories = search_path(request);
-    if (!is_offline || !gpu_compiler.add_includes)
-        toolchain_add_each(arguments, "-I", directories);
+        toolchain_add_each(arguments,
+                           "-std=", (char *[]){(char *)source_options_standard(&own), NULL});
+    g_auto(GStrv) options = list_host_options(is_offline, request, &own);
+    if (!is_offline || !gpu_compiler.add_host_options)
+        g_strv_builder_addv(arguments, (const char **)options);
+    else if (!gpu_compiler.add_host_options(arguments, options, compilation))
+        return NULL;
+    g_strv_builder_addv(arguments, (const char **)own.vendor_flags);
     gpu_compiler.add_flags(arguments, is_offline, request);
-    return arguments;
+    return g_steal_pointer(&arguments);
 }
 
 static char *scratch_file(const Compilation *compilation, int unit, const char *extension)
@@ -79,13 +101,18 @@ static bool compile_with_rtc(const char *unit, const CompileRequest *request,
     gpu_compiler.add_rtc_directories(builder);
     g_auto(GStrv) includes = g_strv_builder_end(builder);
 
-    g_autoptr(GStrvBuilder) arguments = start_arguments(false, request);
+    g_autoptr(GStrvBuilder) arguments = start_arguments(false, request, 0, compilation);
     toolchain_add_each(arguments, "-I", includes);
     g_auto(GStrv) options = g_strv_builder_end(arguments);
     g_autofree char *name = scratch_file(compilation, 0, gpu_compiler.extension);
     if (!rtc_compile(unit, name, options, request, compilation, assembly))
         return false;
-    for (char **directory = includes; *directory; directory++)
+    g_auto(SourceOptions) own = source_options_of(request, request->sources[0]);
+    g_strv_builder_addv(builder, (const char **)own.includes);
+    g_strv_builder_addv(builder, (const char **)own.system_includes);
+    g_strv_builder_addv(builder, (const char **)includes);
+    g_auto(GStrv) searched = g_strv_builder_end(builder);
+    for (char **directory = searched; *directory; directory++)
         g_ptr_array_add(compilation->unlisted_includes, g_strdup(*directory));
     return true;
 }
@@ -114,10 +141,9 @@ static void add_listed_headers(const char *path, Compilation *compilation)
 static bool compile_unit(const char *text, int unit, const CompileRequest *request,
                          Compilation *compilation, GString *assembly, GStrvBuilder *link)
 {
-    CompileStep step = request->is_call || request->sources[1] ? STEP_OBJECT : STEP_IMAGE;
-    g_autoptr(GStrvBuilder) arguments = start_arguments(true, request);
-    g_auto(GStrv) includes = search_path(request);
-    if (gpu_compiler.add_includes && !gpu_compiler.add_includes(arguments, includes, compilation))
+    CompileStep step = request->is_call || request->is_relocatable ? STEP_OBJECT : STEP_IMAGE;
+    g_autoptr(GStrvBuilder) arguments = start_arguments(true, request, unit, compilation);
+    if (!arguments)
         return false;
     const char *extension = gpu_compiler.add_step(arguments, step, request, compilation);
     g_autofree char *source = scratch_file(compilation, unit, gpu_compiler.extension);
@@ -150,33 +176,38 @@ static bool compile_unit(const char *text, int unit, const CompileRequest *reque
     return ok;
 }
 
-static bool link_units(GStrvBuilder *arguments, const CompileRequest *request,
-                       Compilation *compilation)
+static bool compile_c(int index, const CompileRequest *request, Compilation *compilation,
+                      GStrvBuilder *objects)
 {
-    const char *extension = gpu_compiler.add_step(arguments, STEP_LINK, request, compilation);
-    g_autofree char *image = g_strconcat(compilation->scratch, "/image.", extension, NULL);
-    if (request->is_call)
-        toolchain_add_each(arguments, "-l", request->libraries);
-    return run_to(image, arguments, request, compilation) &&
-           toolchain_collect(image, NULL, compilation);
+    g_autofree char *compiler = toolchain_find("CC", "cc");
+    g_autofree char *output = g_strdup_printf("%s/c%d.o", compilation->scratch, index);
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    g_strv_builder_add_many(arguments, compiler, "-O1", "-fvisibility=hidden",
+                            "-ffunction-sections", "-fdata-sections", NULL);
+    gpu_compiler.add_c_options(arguments);
+    g_strv_builder_add(objects, output);
+    return c_source_compile(arguments, request->c_sources[index], output, request, compilation);
 }
 
-static bool compile_offline(char *const *units, const CompileRequest *request,
-                            Compilation *compilation, GString *assembly)
+/* `kept` is NULL, or the symbols of the only kernels that need to link. */
+static bool link_units(char *const *objects, const GPtrArray *kept, const CompileRequest *request,
+                       Compilation *compilation)
 {
-    g_autoptr(GStrvBuilder) link = start_arguments(true, request);
-    for (int unit = 0; units[unit]; unit++)
-        if (!compile_unit(units[unit], unit, request, compilation, assembly, link))
-            return false;
-    if (!compilation->image && !link_units(link, request, compilation))
+    g_autoptr(GStrvBuilder) arguments = start_arguments(true, request, 0, compilation);
+    if (!arguments)
         return false;
-    if (request->is_call || !gpu_compiler.unwrap)
-        return true;
-    g_autoptr(GBytes) output = compilation->image;
-    return (compilation->image = gpu_compiler.unwrap(output)) ||
-           result_set(&compilation->result, OUTCOME_BUILD_ERROR,
-                      "the compiler wrote no device code for %s; check `flags`",
-                      request->sources[0]);
+    g_strv_builder_addv(arguments, (const char **)objects);
+    const char *extension = gpu_compiler.add_step(arguments, STEP_LINK, request, compilation);
+    g_autofree char *image = g_strconcat(compilation->scratch, "/image.", extension, NULL);
+    toolchain_add_each(arguments, gpu_compiler.output_option, (char *[]){image, NULL});
+    if (kept)
+        gpu_compiler.keep_kernels(arguments, kept);
+    Link link = {request, compilation, image};
+    if (request->is_call)
+        link_add_libraries(arguments, &link);
+    return (request->is_call ? link_run(arguments, &link)
+                             : toolchain_run(arguments, request, compilation)) &&
+           toolchain_collect(image, NULL, compilation);
 }
 
 static bool read_symbols(const char *assembly, const CompileRequest *request,
@@ -195,6 +226,56 @@ static bool read_symbols(const char *assembly, const CompileRequest *request,
         g_ptr_array_add(compilation->symbols, symbol);
     }
     return true;
+}
+
+/* Whether a launch that lacks symbols may link without the kernels that the task does not use. */
+static bool may_drop_kernels(const CompileRequest *request, Compilation *compilation)
+{
+    bool may = compilation->lacks_symbols && !request->is_call && gpu_compiler.keep_kernels;
+    compilation->lacks_symbols = false;
+    if (may)
+        result_clear(&compilation->result);
+    return may;
+}
+
+static bool link_reached(char *const *objects, const CompileRequest *request,
+                         Compilation *compilation, const char *assembly)
+{
+    if (link_units(objects, NULL, request, compilation))
+        return true;
+    bool ok = may_drop_kernels(request, compilation) &&
+              read_symbols(assembly, request, compilation) &&
+              link_units(objects, compilation->symbols, request, compilation);
+    g_ptr_array_set_size(compilation->symbols, 0);
+    return ok;
+}
+
+static bool compile_offline(char *const *units, const CompileRequest *request,
+                            Compilation *compilation, GString *assembly)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (int unit = 0; units[unit]; unit++) {
+        if (compile_unit(units[unit], unit, request, compilation, assembly, builder))
+            continue;
+        /* Only the linker can drop kernels, so the source is compiled again for it. */
+        CompileRequest relocatable = *request;
+        relocatable.is_relocatable = true;
+        return !request->is_relocatable && may_drop_kernels(request, compilation) &&
+               compile_offline(units, &relocatable, compilation, assembly);
+    }
+    for (int i = 0; request->c_sources[i]; i++)
+        if (!compile_c(i, request, compilation, builder))
+            return false;
+    g_auto(GStrv) objects = g_strv_builder_end(builder);
+    if (!compilation->image && !link_reached(objects, request, compilation, assembly->str))
+        return false;
+    if (request->is_call || !gpu_compiler.unwrap)
+        return true;
+    g_autoptr(GBytes) output = compilation->image;
+    return (compilation->image = gpu_compiler.unwrap(output)) ||
+           result_set(&compilation->result, OUTCOME_BUILD_ERROR,
+                      "the compiler wrote no device code for %s; check `flags`",
+                      request->sources[0]);
 }
 
 static bool compile(const CompileRequest *request, Compilation *compilation)

@@ -3,7 +3,8 @@
  * it builds a shared object. */
 #pragma once
 
-#include "platforms/toolchain.h"
+#include "platforms/build/link.h"
+#include "platforms/build/options.h"
 
 /* What the offline compiler is run for. */
 typedef enum {
@@ -25,9 +26,12 @@ typedef struct {
     char *(*identify)(bool has_offline);
     /* Adds the target, and those of the task's flags that apply. */
     void (*add_flags)(GStrvBuilder *arguments, bool is_offline, const CompileRequest *request);
-    /* Tells the offline compiler where to look for headers. NULL if -I is safe. */
-    bool (*add_includes)(GStrvBuilder *arguments, char *const *directories,
-                         Compilation *compilation);
+    /* Gives the offline compiler options of GCC's, such as -I and -D. NULL if it takes them as they
+     * are. */
+    bool (*add_host_options)(GStrvBuilder *arguments, char *const *options,
+                             Compilation *compilation);
+    /* Adds the options with which a C source finds the runtime's headers. */
+    void (*add_c_options)(GStrvBuilder *arguments);
     /* Adds where else the run-time compiler is to look for headers. */
     void (*add_rtc_directories)(GStrvBuilder *directories);
     /* NULL if the compiler itself reports an unknown target cleanly. */
@@ -35,6 +39,8 @@ typedef struct {
     /* Adds the options for a step, and returns the extension that its output must have. */
     const char *(*add_step)(GStrvBuilder *arguments, CompileStep step,
                             const CompileRequest *request, const Compilation *compilation);
+    /* Tells the device linker which kernels are needed. NULL if the compiler has no such option. */
+    void (*keep_kernels)(GStrvBuilder *arguments, const GPtrArray *symbols);
     /* Returns the symbol of the kernel that a variable of <cordon/gpu_kernel.h> points to, or NULL.
      * `assembly` is the run-time compiler's, or the NAME.ptx files that the offline one left. */
     char *(*find_kernel)(const char *variable, GBytes *image, const char *assembly);

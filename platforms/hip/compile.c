@@ -75,7 +75,15 @@ static void add_rtc_directories(GStrvBuilder *directories)
     }
 }
 
-static void add_link(GStrvBuilder *arguments, const CompileRequest *request)
+static void add_c_options(GStrvBuilder *arguments)
+{
+    g_autofree char *headers =
+        g_strconcat("-idirafter", toolkit_find()->directory, "/include", NULL);
+    g_strv_builder_add_many(arguments, "-D__HIP_PLATFORM_AMD__", headers, NULL);
+}
+
+static void add_link(GStrvBuilder *arguments, const CompileRequest *request,
+                     const Compilation *compilation)
 {
     /* Only Clang's own lld can read its bitcode, but on Debian Clang would use the system's. */
     g_autofree char *said = g_strchomp(g_strconcat("\n", ask_hipcc("-print-resource-dir"), NULL));
@@ -84,9 +92,11 @@ static void add_link(GStrvBuilder *arguments, const CompileRequest *request)
         g_strconcat("-B", last_line ? last_line + 1 : "", "/../../../bin", NULL);
     g_autofree char *libraries = g_build_filename(toolkit_find()->directory, "lib", NULL);
     g_strv_builder_add_many(arguments, tools, "--hip-link", "-shared", "-Wl,-z,noexecstack", NULL);
+    g_autofree char *file = link_options_argument(compilation);
+    g_autofree char *options = g_strconcat("--for-linker=", file, NULL);
     if (request->is_call)
         g_strv_builder_add_many(arguments, "-L", libraries, "-Xlinker", "-rpath", "-Xlinker",
-                                libraries, "-Wl,--no-undefined,-Bsymbolic", NULL);
+                                libraries, options, NULL);
 }
 
 /* Several sources are relocatable, so that device code in one can call another's. They are linked
@@ -94,10 +104,10 @@ static void add_link(GStrvBuilder *arguments, const CompileRequest *request)
 static const char *add_step(GStrvBuilder *arguments, CompileStep step,
                             const CompileRequest *request, const Compilation *compilation)
 {
-    if (request->sources[1])
+    if (request->is_relocatable)
         g_strv_builder_add(arguments, "-fgpu-rdc");
     if (step == STEP_LINK) {
-        add_link(arguments, request);
+        add_link(arguments, request, compilation);
         return "so";
     }
     g_strv_builder_add_many(arguments, "-include", "hip/hip_runtime.h", NULL);
@@ -105,8 +115,9 @@ static const char *add_step(GStrvBuilder *arguments, CompileStep step,
         g_strv_builder_add(arguments, "--genco");
         return "hsaco";
     }
-    g_strv_builder_add_many(arguments, "-c", "-fPIC", "-DCORDON_ERROR_TYPE=hipError_t",
-                            "-DCORDON_LAST_ERROR=hipGetLastError", NULL);
+    g_strv_builder_add_many(arguments, "-c", "-fPIC", "-ffunction-sections", "-fdata-sections",
+                            "-DCORDON_ERROR_TYPE=hipError_t", "-DCORDON_LAST_ERROR=hipGetLastError",
+                            NULL);
     return "o";
 }
 
@@ -119,6 +130,7 @@ const GpuCompiler gpu_compiler = {
     .is_clang = true,
     .identify = identify,
     .add_flags = add_flags,
+    .add_c_options = add_c_options,
     .add_rtc_directories = add_rtc_directories,
     .rtc_has_target = hip_rtc_has_target,
     .add_step = add_step,

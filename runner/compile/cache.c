@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/sources.h"
 #include "golden/digest.h"
+#include "platforms/build/options.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,18 +49,18 @@ static char *local_path(const char *stored)
 
 /* Counts the files of this name on the include path. A header that is added to the project can hide
  * one that only a system header includes, and only this count would show that. */
-static int count_namesakes(const char *path, const CompileRequest *request)
+static int count_namesakes(const char *path, char *const *search_path)
 {
     g_autofree char *name = g_path_get_basename(path);
     int count = 0;
-    for (char **directory = request->includes; *directory; directory++) {
+    for (char *const *directory = search_path; *directory; directory++) {
         g_autofree char *namesake = g_build_filename(*directory, name, NULL);
         count += g_file_test(namesake, G_FILE_TEST_EXISTS);
     }
     return count;
 }
 
-static bool is_unchanged(json_t *input, const CompileRequest *request)
+static bool is_unchanged(json_t *input, char *const *search_path)
 {
     const char *stored = NULL, *stamp = NULL, *digest = NULL;
     int namesakes = 0;
@@ -67,7 +68,7 @@ static bool is_unchanged(json_t *input, const CompileRequest *request)
         return false;
     g_autofree char *path = local_path(stored);
     g_autofree char *current = sources_stamp(path);
-    if (count_namesakes(path, request) != namesakes)
+    if (count_namesakes(path, search_path) != namesakes)
         return false;
     const SourceFile *file = NULL;
     return g_strcmp0(current, stamp) == 0 ||
@@ -107,8 +108,9 @@ Image *cache_find(const char *directory, const char *key, const CompileRequest *
     g_autoptr(json_t) trailer = fd < 0 ? NULL : read_trailer(fd);
     const json_t *inputs = json_object_get(trailer, "inputs");
     bool is_current = json_is_array(inputs);
+    g_auto(GStrv) search_path = source_options_search_path(request);
     for (size_t i = 0; is_current && i < json_array_size(inputs); i++)
-        is_current = is_unchanged(json_array_get(inputs, i), request);
+        is_current = is_unchanged(json_array_get(inputs, i), search_path);
     if (!is_current) {
         files_close(&fd);
         return NULL;
@@ -122,13 +124,14 @@ Image *cache_find(const char *directory, const char *key, const CompileRequest *
 static json_t *describe_inputs(const GPtrArray *inputs, const CompileRequest *request)
 {
     g_autoptr(json_t) list = json_array();
+    g_auto(GStrv) search_path = source_options_search_path(request);
     for (guint i = 0; i < inputs->len; i++) {
         const char *path = inputs->pdata[i];
         const SourceFile *file = sources_read(path);
         g_autofree char *stored = store_path(path, request->root);
         if (!file ||
             json_array_append_new(list, json_pack("[sssi]", stored, file->stamp, file->digest,
-                                                  count_namesakes(path, request))) != 0)
+                                                  count_namesakes(path, search_path))) != 0)
             return NULL;
     }
     return g_steal_pointer(&list);

@@ -4,8 +4,11 @@
  * "killed". */
 #include "base/clock.h"
 #include "base/sources.h"
+#include "platforms/build/link.h"
+#include "platforms/build/options.h"
 #include "runner/compile/c_toolchain.h"
 #include "runner/compile/cache.h"
+#include "runner/compile/torch.h"
 #include "runner/modes.h"
 
 #include <errno.h>
@@ -41,12 +44,14 @@ static gboolean add_source(void *path, void *digest, void *sum)
 }
 
 /* The cache key is the same on every machine with these sources and compilers, wherever the project
- * lies. */
+ * lies, unless the image loads the project's shared libraries. */
 static char *compute_key(Build *build)
 {
     const CompileRequest *request = build->request;
     g_autoptr(json_t) facts = fields_to_json(COMPILE_REQUEST_FIELDS, request);
-    json_object_del(facts, "root");
+    if (!link_depends_on_root(request))
+        json_object_del(facts, "root");
+    json_object_del(facts, "torch_python");
     json_object_del(facts, "kernel_places");
     json_object_set_new(facts, "identity", json_text(build->identity));
     /* Cordon's own code chooses the flags, so a new build of it must not use the old entries. */
@@ -56,8 +61,15 @@ static char *compute_key(Build *build)
     const SourceFile *code = sources_read(module);
     json_object_set_new(facts, "cordon", json_text(code ? code->digest : NULL));
     build->includes_are_plain = true;
-    g_autoptr(GStrvBuilder) directories = g_strv_builder_new();
-    g_strv_builder_addv(directories, (const char **)request->includes);
+    g_autoptr(GStrvBuilder) files = g_strv_builder_new(), directories = g_strv_builder_new();
+    g_auto(GStrv) includes = source_options_search_path(request);
+    g_strv_builder_addv(directories, (const char **)includes);
+    g_strv_builder_addv(files, (const char **)request->sources);
+    g_strv_builder_addv(files, (const char **)request->c_sources);
+    for (char **source = request->sources; *source; source++) {
+        g_auto(SourceOptions) options = source_options_of(request, *source);
+        build->includes_are_plain &= !options.headers[0];
+    }
     for (const char *const *name = VARIABLES; *name; name++) {
         json_object_set_new(facts, *name, json_text(g_getenv(*name)));
         build->includes_are_plain &= !g_getenv(*name) || g_str_has_suffix(*name, "PATH");
@@ -72,9 +84,9 @@ static char *compute_key(Build *build)
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     g_autoptr(GString) line = json_line(facts);
     g_checksum_update(sum, (const guchar *)line->str, (gssize)line->len);
-    g_auto(GStrv) search_path = g_strv_builder_end(directories);
-    g_autoptr(GTree) reached =
-        sources_reach(request->sources, search_path, &build->includes_are_plain);
+    g_auto(GStrv) sources = g_strv_builder_end(files),
+                  search_path = g_strv_builder_end(directories);
+    g_autoptr(GTree) reached = sources_reach(sources, search_path, &build->includes_are_plain);
     g_tree_foreach(reached, add_source, sum);
     return g_strdup(g_checksum_get_string(sum));
 }
@@ -204,7 +216,8 @@ static Image *compile(Build *build, const char *key, json_t *answer, Result *res
     *result = compilation.result;
     json_object_set_new(answer, "compiled", json_true());
     json_object_set_new(answer, "killed", json_boolean(compilation.killed));
-    if (compilation.is_disputable)
+    torch_explain(build->request, result);
+    if (compilation.is_disputable && result->outcome == OUTCOME_BUILD_ERROR)
         try_vendor_compiler(build, result);
     return image;
 }
@@ -247,7 +260,9 @@ void compile_main(Channel *channel, const char *cache_directory)
         g_auto(Result) result = {0};
         fields_from_json(COMPILE_REQUEST_FIELDS, message, &request);
         json_t *answer = json_object();
-        g_autoptr(Image) image = find_or_compile(cache_directory, &request, answer, &result);
+        g_autoptr(Image) image = torch_extend_request(&request, &result)
+                                     ? find_or_compile(cache_directory, &request, answer, &result)
+                                     : NULL;
         if (image) {
             result.outcome = OUTCOME_PASS;
             json_object_set_new(answer, "image", image_to_json(image));

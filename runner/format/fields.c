@@ -36,6 +36,8 @@ static json_t *write_member(FieldType type, const void *member)
         return *text ? json_text(*text) : NULL;
     case FIELD_TEXT_LIST:
         return *list && **list ? json_from_strv(*list) : NULL;
+    case FIELD_JSON:
+        return json_incref(*(json_t *const *)member);
     }
     g_assert_not_reached();
 }
@@ -83,6 +85,9 @@ void fields_from_json(const Field *fields, const json_t *object, void *record)
         case FIELD_TEXT_LIST:
             *(GStrv *)member = json_dup_strv(object, field->key);
             break;
+        case FIELD_JSON:
+            *(json_t **)member = json_deep_copy(value);
+            break;
         }
     }
 }
@@ -95,6 +100,8 @@ void fields_clear(const Field *fields, void *record)
             g_free(*(char **)member);
         else if (field->type == FIELD_TEXT_LIST)
             g_strfreev(*(GStrv *)member);
+        else if (field->type == FIELD_JSON)
+            json_decref(*(json_t **)member);
     }
 }
 

@@ -19,6 +19,7 @@ typedef enum {
     FIELD_TEXT,          /* `char *`: the reader makes a copy */
     FIELD_BORROWED_TEXT, /* `const char *`: the reader points into the JSON object */
     FIELD_TEXT_LIST,     /* GStrv: the reader makes an empty list of NULL */
+    FIELD_JSON,          /* `json_t *`: the reader makes a copy */
 } FieldType;
 
 /* A row of a table, which ends with `{0}`. */
@@ -37,7 +38,8 @@ typedef struct {
               bool *: FIELD_BOOL, int32_t *: FIELD_INT32, uint32_t *: FIELD_INT32,                 \
               int64_t *: FIELD_INT64, uint64_t *: FIELD_INT64, double *: FIELD_REAL,               \
               Number *: FIELD_NUMBER, uint32_t (*)[3]: FIELD_DIM3, char **: FIELD_TEXT,            \
-              const char **: FIELD_BORROWED_TEXT, GStrv *: FIELD_TEXT_LIST)}
+              const char **: FIELD_BORROWED_TEXT, GStrv *: FIELD_TEXT_LIST,                        \
+              json_t **: FIELD_JSON)}
 /* clang-format on */
 
 json_t *fields_to_json(const Field *fields, const void *record);

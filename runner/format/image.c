@@ -1,13 +1,24 @@
 #include "runner/format/image.h"
 
-const Field COMPILE_REQUEST_FIELDS[] = {
-    FIELD(CompileRequest, toolchain),  FIELD(CompileRequest, root),
-    FIELD(CompileRequest, compiler),   FIELD(CompileRequest, arch),
-    FIELD(CompileRequest, sources),    FIELD(CompileRequest, includes),
-    FIELD(CompileRequest, defines),    FIELD(CompileRequest, flags),
-    FIELD(CompileRequest, kernels),    FIELD(CompileRequest, kernel_places),
-    FIELD(CompileRequest, is_call),    FIELD(CompileRequest, libraries),
-    FIELD(CompileRequest, has_checks), {0}};
+const Field COMPILE_REQUEST_FIELDS[] = {FIELD(CompileRequest, toolchain),
+                                        FIELD(CompileRequest, root),
+                                        FIELD(CompileRequest, compiler),
+                                        FIELD(CompileRequest, arch),
+                                        FIELD(CompileRequest, sources),
+                                        FIELD(CompileRequest, includes),
+                                        FIELD(CompileRequest, defines),
+                                        FIELD(CompileRequest, flags),
+                                        FIELD(CompileRequest, kernels),
+                                        FIELD(CompileRequest, kernel_places),
+                                        FIELD(CompileRequest, is_call),
+                                        FIELD(CompileRequest, libraries),
+                                        FIELD(CompileRequest, has_checks),
+                                        FIELD(CompileRequest, c_sources),
+                                        FIELD(CompileRequest, library_files),
+                                        FIELD(CompileRequest, is_relocatable),
+                                        FIELD(CompileRequest, source_options),
+                                        FIELD(CompileRequest, torch_python),
+                                        {0}};
 
 static const Field IMAGE_FIELDS[] = {FIELD(Image, kernels),
                                      FIELD(Image, symbols),

@@ -54,6 +54,8 @@ SAMPLES = {
               allow_unchanged: true}
         call: {function: f, args: [y]}
         link: [m]
+        framework: torch
+        compile_commands: null
         ranks: 2
         defines: [A=1]
         golden: {y: y.npy}
@@ -84,6 +86,7 @@ PROJECT = """
     roots: [.]
     hardware_roots: [.]
     defaults: {timeout: 5}
+    compile_commands: null
     dependencies: {tiles: {url: tiles, ref: main, pin: v1, include: [.]}}
     """
 
@@ -94,7 +97,7 @@ VALUES = [None, True, 0, -1, 1.5, 2000, UNKNOWN, "two words", [], [[]], [1] * 9,
 BEYOND_A_SCHEMA = re.compile(
     "there is no (file|directory)|undefined name|unknown (dependency|dtype '[a-z])|"
     "nothing to compare in any|is the name|`exclude` leaves no case|is not compared|"
-    "two words[')]|the range is empty|is above its|no file for the output|"
+    "is not a library|two words[')]|the range is empty|is above its|no file for the output|"
     "dimensions and . strides|overlap in case|deviation is not above|"
     "a dimension is .* in case|`precision` chooses among|use one of: x(, .)*$"
 )

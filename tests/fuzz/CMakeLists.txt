@@ -15,6 +15,7 @@ function(cordon_fuzz name)
   add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${seeds})
 endfunction()
 
+cordon_fuzz(commands)
 cordon_fuzz(expression)
 cordon_fuzz(npy)
 

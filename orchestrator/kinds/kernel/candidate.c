@@ -100,6 +100,13 @@ static GStrv find_sources(const Reader *reader)
         document_fail(reader->document, NULL,
                       "the directory has no .cu or .hip file at its top; list its `kernels` in a "
                       "task.yaml");
+    for (char **original = kernels_of(reader->base)->build.c_sources; *original; original++) {
+        g_autofree char *copy = find_copy(reader, *original);
+        if (copy)
+            add_source(reader, copy, sources);
+        else
+            g_ptr_array_add(sources, g_strdup(*original));
+    }
     g_ptr_array_add(sources, NULL);
     return (GStrv)g_ptr_array_free(sources, FALSE);
 }
@@ -139,7 +146,7 @@ Task *kernel_load_candidate(const Task *base, const CandidateSource *source)
     const char *root = source->root, *path = source->path;
     g_autofree char *here = realpath(".", NULL), *absolute = g_canonicalize_filename(path, here);
     g_autoptr(Document) document = load_manifest(root, absolute);
-    const Node *listed = field(document->root, "kernels"), *link = field(document->root, "link");
+    const Node *listed = field(document->root, "kernels");
     check_keys(document, base);
     Reader reader = {document, root, absolute, base};
     KernelTask *kernels = g_memdup2(kernels_of(base), sizeof *kernels);
@@ -155,8 +162,8 @@ Task *kernel_load_candidate(const Task *base, const CandidateSource *source)
     if (!kernels->sources[0])
         document_fail(document, listed, "`kernels` is empty; list the sources");
     kernels->own_includes = list_includes(&reader);
-    kernels->libraries =
-        link ? field_texts(document, link) : g_strdupv(kernels_of(base)->libraries);
+    build_inputs_override(document, &kernels_of(base)->build, kernels_of(base)->sources,
+                          &kernels->sources, &kernels->build);
     kernels->plans =
         cases_override(document, kernels_of(base)->plans, kernel_launch_style(base, kernels));
     if (g_str_equal(kernels->compiler, "rtc"))

@@ -3,13 +3,15 @@
 #pragma once
 
 #include "orchestrator/kinds/kernel/batches.h"
+#include "orchestrator/kinds/kernel/build_inputs.h"
 #include "orchestrator/kinds/kernel/launches.h"
 #include "orchestrator/kinds/kind.h"
 #include "runner/format/job.h"
 
 /* A kernel task's own data. Paths below the project's root start there. */
 typedef struct {
-    GStrv sources, includes, flags, libraries;
+    GStrv sources, includes, flags; /* the sources are those in CUDA or HIP */
+    BuildInputs build;
     const char *compiler;
     GoldenKind golden_kind;
     char *golden;              /* its source or, for files, the file:line that names them */

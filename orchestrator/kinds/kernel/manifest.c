@@ -6,10 +6,11 @@
 #include <string.h>
 
 const char *const KERNEL_KEYS[] = {
-    "kernels",   "cases",  "tensors",       "launch",       "call",     "link",    "ranks",
-    "golden",    "rtol",   "atol",          "precision",    "compiler", "defines", "include",
-    "flags",     "timing", "require_regex", "forbid_regex", "matrix",   "nmse",    "max_mismatch",
-    "equal_nan", NULL};
+    "kernels", "cases",   "tensors",      "launch",    "call",          "link",
+    "ranks",   "golden",  "rtol",         "atol",      "precision",     "compiler",
+    "defines", "include", "flags",        "timing",    "require_regex", "forbid_regex",
+    "matrix",  "nmse",    "max_mismatch", "equal_nan", "framework",     "compile_commands",
+    NULL};
 
 enum { MAX_RANKS = 64 };
 
@@ -19,7 +20,7 @@ void kernel_candidate_free(void *data)
     KernelTask *kernels = data;
     g_strfreev(kernels->sources);
     g_strfreev(kernels->own_includes);
-    g_strfreev(kernels->libraries);
+    build_inputs_clear(&kernels->build);
     g_ptr_array_unref(kernels->plans);
     g_free(kernels);
 }
@@ -125,17 +126,14 @@ void kernel_load(const Manifest *manifest)
     int ranks =
         given_ranks ? (int)field_integer(document, given_ranks, NULL, "ranks", 1, MAX_RANKS) : 0;
     kernels->plans = cases_read(document, kernel_launch_style(manifest->task, kernels), ranks);
-    const Node *link = manifest_field(manifest, "link");
-    bool is_unused_default = document_inherits(document, link) && !manifest_field(manifest, "call");
-    kernels->libraries = field_texts(document, is_unused_default ? NULL : link);
-    if (kernels->libraries[0] && !manifest_field(manifest, "call"))
-        document_fail(document, manifest_field(manifest, "link"),
-                      "`link` is for a task with a `call`; remove it");
+    read_golden(manifest, kernels);
+    build_inputs_read(manifest, &kernels->sources,
+                      kernels->golden_kind == GOLDEN_KERNEL ? kernels->golden : NULL,
+                      &kernels->build);
     bool needs_linker = manifest_field(manifest, "call") || g_strv_length(kernels->sources) > 1;
-    if (needs_linker && g_str_equal(kernels->compiler, "rtc"))
+    if ((needs_linker || kernels->build.has_torch) && g_str_equal(kernels->compiler, "rtc"))
         document_fail(document, manifest_field(manifest, "compiler"),
                       "run-time compilers take one source and no host code; use `compiler: auto`");
-    read_golden(manifest, kernels);
     read_timing(document, manifest_field(manifest, "timing"), manifest->task);
     kernels->required = read_rules(document, manifest_field(manifest, "require_regex"));
     kernels->forbidden = read_rules(document, manifest_field(manifest, "forbid_regex"));

@@ -288,8 +288,11 @@ static void compile_variant(Variant *variant, bool with_kernels, CompileDone don
         .kernels = with_kernels ? names : NULL,
         .kernel_places = places,
         .is_call = plan->kind == WORK_CALL,
-        .libraries = kernels->libraries,
         .has_checks = is_simulated && request->builder->settings->sim_checks};
+    build_inputs_describe(&kernels->build, request->selected->task, &compile);
+    /* A reference must not share code with what it checks. */
+    if (variant->part == PART_REFERENCE)
+        compile.c_sources = NULL;
     /* A timeout that suits a kernel may be far too short for its compile. */
     enum { LEAST_CANDIDATE_MS = 120 * 1000 };
     int64_t timeout_ms = is_candidate

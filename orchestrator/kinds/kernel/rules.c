@@ -78,8 +78,16 @@ char *rules_check(const char *root, const Task *task)
     const KernelTask *candidate = kernels_of(task);
     if (!candidate->required[0] && !candidate->forbidden[0])
         return NULL;
-    g_auto(GStrv) paths = from_root(root, candidate->sources);
-    g_auto(GStrv) search_path = kernel_search_path(task, true);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)candidate->sources);
+    for (char **source = candidate->build.c_sources; *source; source++)
+        if (!g_strv_contains((const char *const *)kernels_of(task->base)->build.c_sources, *source))
+            g_strv_builder_add(builder, *source);
+    g_auto(GStrv) own = g_strv_builder_end(builder), paths = from_root(root, own);
+    g_auto(GStrv) listed = kernel_search_path(task, true);
+    g_strv_builder_addv(builder, (const char **)listed);
+    build_inputs_add_includes(&candidate->build, builder);
+    g_auto(GStrv) search_path = g_strv_builder_end(builder);
     g_auto(GStrv) includes = from_root(root, search_path);
     bool is_plain = true;
     g_autoptr(GTree) reached = sources_reach(paths, includes, &is_plain);

@@ -2,16 +2,19 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "platforms/build/link.h"
+#include "platforms/build/options.h"
 #include "platforms/sim/compile/translate.h"
 #include "platforms/sim/compile/unsupported.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 /* The simulator stands in for these, or skips the task when it calls them. */
 #define VENDOR_LIBRARIES                                                                           \
     "^(cuda|cudart|cudadevrt|cublas|cublasLt|cudnn|cufft|curand|cusolver|cusparse|nccl|nvrtc|"     \
     "nvToolsExt|nvidia-ml|npp\\w+|amdhip64|hip(blas|blaslt|fft|rand|rtc|solver|sparse)|"           \
-    "roc(blas|fft|rand|solver|sparse|tx64)|rccl|MIOpen)(_static)?$"
+    "roc(blas|fft|rand|solver|sparse|tx64)|rccl|MIOpen|(c10|torch)_(cuda|hip))(_static)?$"
 
 /* What one unit has turned out to need, by failing to compile without it. */
 typedef struct {
@@ -32,37 +35,19 @@ static void add_format(GStrvBuilder *arguments, const char *format, ...)
     g_strv_builder_add(arguments, argument);
 }
 
-/* The values of a flag that has a short name, and a long one of nvcc's. A value may be joined to
- * its flag, by `=` too, or follow it. */
-static GStrv flag_values(char **flags, const char *short_name, const char *long_name)
+/* Only the options that bear on the meaning of a source. The others are for the vendor's compiler.
+ */
+static void add_source_options(GStrvBuilder *arguments, const Unit *unit)
 {
-    g_autoptr(GStrvBuilder) values = g_strv_builder_new();
-    for (char **flag = flags; *flag; flag++) {
-        const char *name = g_str_has_prefix(*flag, long_name) ? long_name : short_name;
-        if (!g_str_has_prefix(*flag, name))
-            continue;
-        const char *joined = *flag + strlen(name);
-        g_strv_builder_add(values, *joined ? joined + (*joined == '=') : flag[1] ? *++flag : "");
-    }
-    return g_strv_builder_end(values);
-}
-
-/* Only the flags that bear on the meaning of a source. The others are for the vendor's compiler. */
-static void add_task_flags(GStrvBuilder *arguments, char **flags)
-{
-    static const char *const NAMES[][2] = {{"-D", "--define-macro"},
-                                           {"-U", "--undefine-macro"},
-                                           {"-I", "--include-path"},
-                                           {"-isystem", "--system-include"},
-                                           {"-include", "--pre-include"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(NAMES); i++) {
-        g_auto(GStrv) values = flag_values(flags, NAMES[i][0], NAMES[i][1]);
-        for (char **value = values; *value; value++)
-            g_strv_builder_add_many(arguments, NAMES[i][0], *value, NULL);
-    }
+    const CompileRequest *request = unit->job->request;
+    g_auto(SourceOptions) own = source_options_of(request, request->sources[unit->number]);
+    g_strv_builder_addv(arguments, (const char **)own.macros);
+    task_flags_add_preprocessing(arguments, request);
+    toolchain_add_each(arguments, "-I", request->includes);
+    source_options_add_includes(arguments, &own);
     /* Our headers need C++17. */
-    g_auto(GStrv) standards = flag_values(flags, "-std", "--std");
-    bool is_newer = standards[0] && strstr(standards[0], "++2");
+    g_auto(GStrv) standards = task_flag_values(request, "-std", "--std");
+    bool is_newer = strstr(standards[0] ? standards[0] : source_options_standard(&own), "++2");
     g_strv_builder_add(arguments, is_newer ? "-std=gnu++20" : "-std=gnu++17");
 }
 
@@ -74,8 +59,7 @@ static void add_headers(GStrvBuilder *arguments, const Unit *unit)
     const char *vendor = IS_CUDA ? "cuda" : "hip";
     add_format(arguments, "-I%s" FILES_HEADERS "/cordon/sim/%s", files_prefix(), vendor);
     g_strv_builder_add_many(arguments, "-include", "cordon/sim/prelude.h", NULL);
-    add_task_flags(arguments, job->request->flags);
-    toolchain_add_each(arguments, "-I", job->request->includes);
+    add_source_options(arguments, unit);
     add_format(arguments, "-isystem%s" FILES_HEADERS, files_prefix());
     if (job->toolkit) {
         add_format(arguments, "-idirafter%s/cccl", job->toolkit);
@@ -227,6 +211,22 @@ static bool compile_unit(const ClangJob *job, guint number, const char *text)
     return true;
 }
 
+static bool compile_c(const ClangJob *job, guint number)
+{
+    g_autofree char *output = g_strdup_printf(C_BITCODE, job->compilation->scratch, number);
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    g_strv_builder_add_many(arguments, job->clang, "-emit-llvm", "-O1", "-Xclang",
+                            "-disable-llvm-passes", "-Wno-everything", "-Wno-error", "-gdwarf-4",
+                            "-gline-tables-only", NULL);
+    add_format(arguments, "-ffile-prefix-map=%s=.", job->request->root);
+    if (job->toolkit)
+        add_format(arguments, "-idirafter%s", job->toolkit);
+    add_format(arguments, "-idirafter%s" FILES_HEADERS "/cordon/sim/host-libraries",
+               files_prefix());
+    return c_source_compile(arguments, job->request->c_sources[number], output, job->request,
+                            job->compilation);
+}
+
 bool clang_compile(const ClangJob *job)
 {
     g_auto(GStrv) texts = toolchain_units(
@@ -234,29 +234,68 @@ bool clang_compile(const ClangJob *job)
     for (guint number = 0; texts[number]; number++)
         if (!compile_unit(job, number, texts[number]))
             return false;
+    for (guint number = 0; job->request->c_sources[number]; number++)
+        if (!compile_c(job, number))
+            return false;
+    return true;
+}
+
+static bool is_vendors(const char *library)
+{
+    return g_regex_match_simple(VENDOR_LIBRARIES, library, 0, 0);
+}
+
+/* The runner has the maths library too, so that an image need not name it. */
+static bool runner_provides(const char *symbol)
+{
+    static void *maths;
+    maths = maths ? maths : dlopen("libm.so.6", RTLD_NOW);
+    return sim_exports(symbol) || dlsym(maths, symbol);
+}
+
+/* The simulator reads no machine code, so it cannot run kernels that nvcc or hipcc compiled. */
+static bool has_vendor_kernels(const char *path)
+{
+    const char *section = IS_CUDA ? ".nvFatBinSegment" : ".hipFatBinSegment";
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    return file && g_mapped_file_get_length(file) &&
+           memmem(g_mapped_file_get_contents(file), g_mapped_file_get_length(file), section,
+                  strlen(section) + 1);
+}
+
+/* Of an archive, only the members that were linked count. They are in the output. */
+static bool check_libraries(const ClangJob *job, const char *output, guint first_input)
+{
+    const GPtrArray *inputs = job->compilation->inputs;
+    for (guint i = first_input; i < inputs->len; i++) {
+        const char *path = inputs->pdata[i];
+        g_autofree char *name = link_library_name(path);
+        if (!(name && is_vendors(name)) && has_vendor_kernels(path) &&
+            (link_is_shared_library(path) || has_vendor_kernels(output))) {
+            result_clear(&job->compilation->result);
+            return result_set(&job->compilation->result, OUTCOME_SKIP,
+                              "%s: the simulator cannot run the compiled kernels in %s; to "
+                              "simulate them, list their sources in `kernels`",
+                              job->request->kernel_places[0], path);
+        }
+    }
     return true;
 }
 
 bool clang_link(const ClangJob *job, const char *object, bool uses_cxx, const char *output)
 {
     const CompileRequest *request = job->request;
+    g_autofree char *options = link_options_argument(job->compilation);
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
-    g_strv_builder_add_many(arguments, job->clang, "-shared", "-nodefaultlibs", "-Wl,-Bsymbolic",
-                            object, "-o", output, NULL);
-    /* Runners start in the project root, as compilers do, so a relative path holds for both. */
-    g_auto(GStrv) directories = flag_values(request->flags, "-L", "--library-path");
-    for (char **directory = directories; *directory; directory++)
-        g_strv_builder_add_many(arguments, "-L", *directory, "-Xlinker", "-rpath", "-Xlinker",
-                                *directory, NULL);
-    for (char **library = request->libraries; library && *library; library++) {
-        if (g_regex_match_simple(VENDOR_LIBRARIES, *library, 0, 0))
-            continue;
-        add_format(arguments, "-l%s", *library);
-        uses_cxx = true;
-    }
+    g_strv_builder_add_many(arguments, job->clang, "-shared", "-nodefaultlibs", object, "-o",
+                            output, NULL);
+    add_format(arguments, "--for-linker=%s", options);
+    Link link = {request, job->compilation, output, runner_provides, is_vendors};
     /* Otherwise the runner has all that is needed, and reading libraries takes the linker long. */
-    if (uses_cxx)
+    if (link_add_libraries(arguments, &link) || uses_cxx)
         g_strv_builder_add_many(arguments, "-lstdc++", "-lm", "-lgcc_s", NULL);
     g_strv_builder_add_many(arguments, "-lc", "-lgcc", NULL);
-    return toolchain_run(arguments, request, job->compilation);
+    guint first_input = job->compilation->inputs->len;
+    bool ok = link_run(arguments, &link);
+    return check_libraries(job, output, first_input) && ok;
 }

@@ -12,7 +12,8 @@ typedef struct {
     int arch;            /* the compute capability */
 } ClangJob;
 
-/* Writes each unit's DEVICE_BITCODE and, for a `call`, its HOST_BITCODE. */
+/* Writes each unit's DEVICE_BITCODE and, for a `call`, its HOST_BITCODE, and the C_BITCODE of each
+ * C source. */
 bool clang_compile(const ClangJob *job);
 
 /* Links the host's object file into a shared object, with the task's own libraries. */

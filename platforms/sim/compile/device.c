@@ -114,6 +114,12 @@ static void replace_with_instruction(LLVMValueRef call, const char *opcode)
     remove_call(call, build_assembly(call, type, text->str, constraints->str, arguments));
 }
 
+static void note_undefined(const Translation *translation, const char *place, const char *symbol)
+{
+    g_string_append_printf(translation->undefined, "%s: error: undefined reference to `%s'\n",
+                           place, symbol);
+}
+
 /* A call of what the simulator lacks becomes an instruction that is just its name in quotes, and
  * that skips the task if it is executed. */
 static void resolve(const Translation *translation, LLVMValueRef declaration)
@@ -128,10 +134,11 @@ static void resolve(const Translation *translation, LLVMValueRef declaration)
             replace_with_instruction(calls->pdata[i], opcode);
         return;
     }
-    const char *plain = llvm_plain_name(declaration), *construct = unsupported_function(plain);
-    if (!construct)
-        llvm_fail("%s: error: undefined reference to `%s' in device code",
-                  places_of_first_call(translation, declaration), plain);
+    const char *construct = unsupported_function(llvm_plain_name(declaration));
+    if (!construct) {
+        note_undefined(translation, places_of_first_call(translation, declaration), name);
+        return;
+    }
     char *text = g_strdup_printf("\"%s\";", construct);
     LLVMTypeRef type =
         llvm.FunctionType(llvm.VoidTypeInContext(llvm.GetGlobalContext()), NULL, 0, false);
@@ -153,8 +160,7 @@ static void describe(const Translation *translation, LLVMValueRef global, guint 
         LLVMModuleRef module = translation->device;
         bool is_shared = llvm.GetPointerAddressSpace(llvm.TypeOf(global)) == SHARED_SPACE;
         if (llvm.IsDeclaration(global) && !is_shared)
-            llvm_fail("%s: error: undefined reference to `%s' in device code",
-                      translation->request->kernel_places[0], name);
+            note_undefined(translation, translation->request->kernel_places[0], llvm_name(global));
         uint64_t bytes = llvm_element_bytes(module, llvm.GlobalGetValueType(global));
         json_object_set_new(facts, "element_bytes", json_integer((json_int_t)bytes));
         json_object_set_new(facts, "managed", json_boolean(section && *section));
@@ -213,5 +219,7 @@ void device_translate(Translation *translation)
             resolve(translation, globals->pdata[i]);
         describe(translation, globals->pdata[i], i);
     }
+    if (translation->undefined->len)
+        llvm_fail("%s", translation->undefined->str);
     places_number(translation);
 }

@@ -55,8 +55,11 @@ void translate(const CompileRequest *request, const char *scratch, const char *t
 {
     llvm_start();
     Translation translation = {
-        request, toolkit, .device_names = g_hash_table_new(g_str_hash, g_str_equal),
+        request,
+        toolkit,
+        .device_names = g_hash_table_new(g_str_hash, g_str_equal),
         .device_roots = g_hash_table_new(g_str_hash, g_str_equal),
+        .undefined = g_string_new(NULL),
         .description = json_pack("{s[] s{} s[] s[]}", "places", "symbols", "arrays", "gaps")};
     for (guint unit = 0; request->sources[unit]; unit++) {
         LLVMModuleRef device = llvm_read(g_strdup_printf(DEVICE_BITCODE, scratch, unit));
@@ -67,6 +70,8 @@ void translate(const CompileRequest *request, const char *scratch, const char *t
         }
         link_into(&translation.device, device);
     }
+    for (guint i = 0; request->c_sources[i]; i++)
+        link_into(&translation.host, llvm_read(g_strdup_printf(C_BITCODE, scratch, i)));
     if (request->is_call) {
         host_translate(&translation);
         llvm_emit(translation.host, g_strdup_printf(OBJECT_FILE, scratch));

@@ -10,6 +10,7 @@
 /* In the scratch directory. A unit's bitcode is named by its number. */
 #define DEVICE_BITCODE "%s/device%u.bc"
 #define HOST_BITCODE "%s/host%u.bc"
+#define C_BITCODE "%s/c%u.bc"
 #define PTX_FILE "%s/device.ptx"
 #define OBJECT_FILE "%s/host.o"
 #define DESCRIPTION_FILE "%s/description.json"
@@ -22,6 +23,7 @@ typedef struct {
     GHashTable *device_names; /* of each kernel and variable, by the name of the host's stand-in */
     GHashTable *device_roots; /* the names of those that the task can reach */
     json_t *description;      /* see image.h; also "entries" and "uses_cxx", for the toolchain */
+    GString *undefined;       /* an error on each line, for the device code's missing symbols */
 } Translation;
 
 /* Reads and writes the files above, and exits. */
