@@ -18,17 +18,50 @@ typedef struct {
     uint64_t address; /* of the first element; set by `allocate` */
 } Buffer;
 
+/* A host function reads its arguments where they lie, so they are aligned for any type. */
+enum { ARGUMENT_ALIGNMENT = 256 };
+
 /* One launch of a kernel, with its arguments resolved to values. */
 typedef struct {
     const char *name;   /* as the manifest spells it */
     const char *where;  /* file:line of the launch */
     const char *symbol; /* in the image */
     uint32_t grid[3], block[3], shared_bytes;
-    void **arguments; /* a pointer to the value of each parameter, in 8 bytes */
+    uint32_t cluster[3]; /* the blocks of a cluster; zeros leave that to the kernel */
+    bool is_cooperative;
+    void **arguments; /* a pointer to the value of each parameter */
+    const size_t *argument_bytes;
     size_t argument_count;
     const guint *after; /* in a graph: the earlier launches that must end before this one starts */
     size_t after_count;
 } KernelLaunch;
+
+enum { TENSOR_MAP_BYTES = 128, TENSOR_MAP_MAX_RANK = 5 };
+
+/* These have the numbers of CUtensorMapDataType. */
+typedef enum {
+    TENSOR_MAP_U8,
+    TENSOR_MAP_U16,
+    TENSOR_MAP_U32,
+    TENSOR_MAP_I32,
+    TENSOR_MAP_U64,
+    TENSOR_MAP_I64,
+    TENSOR_MAP_F16,
+    TENSOR_MAP_F32,
+    TENSOR_MAP_F64,
+    TENSOR_MAP_BF16,
+} TensorMapType;
+
+/* A tiled tensor map for TMA, before it is encoded. The innermost axis comes first. */
+typedef struct {
+    uint64_t address;
+    TensorMapType type;
+    uint32_t rank;
+    uint64_t shape[TENSOR_MAP_MAX_RANK], stride_bytes[TENSOR_MAP_MAX_RANK];
+    uint32_t box[TENSOR_MAP_MAX_RANK];
+    uint32_t swizzle_bytes; /* 0, 32, 64 or 128 */
+    bool fills_nan;
+} TensorMap;
 
 typedef enum {
     WORK_STREAM, /* the launches, one after another */
@@ -90,6 +123,8 @@ typedef struct {
     void *(*window)(size_t bytes, Result *result);
     bool (*fill)(uint64_t to, uint8_t byte, size_t bytes, Result *result);
     bool (*copy)(uint64_t to, uint64_t from, size_t bytes, Result *result);
+    /* Writes the TENSOR_MAP_BYTES that a kernel takes to `encoded`, in host memory. */
+    bool (*encode_tensor_map)(const TensorMap *map, void *encoded, Result *result);
     /* Loads the image, starts the work, and waits until the whole device is idle. */
     bool (*run)(const Work *work, Result *result);
     /* Unloads the images that stayed loaded, except for host code. A platform on which all code is

@@ -5,6 +5,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "platforms/build/options.h"
+#include "platforms/build/prologue.h"
 #include "platforms/build/undefined.h"
 
 #include <glib/gstdio.h>
@@ -34,6 +35,8 @@ void compile_request_clear(CompileRequest *request)
     g_strfreev(request->kernels);
     g_strfreev(request->kernel_places);
     g_strfreev(request->c_sources);
+    g_strfreev(request->kernel_uses);
+    g_strfreev(request->refused_constants);
     g_strfreev(request->libraries);
     g_strfreev(request->library_files);
     json_decref(request->source_options);
@@ -278,7 +281,7 @@ static void include_types(GString *unit, const CompileRequest *request, char *co
 
 /* `homes` has a source's position for each kernel. */
 static char *write_unit(const CompileRequest *request, const char *kernel_header, const int *homes,
-                        int source)
+                        char *const *prologues, int source)
 {
     GString *unit = g_string_new(NULL);
     for (char **define = request->defines; *define; define++) {
@@ -300,8 +303,9 @@ static char *write_unit(const CompileRequest *request, const char *kernel_header
     for (int i = 0; request->kernels[i]; i++) {
         const char *place = request->kernel_places[i], *colon = strrchr(place, ':');
         if (homes[i] == source)
-            g_string_append_printf(unit, "#line %s \"%.*s\"\nCORDON_KERNEL(%d, %s)\n", colon + 1,
-                                   (int)(colon - place), place, i, request->kernels[i]);
+            g_string_append_printf(unit, "%s#line %s \"%.*s\"\nCORDON_KERNEL(%d, %s)\n",
+                                   prologues[i], colon + 1, (int)(colon - place), place, i,
+                                   request->kernels[i]);
     }
     return g_string_free(unit, FALSE);
 }
@@ -333,8 +337,9 @@ GStrv toolchain_units(const CompileRequest *request, const char *kernel_header)
     g_autofree int *homes = g_new0(int, g_strv_length(request->kernels) + 1);
     for (int i = 0; request->sources[1] && request->kernels[i]; i++)
         homes[i] = find_home(request->sources, request->kernels[i]);
+    g_auto(GStrv) prologues = prologue_write_all(request);
     GStrv units = g_new0(char *, g_strv_length(request->sources) + 1);
     for (int i = 0; request->sources[i]; i++)
-        units[i] = write_unit(request, kernel_header, homes, i);
+        units[i] = write_unit(request, kernel_header, homes, prologues, i);
     return units;
 }

@@ -13,6 +13,11 @@ typedef struct {
     GStrv sources, includes, defines, flags;
     GStrv kernels;       /* C++ names */
     GStrv kernel_places; /* file:line of each, for the compiler's errors */
+    /* For each kernel, what its arguments need from the compiler, as a JSON object: the least
+     * "count" of them, "has_lists", and as the keys of two objects, the "constants" that they name
+     * and each of their "structs" as the names of its fields. See build/prologue.h. */
+    GStrv kernel_uses;
+    GStrv refused_constants; /* set by the worker, with prologue_drop_refused */
     bool is_call;        /* the one "kernel" is a host function, and the image a shared object */
     GStrv c_sources;     /* to compile as C and link with it */
     GStrv libraries;     /* to link with it, as for -l */

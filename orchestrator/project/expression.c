@@ -15,6 +15,7 @@ typedef struct {
     int depth;
     /* Inside the side of `?:`, `&&` or `||` that is not taken, where arithmetic cannot fail. */
     bool is_skipping;
+    bool has_pointers; /* a tensor's name may have an offset, which is its value's `number` */
     GError **error;
 } Parser;
 
@@ -208,12 +209,21 @@ static char *copy_name(const Value *value)
     return g_strndup(value->name, (size_t)value->name_length);
 }
 
+static bool is_pointer(const Parser *parser, const Value *value)
+{
+    g_autofree char *name = parser->has_pointers ? copy_name(value) : NULL;
+    return name && case_tensor_index(parser->c, name) >= 0;
+}
+
 /* A word that is no parameter counts as a name until something needs a number. */
 static bool require_number(const Parser *parser, const Value *value)
 {
     if (!value->name)
         return true;
     g_autofree char *name = copy_name(value);
+    if (is_pointer(parser, value))
+        return error_set(parser->error, "'%s' is a tensor; only add a number of elements to it",
+                         name);
     if (!parser->c || !parser->c->parameters->len)
         return error_set(parser->error, "undefined name '%s'; write a number%s", name,
                          parser->c ? ", or define it under `cases` or `matrix`" : "");
@@ -265,6 +275,8 @@ static bool apply_operator(const Parser *parser, const Operator *op, Value *left
     if (op->precedence == EQUALITY && left->name && right->name &&
         (left->parameter || right->parameter))
         return compare_names(parser, symbol == '=', left, right);
+    if (op->precedence == SUM && is_pointer(parser, left))
+        return require_number(parser, right) && apply(parser, symbol, &left->number, right->number);
     if (!require_number(parser, left) || !require_number(parser, right))
         return false;
     left->is_boolean = false;
@@ -475,14 +487,26 @@ bool expression_evaluate(const char *text, const Case *c, Number *value, GError 
     return ok;
 }
 
-bool expression_evaluate_parameter(const char *text, const Case *c, Parameter *parameter,
-                                   GError **error)
+static bool evaluate_parameter(Parser parser, Parameter *parameter)
 {
     Value result = {0};
-    if (!parse_whole(&(Parser){.at = text, .c = c, .error = error}, &result))
+    if (!parse_whole(&parser, &result))
         return false;
     *parameter = (Parameter){parameter->name, result.number, result.is_boolean, copy_name(&result)};
     return true;
+}
+
+bool expression_evaluate_parameter(const char *text, const Case *c, Parameter *parameter,
+                                   GError **error)
+{
+    return evaluate_parameter((Parser){.at = text, .c = c, .error = error}, parameter);
+}
+
+bool expression_evaluate_argument(const char *text, const Case *c, Parameter *parameter,
+                                  GError **error)
+{
+    return evaluate_parameter((Parser){.at = text, .c = c, .has_pointers = true, .error = error},
+                              parameter);
 }
 
 bool expression_find_dtype(const char *name, DType *dtype)

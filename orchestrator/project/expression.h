@@ -13,6 +13,11 @@ bool expression_evaluate(const char *text, const Case *c, Number *value, GError 
 bool expression_evaluate_parameter(const char *text, const Case *c, Parameter *parameter,
                                    GError **error);
 
+/* The same for one of `args`, where a number can also be added to a tensor. The result then has the
+ * tensor's name as its `text`, and that offset as its `value`. */
+bool expression_evaluate_argument(const char *text, const Case *c, Parameter *parameter,
+                                  GError **error);
+
 /* Whether a parameter's name stands for a dtype. `Half` and `F16` are left to be C++ names. */
 bool expression_find_dtype(const char *name, DType *dtype);
 

@@ -140,14 +140,26 @@ Number field_number(Document *document, const Node *node, const Case *c)
     return (Number){0};
 }
 
-Parameter field_parameter(Document *document, const Node *node, const Case *c)
+static Parameter read_parameter(Document *document, const Node *node, const Case *c,
+                                bool (*evaluate)(const char *, const Case *, Parameter *,
+                                                 GError **))
 {
     const char *text = field_text(document, node);
     g_autoptr(GError) error = NULL;
     Parameter parameter = {0};
-    if (text && !document->error && !expression_evaluate_parameter(text, c, &parameter, &error))
+    if (text && !document->error && !evaluate(text, c, &parameter, &error))
         refuse_expression(document, node, c, error);
     return parameter;
+}
+
+Parameter field_parameter(Document *document, const Node *node, const Case *c)
+{
+    return read_parameter(document, node, c, expression_evaluate_parameter);
+}
+
+Parameter field_argument(Document *document, const Node *node, const Case *c)
+{
+    return read_parameter(document, node, c, expression_evaluate_argument);
 }
 
 int64_t field_integer(Document *document, const Node *node, const Case *c, const char *what,

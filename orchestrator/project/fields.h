@@ -40,6 +40,9 @@ int64_t field_integer(Document *document, const Node *node, const Case *c, const
 /* An expression that may also be a boolean or a name. The result has no `name` of its own yet. */
 Parameter field_parameter(Document *document, const Node *node, const Case *c);
 
+/* The same for one of `args`; see expression_evaluate_argument. */
+Parameter field_argument(Document *document, const Node *node, const Case *c);
+
 /* Requires a C identifier. */
 const char *field_name(Document *document, const Node *node);
 

@@ -19,6 +19,9 @@ static struct {
     __typeof__(cuDevicePrimaryCtxRetain) *retain_context;
     __typeof__(cuCtxSetCurrent) *set_context;
     __typeof__(cuFuncSetAttribute) *set_function_attribute;
+    __typeof__(cuLaunchKernelEx) *launch;
+    __typeof__(cuGraphKernelNodeSetAttribute) *set_node_attribute;
+    __typeof__(cuTensorMapEncodeTiled) *encode_tiled;
     int (*add_kernel_node)(void **node, void *graph, void *const *after, size_t after_count,
                            const CUDA_KERNEL_NODE_PARAMS_v2 *parameters);
 } cu;
@@ -58,6 +61,9 @@ static const LibrarySymbol SYMBOLS[] = {
     {"cuModuleUnload", &gpu_driver.unload_module},
     {"cuModuleGetFunction", &gpu_driver.get_function},
     {"cuLaunchKernel", &gpu_driver.launch},
+    {"cuLaunchKernelEx", &cu.launch},
+    {"cuGraphKernelNodeSetAttribute", &cu.set_node_attribute},
+    {"cuTensorMapEncodeTiled", &cu.encode_tiled},
     {"cuCtxSynchronize", &gpu_driver.synchronize},
     {"cuGraphCreate", &gpu_driver.create_graph},
     {"cuGraphDestroy", &gpu_driver.destroy_graph},
@@ -139,6 +145,8 @@ static const GpuBlame BLAME[] = {
     {CUDA_ERROR_MPS_SERVER_NOT_READY, OUTCOME_BUSY, NULL},
     {CUDA_ERROR_MPS_MAX_CLIENTS_REACHED, OUTCOME_BUSY, NULL},
     {CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED, OUTCOME_BUSY, NULL},
+    {CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, OUTCOME_FAULT,
+     "all its blocks must fit on the device at once, so use fewer"},
     {CUDA_ERROR_JIT_COMPILER_NOT_FOUND, OUTCOME_ENVIRONMENT_ERROR,
      "install the driver's libnvidia-ptxjitcompiler"},
     {CUDA_ERROR_JIT_COMPILATION_DISABLED, OUTCOME_ENVIRONMENT_ERROR, "unset CUDA_DISABLE_PTX_JIT"},
@@ -198,6 +206,88 @@ static int allow_shared_bytes(void *function, unsigned bytes)
                             function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)bytes);
 }
 
+#define NEEDS_SM_90 "sm_90 or later; add `requires: {arch: sm_90}` to skip the task here"
+
+static bool is_before_sm_90(void)
+{
+    int major = 0;
+    return attribute_of_opened(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) == 0 &&
+           major < 9;
+}
+
+static const char *why_no_attributes(const KernelLaunch *launch, bool is_in_graph)
+{
+    return launch->cluster[0] && is_before_sm_90() ? "a `cluster` needs " NEEDS_SM_90 : NULL;
+}
+
+/* The attributes of a launch, in a stream or in a graph. */
+typedef struct {
+    CUlaunchAttribute all[2];
+    unsigned count;
+} Attributes;
+
+static CUresult list_attributes(GpuKernel kernel, Attributes *attributes)
+{
+    enum { MAX_PORTABLE_CLUSTER = 8 };
+    const uint32_t *size = kernel.launch->cluster;
+    *attributes = (Attributes){0};
+    if (kernel.launch->is_cooperative)
+        attributes->all[attributes->count++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    if (size[0])
+        attributes->all[attributes->count++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                .value.clusterDim = {size[0], size[1], size[2]}};
+    return size[0] * size[1] * size[2] <= MAX_PORTABLE_CLUSTER
+               ? CUDA_SUCCESS
+               : cu.set_function_attribute(kernel.function,
+                                           CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+}
+
+static int launch_with_attributes(GpuKernel kernel)
+{
+    const uint32_t *grid = kernel.launch->grid, *block = kernel.launch->block;
+    Attributes attributes;
+    CUresult code = list_attributes(kernel, &attributes);
+    CUlaunchConfig configuration = {grid[0],
+                                    grid[1],
+                                    grid[2],
+                                    block[0],
+                                    block[1],
+                                    block[2],
+                                    kernel.launch->shared_bytes,
+                                    .attrs = attributes.all,
+                                    .numAttrs = attributes.count};
+    return (int)(code ? code
+                      : cu.launch(&configuration, kernel.function, kernel.launch->arguments, NULL));
+}
+
+G_STATIC_ASSERT((int)TENSOR_MAP_I32 == CU_TENSOR_MAP_DATA_TYPE_INT32 &&
+                (int)TENSOR_MAP_F16 == CU_TENSOR_MAP_DATA_TYPE_FLOAT16 &&
+                (int)TENSOR_MAP_BF16 == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 &&
+                TENSOR_MAP_BYTES == sizeof(CUtensorMap));
+
+static bool encode_tensor_map(const TensorMap *map, void *encoded, Result *result)
+{
+    static const cuuint32_t EVERY_ELEMENT[TENSOR_MAP_MAX_RANK] = {1, 1, 1, 1, 1};
+    if (is_before_sm_90())
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "a `tensor_map` needs " NEEDS_SM_90);
+    CUtensorMap aligned;
+    CUtensorMapSwizzle swizzle = map->swizzle_bytes == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
+                                 : map->swizzle_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+                                 : map->swizzle_bytes == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
+                                                            : CU_TENSOR_MAP_SWIZZLE_NONE;
+    /* The driver takes no stride for the innermost axis. */
+    CUresult code = cu.encode_tiled(
+        &aligned, (CUtensorMapDataType)map->type, map->rank, GSIZE_TO_POINTER(map->address),
+        map->shape, map->stride_bytes + 1, map->box, EVERY_ELEMENT, CU_TENSOR_MAP_INTERLEAVE_NONE,
+        swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+        map->fills_nan ? CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
+                       : CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    return gpu_check((int)code, "encoding a tensor map", result) &&
+           memcpy(encoded, &aligned, sizeof aligned);
+}
+
 static int add_kernel_node(void **node, void *graph, void *const *after, size_t after_count,
                            GpuKernel kernel)
 {
@@ -211,7 +301,12 @@ static int add_kernel_node(void **node, void *graph, void *const *after, size_t 
                                              block[2],
                                              kernel.launch->shared_bytes,
                                              .kernelParams = kernel.launch->arguments};
-    return cu.add_kernel_node(node, graph, after, after_count, &parameters);
+    Attributes attributes;
+    int code = (int)list_attributes(kernel, &attributes);
+    code = code ? code : cu.add_kernel_node(node, graph, after, after_count, &parameters);
+    for (unsigned i = 0; code == 0 && i < attributes.count; i++)
+        code = (int)cu.set_node_attribute(*node, attributes.all[i].id, &attributes.all[i].value);
+    return code;
 }
 
 static const void *probe_image(Result *result)
@@ -224,6 +319,9 @@ GpuDriver gpu_driver = {
     .cache_bytes = cache_bytes,
     .describe = describe_opened,
     .allow_shared_bytes = allow_shared_bytes,
+    .launch_with_attributes = launch_with_attributes,
+    .why_no_attributes = why_no_attributes,
+    .encode_tensor_map = encode_tensor_map,
     .add_kernel_node = add_kernel_node,
     .name_error = name_error,
     .blame = BLAME,

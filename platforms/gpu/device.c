@@ -130,6 +130,11 @@ static bool copy(uint64_t to, uint64_t from, size_t bytes, Result *result)
     return gpu_check(gpu_driver.copy(to, from, bytes, NULL), "copying device memory", result);
 }
 
+static bool encode_tensor_map(const TensorMap *map, void *encoded, Result *result)
+{
+    return gpu_driver.encode_tensor_map(map, encoded, result);
+}
+
 static bool probe(uint64_t words, uint32_t count, Result *result)
 {
     KernelLaunch launch = {.name = "probe",
@@ -151,6 +156,7 @@ const DeviceOps gpu_device_ops = {
     .window = window,
     .fill = fill,
     .copy = copy,
+    .encode_tensor_map = encode_tensor_map,
     .run = gpu_run,
     .unload = gpu_unload,
     .probe = probe,

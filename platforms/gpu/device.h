@@ -53,6 +53,11 @@ typedef struct {
     int (*cache_bytes)(int *bytes); /* of the largest cache of the open device */
     int (*describe)(int *units, int *is_integrated);
     int (*allow_shared_bytes)(void *function, unsigned bytes); /* NULL if there is no need */
+    /* For a launch that has a cluster size or is cooperative. */
+    int (*launch_with_attributes)(GpuKernel kernel);
+    /* Returns what the device or its runtime lacks for such a launch, with a remedy; or NULL. */
+    const char *(*why_no_attributes)(const KernelLaunch *launch, bool is_in_graph);
+    bool (*encode_tensor_map)(const TensorMap *map, void *encoded, Result *result);
     int (*add_kernel_node)(void **node, void *graph, void *const *after, size_t after_count,
                            GpuKernel kernel);
     int (*upload_graph)(void *executable, void *stream); /* NULL if there is no such call */

@@ -15,11 +15,30 @@ static GHashTable *loaded_images; /* by work_key */
 
 static char *describe_launch(const KernelLaunch *launch)
 {
-    const uint32_t *grid = launch->grid, *block = launch->block;
+    const uint32_t *grid = launch->grid, *block = launch->block, *size = launch->cluster;
+    g_autofree char *cluster = g_strdup_printf(", cluster (%u, %u, %u)", size[0], size[1], size[2]);
     return g_strdup_printf(
-        "%s: launch of %s with grid (%u, %u, %u), block (%u, %u, %u) and %u shared bytes",
-        launch->where, launch->name, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-        launch->shared_bytes);
+        "%s: %slaunch of %s with grid (%u, %u, %u)%s, block (%u, %u, %u) and %u shared bytes",
+        launch->where, launch->is_cooperative ? "cooperative " : "", launch->name, grid[0], grid[1],
+        grid[2], size[0] ? cluster : "", block[0], block[1], block[2], launch->shared_bytes);
+}
+
+static bool has_attributes(const KernelLaunch *launch)
+{
+    return launch->cluster[0] || launch->is_cooperative;
+}
+
+static bool check_attributes(const Work *work, Result *result)
+{
+    for (const KernelLaunch *launch = work->launches; launch < work->launches + work->count;
+         launch++) {
+        const char *lack = has_attributes(launch)
+                               ? gpu_driver.why_no_attributes(launch, work->kind == WORK_GRAPH)
+                               : NULL;
+        if (lack)
+            return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s: %s", launch->where, lack);
+    }
+    return true;
 }
 
 static int find_function(void *module, const KernelLaunch *launch, void **function)
@@ -64,8 +83,10 @@ static bool launch_kernel(void *module, const KernelLaunch *launch, Result *resu
     void *function = NULL;
     int code = find_function(module, launch, &function);
     code = code ? code
-                : gpu_driver.launch(function, grid[0], grid[1], grid[2], block[0], block[1],
-                                    block[2], launch->shared_bytes, NULL, launch->arguments, NULL);
+           : has_attributes(launch)
+               ? gpu_driver.launch_with_attributes((GpuKernel){function, launch})
+               : gpu_driver.launch(function, grid[0], grid[1], grid[2], block[0], block[1],
+                                   block[2], launch->shared_bytes, NULL, launch->arguments, NULL);
     return check_launch(code, launch, result);
 }
 
@@ -128,7 +149,8 @@ static bool run_graph(void *module, const Work *work, Result *result)
 
 static bool run_module(void *module, const Work *work, Result *result)
 {
-    return (work->kind == WORK_GRAPH ? run_graph : run_stream)(module, work, result);
+    return check_attributes(work, result) &&
+           (work->kind == WORK_GRAPH ? run_graph : run_stream)(module, work, result);
 }
 
 static void *load_module(const void *image, Result *result)

@@ -23,6 +23,9 @@ static struct {
     int (*pci_address)(char *text, int size, int ordinal);
     int (*set_device)(int ordinal);
     int (*allocate)(uint64_t *address, size_t bytes);
+    int (*launch_cooperative)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                              unsigned block_x, unsigned block_y, unsigned block_z,
+                              unsigned shared_bytes, void *stream, void **arguments);
     int (*add_kernel_node)(void **node, void *graph, void *const *after, size_t after_count,
                            const HipKernelNode *parameters);
 } hip;
@@ -89,10 +92,11 @@ static void name_error(int code, const char **name, const char **meaning)
     *meaning = hip.error_string(code);
 }
 
+static const char *const FILES[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
+                                    "libamdhip64.so", NULL};
+
 static bool load(Result *result)
 {
-    static const char *const FILES[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
-                                        "libamdhip64.so", NULL};
     return toolkit_load(FILES, SYMBOLS, "install ROCm 5.2 or later, or set ROCM_PATH", result);
 }
 
@@ -214,6 +218,35 @@ static int describe_opened(int *units, int *is_integrated)
     return 0;
 }
 
+#define ONLY_CUDA "is for NVIDIA GPUs; add `platforms: [cuda]`"
+
+static const char *why_no_attributes(const KernelLaunch *launch, bool is_in_graph)
+{
+    const LibrarySymbol symbols[] = {{"hipModuleLaunchCooperativeKernel", &hip.launch_cooperative},
+                                     {NULL, NULL}};
+    g_auto(Result) ignored = {0};
+    if (launch->cluster[0])
+        return "a `cluster` " ONLY_CUDA;
+    if (is_in_graph)
+        return "a `cooperative` launch in a graph " ONLY_CUDA;
+    return hip.launch_cooperative || toolkit_load(FILES, symbols, "", &ignored)
+               ? NULL
+               : "a `cooperative` launch needs ROCm 5.5 or later; update it";
+}
+
+static int launch_with_attributes(GpuKernel kernel)
+{
+    const uint32_t *grid = kernel.launch->grid, *block = kernel.launch->block;
+    return hip.launch_cooperative(kernel.function, grid[0], grid[1], grid[2], block[0], block[1],
+                                  block[2], kernel.launch->shared_bytes, NULL,
+                                  kernel.launch->arguments);
+}
+
+static bool encode_tensor_map(const TensorMap *map, void *encoded, Result *result)
+{
+    return result_set(result, OUTCOME_ENVIRONMENT_ERROR, "a `tensor_map` " ONLY_CUDA);
+}
+
 static int add_kernel_node(void **node, void *graph, void *const *after, size_t after_count,
                            GpuKernel kernel)
 {
@@ -241,6 +274,9 @@ GpuDriver gpu_driver = {
     .open = open_device,
     .cache_bytes = cache_bytes,
     .describe = describe_opened,
+    .launch_with_attributes = launch_with_attributes,
+    .why_no_attributes = why_no_attributes,
+    .encode_tensor_map = encode_tensor_map,
     .add_kernel_node = add_kernel_node,
     .announce = announce,
     .name_error = name_error,

@@ -6,6 +6,7 @@
 #include "base/sources.h"
 #include "platforms/build/link.h"
 #include "platforms/build/options.h"
+#include "platforms/build/prologue.h"
 #include "runner/compile/c_toolchain.h"
 #include "runner/compile/cache.h"
 #include "runner/compile/torch.h"
@@ -154,14 +155,32 @@ static json_t *describe_image(const CompileRequest *request, Compilation *compil
     g_ptr_array_add(compilation->symbols, NULL);
     g_auto(GStrv) list = g_strv_builder_end(signatures);
     return image_to_json(
-        &(Image){-1, request->kernels, (GStrv)compilation->symbols->pdata, list, size});
+        &(Image){-1, request->kernels, (GStrv)compilation->symbols->pdata, list, .bytes = size});
+}
+
+/* A misspelt constant in `args` must fail only the cases that use it, with a remedy. So the compile
+ * is tried again without it, and the image says what was left out. */
+static bool run_toolchain(const Build *build, Compilation *compilation)
+{
+    CompileRequest request = *build->request;
+    request.refused_constants = NULL;
+    Result *result = &compilation->result;
+    bool ok = false;
+    while (!(ok = build->toolchain->compile(&request, compilation)) &&
+           result->outcome == OUTCOME_BUILD_ERROR && result->detail &&
+           prologue_drop_refused(&request, result->detail)) {
+        result_clear(result);
+        compilation->is_disputable = false;
+    }
+    g_strfreev(request.refused_constants);
+    return ok;
 }
 
 static Image *compile_and_store(Build *build, const char *key, Compilation *compilation)
 {
     compilation->includes_are_plain = build->includes_are_plain;
     clock_gettime(CLOCK_REALTIME, &build->started);
-    if (!build->toolchain->compile(build->request, compilation))
+    if (!run_toolchain(build, compilation))
         return NULL;
     g_autoptr(json_t) description = describe_image(build->request, compilation);
     if (!description)

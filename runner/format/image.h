@@ -13,6 +13,7 @@ typedef struct {
     GStrv kernels;    /* C++ names */
     GStrv symbols;    /* one for each kernel */
     GStrv signatures; /* one for each kernel; see <cordon/signature.h> */
+    json_t *types;    /* the same, parsed */
     size_t bytes;     /* of the code, with which the file begins */
     char *key;        /* in the cache; only a compile worker's answer gives it */
 } Image;

@@ -27,12 +27,10 @@ static const Field TENSOR_FIELDS[] = {FIELD(Tensor, name),
                                       FIELD(Tensor, has_own_tolerance),
                                       {0}};
 
-static const Field LAUNCH_FIELDS[] = {FIELD(Launch, kernel),       FIELD(Launch, where),
-                                      FIELD(Launch, grid),         FIELD(Launch, block),
-                                      FIELD(Launch, shared_bytes), {0}};
-
-static const Field ARGUMENT_FIELDS[] = {
-    FIELD(Argument, kind), FIELD(Argument, number), FIELD(Argument, tensor), {0}};
+static const Field LAUNCH_FIELDS[] = {
+    FIELD(Launch, kernel),  FIELD(Launch, where),          FIELD(Launch, grid),
+    FIELD(Launch, block),   FIELD(Launch, shared_bytes),   FIELD(Launch, iteration),
+    FIELD(Launch, cluster), FIELD(Launch, is_cooperative), {0}};
 
 static void launch_clear(void *data)
 {
@@ -64,7 +62,7 @@ Launch *plan_add_launch(Plan *plan, const char *kernel, const char *where)
                      .where = g_strdup(where),
                      .grid = {1, 1, 1},
                      .block = {1, 1, 1},
-                     .arguments = g_array_new(FALSE, TRUE, sizeof(Argument))};
+                     .arguments = arguments_new()};
     g_array_append_val(plan->launches, launch);
     return &g_array_index(plan->launches, Launch, plan->launches->len - 1);
 }
@@ -128,9 +126,7 @@ static Tensor tensor_from_json(const json_t *object)
 static json_t *launch_to_json(const Launch *launch)
 {
     json_t *object = fields_to_json(LAUNCH_FIELDS, launch);
-    json_object_set_new(object, "arguments",
-                        fields_array_to_json(ARGUMENT_FIELDS, launch->arguments->data,
-                                             launch->arguments->len, sizeof(Argument)));
+    json_object_set_new(object, "arguments", arguments_to_json(launch->arguments));
     return object;
 }
 
@@ -138,10 +134,7 @@ static void add_launch_from_json(Plan *plan, const json_t *object)
 {
     Launch *launch = plan_add_launch(plan, NULL, NULL);
     fields_from_json(LAUNCH_FIELDS, object, launch);
-    const json_t *described = json_object_get(object, "arguments");
-    g_autofree Argument *arguments =
-        fields_array_from_json(ARGUMENT_FIELDS, described, sizeof(Argument));
-    g_array_append_vals(launch->arguments, arguments, (guint)json_array_size(described));
+    arguments_from_json(json_object_get(object, "arguments"), launch->arguments);
 }
 
 json_t *plan_to_json(const Plan *plan)

@@ -2,20 +2,16 @@
  * Cordon makes plans from a manifest, and sends them to golden jobs and runners. */
 #pragma once
 
-#include "base/json.h"
-#include "golden/case.h"
 #include "platforms/platform.h"
-
-typedef struct {
-    enum { ARGUMENT_NUMBER, ARGUMENT_TENSOR, ARGUMENT_NULL } kind;
-    Number number;
-    guint tensor;
-} Argument;
+#include "runner/format/argument.h"
 
 typedef struct {
     char *kernel;
-    char *where; /* file:line */
+    char *where;     /* file:line */
+    char *iteration; /* the variables of the `for` that it is in, as in "i=3"; or NULL */
     uint32_t grid[3], block[3], shared_bytes;
+    uint32_t cluster[3]; /* zeros if none is given */
+    bool is_cooperative;
     GArray *arguments; /* Argument */
 } Launch;
 

@@ -22,7 +22,7 @@ bool kernel_test_try(KernelTest *test, const Implementation *implementation, Res
 {
     kernel_test_turn_to(test, implementation);
     g_auto(Stage) stage = {0};
-    return stage_open(&stage, implementation, test->plan, false, result) &&
+    return stage_open(&stage, implementation, NULL, test->plan, false, result) &&
            stage_load(&stage, test->set) && stage_run(&stage, implementation, NULL) &&
            stage_check(&stage);
 }

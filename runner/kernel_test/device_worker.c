@@ -12,10 +12,10 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-typedef enum { OPEN, ALLOCATE, RELEASE, UPLOAD, DOWNLOAD, FILL, COPY, RUN } Verb;
+typedef enum { OPEN, ALLOCATE, RELEASE, UPLOAD, DOWNLOAD, FILL, COPY, ENCODE, RUN } Verb;
 
 static const char *const VERBS[] = {"open", "allocate", "release", "upload", "download",
-                                    "fill", "copy",     "run",     NULL};
+                                    "fill", "copy",     "encode",  "run",    NULL};
 
 typedef struct {
     Channel *channel;
@@ -117,6 +117,9 @@ static bool obey(DeviceWorker *worker, const json_t *request, json_t *answer, Re
         return device->fill(address, (uint8_t)value, bytes, result);
     case COPY:
         return device->copy(address, value, bytes, result);
+    case ENCODE:
+        return device->encode_tensor_map((TensorMap[]){*(TensorMap *)worker->window},
+                                         worker->window, result);
     case RUN:
         return run(worker, request, answer, result);
     }

@@ -73,7 +73,8 @@ static bool is_possible(const Remote *remote, const char *verb, Outcome outcome)
     if (outcome == OUTCOME_BUSY)
         return g_str_equal(verb, "open") ||
                (g_str_equal(verb, "allocate") && !remote->is_simulated);
-    return outcome != OUTCOME_SKIP || (g_str_equal(verb, "run") && remote->is_simulated);
+    return outcome != OUTCOME_SKIP ||
+           ((g_str_equal(verb, "run") || g_str_equal(verb, "encode")) && remote->is_simulated);
 }
 
 /* Sends the request, which it frees. Returns the answer, or NULL with the result set. `fd` may be
@@ -173,6 +174,12 @@ static bool copy(uint64_t to, uint64_t from, size_t bytes, Result *result)
     return order("copy", to, from, bytes, result);
 }
 
+static bool encode_tensor_map(const TensorMap *map, void *encoded, Result *result)
+{
+    memcpy(chosen->window, map, sizeof *map);
+    return order("encode", 0, 0, 0, result) && memcpy(encoded, chosen->window, TENSOR_MAP_BYTES);
+}
+
 /* `wall_us` is how long the request took by the checker's clock. */
 static bool ask_to_run(const Work *work, double *wall_us, Result *result)
 {
@@ -211,6 +218,7 @@ const DeviceOps *remote_device(Remote *remote)
                                   .download = download,
                                   .fill = fill,
                                   .copy = copy,
+                                  .encode_tensor_map = encode_tensor_map,
                                   .run = run};
     chosen = remote;
     return &OPS;

@@ -4,20 +4,31 @@
 #include "golden/layout.h"
 #include "golden/pages.h"
 #include "golden/tensor_file.h"
-#include "runner/format/bind.h"
 #include "runner/kernel_test/transfer.h"
 
 #include <errno.h>
-#include <string.h>
 
 enum { ROW_TENSORS, ROW_FIRST_VALUES, ROW_SNAPSHOTS, ROW_COUNT };
 
-bool stage_open(Stage *stage, const Implementation *owner, guint plan, bool is_timed,
-                Result *result)
+static bool bind_launches(Launches *launches, const Implementation *implementation, guint plan,
+                          GArray *buffers, Result *result)
+{
+    return launches_bind(launches, implementation_plan(implementation, plan),
+                         implementation->images->pdata[plan], buffers, result);
+}
+
+bool stage_open(Stage *stage, const Implementation *owner, const Implementation *guest, guint plan,
+                bool is_timed, Result *result)
 {
     const Case *c = &implementation_plan(owner, plan)->data;
-    guint count = c->tensors->len, buffer_count = is_timed ? ROW_COUNT * count : count;
-    g_autofree Buffer *buffers = g_new0(Buffer, buffer_count);
+    *stage = (Stage){owner, plan, c, .is_timed = is_timed, .result = result};
+    guint count = c->tensors->len;
+    g_autoptr(GArray) all = g_array_new(FALSE, TRUE, sizeof(Buffer));
+    g_array_set_size(all, is_timed ? ROW_COUNT * count : count);
+    if (!bind_launches(&stage->launches, owner, plan, all, result) ||
+        (guest && !bind_launches(&stage->guest_launches, guest, plan, all, result)))
+        return false;
+    Buffer *buffers = (Buffer *)all->data;
     for (guint i = 0; i < count; i++) {
         const Tensor *tensor = case_tensor(c, i);
         buffers[i] = (Buffer){.name = tensor->name,
@@ -36,9 +47,10 @@ bool stage_open(Stage *stage, const Implementation *owner, guint plan, bool is_t
          * stopped, so a snapshot is checked. */
         snapshot->bytes *= owner->remote && tensor_is_compared(tensor);
     }
-    if (!implementation_device(owner)->allocate(buffers, buffer_count, result))
+    if (!implementation_device(owner)->allocate(buffers, all->len, result))
         return false;
-    *stage = (Stage){owner, plan, c, g_steal_pointer(&buffers), buffer_count, NULL, result};
+    stage->buffer_count = all->len;
+    stage->buffers = g_array_steal(all, NULL);
     return true;
 }
 
@@ -54,13 +66,15 @@ void stage_clear(Stage *stage)
         stage_device(stage)->release(stage->buffers, stage->buffer_count);
     unmap_tensor_file(stage);
     g_free(stage->buffers);
+    launches_clear(&stage->launches);
+    launches_clear(&stage->guest_launches);
 }
 
 /* Returns NULL if the tensor has no buffer in that row. */
 static const Buffer *find_buffer(const Stage *stage, guint row, guint index)
 {
     guint at = row * stage->c->tensors->len + index;
-    return at < stage->buffer_count && stage->buffers[at].bytes ? &stage->buffers[at] : NULL;
+    return stage->is_timed && stage->buffers[at].bytes ? &stage->buffers[at] : NULL;
 }
 
 const Buffer *stage_outcome(const Stage *stage, guint index)
@@ -144,54 +158,20 @@ bool stage_reset(const Stage *stage)
 bool stage_run(const Stage *stage, const Implementation *implementation, TimingSample *sample)
 {
     const Job *job = implementation->job;
-    const Plan *plan = implementation_plan(implementation, stage->plan);
     const Image *image = implementation->images->pdata[stage->plan];
-    const GArray *launches = plan->launches;
-    g_autofree KernelLaunch *bound = g_new0(KernelLaunch, launches->len);
-    g_autofree const Launch **started = g_new0(const Launch *, launches->len);
-    guint count = 0;
-    g_autoptr(GPtrArray) storage = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < launches->len; i++) {
-        const Launch *launch = &g_array_index(launches, Launch, i);
-        if (launch_is_empty(launch))
-            continue;
-        uint64_t *values = g_new0(uint64_t, launch->arguments->len);
-        void **pointers = g_new0(void *, launch->arguments->len);
-        g_ptr_array_add(storage, values);
-        g_ptr_array_add(storage, pointers);
-        if (!bind_launch(launch, stage->c, image, values, stage->result))
-            return false;
-        for (guint k = 0; k < launch->arguments->len; k++) {
-            const Argument *argument = &g_array_index(launch->arguments, Argument, k);
-            if (argument->kind == ARGUMENT_TENSOR)
-                values[k] = stage->buffers[argument->tensor].address;
-            pointers[k] = &values[k];
-        }
-        guint *after = g_new(guint, i), after_count = 0;
-        g_ptr_array_add(storage, after);
-        for (guint k = 0; plan->kind == WORK_GRAPH && k < count; k++)
-            if (bind_conflicts(started[k], launch, image))
-                after[after_count++] = k;
-        bound[count] = (KernelLaunch){.name = launch->kernel,
-                                      .where = launch->where,
-                                      .symbol = bind_symbol(launch, image),
-                                      .shared_bytes = launch->shared_bytes,
-                                      .arguments = pointers,
-                                      .argument_count = launch->arguments->len,
-                                      .after = after,
-                                      .after_count = after_count};
-        memcpy(bound[count].grid, launch->grid, sizeof launch->grid);
-        memcpy(bound[count].block, launch->block, sizeof launch->block);
-        started[count++] = launch;
-    }
-    if (!count)
+    const Launches *own =
+        implementation == stage->owner ? &stage->launches : &stage->guest_launches;
+    if (!own->launches->len)
         return true;
+    if (!launches_relocate(own, stage->buffers, stage_device(stage), stage->result))
+        return false;
+    g_autoptr(GPtrArray) storage = g_ptr_array_new_with_free_func(g_free);
     if (sample)
         ask_for_snapshots(stage, sample, storage);
-    Work work = {.kind = plan->kind,
+    Work work = {.kind = own->plan->kind,
                  .image_fd = image->fd,
-                 .launches = bound,
-                 .count = count,
+                 .launches = (const KernelLaunch *)own->launches->data,
+                 .count = own->launches->len,
                  .seed = job->seed,
                  .instance = job->checks.is_candidate || job->checks.is_timed ? stage->plan + 1 : 0,
                  .sample = sample};

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "runner/kernel_test/implementation.h"
+#include "runner/kernel_test/launches.h"
 
 /* The size of a guard zone. It is a multiple of every alignment that a kernel may assume of an
  * allocation. */
@@ -14,12 +15,15 @@ typedef struct {
     guint plan;
     const Case *c;
     /* A buffer for each tensor. A timed stage has two more for each, which may be empty: one keeps
-     * its initial values, and one gets a snapshot of it when the clock stops. */
+     * its initial values, and one gets a snapshot of it when the clock stops. The tables of the
+     * launches come last. */
     Buffer *buffers;
     guint buffer_count;
+    bool is_timed;
     void *tensor_file; /* of the inputs that it was last given */
     Result *result;
     off_t offset; /* of `tensor_file` in the job's file */
+    Launches launches, guest_launches;
 } Stage;
 
 static inline const DeviceOps *stage_device(const Stage *stage)
@@ -27,8 +31,10 @@ static inline const DeviceOps *stage_device(const Stage *stage)
     return implementation_device(stage->owner);
 }
 
-bool stage_open(Stage *stage, const Implementation *owner, guint plan, bool is_timed,
-                Result *result);
+/* `guest` is another implementation on the same device that will run here too, or NULL. Clear the
+ * stage even if this fails. */
+bool stage_open(Stage *stage, const Implementation *owner, const Implementation *guest, guint plan,
+                bool is_timed, Result *result);
 void stage_clear(Stage *stage);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stage, stage_clear)
 
@@ -38,8 +44,8 @@ bool stage_load(Stage *stage, int set);
 /* Restores the initial values of every tensor that is not an input, between timed runs. */
 bool stage_reset(const Stage *stage);
 
-/* Runs the case's launches. `implementation` is the owner, or another one on the same device.
- * Unless `sample` is NULL, the run is timed. */
+/* Runs the case's launches. `implementation` is the owner or the guest. Unless `sample` is NULL,
+ * the run is timed. */
 bool stage_run(const Stage *stage, const Implementation *implementation, TimingSample *sample);
 
 /* The buffer that holds the values that a tensor had at the end of the last run. */

@@ -1,5 +1,7 @@
 #include "runner/kernel_test/wire.h"
 
+#include <string.h>
+
 const Field BUFFER_FIELDS[] = {FIELD(Buffer, name),          FIELD(Buffer, bytes),
                                FIELD(Buffer, element_bytes), FIELD(Buffer, guard_bytes),
                                FIELD(Buffer, is_poisoned),   {0}};
@@ -14,6 +16,8 @@ static const Field LAUNCH_FIELDS[] = {FIELD(KernelLaunch, name),
                                       FIELD(KernelLaunch, grid),
                                       FIELD(KernelLaunch, block),
                                       FIELD(KernelLaunch, shared_bytes),
+                                      FIELD(KernelLaunch, cluster),
+                                      FIELD(KernelLaunch, is_cooperative),
                                       {0}};
 
 static const Field COPY_FIELDS[] = {
@@ -23,8 +27,10 @@ static json_t *wire_launch(const KernelLaunch *launch)
 {
     json_t *object = fields_to_json(LAUNCH_FIELDS, launch);
     json_t *arguments = json_array(), *after = json_array();
-    for (size_t i = 0; i < launch->argument_count; i++)
-        json_array_append_new(arguments, json_integer(*(const int64_t *)launch->arguments[i]));
+    for (size_t i = 0; i < launch->argument_count; i++) {
+        g_autofree char *text = g_base64_encode(launch->arguments[i], launch->argument_bytes[i]);
+        json_array_append_new(arguments, json_string(text));
+    }
     for (size_t i = 0; i < launch->after_count; i++)
         json_array_append_new(after, json_integer(launch->after[i]));
     json_object_set_new(object, "arguments", arguments);
@@ -65,11 +71,15 @@ static void read_launch(const json_t *object, KernelLaunch *launch, GPtrArray *s
     *launch = (KernelLaunch){.argument_count = json_array_size(arguments),
                              .after_count = json_array_size(after)};
     fields_from_json(LAUNCH_FIELDS, object, launch);
-    int64_t *values = keep(storage, g_new(int64_t, launch->argument_count));
+    size_t *sizes = keep(storage, g_new(size_t, launch->argument_count));
+    launch->argument_bytes = sizes;
     launch->arguments = keep(storage, g_new0(void *, launch->argument_count + 1));
     for (size_t i = 0; i < launch->argument_count; i++) {
-        values[i] = json_integer_value(json_array_get(arguments, i));
-        launch->arguments[i] = &values[i];
+        g_autofree guchar *bytes =
+            g_base64_decode(json_string_value(json_array_get(arguments, i)), &sizes[i]);
+        char *room = keep(storage, g_malloc(sizes[i] + ARGUMENT_ALIGNMENT));
+        launch->arguments[i] =
+            memcpy(room + (-(uintptr_t)room % ARGUMENT_ALIGNMENT), bytes, sizes[i]);
     }
     guint *earlier = keep(storage, g_new0(guint, launch->after_count + 1));
     for (size_t i = 0; i < launch->after_count; i++)

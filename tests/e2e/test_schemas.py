@@ -29,7 +29,12 @@ SAMPLES = {
           z: {dtype: f32, shape: [4], strides: [2], init: {normal: [0, 1]}, nmse: 0.1,
               max_mismatch: 0.1, equal_nan: true}
           w: {dtype: f32, shape: [4], init: {range: {start: 1, step: 2}}}
-        launch: [{kernel: k, grid: [1, 1], block: 32, shared: 0, args: [n, x]}]
+          v: {dtype: f32, shape: [8]}
+        launch:
+          - {kernel: k, grid: [1, 1], block: 32, shared: 0, args: [n, x]}
+          - {kernel: k, grid: 2, block: 1, cluster: 2, cooperative: true, for: {i: [0, 2, 1]},
+             args: [{a: [1], ...: 0}, {tensor_map: v, box: [4], swizzle: 32, fill: nan}]}
+          - {for: {i: 2}, launch: [{kernel: k, grid: 1, block: 1}]}
         golden: g.c
         rtol: 0.1
         atol: 0.1
@@ -99,6 +104,9 @@ BEYOND_A_SCHEMA = re.compile(
     "nothing to compare in any|is the name|`exclude` leaves no case|is not compared|"
     "is not a library|two words[')]|the range is empty|is above its|no file for the output|"
     "dimensions and . strides|overlap in case|deviation is not above|"
+    "has no work|nothing to compare with|takes a whole tensor|`box` has . sides|"
+    "a tensor map takes|the last side of the box|do not divide|"
+    "the cluster has more|step is 0|'(box|tensor_map)' has no v|"
     "a dimension is .* in case|`precision` chooses among|use one of: x(, .)*$"
 )
 

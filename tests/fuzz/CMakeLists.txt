@@ -18,6 +18,7 @@ endfunction()
 cordon_fuzz(commands)
 cordon_fuzz(expression)
 cordon_fuzz(npy)
+cordon_fuzz(declarations examples/*.cu)
 
 cordon_fuzz(journal tests/stored/*.jsonl)
 target_sources(fuzz_journal PRIVATE json_lines.c)

@@ -76,6 +76,7 @@ typedef struct {
     const Node *matrix;           /* or NULL */
     guint combination;
     int ranks;
+    size_t *loop_weight; /* see launches_read */
 } CaseSource;
 
 /* Returns a plan that has only its name and its parameters. */
@@ -124,7 +125,7 @@ static void read_case(Document *document, const CaseSource *source, LaunchStyle 
             g_hash_table_add(names, c->name);
         }
         tensors_read(document, c);
-        launches_read(document, style, plan);
+        launches_read(document, style, plan, source->loop_weight);
         plan->defines = read_defines(document, c, style.is_hip);
         g_ptr_array_add(plans, g_steal_pointer(&plan));
     }
@@ -184,10 +185,14 @@ GPtrArray *cases_read(Document *document, LaunchStyle style, int ranks)
     field_limit(document, matrix, combinations * MAX(count, 1), most, "cases before `exclude`");
     check_size(document, cases, count, copies * combinations);
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    size_t loop_weight = 0;
     for (guint i = 0; i < MAX(count, 1) * combinations && !document->error; i++) {
         CaseSource source = {count ? field_key(cases, i / combinations) : NULL,
-                             count ? field_value(cases, i / combinations) : NULL, matrix,
-                             i % combinations, ranks};
+                             count ? field_value(cases, i / combinations) : NULL,
+                             matrix,
+                             i % combinations,
+                             ranks,
+                             &loop_weight};
         read_case(document, &source, style, names, plans);
     }
     check_for_outputs(document, plans);
@@ -204,6 +209,7 @@ GPtrArray *cases_override(Document *document, GPtrArray *plans, LaunchStyle styl
     check_size(document, NULL, plans->len, 1);
     style.kind = field(document->root, "call") ? WORK_STREAM : style.kind;
     GPtrArray *copies = g_ptr_array_new_with_free_func((GDestroyNotify)plan_free);
+    size_t loop_weight = 0;
     for (guint i = 0; i < plans->len; i++) {
         const Plan *original = plans->pdata[i];
         g_autoptr(json_t) described = plan_to_json(original);
@@ -213,7 +219,7 @@ GPtrArray *cases_override(Document *document, GPtrArray *plans, LaunchStyle styl
                                     : g_strdupv(original->defines);
         if (has_work) {
             g_array_set_size(plan->launches, 0);
-            launches_read(document, style, plan);
+            launches_read(document, style, plan, &loop_weight);
         }
     }
     return copies;

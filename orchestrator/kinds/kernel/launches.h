@@ -10,5 +10,8 @@ typedef struct {
     bool is_hip;   /* the sources are HIP, so dtypes are spelled as HIP's types */
 } LaunchStyle;
 
-/* Adds them to a plan that has its parameters and tensors. */
-void launches_read(Document *document, LaunchStyle style, Plan *plan);
+enum { LAUNCHES_MAX_WEIGHT = 128 * 1024 * 1024 };
+
+/* Adds them to a plan that has its parameters and tensors, with each `for` unrolled. `loop_weight`
+ * sums the size of that over all of a task's plans, up to LAUNCHES_MAX_WEIGHT. */
+void launches_read(Document *document, LaunchStyle style, Plan *plan, size_t *loop_weight);

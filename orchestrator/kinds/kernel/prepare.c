@@ -1,6 +1,5 @@
 /* A kernel task's preparation. The kernels compile beside the golden, which runs as soon as it is
  * built. */
-#include "base/text.h"
 #include "orchestrator/kinds/kernel/case_results.h"
 #include "orchestrator/kinds/kernel/kernel.h"
 #include "runner/format/bind.h"
@@ -204,10 +203,12 @@ static void take_image(const Variant *variant, Image *image, const Result *resul
     }
     variant->images->pdata[index] = image_ref(image);
     g_auto(Result) unbound = {0};
-    for (guint k = 0; k < plan->launches->len; k++)
-        if (!bind_launch(&g_array_index(plan->launches, Launch, k), &plan->data, image, NULL,
+    for (guint k = 0; !unbound.outcome && k < plan->launches->len; k++) {
+        g_auto(BoundLaunch) bound = {0};
+        if (!bind_launch(&g_array_index(plan->launches, Launch, k), &plan->data, image, &bound,
                          &unbound))
             fail_variant(variant, STEP_ARGUMENTS, &unbound, index);
+    }
 }
 
 static void hand_out(Variant *variant, Image *image, const Result *result)
@@ -256,21 +257,42 @@ static void on_kernels(Image *image, const Result *result, void *data)
     }
 }
 
+/* Adds a plan's kernels to an object that has, for each, its first launch's place and what all its
+ * launches' arguments need from the compiler. */
+static void add_launched(json_t *launched, const Plan *plan)
+{
+    for (guint i = 0; i < plan->launches->len; i++) {
+        const Launch *launch = &g_array_index(plan->launches, Launch, i);
+        if (!json_object_get(launched, launch->kernel))
+            json_object_set_new(launched, launch->kernel,
+                                json_pack("{so s{}}", "where", json_text(launch->where), "uses"));
+        arguments_add_uses(launch->arguments,
+                           json_object_get(json_object_get(launched, launch->kernel), "uses"));
+    }
+}
+
 static void compile_variant(Variant *variant, bool with_kernels, CompileDone done)
 {
     const PrepareRequest *request = variant->build->request;
     const KernelTask *kernels = kernels_of(selected_of(variant->build, variant->part)->task);
     const Plan *plan = first_plan(variant, 0);
-    g_autofree char **names = g_new0(char *, variant->groups->len * plan->launches->len + 1);
-    g_autofree char **places = g_new0(char *, variant->groups->len * plan->launches->len + 1);
-    for (guint i = 0, count = 0; i < variant->groups->len * plan->launches->len; i++) {
-        const Launch *launch =
-            &g_array_index(first_plan(variant, i / plan->launches->len)->launches, Launch,
-                           i % plan->launches->len);
-        if (text_index((const char *const *)names, launch->kernel) < 0) {
-            names[count] = launch->kernel;
-            places[count++] = launch->where;
-        }
+    g_autoptr(json_t) launched = json_object();
+    for (guint i = 0; i < variant->groups->len; i++) {
+        const GArray *indices = variant->groups->pdata[i];
+        for (guint k = 0; k < indices->len; k++)
+            add_launched(
+                launched,
+                plans_of(variant->build, variant->part)->pdata[g_array_index(indices, guint, k)]);
+    }
+    size_t count = json_object_size(launched), position = 0;
+    g_auto(GStrv) names = g_new0(char *, count + 1), places = g_new0(char *, count + 1),
+                  uses = g_new0(char *, count + 1);
+    const char *name;
+    json_t *kernel;
+    json_object_foreach (launched, name, kernel) {
+        names[position] = g_strdup(name);
+        places[position] = g_strdup(json_get_text(kernel, "where"));
+        uses[position++] = g_string_free(json_line(json_object_get(kernel, "uses")), FALSE);
     }
     bool is_candidate = variant->part == PART_OWN && request->selected->checks.is_candidate;
     bool is_simulated = request->selected->platform->is_simulated;
@@ -287,6 +309,7 @@ static void compile_variant(Variant *variant, bool with_kernels, CompileDone don
         .flags = kernels->flags,
         .kernels = with_kernels ? names : NULL,
         .kernel_places = places,
+        .kernel_uses = uses,
         .is_call = plan->kind == WORK_CALL,
         .has_checks = is_simulated && request->builder->settings->sim_checks};
     build_inputs_describe(&kernels->build, request->selected->task, &compile);
@@ -329,8 +352,13 @@ static GPtrArray *group_plans(const GPtrArray *plans)
         const Plan *plan = plans->pdata[i];
         g_autofree char *defines = g_strjoinv("\n", plan->defines);
         g_autoptr(GString) key = g_string_new(defines);
-        for (guint k = 0; k < plan->launches->len; k++)
-            g_string_append_printf(key, "\n%s", g_array_index(plan->launches, Launch, k).kernel);
+        for (guint k = 0; k < plan->launches->len; k++) {
+            /* Loops of different lengths launch the same kernels. */
+            size_t length = key->len;
+            g_string_append_printf(key, "\n%s\n", g_array_index(plan->launches, Launch, k).kernel);
+            if (strstr(key->str, key->str + length) < key->str + length)
+                g_string_truncate(key, length);
+        }
         GPtrArray *groups = g_hash_table_lookup(by_defines, defines);
         if (!groups) {
             g_ptr_array_add(all, groups = groups_new());

@@ -10,11 +10,19 @@ template <unsigned... CordonAt> struct cordon_count_to<0, CordonAt...> {
     typedef cordon_indices<CordonAt...> cordon_type;
 };
 
+/* A parameter that is a reference gets the value itself. */
+template <class CordonType> struct cordon_referred {
+    typedef CordonType cordon_type;
+};
+template <class CordonType> struct cordon_referred<CordonType &> : cordon_referred<CordonType> {
+};
+
 template <class CordonReturn, class... CordonTypes, unsigned... CordonAt>
 inline CordonReturn cordon_call(CordonReturn (*cordon_function)(CordonTypes...),
                                 void **cordon_arguments, cordon_indices<CordonAt...>)
 {
-    return cordon_function(*static_cast<CordonTypes *>(cordon_arguments[CordonAt])...);
+    return cordon_function(*static_cast<typename cordon_referred<CordonTypes>::cordon_type *>(
+        cordon_arguments[CordonAt])...);
 }
 
 template <class CordonReturn, class... CordonTypes>

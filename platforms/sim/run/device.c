@@ -54,6 +54,11 @@ static bool copy(uint64_t to, uint64_t from, size_t bytes, Result *result)
     return upload(to, region_memory_at(from), bytes, result);
 }
 
+static bool encode_tensor_map(const TensorMap *map, void *encoded, Result *result)
+{
+    return result_set(result, OUTCOME_SKIP, "the simulator cannot run tensor maps");
+}
+
 static bool probe(uint64_t words, uint32_t count, Result *result)
 {
     uint32_t *after = (uint32_t *)region_memory_at(words);
@@ -71,6 +76,7 @@ static const DeviceOps DEVICE = {
     .download = download,
     .fill = fill,
     .copy = copy,
+    .encode_tensor_map = encode_tensor_map,
     .run = work_run,
     .probe = probe,
     .probe_words = 16 * PROBE_BLOCK,

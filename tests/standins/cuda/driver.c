@@ -270,6 +270,44 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     return CUDA_SUCCESS;
 }
 
+/* Tells the tests each attribute as its id and its value. A cluster is its three digits. */
+CUresult cuLaunchKernelEx(const CUlaunchConfig *launch, CUfunction function, void **arguments,
+                          void **extra)
+{
+    for (const CUlaunchAttribute *at = launch->attrs; at < launch->attrs + launch->numAttrs; at++) {
+        standin_tell(uuid_of(0), "attributes", (int)at->id);
+        if (at->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+            standin_tell(uuid_of(0), "attributes", at->value.cooperative);
+        else
+            standin_tell(uuid_of(0), "attributes",
+                         (int)(100 * at->value.clusterDim.x + 10 * at->value.clusterDim.y +
+                               at->value.clusterDim.z));
+    }
+    return cuLaunchKernel(function, launch->gridDimX, launch->gridDimY, launch->gridDimZ,
+                          launch->blockDimX, launch->blockDimY, launch->blockDimZ,
+                          launch->sharedMemBytes, launch->hStream, arguments, extra);
+}
+
+/* Tells the tests its arguments. */
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank,
+                                void *address, const cuuint64_t *shape, const cuuint64_t *strides,
+                                const cuuint32_t *box, const cuuint32_t *steps,
+                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill)
+{
+    *map = (CUtensorMap){{(cuuint64_t)address}};
+    standin_tell(uuid_of(0), "map_type", (int)type);
+    standin_tell(uuid_of(0), "map_swizzle", (int)swizzle);
+    standin_tell(uuid_of(0), "map_fill", (int)fill);
+    for (cuuint32_t i = 0; i < rank; i++) {
+        standin_tell(uuid_of(0), "map_shape", (int)shape[i]);
+        standin_tell(uuid_of(0), "map_box", (int)box[i]);
+        if (i + 1 < rank)
+            standin_tell(uuid_of(0), "map_strides", (int)strides[i]);
+    }
+    return (uintptr_t)map % 64 ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
 CUresult cuCtxSynchronize(void)
 {
     return (CUresult)pending_error;
@@ -292,6 +330,8 @@ ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphAddKernelNode, CUgraphNode *node, CUgrap
        const CUgraphNode *after, size_t count, const CUDA_KERNEL_NODE_PARAMS *parameters)
 ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphInstantiateWithFlags, CUgraphExec *executable,
        CUgraph graph, unsigned long long flags)
+ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphKernelNodeSetAttribute, CUgraphNode node,
+       CUkernelNodeAttrID id, const CUkernelNodeAttrValue *value)
 ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphUpload, CUgraphExec executable, CUstream stream)
 ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphLaunch, CUgraphExec executable, CUstream stream)
 ANSWER(CUDA_ERROR_NOT_SUPPORTED, cuGraphExecDestroy, CUgraphExec executable)

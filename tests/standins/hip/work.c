@@ -164,6 +164,21 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsign
                   (dim3){block_x, block_y, block_z}, arguments);
 }
 
+/* NOLINTNEXTLINE(readability-redundant-declaration): ROCm declares it from 5.5 on */
+hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t, unsigned, unsigned, unsigned, unsigned,
+                                            unsigned, unsigned, unsigned, hipStream_t, void **);
+
+hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned grid_x,
+                                            unsigned grid_y, unsigned grid_z, unsigned block_x,
+                                            unsigned block_y, unsigned block_z,
+                                            unsigned shared_bytes, hipStream_t stream,
+                                            void **arguments)
+{
+    standin_tell(standin_hip_group(0), "cooperative", (int)grid_x);
+    return hipModuleLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                 shared_bytes, stream, arguments, NULL);
+}
+
 hipError_t hipDeviceSynchronize(void)
 {
     g_autofree char *words = standin_text(standin_hip_group(0), "says");

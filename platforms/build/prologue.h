@@ -1,0 +1,20 @@
+/* A prologue is the C++ text that comes before a kernel's CORDON_KERNEL. It makes the compiler add
+ * to the kernel's signature (<cordon/signature.h>) what the manifest's arguments need:
+ *
+ *   the fields of its structs, from a list of names to try
+ *   "constants"   the value of each C++ name in `args`. For one that the compiler refused, a
+ *                 "remedy" instead
+ *   "defaults"    the values of the last parameters, if `args` leaves some out. That of a vector is
+ *                 a list. "declared" is the number of parameters in the declaration that was read
+ *
+ * The names of fields and the text of default arguments are read from the sources. */
+#pragma once
+
+#include "platforms/toolchain.h"
+
+/* Returns a prologue for each kernel. It is empty for a kernel that takes scalars and pointers. */
+GStrv prologue_write_all(const CompileRequest *request);
+
+/* Adds the constants that a failed compile's log complains of to the request's `refused_constants`.
+ * Returns whether there are new ones, so that another compile is worthwhile. */
+bool prologue_drop_refused(CompileRequest *request, const char *log);

@@ -1,0 +1,34 @@
+#include "base/declarations.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+/* Names and values are pasted into generated code, one to a line. */
+static void check_variables(const GArray *variables)
+{
+    for (guint i = 0; i < variables->len; i++) {
+        const Variable *variable = &g_array_index(variables, Variable, i);
+        g_assert(variable->type);
+        g_assert(!variable->value || !strchr(variable->value, '\n'));
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autofree char *text = fuzz_text(data, size);
+    g_autoptr(Declarations) declarations = declarations_new();
+    declarations_add(declarations, text);
+    for (guint i = 0; i < declarations->all->len; i++) {
+        const Declaration *declaration = declarations->all->pdata[i];
+        g_autofree char *name = g_strconcat(declaration->scope, declaration->name, NULL);
+        g_assert(declaration_is_named(declaration, name));
+        check_variables(declaration->members);
+        check_variables(declaration->template_parameters);
+        for (guint k = 0; k < declaration->members->len; k++) {
+            const char *member = declaration_member(declaration, k)->name;
+            g_assert(!member ||
+                     !member[strspn(member, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")]);
+        }
+    }
+    return 0;
+}
