@@ -10,6 +10,14 @@ target_include_directories(cordon-runner PRIVATE ${PROJECT_SOURCE_DIR}/platforms
 target_link_options(cordon-runner PRIVATE LINKER:--export-dynamic)
 cordon_place(cordon-runner libexec)
 
+# It is loaded into users' programs, which have no sanitizer's runtime, or have their own.
+cordon_sources(hook_sources gtest)
+add_library(gtest_hook MODULE ${hook_sources})
+target_link_libraries(gtest_hook PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(gtest_hook PRIVATE -fno-sanitize=all)
+target_link_options(gtest_hook PRIVATE -fno-sanitize=all)
+cordon_place(gtest_hook lib/cordon)
+
 file(GLOB scripts CONFIGURE_DEPENDS python/*.py golden/python/*.py pytest/*.py)
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME)

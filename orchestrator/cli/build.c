@@ -13,7 +13,7 @@ static void select_platforms(Settings *settings)
 static int build_main(Options *options, GError **error)
 {
     select_platforms(&options->settings);
-    g_auto(Workload) workload = {0};
+    g_auto(Workload) workload = {.keeps_suites = true};
     if (!workload_load(&workload, &options->settings, error))
         return EXIT_USAGE;
     g_autoptr(Journal) journal = journal_create(NULL, error);

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/secrets.h"
+#include "orchestrator/cli/suites.h"
 #include "orchestrator/history/failed.h"
 #include "orchestrator/history/origin.h"
 #include "orchestrator/journal/merge.h"
@@ -56,51 +57,6 @@ bool workload_load_project(Workload *workload, const Settings *settings, GError 
     return ok;
 }
 
-typedef struct {
-    const Workload *workload;
-    const Settings *settings;
-} Listing;
-
-/* The options that repeat tasks, or break devices, are for the tests and not for their listing. */
-static bool run_listing(const Task *task, void *data, GError **error)
-{
-    const Listing *listing = data;
-    Settings settings = *listing->settings;
-    settings.selection = (Selection){.platforms = settings.selection.platforms, .runtime = -1};
-    if (settings.selection.platforms & (settings.selection.platforms - 1))
-        settings.selection.platforms = 0;
-    settings.repeat = 1;
-    settings.retries = -1;
-    settings.each_device = false;
-    settings.drills = NULL;
-    settings.ignores_history = true;
-    g_autoptr(GPtrArray) tasks = g_ptr_array_new();
-    g_ptr_array_add(tasks, (void *)task);
-    g_autoptr(GPtrArray) selected = selection_apply(&settings.selection, tasks);
-    g_autoptr(Journal) journal = journal_create(NULL, error);
-    if (!run_tasks(&(RunRequest){.settings = &settings,
-                                 .root = task->directory,
-                                 .selected_tasks = selected,
-                                 .journal = journal,
-                                 .triage = &DEPENDENCY_TRIAGE,
-                                 .head_start = listing->workload->head_start},
-                   error))
-        return false;
-    const Record *record = journal_record(journal);
-    const TaskRecord *result = record->tasks->pdata[0];
-    if (result->verdict == VERDICT_FLAKY)
-        g_ptr_array_add(
-            listing->workload->warnings,
-            g_strdup_printf("The tests could be listed only at a second try: %s", result->message));
-    if (result->verdict == VERDICT_PASS || result->verdict == VERDICT_FLAKY)
-        return true;
-    error_set(error, "cannot list the tests: %s%s%s", result->message, result->detail ? "\n" : "",
-              result->detail ? result->detail : "");
-    /* The host's fault, or a signal, has its own exit code. */
-    (*error)->code = result->verdict == VERDICT_NOT_RUN ? (int)record_exit_code(record) : 0;
-    return false;
-}
-
 bool workload_load(Workload *workload, const Settings *settings, GError **error)
 {
     /* Now, for this run's journal may replace that one. */
@@ -108,19 +64,18 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
         !(workload->earlier_times = baseline_read(settings->baseline_directory, error)))
         return false;
     if (!workload_load_project(workload, settings, error) ||
-        !(workload->tasks =
-              settings->suite_kind
-                  ? kinds_import_suite(&(SuiteRequest){settings, workload->warnings, run_listing,
-                                                       &(Listing){workload, settings}},
-                                       error)
-                  : project_discover(workload->project, settings->paths, workload->warnings,
-                                     error)))
+        !(workload->tasks = settings->suite_kind
+                                ? suites_import(workload, settings, error)
+                                : project_discover(workload->project, settings->paths,
+                                                   workload->warnings, error)))
         return false;
     for (guint i = 0; i < workload->tasks->len; i++) {
         Task *task = workload->tasks->pdata[i];
         dependency_check_uses(workload->project->dependencies, task);
         secrets_learn(task->environment);
     }
+    if (!workload->keeps_suites && !suites_expand(workload, settings, error))
+        return false;
     workload->selected_tasks = selection_apply(&settings->selection, workload->tasks);
     if (!workload->tasks->len && !settings->suite_kind)
         g_ptr_array_add(workload->warnings,

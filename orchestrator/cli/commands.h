@@ -37,6 +37,7 @@ typedef struct {
     json_t *earlier_times; /* NULL without --baseline */
     Feed *feed;            /* borrowed, or NULL */
     HeadStart *head_start; /* the same */
+    bool keeps_suites;     /* they are not listed, because they are only to be built */
 } Workload;
 
 bool workload_load(Workload *workload, const Settings *settings, GError **error);

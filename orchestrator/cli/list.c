@@ -2,6 +2,13 @@
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/report/terminal.h"
 
+/* Why the task is broken, or why its suite could not be listed; or NULL. */
+static const char *find_error(const Task *task)
+{
+    const Result *failure = task->listing_failure;
+    return failure && failure->outcome != OUTCOME_SKIP ? failure->message : task->error;
+}
+
 static GString *list_as_json(const GPtrArray *selected_tasks)
 {
     g_autoptr(json_t) list = json_pack("{si s[]}", "schema", 1, "tasks");
@@ -13,7 +20,7 @@ static GString *list_as_json(const GPtrArray *selected_tasks)
             json_pack("{so ss ss so so so so}", "name", json_text(task->name), "platform",
                       selected->platform->name, "runtime", RUNTIME_NAMES[task->runtime], "cases",
                       selection_list_cases(selected), "tags", json_from_strv(task->tags), "skip",
-                      json_text(selected->skip_reason), "error", json_text(task->error)));
+                      json_text(selected->skip_reason), "error", json_text(find_error(task))));
     }
     return json_line(list);
 }
@@ -31,8 +38,8 @@ static void print_table(const GPtrArray *selected_tasks)
         table_add(table, STYLE_PLAIN, "%s", task->name);
         table_add(table, STYLE_PLAIN, "%s", selected->platform->name);
         table_add(table, STYLE_PLAIN, "%s", *tags ? tags : "-");
-        if (task->error)
-            table_add(table, STYLE_BAD, "broken: %s", task->error);
+        if (find_error(task))
+            table_add(table, STYLE_BAD, "broken: %s", find_error(task));
         else if (selected->skip_reason)
             table_add(table, STYLE_DIM, "skipped: %s", selected->skip_reason);
         else
@@ -71,9 +78,9 @@ static int list_main(Options *options, GError **error)
     int code = json_get_bool(workload.split, "has_work") ? EXIT_NOTHING_FAILED : EXIT_NO_TASKS;
     for (guint i = 0; i < workload.selected_tasks->len && code != EXIT_TASK_FAILED; i++) {
         const SelectedTask *selected = workload.selected_tasks->pdata[i];
-        code = selected->task->error   ? EXIT_TASK_FAILED
-               : selected->skip_reason ? code
-                                       : EXIT_NOTHING_FAILED;
+        code = find_error(selected->task) ? EXIT_TASK_FAILED
+               : selected->skip_reason    ? code
+                                          : EXIT_NOTHING_FAILED;
     }
     return code;
 }

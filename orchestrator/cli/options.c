@@ -276,6 +276,8 @@ const Option OPTIONS[] = {
      .help = "Skip tasks whose inputs have not changed since they last passed"},
     {"pytest", 0, "PATH", OPTIONS_SELECT, add_suite, offsetof(Options, settings),
      .help = "Take the tests from pytest, whose own arguments may follow --; repeatable"},
+    {"gtest", 0, "PROGRAM", OPTIONS_SELECT, add_suite, offsetof(Options, settings),
+     .help = "Take the tests from a GoogleTest program, whose own flags may follow --; repeatable"},
     {"ctest", 0, "BUILD_DIR", OPTIONS_SELECT, set_build_tree, offsetof(Options, settings),
      .help = "Take the tasks from a CTest build tree"},
     {"arch", 0, "ARCH", OPTIONS_ARCH, add_archs, SETTING(archs),

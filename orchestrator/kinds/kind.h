@@ -57,6 +57,9 @@ typedef struct {
     /* For a suite that can be listed only on a device: takes the task to its verdict in a run of
      * its own. Fails, with the verdict's message, unless the task passes. */
     bool (*run)(const Task *task, void *data, GError **error);
+    /* Takes several such tasks to their verdicts in one run. Each that does not pass is given a
+     * `listing_failure`. */
+    bool (*list_all)(const GPtrArray *tasks, void *data, GError **error);
     void *data;
 } SuiteRequest;
 
@@ -71,6 +74,10 @@ struct Kind {
 
     /* A kind that has an option such as --ctest sets this, to list the suite's Tasks. */
     GPtrArray *(*import)(const SuiteRequest *request, GError **error);
+
+    /* For a task that `is_suite`, once it has been prepared and an attempt at it has passed: adds
+     * the suite's tests, each made by task_new_in_suite. The task is freed afterwards. */
+    void (*expand)(const Task *suite, GPtrArray *tests, GPtrArray *warnings);
 
     /* Its attempts run users' programs in a directory. They may use files, ports and services, so
      * they can collide, and only one attempt at a task runs at a time. */

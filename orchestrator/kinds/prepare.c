@@ -22,10 +22,13 @@ void prepare_finish(PrepareRequest *request)
 void prepare_start(Builder *builder, const SelectedTask *selected, char *const *archs,
                    const char *log, PrepareDone done, void *data)
 {
-    void (*prepare)(PrepareRequest *) = selected->task->kind->prepare;
+    const Result *failure = selected->task->listing_failure;
+    void (*prepare)(PrepareRequest *) = failure ? NULL : selected->task->kind->prepare;
     Preparation *preparation = g_new(Preparation, 1);
     *preparation = (Preparation){
         .result.outcome = OUTCOME_PASS, .archs = g_strdupv((GStrv)archs), .did_work = prepare};
+    if (failure)
+        result_copy(&preparation->result, failure);
     PrepareRequest *request = g_new(PrepareRequest, 1);
     *request = (PrepareRequest){builder, selected, g_strdup(log), preparation, done, data};
     (prepare ? prepare : prepare_finish)(request);

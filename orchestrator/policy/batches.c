@@ -52,6 +52,8 @@ void batches_note_attempt(Policy *policy, const PolicyAttempt *attempt)
     int64_t own_us = attempt->public.facts.own_us, pace_us = task_at(policy, index)->pace_us;
     if (is_held(policy, index + 1) && task_at(policy, index)->facts.claims)
         task_at(policy, index + 1)->pace_us = own_us ? (pace_us + own_us) / 2 : pace_us;
+    if (attempt->public.followers)
+        task_at(policy, index + 1)->preferred_device = attempt->public.devices[0];
     batches_release_next(policy, index, attempt->public.devices[0]);
     if (!own_us)
         return;

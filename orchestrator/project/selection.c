@@ -50,7 +50,9 @@ static GPtrArray *select_cases(const Selection *selection, const Task *task)
 
 static bool is_selected(const Selection *selection, const Task *task, const GPtrArray *cases)
 {
-    if (selection->filters && !matches_filter(selection->filters, task->name))
+    /* A suite's name selects all its tests. Until they are listed, any filter may match one. */
+    if (selection->filters && !task->is_suite && !matches_filter(selection->filters, task->name) &&
+        !(task->suite_name && matches_filter(selection->filters, task->suite_name)))
         return false;
     /* A broken manifest might have had the tag, runtime or case, so it must not vanish. */
     bool is_unknown = task->error && !task->is_imported;
@@ -59,11 +61,16 @@ static bool is_selected(const Selection *selection, const Task *task, const GPtr
                           (!selection->case_name || (cases && cases->len)));
 }
 
+bool selection_takes(const Selection *selection, const Task *task)
+{
+    return is_selected(selection, task, NULL);
+}
+
 /* A cycle of fixtures has a broken task on it, where the search ends. */
 static bool serves_selected(const Selection *selection, const Task *task)
 {
     for (guint i = 0; task->serves && !task->error && i < task->serves->len; i++)
-        if (is_selected(selection, task->serves->pdata[i], NULL) ||
+        if (selection_takes(selection, task->serves->pdata[i]) ||
             serves_selected(selection, task->serves->pdata[i]))
             return true;
     return false;
@@ -93,7 +100,7 @@ static void add_selected_tasks(const Selection *selection, const Task *task, GPt
                           (task->error || task->vendors & platform->vendor);
         if (is_default || selection->platforms >> i & 1)
             add_selected(selected_tasks, task, platform, cases);
-        if (is_default && (task->error || task->is_imported))
+        if (is_default && (task->error || task->is_imported || task->is_suite))
             return;
     }
 }

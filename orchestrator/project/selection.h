@@ -37,6 +37,9 @@ typedef struct SelectedTask {
     bool is_rerun; /* at other commits than the run's own */
 } SelectedTask;
 
+/* Whether it selects a task that has no cases, on whatever platform. */
+bool selection_takes(const Selection *selection, const Task *task);
+
 /* Returns SelectedTasks, which borrow from the tasks. */
 GPtrArray *selection_apply(const Selection *selection, const GPtrArray *tasks);
 

@@ -17,6 +17,32 @@ Task *task_new(const Kind *kind, const char *name, const char *directory)
     return task;
 }
 
+Task *task_new_in_suite(const Task *suite, const char *name)
+{
+    Task *task = task_new(suite->kind, name, suite->directory);
+    task->is_imported = true;
+    task->suite_name = g_intern_string(suite->name);
+    task->manifest = g_strdup(suite->manifest);
+    task->defaults_file = suite->defaults_file;
+    task->vendors = suite->vendors;
+    task->is_simulated = suite->is_simulated;
+    task->runtime = suite->runtime;
+    task->tags = g_strdupv(suite->tags);
+    task->environment = g_strdupv(suite->environment);
+    task->timeout_ms = suite->timeout_ms;
+    task->retries = suite->retries;
+    task->devices = suite->devices;
+    task->runs_alone = suite->runs_alone;
+    task->locks = g_strdupv(suite->locks);
+    /* The host has met its part of the requirements, or the suite would not have been listed. */
+    if (suite->requires) {
+        Requirements requires = {g_strdupv(suite->requires->archs), suite->requires->memory_bytes,
+                                 g_new0(char *, 1), g_new0(char *, 1)};
+        task->requires = g_memdup2(&requires, sizeof requires);
+    }
+    return task;
+}
+
 static void requirements_free(Requirements *requires)
 {
     g_strfreev(requires->archs);
@@ -38,6 +64,9 @@ void task_free(Task *task)
     }
     g_free(task->directory);
     g_free(task->manifest);
+    if (task->listing_failure)
+        result_clear(task->listing_failure);
+    g_free(task->listing_failure);
     g_strfreev(task->tags);
     g_strfreev(task->locks);
     g_clear_pointer(&task->after, g_ptr_array_unref);

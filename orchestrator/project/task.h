@@ -34,6 +34,11 @@ typedef struct Task {
     char *error;               /* why it is broken, in which case the rest is unreliable; or NULL */
     char *error_detail;        /* further lines on that, or NULL */
 
+    bool is_suite;           /* an attempt at it lists tests, which then take its place */
+    Result *listing_failure; /* why they have not, or NULL */
+    const char *suite_name;  /* interned; for a test, the name of that task; or NULL */
+    size_t prefix_length;    /* of its name, if the suite's was put first to make that unique */
+
     unsigned vendors; /* Vendor bits */
     bool is_simulated;
     const char *simulated_arch; /* interned; NULL for the simulator's own choice */
@@ -71,6 +76,9 @@ typedef struct Task {
 
 /* A task that applies to every platform, and has none of its kind's data yet. */
 Task *task_new(const Kind *kind, const char *name, const char *directory);
+
+/* A test with the kind, the directory and the settings of the task that stands for its suite. */
+Task *task_new_in_suite(const Task *suite, const char *name);
 void task_free(Task *task);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
 

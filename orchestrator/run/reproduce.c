@@ -25,10 +25,10 @@ static void add_path(GString *command, const char *option, const char *path)
 }
 
 /* A filter that matches this task's name and no other. */
-static void add_filter(GString *command, const SelectedTask *selected)
+static void add_filter(GString *command, const SelectedTask *selected, const char *name)
 {
     g_autoptr(GString) glob = g_string_new(selected->is_ambiguous ? "/" : "");
-    for (const char *letter = selected->task->name; *letter; letter++)
+    for (const char *letter = name; *letter; letter++)
         g_string_append_printf(glob, "%s%c", strchr("*?[\\", *letter) ? "\\" : "", *letter);
     add_word(command, "-k ", glob->str);
 }
@@ -42,8 +42,11 @@ static void add_task(GString *command, const Settings *settings, const SelectedT
     } else {
         add_path(command, "", selected->task->directory);
     }
-    if (settings->suite_kind || selected->is_ambiguous)
-        add_filter(command, selected);
+    /* In its own directory, a test has no namesake in another suite to be told from. */
+    const Task *task = selected->task;
+    if (task->is_imported || selected->is_ambiguous)
+        add_filter(command, selected,
+                   task->name + (settings->suite_kind ? 0 : task->prefix_length));
 }
 
 static void add_cases(GString *command, const Settings *settings, const SelectedTask *selected,

@@ -39,8 +39,9 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
 void worker_start(Worker *worker, WorkerPool *pool, const WorkerType *type, const char *key,
                   const Spawn *spawn)
 {
-    *worker = (Worker){pool, type, key,
-                       .events = {type->on_message, on_end, .on_log_end = type->on_job_end}};
+    *worker = (Worker){
+        pool, type, key,
+        .events = {type->on_message, on_end, type->on_written, .on_log_end = type->on_job_end}};
     worker->child = child_start(pool->children, spawn, &worker->events, worker);
     g_queue_push_tail(&pool->all, worker);
 }

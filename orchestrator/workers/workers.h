@@ -24,6 +24,8 @@ typedef struct {
     bool is_shared;
     /* How long it may take to end once it is dismissed, or 0 for a few seconds. */
     int64_t dismissal_ms;
+    /* Set in place of `on_message` for a user's program, as in ChildEvents. */
+    void (*on_written)(const char *bytes, size_t size, void *data);
 } WorkerType;
 
 /* To make a pool, set `children` and zero the rest. */

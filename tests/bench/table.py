@@ -16,6 +16,7 @@ import rows_dependencies
 import rows_elements
 import rows_eval
 import rows_gpu
+import rows_gtest
 import rows_health
 import rows_kernels
 import rows_reports
@@ -28,6 +29,7 @@ Benchmark = Callable[[Bench], Iterator[Row]]
 CPU: list[Benchmark] = [
     rows_suites.commands,
     rows_suites.ctest,
+    rows_gtest.gtest,
     rows_suites.devices,
     rows_suites.listing,
     rows_suites.history,
@@ -45,6 +47,7 @@ GPU: list[Benchmark] = [
     rows_gpu.small_tests,
     rows_sweeps.sweep,
     rows_gpu.ctest_suite,
+    rows_gtest.cuda_gtest,
     rows_gpu.driver_floor,
     rows_gpu.gpu_edit,
     rows_gpu.large_task,

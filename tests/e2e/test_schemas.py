@@ -65,6 +65,10 @@ SAMPLES = {
         defines: [A=1]
         golden: {y: y.npy}
         """,
+    "gtest": """
+        gtest: [nothing_like_it]
+        alone: true
+        """,
     "command": """
         command: [sh]
         build: [make]
@@ -124,7 +128,9 @@ def parser_errors(project, manifests):
             project.write(f"t{number}/{name}", "")
         project.write(f"t{number}/task.yaml", json.dumps(manifest))
     listing = project.reporting("list", "-p", "cuda", "--all").report["tasks"]
-    errors = {task["name"]: task["error"] for task in listing}
+    # A suite whose manifest is right goes on to build and list its program.
+    is_later = re.compile("no program|lists no test|the build exited").search
+    errors = {t["name"]: None if is_later(str(t["error"])) else t["error"] for t in listing}
     return [errors[f"t{number}"] for number in range(len(manifests))]
 
 

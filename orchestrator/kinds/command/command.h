@@ -52,6 +52,9 @@ void command_add_options(const SelectedTask *selected, const Settings *settings,
 /* manifest.c */
 extern const char *const COMMAND_KEYS[];
 void command_load(const Manifest *manifest);
+/* Reads what a command and a suite have in common: the command line under `key`, `build`, `cwd`,
+ * `locks` and `alone`. The task's data must be, or begin with, a CommandTask. */
+void command_read_program(const Manifest *manifest, const char *key);
 void command_free(void *data);
 
 /* build.c */

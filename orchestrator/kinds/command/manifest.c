@@ -83,16 +83,29 @@ static GStrv read_locks(Document *document, const Node *list)
     return names;
 }
 
+void command_read_program(const Manifest *manifest, const char *key)
+{
+    Document *document = manifest->document;
+    CommandTask *command = command_of(manifest->task);
+    command->argv = read_argv(document, manifest_field(manifest, key));
+    command->build = read_argv(document, manifest_field(manifest, "build"));
+    command->where = document_place(document, manifest_field(manifest, key));
+    command->build_where =
+        command->build ? document_place(document, manifest_field(manifest, "build")) : NULL;
+    command->cwd = read_cwd(manifest);
+    manifest->task->locks = read_locks(document, manifest_field(manifest, "locks"));
+    manifest->task->runs_alone = field_flag(document, manifest_field(manifest, "alone"), false);
+    manifest->task->builds_in_place =
+        manifest->task->uses_where &&
+        (command->build || has_build_files(manifest->task->directory));
+}
+
 void command_load(const Manifest *manifest)
 {
     Document *document = manifest->document;
     CommandTask *command = manifest->task->data = g_new0(CommandTask, 1);
     manifest->task->free_data = command_free;
-    command->argv = read_argv(document, manifest_field(manifest, "command"));
-    command->build = read_argv(document, manifest_field(manifest, "build"));
-    command->where = document_place(document, manifest_field(manifest, "command"));
-    command->build_where =
-        command->build ? document_place(document, manifest_field(manifest, "build")) : NULL;
+    command_read_program(manifest, "command");
     const Node *code = manifest_field(manifest, "skip_code");
     command->skip_code = code ? (int)field_integer(document, code, NULL, "skip_code", 1, 255) : -1;
     command->patterns[PATTERN_PASS] =
@@ -102,10 +115,4 @@ void command_load(const Manifest *manifest)
     command->patterns[PATTERN_SKIP] =
         read_pattern(document, manifest_field(manifest, "skip_regex"));
     command->limits = metrics_read_limits(document, manifest_field(manifest, "metrics"));
-    command->cwd = read_cwd(manifest);
-    manifest->task->locks = read_locks(document, manifest_field(manifest, "locks"));
-    manifest->task->runs_alone = field_flag(document, manifest_field(manifest, "alone"), false);
-    manifest->task->builds_in_place =
-        manifest->task->uses_where &&
-        (command->build || has_build_files(manifest->task->directory));
 }

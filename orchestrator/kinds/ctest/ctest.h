@@ -37,6 +37,10 @@ extern const Kind CTEST_KIND;
 /* import.c: returns Tasks in CTest's order. A property that is not honoured adds a warning. */
 GPtrArray *ctest_import(const SuiteRequest *request, GError **error);
 
+/* batching.c: turns the selected tests that can share a GoogleTest process into tasks of that kind.
+ */
+bool ctest_batch_gtests(const SuiteRequest *request, const GPtrArray *tasks, GError **error);
+
 /* listing.c */
 
 /* Has CTest list the tree. Returns a reference, or NULL. */

@@ -204,5 +204,7 @@ GPtrArray *ctest_import(const SuiteRequest *request, GError **error)
     if (!tasks->len)
         g_ptr_array_add(warnings, g_strdup("CTest lists no test"));
     ctest_order_tasks(tasks, all);
+    if (settings->reuses_runners && !ctest_batch_gtests(request, tasks, error))
+        g_clear_pointer(&tasks, g_ptr_array_unref);
     return tasks;
 }

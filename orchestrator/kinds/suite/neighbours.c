@@ -98,9 +98,11 @@ static GPtrArray *list_missed(const Task *task)
         g_hash_table_add(ran, test->failed_after->pdata[i]);
     GPtrArray *earlier = g_ptr_array_new();
     bool has_missed = false;
-    for (guint i = 0; i < test->position; i++) {
+    const SuiteOps *ops = test->suite->ops;
+    for (guint i = ops->find_first_needed ? ops->find_first_needed(task) : 0; i < test->position;
+         i++) {
         const Task *other = test->suite->tests->pdata[i];
-        if (other->batch != task->batch || suite_test_of(other)->failed_after)
+        if (other->batch != task->batch || other->skip_reason || suite_test_of(other)->failed_after)
             continue;
         g_ptr_array_add(earlier, (void *)other);
         has_missed |= !g_hash_table_contains(ran, other);

@@ -86,6 +86,8 @@ struct SuiteOps {
     /* Adds the task to the worker's `history` before it calls back. Afterwards the worker has no
      * `key` if it cannot take another job. */
     void (*run)(SuiteWorker *worker, const SuiteJob *job, JobDone done, void *data);
+    /* The position of the first test that this one could need before it. May be NULL. */
+    guint (*find_first_needed)(const Task *task);
 };
 
 /* attempt.c: a Kind's `start`. */

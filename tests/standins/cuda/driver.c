@@ -10,6 +10,7 @@
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 static GPtrArray *visible;
 static int pending_error;
+static bool has_context;
 
 static const char *uuid_of(CUdevice device)
 {
@@ -77,8 +78,8 @@ CUresult cuGetErrorString(CUresult error, const char **text)
 
 CUresult cuDeviceGetCount(int *count)
 {
-    *count = (int)visible->len;
-    return CUDA_SUCCESS;
+    *count = visible ? (int)visible->len : 0;
+    return visible ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
@@ -164,7 +165,15 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
     *context = (CUcontext)visible;
-    return (CUresult)standin_open(uuid_of(device));
+    CUresult error = has_context ? CUDA_SUCCESS : (CUresult)standin_open(uuid_of(device));
+    has_context = !error;
+    return error;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active)
+{
+    *is_active = has_context;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
@@ -264,6 +273,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
 {
     if (g_str_equal((const char *)function, "sweep"))
         standin_sweep(arguments);
+    else if (g_str_equal((const char *)function, "illegal"))
+        pending_error = CUDA_ERROR_ILLEGAL_ADDRESS;
     else
         pending_error =
             standin_launch(uuid_of(0), (const char *)function, grid_x * block_x, arguments);
@@ -320,6 +331,9 @@ CUresult cuCtxSynchronize(void)
         return code;                                                                               \
     }
 
+ANSWER(CUDA_SUCCESS, cuCtxPushCurrent, CUcontext context)
+ANSWER(CUDA_SUCCESS, cuCtxPopCurrent, CUcontext *context)
+ANSWER(CUDA_SUCCESS, cuDevicePrimaryCtxRelease, CUdevice device)
 ANSWER(CUDA_SUCCESS, cuCtxSetCurrent, CUcontext context)
 ANSWER((CUresult)pending_error, cuEventSynchronize, CUevent event)
 ANSWER(CUDA_SUCCESS, cuModuleUnload, CUmodule module)

@@ -1,0 +1,130 @@
+/* Rechecks tests that passed in a process which did not end well, or was not allowed to end. They
+ * run again together. If the program then fails outside them, as it does when a leak checker finds
+ * something at exit, they are bisected, and each test that brings that about alone is failed.
+ *
+ * A recheck is part of a later attempt, whose device has passed a probe since the failure. */
+#include "orchestrator/kinds/gtest/gtest.h"
+
+/* Tests of a recheck that are to run together. */
+typedef struct Range {
+    guint from, to;
+    struct Range *whole; /* of which this is a half, or NULL */
+    Result failure;      /* its outcome is NONE unless they have failed together */
+    int halves;          /* how many of its halves have begun */
+    bool is_explained;   /* one of its tests has been failed */
+} Range;
+
+typedef struct {
+    const Task *heir;
+    GArray *passed;         /* PassedTest */
+    AttemptRequest request; /* the heir's, with copies of its `handles` and `log` */
+    Range *range;
+    const Task *culprit; /* the first that was found, or NULL */
+    bool is_cancelled;
+    AttemptDone done;
+    void *data;
+} Recheck;
+
+static void recheck_free(Recheck *recheck)
+{
+    g_array_unref(recheck->passed);
+    g_free((void *)recheck->request.handles);
+    g_free((void *)recheck->request.log);
+    g_free(recheck);
+}
+
+/* If the heir was the last test of that process, it has been charged with the failure so far. */
+static void on_attempt_done(AttemptReport *report, void *data)
+{
+    Recheck *recheck = data;
+    Outcome outcome = report->end.result->outcome;
+    g_autofree char *excuse = NULL;
+    if (recheck->culprit && (outcome == OUTCOME_PASS || outcome == OUTCOME_SKIP) &&
+        suite_test_of(recheck->heir)->failed_after) {
+        report->excuse = excuse = g_strdup_printf(
+            "its process failed after it, but %s was the cause", recheck->culprit->name);
+        report->facts.excuses_failures = true;
+    }
+    recheck->done(report, recheck->data);
+    recheck_free(recheck);
+}
+
+static void fail_last_test(Recheck *recheck, Range *range)
+{
+    const PassedTest *test = &g_array_index(recheck->passed, PassedTest, range->to - 1);
+    Result *failure = &range->failure;
+    if (range->to - range->from > 1)
+        result_set(failure, failure->outcome, "%s, but only if the %u tests from %s run together",
+                   failure->message, range->to - range->from,
+                   g_array_index(recheck->passed, PassedTest, range->from).task->name);
+    test->late.report(failure, recheck->request.handles[0], test->late.data);
+    recheck->culprit = recheck->culprit ? recheck->culprit : test->task;
+    range->is_explained = true;
+}
+
+static void on_ran(JobEnd *end, void *data);
+
+static void enter(Recheck *recheck, guint from, guint to)
+{
+    recheck->range = g_memdup2(&(Range){from, to, recheck->range}, sizeof(Range));
+    g_autofree Task **tests = g_new(Task *, to - from);
+    for (guint i = from; i < to; i++)
+        tests[i - from] = (Task *)g_array_index(recheck->passed, PassedTest, i).task;
+    const AttemptRequest *request = &recheck->request;
+    gtest_run_together(
+        &(SuitePlace){recheck->heir, request->settings, request->handles, request->attempt->width},
+        tests, to - from, on_ran, recheck);
+}
+
+/* Enters the next half of a range that has failed, or else leaves the range. */
+static void advance(Recheck *recheck)
+{
+    for (Range *range; (range = recheck->range); g_free(range)) {
+        bool has_failed = range->failure.outcome && !recheck->is_cancelled;
+        guint middle = (range->from + range->to) / 2;
+        if (has_failed && middle > range->from && range->halves < 2) {
+            bool is_first = !range->halves++;
+            enter(recheck, is_first ? range->from : middle, is_first ? middle : range->to);
+            return;
+        }
+        if (has_failed && !range->is_explained)
+            fail_last_test(recheck, range);
+        if ((recheck->range = range->whole))
+            range->whole->is_explained |= range->is_explained;
+        result_clear(&range->failure);
+    }
+    SuiteTest *heir = suite_test_of(recheck->heir);
+    heir->was_examined |= recheck->culprit && heir->failed_after;
+    suite_start(&recheck->request, on_attempt_done, recheck);
+}
+
+static void on_ran(JobEnd *end, void *data)
+{
+    Recheck *recheck = data;
+    if (outcome_is_ambiguous(end->result.outcome))
+        result_copy(&recheck->range->failure, &end->result);
+    else
+        recheck->is_cancelled |= end->result.outcome != OUTCOME_PASS;
+    advance(recheck);
+}
+
+void gtest_start_test(const AttemptRequest *request, AttemptDone done, void *data)
+{
+    gtest_abandon_workers(request);
+    GArray *rechecks = gtest_program_of(request->selected->task)->rechecks;
+    for (guint i = 0; i < rechecks->len; i++) {
+        const DueRecheck *due = &g_array_index(rechecks, DueRecheck, i);
+        if (due->heir != request->selected->task || due->platform != request->selected->platform)
+            continue;
+        Recheck *recheck = g_new(Recheck, 1);
+        *recheck =
+            (Recheck){due->heir, g_array_ref(due->passed), *request, .done = done, .data = data};
+        g_array_remove_index_fast(rechecks, i);
+        recheck->request.handles =
+            g_memdup2(request->handles, sizeof(DeviceHandle *) * (size_t)request->attempt->width);
+        recheck->request.log = g_strdup(request->log);
+        enter(recheck, 0, recheck->passed->len);
+        return;
+    }
+    suite_start(request, done, data);
+}
