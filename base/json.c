@@ -50,9 +50,10 @@ GStrv json_dup_strv(const json_t *object, const char *key)
 
 json_t *json_from_result(const Result *result)
 {
-    return json_pack("{ss so so sO* sO* sO*}", "outcome", outcome_name(result->outcome), "message",
-                     json_text(result->message), "detail", json_text(result->detail), "map",
-                     result->map, "metrics", result->metrics, "cases", result->cases);
+    return json_pack("{ss so so sO* sO* sO* sO*}", "outcome", outcome_name(result->outcome),
+                     "message", json_text(result->message), "detail", json_text(result->detail),
+                     "map", result->map, "metrics", result->metrics, "cases", result->cases, "race",
+                     result->race);
 }
 
 Outcome json_get_outcome(const json_t *result)
@@ -69,6 +70,7 @@ void json_get_result(const json_t *object, Result *result)
     result->map = json_incref(json_object_get(object, "map"));
     result->metrics = json_incref(json_object_get(object, "metrics"));
     result->cases = json_incref(json_object_get(object, "cases"));
+    result->race = json_incref(json_object_get(object, "race"));
 }
 
 static int append(const char *bytes, size_t size, void *line)

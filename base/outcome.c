@@ -86,7 +86,8 @@ void result_copy(Result *to, const Result *from)
 {
     result_clear(to);
     *to = (Result){from->outcome,          g_strdup(from->message),    g_strdup(from->detail),
-                   json_incref(from->map), json_incref(from->metrics), json_incref(from->cases)};
+                   json_incref(from->map), json_incref(from->metrics), json_incref(from->cases),
+                   json_incref(from->race)};
 }
 
 void result_clear(Result *result)
@@ -96,6 +97,7 @@ void result_clear(Result *result)
     json_decref(result->map);
     json_decref(result->metrics);
     json_decref(result->cases);
+    json_decref(result->race);
     *result = (Result){0};
 }
 

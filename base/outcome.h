@@ -31,6 +31,7 @@ typedef struct {
     /* The Result of each case of a kernel task, by name. A case that is missing was not reached.
      * NULL means that this Result speaks for every case. */
     struct json_t *cases;
+    struct json_t *race; /* the two sides of a race, as in docs/runs.md; or NULL */
 } Result;
 
 static inline bool outcome_is_wrong_answer(Outcome outcome)

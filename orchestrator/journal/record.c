@@ -148,7 +148,8 @@ Result attempt_result_for_case(const AttemptRecord *attempt, const char *name)
     return !attempt->result.cases
                ? attempt->result
                : (Result){json_get_outcome(own), (char *)json_get_text(own, "message"),
-                          (char *)json_get_text(own, "detail"), json_object_get(own, "map")};
+                          (char *)json_get_text(own, "detail"), json_object_get(own, "map"),
+                          .race = json_object_get(own, "race")};
 }
 
 char *record_log_path(const Record *record, const AttemptRecord *attempt)

@@ -35,9 +35,10 @@ static json_t *describe_attempt(const Page *page, const TaskRecord *task,
 {
     const Result *result = &attempt->result;
     bool is_roomy = page->text->len < ROOMY_BYTES;
-    json_t *described = json_pack("{ss sI sO*}", "outcome", outcome_name(result->outcome), "us",
-                                  (json_int_t)timeline_microseconds(attempt->seconds), "map",
-                                  is_roomy ? result->map : NULL);
+    json_t *described =
+        json_pack("{ss sI sO* sO*}", "outcome", outcome_name(result->outcome), "us",
+                  (json_int_t)timeline_microseconds(attempt->seconds), "map",
+                  is_roomy ? result->map : NULL, "race", is_roomy ? result->race : NULL);
     g_autofree char *purpose = attempt_is_own(attempt) ? NULL : words_purpose(attempt);
     g_autofree char *log = is_roomy ? words_log(page->record, attempt, page->shares) : NULL;
     set_text(described, "purpose", purpose);

@@ -102,6 +102,18 @@ function makeMap(map)
     return make('figure', '', canvas, caption);
 }
 
+// Each side has a column, and time runs downwards.
+function makeRace(race)
+{
+    const [first, second] = race.sides.map(
+        side => make('div', 'access', make('b', '', `${side.access} of ${race.element}`),
+                     make('div', '', side.place),
+                     side.from && make('div', 'dim', `called from ${side.from}`)));
+    second.classList.add('later');
+    return make('figure', 'race', ...race.sides.map(side => make('div', 'who dim', side.who)),
+                first, make('div', 'missing bad', `no ${race.missing}`), second);
+}
+
 // Tasks
 
 const PAGE_ROWS = 200, OPEN_ROWS = 3;
@@ -126,7 +138,7 @@ function makeAttempt(task, attempt, title)
         line('', isNews && attempt.message), line('Evidence: ', attempt.evidence),
         line('Not charged to the task: ', attempt.excuse),
         attempt.detail && make('pre', '', attempt.detail), attempt.map && makeMap(attempt.map),
-        log);
+        attempt.race && makeRace(attempt.race), log);
 }
 
 function makeCase(own)

@@ -232,9 +232,13 @@ def choose(text, is_wrong):
     return re.sub(r"@\[(.*?)\|((?:[^\[\]]|\[.*?\])*)\]", r"\1" if is_wrong else r"\2", text)
 
 
+def frame(text):
+    head, _, body = text.rpartition("---\n")
+    return FRAME.format(head=head, body=body)
+
+
 def source(name, is_wrong):
-    head, _, body = ALL[name][1].rpartition("---\n")
-    return choose(FRAME.format(head=head, body=body), is_wrong)
+    return choose(frame(ALL[name][1]), is_wrong)
 
 
 def marked_lines(text):

@@ -105,6 +105,18 @@ def test_the_page_shows_verdicts_evidence_logs_devices_and_the_map(project):
     assert re.match(r"device: quarantined, .*ECC", seen["bar"])
 
 
+def test_the_page_draws_the_two_sides_of_a_race(project):
+    project.kernel_task("t", kernel("if (i == 0) y[0] = 1;\nif (i == 256) y[0] = 2;"))
+    project.run("--retries", 0, "--html", "page.html")
+    script = "return [...all('.race')[0].children].map(part => part.innerText)"
+    *who, first, missing, second = in_browser(project, project.root / "page.html", script)
+    assert sorted(zip(who, (first, second), strict=True)) == [
+        (f"thread (0, 0, 0) of block ({block}, 0, 0)", f"write of y[0]\nt/kernel.cu:{5 + block}")
+        for block in (0, 1)
+    ]
+    assert missing.startswith("no __threadfence()")
+
+
 @pytest.mark.unsanitized
 def test_5000_tasks_can_be_searched_filtered_and_found_in_the_timeline(project):
     log = project.write("elsewhere/log", "from another node")

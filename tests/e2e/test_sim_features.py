@@ -75,8 +75,7 @@ def test_a_missing_wait_and_a_barrier_that_cannot_fill_fail(project):
     project.kernel_task("wait", kernel(COPY.replace("PENDING", "1"), PIPELINE))
     project.kernel_task("fill", kernel('asm volatile("bar.sync %0, 256;" :: "r"(i / 128 % 2));'))
     run = project.run("--retries", 0)
-    assert run.verdicts["wait"] == "fail", run
-    check(run, {"fill": ("fault", 5, "barrier")})
+    check(run, {"wait": ("fault", 6, "cp.async.wait_group"), "fill": ("fault", 5, "barrier")})
 
 
 def test_a_grid_synchronises_only_in_a_cooperative_launch(project, platform):

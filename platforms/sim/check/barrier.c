@@ -12,7 +12,8 @@ typedef struct {
 
 static void *watch(Block *block)
 {
-    return g_memdup2(&(State){block}, sizeof(State));
+    return block->grid->launch.kernel->has_barriers ? g_memdup2(&(State){block}, sizeof(State))
+                                                    : NULL;
 }
 
 /* A barrier is known by its own line, since unrolling and inlining make copies of it. */
@@ -30,9 +31,10 @@ static void note_arrival(State *state, Site site)
     if (!first->warp)
         state->first = site;
     else if (!is_same_barrier(site, *first))
-        finding_report(site, "divergent barrier: thread %s waits at another one, at %s",
-                       finding_thread(state->block, first->warp->index * WARP_SIZE + first->lane),
-                       finding_place(*first));
+        finding_report(
+            site, "divergent barrier: %s waits at another one, at %s",
+            finding_who(state->block->grid, first->warp->index * WARP_SIZE + first->lane, NULL),
+            finding_place(*first));
 }
 
 static void on_event(void *data, const Event *event)
@@ -51,13 +53,16 @@ static void on_event(void *data, const Event *event)
         *returned &= ~event->lanes;
         note_arrival(state, site_of(event->warp, event->in, lowest_lane(event->lanes)));
     } else if (event->kind == EVENT_BARRIER && state->first.warp &&
-               event->released >> state->first.warp->index & 1) {
+               event->warps >> state->first.warp->index & 1) {
         if (state->absentee >= 0)
             finding_report(state->first,
-                           "divergent barrier: thread %s reaches the end of the kernel without it",
-                           finding_thread(state->block, (unsigned)state->absentee));
+                           "divergent barrier: %s reaches the end of the kernel without it",
+                           finding_who(state->block->grid, (unsigned)state->absentee, NULL));
         state->first.warp = NULL;
     }
 }
 
-const Checker barrier_checker = {watch, g_free, .on_event = on_event};
+const Checker barrier_checker = {watch, g_free, .on_event = on_event,
+                                 .events = 1U << EVENT_START | 1U << EVENT_ARRIVAL |
+                                           1U << EVENT_BARRIER | 1U << EVENT_RETURN |
+                                           1U << EVENT_EXIT};

@@ -1,12 +1,6 @@
 #include "platforms/sim/check/shuffle.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include "platforms/sim/run/trial.h"
 
 enum { MAX_TRIALS = 16, DIGEST_BYTES = 16 };
 
@@ -17,41 +11,27 @@ enum { MAX_TRIALS = 16, DIGEST_BYTES = 16 };
 typedef struct {
     uint32_t place;
     const char *finding;
-    pid_t copy;
-    Fd digest;
-} Trial;
+    Trial trial;
+} Suspect;
 
 typedef struct Trials {
-    Trial all[MAX_TRIALS];
+    Suspect all[MAX_TRIALS];
     int count;
-    const Trial *own; /* in a copy */
+    const Suspect *own; /* in a copy */
 } Trials;
 
 static void start_trial(Trials *trials, Site site, unsigned source_lane)
 {
-    Fd ends[2];
-    (void)fflush(NULL);
-    pid_t copy = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (copy < 0) {
-        result_set(run_of(site.warp)->result, OUTCOME_ENVIRONMENT_ERROR,
-                   "the simulator cannot fork: %s", g_strerror(errno));
+    Suspect *suspect = &trials->all[trials->count];
+    *suspect = (Suspect){site.in->place,
+                         finding_text(site,
+                                      "wrong mask: this shuffle reads lane %u, which is not taking "
+                                      "part, and the results depend on that undefined value",
+                                      source_lane)};
+    if (!trial_start(run_of(site.warp), &suspect->trial))
         finding_stop(site.warp->block->grid);
-    }
-    close(ends[copy != 0]);
-    Trial *trial = &trials->all[trials->count++];
-    *trial = (Trial){site.in->place,
-                     finding_text(site,
-                                  "wrong mask: this shuffle reads lane %u, which is not taking "
-                                  "part, and the results depend on that undefined value",
-                                  source_lane),
-                     copy, ends[copy == 0]};
-    if (copy)
-        return;
-    trials->own = trial;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    g_auto(Fd) nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    dup2(nowhere, STDOUT_FILENO);
-    dup2(nowhere, STDERR_FILENO);
+    trials->count++;
+    trials->own = suspect->trial.copy ? NULL : suspect;
 }
 
 uint64_t shuffle_undefined_value(Site site, unsigned source_lane)
@@ -61,7 +41,7 @@ uint64_t shuffle_undefined_value(Site site, unsigned source_lane)
         run->trials = g_new0(Trials, 1);
     Trials *trials = run->trials;
     /* A copy has only the thread that forked it, and must get to the end of the work. */
-    bool is_new = run->program->has_checks && !run->postponed && !trials->own &&
+    bool is_new = run->program->has_checks && !run->postponed && !run->is_trial &&
                   trials->count < MAX_TRIALS && run->thread == g_thread_self();
     for (int i = 0; is_new && i < trials->count; i++)
         is_new = trials->all[i].place != site.in->place;
@@ -90,15 +70,10 @@ bool shuffle_judge(Run *run, bool has_passed)
     if (has_passed)
         digest_tensors(ours);
     if (trials->own)
-        _exit(!files_write_all(trials->own->digest, ours, sizeof ours));
-    for (const Trial *trial = trials->all; trial < trials->all + trials->count; trial++) {
-        /* A copy that was killed, as for lack of memory, says nothing. */
-        if (has_passed && read(trial->digest, theirs, sizeof theirs) == sizeof theirs &&
+        trial_answer(&trials->own->trial, ours, sizeof ours);
+    for (const Suspect *at = trials->all; at < trials->all + trials->count; at++)
+        if (trial_finish(&at->trial, has_passed ? theirs : NULL, sizeof theirs) &&
             memcmp(ours, theirs, sizeof ours) != 0)
-            has_passed = result_set(run->result, OUTCOME_FAULT, "%s", trial->finding);
-        kill(trial->copy, SIGKILL);
-        waitpid(trial->copy, NULL, 0);
-        close(trial->digest);
-    }
+            has_passed = result_set(run->result, OUTCOME_FAULT, "%s", at->finding);
     return has_passed;
 }

@@ -4,7 +4,9 @@
 
 bool unwritten_is_excused(const Access *access)
 {
-    return program_library_line(run_of(access->warp)->program, access->in->place) != NULL;
+    /* An exchange may well be the first write. */
+    return access->in->flags & FLAG_EXCHANGE ||
+           program_library_line(run_of(access->warp)->program, access->in->place) != NULL;
 }
 
 static void on_global(void *state, const Access *access)

@@ -120,6 +120,62 @@ static void note_undefined(const Translation *translation, const char *place, co
                            place, symbol);
 }
 
+/* An instruction with no operands. */
+static void build_statement(LLVMValueRef before, char *text)
+{
+    LLVMTypeRef type =
+        llvm.FunctionType(llvm.VoidTypeInContext(llvm.GetGlobalContext()), NULL, 0, false);
+    build_assembly(before, type, text, "~{memory}", NULL);
+}
+
+/* LLVM drops the order of an atomic, or has no PTX for it, so fences take its place. */
+static void spell_out_order(LLVMValueRef at)
+{
+    LLVMOpcode opcode = llvm_opcode(at);
+    bool is_access = opcode == LLVMLoad || opcode == LLVMStore;
+    if (!is_access && opcode != LLVMAtomicRMW && opcode != LLVMAtomicCmpXchg && opcode != LLVMFence)
+        return;
+    LLVMAtomicOrdering order =
+        opcode == LLVMAtomicCmpXchg ? llvm.GetCmpXchgSuccessOrdering(at) : llvm.GetOrdering(at);
+    if (order <= LLVMAtomicOrderingMonotonic)
+        return;
+    if (order != LLVMAtomicOrderingAcquire && opcode != LLVMLoad)
+        build_statement(at, "fence.release.sys;");
+    if (order != LLVMAtomicOrderingRelease && opcode != LLVMStore)
+        build_statement(llvm.GetNextInstruction(at), "fence.acquire.sys;");
+    if (is_access)
+        llvm.SetOrdering(at, LLVMAtomicOrderingMonotonic);
+    if (opcode == LLVMFence)
+        llvm.InstructionEraseFromParent(at);
+}
+
+static LLVMValueRef address_of_atomic(LLVMValueRef at)
+{
+    if (llvm_opcode(at) == LLVMAtomicRMW || llvm_opcode(at) == LLVMAtomicCmpXchg)
+        return llvm.GetOperand(at, 0);
+    LLVMValueRef assembly =
+        llvm.IsACallInst(at) ? llvm.IsAInlineAsm(llvm.GetCalledValue(at)) : NULL;
+    size_t length = 0;
+    const char *text = assembly ? llvm.GetInlineAsmAsmString(assembly, &length) : "";
+    return g_str_has_prefix(text, "atom.") && llvm.GetNumArgOperands(at) ? llvm.GetOperand(at, 0)
+                                                                         : NULL;
+}
+
+/* `if (x > *most) atomicMax(most, x)` reads while others update, and means to. So a load that an
+ * atomic at the same address follows becomes volatile. */
+static void excuse_peeks(const GPtrArray *instructions)
+{
+    g_autoptr(GHashTable) updated = g_hash_table_new(NULL, NULL);
+    for (guint i = instructions->len; i-- > 0;) {
+        LLVMValueRef at = instructions->pdata[i], address = address_of_atomic(at);
+        if (address)
+            g_hash_table_add(updated, llvm_strip_casts(address));
+        else if (llvm_opcode(at) == LLVMLoad &&
+                 g_hash_table_contains(updated, llvm_strip_casts(llvm.GetOperand(at, 0))))
+            llvm.SetVolatile(at, true);
+    }
+}
+
 /* A call of what the simulator lacks becomes an instruction that is just its name in quotes, and
  * that skips the task if it is executed. */
 static void resolve(const Translation *translation, LLVMValueRef declaration)
@@ -140,10 +196,8 @@ static void resolve(const Translation *translation, LLVMValueRef declaration)
         return;
     }
     char *text = g_strdup_printf("\"%s\";", construct);
-    LLVMTypeRef type =
-        llvm.FunctionType(llvm.VoidTypeInContext(llvm.GetGlobalContext()), NULL, 0, false);
     for (guint i = 0; i < calls->len; i++) {
-        build_assembly(calls->pdata[i], type, text, "", NULL);
+        build_statement(calls->pdata[i], text);
         remove_call(calls->pdata[i], NULL);
     }
 }
@@ -209,9 +263,13 @@ void device_translate(Translation *translation)
     GPtrArray *functions = defined_functions(module);
     for (guint i = 0; i < functions->len; i++) {
         GPtrArray *instructions = llvm_instructions(functions->pdata[i]);
-        for (guint k = 0; k < instructions->len; k++)
+        excuse_peeks(instructions);
+        for (guint k = 0; k < instructions->len; k++) {
             if (llvm.IsAMemCpyInst(instructions->pdata[k]))
                 vectorise_copy(instructions->pdata[k]);
+            else
+                spell_out_order(instructions->pdata[k]);
+        }
     }
     GPtrArray *globals = llvm_globals(module);
     for (guint i = 0; i < globals->len; i++) {

@@ -88,6 +88,23 @@ static void note_returned_errors(const Translation *translation, LLVMValueRef fu
     }
 }
 
+/* Host code that has neither pinned nor managed memory cannot race with the device. */
+static bool shares_memory(const Translation *translation)
+{
+    GPtrArray *calls = llvm_calls(llvm.GetNamedFunction(translation->host, "cordon_sim_allocate"));
+    for (guint i = 0; i < calls->len; i++) {
+        LLVMValueRef memory = llvm.GetOperand(calls->pdata[i], 2);
+        int64_t kind = llvm.IsAConstantInt(memory) ? llvm.ConstIntGetSExtValue(memory) : -1;
+        if (kind != CORDON_SIM_DEVICE && kind != CORDON_SIM_EVENT)
+            return true;
+    }
+    for (LLVMValueRef at = llvm.GetFirstGlobal(translation->device); at;
+         at = llvm.GetNextGlobal(at))
+        if (g_strcmp0(llvm.GetSection(at), "cordon_managed") == 0)
+            return true;
+    return false;
+}
+
 void host_translate(Translation *translation)
 {
     LLVMModuleRef host = translation->host;
@@ -112,9 +129,13 @@ void host_translate(Translation *translation)
     }
     llvm_run_passes(host, HOST_PASSES);
     globals = llvm_globals(host);
-    for (guint i = 0; i < globals->len; i++)
+    bool is_watched = translation->request->has_checks && shares_memory(translation);
+    for (guint i = 0; i < globals->len; i++) {
         if (llvm.IsDeclaration(globals->pdata[i]))
             resolve(translation, globals->pdata[i], gaps);
+        else if (is_watched && llvm.IsAFunction(globals->pdata[i]))
+            instrument_host_accesses(host, globals->pdata[i]);
+    }
     g_ptr_array_add(gaps, NULL);
     json_object_set_new(translation->description, "gaps", json_from_strv((char **)gaps->pdata));
 }

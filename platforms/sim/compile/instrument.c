@@ -225,3 +225,32 @@ void instrument_drop_proven(LLVMModuleRef module)
         if (is_inside(llvm.GetOperand(calls->pdata[i], 0), llvm.GetOperand(calls->pdata[i], 1)))
             llvm.InstructionEraseFromParent(calls->pdata[i]);
 }
+
+static void tell_of_access(LLVMModuleRef module, LLVMValueRef access, LLVMValueRef pointer,
+                           LLVMValueRef bytes, bool is_write)
+{
+    bool is_strong =
+        !llvm.IsAMemIntrinsic(access) && (llvm.GetVolatile(access) || llvm.GetOrdering(access));
+    if (!llvm.IsAAllocaInst(base_of(pointer, &(bool){true})))
+        llvm_call(llvm_before(access), module, "cordon_sim_host_access",
+                  (LLVMValueRef[]){pointer, bytes, llvm_integer(32, is_write),
+                                   llvm_integer(32, is_strong), NULL});
+}
+
+void instrument_host_accesses(LLVMModuleRef module, LLVMValueRef function)
+{
+    LLVMTargetDataRef layout = llvm.GetModuleDataLayout(module);
+    GPtrArray *instructions = llvm_instructions(function);
+    for (guint i = 0; i < instructions->len; i++) {
+        LLVMValueRef at = instructions->pdata[i];
+        bool is_store = llvm_opcode(at) == LLVMStore;
+        if (is_store || llvm_opcode(at) == LLVMLoad) {
+            LLVMTypeRef type = llvm.TypeOf(is_store ? llvm.GetOperand(at, 0) : at);
+            tell_of_access(module, at, llvm.GetOperand(at, is_store),
+                           llvm_integer(64, (int64_t)llvm.ABISizeOfType(layout, type)), is_store);
+        }
+        for (unsigned end = 0; llvm.IsAMemIntrinsic(at) && end < 2; end++)
+            if (llvm.GetTypeKind(llvm.TypeOf(llvm.GetOperand(at, end))) == LLVMPointerTypeKind)
+                tell_of_access(module, at, llvm.GetOperand(at, end), llvm.GetOperand(at, 2), !end);
+    }
+}

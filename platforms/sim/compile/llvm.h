@@ -45,7 +45,9 @@
     each(RunPasses) each(SetComdat) each(SetCurrentDebugLocation2)              \
     each(SetLinkage) each(SetSection) each(SetValueName2) each(SetVisibility)                      \
     each(StructGetTypeAtIndex) each(TargetMachineEmitToFile) each(TypeOf) each(VectorType)         \
-    each(VoidTypeInContext)
+    each(VoidTypeInContext) each(GetOrdering) each(SetOrdering) each(GetVolatile)                  \
+    each(SetVolatile) each(GetCmpXchgSuccessOrdering) each(IsAInlineAsm) each(IsAMemIntrinsic)     \
+    each(GetInlineAsmAsmString)
 /* clang-format on */
 
 /* `llvm.BuildAdd` is LLVMBuildAdd. */

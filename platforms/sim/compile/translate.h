@@ -52,6 +52,8 @@ void instrument_returns(const Translation *translation, LLVMValueRef function);
 void instrument_copies(LLVMValueRef function);
 /* Checks indices. Before inlining, only those are checked that are constant and wrong. */
 void instrument_indices(const Translation *translation, LLVMValueRef function, bool is_inlined);
+/* Tells the runtime of host code's accesses that may be to pinned or managed memory. */
+void instrument_host_accesses(LLVMModuleRef module, LLVMValueRef function);
 /* Removes the checks that the optimiser has shown to hold. */
 void instrument_drop_proven(LLVMModuleRef module);
 

@@ -1,4 +1,4 @@
-/* Asynchronous copies to shared memory, and the barriers in shared memory that can wait for them.
+/* cp.async, with which each thread copies a few bytes to shared memory.
  *
  * A copy takes as long as it may: its destination holds NaNs from when it is issued until its
  * thread waits for it. The checkers are told of a write at both times, since it could happen at
@@ -83,17 +83,21 @@ static HANDLER(run_copy)
     read_source(warp, in, copy);
 
     /* Threads may copy the same bytes to one place, and the first may have finished already. */
+    Lanes idle = 0;
+    EACH_LANE_IN (lane, lanes) {
+        const char *there = access_peek(warp, copy->destinations[lane], bytes);
+        if (there && memcmp(there, copy->data + (size_t)lane * bytes, bytes) == 0)
+            idle |= lane_bit(lane);
+    }
     char meanwhile[sizeof copy->data];
     memset(meanwhile, POISON_BYTE, sizeof meanwhile);
-    EACH_LANE_IN (lane, lanes) {
-        const char *data = copy->data + (size_t)lane * bytes;
-        const char *there = access_peek(warp, copy->destinations[lane], bytes);
-        if (there && memcmp(there, data, bytes) == 0)
-            memcpy(meanwhile + (size_t)lane * bytes, data, bytes);
-    }
     Access access;
-    access_begin(&access, warp, in, lanes, bytes, ACCESS_PLAIN);
-    access_write(&access, copy->destinations, meanwhile);
+    access_begin(&access, warp, in, idle, bytes, ACCESS_COPIED);
+    if (idle)
+        access_write(&access, copy->destinations, copy->data);
+    access_begin(&access, warp, in, lanes & ~idle, bytes, ACCESS_COPYING);
+    if (access.lanes)
+        access_write(&access, copy->destinations, meanwhile);
 }
 
 static HANDLER(run_commit)
@@ -117,8 +121,7 @@ static void finish_copies(Warp *warp, Lanes lanes, int64_t kept)
         if (!due)
             continue;
         Access access;
-        access_begin(&access, warp, copy->in, due, copy->bytes, ACCESS_PLAIN);
-        access.is_completion = true;
+        access_begin(&access, warp, copy->in, due, copy->bytes, ACCESS_COPIED);
         access_write(&access, copy->destinations, copy->data);
         if (!(copy->lanes &= ~due)) {
             g_queue_delete_link(&copies->pending, link);
@@ -132,96 +135,15 @@ static HANDLER(run_wait)
     finish_copies(warp, lanes, in->operand_count ? (int64_t)*narrow(warp, in->operands) : -1);
 }
 
-/* The 64 bits of an mbarrier, whose layout PTX leaves open. An arrival returns a copy as its token.
- */
-typedef struct {
-    uint32_t pending;
-    uint32_t expected : 31, phase : 1;
-} MemoryBarrier;
-G_STATIC_ASSERT(sizeof(MemoryBarrier) == sizeof(uint64_t));
-
-enum { INIT, ARRIVE, DROP, TEST, TEST_PARITY, AFTER_COPIES, ARRIVE_AFTER_COPIES };
-
-/* Returns the instruction's result. */
-static uint64_t update_barrier(MemoryBarrier *barrier, int kind, uint64_t operand)
+void async_finish_copies(Warp *warp, Lanes lanes)
 {
-    uint64_t token = 0;
-    memcpy(&token, barrier, sizeof token);
-    MemoryBarrier earlier;
-    memcpy(&earlier, &operand, sizeof earlier);
-    if (kind == TEST || kind == TEST_PARITY)
-        return barrier->phase != (kind == TEST ? earlier.phase : operand % 2);
-    if (kind == INIT)
-        *barrier = (MemoryBarrier){(uint32_t)operand, (uint32_t)operand};
-    if (kind == INIT || kind == AFTER_COPIES)
-        return 0;
-    barrier->expected -= kind == DROP ? (uint32_t)operand : 0;
-    if (!(barrier->pending -= (uint32_t)operand))
-        *barrier = (MemoryBarrier){barrier->expected, barrier->expected, !barrier->phase};
-    return token;
+    finish_copies(warp, lanes, -1);
 }
-
-static HANDLER(run_memory_barrier)
-{
-    int kind = in->variant;
-    bool is_test = kind == TEST || kind == TEST_PARITY;
-    const Operand *address = &in->operands[in->result_count];
-    Values addresses, values;
-    access_addresses(warp, address, in->space, addresses);
-    bool has_operand = in->operand_count > in->result_count + 1;
-    if (has_operand)
-        warp_read(warp, address + 1, values);
-    if (kind >= AFTER_COPIES)
-        finish_copies(warp, lanes, -1);
-
-    char *memory[WARP_SIZE];
-    Access access;
-    access_begin(&access, warp, in, lanes, sizeof(MemoryBarrier),
-                 kind == INIT ? ACCESS_PLAIN : ACCESS_ATOMIC);
-    if (kind != INIT)
-        access_locate(&access, addresses, memory);
-    access.is_write = true;
-    if (!is_test)
-        access_locate(&access, addresses, memory);
-    Lanes passed = 0;
-    EACH_LANE_IN (lane, lanes) {
-        values[lane] =
-            update_barrier((MemoryBarrier *)memory[lane], kind, has_operand ? values[lane] : 1);
-        passed |= is_test && values[lane] ? lane_bit(lane) : 0;
-    }
-    if (in->result_count)
-        warp_write(warp, in->operands, lanes, values);
-    if (kind != INIT)
-        block_tell(warp->block, (Event){is_test ? EVENT_ACQUIRE : EVENT_RELEASE, warp, in,
-                                        is_test ? passed : lanes});
-    if (is_test && passed != lanes)
-        warp_poll(warp, in, lanes, addresses[lowest_lane(lanes)]);
-}
-
-static HANDLER(run_invalidate)
-{
-}
-
-#define WORDS "b64 shared shared::cta cta cluster "
-#define MEMORY_BARRIER(name, words, shape, variant)                                                \
-    {                                                                                              \
-        name, WORDS words, shape, NULL, run_memory_barrier, variant                                \
-    }
 
 const InstructionRow ASYNC_ROWS[] = {
     {"cp.async.global", "ca cg shared shared::cta" CACHE_WORDS, "aaa?ss", .run = run_copy},
     {"cp.async.commit_group", "", "", .run = run_commit},
     {"cp.async.wait_group", "", "a", .run = run_wait},
     {"cp.async.wait_all", "", "", .run = run_wait},
-    MEMORY_BARRIER("cp.async.mbarrier.arrive", "", "a", AFTER_COPIES),
-    MEMORY_BARRIER("cp.async.mbarrier.arrive.noinc", "", "a", ARRIVE_AFTER_COPIES),
-    MEMORY_BARRIER("mbarrier.init", "", "as", INIT),
-    MEMORY_BARRIER("mbarrier.arrive", "release noComplete", "da?s", ARRIVE),
-    MEMORY_BARRIER("mbarrier.arrive_drop", "release noComplete", "da?s", DROP),
-    MEMORY_BARRIER("mbarrier.test_wait", "acquire", "das", TEST),
-    MEMORY_BARRIER("mbarrier.test_wait.parity", "acquire", "das", TEST_PARITY),
-    MEMORY_BARRIER("mbarrier.try_wait", "acquire", "das?s", TEST),
-    MEMORY_BARRIER("mbarrier.try_wait.parity", "acquire", "das?s", TEST_PARITY),
-    {"mbarrier.inval", WORDS, "a", .run = run_invalidate},
     {0},
 };

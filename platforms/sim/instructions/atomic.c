@@ -36,13 +36,10 @@ static HANDLER(run_atomic)
     char *memory[WARP_SIZE];
     Access access;
     access_begin(&access, warp, in, lanes, bytes,
-                 update == compare_and_swap ? ACCESS_COMPARE : ACCESS_ATOMIC);
-    /* An exchange may be the first write, and often releases a lock with no fence before it. */
-    if (update != exchange)
-        access_locate(&access, addresses, memory);
-    if (update == exchange || in->flags & FLAG_RELEASE)
-        block_tell(warp->block, (Event){EVENT_RELEASE, warp, in, lanes});
-    block_tell(warp->block, (Event){EVENT_ACQUIRE, warp, in, lanes});
+                 in->flags & FLAG_BLOCK_SCOPE ? ACCESS_BLOCK_ATOMIC
+                 : update == compare_and_swap ? ACCESS_COMPARE
+                                              : ACCESS_ATOMIC);
+    access_locate(&access, addresses, memory);
     access.is_write = true;
     access_locate(&access, addresses, memory);
 
@@ -61,7 +58,7 @@ static HANDLER(run_atomic)
         memcpy(memory[lane], &value, bytes);
         has_changed |= extend(value ^ old[lane], in->type) != 0;
     }
-    if (!in->result_count)
+    if (in->flags & FLAG_UNUSED)
         return;
     warp_write(warp, in->operands, lanes, old);
     if (!has_changed)
@@ -70,6 +67,7 @@ static HANDLER(run_atomic)
 
 static bool prepare_atomic(Instruction *in)
 {
+    in->flags |= FLAG_UPDATE | (in->row->scalar == exchange ? FLAG_EXCHANGE : 0);
     return in->type != TYPE_NONE;
 }
 

@@ -53,8 +53,9 @@ static void release_if_complete(Block *block, Barrier *barrier)
             : barrier->arrived == block->live_warps;
     if (!barrier->arrived || !is_complete)
         return;
+    block->cluster->idle_polls = 0;
     block_tell(block,
-               (Event){EVENT_BARRIER, .arrived = barrier->arrived, .released = barrier->waiting});
+               (Event){EVENT_BARRIER, .warps = barrier->waiting, .phased = {block, barrier}});
     for (uint32_t rest = barrier->waiting; rest; rest &= rest - 1)
         release_warp(&block->warps[__builtin_ctz(rest)], barrier);
     *barrier = (Barrier){0};
@@ -99,7 +100,15 @@ static HANDLER(run_arrive)
     Barrier *barrier = use_barrier(warp->block, number_of(warp, in, lanes));
     barrier->expected = expected_threads(warp, in, lanes);
     barrier->arrived |= 1U << warp->index;
+    block_tell(warp->block,
+               (Event){EVENT_PHASE_ARRIVAL, warp, in, lanes, .phased = {warp->block, barrier}});
     release_if_complete(warp->block, barrier);
+}
+
+bool wait_is_hopeless(const Warp *warp, bool is_likely_cause)
+{
+    enum { PATIENCE = 100000 };
+    return ++warp->block->cluster->idle_polls > (is_likely_cause ? PATIENCE : 2 * PATIENCE);
 }
 
 void barrier_note_exit(Warp *warp)

@@ -183,9 +183,10 @@ static HANDLER(run_grid_arrive)
     if (!grid->launch.is_cooperative)
         finding_report(site_of(warp, in, lowest_lane(lanes)),
                        "a grid-wide sync needs a cooperative launch");
-    CordonSimIndex size = grid->launch.size;
     warp->block->grid_syncs++;
-    if (++grid->arrivals == (uint64_t)size.x * size.y * size.z) {
+    block_tell(warp->block, (Event){EVENT_PHASE_ARRIVAL, warp, in, lanes, .phased = {NULL, grid}});
+    if (++grid->arrivals == index_volume(grid->launch.size)) {
+        block_tell(warp->block, (Event){EVENT_PHASE_END, warp, in, lanes, .phased = {NULL, grid}});
         grid->arrivals = 0;
         grid->syncs++;
     }
@@ -195,8 +196,13 @@ static HANDLER(run_grid_has_synced)
 {
     bool has_synced = warp->block->grid->syncs >= warp->block->grid_syncs;
     warp_write_all(warp, in->operands, lanes, has_synced);
-    warp->block->may_wait_for_others = true;
-    if (!has_synced)
+    warp->block->cluster->may_wait_for_others = true;
+    warp->block->cluster->idle_polls = 0;
+    warp->block->has_met_cluster |= has_synced;
+    if (has_synced)
+        block_tell(warp->block,
+                   (Event){EVENT_PHASE_WAIT, warp, in, lanes, .phased = {NULL, warp->block->grid}});
+    else
         warp_yield(warp, warp->active);
 }
 

@@ -14,9 +14,12 @@ typedef union {
 ALWAYS_INLINE void begin(Access *access, Warp *warp, const Instruction *in, Lanes lanes,
                          const Operand *address, Values addresses)
 {
-    AccessKind kind = in->flags & FLAG_ATOMIC     ? ACCESS_ATOMIC
-                      : in->flags & FLAG_VOLATILE ? ACCESS_VOLATILE
-                                                  : ACCESS_PLAIN;
+    bool is_store = address == in->operands;
+    AccessKind kind = in->flags & FLAG_BLOCK_SCOPE ? ACCESS_BLOCK_ATOMIC
+                      : in->flags & FLAG_ATOMIC    ? ACCESS_ATOMIC
+                      : in->flags & (FLAG_VOLATILE | (is_store ? 0 : FLAG_UNCACHED))
+                          ? ACCESS_VOLATILE
+                          : ACCESS_PLAIN;
     access_begin(access, warp, in, lanes, (unsigned)in->variant, kind);
     access_addresses(warp, address, in->space, addresses);
 }
@@ -94,10 +97,7 @@ VECTORISED static HANDLER(run_load)
     }
     if (!(in->flags & (FLAG_VOLATILE | FLAG_ATOMIC | FLAG_UNCACHED)))
         return;
-    /* A volatile flag in shared memory is the old way to acquire. */
     uint64_t first = addresses[lowest_lane(lanes)];
-    if (in->flags & FLAG_ATOMIC || first >> 32 == SHARED_WINDOW >> 32)
-        block_tell(warp->block, (Event){EVENT_ACQUIRE, warp, in, lanes});
     if (first >> 32 != LOCAL_WINDOW >> 32)
         warp_poll(warp, in, lanes, first);
 }
@@ -121,8 +121,6 @@ VECTORISED static HANDLER(run_store)
                 staged.doubles[at] = values[lane];
         }
     }
-    if (in->flags & FLAG_RELEASE)
-        block_tell(warp->block, (Event){EVENT_RELEASE, warp, in, lanes});
     Access access;
     begin(&access, warp, in, lanes, in->operands, addresses);
     access_write(&access, addresses, &staged);
@@ -148,7 +146,7 @@ static bool prepare_access(Instruction *in)
 
 static HANDLER(run_fence)
 {
-    block_tell(warp->block, (Event){EVENT_RELEASE, warp, in, lanes});
+    block_tell(warp->block, (Event){EVENT_FENCE, warp, in, lanes});
 }
 
 static HANDLER(run_nothing)

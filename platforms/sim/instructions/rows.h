@@ -26,8 +26,8 @@ typedef struct FastForm {
 } FastForm;
 
 extern const InstructionRow ASYNC_ROWS[], ATOMIC_ROWS[], BARRIER_ROWS[], COMPARE_ROWS[],
-    CONTROL_ROWS[], CONVERT_ROWS[], FLOAT_ROWS[], INTEGER_ROWS[], MATRIX_ROWS[], MEETING_ROWS[],
-    MEMORY_ROWS[], MOVE_ROWS[];
+    CONTROL_ROWS[], CONVERT_ROWS[], FLOAT_ROWS[], INTEGER_ROWS[], MATRIX_ROWS[], MBARRIER_ROWS[],
+    MEETING_ROWS[], MEMORY_ROWS[], MOVE_ROWS[];
 extern const FastForm FAST_FORMS[];
 
 /* The row for a call of the simulator's own function, or NULL. */

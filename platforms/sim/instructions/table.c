@@ -2,8 +2,8 @@
 #include "platforms/sim/instructions/rows.h"
 
 static const InstructionRow *const FAMILIES[] = {
-    MEMORY_ROWS,  MOVE_ROWS,    INTEGER_ROWS, FLOAT_ROWS,  COMPARE_ROWS, CONVERT_ROWS,
-    CONTROL_ROWS, BARRIER_ROWS, MEETING_ROWS, ATOMIC_ROWS, ASYNC_ROWS,   MATRIX_ROWS,
+    MEMORY_ROWS,  MOVE_ROWS,    INTEGER_ROWS, FLOAT_ROWS, COMPARE_ROWS, CONVERT_ROWS,  CONTROL_ROWS,
+    BARRIER_ROWS, MEETING_ROWS, ATOMIC_ROWS,  ASYNC_ROWS, MATRIX_ROWS,  MBARRIER_ROWS,
 };
 
 /* The modifiers that mean the same to every instruction. A rounding or space of 0 is the default.
@@ -35,6 +35,7 @@ static const struct {
     {"acq_rel", FLAG_ATOMIC | FLAG_ACQUIRE | FLAG_RELEASE},
     {"cg", FLAG_UNCACHED},
     {"cv", FLAG_UNCACHED},
+    {"cta", FLAG_BLOCK_SCOPE},
     {"global", .space = SPACE_GLOBAL},
     {"shared", .space = SPACE_SHARED},
     {"shared::cta", .space = SPACE_SHARED},

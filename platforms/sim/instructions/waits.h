@@ -1,7 +1,7 @@
 /* What a block needs of the instructions that make lanes wait. */
 #pragma once
 
-#include "platforms/sim/run/warp.h"
+#include "platforms/sim/run/finding.h"
 
 /* meeting.c */
 
@@ -18,7 +18,18 @@ bool meeting_converge(Warp *warp, const Instruction *in, Lanes lanes);
 void barrier_note_exit(Warp *warp);
 _Noreturn void barrier_report_deadlock(Warp *warp);
 
+/* Counts a wait that has failed. Returns whether so many have, with nothing else going on in the
+ * cluster, that none ever will succeed. A likely cause of the deadlock is told that first. */
+bool wait_is_hopeless(const Warp *warp, bool is_likely_cause);
+
+/* mbarrier.c */
+
+/* Checks the mbarrier that an asynchronous copy is to complete on. */
+Phased mbarrier_find(Site site, uint64_t address);
+void mbarrier_complete(Site site, uint64_t address, Phased barrier, size_t bytes);
+
 /* async.c */
 
+void async_finish_copies(Warp *warp, Lanes lanes);
 /* Drops the copies that were never waited for. */
 void async_forget(Warp *warp);

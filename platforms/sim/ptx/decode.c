@@ -90,6 +90,7 @@ static Instruction start_instruction(const Reader *reader, Token opcode)
     }
     Instruction in = *prototype;
     in.place = reader->place;
+    reader->decoder->kernel->has_barriers |= g_str_has_prefix(opcode, "bar");
     return in;
 }
 

@@ -101,6 +101,10 @@ enum {
     FLAG_ACQUIRE = 256,
     FLAG_RELEASE = 512,
     FLAG_UNCACHED = 1024, /* .cg and .cv, which a loop may wait on */
+    FLAG_BLOCK_SCOPE = 2048,
+    FLAG_UPDATE = 4096,   /* an atomic */
+    FLAG_EXCHANGE = 8192, /* one that often frees a block's lock with no fence before it */
+    FLAG_UNUSED = 16384,  /* one whose result nothing reads */
 };
 
 enum { MAX_OPERANDS = 48, MAX_GROUPS = 12 };

@@ -43,6 +43,7 @@ typedef struct {
     GArray *shared_arrays; /* all `extern` ones are one, the last */
     size_t static_shared_bytes, parameter_bytes;
     unsigned max_threads; /* from __launch_bounds__, or 0 */
+    bool has_barriers;
 } Kernel;
 
 Kernel *kernel_decode(const PtxModule *module, const Symbol *symbol);

@@ -120,8 +120,13 @@ void allocate_registers(const Draft *draft, const GArray *loops)
     assign(draft, lives);
     GArray *code = draft->function->code;
     for (guint i = 0; i < code->len; i++) {
+        Instruction *in = &g_array_index(code, Instruction, i);
+        const Operand *result = draft_operands(draft, in);
+        if (in->flags & FLAG_UPDATE && (!in->result_count || !result->width ||
+                                        lives[result->at].first == lives[result->at].last))
+            in->flags |= FLAG_UNUSED;
         Operand *registers[MAX_OPERANDS + 1];
-        guint count = list_registers(draft, &g_array_index(code, Instruction, i), registers);
+        guint count = list_registers(draft, in, registers);
         for (guint k = 0; k < count; k++)
             registers[k]->at = lives[registers[k]->at].at;
     }

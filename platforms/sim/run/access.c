@@ -11,6 +11,7 @@ typedef struct {
     char *memory;
     Region *region;     /* NULL for a stack or the parameters, which no checker looks at */
     size_t lane_stride; /* of stacks */
+    Block *owner;       /* of a shared array */
 } Target;
 
 static uint64_t window_of(Space space)
@@ -37,7 +38,7 @@ VECTORISED void access_addresses(const Warp *warp, const Operand *operand, Space
 
 ALWAYS_INLINE Target find_target(const Warp *warp, uint64_t address)
 {
-    const Block *block = warp->block;
+    Block *block = warp->block;
     const Grid *grid = block->grid;
     uint64_t window = address & ~(uint64_t)UINT32_MAX;
     if (window == SHARED_WINDOW) {
@@ -45,8 +46,12 @@ ALWAYS_INLINE Target find_target(const Warp *warp, uint64_t address)
         if (index >= grid->shared_count)
             return (Target){0};
         Region *array = &grid->shared_arrays[index];
-        return (Target){array->address, array->bytes,
-                        block->shared + array->address % (1 << SHARED_TAG_SHIFT), array};
+        return (Target){array->address,
+                        array->bytes,
+                        block->shared + array->address % (1 << SHARED_TAG_SHIFT),
+                        array,
+                        0,
+                        block};
     }
     if (window == LOCAL_WINDOW)
         return (Target){window, warp->frame->stack_end, warp->stack, NULL, warp->stack_bytes};
@@ -62,6 +67,19 @@ const char *access_peek(const Warp *warp, uint64_t address, size_t bytes)
     return target.region && region_holds(target.region, address, bytes)
                ? target.memory + (address - target.address)
                : NULL;
+}
+
+Block *access_owner(const Warp *warp, uint64_t address)
+{
+    Block *owner = find_target(warp, address).owner;
+    return owner ? owner : warp->block;
+}
+
+const char *access_describe(const Warp *warp, uint64_t address)
+{
+    Target target = find_target(warp, address);
+    return work_keep(run_of(warp),
+                     region_describe(target.region, (int64_t)(address - target.address)));
 }
 
 static const char *verb(const Access *access)
@@ -88,7 +106,7 @@ void access_report_outside(const Access *access, unsigned lane, const Region *re
                            int64_t offset, const char *space)
 {
     Run *run = run_of(access->warp);
-    finding_report(site_of(access->warp, access->in, lane),
+    finding_report(site_of(access->warp, access->in, access_thread(access, lane)),
                    "out-of-bounds %s of %u byte%s at %s%s, but %s%s", verb(access), access->bytes,
                    access->bytes == 1 ? "" : "s", work_keep(run, region_describe(region, offset)),
                    space, work_keep(run, region_describe_size(region)),
@@ -97,7 +115,7 @@ void access_report_outside(const Access *access, unsigned lane, const Region *re
 
 static _Noreturn void report(const Access *access, unsigned lane, uint64_t address)
 {
-    Site site = site_of(access->warp, access->in, lane);
+    Site site = site_of(access->warp, access->in, access_thread(access, lane));
     Target target = find_target(access->warp, address);
     const Region *region = target.region;
     int64_t offset = (int64_t)(address - target.address);
@@ -123,11 +141,11 @@ static _Noreturn void report(const Access *access, unsigned lane, uint64_t addre
                    verb(access));
 }
 
-ALWAYS_INLINE void tell_checkers(const Access *access)
+/* `owner` is NULL for global memory. */
+ALWAYS_INLINE void tell_checkers(Access *access, Block *owner)
 {
-    const Block *block = access->warp->block;
-    bool is_shared = access->region->kind == REGION_SHARED;
-    for (const Watcher *at = is_shared ? block->on_shared : block->on_global; at->hook; at++)
+    access->owner = owner ? owner : access->warp->block;
+    for (const Watcher *at = owner ? owner->on_shared : access->owner->on_global; at->hook; at++)
         at->hook(at->state, access);
 }
 
@@ -178,7 +196,7 @@ ALWAYS_INLINE bool resolve(Access *access, Addresses addresses)
             offsets[lane] += lane * (int32_t)target.lane_stride;
         return true;
     }
-    tell_checkers(access);
+    tell_checkers(access, target.owner);
     return true;
 }
 
@@ -300,9 +318,11 @@ ALWAYS_INLINE bool load_nearby_words(Access *access, const Operand *address, uin
     const uint64_t *bases = wide(access->warp, address), first_base = bases[0];
     uint32_t indices[WARP_SIZE];
     uint64_t spread = 0;
+    uint32_t strays = 0;
     EACH_LANE_AT_ONCE (lane) {
         spread |= bases[lane] - first_base;
         indices[lane] = (uint32_t)(bases[lane] - first_base) / sizeof *values;
+        strays |= indices[lane] ^ lane;
     }
     uint64_t window = window_of(access->in->space),
              first = first_base + (int64_t)address->displacement;
@@ -317,7 +337,7 @@ ALWAYS_INLINE bool load_nearby_words(Access *access, const Operand *address, uin
     access->memory = target.memory;
     access->region = target.region;
     access->origin = is_shared ? 0 : start;
-    access->is_contiguous = false;
+    access->is_contiguous = !strays;
     const uint32_t own = start - access->origin;
     EACH_LANE_AT_ONCE (lane)
         access->offsets[lane] = (int32_t)(own + indices[lane] * sizeof *values);
@@ -331,7 +351,7 @@ ALWAYS_INLINE bool load_nearby_words(Access *access, const Operand *address, uin
         for (int at = 0; at < NARROW_BYTES; at += 64)
             __builtin_prefetch(ahead + at);
     }
-    tell_checkers(access);
+    tell_checkers(access, target.owner);
     return true;
 }
 
@@ -354,7 +374,7 @@ ALWAYS_INLINE bool store_row_of_words(Access *access, const Operand *address)
     access->is_contiguous = true;
     EACH_LANE_AT_ONCE (lane)
         access->offsets[lane] = lane * (int32_t)sizeof(Word);
-    tell_checkers(access);
+    tell_checkers(access, NULL);
     memcpy(region->memory + access->origin, access->values, NARROW_BYTES);
     return true;
 }

@@ -23,6 +23,12 @@ void access_locate(Access *access, const Values addresses, char **memory);
 /* The bytes at an address, with no checker told; NULL if they are out of bounds. */
 const char *access_peek(const Warp *warp, uint64_t address, size_t bytes);
 
+/* The block in whose shared memory an address is, if it is in any; else the warp's own. */
+Block *access_owner(const Warp *warp, uint64_t address);
+
+/* "s[3]", for an address that is in bounds. */
+const char *access_describe(const Warp *warp, uint64_t address);
+
 /* Reports an access at `offset` of a region that does not hold it. */
 _Noreturn void access_report_outside(const Access *access, unsigned lane, const Region *region,
                                      int64_t offset, const char *space);
@@ -35,6 +41,6 @@ static inline void access_begin(Access *access, Warp *warp, const Instruction *i
     access->lanes = lanes;
     access->bytes = access->alignment = bytes;
     access->kind = kind;
-    access->is_write = access->is_completion = false;
+    access->is_write = false;
     access->values = NULL;
 }

@@ -1,6 +1,7 @@
 /* cuBLAS's real-valued GEMMs, under their own names, for a `call` that uses them beside its
  * kernels. Operands are checked as a kernel's accesses are. Sums are exact to double precision, so
  * a reduced precision that a device is allowed, such as TF32, is not imitated. */
+#include "platforms/sim/check/global_race.h"
 #include "platforms/sim/instructions/numbers.h"
 #include "platforms/sim/run/host.h"
 
@@ -16,6 +17,12 @@ typedef struct {
     int leading;
     long long stride;
 } Matrix;
+
+/* The math mode changes nothing here. Nor do a handle's other settings, which are not kept. */
+typedef struct {
+    int math_mode;
+    const void *stream;
+} Handle;
 
 typedef struct {
     int transposes_a, transposes_b, m, n, k;
@@ -68,6 +75,9 @@ static uint64_t locate(Run *run, const Gemm *gemm, const char *name, const Matri
         memcpy(&address, region_memory_at(address), sizeof address);
     if (!run->has_stopped && rows && columns)
         is_on_device(run, name, address, ((columns - 1) * matrix->leading + rows) * size);
+    for (size_t column = 0; column < columns && !run->has_stopped; column++)
+        global_race_range(run, address + column * matrix->leading * size, rows * size,
+                          matrix == &gemm->c, false);
     return address;
 }
 
@@ -130,7 +140,7 @@ static void multiply(Run *run, const Gemm *gemm, int batch)
     }
 }
 
-static int run_gemm(Gemm gemm)
+static int run_gemm(const Handle *handle, const void *caller, Gemm gemm)
 {
     if (MIN(MIN(gemm.m, gemm.n), MIN(gemm.k, gemm.batches)) < 0 ||
         gemm.a.leading < MAX(gemm.transposes_a ? gemm.k : gemm.m, 1) ||
@@ -142,6 +152,7 @@ static int run_gemm(Gemm gemm)
         return STATUS_FAILED;
     if (!gemm.a.type || !gemm.b.type || !gemm.c.type || !gemm.scalar_type)
         work_skip(run, work_host_place(run), "a GEMM of this type");
+    global_race_begin(run, (Operation){"cuBLAS", caller, handle ? handle->stream : NULL});
     for (int batch = 0; batch < gemm.batches && gemm.m && gemm.n && !run->has_stopped; batch++)
         multiply(run, &gemm, batch);
     work_leave(run);
@@ -155,7 +166,7 @@ static int run_gemm(Gemm gemm)
     API(int, name, void *handle, int ta, int tb, int m, int n, int k, const void *alpha,           \
         UNWRAP parameters)                                                                         \
     {                                                                                              \
-        return run_gemm((Gemm){ta, tb, m, n, k, alpha, beta, __VA_ARGS__});                        \
+        return run_gemm(handle, CALLER, (Gemm){ta, tb, m, n, k, alpha, beta, __VA_ARGS__});        \
     }
 #define UNWRAP(...) __VA_ARGS__
 
@@ -178,15 +189,21 @@ GEMM(cublasGemmStridedBatchedEx,
       int ldc, long long sc, int count, int compute),
      type_of(compute), MATRICES(sa, sb, sc), count)
 
-/* A handle holds only its math mode, which changes nothing here. Nor do its other settings. */
 #define IGNORED(name) API(int, name, void *handle) { return 0; }
-IGNORED(cublasDestroy_v2) IGNORED(cublasLtDestroy) IGNORED(cublasSetStream_v2) IGNORED(cublasSetWorkspace_v2)
-IGNORED(cublasSetPointerMode_v2)
-static int math_mode;
-API(int, cublasCreate_v2, int **handle) { return *handle = &math_mode, 0; }
-API(int, cublasLtCreate, int **handle) { return cublasCreate_v2(handle); }
-API(int, cublasSetMathMode, int *handle, int mode) { return *handle = mode, 0; }
-API(int, cublasGetMathMode, const int *handle, int *mode) { return *mode = *handle, 0; }
+IGNORED(cublasSetWorkspace_v2) IGNORED(cublasSetPointerMode_v2) IGNORED(cublasDestroy_v2) IGNORED(cublasLtDestroy)
+/* Programs often keep their handles to the end, so these are never freed, but used again in turn. */
+API(int, cublasCreate_v2, Handle **handle)
+{
+    static Handle all[1024];
+    static unsigned count;
+    *handle = &all[__atomic_fetch_add(&count, 1, __ATOMIC_RELAXED) % G_N_ELEMENTS(all)];
+    return **handle = (Handle){0}, 0;
+}
+API(int, cublasLtCreate, Handle **handle) { return cublasCreate_v2(handle); }
+API(int, cublasSetStream_v2, Handle *handle, const void *stream) { return handle->stream = stream, 0; }
+API(int, cublasGetStream_v2, const Handle *handle, const void **stream) { return *stream = handle->stream, 0; }
+API(int, cublasSetMathMode, Handle *handle, int mode) { return handle->math_mode = mode, 0; }
+API(int, cublasGetMathMode, const Handle *handle, int *mode) { return *mode = handle->math_mode, 0; }
 API(const char *, cublasGetStatusName, int status)
 {
     return !status ? "CUBLAS_STATUS_SUCCESS" : status == STATUS_INVALID_VALUE ? "CUBLAS_STATUS_INVALID_VALUE" : "CUBLAS_STATUS_EXECUTION_FAILED";

@@ -3,19 +3,20 @@
 #include "platforms/sim/instructions/waits.h"
 #include "platforms/sim/run/finding.h"
 
-enum {
-    POISON_BYTE = 0xff, /* NaN in every floating-point format */
-    STALLS_PER_TURN = 4,
-};
+enum { POISON_BYTE = 0xff }; /* NaN in every floating-point format */
 
-static const Checker *const CHECKERS[] = {&barrier_checker, &race_checker, &unwritten_checker};
+/* The checkers of races ask the first one, which must hear of each event before they do. */
+static const Checker *const CHECKERS[] = {&order_checker, &barrier_checker, &shared_race_checker,
+                                          &global_race_checker, &unwritten_checker};
 G_STATIC_ASSERT(G_N_ELEMENTS(CHECKERS) <= MAX_CHECKERS);
 
-Block *block_new(Grid *grid)
+Block *block_new(Grid *grid, Cluster *cluster, unsigned rank)
 {
     const Kernel *kernel = grid->launch.kernel;
     Block *block = g_new0(Block, 1);
     block->grid = grid;
+    block->cluster = cluster;
+    block->rank = rank;
     block->shared = memset(g_aligned_alloc(1, grid->shared_bytes + NARROW_BYTES, 64), POISON_BYTE,
                            grid->shared_bytes);
     block->warps = g_new0(Warp, grid->warp_count);
@@ -37,6 +38,8 @@ Block *block_new(Grid *grid)
     }
     Watcher *on_global = block->on_global, *on_shared = block->on_shared;
     for (const Watcher *at = block->watchers; at < block->watchers + block->watcher_count; at++) {
+        for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
+            block->listeners[kind] |= (at->checker->events >> kind & 1) << (at - block->watchers);
         if (at->checker->on_global)
             *on_global++ = (Watcher){at->checker, at->state, at->checker->on_global};
         if (at->checker->on_shared)
@@ -48,7 +51,7 @@ Block *block_new(Grid *grid)
 void block_free(Block *block)
 {
     for (unsigned i = 0; i < block->watcher_count; i++)
-        if (block->watchers[i].state)
+        if (block->watchers[i].checker->free)
             block->watchers[i].checker->free(block->watchers[i].state);
     for (Warp *warp = block->warps; warp < block->warps + block->grid->warp_count; warp++) {
         async_forget(warp);
@@ -61,10 +64,12 @@ void block_free(Block *block)
     g_free(block);
 }
 
-void block_start(Block *block, CordonSimIndex index)
+void block_start(Block *block, uint64_t serial)
 {
     const Grid *grid = block->grid;
-    block->index = index;
+    block->serial = serial;
+    block->index = grid_block_index(&grid->launch, serial);
+    block->has_met_cluster = false;
     block->live_warps = UINT32_MAX >> (32 - grid->warp_count);
     block->grid_syncs = 0;
     memset(block->barriers, 0, block->barrier_count * sizeof *block->barriers);
@@ -89,40 +94,6 @@ void block_note_exit(Warp *warp, const Instruction *in, Lanes lanes)
     if (warp->meeting)
         meeting_settle(warp);
     barrier_note_exit(warp);
-}
-
-static _Noreturn void report_deadlock(Block *block)
-{
-    for (unsigned i = 0; i < block->grid->warp_count; i++)
-        if (block->warps[i].meeting)
-            meeting_report_deadlock(&block->warps[i]);
-    barrier_report_deadlock(&block->warps[__builtin_ctz(block->live_warps)]);
-}
-
-bool block_run(Block *block)
-{
-    const Grid *grid = block->grid;
-    block->may_wait_for_others = false;
-    for (unsigned stalls = 0; block->live_warps;) {
-        bool has_run = false, has_yielded = false;
-        /* In the direction of the blocks, so that the processor can fetch memory ahead. */
-        unsigned step = grid->is_downwards ? grid->warp_count - 1 : 1, index = grid->first_warp;
-        for (unsigned i = 0; i < grid->warp_count; i++) {
-            Warp *warp = &block->warps[index];
-            index += step;
-            index -= index >= grid->warp_count ? grid->warp_count : 0;
-            if (!(warp->alive & ~warp->blocked))
-                continue;
-            warp_run(warp);
-            has_run = true;
-            has_yielded |= warp->yielded != 0;
-            warp->yielded = 0;
-        }
-        if (!has_run)
-            report_deadlock(block);
-        if (has_yielded && block->may_wait_for_others && ++stalls == STALLS_PER_TURN)
-            break;
-    }
-    finding_flush(block->grid);
-    return !block->live_warps;
+    if (!warp->block->live_warps)
+        block_tell(warp->block, (Event){EVENT_END, warp, in, lanes});
 }

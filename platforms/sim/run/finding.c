@@ -25,12 +25,24 @@ const char *finding_place(Site site)
     return lines->pdata[0];
 }
 
-const char *finding_thread(const Block *block, unsigned rank)
+static const char *name_block(Run *run, const CordonSimIndex *block)
 {
-    const Grid *grid = block->grid;
-    return work_keep(grid->run,
-                     g_strdup_printf("(%u, %u, %u)", grid->thread_index[0][rank],
-                                     grid->thread_index[1][rank], grid->thread_index[2][rank]));
+    return block ? work_keep(
+                       run, g_strdup_printf(" of block (%u, %u, %u)", block->x, block->y, block->z))
+                 : "";
+}
+
+const char *finding_who(const Grid *grid, unsigned rank, const CordonSimIndex *block)
+{
+    CordonSimIndex thread = index_at(grid->launch.block_size, rank);
+    return work_keep(grid->run, g_strdup_printf("thread (%u, %u, %u)%s", thread.x, thread.y,
+                                                thread.z, name_block(grid->run, block)));
+}
+
+const char *finding_owner(const Access *access)
+{
+    return name_block(run_of(access->warp),
+                      access->owner != access->warp->block ? &access->owner->index : NULL);
 }
 
 static const char *compose(Site site, const char *format, va_list arguments) G_GNUC_PRINTF(2, 0);
@@ -42,9 +54,10 @@ static const char *compose(Site site, const char *format, va_list arguments)
     GString *text = g_string_new(lines->pdata[0]);
     g_string_append(text, ": ");
     g_string_append_vprintf(text, format, arguments);
-    g_string_append_printf(text, "; kernel %s, block (%u, %u, %u), thread %s",
-                           block->grid->launch.name, block->index.x, block->index.y, block->index.z,
-                           finding_thread(block, site.warp->index * WARP_SIZE + site.lane));
+    g_string_append_printf(
+        text, "; kernel %s, block (%u, %u, %u), %s", block->grid->launch.name, block->index.x,
+        block->index.y, block->index.z,
+        finding_who(block->grid, site.warp->index * WARP_SIZE + site.lane, NULL));
     const char *library = program_library_line(run->program, site.in->place);
     if (library)
         g_string_append_printf(text, ", inside %s", library);

@@ -28,8 +28,10 @@ static inline Run *run_of(const Warp *warp)
 const char *finding_text(Site site, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The user's innermost "file:line", or the launch's if there is none. */
 const char *finding_place(Site site);
-/* The index of the thread with this rank in its block: "(1, 0, 0)". */
-const char *finding_thread(const Block *block, unsigned rank);
+/* "thread (1, 0, 0)", and unless `block` is NULL, " of block (2, 0, 0)". */
+const char *finding_who(const Grid *grid, unsigned rank, const CordonSimIndex *block);
+/* " of block (2, 0, 0)" for an access to another block's shared memory, and else "". */
+const char *finding_owner(const Access *access);
 
 /* Stops the work with a fault: a postponed one if there is one, and else this. */
 _Noreturn void finding_report(Site site, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,19 +1,20 @@
 #include "platforms/sim/run/grid.h"
 
+#include "platforms/sim/check/global_race.h"
 #include "platforms/sim/run/block.h"
 
 #include <string.h>
 
-/* Blocks start from a random one, upwards or downwards. Once one waits for another, the rest start
- * from the lowest: kernels that wait count on a device to do the same. */
+/* Clusters start from a random one, upwards or downwards. Once one waits for another, the rest
+ * start from the lowest: kernels that wait count on a device to do the same. */
 typedef struct {
     uint64_t count, started;
-    uint64_t run_start, run_length; /* the blocks that started in the first way */
+    uint64_t run_start, run_length; /* those that started in the first way */
     bool is_from_lowest;
     uint64_t lowest;
-} Order;
+} Sequence;
 
-static CordonSimIndex next_block(const Grid *grid, Order *order)
+static uint64_t next_cluster(const Grid *grid, Sequence *order)
 {
     uint64_t rank = 0;
     order->started++;
@@ -27,10 +28,20 @@ static CordonSimIndex next_block(const Grid *grid, Order *order)
     } else {
         rank = (order->run_start + order->run_length++) % order->count;
     }
-    CordonSimIndex size = grid->launch.size;
-    if (rank < size.x)
-        return (CordonSimIndex){rank};
-    return (CordonSimIndex){rank % size.x, rank / size.x % size.y, rank / size.x / size.y};
+    return rank;
+}
+
+CordonSimIndex grid_block_index(const GridLaunch *launch, uint64_t serial)
+{
+    CordonSimIndex size = launch->size, part = launch->cluster_size;
+    uint64_t count = index_volume(part);
+    if (count == 1)
+        return index_at(size, serial);
+    CordonSimIndex within = index_at(part, serial % count);
+    CordonSimIndex cluster = index_at(
+        (CordonSimIndex){size.x / part.x, size.y / part.y, size.z / part.z}, serial / count);
+    return (CordonSimIndex){cluster.x * part.x + within.x, cluster.y * part.y + within.y,
+                            cluster.z * part.z + within.z};
 }
 
 unsigned grid_occupancy(const Program *program, const Kernel *kernel, unsigned threads,
@@ -66,8 +77,9 @@ static char *refuse_memory(const Program *program, const GridLaunch *launch, siz
     return NULL;
 }
 
-char *grid_refusal(const Program *program, const GridLaunch *launch, size_t allowed_shared_bytes)
+char *grid_refusal(const Program *program, GridLaunch *launch, size_t allowed_shared_bytes)
 {
+    launch->cluster_size = (CordonSimIndex){1, 1, 1};
     CordonSimIndex grid = launch->size, block = launch->block_size;
     double threads = (double)block.x * block.y * block.z;
     if (!threads || !grid.x || !grid.y || !grid.z)
@@ -135,32 +147,33 @@ static void prepare(Grid *grid)
     grid->is_downwards = g_rand_boolean(random);
 }
 
-/* The waiting blocks are the first `waiting` of the grid's list, and the rest are spare. */
-static void run_blocks(Grid *grid)
+/* The waiting clusters are the first `waiting` of the grid's list, and the rest are spare. */
+static void run_clusters(Grid *grid)
 {
-    CordonSimIndex size = grid->launch.size;
-    Order order = {.count = (uint64_t)size.x * size.y * size.z};
+    unsigned members = (unsigned)index_volume(grid->launch.cluster_size);
+    Sequence order = {.count = index_volume(grid->launch.size) / members};
     order.run_start = g_rand_int(grid->run->random) % order.count;
-    unsigned room =
-        CORDON_SIM_UNITS * grid_occupancy(grid->run->program, grid->launch.kernel,
-                                          grid->thread_count, grid->launch.shared_bytes);
-    GPtrArray *blocks = grid->blocks;
+    unsigned room = CORDON_SIM_UNITS *
+                    grid_occupancy(grid->run->program, grid->launch.kernel, grid->thread_count,
+                                   grid->launch.shared_bytes) /
+                    members;
+    GPtrArray *clusters = grid->clusters;
     guint waiting = 0, turn = 0;
     for (bool has_ended = true; order.started < order.count || waiting;) {
         guint index = waiting;
         if (order.started < order.count && (has_ended ? !waiting : waiting < room)) {
-            if (waiting++ == blocks->len)
-                g_ptr_array_add(blocks, block_new(grid));
-            block_start(blocks->pdata[index], next_block(grid, &order));
+            if (waiting++ == clusters->len)
+                g_ptr_array_add(clusters, cluster_new(grid));
+            cluster_start(clusters->pdata[index], next_cluster(grid, &order));
         } else {
             index = turn = turn + 1 < waiting ? turn + 1 : 0;
         }
-        Block *block = blocks->pdata[index];
-        has_ended = block_run(block);
+        Cluster *cluster = clusters->pdata[index];
+        has_ended = cluster_run(cluster);
         order.is_from_lowest |= !has_ended;
         if (has_ended) {
-            blocks->pdata[index] = blocks->pdata[--waiting];
-            blocks->pdata[waiting] = block;
+            clusters->pdata[index] = clusters->pdata[--waiting];
+            clusters->pdata[waiting] = cluster;
         }
     }
 }
@@ -170,11 +183,13 @@ bool grid_run(Run *run, const GridLaunch *launch)
     Grid *grid = g_new0(Grid, 1);
     grid->launch = *launch;
     grid->run = run;
-    grid->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)block_free);
+    grid->clusters = g_ptr_array_new_with_free_func((GDestroyNotify)cluster_free);
     prepare(grid);
+    global_race_begin(run, (Operation){launch->name, launch->caller, launch->stream, true});
     if (!setjmp(grid->end))
-        run_blocks(grid);
-    g_ptr_array_unref(grid->blocks);
+        run_clusters(grid);
+    g_ptr_array_unref(grid->clusters);
+    g_clear_pointer(&grid->signals, g_hash_table_unref);
     g_free(grid->shared_arrays);
     g_free(grid->parameters);
     g_aligned_free(grid->constants);

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE };
 enum { MAX_NESTED_LAUNCHES = 16 };
 
 #define ERROR_NAME(cuda, hip) (IS_CUDA ? "cudaError" cuda : "hipError" hip)
@@ -50,8 +49,7 @@ void host_begin(void)
     memset(&thread, 0, sizeof thread);
 }
 
-/* Each function of the API ends here. It takes `reason`, which is NULL if all went well. */
-static int leave(Run *run, int error, const void *caller, char *reason)
+int host_leave(Run *run, int error, const void *caller, char *reason)
 {
     if (reason) {
         run->error = thread.last_error = error;
@@ -63,15 +61,10 @@ static int leave(Run *run, int error, const void *caller, char *reason)
     return has_stopped ? CORDON_SIM_LAUNCH_FAILURE : reason ? error : 0;
 }
 
-#define ENTER(run)                                                                                 \
-    Run *run = work_enter();                                                                       \
-    if (!run)                                                                                      \
-    return CORDON_SIM_LAUNCH_FAILURE
-
 int cordon_sim_error(int error, const char *reason)
 {
     ENTER(run);
-    return leave(run, error, CALLER, g_strdup(reason));
+    return host_leave(run, error, CALLER, g_strdup(reason));
 }
 
 int cordon_sim_last_error(int clears)
@@ -179,8 +172,8 @@ static const Symbol *find_kernel(Run *run, const void *stand_in)
 
 static int leave_without_kernel(Run *run, const void *caller)
 {
-    return leave(run, CORDON_SIM_INVALID_FUNCTION, caller,
-                 g_strdup("what is named is no __global__ function"));
+    return host_leave(run, CORDON_SIM_INVALID_FUNCTION, caller,
+                      g_strdup("what is named is no __global__ function"));
 }
 
 static size_t allowed_shared_bytes(Run *run, const Symbol *symbol)
@@ -205,18 +198,20 @@ int cordon_sim_launch(const void *kernel, const CordonSimLaunch *launch, void **
                        launch->block,
                        launch->shared_bytes,
                        arguments,
-                       launch->is_cooperative};
+                       launch->is_cooperative,
+                       .stream = launch->stream,
+                       .caller = caller};
     size_t allowed = allowed_shared_bytes(run, symbol);
     const char *refusal = work_keep(run, grid_refusal(run->program, &grid, allowed));
     if (!refusal && launch->cluster_blocks > 1)
         work_skip(run, work_host_place(run), "thread block clusters");
     else if (!refusal)
         grid_run(run, &grid);
-    return leave(run,
-                 launch->shared_bytes > allowed ? CORDON_SIM_INVALID_VALUE
-                                                : CORDON_SIM_INVALID_CONFIGURATION,
-                 caller,
-                 refusal ? g_strdup_printf("%s cannot be launched: %s", grid.name, refusal) : NULL);
+    return host_leave(
+        run,
+        launch->shared_bytes > allowed ? CORDON_SIM_INVALID_VALUE
+                                       : CORDON_SIM_INVALID_CONFIGURATION,
+        caller, refusal ? g_strdup_printf("%s cannot be launched: %s", grid.name, refusal) : NULL);
 }
 
 int cordon_sim_allow_shared(const void *kernel, int bytes)
@@ -227,10 +222,10 @@ int cordon_sim_allow_shared(const void *kernel, int bytes)
         return leave_without_kernel(run, CALLER);
     size_t total = program_kernel(run->program, symbol)->static_shared_bytes + (size_t)bytes;
     if (bytes < 0 || total > CORDON_SIM_MAX_SHARED_BYTES(run->program->arch))
-        return leave(run, CORDON_SIM_INVALID_VALUE, CALLER,
-                     g_strdup_printf("a block cannot have %zd bytes of shared memory", total));
+        return host_leave(run, CORDON_SIM_INVALID_VALUE, CALLER,
+                          g_strdup_printf("a block cannot have %zd bytes of shared memory", total));
     g_hash_table_insert(run->program->allowed_shared, (Symbol *)symbol, GINT_TO_POINTER(bytes));
-    return leave(run, 0, NULL, NULL);
+    return host_leave(run, 0, NULL, NULL);
 }
 
 int cordon_sim_describe(const void *kernel, int threads, size_t shared_bytes,
@@ -246,137 +241,5 @@ int cordon_sim_describe(const void *kernel, int threads, size_t shared_bytes,
         code->static_shared_bytes, allowed_shared_bytes(run, symbol), code->entry->stack_bytes,
         code->max_threads ? (int)code->max_threads : MAX_THREADS,
         (int)grid_occupancy(run->program, code, (unsigned)threads, shared_bytes)};
-    return leave(run, 0, NULL, NULL);
-}
-
-/* Memory */
-
-static bool device_has_room(size_t bytes)
-{
-    double total = (double)bytes;
-    for (guint i = 0; i < region_list()->len; i++)
-        total += (double)((const Region *)region_list()->pdata[i])->bytes;
-    return total <= (double)((size_t)CORDON_SIM_MEMORY_GIB << 30);
-}
-
-int cordon_sim_allocate(void **address, size_t bytes, CordonSimMemory memory)
-{
-    static const RegionKind KINDS[] = {REGION_DEVICE, REGION_MANAGED, REGION_PINNED};
-    ENTER(run);
-    Region *region = memory == CORDON_SIM_REGISTERED
-                         ? region_adopt(REGION_PINNED, NULL, *address, bytes)
-                         : region_new(KINDS[memory], NULL, bytes, 0);
-    *address = region ? (void *)region->address : NULL;
-    if (!region && device_has_room(bytes)) {
-        result_set(run->result, OUTCOME_ENVIRONMENT_ERROR,
-                   "the host has no memory for an allocation; check `ulimit -v` and "
-                   "vm.max_map_count");
-        run->has_stopped = true;
-    }
-    if (!region)
-        return leave(run, CORDON_SIM_NO_MEMORY, CALLER,
-                     g_strdup_printf("no room for %zu bytes", bytes));
-    region->owner = run->program;
-    region->allocated_at = CALLER;
-    if (memory == CORDON_SIM_DEVICE && run->program->has_checks)
-        region_track_writes(region);
-    return leave(run, 0, NULL, NULL);
-}
-
-int cordon_sim_free(void *address, int is_pinned)
-{
-    /* Destructors run when the work is over, and their memory is about to be freed anyway. */
-    Run *run = address ? work_enter() : NULL;
-    if (!run)
-        return 0;
-    Region *region = region_near((uintptr_t)address);
-    if (!region || region->address != (uintptr_t)address || region->is_freed || region->name ||
-        (region->kind == REGION_PINNED) != is_pinned)
-        return leave(run, CORDON_SIM_INVALID_VALUE, CALLER,
-                     g_strdup(region && region->is_freed
-                                  ? "the memory has been freed already"
-                                  : "the pointer is not one that the matching allocator gave"));
-    (region->chunk_count ? region_retire : region_free)(region);
-    return leave(run, 0, NULL, NULL);
-}
-
-CordonSimMemory cordon_sim_memory_at(const void *address)
-{
-    const Region *region = region_near((uintptr_t)address);
-    return !region || region->is_freed      ? CORDON_SIM_PAGEABLE
-           : region->kind == REGION_PINNED  ? CORDON_SIM_PINNED
-           : region->kind == REGION_MANAGED ? CORDON_SIM_MANAGED
-                                            : CORDON_SIM_DEVICE;
-}
-
-char *host_refuse_range(const char *what, const void *address, size_t bytes, bool is_on_device)
-{
-    const Region *region = region_near((uintptr_t)address);
-    if (!region)
-        return !address || is_on_device
-                   ? g_strdup_printf("%s is not %s", what, address ? "device memory" : "given")
-                   : NULL;
-    if (region_holds(region, (uintptr_t)address, bytes))
-        return NULL;
-    g_autofree char *element =
-        region_describe(region, (int64_t)((uintptr_t)address - region->address));
-    g_autofree char *size = region_describe_size(region);
-    return g_strdup_printf("%s is out of bounds: %zu bytes from %s, but %s", what, bytes, element,
-                           size);
-}
-
-/* What has no value stays without one where it is copied to. `from` is 0 for a memset. */
-static void mark_copied(uint64_t to, uint64_t from, size_t bytes)
-{
-    Region *target = region_near(to);
-    const Region *source = region_near(from);
-    if (!target || !target->written)
-        return;
-    region_mark(target, to - target->address, bytes, true);
-    for (size_t i = 0; source && source->written && i < bytes; i++)
-        if (!region_is_written(source, from - source->address + i))
-            region_mark(target, to - target->address + i, 1, false);
-}
-
-int cordon_sim_copy(void *to, const void *from, size_t bytes, int direction)
-{
-    if (!bytes)
-        return 0;
-    ENTER(run);
-    bool is_within = direction == DEVICE_TO_DEVICE;
-    char *refusal =
-        host_refuse_range("the destination", to, bytes, is_within || direction == HOST_TO_DEVICE);
-    if (!refusal)
-        refusal =
-            host_refuse_range("the source", from, bytes, is_within || direction == DEVICE_TO_HOST);
-    if (!refusal) {
-        memmove(region_memory_at((uintptr_t)to), region_memory_at((uintptr_t)from), bytes);
-        mark_copied((uintptr_t)to, (uintptr_t)from, bytes);
-    }
-    return leave(run, CORDON_SIM_INVALID_VALUE, CALLER, refusal);
-}
-
-int cordon_sim_set(void *to, int byte, size_t bytes)
-{
-    if (!bytes)
-        return 0;
-    ENTER(run);
-    char *refusal = host_refuse_range("the destination", to, bytes, true);
-    if (!refusal) {
-        memset(region_memory_at((uintptr_t)to), byte, bytes);
-        mark_copied((uintptr_t)to, 0, bytes);
-    }
-    return leave(run, CORDON_SIM_INVALID_VALUE, CALLER, refusal);
-}
-
-int cordon_sim_symbol(const volatile void *stand_in, void **address, size_t *bytes)
-{
-    ENTER(run);
-    const Symbol *symbol = program_symbol_at(run->program, (const void *)stand_in);
-    if (!symbol || symbol->kind != SYMBOL_GLOBAL)
-        return leave(run, CORDON_SIM_INVALID_SYMBOL, CALLER,
-                     g_strdup("name the __device__ or __constant__ variable itself"));
-    *address = (void *)symbol->address;
-    *bytes = symbol->declaration.bytes;
-    return leave(run, 0, NULL, NULL);
+    return host_leave(run, 0, NULL, NULL);
 }

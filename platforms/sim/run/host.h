@@ -8,6 +8,15 @@
 /* Where in the host code the current function was called. */
 #define CALLER __builtin_return_address(0)
 
+/* Each function of the API begins with this. */
+#define ENTER(run)                                                                                 \
+    Run *run = work_enter();                                                                       \
+    if (!run)                                                                                      \
+    return CORDON_SIM_LAUNCH_FAILURE
+
+/* And it ends here. This takes `reason`, which is NULL if all went well. */
+int host_leave(Run *run, int error, const void *caller, char *reason);
+
 /* Forgets what an earlier work has left on this thread. */
 void host_begin(void);
 

@@ -1,5 +1,6 @@
 #include "platforms/sim/run/region.h"
 
+#include "platforms/sim/check/shadow.h"
 #include "platforms/sim/run/program.h"
 
 #include <sys/mman.h>
@@ -18,6 +19,7 @@ Region *region_of_chunk[CHUNK_COUNT];
 static struct {
     GPtrArray *all, *adopted;
     size_t used_chunks, next_chunk;
+    _Atomic uint64_t adopted_start, adopted_end; /* around all that there have been */
 } regions;
 
 static size_t round_up(size_t value, size_t unit)
@@ -94,7 +96,16 @@ Region *region_new(RegionKind kind, const char *name, size_t bytes, size_t guard
 
 Region *region_adopt(RegionKind kind, const char *name, void *memory, size_t bytes)
 {
+    if (!regions.adopted_end || (uintptr_t)memory < regions.adopted_start)
+        regions.adopted_start = (uintptr_t)memory;
+    regions.adopted_end = MAX(regions.adopted_end, (uintptr_t)memory + bytes);
     return add((Region){(uintptr_t)memory, bytes, memory, NULL, kind, g_intern_string(name), 1});
+}
+
+bool region_may_be_at(uint64_t address)
+{
+    return (address - DEVICE_BASE) >> CHUNK_SHIFT < CHUNK_COUNT ||
+           (address >= regions.adopted_start && address < regions.adopted_end);
 }
 
 Region *region_find_adopted(uint64_t address)
@@ -115,6 +126,7 @@ static void release_memory(Region *region)
     if (region->mapping)
         munmap(g_steal_pointer(&region->mapping), region->mapping_bytes);
     g_clear_pointer(&region->written, g_free);
+    shadow_clear(region);
 }
 
 void region_free(Region *region)

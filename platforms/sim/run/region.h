@@ -27,6 +27,7 @@ typedef struct Region {
     const struct Program *owner; /* NULL for a tensor */
     const void *allocated_at;    /* in the owner's host code, for one without a name */
     bool is_freed;
+    struct ShadowPage *shadow; /* see check/shadow.h; or NULL */
 
     char *mapping;
     size_t mapping_bytes, first_chunk, chunk_count;
@@ -56,6 +57,9 @@ static inline Region *region_near(uint64_t address)
     uint64_t chunk = (address - DEVICE_BASE) >> CHUNK_SHIFT;
     return G_LIKELY(chunk < CHUNK_COUNT) ? region_of_chunk[chunk] : region_find_adopted(address);
 }
+
+/* Needs no lock, and rules out nearly all of the host's own memory. */
+bool region_may_be_at(uint64_t address);
 
 static inline bool region_holds(const Region *region, uint64_t address, size_t bytes)
 {

@@ -106,7 +106,9 @@ void warp_poll(Warp *warp, const Instruction *in, Lanes lanes, uint64_t address)
     uint64_t mark = address ^ (uintptr_t)in << 16;
     warp->repeated_polls = *last == mark ? warp->repeated_polls + 1 : 0;
     *last = mark;
-    warp->block->may_wait_for_others |= address >> 32 != SHARED_WINDOW >> 32;
+    Cluster *cluster = warp->block->cluster;
+    cluster->may_wait_for_others |= address >> 32 != SHARED_WINDOW >> 32;
+    cluster->idle_polls = address == SHARED_WINDOW ? cluster->idle_polls : 0;
     if (warp->repeated_polls >= REPEATED_POLLS_PER_TURN || ++warp->polls >= POLLS_PER_TURN)
         warp_yield(warp, warp->active);
 }

@@ -82,7 +82,8 @@ void warp_send(Warp *warp, Lanes lanes, const Instruction *to, Frame *frame);
 void warp_exit(Warp *warp, const Instruction *in, Lanes lanes);
 void warp_block(Warp *warp, const Instruction *in, Lanes lanes);
 void warp_yield(Warp *warp, Lanes lanes);
-/* The lanes have read memory in a way that a loop may be waiting on. */
+/* The lanes have read memory in a way that a loop may be waiting on. A sleep gives
+ * SHARED_WINDOW, which is no array's address. */
 void warp_poll(Warp *warp, const Instruction *in, Lanes lanes, uint64_t address);
 
 void warp_unblock(Warp *warp, Lanes lanes);

@@ -1,6 +1,8 @@
 #include "platforms/sim/run/work.h"
 
 #include "base/clock.h"
+#include "platforms/sim/check/global_race.h"
+#include "platforms/sim/check/leak.h"
 #include "platforms/sim/check/shuffle.h"
 #include "platforms/sim/run/grid.h"
 #include "platforms/sim/run/host.h"
@@ -172,13 +174,16 @@ static bool run_launch(Run *run, const KernelLaunch *launch)
     if (refusal)
         return result_set(run->result, OUTCOME_FAULT, "%s: %s cannot be launched: %s",
                           launch->where, launch->name, refusal);
-    return grid_run(run, &grid);
+    bool has_passed = grid_run(run, &grid);
+    streams_finish_all(run->streams);
+    return has_passed;
 }
 
 static bool run_call(Run *run, const KernelLaunch *call)
 {
     int (*entry)(void **) = (int (*)(void **))dlsym(run->program->library, call->symbol);
     int error = entry(call->arguments);
+    streams_finish_all(run->streams);
     return !run->has_stopped && (!error || host_report(run, error));
 }
 
@@ -232,6 +237,7 @@ static bool run_all(Run *run, const Work *work, bool *has_run)
     if (is_call && !run->program->library &&
         !program_open_host(run->program, run->where, run->result))
         return false;
+    size_t held_bytes = leak_held_bytes(run->program);
     Clocks start = read_clocks();
     for (size_t i = 0; i < work->count; i++) {
         const KernelLaunch *launch = &work->launches[next_launch(run, work, i, has_run)];
@@ -241,6 +247,10 @@ static bool run_all(Run *run, const Work *work, bool *has_run)
     }
     if (work->sample)
         stop_sample(work->sample, start);
+    else if (run->program->has_checks && !run->is_trial &&
+             leak_held_bytes(run->program) > held_bytes)
+        return leak_check(run, run_call, work->launches,
+                          (read_clocks().wall_us - start.wall_us) / G_USEC_PER_SEC);
     return true;
 }
 
@@ -264,6 +274,7 @@ bool work_run(const Work *work, Result *result)
                random,
                texts,
                {format, argument},
+               .streams = streams_new(),
                .thread = g_thread_self()};
 
     set_current(&run);
@@ -275,6 +286,8 @@ bool work_run(const Work *work, Result *result)
     if (is_call)
         catch_signals(false);
     set_current(NULL);
+    global_race_end(&run);
+    streams_free(run.streams);
     (void)fflush(stdout);
     has_passed = shuffle_judge(&run, has_passed && !run.has_stopped);
     if (has_passed && work->instance)

@@ -16,6 +16,9 @@ typedef struct Run {
     GString *buffers[2];   /* for strings from device memory, likewise */
     const char *postponed; /* a finding that comes before any later one, which it may have caused */
     struct Trials *trials; /* see check/shuffle.h */
+    bool is_trial;         /* see run/trial.h */
+    struct Streams *streams;
+    struct Ledger *ledger; /* see check/global_race.c; NULL until there is something to check */
     uint64_t clock;        /* moves only when it is read, so that runs are alike and waits end */
     bool has_stopped;      /* the result is set, and no more work is done */
 

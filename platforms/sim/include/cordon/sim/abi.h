@@ -108,19 +108,42 @@ typedef enum {
     CORDON_SIM_PINNED,
     CORDON_SIM_REGISTERED, /* the host's own, at the address that is given */
     CORDON_SIM_PAGEABLE,
+    CORDON_SIM_EVENT,
 } CordonSimMemory;
 
+/* A function of the runtime API that works in the order of a stream. */
+typedef struct {
+    const char *name;
+    void *stream;
+    int is_async;
+} CordonSimCall;
+
 int cordon_sim_allocate(void **address, size_t bytes, CordonSimMemory memory);
-int cordon_sim_free(void *address, int is_pinned);
+int cordon_sim_free(void *address, int is_pinned, const CordonSimCall *call);
 CordonSimMemory cordon_sim_memory_at(const void *address);
-int cordon_sim_copy(void *to, const void *from, size_t bytes, int direction);
-int cordon_sim_set(void *to, int byte, size_t bytes);
+int cordon_sim_copy(void *to, const void *from, size_t bytes, int direction,
+                    const CordonSimCall *call);
+int cordon_sim_set(void *to, int byte, size_t bytes, const CordonSimCall *call);
+
+/* A stream's handle is its number times the spacing, plus its flags. An event's is its address. */
+enum { CORDON_SIM_STREAM_SPACING = 16, CORDON_SIM_NON_BLOCKING = 1 };
+void *cordon_sim_new_stream(unsigned flags);
+
+typedef enum {
+    CORDON_SIM_RECORD,
+    CORDON_SIM_WAIT_FOR_EVENT,
+    CORDON_SIM_FINISH_STREAM,
+    CORDON_SIM_FINISH_EVENT,
+    CORDON_SIM_FINISH_ALL,
+} CordonSimOrder;
+int cordon_sim_order(CordonSimOrder order, const void *stream, const void *event);
 
 /* The toolchain adds calls of these to host code. */
 void cordon_sim_unsupported(const char *construct);
 void cordon_sim_assertion(const char *condition);
 void cordon_sim_missing_return(void);
 void cordon_sim_returning(long long value);
+void cordon_sim_host_access(const void *address, size_t bytes, int is_write, int is_strong);
 
 #pragma GCC visibility pop
 

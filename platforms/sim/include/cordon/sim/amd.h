@@ -10,11 +10,6 @@
 #define __HIP_MEMORY_SCOPE_SYSTEM 5
 
 /* clang-format off */
-/* LLVM has no PTX for ordered loads and stores. A relaxed load acquires anyway in the simulator. */
-#define __hip_atomic_load(from, order, scope) __hip_atomic_load(from, __ATOMIC_RELAXED, scope)
-#define __hip_atomic_store(to, value, order, scope)                                                \
-    ((order) == __ATOMIC_RELAXED ? void() : __threadfence(), __hip_atomic_store(to, value, __ATOMIC_RELAXED, scope))
-
 #define CORDON_WAVE_SHUFFLE(kind)                                                                  \
     template <class Value> CORDON_DEVICE auto __shfl##kind(Value value, unsigned operand, int width = warpSize) \
     { return __shfl##kind##_sync(__activemask(), value, operand, width); }

@@ -1,5 +1,6 @@
 /* The everyday runtime API, under CUDA's names or HIP's. All work is done at once, in the order in
- * which it is asked for, which is one of the orders that streams allow. */
+ * which it is asked for, which is one of the orders that streams allow. The simulator is told of
+ * the others, to find races. */
 #pragma once
 
 #if CORDON_SIM_CUDA
@@ -130,7 +131,10 @@ constexpr cordon_stream *CORDON_API(StreamPerThread) = nullptr, *CORDON_API(Stre
 #define CORDON_DONE(...) { return __VA_ARGS__, cordon_error(); }
 #define CORDON_NOTHING { return cordon_error(); }
 #define CORDON_FORWARD(call) { return (cordon_error)(call); }
-#define CORDON_STREAM cordon_stream * = nullptr
+#define CORDON_STREAM cordon_stream *stream = nullptr
+#define CORDON_NAME(name) CORDON_EITHER("cuda", "hip") #name
+#define CORDON_ON(name, stream, is_async) &(const CordonSimCall &)CordonSimCall{CORDON_NAME(name), stream, is_async}
+#define CORDON_ORDER(order, stream, event) CORDON_FORWARD(cordon_sim_order(CORDON_SIM_##order, stream, event))
 
 CORDON_CALL(GetLastError)() CORDON_FORWARD(cordon_sim_last_error(true))
 CORDON_CALL(PeekAtLastError)() CORDON_FORWARD(cordon_sim_last_error(false))
@@ -145,20 +149,21 @@ inline const char *CORDON_API(GetErrorString)(cordon_error error) { return cordo
 CORDON_ALLOCATOR(Malloc, DEVICE)
 CORDON_ALLOCATOR(MallocAsync, DEVICE, cordon_stream *)
 CORDON_ALLOCATOR(MallocManaged, MANAGED, unsigned = 1)
-CORDON_ALLOCATOR(MallocHost, PINNED, unsigned = 0)
+CORDON_ALLOCATOR(MallocHost, PINNED) CORDON_ALLOCATOR(MallocHost, PINNED, unsigned)
 CORDON_ALLOCATOR(HostAlloc, PINNED, unsigned = 0)
-CORDON_CALL(Free)(void *address) CORDON_FORWARD(cordon_sim_free(address, false))
-CORDON_CALL(FreeAsync)(void *address, cordon_stream *) CORDON_FORWARD(cordon_sim_free(address, false))
-CORDON_CALL(FreeHost)(void *address) CORDON_FORWARD(cordon_sim_free(address, true))
+CORDON_CALL(Free)(void *address) CORDON_FORWARD(cordon_sim_free(address, false, CORDON_ON(Free, nullptr, false)))
+CORDON_CALL(FreeAsync)(void *address, cordon_stream *stream)
+CORDON_FORWARD(cordon_sim_free(address, false, CORDON_ON(FreeAsync, stream, true)))
+CORDON_CALL(FreeHost)(void *address) CORDON_FORWARD(cordon_sim_free(address, true, CORDON_ON(FreeHost, nullptr, false)))
 #if !CORDON_SIM_CUDA
 CORDON_ALLOCATOR(HostMalloc, PINNED, unsigned = 0)
-CORDON_CALL(HostFree)(void *address) CORDON_FORWARD(cordon_sim_free(address, true))
+CORDON_CALL(HostFree)(void *address) CORDON_FORWARD(cordon_sim_free(address, true, CORDON_ON(FreeHost, nullptr, false)))
 #endif
 template <class Type> CORDON_CALL(MallocPitch)(Type **address, size_t *pitch, size_t width, size_t height)
 { return *pitch = (width + 511) / 512 * 512, CORDON_API(Malloc)(address, *pitch * height); }
 template <class Type> CORDON_CALL(HostGetDevicePointer)(Type **address, void *host, unsigned) CORDON_DONE(*address = (Type *)host)
 CORDON_CALL(HostRegister)(void *address, size_t bytes, unsigned) CORDON_FORWARD(cordon_sim_allocate(&address, bytes, CORDON_SIM_REGISTERED))
-CORDON_CALL(HostUnregister)(void *address) CORDON_FORWARD(cordon_sim_free(address, true))
+CORDON_CALL(HostUnregister)(void *address) CORDON_FORWARD(cordon_sim_free(address, true, CORDON_ON(FreeHost, nullptr, false)))
 
 typedef struct CORDON_EITHER(cudaPointerAttributes, hipPointerAttribute_t) {
     CORDON_API(MemoryType) type;
@@ -177,24 +182,26 @@ template <class... Hints> CORDON_CALL(MemAdvise)(const void *, size_t, Hints...)
 template <class... Hints> CORDON_CALL(MemPrefetchAsync)(const void *, size_t, Hints...) CORDON_NOTHING
 
 CORDON_CALL(Memcpy)(void *to, const void *from, size_t bytes, cordon_direction direction)
-CORDON_FORWARD(cordon_sim_copy(to, from, bytes, direction))
+CORDON_FORWARD(cordon_sim_copy(to, from, bytes, direction, CORDON_ON(Memcpy, nullptr, false)))
 CORDON_CALL(MemcpyAsync)(void *to, const void *from, size_t bytes, cordon_direction direction, CORDON_STREAM)
-CORDON_FORWARD(cordon_sim_copy(to, from, bytes, direction))
-CORDON_CALL(Memset)(void *to, int byte, size_t bytes) CORDON_FORWARD(cordon_sim_set(to, byte, bytes))
-CORDON_CALL(MemsetAsync)(void *to, int byte, size_t bytes, CORDON_STREAM) CORDON_FORWARD(cordon_sim_set(to, byte, bytes))
+CORDON_FORWARD(cordon_sim_copy(to, from, bytes, direction, CORDON_ON(MemcpyAsync, stream, true)))
+CORDON_CALL(Memset)(void *to, int byte, size_t bytes) CORDON_FORWARD(cordon_sim_set(to, byte, bytes, CORDON_ON(Memset, nullptr, false)))
+CORDON_CALL(MemsetAsync)(void *to, int byte, size_t bytes, CORDON_STREAM)
+CORDON_FORWARD(cordon_sim_set(to, byte, bytes, CORDON_ON(MemsetAsync, stream, true)))
 
 template <class Symbol> CORDON_CALL(GetSymbolAddress)(void **address, const Symbol &symbol)
 { size_t bytes; return (cordon_error)cordon_sim_symbol(&symbol, address, &bytes); }
 template <class Symbol> CORDON_CALL(GetSymbolSize)(size_t *bytes, const Symbol &symbol)
 { void *address; return (cordon_error)cordon_sim_symbol(&symbol, &address, bytes); }
 
-#define CORDON_COPIES(Async, ...)                                                                  \
+#define CORDON_COPIES(Async, stream, is_async, ...)                                                 \
     CORDON_CALL(Memcpy2D##Async)(void *to, size_t to_pitch, const void *from, size_t from_pitch,   \
                                  size_t width, size_t height, cordon_direction direction, ##__VA_ARGS__) \
     {                                                                                              \
         int error = 0;                                                                             \
         for (size_t row = 0; row < height && !error; row++)                                        \
-            error = cordon_sim_copy((char *)to + row * to_pitch, (const char *)from + row * from_pitch, width, direction); \
+            error = cordon_sim_copy((char *)to + row * to_pitch, (const char *)from + row * from_pitch, width, direction, \
+                                    CORDON_ON(Memcpy2D##Async, stream, is_async));                 \
         return (cordon_error)error;                                                                \
     }                                                                                              \
     template <class Symbol>                                                                        \
@@ -203,7 +210,8 @@ template <class Symbol> CORDON_CALL(GetSymbolSize)(size_t *bytes, const Symbol &
     {                                                                                              \
         void *to;                                                                                  \
         int error = CORDON_API(GetSymbolAddress)(&to, symbol);                                     \
-        return (cordon_error)(error ? error : cordon_sim_copy((char *)to + offset, from, bytes, direction)); \
+        return (cordon_error)(error ? error : cordon_sim_copy((char *)to + offset, from, bytes, direction, \
+                                                              CORDON_ON(MemcpyToSymbol##Async, stream, is_async))); \
     }                                                                                              \
     template <class Symbol>                                                                        \
     CORDON_CALL(MemcpyFromSymbol##Async)(void *to, const Symbol &symbol, size_t bytes, size_t offset = 0, \
@@ -211,30 +219,35 @@ template <class Symbol> CORDON_CALL(GetSymbolSize)(size_t *bytes, const Symbol &
     {                                                                                              \
         void *from;                                                                                \
         int error = CORDON_API(GetSymbolAddress)(&from, symbol);                                   \
-        return (cordon_error)(error ? error : cordon_sim_copy(to, (char *)from + offset, bytes, direction)); \
+        return (cordon_error)(error ? error : cordon_sim_copy(to, (char *)from + offset, bytes, direction, \
+                                                              CORDON_ON(MemcpyFromSymbol##Async, stream, is_async))); \
     }
-CORDON_COPIES() CORDON_COPIES(Async, CORDON_STREAM)
+CORDON_COPIES(, nullptr, false) CORDON_COPIES(Async, stream, true, CORDON_STREAM)
 
-CORDON_CALL(StreamCreate)(cordon_stream **stream) CORDON_DONE(*stream = (cordon_stream *)(cordon_sim_clock() << 4))
-CORDON_CALL(StreamCreateWithFlags)(cordon_stream **stream, unsigned) { return CORDON_API(StreamCreate)(stream); }
-CORDON_CALL(StreamCreateWithPriority)(cordon_stream **stream, unsigned, int) { return CORDON_API(StreamCreate)(stream); }
+CORDON_CALL(StreamCreateWithPriority)(cordon_stream **stream, unsigned flags, int)
+CORDON_DONE(*stream = (cordon_stream *)cordon_sim_new_stream(flags))
+CORDON_CALL(StreamCreateWithFlags)(cordon_stream **stream, unsigned flags) { return CORDON_API(StreamCreateWithPriority)(stream, flags, 0); }
+CORDON_CALL(StreamCreate)(cordon_stream **stream) { return CORDON_API(StreamCreateWithFlags)(stream, 0); }
 CORDON_CALL(DeviceGetStreamPriorityRange)(int *least, int *greatest) CORDON_DONE(*least = 0, *greatest = -5)
 CORDON_CALL(StreamDestroy)(cordon_stream *) CORDON_NOTHING
-CORDON_CALL(StreamSynchronize)(cordon_stream *) CORDON_NOTHING
+CORDON_CALL(StreamSynchronize)(cordon_stream *stream) CORDON_ORDER(FINISH_STREAM, stream, nullptr)
 CORDON_CALL(StreamIsCapturing)(cordon_stream *, CORDON_API(StreamCaptureStatus) *status) CORDON_DONE(*status = {})
-CORDON_CALL(StreamQuery)(cordon_stream *) CORDON_NOTHING
-CORDON_CALL(StreamWaitEvent)(cordon_stream *, cordon_event *, unsigned = 0) CORDON_NOTHING
-CORDON_CALL(LaunchHostFunc)(cordon_stream *, void (*function)(void *), void *data) CORDON_DONE(function(data))
+CORDON_CALL(StreamQuery)(cordon_stream *stream) CORDON_ORDER(FINISH_STREAM, stream, nullptr)
+CORDON_CALL(StreamWaitEvent)(cordon_stream *stream, cordon_event *event, unsigned = 0) CORDON_ORDER(WAIT_FOR_EVENT, stream, event)
+/* Such a function may tell other threads that it has run, so the whole host is taken to have waited. */
+CORDON_CALL(LaunchHostFunc)(cordon_stream *stream, void (*function)(void *), void *data)
+CORDON_DONE(CORDON_API(StreamSynchronize)(stream), function(data))
 CORDON_CALL(StreamAddCallback)(cordon_stream *stream, void (*function)(cordon_stream *, cordon_error, void *), void *data, unsigned)
-CORDON_DONE(function(stream, cordon_error(), data))
+CORDON_DONE(function(stream, CORDON_API(StreamSynchronize)(stream), data))
 
 CORDON_CALL(EventCreate)(cordon_event **event, unsigned = 0)
-CORDON_FORWARD(cordon_sim_allocate((void **)event, sizeof **event, CORDON_SIM_PINNED))
+CORDON_FORWARD(cordon_sim_allocate((void **)event, sizeof **event, CORDON_SIM_EVENT))
 CORDON_CALL(EventCreateWithFlags)(cordon_event **event, unsigned) { return CORDON_API(EventCreate)(event); }
-CORDON_CALL(EventDestroy)(cordon_event *event) CORDON_FORWARD(cordon_sim_free(event, true))
-CORDON_CALL(EventRecord)(cordon_event *event, CORDON_STREAM) CORDON_DONE(event->recorded_at = cordon_sim_clock())
-CORDON_CALL(EventSynchronize)(cordon_event *) CORDON_NOTHING
-CORDON_CALL(EventQuery)(cordon_event *) CORDON_NOTHING
+CORDON_CALL(EventDestroy)(cordon_event *event) CORDON_FORWARD(cordon_sim_free(event, true, nullptr))
+CORDON_CALL(EventRecord)(cordon_event *event, CORDON_STREAM)
+CORDON_FORWARD((event->recorded_at = cordon_sim_clock(), cordon_sim_order(CORDON_SIM_RECORD, stream, event)))
+CORDON_CALL(EventSynchronize)(cordon_event *event) CORDON_ORDER(FINISH_EVENT, nullptr, event)
+CORDON_CALL(EventQuery)(cordon_event *event) CORDON_ORDER(FINISH_EVENT, nullptr, event)
 CORDON_CALL(EventElapsedTime)(float *milliseconds, cordon_event *start, cordon_event *end)
 {
     if (!start->recorded_at || !end->recorded_at)

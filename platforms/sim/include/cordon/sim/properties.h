@@ -75,10 +75,10 @@ CORDON_CALL(MemGetInfo)(size_t *free_bytes, size_t *total_bytes)
 CORDON_DONE(*free_bytes = *total_bytes = cordon_properties().totalGlobalMem)
 CORDON_CALL(DriverGetVersion)(int *version) CORDON_DONE(*version = CORDON_EITHER(CUDA_VERSION, HIP_VERSION))
 CORDON_CALL(RuntimeGetVersion)(int *version) { return CORDON_API(DriverGetVersion)(version); }
-CORDON_CALL(DeviceSynchronize)() CORDON_NOTHING
+CORDON_CALL(DeviceSynchronize)() CORDON_ORDER(FINISH_ALL, nullptr, nullptr)
 CORDON_CALL(DeviceCanAccessPeer)(int *can, int, int) CORDON_DONE(*can = 0)
 CORDON_CALL(DeviceSetSharedMemConfig)(int) CORDON_NOTHING
-CORDON_CALL(DeviceReset)() CORDON_NOTHING
+CORDON_CALL(DeviceReset)() CORDON_ORDER(FINISH_ALL, nullptr, nullptr)
 CORDON_CALL(SetDeviceFlags)(unsigned) CORDON_NOTHING
 CORDON_CALL(DeviceSetLimit)(int, size_t) CORDON_NOTHING
 CORDON_CALL(DeviceSetCacheConfig)(int) CORDON_NOTHING
