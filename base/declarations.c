@@ -112,8 +112,7 @@ static Variable read_variable(const Scope *scope, Range range, const Variable *s
         if (tokens_include(ATTRIBUTES, at->text) && after < end) {
             after = next(after);
         } else if (token_is(at, "[")) {
-            if (!variable.length && variable.name)
-                variable.length = text_of(scope, inside(at));
+            variable.array_rank += type->len && !token_is(at + 1, "[");
         } else if (tokens_include(QUALIFIERS, at->text) || token_is(at, "*")) {
             variable.is_const |= token_is(at, "const") && !variable.pointer_depth;
             variable.pointer_depth += token_is(at, "*");
@@ -259,6 +258,7 @@ static Declaration *read_type(const Scope *scope, Range head)
                        type->members);
         return type;
     }
+    type->is_union = token_is(keyword, "union");
     read_template_parameters(scope, (Range){head.start, keyword}, type);
     if (colon < head.end)
         read_variables(scope, (Range){colon + 1, head.end}, NULL, false, type->members);

@@ -9,12 +9,12 @@
 
 /* A field, a parameter or an enumerator; or what an alias stands for. */
 typedef struct {
-    const char *name;   /* NULL if it has none */
-    const char *type;   /* without qualifiers, `*` and `&`, as in "unsigned int" */
-    int pointer_depth;  /* the number of `*` */
-    bool is_const;      /* the type itself, before any `*` */
-    const char *length; /* of an array's first dimension; otherwise NULL */
-    const char *value;  /* its default or initial value, on one line; or NULL */
+    const char *name;  /* NULL if it has none */
+    const char *type;  /* without qualifiers, `*` and `&`, as in "unsigned int" */
+    int pointer_depth; /* the number of `*` */
+    bool is_const;     /* the type itself, before any `*` */
+    int array_rank;    /* the number of `[]` */
+    const char *value; /* its default or initial value, on one line; or NULL */
 } Variable;
 
 typedef enum {
@@ -32,7 +32,7 @@ typedef struct {
      * class or an anonymous union is a field with no name. */
     GArray *members;
     GArray *template_parameters; /* Variable; the type is empty for `class` and `typename` */
-    bool is_kernel;
+    bool is_kernel, is_union;
 } Declaration;
 
 /* What has been found in some files, in their order. It owns all the texts. */

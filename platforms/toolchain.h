@@ -14,8 +14,9 @@ typedef struct {
     GStrv kernels;       /* C++ names */
     GStrv kernel_places; /* file:line of each, for the compiler's errors */
     /* For each kernel, what its arguments need from the compiler, as a JSON object: the least
-     * "count" of them, "has_lists", and as the keys of two objects, the "constants" that they name
-     * and each of their "structs" as the names of its fields. See build/prologue.h. */
+     * "count" of them, "has_lists", and as the keys of objects, the "constants" that they name,
+     * each of their "structs" as the names of its fields, and for a call the paths of their
+     * "numbers". See build/prologue.h. */
     GStrv kernel_uses;
     GStrv refused_constants; /* set by the worker, with prologue_drop_refused */
     bool is_call;        /* the one "kernel" is a host function, and the image a shared object */

@@ -62,6 +62,8 @@ void options_clear(Options *options)
     g_free(settings->suite_directory);
     g_free(settings->baseline_directory);
     g_free(options->reason);
+    g_free(options->from);
+    g_free(options->kernel);
 }
 
 bool options_check(const Options *options, GError **error)

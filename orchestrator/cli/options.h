@@ -22,6 +22,7 @@ typedef enum {
     OPTIONS_SUBMIT = 1 << 13,
     OPTIONS_HEALTH = 1 << 14,
     OPTIONS_EXEC = 1 << 15,
+    OPTIONS_INIT = 1 << 19,
     OPTIONS_EVAL = 1 << 20,
     OPTIONS_OF_RUN = OPTIONS_PLATFORM | OPTIONS_SELECT | OPTIONS_DEVICE | OPTIONS_LIMIT |
                      OPTIONS_COMPILE | OPTIONS_RUN | OPTIONS_REPORT | OPTIONS_FORMATS |
@@ -34,8 +35,9 @@ typedef struct {
     char *out, *resume, *json, *reason; /* paths are absolute, or "-" */
     char *junit, *html, *trace, *prometheus;
     GStrv sbatch_options;
-    int shards, gpus; /* for `submit`; 0 and -1 when not given */
-    int exec_devices; /* for `exec`; 0 when not given */
+    int shards, gpus;    /* for `submit`; 0 and -1 when not given */
+    int exec_devices;    /* for `exec`; 0 when not given */
+    char *from, *kernel; /* for `init` */
     EvalSettings eval;
     HealthSettings health;
     bool has_result_lines; /* on standard output, so the summary goes to standard error */

@@ -116,18 +116,15 @@ static bool put_constant(Prologues *prologues, const char *scope, const char *ex
     char *const *refused = prologues->request->refused_constants;
     if (refused && g_strv_contains((const char *const *)refused, number))
         return false;
-    g_auto(GStrv) namespaces = g_strsplit(scope, "::", 0);
-    g_string_append_printf(prologues->variables, "#line 1 \"" PROLOGUE_FILE "%s>\"\n", number);
-    guint depth = 0;
-    for (; namespaces[depth] && *namespaces[depth]; depth++)
-        g_string_append_printf(prologues->variables, "namespace %s { ", namespaces[depth]);
-    g_string_append_printf(prologues->variables, "CORDON_CONSTANT(cordon_constant_%s, %s)", number,
-                           expression);
-    while (depth--)
-        g_string_append(prologues->variables, " }");
-    g_string_append_c(prologues->variables, '\n');
+    GString *text = prologues->variables;
+    g_string_append_printf(
+        text, "#line 1 \"" PROLOGUE_FILE "%s>\"\nnamespace cordon_constant_%s { ", number, number);
+    /* A name that two of the namespaces have is ambiguous, and so is refused. */
+    for (const char *end = scope; (end = strstr(end, "::")); end += 2)
+        g_string_append_printf(text, "using namespace ::%.*s; ", (int)(end - scope), scope);
+    g_string_append_printf(text, "CORDON_CONSTANT(cordon_value, %s) }\n", expression);
     g_string_append_printf(prologues->writer,
-                           "cordon_put_constant(cordon_out, ::%scordon_constant_%s);\n", scope,
+                           "cordon_put_constant(cordon_out, cordon_constant_%s::cordon_value);\n",
                            number);
     return true;
 }
@@ -265,6 +262,34 @@ static void put_defaults(Prologues *prologues, const Declaration *function, guin
     put_json(prologues, "cordon_put", "]");
 }
 
+/* Each of the numbers is given as its parameter's position and the fields that lead to it, as in
+ * "0.cache.page_size". See CORDON_MAKER. */
+static void put_makers(Prologues *prologues, json_t *numbers)
+{
+    g_autoptr(GString) all = g_string_new(NULL);
+    const char *path;
+    json_t *unused;
+    int count = 0;
+    put_json(prologues, "cordon_put", ",\"numbers\":{");
+    json_object_foreach (numbers, path, unused) {
+        g_auto(GStrv) parts = g_strsplit(path, ".", 0);
+        g_autofree char *entry = g_strdup_printf("\"%s\":%d", path, count);
+        put_json(prologues, "cordon_begin_item", entry);
+        g_string_append(prologues->variables, "#if 1");
+        for (char **name = parts + 1; *name; name++)
+            g_string_append_printf(prologues->variables, " && !%s(%s)",
+                                   tokens_is_keyword(*name) ? "" : "defined",
+                                   tokens_is_keyword(*name) ? "1" : *name);
+        g_string_append_printf(prologues->variables, "\nCORDON_MAKER(%d, %s, %s)\n#endif\n", count,
+                               parts[0], path + strlen(parts[0]));
+        g_string_append_printf(all, "%s%d", count ? ", " : "", count);
+        count++;
+    }
+    put_json(prologues, "cordon_put", "}");
+    g_string_append_printf(prologues->variables, "#undef CORDON_MAKERS\n#define CORDON_MAKERS %s\n",
+                           all->str);
+}
+
 static char *write_prologue(Prologues *prologues, guint index, const json_t *uses,
                             const char *field_names)
 {
@@ -277,6 +302,8 @@ static char *write_prologue(Prologues *prologues, guint index, const json_t *use
         put_constants(prologues, json_object_get(uses, "constants"));
     if (function)
         put_defaults(prologues, function, count);
+    if (json_object_get(uses, "numbers"))
+        put_makers(prologues, json_object_get(uses, "numbers"));
     if (!field_names && !writer->len)
         return g_strdup("");
     return g_strdup_printf(

@@ -6,13 +6,16 @@
  *                 "remedy" instead
  *   "defaults"    the values of the last parameters, if `args` leaves some out. That of a vector is
  *                 a list. "declared" is the number of parameters in the declaration that was read
+ *   "numbers"     for a host function, the position of each number of `args` in one more argument,
+ *                 from which its entry point constructs classes (<cordon/host_function.h>)
  *
  * The names of fields and the text of default arguments are read from the sources. */
 #pragma once
 
 #include "platforms/toolchain.h"
 
-/* Returns a prologue for each kernel. It is empty for a kernel that takes scalars and pointers. */
+/* Returns a prologue for each kernel. It is empty for a __global__ function that takes only scalars
+ * and pointers. */
 GStrv prologue_write_all(const CompileRequest *request);
 
 /* Adds the constants that a failed compile's log complains of to the request's `refused_constants`.

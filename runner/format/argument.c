@@ -76,8 +76,23 @@ static void add_nested_uses(const GArray *arguments, json_t *uses)
     }
 }
 
-void arguments_add_uses(const GArray *arguments, json_t *uses)
+static void add_numbers(const Argument *argument, const char *path, json_t *uses)
 {
+    if (argument->kind == ARGUMENT_NUMBER)
+        add_to_set(uses, "numbers", path);
+    for (guint i = 0; argument->kind == ARGUMENT_STRUCT && i < argument->items->len; i++) {
+        const Argument *item = arguments_at(argument->items, i);
+        g_autofree char *longer = g_strconcat(path, ".", item->field, NULL);
+        add_numbers(item, longer, uses);
+    }
+}
+
+void arguments_add_uses(const GArray *arguments, bool is_call, json_t *uses)
+{
+    for (guint i = 0; is_call && i < arguments->len; i++) {
+        g_autofree char *position = g_strdup_printf("%u", i);
+        add_numbers(arguments_at(arguments, i), position, uses);
+    }
     if (!json_object_get(uses, "count") || arguments->len < json_get_int(uses, "count"))
         json_object_set_new(uses, "count", json_integer(arguments->len));
     add_nested_uses(arguments, uses);

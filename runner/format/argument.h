@@ -46,4 +46,4 @@ json_t *arguments_to_json(const GArray *arguments);
 void arguments_from_json(const json_t *list, GArray *arguments);
 
 /* Adds what the arguments need from the compiler to `uses`; see CompileRequest.kernel_uses. */
-void arguments_add_uses(const GArray *arguments, json_t *uses);
+void arguments_add_uses(const GArray *arguments, bool is_call, json_t *uses);

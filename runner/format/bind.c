@@ -84,8 +84,8 @@ static char *describe_need(const json_t *type)
     if (type_kind(type) == 'a')
         return g_strdup("an array; list its elements, as in [1, 2]");
     if (type_kind(type) == 'x')
-        return g_strdup_printf("the class %.200s; write {field: value, ...} for a struct, or "
-                               "[x, y] for a vector",
+        return g_strdup_printf("the class %.200s; write {field: value, ...} for a struct or [x, y] "
+                               "for a vector, or to run its constructor, use a `call`",
                                name);
     if (type_dtype(type) < 0)
         return g_strdup("a type that `args` cannot give; use a `call` that makes it");
@@ -195,6 +195,24 @@ static bool bind_pointer(const Binder *binder, const Slot *slot)
     return true;
 }
 
+/* Gives the integer to the host function's entry point, which runs the class's constructor. */
+static bool bind_constructed(const Binder *binder, const Slot *slot)
+{
+    g_autoptr(GString) fields = g_string_new(NULL);
+    append_path(fields, slot);
+    g_autofree char *path =
+        g_strdup_printf("%u%s%s", binder->parameter, fields->len ? "." : "", fields->str);
+    const json_t *numbers = json_object_get(binder->signature, "numbers");
+    size_t position = (size_t)json_get_int(numbers, path);
+    if (!json_object_get(numbers, path) || position >= json_object_size(numbers))
+        return binder_refuse(binder, slot);
+    const BoundLaunch *bound = binder->bound;
+    char *all = g_array_index(bound->values, BoundValue, bound->parameter_count - 1).bytes;
+    return number_store(slot->argument->number, DTYPE_I64, all + position * sizeof(int64_t)) ||
+           binder_fail(binder, slot, "cordon constructs %.200s only from a whole number; give one",
+                       json_get_text(slot->type, "name"));
+}
+
 static bool bind_slot(const Binder *binder, const Slot *slot)
 {
     ArgumentKind given = slot->argument->kind;
@@ -205,6 +223,8 @@ static bool bind_slot(const Binder *binder, const Slot *slot)
         return bind_pointer(binder, slot);
     if (given == ARGUMENT_NUMBER && type_dtype(slot->type) >= 0)
         return bind_number(binder, slot, slot->argument->number);
+    if (given == ARGUMENT_NUMBER && json_get_int(slot->type, "from_integer"))
+        return bind_constructed(binder, slot);
     /* Sources for NVRTC often declare a CUtensorMap of their own. */
     if (given == ARGUMENT_TENSOR_MAP && strchr("mx", kind) && slot->size == TENSOR_MAP_BYTES)
         return bind_tensor_map(binder, slot);
@@ -228,11 +248,11 @@ bool bind_part(const Binder *binder, const Slot *parent, Slot part)
     return bind_slot(binder, &part);
 }
 
-static bool bind_parameter(const Binder *binder, const json_t *type)
+static bool bind_parameter(const Binder *binder, const json_t *types)
 {
     const Launch *launch = binder->launch;
-    guint index = binder->parameter, count = binder->bound->parameter_count;
-    Slot slot = {.type = type, .value = index};
+    guint index = binder->parameter, count = (guint)json_array_size(types);
+    Slot slot = {.type = json_array_get(types, index), .value = index};
     slot.size = g_array_index(binder->bound->values, BoundValue, index).size;
     if (index < launch->arguments->len) {
         slot.argument = arguments_at(launch->arguments, index);
@@ -282,8 +302,11 @@ bool bind_launch(const Launch *launch, const Case *c, const Image *image, BoundL
                               launch->where, launch->kernel);
         add_value(bound, size, NULL);
     }
-    for (; binder.parameter < bound->parameter_count; binder.parameter++)
-        if (!bind_parameter(&binder, json_array_get(types, binder.parameter)))
+    size_t numbers = json_object_size(json_object_get(binder.signature, "numbers"));
+    if (numbers)
+        bound->parameter_count = add_value(bound, numbers * sizeof(int64_t), NULL) + 1;
+    for (; binder.parameter < json_array_size(types); binder.parameter++)
+        if (!bind_parameter(&binder, types))
             return false;
     return true;
 }

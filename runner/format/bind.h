@@ -24,10 +24,10 @@ typedef struct {
 } Relocation;
 
 typedef struct {
-    const char *symbol; /* of the kernel in the image */
-    guint parameter_count;
-    GArray *values;      /* BoundValue: the parameters, and then the tables */
-    GArray *relocations; /* Relocation */
+    const char *symbol;    /* of the kernel in the image */
+    guint parameter_count; /* a host function's numbers count as one more; see prologue.h */
+    GArray *values;        /* BoundValue: the parameters, and then the tables */
+    GArray *relocations;   /* Relocation */
 } BoundLaunch;
 
 /* Fails with a `task_error` that names the argument's line. Clear `bound` in either case. It

@@ -95,11 +95,18 @@ typedef hipStream_t Stream;
 #else
 typedef cudaStream_t Stream;
 #endif
+class Divisor {
+    unsigned inverse;
+public:
+    Divisor(unsigned value) : inverse(~0u / value + 1) {}
+    unsigned divide(unsigned n) const { return (unsigned long long)n * inverse >> 32; }
+};
+struct Paging { int pages; const Divisor size; };
 void solve(const ops::Params<double> &p, uint3 v, dim3 d, ops::Mode mode, int act, float low,
            unsigned long long mask, const float *const *parts, ops::Opaque opaque, Stream stream,
-           int threads = 128, Stream unused = 0)
+           Divisor by, Paging paging, int threads = 128, Stream unused = 0)
 {
-    if (stream && !unused)
+    if (stream && !unused && by.divide(70) == 10 && paging.size.divide(p.cols) == paging.pages)
         ops::twice<<<(p.cols + 127) / 128, threads, 0, stream>>>(p, v, d, mode, act, low, mask,
                                                                 parts, opaque);
 }
@@ -107,7 +114,10 @@ void solve(const ops::Params<double> &p, uint3 v, dim3 d, ops::Mode mode, int ac
 )
 
 EVERYTHING_CALLED = MANIFEST.replace(
-    "launch:\n" + LAUNCH, "call:\n    function: solve\n" + ARGS + "      - stream\n"
+    "launch:\n" + LAUNCH,
+    "call:\n    function: solve\n"
+    + ARGS
+    + "      - stream\n      - 7\n      - {size: 16, pages: n / 16}\n",
 )
 
 

@@ -266,7 +266,7 @@ static void add_launched(json_t *launched, const Plan *plan)
         if (!json_object_get(launched, launch->kernel))
             json_object_set_new(launched, launch->kernel,
                                 json_pack("{so s{}}", "where", json_text(launch->where), "uses"));
-        arguments_add_uses(launch->arguments,
+        arguments_add_uses(launch->arguments, plan->kind == WORK_CALL,
                            json_object_get(json_object_get(launched, launch->kernel), "uses"));
     }
 }

@@ -8,10 +8,10 @@
  *   h B 4 5     half, bfloat16, e4m3 or e5m2
  *   p c         a pointer, or a pointer to const, "to" a type
  *   a           an array "of" a type
- *   x           a class, with its "name", "align", "empty", "trivial" and "fields". Each field has
- *               a "type", its offset "at" and its "align". As a pointer's target, any other type
- *   m s         a tensor map; what a stream points to
- *   ?           anything else
+ *   x           a class, with its "name", "align", "empty", "trivial", "from_integer" and
+ *               "fields". Each field has a "type", its offset "at" and its "align". As a pointer's
+ * target, any other type m s         a tensor map; what a stream points to ?           anything
+ * else
  *
  * C++ cannot list a class's fields, so "fields" has those of the prologue's names that it accepts.
  * This is included after the user's sources, so every name is prefixed to escape their macros. */
@@ -219,6 +219,11 @@ CORDON_DEVICE_CODE void cordon_require_data(CordonType CordonClass::*, CordonTyp
 #define CORDON_OFFSET(Class, name) __builtin_offsetof(Class, name)
 #endif
 
+/* Whether cordon would construct a class from an integer. Only host_function.h can. */
+#ifndef CORDON_TAKES_INTEGER
+#define CORDON_TAKES_INTEGER(Class) false
+#endif
+
 template <bool> struct cordon_is_class {
 };
 
@@ -241,6 +246,7 @@ CORDON_CONSTEXPR void cordon_put_value(cordon_writer &cordon_out, cordon_names<C
     cordon_out.cordon_put(",\"align\":", alignof(CordonType));
     cordon_out.cordon_put(",\"empty\":", __is_empty(CordonType));
     cordon_out.cordon_put(",\"trivial\":", __is_trivially_constructible(CordonType));
+    cordon_out.cordon_put(",\"from_integer\":", CORDON_TAKES_INTEGER(CordonType));
     cordon_out.cordon_put(",\"fields\":{");
     const char cordon_in_order[] = {
         (cordon_name<CordonIndices>::cordon_try(
