@@ -19,9 +19,9 @@ enum { MAX_GUESSED_NAMES = 256 };
 typedef struct {
     const CompileRequest *request;
     const Declarations *declarations;
-    guint constant_count; /* in all the prologues so far */
-    GString *variables;   /* of the current prologue: the definitions of its constants */
-    GString *writer;      /* and the body of the function that writes them */
+    guint constant_count, maker_count; /* in all the prologues so far */
+    GString *variables; /* of the current prologue: the definitions of its constants */
+    GString *writer;    /* and the body of the function that writes them */
 } Prologues;
 
 static const Declaration *declaration_at(const Prologues *prologues, guint index)
@@ -264,9 +264,8 @@ static void put_defaults(Prologues *prologues, const Declaration *function, guin
 
 /* Each of the numbers is given as its parameter's position and the fields that lead to it, as in
  * "0.cache.page_size". See CORDON_MAKER. */
-static void put_makers(Prologues *prologues, json_t *numbers)
+static void put_makers(Prologues *prologues, json_t *numbers, GString *all)
 {
-    g_autoptr(GString) all = g_string_new(NULL);
     const char *path;
     json_t *unused;
     int count = 0;
@@ -280,14 +279,11 @@ static void put_makers(Prologues *prologues, json_t *numbers)
             g_string_append_printf(prologues->variables, " && !%s(%s)",
                                    tokens_is_keyword(*name) ? "" : "defined",
                                    tokens_is_keyword(*name) ? "1" : *name);
-        g_string_append_printf(prologues->variables, "\nCORDON_MAKER(%d, %s, %s)\n#endif\n", count,
-                               parts[0], path + strlen(parts[0]));
-        g_string_append_printf(all, "%s%d", count ? ", " : "", count);
-        count++;
+        g_string_append_printf(prologues->variables, "\nCORDON_MAKER(%u, %d, %s, %s)\n#endif\n",
+                               prologues->maker_count, count, parts[0], path + strlen(parts[0]));
+        g_string_append_printf(all, "%s%u", count++ ? ", " : "", prologues->maker_count++);
     }
     put_json(prologues, "cordon_put", "}");
-    g_string_append_printf(prologues->variables, "#undef CORDON_MAKERS\n#define CORDON_MAKERS %s\n",
-                           all->str);
 }
 
 static char *write_prologue(Prologues *prologues, guint index, const json_t *uses,
@@ -302,17 +298,18 @@ static char *write_prologue(Prologues *prologues, guint index, const json_t *use
         put_constants(prologues, json_object_get(uses, "constants"));
     if (function)
         put_defaults(prologues, function, count);
+    g_autoptr(GString) makers = g_string_new(NULL);
     if (json_object_get(uses, "numbers"))
-        put_makers(prologues, json_object_get(uses, "numbers"));
+        put_makers(prologues, json_object_get(uses, "numbers"), makers);
     if (!field_names && !writer->len)
         return g_strdup("");
     return g_strdup_printf(
         "%s%s#line 1 \"<prologue>\"\n"
         "template <> struct cordon_prologue<%u> {\n"
-        "typedef cordon_names<%s> cordon_fields;\n"
+        "typedef cordon_names<%s> cordon_fields;\ntypedef cordon_names<%s> cordon_makers;\n"
         "static CORDON_CONSTEXPR void cordon_put(cordon_writer &%s) {\n%s}\n};\n",
         field_names ? field_names : "", variables->str, index, field_names ? "CORDON_FIELDS" : "",
-        writer->len ? "cordon_out" : "", writer->str);
+        makers->str, writer->len ? "cordon_out" : "", writer->str);
 }
 
 GStrv prologue_write_all(const CompileRequest *request)
@@ -331,6 +328,12 @@ GStrv prologue_write_all(const CompileRequest *request)
     g_autoptr(Declarations) declarations =
         declarations_read(request->sources, search_path, needs_all_files ? NULL : mentions);
     Prologues prologues = {request, declarations};
+    /* A default may be a vector. */
+    for (guint i = 0; i < count; i++) {
+        json_t *uses = json_array_get(all_uses, i);
+        if (find_defaults(&prologues, request->kernels[i], (guint)json_get_int(uses, "count")))
+            json_object_set_new(uses, "has_lists", json_true());
+    }
     g_autofree char *field_names = write_field_names(&prologues, all_uses);
     GStrv texts = g_new0(char *, count + 1);
     for (guint i = 0; i < count; i++)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from arguments import EVERYTHING, EVERYTHING_CALLED, HOST_SOURCE, SOURCE, launching
-from candidates import evaluate, outcome
+from candidates import CALL_MANIFEST, evaluate, outcome
 from harness import MANIFEST, kernel
 from rocm import RocmHost
 
@@ -167,6 +167,20 @@ def test_enums_sweep_in_one_build_and_a_misspelt_one_fails_only_its_cases(projec
     run = project.run("--all", "--cache", cache, platform=platform)
     assert [case["verdict"] for case in run.task("t")["cases"]] == ["pass", "fail", "pass"] * 2, run
     assert len(signatures(cache)) == 1
+
+
+def test_each_instantiation_of_a_call_has_its_own_defaults_and_constructors(project, platform):
+    source = (
+        kernel()
+        + """
+    struct Count { explicit Count(int value) : negated(-value) {} int negated; };
+    template <int BLOCK> void solve(Count n, float *x, float *y, int2 grid = make_int2(64 / 2, 1))
+    { twice<<<grid.x * grid.y, BLOCK>>>(-n.negated, x, y); }"""
+    )
+    manifest = CALL_MANIFEST.replace("solve", "solve<block>") + "matrix: {block: [32, 64]}\n"
+    project.kernel_task("t", source, manifest)
+    run = project.run("--all", platform=platform)
+    assert [case["verdict"] for case in run.task("t")["cases"]] == ["pass"] * 4, run
 
 
 def test_a_default_is_never_guessed(project):

@@ -11,8 +11,8 @@
 
 /* Where `args` has an integer and the function takes a class, as for a divisor with precomputed
  * constants, the class's constructor is run in place before the call. The prologue has a
- * CORDON_MAKER for each number in `args`, and lists them in CORDON_MAKERS. Their values are in an
- * array after the last argument. */
+ * CORDON_MAKER for each number in `args`. Its value has that `position` in an array after the last
+ * argument. */
 struct cordon_place {
     const volatile void *cordon_address;
 };
@@ -61,15 +61,15 @@ struct cordon_nth<0, CordonFirst, CordonTypes...> {
 
 /* This does nothing, as does a maker whose fields do not exist. */
 template <int CordonNumber> struct cordon_maker {
-    enum { cordon_at = 0 };
+    enum { cordon_at = 0, cordon_position = 0 };
     static void cordon_make(const volatile void *, long long)
     {
     }
 };
 
-#define CORDON_MAKER(number, parameter, fields)                                                    \
+#define CORDON_MAKER(number, position, parameter, fields)                                          \
     template <> struct cordon_maker<number> : cordon_maker<-1> {                                   \
-        enum { cordon_at = parameter };                                                            \
+        enum { cordon_at = parameter, cordon_position = position };                                \
         using cordon_maker<-1>::cordon_make;                                                       \
         template <class CordonType>                                                                \
         static auto cordon_make(const CordonType *cordon_argument, long long cordon_value)         \
@@ -78,7 +78,6 @@ template <int CordonNumber> struct cordon_maker {
             cordon_construct(&(*cordon_argument)fields, cordon_value);                             \
         }                                                                                          \
     };
-#define CORDON_MAKERS
 
 template <class CordonReturn, class... CordonTypes, int... CordonNumbers>
 inline int cordon_make_all(CordonReturn (*)(CordonTypes...), void **cordon_arguments,
@@ -89,7 +88,8 @@ inline int cordon_make_all(CordonReturn (*)(CordonTypes...), void **cordon_argum
                 static_cast<typename cordon_nth<cordon_maker<CordonNumbers>::cordon_at,
                                                 CordonTypes...>::cordon_pointer>(
                     cordon_arguments[cordon_maker<CordonNumbers>::cordon_at]),
-                static_cast<long long *>(cordon_arguments[sizeof...(CordonTypes)])[CordonNumbers]),
+                static_cast<long long *>(cordon_arguments[sizeof...(
+                    CordonTypes)])[cordon_maker<CordonNumbers>::cordon_position]),
             0)...};
     return *cordon_each;
 }
@@ -114,7 +114,7 @@ inline int cordon_call_host(CordonFunction *cordon_function, void **cordon_argum
     extern "C" {                                                                                   \
     __attribute__((visibility("default"))) int cordon_kernel_##index(void **cordon_arguments)      \
     {                                                                                              \
-        cordon_make_all(&__VA_ARGS__, cordon_arguments, cordon_names<CORDON_MAKERS>());            \
+        cordon_make_all(&__VA_ARGS__, cordon_arguments, cordon_prologue<index>::cordon_makers());  \
         return cordon_call_host(&__VA_ARGS__, cordon_arguments);                                   \
     }                                                                                              \
     __attribute__((used)) auto cordon_signature_##index = CORDON_SIGNATURE(index, __VA_ARGS__);    \

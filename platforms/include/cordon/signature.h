@@ -90,7 +90,7 @@ struct cordon_writer {
     }
 };
 
-/* The numbers of the names to try as fields. */
+/* A list of numbers: of the names to try as fields, or of a host function's makers. */
 template <int... CordonIndices> struct cordon_names {
 };
 
@@ -339,7 +339,7 @@ CORDON_CONSTEXPR void cordon_put_constant(cordon_writer &cordon_out, decltype(nu
 
 /* A kernel's prologue specialises this. */
 template <int CordonIndex> struct cordon_prologue {
-    typedef cordon_names<> cordon_fields;
+    typedef cordon_names<> cordon_fields, cordon_makers;
     static CORDON_CONSTEXPR void cordon_put(cordon_writer &)
     {
     }

@@ -109,15 +109,17 @@ void host_translate(Translation *translation)
 {
     LLVMModuleRef host = translation->host;
     GHashTable *roots = g_hash_table_new(g_str_hash, g_str_equal);
-    g_hash_table_add(roots, "cordon_kernel_0");
-    g_hash_table_add(roots, "cordon_signature_0");
+    for (int i = 0; translation->request->kernels[i]; i++) {
+        g_hash_table_add(roots, g_strdup_printf("cordon_kernel_%d", i));
+        g_hash_table_add(roots, g_strdup_printf("cordon_signature_%d", i));
+    }
     llvm_keep_reachable(host, roots);
     g_hash_table_foreach(translation->device_names, export_stand_in, translation);
 
     LLVMValueRef assertion = llvm.GetNamedFunction(host, "__assert_fail");
     if (assertion)
         llvm_rename(assertion, "cordon_sim_assertion");
-    const char *called = translation->request->kernels[0];
+    const char *called = g_strjoinv(" ", translation->request->kernels);
     GPtrArray *globals = llvm_globals(host), *gaps = g_ptr_array_new();
     for (guint i = 0; i < globals->len; i++) {
         LLVMValueRef global = globals->pdata[i];
