@@ -26,6 +26,14 @@ const char *files_below(const char *directory, const char *path)
     return strncmp(directory, path, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
 }
 
+int64_t files_changed_us(const char *path)
+{
+    struct stat info;
+    return path && stat(path, &info) == 0
+               ? info.st_ctim.tv_sec * G_USEC_PER_SEC + info.st_ctim.tv_nsec / 1000
+               : 0;
+}
+
 GBytes *files_read(const char *path, GError **error)
 {
     char *content = NULL;

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 /* The directory that holds bin/, lib/ and libexec/, found from this executable, so that an
@@ -26,6 +27,10 @@ const char *files_prefix(void);
 
 /* The part of `path` below `directory`, or NULL when it lies elsewhere. Both are canonical. */
 const char *files_below(const char *directory, const char *path);
+
+/* When a file last changed, in Unix microseconds; 0 if `path` is NULL or names nothing. Unlike the
+ * modification time, this cannot be set back. */
+int64_t files_changed_us(const char *path);
 
 /* Returns a file's whole content, followed by a NUL that is not counted, or NULL. */
 GBytes *files_read(const char *path, GError **error);

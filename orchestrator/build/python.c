@@ -17,6 +17,8 @@ struct Python {
     const char *purpose, *package;
     Once start;
     char *identity;
+    GStrv files; /* its modules, and the directories in which packages are installed */
+    int64_t started_unix_us;
 };
 
 static void clear(void *data)
@@ -25,6 +27,7 @@ static void clear(void *data)
     g_free(python->key);
     g_free(python->program);
     g_free(python->identity);
+    g_strfreev(python->files);
     result_clear(&python->start.result);
     g_queue_clear_full(&python->start.waiters, g_free);
 }
@@ -42,6 +45,7 @@ static void on_message(const json_t *message, void *data)
     if (python->identity || !json_get_text(message, "identity"))
         return;
     python->identity = g_strconcat(json_get_text(message, "identity"), python->key, NULL);
+    python->files = json_dup_strv(message, "files");
     python->worker.is_ready = true;
     child_set_timeout(python->worker.child, 0);
     once_finish(&python->start, &(Result){OUTCOME_PASS}, true);
@@ -93,21 +97,28 @@ void python_acquire(WorkerPool *pool, const PythonRequest *request, OnceDone rea
     g_strv_builder_add_many(arguments, program, "-u", script, NULL);
     g_strv_builder_addv(arguments, (const char **)request->arguments);
     g_auto(GStrv) argv = g_strv_builder_end(arguments);
-    /* Python resolves a relative PYTHONPATH as it starts. */
-    bool has_own_path = g_environ_getenv(task->environment, "PYTHONPATH");
     Spawn spawn = {.argv = argv,
                    .environment = (GStrv)request->environment,
-                   .directory = has_own_path ? task->directory : NULL};
+                   .directory = (char *)request->directory};
     g_autoptr(json_t) facts = fields_to_json(SPAWN_FIELDS, &spawn);
+    if (request->name)
+        json_object_set_new(facts, "argv",
+                            json_pack("[o o]", json_text(program), json_text(request->name)));
     g_autoptr(GString) key = g_string_prepend(json_line(facts), KEY_PREFIX);
 
     Python *python = workers_find(pool, key->str);
-    if (!python) {
+    if (python && request->is_fresh) {
+        worker_take(&python->worker);
+        python->worker.key = NULL;
+        worker_give_back(&python->worker);
+    }
+    if (!python || request->is_fresh) {
         python = g_new(Python, 1);
         *python = (Python){.key = g_strdup(key->str),
                            .program = g_strdup(program),
                            .purpose = request->purpose,
                            .package = request->package,
+                           .started_unix_us = g_get_real_time(),
                            .start.value = python};
         worker_start(&python->worker, pool, &TYPE, python->key, &spawn);
         child_set_timeout(python->worker.child, START_TIMEOUT_MS);
@@ -119,6 +130,29 @@ void python_acquire(WorkerPool *pool, const PythonRequest *request, OnceDone rea
 const char *python_identity(const Python *python)
 {
     return python->identity;
+}
+
+bool python_are_idle(const WorkerPool *pool)
+{
+    for (const GList *link = pool->all.head; link; link = link->next) {
+        const Worker *worker = link->data;
+        if (worker->holders || (worker->key && !worker->is_ready))
+            return false;
+    }
+    return true;
+}
+
+char *python_find_outdated(const WorkerPool *pool)
+{
+    for (const GList *link = pool->all.head; link; link = link->next) {
+        const Python *python = link->data;
+        for (char **file = python->files; python->worker.key && file && *file; file++) {
+            int64_t changed_us = files_changed_us(*file);
+            if (!changed_us || changed_us > python->started_unix_us)
+                return g_strdup(*file);
+        }
+    }
+    return NULL;
 }
 
 Fd python_connect(Python *python)

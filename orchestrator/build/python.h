@@ -15,6 +15,10 @@ typedef struct {
     char *const *arguments;
     char *const *environment;      /* as in Spawn */
     const char *purpose, *package; /* for the message if it cannot start: what needs what */
+    /* If this is set, it takes the place of the arguments in deciding who shares the server. */
+    const char *name;
+    const char *directory; /* that it runs in, or NULL if that does not matter */
+    bool is_fresh;         /* it replaces the server that would have been shared */
 } PythonRequest;
 
 /* The interpreter that a task uses, as a path or a name to look for on PATH. */
@@ -28,6 +32,12 @@ void python_release(Python *python);
 /* Text for the key of a cached golden. It changes with the interpreter, with what its environment
  * adds to cordon's, and with the modules that it has loaded. */
 const char *python_identity(const Python *python);
+
+/* Whether each of the pool's servers has started, and nobody holds it. */
+bool python_are_idle(const WorkerPool *pool);
+
+/* Returns a file that one of the pool's servers has loaded and that has changed since, or NULL. */
+char *python_find_outdated(const WorkerPool *pool);
 
 /* Returns a socket to a new fork, or -1. If the server has died, acquiring again starts another. */
 Fd python_connect(Python *python);

@@ -8,6 +8,7 @@
 #include "orchestrator/history/origin.h"
 #include "orchestrator/journal/merge.h"
 #include "orchestrator/kinds/kind.h"
+#include "orchestrator/project/markers.h"
 #include "orchestrator/project/shard.h"
 #include "orchestrator/report/report.h"
 #include "orchestrator/triage/triage.h"
@@ -45,7 +46,7 @@ bool command_parse(const Command *command, char *const *arguments, Options *opti
     }
     g_strfreev(options->arguments);
     options->arguments = g_strdupv((GStrv)arguments);
-    return options_check(options, error);
+    return options_finish(options, error);
 }
 
 bool workload_load_project(Workload *workload, const Settings *settings, GError **error)
@@ -76,6 +77,11 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
     }
     if (!workload->keeps_suites && !suites_expand(workload, settings, error))
         return false;
+    for (guint i = 0; i < workload->tasks->len; i++) {
+        Task *task = workload->tasks->pdata[i];
+        if (task->kind->has_markers && !task->is_suite)
+            markers_apply(workload->project->markers, task);
+    }
     workload->selected_tasks = selection_apply(&settings->selection, workload->tasks);
     if (!workload->tasks->len && !settings->suite_kind)
         g_ptr_array_add(workload->warnings,
@@ -172,6 +178,11 @@ int command_report(const Record *record, const Options *options)
     return errors->len && code == EXIT_NOTHING_FAILED ? EXIT_USAGE : code;
 }
 
+int command_exit_code(int code, const GError *error)
+{
+    return !error ? code : error->domain == CORDON_ERROR && error->code ? error->code : EXIT_USAGE;
+}
+
 void command_say(const char *format, ...)
 {
     va_list args;
@@ -209,6 +220,7 @@ int command_execute(bool (*execute)(const RunRequest *, GError **), const Worklo
                                      .head_start = workload->head_start,
                                      .triage = &DEPENDENCY_TRIAGE,
                                      .feed = workload->feed,
+                                     .servers = workload->servers,
                                      .earlier_times = workload->earlier_times},
                        error);
     journal_listen(journal, NULL, NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/cli/options.h"
+#include "orchestrator/history/watcher.h"
 #include "orchestrator/project/project.h"
 #include "orchestrator/run/run.h"
 
@@ -38,6 +39,7 @@ typedef struct {
     Feed *feed;            /* borrowed, or NULL */
     HeadStart *head_start; /* the same */
     bool keeps_suites;     /* they are not listed, because they are only to be built */
+    WorkerPool *servers;   /* the same */
 } Workload;
 
 bool workload_load(Workload *workload, const Settings *settings, GError **error);
@@ -54,6 +56,19 @@ int command_report(const Record *record, const Options *options);
 
 /* Writes a file in one step, or standard output for "-". */
 bool command_write(const char *path, const GString *text, GError **error);
+
+/* What --watch keeps from one run to the next. */
+typedef struct {
+    WorkerPool *servers; /* Python's fork servers */
+    Watcher *watcher;
+} Kept;
+
+/* One run of `cordon run`. `resumed` and the members of `kept` may be NULL. */
+int command_run(const Options *options, Journal *resumed, const Kept *kept, GError **error);
+int command_watch(Options *options, GError **error);
+
+/* The exit code of a command that has returned `code`, and has perhaps set an error. */
+int command_exit_code(int code, const GError *error);
 
 /* Prints "cordon: ..." to standard error. */
 void command_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -45,6 +45,7 @@ void options_clear(Options *options)
     g_strfreev(settings->pins);
     g_free(settings->cache_directory);
     g_free(settings->state_directory);
+    g_strfreev(settings->outputs);
     g_clear_pointer(&settings->drills, g_array_unref);
     g_strfreev(options->arguments);
     g_free(options->out);
@@ -66,8 +67,26 @@ void options_clear(Options *options)
     g_free(options->kernel);
 }
 
-bool options_check(const Options *options, GError **error)
+static GStrv list_outputs(const Options *options)
 {
+    const char *paths[] = {options->settings.cache_directory,
+                           options->settings.state_directory,
+                           options->out,
+                           options->json,
+                           options->junit,
+                           options->html,
+                           options->trace};
+    g_autoptr(GStrvBuilder) outputs = g_strv_builder_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+        if (paths[i])
+            g_strv_builder_add(outputs, paths[i]);
+    return g_strv_builder_end(outputs);
+}
+
+bool options_finish(Options *options, GError **error)
+{
+    g_strfreev(options->settings.outputs);
+    options->settings.outputs = list_outputs(options);
     const Selection *selection = &options->settings.selection;
     bool any_simulated = !selection->platforms;
     for (int i = 0; i < PLATFORM_COUNT; i++)
@@ -83,6 +102,8 @@ bool options_check(const Options *options, GError **error)
         return error_set(error, "--split needs --shard, to say which share to run");
     if (selection->all_cases && selection->case_name)
         return error_set(error, "--all and --case exclude each other; give one");
+    if (options->settings.is_watching && options->resume)
+        return error_set(error, "--watch and --resume exclude each other; give one");
     if (options->settings.bisects && options->settings.pin_first)
         return error_set(error, "--bisect and --pin-first exclude each other; give one");
     return true;

@@ -79,5 +79,5 @@ int main(int argc, char **argv)
                    : EXIT_USAGE;
     if (error)
         command_say("%s", error->message);
-    return !error ? code : error->domain == CORDON_ERROR && error->code ? error->code : EXIT_USAGE;
+    return command_exit_code(code, error);
 }

@@ -278,6 +278,8 @@ const Option OPTIONS[] = {
      .help = "Only tasks that did not pass when they last ran"},
     {"changed", 0, NULL, OPTIONS_RUN, set_switch, SETTING(only_changed),
      .help = "Skip tasks whose inputs have not changed since they last passed"},
+    {"watch", 0, NULL, OPTIONS_WATCH, set_switch, SETTING(is_watching),
+     .help = "Stay up, and after each edit rerun what it can affect"},
     {"pytest", 0, "PATH", OPTIONS_SELECT, add_suite, offsetof(Options, settings),
      .help = "Take the tests from pytest, whose own arguments may follow --; repeatable"},
     {"gtest", 0, "PROGRAM", OPTIONS_SELECT, add_suite, offsetof(Options, settings),

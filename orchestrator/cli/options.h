@@ -23,6 +23,7 @@ typedef enum {
     OPTIONS_HEALTH = 1 << 14,
     OPTIONS_EXEC = 1 << 15,
     OPTIONS_INIT = 1 << 19,
+    OPTIONS_WATCH = 1 << 18,
     OPTIONS_EVAL = 1 << 20,
     OPTIONS_OF_RUN = OPTIONS_PLATFORM | OPTIONS_SELECT | OPTIONS_DEVICE | OPTIONS_LIMIT |
                      OPTIONS_COMPILE | OPTIONS_RUN | OPTIONS_REPORT | OPTIONS_FORMATS |
@@ -54,8 +55,8 @@ void options_attach(GOptionContext *context, OptionGroups groups, Options *optio
  */
 void options_discard_reports(const Options *options);
 
-/* Checks the options against each other. */
-bool options_check(const Options *options, GError **error);
+/* Checks the options against each other, and fills in what follows from them. */
+bool options_finish(Options *options, GError **error);
 
 /* Adds the arguments to `words`, with `-j4` as `-j 4`, which is the only form that GLib takes.
  * Options end at `--`, and with `end_at_first_word` at the first argument that is none. */

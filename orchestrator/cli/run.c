@@ -16,14 +16,16 @@ Journal *command_create_journal(const Options *options, const char *root, GError
     return directory ? journal_create(directory, error) : NULL;
 }
 
-static int run_with(const Options *options, Journal *resumed, GError **error)
+int command_run(const Options *options, Journal *resumed, const Kept *kept, GError **error)
 {
     options_discard_reports(options);
     g_auto(HeadStart) head_start = {0};
     head_start_begin(&head_start, &options->settings);
-    g_auto(Workload) workload = {.head_start = &head_start};
+    g_auto(Workload) workload = {.head_start = &head_start, .servers = kept->servers};
     if (!workload_load(&workload, &options->settings, error))
         return EXIT_USAGE;
+    if (kept->watcher)
+        watcher_add_inputs(kept->watcher, workload.tasks);
     g_autoptr(Journal) created =
         resumed ? NULL : command_create_journal(options, workload.project->root, error);
     if (!resumed && !created)
@@ -57,8 +59,8 @@ static bool restore_secrets(GStrv stored, char *const *given, GError **error)
     return true;
 }
 
-/* Drills and the deadline belong to the first run alone, and a new list of devices replaces the
- * old. */
+/* Drills, --watch and the deadline belong to the first run alone, and a new list of devices
+ * replaces the old. */
 bool command_inherit(const Command *command, Options *options, const Options *given,
                      const Record *first, GError **error)
 {
@@ -85,6 +87,7 @@ bool command_inherit(const Command *command, Options *options, const Options *gi
         return false;
     Settings *settings = &options->settings;
     settings->deadline_ms = 0;
+    settings->is_watching = false;
     g_clear_pointer(&settings->drills, g_array_unref);
     if (given->settings.devices)
         g_clear_pointer(&settings->devices, g_free);
@@ -94,13 +97,15 @@ bool command_inherit(const Command *command, Options *options, const Options *gi
 
 static int run_main(Options *given, GError **error)
 {
+    if (given->settings.is_watching)
+        return command_watch(given, error);
     if (!given->resume)
-        return run_with(given, NULL, error);
+        return command_run(given, NULL, &(Kept){0}, error);
     g_autoptr(Journal) journal = journal_resume(given->resume, error);
     g_auto(Options) options;
     options_init(&options);
     return journal && command_inherit(&COMMAND_RUN, &options, given, journal_record(journal), error)
-               ? run_with(&options, journal, error)
+               ? command_run(&options, journal, &(Kept){0}, error)
                : EXIT_USAGE;
 }
 
@@ -112,6 +117,6 @@ const Command COMMAND_RUN = {
         "  cordon run                           every task's first case, on the simulators\n"
         "  cordon run -p cuda --all             every case, on every NVIDIA GPU\n"
         "  cordon run -d 0-3 --sim-fault 1:ecc  a drill with a bad device\n",
-    .groups = OPTIONS_OF_RUN,
+    .groups = OPTIONS_OF_RUN | OPTIONS_WATCH,
     .main = run_main,
 };

@@ -16,7 +16,7 @@ static Journal *run_listings(const Listing *listing, GPtrArray *selected, GError
     settings.selection = (Selection){.platforms = settings.selection.platforms, .runtime = -1};
     settings.repeat = 1;
     settings.retries = -1;
-    settings.each_device = settings.only_changed = false;
+    settings.each_device = settings.only_changed = settings.bisects = false;
     settings.drills = NULL;
     settings.ignores_history = true;
     g_autoptr(Journal) journal = journal_create(NULL, error);
@@ -24,6 +24,8 @@ static Journal *run_listings(const Listing *listing, GPtrArray *selected, GError
                                  .root = listing->workload->project->root,
                                  .selected_tasks = selected,
                                  .journal = journal,
+                                 .dependencies = listing->workload->project->dependencies,
+                                 .servers = listing->workload->servers,
                                  .triage = &DEPENDENCY_TRIAGE,
                                  .head_start = listing->workload->head_start},
                    error))
@@ -56,7 +58,8 @@ static GPtrArray *select_once(const Settings *settings, const GPtrArray *tasks)
 
 static bool has_listed(const TaskRecord *result)
 {
-    return result->verdict == VERDICT_PASS || result->verdict == VERDICT_FLAKY;
+    return result->verdict == VERDICT_PASS || result->verdict == VERDICT_FLAKY ||
+           result->verdict == VERDICT_PINNED;
 }
 
 /* The host's fault, or a signal, has its own exit code. */
@@ -134,7 +137,7 @@ static bool list_all(const GPtrArray *tasks, void *data, GError **error)
 GPtrArray *suites_import(const Workload *workload, const Settings *settings, GError **error)
 {
     return kinds_import_suite(&(SuiteRequest){settings, workload->warnings, list_one, list_all,
-                                              &(Listing){workload, settings}},
+                                              &(Listing){workload, settings}, workload->servers},
                               error);
 }
 

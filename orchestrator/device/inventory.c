@@ -150,7 +150,7 @@ Inventory *inventory_take(Loop *loop, const PlatformInfo *platform, const Invent
     } else {
         inventory->monitor = query->monitor
                                  ? query->monitor
-                                 : monitor_start(loop, platform->name, query->timeout_ms);
+                                 : monitor_start(loop->children, platform->name, query->timeout_ms);
         monitor_await_inventory(inventory->monitor, loop);
         add_listed(inventory, query->wanted || query->with_integrated);
     }

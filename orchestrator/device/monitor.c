@@ -98,13 +98,13 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
         answer(question, NULL);
 }
 
-DeviceMonitor *monitor_start(Loop *loop, const char *platform, int64_t timeout_ms)
+DeviceMonitor *monitor_start(Children *children, const char *platform, int64_t timeout_ms)
 {
     static const ChildEvents EVENTS = {on_message, on_end};
     DeviceMonitor *monitor = g_new(DeviceMonitor, 1);
     *monitor = (DeviceMonitor){.timeout_ms = timeout_ms};
     g_auto(GStrv) argv = children_runner_argv("monitor", platform);
-    monitor->child = child_start(loop->children, &(Spawn){.argv = argv}, &EVENTS, monitor);
+    monitor->child = child_start(children, &(Spawn){.argv = argv}, &EVENTS, monitor);
     child_set_timeout(monitor->child, timeout_ms * INVENTORY_TIMEOUT_FACTOR);
     return monitor;
 }

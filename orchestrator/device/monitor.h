@@ -9,7 +9,7 @@
 typedef struct DeviceMonitor DeviceMonitor;
 
 /* `timeout_ms` bounds the wait for each answer. The first, which lists the devices, gets longer. */
-DeviceMonitor *monitor_start(Loop *loop, const char *platform, int64_t timeout_ms);
+DeviceMonitor *monitor_start(Children *children, const char *platform, int64_t timeout_ms);
 void monitor_await_inventory(const DeviceMonitor *monitor, Loop *loop);
 
 /* Returns the devices, or NULL with the host's error in `result`. */

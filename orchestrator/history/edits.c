@@ -22,15 +22,6 @@ struct Edits {
     int64_t tools_us;  /* when a compiler or Python last changed */
 };
 
-/* 0 for what does not exist. */
-static int64_t changed_us(const char *path)
-{
-    struct stat info;
-    return path && stat(path, &info) == 0
-               ? info.st_ctim.tv_sec * G_USEC_PER_SEC + info.st_ctim.tv_nsec / 1000
-               : 0;
-}
-
 static void raise_to(int64_t *latest_us, int64_t us)
 {
     *latest_us = MAX(*latest_us, us);
@@ -71,7 +62,7 @@ static void scan(const Edits *edits, const char *directory, Latest *latest)
         }
         FileKind kind = origin_kind_of(name);
         has_source |= kind != FILE_OTHER;
-        raise_to(&latest->us[kind], changed_us(path));
+        raise_to(&latest->us[kind], files_changed_us(path));
     }
     g_clear_pointer(&stream, closedir);
     /* Only its directory shows that a source was removed. Reports and commands write to the root
@@ -79,7 +70,7 @@ static void scan(const Edits *edits, const char *directory, Latest *latest)
     bool is_quiet = !g_str_equal(directory, edits->cache->root) && !holds_task(directory) &&
                     !edits->cache->settings->suite_kind;
     raise_to(has_source && is_quiet ? &latest->us[FILE_OTHER_SOURCE] : &latest->us[FILE_OTHER],
-             changed_us(directory));
+             files_changed_us(directory));
 }
 
 static const Latest *latest_in(Edits *edits, const char *directory)
@@ -107,7 +98,7 @@ static int64_t latest_tool(void)
     for (size_t i = 0; i < G_N_ELEMENTS(TOOLS); i++) {
         const char *named = TOOLS[i][0] ? g_getenv(TOOLS[i][0]) : NULL;
         g_autofree char *program = g_find_program_in_path(named && *named ? named : TOOLS[i][1]);
-        raise_to(&latest_us, changed_us(program));
+        raise_to(&latest_us, files_changed_us(program));
     }
     return latest_us;
 }
@@ -147,7 +138,7 @@ static void add_named(Edits *edits, const char *directory, char *const *words, i
                       int64_t *any_us)
 {
     g_autofree char *program = words && *words ? g_find_program_in_path(*words) : NULL;
-    raise_to(source_us, changed_us(program));
+    raise_to(source_us, files_changed_us(program));
     for (; words && *words; words++) {
         g_auto(GStrv) parts = g_strsplit_set(*words, " \t\n;&|()<>='\"", 0);
         for (char **part = parts; *part; part++) {
@@ -158,9 +149,9 @@ static void add_named(Edits *edits, const char *directory, char *const *words, i
                 raise_to(source_us, latest_source_in(edits, path));
             else if (is_file && (g_file_test(path, G_FILE_TEST_IS_EXECUTABLE) ||
                                  origin_kind_of(path) != FILE_OTHER))
-                raise_to(source_us, changed_us(path));
+                raise_to(source_us, files_changed_us(path));
             else if (is_file && !parts[1])
-                raise_to(any_us, changed_us(path));
+                raise_to(any_us, files_changed_us(path));
         }
     }
 }
@@ -192,7 +183,7 @@ bool edits_concern(Edits *edits, const Task *task, const TaskRecord *known)
     const char *root = edits->cache->root;
     g_autoptr(GTree) files = origin_list_files(task, root);
     for (GTreeNode *file = g_tree_node_first(files); file; file = g_tree_node_next(file))
-        if (changed_us(g_tree_node_key(file)) > first->run_unix_us)
+        if (files_changed_us(g_tree_node_key(file)) > first->run_unix_us)
             return true;
 
     int64_t source_us = MAX(edits->tools_us, latest_source_in(edits, task->directory));
@@ -204,8 +195,10 @@ bool edits_concern(Edits *edits, const Task *task, const TaskRecord *known)
     g_auto(GStrv) built = g_strv_builder_end(inputs.built);
     for (char **file = built; *file; file++) {
         g_autofree char *path = g_canonicalize_filename(*file, root);
-        raise_to(&source_us, changed_us(path));
+        raise_to(&source_us, files_changed_us(path));
     }
+    for (char *const *tree = inputs.trees; tree && *tree; tree++)
+        raise_to(&source_us, latest_source_in(edits, *tree));
     if (task->uses_where)
         raise_to(&source_us, latest_in_working_copies(edits));
     for (size_t i = 0; i < G_N_ELEMENTS(inputs.commands); i++)
@@ -216,6 +209,6 @@ bool edits_concern(Edits *edits, const Task *task, const TaskRecord *known)
                           ? first->run_unix_us
                           : first->started_unix_us + SLACK_US;
     const int64_t *written_us = g_hash_table_lookup(edits->ends, known->name);
-    return !changed_us(task->directory) || source_us > read_us ||
+    return !files_changed_us(task->directory) || source_us > read_us ||
            (!edits->cache->settings->suite_kind && any_us > *written_us);
 }

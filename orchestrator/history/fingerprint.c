@@ -75,7 +75,7 @@ Fingerprint *fingerprint_new(const SelectedTask *selected, const Preparation *pr
     /* Packing fails if the kind has returned NULL. */
     g_autoptr(json_t) all = json_pack("[o o o i o]", facts, json_from_strv(task->environment),
                                       json_from_strv(preparation->archs), task->devices,
-                                      task->kind->fingerprint(preparation, spans));
+                                      task->kind->fingerprint(task, preparation, spans));
     if (!all)
         return NULL;
     Fingerprint *fingerprint = g_new(Fingerprint, 1);

@@ -22,6 +22,7 @@ typedef struct {
     /* Command lines, or NULL, whose words may name more files from `directory`. */
     char *const *commands[2];
     const char *directory;
+    char *const *trees; /* directories in which it may read any file, or NULL */
 } TaskInputs;
 
 /* A file, or a stretch of memory in one, whose content decides an attempt's result. */
@@ -61,6 +62,7 @@ typedef struct {
      * `listing_failure`. */
     bool (*list_all)(const GPtrArray *tasks, void *data, GError **error);
     void *data;
+    WorkerPool *servers; /* for Python's fork servers, if they are to outlive the suite; or NULL */
 } SuiteRequest;
 
 struct Kind {
@@ -87,6 +89,8 @@ struct Kind {
      * share a device by default. */
     bool has_workers;
 
+    bool has_markers; /* its tasks' tags are looked up in the `markers` of cordon.yaml */
+
     /* A worker must be told all its tests as it starts, so an attempt claims `followers`. */
     bool claims_followers;
 
@@ -100,7 +104,7 @@ struct Kind {
     void (*list_inputs)(const Task *task, TaskInputs *inputs);
     /* For --changed: adds the FileSpans that an attempt is given, and returns everything else that
      * it is given. Returns NULL if the attempt can read more than that. */
-    json_t *(*fingerprint)(const Preparation *preparation, GArray *spans);
+    json_t *(*fingerprint)(const Task *task, const Preparation *preparation, GArray *spans);
     /* Appends those options of the run that bear on the result of this kind alone. They go into its
      * `reproduce` command, and a result is reused only while they stay the same. */
     void (*add_options)(const SelectedTask *selected, const Settings *settings, GString *command);

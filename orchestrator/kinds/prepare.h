@@ -11,8 +11,9 @@ typedef struct {
     Pool *pool;
     const Settings *settings;
     const char *root;
-    bool compile_only; /* for `cordon build`, which runs no golden */
-    GHashTable *once;  /* Once: the work that several preparations share, by any key */
+    bool compile_only;        /* for `cordon build`, which runs no golden */
+    GHashTable *once;         /* Once: the work that several preparations share, by any key */
+    WorkerPool *kept_servers; /* for Python's fork servers, if they outlive the run; or NULL */
 } Builder;
 
 typedef struct {

@@ -71,10 +71,10 @@ Task *kinds_load_task(const char *root, const Node *defaults, const char *direct
         manifest_read_common(&manifest);
     }
     kind->load(&manifest);
-    if (manifest.task->is_suite && manifest.task->uses_where)
+    if (manifest.task->is_suite && manifest.task->builds_in_place)
         document_fail(document, manifest_field(&manifest, "uses"),
-                      "a suite cannot be rerun at a dependency's pin; remove `uses`, or run the "
-                      "suite as a `command`");
+                      "a suite that has to be built cannot be rerun at a dependency's pin; remove "
+                      "`uses`, or run the suite as a `command`");
     if (kind->keys)
         manifest_read_platforms(&manifest);
     manifest.task->error = g_strdup(document->error);

@@ -1,6 +1,7 @@
 #include "orchestrator/project/project.h"
 
 #include "orchestrator/project/fields.h"
+#include "orchestrator/project/markers.h"
 
 #include <stdlib.h>
 
@@ -69,8 +70,8 @@ static const Node *read_defaults(Document *document)
 
 Project *project_load(TaskLoader load_task, GError **error)
 {
-    static const char *const KEYS[] = {"roots",    "hardware_roots",   "dependencies",
-                                       "defaults", "compile_commands", NULL};
+    static const char *const KEYS[] = {
+        "roots", "hardware_roots", "dependencies", "defaults", "compile_commands", "markers", NULL};
     g_autofree char *working_directory = realpath(".", NULL);
     if (!working_directory || !g_utf8_validate(working_directory, -1, NULL)) {
         error_set(error, "the working directory is gone, or its path is not UTF-8; use another");
@@ -85,6 +86,7 @@ Project *project_load(TaskLoader load_task, GError **error)
     project->hardware_roots = read_roots(document, project->root, "hardware_roots", "st");
     project->dependencies = dependency_read_all(document, project->root);
     project->defaults = read_defaults(document);
+    project->markers = markers_read(document, field(document->root, "markers"));
     if (document->error) {
         error_set(error, "%s", document->error);
         return NULL;
@@ -99,5 +101,6 @@ void project_free(Project *project)
     g_strfreev(project->roots);
     g_strfreev(project->hardware_roots);
     g_ptr_array_unref(project->dependencies);
+    g_hash_table_unref(project->markers);
     g_free(project);
 }

@@ -13,6 +13,7 @@ typedef struct {
     char *root;                  /* absolute */
     GStrv roots, hardware_roots; /* absolute, and known to exist */
     GPtrArray *dependencies;     /* Dependency */
+    GHashTable *markers;         /* as in markers.h */
     Document *document;          /* its cordon.yaml, which may be empty */
     const Node *defaults;        /* a map in that, or NULL */
 } Project;

@@ -22,7 +22,7 @@ typedef struct {
     bool allows_killers; /* run the tasks that killed devices in an earlier run */
     bool is_strict, each_device, sim_checks;
     bool reuses_runners; /* --isolation worker */
-    bool only_failed, only_changed;
+    bool only_failed, only_changed, is_watching;
     int repeat;             /* passes that a task needs */
     const char *suite_kind; /* the option that names a suite, such as "ctest"; or NULL */
     GStrv suite_paths;      /* its values; `paths` then holds the suite's own arguments */
@@ -37,6 +37,7 @@ typedef struct {
     int64_t fetch_timeout_ms;
     char *cache_directory, *state_directory;
     bool state_is_named;
+    GStrv outputs;  /* those two, --out and the reports: what no task is taken to read */
     GArray *drills; /* DrillPlan */
     Limits limits;
 } Settings;

@@ -34,6 +34,8 @@ Task *task_new_in_suite(const Task *suite, const char *name)
     task->devices = suite->devices;
     task->runs_alone = suite->runs_alone;
     task->locks = g_strdupv(suite->locks);
+    task->uses = g_strdupv(suite->uses);
+    task->uses_where = g_strdup(suite->uses_where);
     /* The host has met its part of the requirements, or the suite would not have been listed. */
     if (suite->requires) {
         Requirements requires = {g_strdupv(suite->requires->archs), suite->requires->memory_bytes,

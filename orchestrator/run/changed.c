@@ -3,14 +3,16 @@
 #include "orchestrator/history/reuse.h"
 #include "orchestrator/run/platform_run.h"
 
-/* A larger tensor file takes too long to read for a run that has not asked for --changed. */
+/* A larger tensor file takes too long to read for a run that has not asked for --changed or
+ * --watch. */
 enum { UNASKED_BYTES = 1 << 20 };
 
 static bool wants_fingerprint(const Session *session, const SelectedTask *selected)
 {
     return session->cache.history && selected->task->kind->fingerprint &&
            !selected->checks.is_timed && !selected->is_rerun &&
-           (session->settings->only_changed || kind_needs(selected).bytes <= UNASKED_BYTES);
+           (session->settings->only_changed || session->settings->is_watching ||
+            kind_needs(selected).bytes <= UNASKED_BYTES);
 }
 
 static json_t *gather_facts(const TaskRun *task_run)

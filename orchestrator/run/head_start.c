@@ -8,7 +8,7 @@ void head_start_begin(HeadStart *start, const Settings *settings)
     start->loop = loop_new(settings->deadline_ms);
     for (int i = 0; i < PLATFORM_COUNT; i++)
         if (settings->selection.platforms >> i & 1 && !PLATFORMS[i].is_simulated)
-            start->monitors[i] = monitor_start(start->loop, PLATFORMS[i].name,
+            start->monitors[i] = monitor_start(start->loop->children, PLATFORMS[i].name,
                                                settings_probe_timeout_ms(settings, &PLATFORMS[i]));
     loop_suspend(start->loop);
 }

@@ -1,4 +1,4 @@
-/* Tells the policy which tasks follow which, and which share a lock. */
+/* Tells the policy which tasks follow which. */
 #include "orchestrator/run/platform_run.h"
 
 /* A task that is not in the run holds nobody up. */
@@ -28,7 +28,5 @@ void platform_run_order_tasks(PlatformRun *run)
         for (guint k = 0; task->needs && k < task->needs->len; k++)
             if (((const Task *)task->needs->pdata[k])->error)
                 policy_lack_setup(run->policy, task_run->index);
-        for (char **lock = task->locks; lock && *lock; lock++)
-            policy_lock(run->policy, task_run->index, (int)g_quark_from_string(*lock));
     }
 }

@@ -72,27 +72,27 @@ static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_
     const TaskRun *previous =
         run->task_runs->len ? run->task_runs->pdata[run->task_runs->len - 1] : NULL;
     const Settings *settings = run->session->settings;
-    TaskFacts facts = {.models = models,
-                       .width = task->devices,
-                       .only_device = only_device,
-                       .earlier_copies = earlier_copies,
-                       .runs_alone = task->runs_alone || task->runs_last ||
-                                     hazards_keep_apart(&run->session->cache, selected),
-                       .is_untrusted = selected->checks.is_candidate,
-                       .may_be_flaky = retries > 0 && !run->session->settings->is_strict,
-                       .has_side_effects = task->kind->has_side_effects,
-                       .retries =
-                           MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
-                       .needs_quiet = checks_needs_quiet(&selected->checks) ||
-                                      (!settings->per_device && !task->kind->has_workers),
-                       .bytes = needs.bytes,
-                       .follows_previous = task->batch && previous &&
-                                           previous->selected->task->batch == task->batch &&
-                                           !settings->each_device,
-                       .claims = choose_claims(task),
-                       .recorded_us = history_cache_duration_us(&run->session->cache, selected),
-                       .takes_all_devices = task->takes_all_devices,
-                       .runs_last = task->runs_last};
+    TaskFacts facts = {
+        .models = models,
+        .width = task->devices,
+        .only_device = only_device,
+        .earlier_copies = earlier_copies,
+        .runs_alone = task->runs_alone || task->runs_last ||
+                      hazards_keep_apart(&run->session->cache, selected),
+        .is_untrusted = selected->checks.is_candidate,
+        .may_be_flaky = retries > 0 && !run->session->settings->is_strict,
+        .has_side_effects = task->kind->has_side_effects,
+        .retries = MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
+        .needs_quiet = checks_needs_quiet(&selected->checks) ||
+                       (!settings->per_device && !task->kind->has_workers),
+        .bytes = needs.bytes,
+        .follows_previous =
+            task->batch && previous && previous->selected->task->batch == task->batch &&
+            !previous->prepare_started_us && !selected->is_rerun && !settings->each_device,
+        .claims = choose_claims(task),
+        .recorded_us = history_cache_duration_us(&run->session->cache, selected),
+        .takes_all_devices = task->takes_all_devices,
+        .runs_last = task->runs_last};
     TaskRun *task_run = g_new(TaskRun, 1);
     *task_run = (TaskRun){.run = run,
                           .selected = selected,
@@ -108,6 +108,8 @@ static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_
     g_autofree char *lock = facts.has_side_effects ? g_strconcat("\n", task->name, NULL) : NULL;
     if (lock)
         policy_lock(run->policy, task_run->index, (int)g_quark_from_string(lock));
+    for (char **name = task->locks; name && *name; name++)
+        policy_lock(run->policy, task_run->index, (int)g_quark_from_string(*name));
     run->awaiting_runner += task_run->awaits_runner;
     g_ptr_array_add(run->task_runs, task_run);
 }
@@ -125,10 +127,11 @@ void platform_run_add_task(PlatformRun *run, const SelectedTask *selected)
     uint64_t models = 0;
     g_autofree char *skip_reason = find_models(run, task, &models);
     if (skip_reason) {
-        /* To a suite's own runner, a test that lacks its resources is an error. */
+        /* To a suite's own runner, a test that lacks its resources is an error. But what a manifest
+         * or a marker asks for is a requirement, as for any task. */
         journal_verdict(run->session->journal, selected->id,
-                        task->is_imported ? VERDICT_NOT_RUN : VERDICT_SKIP, skip_reason, NULL,
-                        NULL);
+                        task->is_imported && !task->suite_name ? VERDICT_NOT_RUN : VERDICT_SKIP,
+                        skip_reason, NULL, NULL);
         session_settle(run->session, selected);
         return;
     }

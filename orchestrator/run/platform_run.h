@@ -64,7 +64,7 @@ void platform_run_add_rerun(PlatformRun *run, const SelectedTask *selected, uint
 void platform_run_close(PlatformRun *run);
 void platform_run_free(PlatformRun *run);
 
-/* order.c tells the policy which tasks follow which, and which share a lock. */
+/* order.c tells the policy which tasks follow which. */
 void platform_run_order_tasks(PlatformRun *run);
 
 /* dispatch.c carries out the policy's actions. Returns when to call it again, or INT64_MAX. */

@@ -6,6 +6,7 @@
 #include "orchestrator/journal/journal.h"
 #include "orchestrator/run/feed.h"
 #include "orchestrator/run/head_start.h"
+#include "orchestrator/workers/workers.h"
 
 typedef struct Session Session;
 typedef struct PlatformRun PlatformRun;
@@ -38,6 +39,7 @@ typedef struct {
     Feed *feed;
     json_t *earlier_times; /* from baseline_read */
     HeadStart *head_start;
+    WorkerPool *servers; /* for Python's fork servers, if they are to outlive the run */
 } RunRequest;
 
 /* A task that already has a verdict in the journal is left alone, unless that is `not_run` or its

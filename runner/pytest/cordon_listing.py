@@ -1,4 +1,4 @@
-"""Describes a collected pytest session for cordon (orchestrator/kinds/pytest/import.c)."""
+"""Describes a collected pytest session for cordon (orchestrator/kinds/pytest/kind.c)."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import pytest
 from cordon_forks import Message
 from cordon_preload import Observer
 from cordon_results import describe_failure, skip_reason
+from cordon_sources import describe_sources
 
 
 def find_reruns(item: pytest.Item) -> int:
@@ -69,9 +70,9 @@ class Listing:
             for item in session.items
         }
         return {
-            "root": str(config.rootpath),
             "tests": [*self.collectors, *tests.values()],
             "has_coverage": has_coverage,
+            **describe_sources(config),
             "may_preload": may_keep,
             "is_stale": not holds,
         }

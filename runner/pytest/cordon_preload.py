@@ -25,11 +25,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any, Optional
 
-from cordon_forks import Message
+from cordon_forks import INSTALLED, Message
 
 Changes = dict[str, Optional[str]]  # noqa: UP045 - Python 3.9 evaluates this
 
-INSTALLED = re.compile(r"/(site|dist)-packages/")
 # These differ from worker to worker, so a module that reads one as it loads must load in each.
 PER_WORKER = re.compile(r"_VISIBLE_DEVICES$|^(GPU_DEVICE_ORDINAL|MASTER_PORT|CORDON_DEVICE)")
 # A fork can use no driver that its parent has opened, and must share no connection with others.

@@ -4,7 +4,7 @@
 If that message has "preloads", the worker lists the tests and ends. Otherwise it says {"ready":
 true} once it has collected them, and takes one job at a time until the channel closes:
 
-    {"test": NODE_ID}     runs the test
+    {"test": NODE_ID}     runs the test, or says whether the file could be collected
     {"coverage": true}    combines the workers' coverage data, and reports on it
 
 A job is answered with {"result"}, as in cordon_results.py. Before that may come {"late"}: a fixture
@@ -27,7 +27,8 @@ from cordon_device import release_cached_memory, synchronize
 from cordon_forks import Message, receive, send
 from cordon_listing import Listing
 from cordon_preload import Observer
-from cordon_results import Results, describe_exception
+from cordon_results import Results, describe_exception, describe_failure
+from cordon_sources import distrust_old_bytecode
 
 Wrapper = Generator[None, Any, None]
 
@@ -39,6 +40,7 @@ class Worker:
         self.channel, self.trace, self.listing = channel, trace, listing
         self.log = os.fdopen(os.dup(1), "w", errors="backslashreplace")
         self.results = Results()
+        self.collections: dict[str, Message] = {}
         self.coverage: Any = None
         self.has_run = self.has_listed = self.is_broken = False
 
@@ -79,6 +81,9 @@ class Worker:
         (yield).force_result(("", "", ""))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.collections[report.nodeid or "."] = (
+            describe_failure(report, "the collection") if report.failed else {"outcome": "pass"}
+        )
         if self.listing:
             self.listing.add_collector(report)
 
@@ -150,7 +155,7 @@ class Worker:
             elif job["test"] in positions:
                 result = self.run_test(session, positions[job["test"]])
             else:
-                result = Results.missing()
+                result = self.collections.get(job["test"]) or Results.missing()
             with open("/proc/self/statm") as file:
                 result["bytes"] = int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE")
             send(self.channel, {"result": result})
@@ -171,6 +176,7 @@ def work(channel: socket.socket, trace: int, environment: dict[str, str]) -> int
     # pytest would warn of each plug-in that the server has imported ahead of it.
     hook: Any = sys.modules["_pytest.assertion.rewrite"].AssertionRewritingHook
     hook._warn_already_imported = lambda self, name: None
+    distrust_old_bytecode()
     sys.argv[1:] = request["arguments"]
     worker = Worker(channel, trace, listing)
     status = int(pytest.main(request["arguments"], [worker]))

@@ -1,8 +1,9 @@
 """A fork server pays for Python's start and for its imports once, and then forks for each job.
 Python goldens and pytest's workers both use it.
 
-Messages are as in runner/format/channel.h. On descriptor 3 the server says {"identity": TEXT} when
-it is ready. Each descriptor that it then gets there is a socket to a job, which a new fork serves.
+Messages are as in runner/format/channel.h. On descriptor 3 the server says {"identity": TEXT,
+"files": what it has loaded} when it is ready. Each descriptor that it then gets there is a socket
+to a job, which a new fork serves.
 When the fork has ended, the job is told {"status": WAIT_STATUS, "trace": what faulthandler wrote}.
 When the job has ended, the fork is killed.
 """
@@ -11,8 +12,10 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -25,6 +28,7 @@ if not hasattr(socket, "recv_fds"):
 
 CHANNEL_FD = 3
 Message = dict[str, Any]
+INSTALLED = re.compile(r"/(site|dist)-packages(/|$)")
 # Far more than is shown. Cordon shortens the text, once it has hidden the secrets in it.
 MAX_TRACE_CHARACTERS = 1 << 20
 
@@ -45,6 +49,21 @@ def receive(peer: socket.socket) -> tuple[Message | None, list[int]]:
         line += data
         fds += more
     return json.loads(line), fds
+
+
+def file_of(module: object) -> str | None:
+    """Asks no attribute of the module, for a lazy one would load."""
+    try:
+        path = object.__getattribute__(module, "__dict__").get("__file__")
+    except AttributeError:
+        return None
+    return path if isinstance(path, str) and os.path.isabs(path) else None
+
+
+def list_loaded_files() -> list[str]:
+    """The server is out of date once any of these has changed."""
+    paths = {*map(file_of, list(sys.modules.values())), *filter(INSTALLED.search, sys.path)}
+    return [path for path in paths if path and path.isprintable() and os.path.exists(path)]
 
 
 class Fork(NamedTuple):
@@ -84,6 +103,7 @@ class Server:
         os.close(self.wakeup)
         for other in self.forks.values():
             other.close()
+        importlib.invalidate_caches()
         self.serve(own.job, own.trace_out)
 
     def start(self, job: socket.socket) -> None:
@@ -115,7 +135,7 @@ class Server:
                 fork.close()
 
     def run(self, identity: str) -> None:
-        send(self.channel, {"identity": identity})
+        send(self.channel, {"identity": identity, "files": list_loaded_files()})
         # The collector would touch, and so copy, every page of every fork.
         gc.freeze()
         while True:

@@ -1,5 +1,6 @@
 """`cordon run --pytest`: each test gets plain pytest's result, and is blamed on its own."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -8,6 +9,7 @@ import textwrap
 from xml.etree import ElementTree
 
 import pytest
+from upstreams import Upstream
 
 HEAD = "import ctypes, os, sys, time, pytest\nDEVICES = os.environ.get('CORDON_DEVICE', '0,1')\n"
 
@@ -271,3 +273,127 @@ def test_installed_modules_load_once_unless_a_fork_cannot_have_them(project):
         assert run(project, env=env).code == 0
         loads = (project.root / "loads").read_text().split()
         assert (loads.count("heavy"), loads.count("masked")) == (1, 3)
+
+
+def test_changed_skips_only_the_tests_that_no_change_can_reach(project):
+    project.write("one.py", "import os\nN = int(os.environ.get('SIZE', 1))")
+    project.write("two.py", "N = 1")
+    project.write("fixtures.py", "")
+    project.write("tests/conftest.py", "import fixtures")
+    project.write("../elsewhere/far.py", "")
+    write(project, "test_a", "import one\ndef test_a(): assert one.N")
+    write(project, "test_b", "import two, far\ndef test_b(): assert two.N")
+    write(project, "test_c", "def test_c(): assert __import__('t' + 'wo').N")
+    env = {"PYTHONPATH": str(project.scratch / "elsewhere")}
+
+    def ran(**more):
+        result = run(project, "--changed", devices="0", env=env | more)
+        assert result.code == 0, result
+        return "".join(t["name"][-1] for t in result.report["tasks"] if not t["unchanged"])
+
+    assert run(project, devices="0", env=env).code == 0
+    assert ran(UNRELATED="1") == ""
+    for name, wanted in [
+        ("two.py", "bc"),
+        ("tests/test_a.py", "a"),
+        ("../elsewhere/far.py", "bc"),
+        ("fixtures.py", "abc"),
+        ("data.bin", "abc"),
+    ]:
+        with (project.root / name).open("a") as file:
+            file.write("\n# edited\n")
+        assert ran() == wanted, name
+    assert ran(SIZE="2") == "ac"
+
+
+def test_a_manifest_builds_its_suite_and_gives_it_its_settings(project):
+    for name in ("first", "second"):
+        manifest = f"""
+            pytest: [tests, -m, not slow]
+            build: [cp, built.in, built.py]
+            env: {{NAME: {name}}}
+            tags: [{name}]
+        """
+        project.write(f"{name}/built.in", f"NAME = {name!r}")
+        project.write(f"{name}/task.yaml", textwrap.dedent(manifest))
+        source = f"""
+            import built, os, pytest
+            def test_both(): assert built.NAME == os.environ["NAME"] == "first"
+            def test_{name}(): assert os.getcwd().endswith("{name}")
+            @pytest.mark.slow
+            def test_slow(): assert False
+        """
+        project.write(f"{name}/tests/test_a.py", textwrap.dedent(source))
+    project.shell_task("command", "true")
+    project.write("broken/task.yaml", "pytest: [nowhere]")
+    result = project.run("-d", "0-1")
+    assert result.verdicts == {
+        "broken": "fail",
+        "command": "pass",
+        "first/tests/test_a.py::test_both": "pass",
+        "second/tests/test_a.py::test_both": "fail",
+        "tests/test_a.py::test_first": "pass",
+        "tests/test_a.py::test_second": "pass",
+    }, result
+    assert "not found: nowhere" in result.task("broken")["detail"]
+    failure = result.task("second/tests/test_a.py::test_both")
+    again = project.reporting(*shlex.split(failure["reproduce"])[1:])
+    assert again.verdicts == {"tests/test_a.py::test_both": "fail"}
+    assert len(project.run("--tag", "first", "first", "second").verdicts) == 2
+
+
+def test_markers_in_the_project_file_give_devices_solitude_and_time(project):
+    markers = "markers: {pair: {devices: 2}, huge: {devices: 9}, quick: {timeout: 0.2}, %s}\n"
+    project.write("cordon.yaml", markers % "serial: {alone: true}")
+    source = """
+        @pytest.mark.pair
+        def test_pair(): assert len(DEVICES.split(",")) == 2
+        @pytest.mark.huge
+        def test_huge(): assert False
+        @pytest.mark.quick
+        def test_quick(): time.sleep(300)
+        @pytest.mark.serial
+        def test_serial(): pass
+        def test_plain(): assert "," not in DEVICES
+    """
+    write(project, "test_a", source)
+    result = run(project, "--out", "out", devices="0-2")
+    wanted = {"pair": "pass", "huge": "skip", "quick": "fail", "serial": "pass", "plain": "pass"}
+    assert short(result.verdicts) == {f"test_{name}": wanted[name] for name in wanted}, result
+    assert result.outcomes("tests/test_a.py::test_quick")[0] == "timeout"
+    project.write("cordon.yaml", markers % "serial: {alon: true}")
+    assert "cordon.yaml:1" in run(project).err
+
+
+def test_a_test_that_a_dependency_has_broken_is_pinned(project):
+    upstream = Upstream(project.scratch / "tiles")
+    pin = upstream.commit("Change", {"python/tiles.py": "SIZE = 16\nOLD = 1\n"})
+    upstream.commit("Change", {"README": "harmless"})
+    bad = upstream.commit("Change", {"python/tiles.py": "SIZE = 17\n"})
+    dependency = {"url": os.fspath(upstream.path), "pin": pin, "include": ["python"]}
+    project.write("cordon.yaml", json.dumps({"dependencies": {"tiles": dependency}}))
+    project.write("task.yaml", "pytest: [tests]\nuses: [tiles]\n")
+    source = """
+        import tiles
+        def test_upstreams(): assert tiles.SIZE == 16
+        def test_ours(): assert tiles.SIZE == 0
+        def test_good(): assert tiles.SIZE
+    """
+    write(project, "test_a", source)
+    write(project, "test_b", "from tiles import OLD\ndef test_b(): pass")
+    result = project.run("-d", "0-1", "--bisect")
+    wanted = {"test_upstreams": "pinned", "test_ours": "fail", "test_good": "pass"}
+    assert short(result.verdicts) == wanted | {"tests/test_b.py": "pinned"}, result
+    assert bad[:12] in result.out
+
+
+def test_the_jit_cache_moves_only_from_a_home_that_cannot_hold_it(project):
+    write(
+        project,
+        "test_a",
+        "def test_a(): print(os.environ.get('TRITON_CACHE_DIR'), file=open('seen', 'w'))",
+    )
+    for home, wanted in [(".", "None"), ("none", f"{project.scratch}/cordon-triton-{os.getuid()}")]:
+        env = {"HOME": os.fspath(project.scratch / home), "TMPDIR": os.fspath(project.scratch)}
+        assert run(project, env=env).code == 0
+        assert (project.root / "seen").read_text().strip() == wanted

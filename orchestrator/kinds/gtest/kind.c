@@ -39,6 +39,7 @@ static void load(const Manifest *manifest)
     Task *task = manifest->task;
     GtestListing *listing = make_listing(task);
     command_read_program(manifest, "gtest");
+    task->builds_in_place = task->uses_where;
     listing->program =
         gtest_program_new(listing->command.argv, task->environment, command_directory(task));
 }

@@ -199,9 +199,17 @@ static void start_python(GoldenBuild *build)
     }
     g_autofree char *source = g_canonicalize_filename(kernels_of(task)->golden, builder->root);
     g_auto(GStrv) imports = find_heavy_imports(source);
-    PythonRequest request = {
-        task, "cordon_server.py", imports, build->environment, "Python goldens", "NumPy"};
-    python_acquire(pool_workers(builder->pool), &request, on_python, build);
+    /* Python resolves a relative PYTHONPATH as it starts. */
+    bool has_own_path = g_environ_getenv(task->environment, "PYTHONPATH");
+    PythonRequest request = {task,
+                             "cordon_server.py",
+                             imports,
+                             build->environment,
+                             "Python goldens",
+                             "NumPy",
+                             .directory = has_own_path ? task->directory : NULL};
+    python_acquire(builder->kept_servers ? builder->kept_servers : pool_workers(builder->pool),
+                   &request, on_python, build);
 }
 
 /* The devices are leased to attempts, here or in another run, so a golden sees none. */

@@ -42,7 +42,7 @@ static void add_images(const GPtrArray *by_arch, GArray *spans, json_t *facts)
     }
 }
 
-static json_t *fingerprint(const Preparation *preparation, GArray *spans)
+static json_t *fingerprint(const Task *task, const Preparation *preparation, GArray *spans)
 {
     const KernelPreparation *prepared = preparation->data;
     /* Host code and a `check` can read files and libraries that cordon never sees. */

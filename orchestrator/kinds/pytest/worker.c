@@ -31,24 +31,6 @@ typedef struct {
     void *data;
 } PytestWorker;
 
-static void acquire_server(PytestSuite *suite, OnceDone ready, void *data)
-{
-    char *arguments[] = {(char *)suite->preloads, suite->unsafe_imports, suite->bytecode, NULL};
-    PythonRequest request = {suite->listing_task, "cordon_pytest.py", arguments,
-                             suite->environment,  "pytest",           "pytest"};
-    python_acquire(&suite->servers, &request, ready, data);
-}
-
-static void release_server(const Once *server, void *unused)
-{
-    python_release(server->value);
-}
-
-void pytest_start_server(PytestSuite *suite)
-{
-    acquire_server(suite, release_server, NULL);
-}
-
 static void on_server(const Once *server, void *data)
 {
     PytestWorker *worker = data;
@@ -82,7 +64,8 @@ static void send_job(const PytestWorker *worker)
 {
     json_t *job = pytest_of(worker->task)->job == JOB_COVERAGE
                       ? json_pack("{sb}", "coverage", true)
-                      : json_pack("{so}", "test", json_text(worker->task->name));
+                      : json_pack("{so}", "test",
+                                  json_text(worker->task->name + worker->task->prefix_length));
     child_set_timeout(worker->base.worker.child, worker->timeout_ms);
     channel_send(child_channel(worker->base.worker.child), job, NULL, 0);
 }
@@ -242,15 +225,15 @@ static SuiteWorker *start(const SuitePlace *place, const char *key, const GPtrAr
                              .is_listing = pytest_of(place->task)->job == JOB_LISTING};
     g_auto(GStrv) argv = children_runner_argv("fork", NULL);
     handles[0]->task_name = "pytest";
-    g_auto(GStrv) environment =
-        handle_environment(handles, place->width, suite->environment, false);
+    g_auto(GStrv) own = pytest_environment(place->task),
+                  environment = handle_environment(handles, place->width, own, false);
     /* TMPDIR stays as it is, because Inductor and others keep their JIT caches there. */
     suite_worker_start(&worker->base, place, &TYPE, key,
-                       &(Spawn){argv, environment, .needs_port = true});
+                       &(Spawn){argv, environment, suite->directory, .needs_port = true});
     child_set_timeout(worker->base.worker.child, SESSION_TIMEOUT_MS);
     /* This second hold lasts until the server has answered. */
     worker->base.worker.holders++;
-    acquire_server(suite, on_server, worker);
+    pytest_acquire_server(place->task, on_server, worker);
     return &worker->base;
 }
 
@@ -274,6 +257,9 @@ static guint rate(const SuiteWorker *worker, const AttemptRequest *request, bool
     const SuiteTest *test = suite_test_of(task);
     const Task *last = worker->history->pdata[worker->history->len - 1];
     guint position = suite_test_of(last)->position;
+    if (task->uses_where && !g_strv_equal((const char *const *)last->environment,
+                                          (const char *const *)task->environment))
+        return 0;
     if (!is_retry)
         return last->batch == task->batch && position < test->position ? position + 2 : 1;
     /* The search for a collision compares runs that differ in nothing but their company. */

@@ -95,7 +95,7 @@ static GPtrArray *list_missed(const Task *task)
     const SuiteTest *test = suite_test_of(task);
     g_autoptr(GHashTable) ran = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < test->failed_after->len; i++)
-        g_hash_table_add(ran, test->failed_after->pdata[i]);
+        g_hash_table_add(ran, suite_test_of(test->failed_after->pdata[i]));
     GPtrArray *earlier = g_ptr_array_new();
     bool has_missed = false;
     const SuiteOps *ops = test->suite->ops;
@@ -105,7 +105,7 @@ static GPtrArray *list_missed(const Task *task)
         if (other->batch != task->batch || other->skip_reason || suite_test_of(other)->failed_after)
             continue;
         g_ptr_array_add(earlier, (void *)other);
-        has_missed |= !g_hash_table_contains(ran, other);
+        has_missed |= !g_hash_table_contains(ran, suite_test_of(other));
     }
     g_ptr_array_set_size(earlier, has_missed ? (int)earlier->len : 0);
     return earlier;
