@@ -79,7 +79,7 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
         return false;
     for (guint i = 0; i < workload->tasks->len; i++) {
         Task *task = workload->tasks->pdata[i];
-        if (task->kind->has_markers && !task->is_suite)
+        if (task->has_markers && !task->is_suite)
             markers_apply(workload->project->markers, task);
     }
     workload->selected_tasks = selection_apply(&settings->selection, workload->tasks);

@@ -71,17 +71,6 @@ static bool refuse(const Record *record, const TaskRecord *result, GError **erro
     return false;
 }
 
-static bool list_one(const Task *task, void *data, GError **error)
-{
-    g_autoptr(GPtrArray) tasks = g_ptr_array_new();
-    g_ptr_array_add(tasks, (void *)task);
-    g_autoptr(GPtrArray) selected = select_once(((const Listing *)data)->settings, tasks);
-    g_autoptr(Journal) journal = run_listings(data, selected, error);
-    const Record *record = journal ? journal_record(journal) : NULL;
-    return record &&
-           (has_listed(record->tasks->pdata[0]) || refuse(record, record->tasks->pdata[0], error));
-}
-
 static void set_failure(Task *task, const TaskRecord *result)
 {
     const GPtrArray *attempts = result->attempts;
@@ -136,7 +125,7 @@ static bool list_all(const GPtrArray *tasks, void *data, GError **error)
 
 GPtrArray *suites_import(const Workload *workload, const Settings *settings, GError **error)
 {
-    return kinds_import_suite(&(SuiteRequest){settings, workload->warnings, list_one, list_all,
+    return kinds_import_suite(&(SuiteRequest){settings, workload->warnings, list_all,
                                               &(Listing){workload, settings}, workload->servers},
                               error);
 }

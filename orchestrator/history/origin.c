@@ -78,7 +78,12 @@ bool origin_stamp(json_t *split, const json_t *earlier, const char *root, const 
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     for (guint i = 0; i < tasks->len; i++) {
-        g_autoptr(GTree) files = origin_list_files(tasks->pdata[i], root);
+        /* A suite counts once, however many tests it holds on this host. */
+        const Task *task = tasks->pdata[i];
+        if (i && task->suite_name &&
+            task->suite_name == ((const Task *)tasks->pdata[i - 1])->suite_name)
+            continue;
+        g_autoptr(GTree) files = origin_list_files(task, root);
         g_tree_foreach(files, add_file, &(Digest){root, sum});
     }
     g_autofree char *commit = find_commit(root, sum);

@@ -155,7 +155,8 @@ void watcher_add_inputs(Watcher *watcher, const GPtrArray *tasks)
 {
     for (guint i = 0; i < tasks->len; i++) {
         const Task *task = tasks->pdata[i];
-        if (i && task->batch && task->batch == ((const Task *)tasks->pdata[i - 1])->batch)
+        if (i && task->suite_name &&
+            task->suite_name == ((const Task *)tasks->pdata[i - 1])->suite_name)
             continue;
         if (task->manifest)
             add_path(watcher, task->directory);

@@ -227,7 +227,8 @@ static json_t *hide_secrets(const char *key, json_t *value)
         "uuid",     "model",   "reproduce", "version",    "working_directory",
         "purpose",  "commits", "current",   "pin",        "times",
         "mode",     "score",   "tasks",     "jobs",       "host",
-        "digest",   "commit",  "sources",   "conditions", NULL};
+        "digest",   "commit",  "sources",   "conditions", "absent",
+        NULL};
     return (json_is_string(value) || json_is_array(value) || json_is_object(value)) &&
                    text_index(NAMES, key) < 0
                ? secrets_hide_json(value)

@@ -238,6 +238,18 @@ static bool add_part(Merger *merger, const Part *part, GError **error)
         place->was_reached = true;
         rows[i] = place->number;
     }
+    /* These end with no verdict, and so are dropped. */
+    size_t at;
+    json_t *row;
+    json_array_foreach (json_object_get(record->shard, "absent"), at, row) {
+        const char *name = NULL, *platform = NULL;
+        if (json_unpack(row, "[ss]", &name, &platform) != 0)
+            return damaged(record, error);
+        Place *place = find_place(merger, split, name, platform, (int)shard, error);
+        if (!place)
+            return false;
+        place->was_reached = true;
+    }
     bool lists_all = record->arguments && record->tasks->len >= record->planned;
     split->is_present[shard] = true;
     split->is_narrowed[shard] |= lists_all && json_get_bool(record->shard, "narrowed");

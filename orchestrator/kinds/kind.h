@@ -55,11 +55,8 @@ typedef struct {
 typedef struct {
     const Settings *settings;
     GPtrArray *warnings;
-    /* For a suite that can be listed only on a device: takes the task to its verdict in a run of
-     * its own. Fails, with the verdict's message, unless the task passes. */
-    bool (*run)(const Task *task, void *data, GError **error);
-    /* Takes several such tasks to their verdicts in one run. Each that does not pass is given a
-     * `listing_failure`. */
+    /* Takes tasks that stand for suites to their verdicts, in a run of their own. Each that does
+     * not pass is given a `listing_failure`. */
     bool (*list_all)(const GPtrArray *tasks, void *data, GError **error);
     void *data;
     WorkerPool *servers; /* for Python's fork servers, if they are to outlive the suite; or NULL */
@@ -88,8 +85,6 @@ struct Kind {
     /* Its attempts run in long-lived workers, which it keeps in the device handles' pools. Several
      * share a device by default. */
     bool has_workers;
-
-    bool has_markers; /* its tasks' tags are looked up in the `markers` of cordon.yaml */
 
     /* A worker must be told all its tests as it starts, so an attempt claims `followers`. */
     bool claims_followers;

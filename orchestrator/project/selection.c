@@ -54,8 +54,9 @@ static bool is_selected(const Selection *selection, const Task *task, const GPtr
     if (selection->filters && !task->is_suite && !matches_filter(selection->filters, task->name) &&
         !(task->suite_name && matches_filter(selection->filters, task->suite_name)))
         return false;
-    /* A broken manifest might have had the tag, runtime or case, so it must not vanish. */
-    bool is_unknown = task->error && !task->is_imported;
+    /* A broken manifest might have had the tag, runtime or case, so it must not vanish. Nor must a
+     * suite whose markers are not known yet. */
+    bool is_unknown = (task->error && !task->is_imported) || (task->is_suite && task->has_markers);
     return is_unknown || ((!selection->tags || has_any_tag(selection->tags, task)) &&
                           (selection->runtime < 0 || selection->runtime == (int)task->runtime) &&
                           (!selection->case_name || (cases && cases->len)));

@@ -216,33 +216,62 @@ static GHashTable *families_left(const json_t *split, const GPtrArray *selected_
     return keys;
 }
 
-static bool keep_share(const json_t *split, int shard, GPtrArray *selected_tasks, GError **error)
+/* What a suite holds can depend on the GPU, which the host that made the split may have lacked. So
+ * a test that the split does not name goes to a shard by its batch, on which all the jobs agree. */
+static bool is_for_shard(const Task *task, const json_t *row, const json_t *split, int shard)
 {
-    g_autoptr(GHashTable) wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (row)
+        return json_integer_value(json_array_get(row, 2)) == shard;
+    guint count = (guint)MAX(json_get_int(split, "count"), 1);
+    return (task->suite_name || task->is_suite) &&
+           (int)(g_str_hash(task->batch ? task->batch : task->name) % count) + 1 == shard;
+}
+
+static bool keep_share(json_t *split, int shard, GPtrArray *selected_tasks, GError **error)
+{
+    g_autoptr(GHashTable) rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     size_t at;
-    const json_t *row;
+    json_t *row;
     json_array_foreach (json_object_get(split, "tasks"), at, row)
-        if (json_integer_value(json_array_get(row, 2)) == shard)
-            g_hash_table_add(wanted, row_key(json_string_value(json_array_get(row, 0)),
-                                             json_string_value(json_array_get(row, 1))));
+        g_hash_table_insert(rows,
+                            row_key(json_string_value(json_array_get(row, 0)),
+                                    json_string_value(json_array_get(row, 1))),
+                            row);
     g_autoptr(GHashTable) left = families_left(split, selected_tasks);
     /* Those that stay move to the front in their order, and the rest are freed in one go. */
     guint kept = 0;
+    bool has_suite = false;
     for (guint i = 0; i < selected_tasks->len; i++) {
         SelectedTask *selected = selected_tasks->pdata[i];
-        g_autofree char *key = row_key(selected->task->name, selected->platform->name);
-        g_autofree char *family = family_key(selected->task);
-        if (g_hash_table_remove(wanted, key) && (!left || g_hash_table_contains(left, family))) {
+        const Task *task = selected->task;
+        g_autofree char *key = row_key(task->name, selected->platform->name);
+        g_autofree char *family = family_key(task);
+        row = g_hash_table_lookup(rows, key);
+        g_hash_table_remove(rows, key);
+        has_suite |= task->suite_name || task->is_suite;
+        if (is_for_shard(task, row, split, shard) &&
+            (!left || !row || g_hash_table_contains(left, family))) {
             selected_tasks->pdata[i] = selected_tasks->pdata[kept];
             selected_tasks->pdata[kept++] = selected;
         }
     }
     g_ptr_array_set_size(selected_tasks, (int)kept);
-    g_autoptr(GList) lost = g_hash_table_get_keys(wanted);
-    return !lost || error_set(error,
-                              "%s was submitted, but is not in the project here; leave the "
-                              "project as it is until its jobs have run",
-                              (const char *)lost->data);
+    g_autoptr(json_t) absent = json_array();
+    GHashTableIter lost;
+    g_hash_table_iter_init(&lost, rows);
+    for (const char *key; g_hash_table_iter_next(&lost, (void **)&key, (void **)&row);) {
+        if (json_integer_value(json_array_get(row, 2)) != shard)
+            continue;
+        if (!has_suite)
+            return error_set(error,
+                             "%s was submitted, but is not in the project here; leave the "
+                             "project as it is until its jobs have run",
+                             key);
+        json_array_append(absent, row);
+    }
+    if (json_array_size(absent))
+        json_object_set(split, "absent", absent);
+    return true;
 }
 
 bool shard_apply(const Selection *selection, uint64_t seed, GPtrArray *selected_tasks,

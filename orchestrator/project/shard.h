@@ -11,6 +11,7 @@
  *   digest    of those, their cases and the seed: equal for shards that belong together
  *   has_work  whether any of them is not skipped
  *   left      in a split file only: the tasks that an earlier try did not finish
+ *   absent    rows of `tasks` for this shard that a suite does not hold on this host
  *
  * Shard 0 keeps every selected task, and lowers the count until no shard is empty. Without a count
  * nothing is done, and the split is NULL. */

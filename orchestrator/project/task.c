@@ -24,6 +24,7 @@ Task *task_new_in_suite(const Task *suite, const char *name)
     task->suite_name = g_intern_string(suite->name);
     task->manifest = g_strdup(suite->manifest);
     task->defaults_file = suite->defaults_file;
+    task->has_markers = suite->has_markers;
     task->vendors = suite->vendors;
     task->is_simulated = suite->is_simulated;
     task->runtime = suite->runtime;

@@ -34,7 +34,9 @@ typedef struct Task {
     char *error;               /* why it is broken, in which case the rest is unreliable; or NULL */
     char *error_detail;        /* further lines on that, or NULL */
 
-    bool is_suite;           /* an attempt at it lists tests, which then take its place */
+    bool is_suite; /* an attempt at it lists tests, which then take its place */
+    bool
+        has_markers; /* its tests have tags of their own, which `markers` in cordon.yaml may name */
     Result *listing_failure; /* why they have not, or NULL */
     const char *suite_name;  /* interned; for a test, the name of that task; or NULL */
     size_t prefix_length;    /* of its name, if the suite's was put first to make that unique */

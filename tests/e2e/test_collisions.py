@@ -5,6 +5,7 @@ import sqlite3
 import pytest
 from harness import journal_has, until
 from standins import Host
+from upstreams import new_tiles
 
 # It holds the lock until it has seen a rival fail, or for 0.3 s, so the collision needs no luck.
 LOCKING = (
@@ -49,6 +50,13 @@ def test_tasks_that_share_a_lock_file_pass_are_named_and_are_kept_apart_next_tim
     database = sqlite3.connect(project.scratch / "state/cordon/state.db")
     assert database.execute("SELECT * FROM hazards").fetchall() == []
     database.close()
+
+
+def test_tasks_that_use_a_dependency_hold_their_locks_too(project):
+    new_tiles(project)
+    locking_tasks(project, 3, locks=["port"], uses=["tiles"])
+    run = project.run("-d", "0-2")
+    assert (run.code, attempts(run), colliding(run)) == (0, 3, []), run
 
 
 def test_a_collision_with_a_task_of_another_platform_is_shown_too(project):

@@ -236,8 +236,8 @@ def test_failed_shards_and_pytests_own_arguments_select(project):
 def test_a_mistake_in_pytests_arguments_is_shown(project):
     write(project, "test_a", "def test_a(): pass")
     result = run(project, after=["--no-such-option"])
-    assert result.code == 2
-    assert "unrecognized arguments: --no-such-option" in result.err
+    assert (result.code, result.outcomes("pytest's collection")) == (1, ["task_error"]), result
+    assert "unrecognized arguments: --no-such-option" in result.out
 
 
 def test_coverage_is_combined_and_survives_a_crash(project):

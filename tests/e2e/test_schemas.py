@@ -6,6 +6,7 @@ import re
 
 import pytest
 from harness import REPOSITORY
+from upstreams import new_tiles
 
 # Both come with check-jsonschema, which a GPU runner need not have.
 jsonschema = pytest.importorskip("jsonschema")
@@ -69,6 +70,9 @@ SAMPLES = {
         gtest: [nothing_like_it]
         alone: true
         """,
+    "pytest": """
+        pytest: [nothing_like_it]
+        """,
     "command": """
         command: [sh]
         build: [make]
@@ -96,6 +100,7 @@ PROJECT = """
     hardware_roots: [.]
     defaults: {timeout: 5}
     compile_commands: null
+    markers: {slow: {devices: 2, alone: true, timeout: 5m}}
     dependencies: {tiles: {url: tiles, ref: main, pin: v1, include: [.]}}
     """
 
@@ -122,14 +127,17 @@ def schema_error(name, document):
 
 def parser_errors(project, manifests):
     """What `cordon list` has against each manifest, or None."""
-    project.write("cordon.yaml", "dependencies: {tiles: {url: tiles}}")
+    if not (project.scratch / "tiles").exists():
+        new_tiles(project)
     for number, manifest in enumerate(manifests):
         for name in ("k.cu", "g.c"):
             project.write(f"t{number}/{name}", "")
         project.write(f"t{number}/task.yaml", json.dumps(manifest))
-    listing = project.reporting("list", "-p", "cuda", "--all").report["tasks"]
+    listing = project.reporting(
+        "list", "-p", "cuda", "--all", env={"CORDON_PYTHON": "false"}
+    ).report["tasks"]
     # A suite whose manifest is right goes on to build and list its program.
-    is_later = re.compile("no program|lists no test|the build exited").search
+    is_later = re.compile("no program|lists no test|the build exited|cannot run pytest").search
     errors = {t["name"]: None if is_later(str(t["error"])) else t["error"] for t in listing}
     return [errors[f"t{number}"] for number in range(len(manifests))]
 

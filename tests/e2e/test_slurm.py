@@ -271,3 +271,18 @@ def test_a_users_own_request_for_gpus_replaces_ours(project, own):
     words = (project.root / "words").read_text().split()
     assert own in words
     assert ("--gres=gpu:1" in words) == (own == "--partition=gpu")
+
+
+@heavy
+def test_a_suite_runs_the_tests_that_the_nodes_collect(project, cluster):
+    install_gpus(project)
+    head = "import os, pytest\nHAS_GPU = os.environ['CORDON_PLATFORM'] == 'cuda'\n"
+    project.write("tests/test_a.py", head + "def test_a(): pass\ndef test_b(): pass\n")
+    needs_gpu = "if not HAS_GPU: pytest.skip('no GPU', allow_module_level=True)\n"
+    project.write("tests/test_gpu.py", head + needs_gpu + "def test_gpu(): assert False\n")
+    here = project.reporting("list", "--pytest", "tests", "-p", "cuda").report["tasks"]
+    assert "tests/test_gpu.py" in {task["name"] for task in here}
+    run = submit(project, "--pytest", "tests", "--shards", 2, platform="cuda")
+    wanted = {"a.py::test_a": "pass", "a.py::test_b": "pass", "gpu.py::test_gpu": "fail"}
+    assert run.verdicts == {f"tests/test_{name}": wanted[name] for name in wanted}, run
+    assert run.code == 1

@@ -74,7 +74,7 @@ static void listing_free(void *data)
 
 static PytestListing *make_listing(Task *task)
 {
-    task->is_suite = task->takes_all_devices = true;
+    task->is_suite = task->takes_all_devices = task->has_markers = true;
     task->free_data = listing_free;
     return task->data = g_new0(PytestListing, 1);
 }
@@ -156,7 +156,7 @@ static GPtrArray *import(const SuiteRequest *request, GError **error)
 {
     const Settings *settings = request->settings;
     g_autofree char *here = g_get_current_dir();
-    g_autoptr(Task) task = task_new(&PYTEST_KIND, "pytest's collection", here);
+    Task *task = task_new(&PYTEST_KIND, "pytest's collection", here);
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     g_strv_builder_addv(arguments, (const char **)settings->suite_paths);
     g_strv_builder_addv(arguments, (const char **)settings->paths);
@@ -165,11 +165,9 @@ static GPtrArray *import(const SuiteRequest *request, GError **error)
     task->tags = g_new0(char *, 1);
     make_suite(task, settings, here, request->servers);
     pytest_begin_listing(task);
-    if (!request->run(task, request->data, error))
-        return NULL;
-    GPtrArray *tests = g_ptr_array_new_with_free_func((GDestroyNotify)task_free);
-    expand(task, tests, request->warnings);
-    return tests;
+    GPtrArray *tasks = g_ptr_array_new_with_free_func((GDestroyNotify)task_free);
+    g_ptr_array_add(tasks, task);
+    return tasks;
 }
 
 static void read_sources(PytestSuite *suite, const Settings *settings)
@@ -235,7 +233,6 @@ const Kind PYTEST_KIND = {
     .expand = expand,
     .has_side_effects = true,
     .has_workers = true,
-    .has_markers = true,
     .start = start,
     .prepare = prepare,
     .list_inputs = list_inputs,
