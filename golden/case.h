@@ -9,6 +9,9 @@
 
 enum { TENSOR_MAX_RANK = 8 };
 
+/* The alignment in bytes of a tensor on the device, as cudaMalloc gives it. */
+enum { TENSOR_ALIGNMENT = 256 };
+
 /* The value of an expression. As in C, it is an integer unless a real number took part in it. */
 typedef struct {
     bool is_real;
@@ -77,6 +80,12 @@ typedef struct {
     double max_mismatch;
     bool equal_nan;
     bool has_own_tolerance; /* it is compared even if the golden's `check` looks at it */
+    bool is_deterministic;  /* it is an output, and equal inputs must give it equal bits */
+
+    /* What the kernels demand of it, and `--stress` therefore keeps to. */
+    int alignment; /* in bytes; 0 if it is not stated */
+    bool has_range;
+    double range_low, range_high;
 } Tensor;
 
 typedef struct {

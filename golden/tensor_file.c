@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-/* There is always at least one byte to spare. */
+/* There is always room for OutputNotes at the end. */
 static size_t slot_bytes(const Tensor *tensor)
 {
     size_t page = (size_t)getpagesize();
-    return (tensor_bytes(tensor) / page + 1) * page;
+    return (tensor_bytes(tensor) + sizeof(OutputNotes) + page - 1) / page * page;
 }
 
 bool tensor_file_has_initial(const Tensor *tensor)
@@ -36,9 +36,11 @@ TensorFileEntry tensor_file_entry(const Case *c, void *tensor_file, guint tensor
     const Tensor *tensor = case_tensor(c, tensor_index);
     char *first = (char *)tensor_file + bytes_before(c, tensor_index);
     char *second = tensor_file_has_initial(tensor) ? first + slot_bytes(tensor) : first;
-    return (TensorFileEntry){tensor_file_has_initial(tensor) ? first : NULL,
-                             tensor_is_compared(tensor) ? second : NULL,
-                             tensor_is_compared(tensor) ? second + slot_bytes(tensor) - 1 : NULL};
+    char *initial = tensor_file_has_initial(tensor) ? first : NULL;
+    if (!tensor_is_compared(tensor))
+        return (TensorFileEntry){initial};
+    OutputNotes *notes = (OutputNotes *)(second + slot_bytes(tensor)) - 1;
+    return (TensorFileEntry){initial, second, notes, &notes->check};
 }
 
 bool tensor_file_has_check(const Case *c, void *tensor_file)

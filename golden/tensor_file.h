@@ -7,10 +7,29 @@
 /* What the golden's `check` function has to do with an output. The golden job finds that out. */
 enum { CHECK_NONE, CHECK_IGNORES, CHECK_COVERS };
 
+/* Whether a set of `--stress` has values for a case. */
+typedef enum {
+    VARIED_UNSET,
+    VARIED_READY,
+    VARIED_NEEDLESS, /* the tensors' ranges allow no other values of this kind */
+    VARIED_REFUSED,  /* the golden had no finite outputs for them, or replaced them */
+} VariedState;
+
+/* What is known of an output besides its wanted values. Only `check` is set for ordinary inputs;
+ * for the rest see runner/golden/varied.h. */
+typedef struct {
+    double sensitivity; /* the most that nudging the inputs moved an element */
+    double largest,
+        usual_largest; /* of the finite magnitudes; the second for the ordinary inputs */
+    VariedState state;
+    char check; /* CHECK_NONE, CHECK_IGNORES or CHECK_COVERS */
+} OutputNotes;
+
 typedef struct {
     char *initial; /* what the device's buffer starts with; NULL for POISON_FLOAT_BYTE throughout */
     char *want;    /* NULL unless the tensor is compared */
-    char *check;   /* one byte after the wanted values, with one of the values above; or NULL */
+    OutputNotes *notes; /* likewise */
+    char *check;        /* the member of those; or NULL */
 } TensorFileEntry;
 
 /* The size of the case's tensor file, which is a multiple of the page size. */

@@ -16,6 +16,8 @@ typedef struct {
     size_t bytes, element_bytes, guard_bytes;
     bool is_poisoned; /* it is filled with values that a kernel must not use */
     uint64_t address; /* of the first element; set by `allocate` */
+    /* How far the first element is to lie past a multiple of 256 bytes. */
+    size_t misalignment;
 } Buffer;
 
 /* A host function reads its arguments where they lie, so they are aligned for any type. */

@@ -86,9 +86,9 @@ jobs:
     steps:
       - *checkout
       - *install
-      - name: Run every case, and find the commit behind each pinned task
+      - name: Run every case under stress, and find the commit behind each pinned task
         run: >-
-          exec cordon run -p cuda --all --strict --bisect --deadline 230m
+          exec cordon run -p cuda --all --stress --strict --bisect --deadline 230m
           --out results --junit results/junit.xml --html results/report.html
           --trace results/trace.json
       - *keep

@@ -314,6 +314,8 @@ const Option OPTIONS[] = {
      .help = "A fresh process for each attempt, or one reused until a failure (default: process)"},
     {"repeat", 0, "N", OPTIONS_RUN, set_count, SETTING(repeat),
      .help = "Run each task N times; the worst verdict counts", 1, 10000},
+    {"stress", 0, NULL, OPTIONS_RUN, set_switch, SETTING(selection.is_stressed),
+     .help = "Also run kernel tasks with misaligned tensors, awkward values and other schedules"},
     {"per-device", 0, "N", OPTIONS_RUN, set_count, SETTING(per_device),
      .help = "How many tasks may share a device; retries never do (default: 1)", 1, 64},
     {"single-stream", 0, NULL, OPTIONS_RUN, set_switch, SETTING(single_stream),

@@ -21,6 +21,7 @@ typedef struct AttemptRequest {
     const Settings *settings;
     const Attempt *attempt;       /* the policy's view of it */
     bool is_first;                /* of its task */
+    int repeat;                   /* which one of --repeat it belongs to, from 0 */
     DeviceHandle *const *handles; /* as many as the attempt's `width` */
     const Drill *drills;          /* one for each of those */
     bool may_reuse;               /* it may run in a process that has run other tasks */

@@ -77,12 +77,14 @@ static bool serves_selected(const Selection *selection, const Task *task)
     return false;
 }
 
-static void add_selected(GPtrArray *selected_tasks, const Task *task, const PlatformInfo *platform,
-                         GPtrArray *cases)
+static void add_selected(const Selection *selection, GPtrArray *selected_tasks, const Task *task,
+                         const PlatformInfo *platform, GPtrArray *cases)
 {
     SelectedTask *selected = g_new(SelectedTask, 1);
     *selected = (SelectedTask){task, platform, g_ptr_array_ref(cases)};
     selected->checks.is_timed = !task->error && task->timing_where;
+    selected->checks.is_stressed = selection->is_stressed;
+    selected->checks.varies_values = selection->is_stressed && task->can_vary_values;
     const char *exclusion = task->error ? NULL : task_exclusion(task, platform);
     selected->skip_reason = exclusion     ? g_strdup(exclusion)
                             : task->error ? NULL
@@ -100,7 +102,7 @@ static void add_selected_tasks(const Selection *selection, const Task *task, GPt
         bool is_default = !selection->platforms && platform->is_simulated &&
                           (task->error || task->vendors & platform->vendor);
         if (is_default || selection->platforms >> i & 1)
-            add_selected(selected_tasks, task, platform, cases);
+            add_selected(selection, selected_tasks, task, platform, cases);
         if (is_default && (task->error || task->is_imported || task->is_suite))
             return;
     }

@@ -12,6 +12,7 @@ typedef struct {
     GStrv filters, tags;
     char *case_name;
     bool all_cases;
+    bool is_stressed;       /* --stress */
     int shard, shard_count; /* the first is 1; no count means no sharding */
     char *durations;        /* a file that balances the shards, or NULL */
     char *split;            /* a file that lists them, or NULL */

@@ -67,6 +67,7 @@ typedef struct Task {
     char *timing_where;        /* the file:line that asks for it to be timed, or NULL */
     double margin;             /* the share by which it may be slower than in a --baseline run */
     const char *ranking;       /* its usual --score for candidates, or NULL */
+    bool can_vary_values;      /* --stress can give it other inputs */
     const char *answers_where; /* the file:line of answers that fit one set of inputs; or NULL */
 
     /* The order among the tests of a suite. The arrays borrow other Tasks; each may be NULL. */

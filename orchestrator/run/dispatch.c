@@ -158,6 +158,7 @@ static void start_attempt(PlatformRun *run, const Action *action)
                               .settings = settings,
                               .attempt = attempt,
                               .is_first = policy_count_attempts(run->policy, action->task) == 1,
+                              .repeat = task_run->repeat,
                               .handles = handles,
                               .drills = drills,
                               .may_reuse = settings->reuses_runners && task_run->awaits_runner &&

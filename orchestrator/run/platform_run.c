@@ -145,8 +145,8 @@ void platform_run_add_task(PlatformRun *run, const SelectedTask *selected)
     }
     if (run->task_runs->len == first)
         add_task_run(run, selected, models, -1, 0, 0);
-    guint more =
-        (run->task_runs->len - first) * (guint)(repeat_count(run->session->settings, task) - 1);
+    guint each = run->task_runs->len - first;
+    guint more = each * (guint)(repeat_count(run->session->settings, task) - 1);
     for (guint i = first; i < first + more; i++)
         add_task_run(run, selected, models,
                      ((const TaskRun *)run->task_runs->pdata[i])->only_device,
@@ -154,6 +154,7 @@ void platform_run_add_task(PlatformRun *run, const SelectedTask *selected)
     for (guint i = first; i < run->task_runs->len; i++) {
         TaskRun *task_run = run->task_runs->pdata[i];
         task_run->first_sibling = (int)first;
+        task_run->repeat = (int)((i - first) / each);
         task_run->siblings = (int)(run->task_runs->len - first);
     }
 }

@@ -24,6 +24,7 @@ struct TaskRun {
     const SelectedTask *selected;
     int index;
     int first_sibling, siblings; /* it counts among them itself */
+    int repeat;                  /* which one of --repeat it is, from 0 */
     uint64_t models;             /* a bit for each device model that it may run on */
     int only_device;             /* or -1 */
     Preparation *preparation;    /* while it is prepared */

@@ -20,8 +20,9 @@ struct Runner {
     json_t *cases;
     int wait_status; /* of a checker's device worker, if that died; or 0 */
     char *case_name;
-    char *profiler; /* the name of the profiler that it has begun to run, or NULL */
-    Result record;  /* the result that it has reported for its job */
+    char *circumstance; /* of the case's current run, if that is not the plain one; or NULL */
+    char *profiler;     /* the name of the profiler that it has begun to run, or NULL */
+    Result record;      /* the result that it has reported for its job */
 };
 
 /* The candidate's clock stops while the baseline runs, which gets a whole timeout of its own. */
@@ -44,6 +45,10 @@ static void on_message(const json_t *message, void *data)
     if (json_get_text(message, "case")) {
         g_free(runner->case_name);
         runner->case_name = g_strdup(json_get_text(message, "case"));
+    }
+    if (json_get_text(message, "case") || json_object_get(message, "circumstance")) {
+        g_free(runner->circumstance);
+        runner->circumstance = g_strdup(json_get_text(message, "circumstance"));
         if (runner->times_each_case)
             child_set_timeout(runner->worker.child, runner->timeout_ms);
     }
@@ -114,6 +119,8 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
         return;
     Result *result = &runner->record;
     explain(runner, ending, reason, result);
+    if (runner->circumstance && result->outcome != OUTCOME_PASS && reason != STOP_CANCELLED)
+        result_set(result, result->outcome, "%s (%s)", result->message, runner->circumstance);
     if (runner->profiler && result->outcome != OUTCOME_PASS && reason != STOP_CANCELLED)
         result_set(result, OUTCOME_ENVIRONMENT_ERROR, "it passes, but not under %s: %s",
                    runner->profiler, result->message);
@@ -132,6 +139,7 @@ static void clear(void *data)
     Runner *runner = data;
     result_clear(&runner->record);
     g_free(runner->case_name);
+    g_free(runner->circumstance);
     g_free(runner->profiler);
     json_decref(runner->cases);
 }

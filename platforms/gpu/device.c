@@ -71,8 +71,10 @@ static size_t lay_out(Buffer *buffers, size_t count, uint64_t base)
 {
     size_t offset = 0;
     for (Buffer *buffer = buffers; buffer < buffers + count; buffer++) {
-        buffer->address = base + offset + buffer->guard_bytes;
-        offset += (buffer->bytes + 2 * buffer->guard_bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+        size_t before = buffer->guard_bytes + buffer->misalignment;
+        buffer->address = base + offset + before;
+        offset +=
+            (before + buffer->bytes + buffer->guard_bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     }
     return offset;
 }

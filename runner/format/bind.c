@@ -142,6 +142,14 @@ static bool is_storage_for(DType element, DType dtype)
     return is_foreign && element == (size == 1 ? DTYPE_U8 : DTYPE_U16);
 }
 
+/* What `void *` points to is unknown, and may be as aligned as the widest load needs. */
+static size_t alignment_of(const json_t *target)
+{
+    enum { WIDEST_LOAD = 16 };
+    int64_t stated = json_get_int(target, type_kind(target) == 'x' ? "align" : "size");
+    return stated > 0 ? (size_t)stated : WIDEST_LOAD;
+}
+
 static bool bind_tensor(const Binder *binder, const Slot *slot, const json_t *target)
 {
     const Tensor *tensor = case_tensor(binder->c, slot->argument->tensor);
@@ -154,9 +162,10 @@ static bool bind_tensor(const Binder *binder, const Slot *slot, const json_t *ta
     if (element < 0 || (tensor->is_packed ? !dtype_info((DType)element)->is_float
                                           : (DType)element == tensor->dtype ||
                                                 is_storage_for((DType)element, tensor->dtype)))
-        return relocate(
-            binder, slot,
-            (Relocation){.argument = slot->argument, .may_write = type_kind(slot->type) == 'p'});
+        return relocate(binder, slot,
+                        (Relocation){.argument = slot->argument,
+                                     .may_write = type_kind(slot->type) == 'p',
+                                     .alignment = alignment_of(target)});
     return binder_fail(
         binder, slot, "'%s' holds %s, but the kernel takes a pointer to %s; change its dtype",
         tensor->name, tensor->is_packed ? "4-bit integers" : dtype_info(tensor->dtype)->name,
@@ -166,7 +175,9 @@ static bool bind_tensor(const Binder *binder, const Slot *slot, const json_t *ta
 /* A kernel can store through a tensor map that is const. */
 static bool bind_tensor_map(const Binder *binder, const Slot *slot)
 {
-    return relocate(binder, slot, (Relocation){.argument = slot->argument, .may_write = true});
+    return relocate(
+        binder, slot,
+        (Relocation){.argument = slot->argument, .may_write = true, .alignment = TENSOR_ALIGNMENT});
 }
 
 static bool bind_pointer(const Binder *binder, const Slot *slot)

@@ -21,6 +21,7 @@ typedef struct {
     const Argument *argument; /* a tensor or a tensor map, or NULL for the address of `table` */
     guint table;              /* its position among the values */
     bool may_write;           /* the kernel may write to the tensor */
+    size_t alignment;         /* that the type demands of the tensor, in bytes */
 } Relocation;
 
 typedef struct {

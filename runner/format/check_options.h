@@ -1,7 +1,9 @@
-/* The options with which `cordon eval` and benchmarks check kernels more thoroughly than a test
- * does. Cordon sets them, and the golden job and the runner read them. All zeros means an ordinary
- * test, with one run of each case. */
+/* The options with which `cordon eval`, `--stress` and benchmarks check kernels more thoroughly
+ * than a test does. Cordon sets them, and the golden job and the runner read them. All zeros means
+ * an ordinary test, with one run of each case. */
 #pragma once
+
+#include "golden/vary.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -16,8 +18,10 @@ typedef struct {
      * knows. */
     int unseen;
     bool is_timed, is_profiled;
-    int runs;          /* how many to time; 0 to go on until the median is precise */
-    int64_t budget_ms; /* the most time for that in each case; 0 for the default */
+    int runs;           /* how many to time; 0 to go on until the median is precise */
+    int64_t budget_ms;  /* the most time for that in each case; 0 for the default */
+    bool is_stressed;   /* each case also runs with other placements and schedules */
+    bool varies_values; /* and with awkward values, whose sets follow the ordinary one */
 } CheckOptions;
 
 static inline int checks_trials(const CheckOptions *checks)
@@ -25,11 +29,16 @@ static inline int checks_trials(const CheckOptions *checks)
     return MAX(checks->trials, 1);
 }
 
+static inline int checks_ordinary_sets(const CheckOptions *checks)
+{
+    return checks_trials(checks) + checks->unseen;
+}
+
 /* How many sets of inputs a job's tensor file holds. They lie one after another, and each has every
  * plan. */
 static inline int checks_sets(const CheckOptions *checks)
 {
-    return checks_trials(checks) + checks->unseen;
+    return checks_ordinary_sets(checks) + checks->varies_values * VALUES_KIND_COUNT;
 }
 
 /* Whether the job needs the device to itself, because it measures time. */

@@ -4,6 +4,7 @@
  *   {"open": true}       the device is open, and the runner waits for its job
  *   {"case": NAME}       it has begun this case
  *   {"case_end": RESULT} that case has passed or given a wrong answer, and the process goes on
+ *   {"circumstance": TEXT} what it now tries beyond the plain case, as under --stress; or null
  *   {"baseline": BOOL}   whether it is now running the baseline's kernels
  *   {"under": PROGRAM}   its kernels have passed, and now run under this profiler
  *   {"gather": BASE64}   it waits for {"gathered": [BASE64...]}, which holds every rank's part
@@ -43,6 +44,7 @@ typedef struct {
     JobKind kind;
     Drill drill;
     uint64_t seed;
+    int repeat; /* which one of --repeat this is, from 0; it chooses a simulator's schedule */
     int threads;
     int rank, ranks;     /* it runs every `ranks`-th plan from the `rank`-th; 0 ranks count as 1 */
     bool may_stay;       /* after a job that leaves it sound, it waits for another */

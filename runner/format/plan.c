@@ -25,6 +25,11 @@ static const Field TENSOR_FIELDS[] = {FIELD(Tensor, name),
                                       FIELD(Tensor, max_mismatch),
                                       FIELD(Tensor, equal_nan),
                                       FIELD(Tensor, has_own_tolerance),
+                                      FIELD(Tensor, is_deterministic),
+                                      FIELD(Tensor, alignment),
+                                      FIELD(Tensor, has_range),
+                                      FIELD(Tensor, range_low),
+                                      FIELD(Tensor, range_high),
                                       {0}};
 
 static const Field LAUNCH_FIELDS[] = {

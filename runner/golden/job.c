@@ -8,6 +8,7 @@
 #include "runner/golden/idle.h"
 #include "runner/golden/saved.h"
 #include "runner/golden/tensors.h"
+#include "runner/golden/varied.h"
 #include "runner/modes.h"
 
 #include <errno.h>
@@ -62,16 +63,17 @@ static bool call(Golden *golden, const Views *views, bool is_for_outputs, Result
     return ok;
 }
 
-static bool compute_case(Golden *golden, const Views *views, Result *result)
+static bool compute_case(Golden *golden, const Views *views, const Variation *variation,
+                         Result *result)
 {
     for (guint i = 0; i < views->c->tensors->len; i++)
         if (case_tensor(views->c, i)->init.file)
             reads_add_file(golden->reads, case_tensor(views->c, i)->init.file);
-    return tensors_initialise(golden->job, views->c, views->shared, result) &&
+    return tensors_initialise(golden->job, views->c, variation, views->shared, result) &&
            (!golden->has_inputs || call(golden, views, false, result)) &&
            (!case_compares_anything(views->c) || call(golden, views, true, result)) &&
            tensors_settle(golden->job, views->c, views->shared, result) &&
-           (!golden->has_check ||
+           (!golden->has_check || variation ||
             custom_check_try(golden, (CaseFile){views->c, views->shared, views->offset}, result));
 }
 
@@ -96,10 +98,23 @@ static bool fill_case(const Job *job, Golden *golden, const Case *c, char *tenso
     if (!views.scratch)
         return false;
     bool ok = job->golden.kind == GOLDEN_KERNEL
-                  ? tensors_initialise(job, c, views.shared, result)
-                  : (!golden || compute_case(golden, &views, result)) &&
+                  ? tensors_initialise(job, c, NULL, views.shared, result)
+                  : (!golden || compute_case(golden, &views, NULL, result)) &&
                         tensors_review(job, c, views.shared, result);
     munmap(views.scratch, bytes);
+    return ok;
+}
+
+static bool compute_varied(CaseFile file, int set, Variation variation, void *data, Result *result)
+{
+    Golden *golden = data;
+    size_t bytes = tensor_file_bytes(file.c);
+    Views views = {
+        file.c, file.offset, file.mapping,
+        map_tensor_file(golden->job, file.offset, bytes, MAP_PRIVATE | MAP_NORESERVE, result)};
+    bool ok = views.scratch && compute_case(golden, &views, &variation, result);
+    if (views.scratch)
+        munmap(views.scratch, bytes);
     return ok;
 }
 
@@ -165,7 +180,7 @@ static bool fill_set(const Channel *channel, const Job *job, char *tensor_file, 
         if (fill_ranks(job, golden, tensor_file, set, first, end, &own))
             continue;
         if (own.outcome != OUTCOME_TASK_ERROR || (golden && golden->has_ended) ||
-            job->checks.is_candidate || checks_sets(&job->checks) > 1) {
+            job->checks.is_candidate || checks_ordinary_sets(&job->checks) > 1) {
             result_copy(result, &own);
             return false;
         }
@@ -175,18 +190,56 @@ static bool fill_set(const Channel *channel, const Job *job, char *tensor_file, 
     return true;
 }
 
+/* Adds the sets of --stress, for the cases whose ordinary set has been filled. */
+static bool fill_varied_sets(const Channel *channel, Golden *golden, Result *result)
+{
+    const Job *job = golden->job;
+    bool ok = true;
+    for (guint i = 0; ok && i < job->plans->len; i++) {
+        const Case *c = case_of(job, i);
+        if (json_object_get(result->cases, c->name) || !case_compares_anything(c))
+            continue;
+        announce_case(channel, c);
+        for (int kind = 0; ok && kind < VALUES_KIND_COUNT; kind++)
+            ok = varied_fill(&(VariedFill){channel, job, i, golden, compute_varied, golden},
+                             (ValuesKind)kind, result);
+    }
+    return ok;
+}
+
+/* Cordon tells the user of the first values that --stress has had to leave out. */
+static void note_refusal(const Job *job, char *tensor_file, json_t *metrics)
+{
+    for (guint i = 0; i < job->plans->len; i++) {
+        const Case *c = case_of(job, i);
+        for (int kind = 0; case_compares_anything(c) && kind < VALUES_KIND_COUNT; kind++) {
+            char *set = tensor_file + job_tensor_file_offset(job, varied_set((ValuesKind)kind), i);
+            if (varied_state(c, set) != VARIED_REFUSED)
+                continue;
+            json_object_set_new(
+                metrics, "left_out",
+                json_sprintf("%s in case '%s'", vary_name((ValuesKind)kind), c->name));
+            return;
+        }
+    }
+}
+
 static bool fill_cases(const Channel *channel, Job *job, char *tensor_file, Golden *golden,
                        Result *result)
 {
     bool ok = true;
     uint64_t first_seed = job->seed;
-    for (int set = 0; ok && set < checks_sets(&job->checks); set++)
+    for (int set = 0; ok && set < checks_ordinary_sets(&job->checks); set++)
         ok = choose_seed(job, first_seed + (uint64_t)set, result) &&
              fill_set(channel, job, tensor_file, golden, set, result);
     job->seed = first_seed;
+    ok = ok && (!golden || !job->checks.varies_values || fill_varied_sets(channel, golden, result));
+    result->metrics = ok ? json_object() : NULL;
+    if (ok && job->checks.varies_values)
+        note_refusal(job, tensor_file, result->metrics);
     /* Cordon must know this to give the golden to the attempts. */
     if (ok && (golden ? golden->has_check : tensor_file_has_check(case_of(job, 0), tensor_file)))
-        result->metrics = json_pack("{sb}", "has_check", true);
+        json_object_set_new(result->metrics, "has_check", json_true());
     return ok && (!job->checks.unseen || check_variety(job, tensor_file, result));
 }
 

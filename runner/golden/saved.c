@@ -10,10 +10,14 @@
 enum { BYTES_PER_MS = 250 * 1000 }; /* a cautious estimate of how fast an entry loads */
 enum { CHECKSUM_BYTES = 2 * DIGEST_LENGTH };
 
-static const char *const UNUSED_BY_GOLDENS[] = {
-    "where",      "rule",     "rtol", "atol",           "precision",    "allow_unchanged",
-    "is_emptied", "has_nmse", "nmse", "skips_elements", "max_mismatch", "has_own_tolerance",
-    "strides"};
+static const char *const UNUSED_BY_GOLDENS[] = {"where",        "rule",
+                                                "rtol",         "atol",
+                                                "precision",    "allow_unchanged",
+                                                "is_emptied",   "has_nmse",
+                                                "nmse",         "skips_elements",
+                                                "max_mismatch", "has_own_tolerance",
+                                                "strides",      "is_deterministic",
+                                                "alignment"};
 
 GChecksum *saved_key_new(const Job *job)
 {
@@ -24,14 +28,17 @@ GChecksum *saved_key_new(const Job *job)
         size_t k;
         json_array_foreach (tensors, k, tensor)
             for (size_t n = 0; n < G_N_ELEMENTS(UNUSED_BY_GOLDENS); n++)
-                json_object_del(tensor, UNUSED_BY_GOLDENS[n]);
+                /* What --stress notes of an output depends on whether `check` alone judges it. */
+                if (!job->checks.varies_values ||
+                    !g_str_equal(UNUSED_BY_GOLDENS[n], "has_own_tolerance"))
+                    json_object_del(tensor, UNUSED_BY_GOLDENS[n]);
         json_array_append(cases, tensors);
         json_array_append(cases, json_object_get(plan, "parameters"));
     }
     g_autoptr(json_t) facts =
-        json_pack("[o I i s s s s s?]", cases, (json_int_t)job->seed, checks_sets(&job->checks),
-                  job->golden.root, job->golden.directory, job->golden_source, files_prefix(),
-                  job->golden.identity);
+        json_pack("[o I i b s s s s s?]", cases, (json_int_t)job->seed, checks_sets(&job->checks),
+                  job->checks.varies_values, job->golden.root, job->golden.directory,
+                  job->golden_source, files_prefix(), job->golden.identity);
     g_autoptr(GString) line = json_line(facts);
     GChecksum *key = g_checksum_new(G_CHECKSUM_SHA256);
     g_checksum_update(key, (const guchar *)line->str, (gssize)line->len);

@@ -15,7 +15,8 @@ bool tensors_load(const Tensor *tensor, const char *path, int threads, void *dat
                       error->message);
 }
 
-bool tensors_initialise(const Job *job, const Case *c, void *tensor_file, Result *result)
+bool tensors_initialise(const Job *job, const Case *c, const Variation *variation,
+                        void *tensor_file, Result *result)
 {
     bool ok = true;
     for (guint i = 0; ok && i < c->tensors->len; i++) {
@@ -25,6 +26,8 @@ bool tensors_initialise(const Job *job, const Case *c, void *tensor_file, Result
             ok = tensors_load(tensor, tensor->init.file, job->threads, initial, result);
         else if (tensor->init.kind != INIT_POISON)
             generate_tensor(tensor, job->seed, job->threads, initial);
+        if (variation)
+            vary_tensor(tensor, *variation, job->threads, initial);
     }
     return ok;
 }

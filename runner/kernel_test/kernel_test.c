@@ -8,7 +8,7 @@ static bool run_trials(KernelTest *test, Result *result)
         test->set = set;
         for (guint i = (guint)job->rank; i < job->plans->len; i += (guint)job->ranks) {
             kernel_test_begin_case(test, i);
-            if (kernel_test_try(test, &test->own, result))
+            if (kernel_test_try_schedules(test, result))
                 continue;
             if (set && outcome_is_ambiguous(result->outcome))
                 result_set(result, result->outcome, "%s (in trial %d)", result->message, set + 1);
@@ -59,7 +59,8 @@ static bool run_case(KernelTest *test, Result *result)
 {
     const Job *job = test->own.job;
     test->set = 0;
-    if (!kernel_test_try(test, &test->own, result))
+    if (!kernel_test_try_schedules(test, result) ||
+        (job->checks.is_stressed && !kernel_test_stress(test, result)))
         return false;
     if (job->checks.is_timed && job->kind == JOB_ATTEMPT && is_worth_timing(test, test->plan) &&
         !(result->metrics = timing_measure(test, result)))

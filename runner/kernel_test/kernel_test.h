@@ -35,5 +35,18 @@ void kernel_test_turn_to(KernelTest *test, const Implementation *implementation)
 /* Runs the current case once, on the current inputs, and checks the outputs. */
 bool kernel_test_try(KernelTest *test, const Implementation *implementation, Result *result);
 
+/* Ends a run that varied_announce has announced, and adds its circumstance to the message of a
+ * failure. Returns `has_passed`. */
+bool kernel_test_end_circumstance(const KernelTest *test, const char *circumstance, bool has_passed,
+                                  Result *result);
+
+/* rerun.c: as kernel_test_try for the job's own kernels, but under several schedules if the case
+ * or the job asks for that. */
+bool kernel_test_try_schedules(KernelTest *test, Result *result);
+
+/* stress.c: runs the current case with the placements and values of --stress. A JOB_REFERENCE
+ * computes the outputs for those values. */
+bool kernel_test_stress(KernelTest *test, Result *result);
+
 /* timing.c: times the current case, and returns its entry for the metrics, or NULL. */
 json_t *timing_measure(KernelTest *test, Result *result);

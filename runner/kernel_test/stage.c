@@ -18,10 +18,11 @@ static bool bind_launches(Launches *launches, const Implementation *implementati
 }
 
 bool stage_open(Stage *stage, const Implementation *owner, const Implementation *guest, guint plan,
-                bool is_timed, Result *result)
+                StageOptions options, Result *result)
 {
+    bool is_timed = options.is_timed;
     const Case *c = &implementation_plan(owner, plan)->data;
-    *stage = (Stage){owner, plan, c, .is_timed = is_timed, .result = result};
+    *stage = (Stage){owner, plan, c, .options = options, .result = result};
     guint count = c->tensors->len;
     g_autoptr(GArray) all = g_array_new(FALSE, TRUE, sizeof(Buffer));
     g_array_set_size(all, is_timed ? ROW_COUNT * count : count);
@@ -47,6 +48,7 @@ bool stage_open(Stage *stage, const Implementation *owner, const Implementation 
          * stopped, so a snapshot is checked. */
         snapshot->bytes *= owner->remote && tensor_is_compared(tensor);
     }
+    placement_apply(options.placement, &stage->launches, buffers);
     if (!implementation_device(owner)->allocate(buffers, all->len, result))
         return false;
     stage->buffer_count = all->len;
@@ -74,7 +76,7 @@ void stage_clear(Stage *stage)
 static const Buffer *find_buffer(const Stage *stage, guint row, guint index)
 {
     guint at = row * stage->c->tensors->len + index;
-    return stage->is_timed && stage->buffers[at].bytes ? &stage->buffers[at] : NULL;
+    return stage->options.is_timed && stage->buffers[at].bytes ? &stage->buffers[at] : NULL;
 }
 
 const Buffer *stage_outcome(const Stage *stage, guint index)
@@ -122,6 +124,7 @@ bool stage_load(Stage *stage, int set)
     /* A reader maps the file privately, because old Linux kernels refuse any shared mapping of a
      * sealed file. */
     bool writes = job->kind == JOB_REFERENCE;
+    stage->set = set;
     stage->offset = job_tensor_file_offset(job, set, stage->plan);
     void *tensor_file = pages_map(
         tensor_file_bytes(stage->c), PROT_READ | (writes ? PROT_WRITE : 0),
@@ -155,6 +158,12 @@ bool stage_reset(const Stage *stage)
     return ok;
 }
 
+/* The first schedule of the first repeat is that of the seed itself. */
+static uint64_t schedule_seed(const Job *job, int schedule)
+{
+    return job->seed + ((uint64_t)job->repeat << 8 | (uint64_t)schedule) * 0x9e3779b97f4a7c15;
+}
+
 bool stage_run(const Stage *stage, const Implementation *implementation, TimingSample *sample)
 {
     const Job *job = implementation->job;
@@ -172,7 +181,7 @@ bool stage_run(const Stage *stage, const Implementation *implementation, TimingS
                  .image_fd = image->fd,
                  .launches = (const KernelLaunch *)own->launches->data,
                  .count = own->launches->len,
-                 .seed = job->seed,
+                 .seed = schedule_seed(job, stage->options.schedule),
                  .instance = job->checks.is_candidate || job->checks.is_timed ? stage->plan + 1 : 0,
                  .sample = sample};
     return stage_device(stage)->run(&work, stage->result);

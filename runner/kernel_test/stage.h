@@ -4,11 +4,18 @@
 #pragma once
 
 #include "runner/kernel_test/implementation.h"
-#include "runner/kernel_test/launches.h"
+#include "runner/kernel_test/placement.h"
 
 /* The size of a guard zone. It is a multiple of every alignment that a kernel may assume of an
  * allocation. */
 enum { STAGE_GUARD_BYTES = 16 * 1024 };
+
+/* How a case is to be run. All zeros is the ordinary way. */
+typedef struct {
+    bool is_timed;
+    Placement placement;
+    int schedule; /* which of a simulator's orders of execution to use */
+} StageOptions;
 
 typedef struct {
     const Implementation *owner;
@@ -19,8 +26,9 @@ typedef struct {
      * launches come last. */
     Buffer *buffers;
     guint buffer_count;
-    bool is_timed;
-    void *tensor_file; /* of the inputs that it was last given */
+    StageOptions options;
+    int set;           /* of inputs that it was last given */
+    void *tensor_file; /* of that set */
     Result *result;
     off_t offset; /* of `tensor_file` in the job's file */
     Launches launches, guest_launches;
@@ -34,7 +42,7 @@ static inline const DeviceOps *stage_device(const Stage *stage)
 /* `guest` is another implementation on the same device that will run here too, or NULL. Clear the
  * stage even if this fails. */
 bool stage_open(Stage *stage, const Implementation *owner, const Implementation *guest, guint plan,
-                bool is_timed, Result *result);
+                StageOptions options, Result *result);
 void stage_clear(Stage *stage);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stage, stage_clear)
 

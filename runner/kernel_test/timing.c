@@ -294,11 +294,12 @@ json_t *timing_measure(KernelTest *test, Result *result)
     guint plan = test->plan;
     g_auto(Stage) stage = {0}, other = {0};
     bool is_apart = baseline->plans && baseline->remote;
-    if (is_apart && !stage_open(&other, baseline, NULL, plan, true, result))
+    if (is_apart &&
+        !stage_open(&other, baseline, NULL, plan, (StageOptions){.is_timed = true}, result))
         return NULL;
     kernel_test_turn_to(test, own);
-    if (!stage_open(&stage, own, baseline->plans && !is_apart ? baseline : NULL, plan, true,
-                    result))
+    if (!stage_open(&stage, own, baseline->plans && !is_apart ? baseline : NULL, plan,
+                    (StageOptions){.is_timed = true}, result))
         return NULL;
     Benchmark benchmark = {test, own->job, timings_new(own, &stage), .result = result,
                            .is_end_to_end = implementation_plan(own, plan)->kind == WORK_CALL};

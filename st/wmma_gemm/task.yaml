@@ -6,6 +6,7 @@ cases:
   oblong: {m: 208, n: 112, k: 304}
   one_tile: {m: 16, n: 16, k: 16}
   large: {m: 1024, n: 1024, k: 1024}
+align: 32 # as wmma demands of a matrix
 tensors:
   a: {dtype: f16, shape: [m, k]}
   b: {dtype: f16, shape: [k, n]}

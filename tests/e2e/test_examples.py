@@ -38,9 +38,17 @@ def test_every_case_of_every_example_passes_on_the_simulators(project):
     assert "No GPU was used" in run.out
 
 
+def test_the_examples_pass_under_stress(project):
+    run = project.run("--stress", "examples", "--out", project.scratch / "out", cwd=REPOSITORY)
+    assert run.verdicts == dict.fromkeys(shipped("examples"), "pass"), run
+
+
 @pytest.mark.gpu
-def test_every_case_of_every_example_and_system_test_passes_on_a_gpu(project):
-    run = project.run("--all", "--out", project.scratch / "out", platform="cuda", cwd=REPOSITORY)
+@pytest.mark.parametrize("options", [[], ["--stress"]])
+def test_every_case_of_every_example_and_system_test_passes_on_a_gpu(project, options):
+    run = project.run(
+        "--all", *options, "--out", project.scratch / "out", platform="cuda", cwd=REPOSITORY
+    )
     expected = dict.fromkeys(shipped("examples") | shipped("st"), "pass") | expected_of_stack()
     assert run.verdicts == expected, run
     assert "No GPU was used" not in run.out

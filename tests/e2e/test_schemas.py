@@ -25,8 +25,9 @@ SAMPLES = {
         cases: {small: {n: 10}}
         matrix: {m: [1, 2], exclude: [{m: 2}, m > 5]}
         tensors:
-          x: {dtype: f32, shape: [n], init: {uniform: [0, 1]}}
-          y: {dtype: f32, shape: [4], role: out, init: zeros, rtol: 0.1, atol: 0.1}
+          x: {dtype: f32, shape: [n], init: {uniform: [0, 1]}, range: [-1, 2], align: 16}
+          y: {dtype: f32, shape: [4], role: out, init: zeros, rtol: 0.1, atol: 0.1,
+              deterministic: true}
           z: {dtype: f32, shape: [4], strides: [2], init: {normal: [0, 1]}, nmse: 0.1,
               max_mismatch: 0.1, equal_nan: true}
           w: {dtype: f32, shape: [4], init: {range: {start: 1, step: 2}}}
@@ -43,6 +44,8 @@ SAMPLES = {
         nmse: 0.1
         max_mismatch: 0.1
         equal_nan: true
+        deterministic: true
+        align: 16
         runtime: stream
         compiler: auto
         defines: {A: 1}
@@ -111,7 +114,8 @@ VALUES = [None, True, 0, -1, 1.5, 2000, UNKNOWN, "two words", [], [[]], [1] * 9,
 BEYOND_A_SCHEMA = re.compile(
     "there is no (file|directory)|undefined name|unknown (dependency|dtype '[a-z])|"
     "nothing to compare in any|is the name|`exclude` leaves no case|is not compared|"
-    "is not a library|two words[')]|the range is empty|is above its|no file for the output|"
+    "`range` is for|is not a library|"
+    "two words[')]|the range is empty|is above its|no file for the output|"
     "dimensions and . strides|overlap in case|deviation is not above|"
     "has no work|nothing to compare with|takes a whole tensor|`box` has . sides|"
     "a tensor map takes|the last side of the box|do not divide|"

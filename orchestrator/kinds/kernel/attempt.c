@@ -416,6 +416,7 @@ static Job make_job(const AttemptRequest *request, int rank)
     Job job = {.kind = JOB_DRILL,
                .drill = request->drills[rank],
                .seed = request->settings->seed,
+               .repeat = request->repeat,
                .threads = request->settings->limits.cpus,
                .rank = rank,
                .ranks = request->attempt->width};

@@ -67,6 +67,8 @@ static void add_options(const SelectedTask *selected, const Settings *settings, 
 {
     if (selected->cases->len && !selected->checks.unseen)
         g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, settings->seed);
+    if (selected->checks.is_stressed)
+        g_string_append(command, " --stress");
     if (selected->platform->is_simulated && !settings->sim_checks)
         g_string_append(command, " --sim-checks off");
     if (settings->reuses_runners)

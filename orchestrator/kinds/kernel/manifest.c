@@ -5,12 +5,33 @@
 
 #include <string.h>
 
-const char *const KERNEL_KEYS[] = {
-    "kernels", "cases",   "tensors",      "launch",    "call",          "link",
-    "ranks",   "golden",  "rtol",         "atol",      "precision",     "compiler",
-    "defines", "include", "flags",        "timing",    "require_regex", "forbid_regex",
-    "matrix",  "nmse",    "max_mismatch", "equal_nan", "framework",     "compile_commands",
-    NULL};
+const char *const KERNEL_KEYS[] = {"kernels",
+                                   "cases",
+                                   "tensors",
+                                   "launch",
+                                   "call",
+                                   "link",
+                                   "ranks",
+                                   "golden",
+                                   "rtol",
+                                   "atol",
+                                   "precision",
+                                   "compiler",
+                                   "defines",
+                                   "include",
+                                   "flags",
+                                   "timing",
+                                   "require_regex",
+                                   "forbid_regex",
+                                   "matrix",
+                                   "nmse",
+                                   "max_mismatch",
+                                   "equal_nan",
+                                   "framework",
+                                   "deterministic",
+                                   "align",
+                                   "compile_commands",
+                                   NULL};
 
 enum { MAX_RANKS = 64 };
 
@@ -94,6 +115,18 @@ static void read_timing(Document *document, const Node *node, Task *task)
         document_fail(document, margin, "'%s' is not a margin; write one such as 5%%", text);
 }
 
+/* Files hold the answers to one set of inputs, and ranks would each choose other values. */
+static bool can_vary_values(const KernelTask *kernels, int ranks)
+{
+    bool can = false;
+    for (guint i = 0; !can && i < kernels->plans->len; i++) {
+        const Case *c = &((const Plan *)kernels->plans->pdata[i])->data;
+        for (guint k = 0; k < c->tensors->len; k++)
+            can |= vary_is_possible(case_tensor(c, k));
+    }
+    return can && ranks <= 1 && kernels->golden_kind != GOLDEN_FILES;
+}
+
 static unsigned vendors_of(const KernelTask *kernels)
 {
     unsigned vendors = 0;
@@ -138,6 +171,7 @@ void kernel_load(const Manifest *manifest)
     kernels->required = read_rules(document, manifest_field(manifest, "require_regex"));
     kernels->forbidden = read_rules(document, manifest_field(manifest, "forbid_regex"));
 
+    manifest->task->can_vary_values = !document->error && can_vary_values(kernels, ranks);
     manifest->task->vendors = vendors_of(kernels);
     if (manifest->task->devices > 1)
         document_fail(document, manifest_field(manifest, "devices"),

@@ -405,6 +405,12 @@ static void take_golden_result(KernelBuild *build, const Batch *batch)
 {
     guint ranks = (guint)build->request->selected->task->devices;
     build->prepared->has_check |= json_get_bool(batch->result.metrics, "has_check");
+    Preparation *preparation = build->request->preparation;
+    const char *left_out = json_get_text(batch->result.metrics, "left_out");
+    if (left_out && !preparation->note)
+        preparation->note = g_strdup_printf(
+            "--stress left out %s of %s, whose golden overflows, fails or replaces them.", left_out,
+            build->request->selected->task->name);
     for (guint i = 0; batch->result.cases && i < batch->plans->len; i += ranks) {
         const Plan *plan = batch->plans->pdata[i];
         g_auto(Result) own = {0};

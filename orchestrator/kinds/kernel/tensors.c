@@ -1,5 +1,6 @@
 #include "orchestrator/kinds/kernel/tensors.h"
 
+#include "orchestrator/kinds/kernel/demands.h"
 #include "orchestrator/kinds/kernel/initial.h"
 #include "orchestrator/kinds/kernel/tolerances.h"
 #include "orchestrator/project/expression.h"
@@ -91,9 +92,10 @@ static void read_strides(Document *document, const Node *list, const Case *c, Te
 
 static void read_tensor(Document *document, const Node *key, const Node *map, Case *c)
 {
-    static const char *const KEYS[] = {
-        "dtype",           "shape",   "role", "init",         "rtol",      "atol", "precision",
-        "allow_unchanged", "strides", "nmse", "max_mismatch", "equal_nan", NULL};
+    static const char *const KEYS[] = {"dtype",         "shape", "role",         "init",
+                                       "rtol",          "atol",  "precision",    "allow_unchanged",
+                                       "strides",       "nmse",  "max_mismatch", "equal_nan",
+                                       "deterministic", "align", "range",        NULL};
     static const char *const ROLES[] = {[ROLE_IN] = "in",
                                         [ROLE_OUT] = "out",
                                         [ROLE_INOUT] = "inout",
@@ -111,6 +113,7 @@ static void read_tensor(Document *document, const Node *key, const Node *map, Ca
     read_strides(document, field(map, "strides"), c, &tensor);
     tensor.init = initial_read(document, field(map, "init"), c, &tensor);
     tolerances_read(document, map, c, &tensor);
+    demands_read(document, map, c, &tensor);
     g_array_append_val(c->tensors, tensor);
 }
 

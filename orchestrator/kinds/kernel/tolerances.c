@@ -70,6 +70,16 @@ static void read_whole_rules(Document *document, const Node *map, const Case *c,
     tensor->equal_nan =
         read_condition(document, find_tolerance(document, map, "equal_nan", info), c) &&
         info->is_float;
+    const Node *own = field(map, "deterministic");
+    tensor->is_deterministic =
+        read_condition(document, own ? own : field(document->root, "deterministic"), c) &&
+        tensor_is_compared(tensor);
+    if (own && !tensor_is_compared(tensor))
+        document_fail(
+            document, own,
+            "'%s' is not compared, so it cannot be `deterministic`; give it the role `out` or "
+            "`inout`, or remove the key",
+            tensor->name);
 }
 
 void tolerances_read(Document *document, const Node *map, const Case *c, Tensor *tensor)

@@ -10,8 +10,9 @@
  *   a           an array "of" a type
  *   x           a class, with its "name", "align", "empty", "trivial", "from_integer" and
  *               "fields". Each field has a "type", its offset "at" and its "align". As a pointer's
- * target, any other type m s         a tensor map; what a stream points to ?           anything
- * else
+ *               target, any other type, whose "align" is 0 if it is incomplete
+ *   m s         a tensor map; what a stream points to
+ *   ?           anything else
  *
  * C++ cannot list a class's fields, so "fields" has those of the prologue's names that it accepts.
  * This is included after the user's sources, so every name is prefixed to escape their macros. */
@@ -167,12 +168,25 @@ template <class CordonType>
 struct cordon_pointer_kind<const CordonType> : cordon_element_is<'c', 8> {
 };
 
+template <class CordonType>
+CORDON_CONSTEXPR auto cordon_alignment(CordonType *cordon_pointer)
+    -> decltype(sizeof *cordon_pointer)
+{
+    return alignof(CordonType);
+}
+
+CORDON_CONSTEXPR int cordon_alignment(...)
+{
+    return 0;
+}
+
 /* The target of a pointer may be incomplete, so a class is not looked into. */
 template <class CordonType>
 CORDON_CONSTEXPR void cordon_put_target(cordon_writer &cordon_out, cordon_tag<CordonType>)
 {
     cordon_out.cordon_begin_type(cordon_element<CordonType>::cordon_kind,
                                  cordon_element<CordonType>::cordon_size);
+    cordon_out.cordon_put(",\"align\":", cordon_alignment((CordonType *)nullptr));
     cordon_out.cordon_put('}');
 }
 

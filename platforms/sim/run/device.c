@@ -15,8 +15,8 @@ static bool allocate(Buffer *buffers, size_t count, Result *result)
 {
     for (size_t i = 0; i < count; i++) {
         Buffer *buffer = &buffers[i];
-        Region *region =
-            region_new(REGION_TENSOR, buffer->name, buffer->bytes, buffer->guard_bytes);
+        Region *region = region_new(REGION_TENSOR, buffer->name, buffer->bytes,
+                                    buffer->guard_bytes + buffer->misalignment);
         if (!region) {
             release(buffers, i);
             return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
