@@ -41,6 +41,9 @@ function(cordon_place target directory)
   set_target_properties(${target} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory} PREFIX "")
+  if(SKBUILD AND directory STREQUAL bin)
+    set(directory ${SKBUILD_SCRIPTS_DIR})
+  endif()
   install(TARGETS ${target} DESTINATION ${directory})
 endfunction()
 

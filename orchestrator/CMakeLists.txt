@@ -7,6 +7,7 @@ target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQL
 cordon_sources(cli_sources cli)
 add_executable(cordon ${cli_sources})
 target_link_libraries(cordon PRIVATE orchestrator)
+target_compile_definitions(cordon PRIVATE CORDON_IN_WHEEL=$<BOOL:${SKBUILD}>)
 cordon_place(cordon bin)
 
 # Before 1.5.1 libgit2 does not check ssh host keys.

@@ -39,11 +39,15 @@ static const Command *find_command(char ***arguments, GError **error)
     return NULL;
 }
 
-/* Children run in directories of their own. */
+/* Children run in directories of their own. A cordon that pip has installed uses its environment's
+ * interpreter, whether or not that is on PATH. */
 static void anchor_python(void)
 {
     const char *name = g_getenv("CORDON_PYTHON");
     g_autofree char *path = name && strchr(name, '/') ? g_canonicalize_filename(name, NULL) : NULL;
+    g_autofree char *beside = g_build_filename(files_prefix(), "bin", "python3", NULL);
+    if (CORDON_IN_WHEEL && !(name && *name) && g_file_test(beside, G_FILE_TEST_IS_EXECUTABLE))
+        path = g_steal_pointer(&beside);
     if (path)
         g_setenv("CORDON_PYTHON", path, TRUE);
 }

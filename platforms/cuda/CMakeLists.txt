@@ -1,6 +1,8 @@
 # Only headers are needed: the libraries are opened at run time.
 option(CORDON_CUDA "Build the cuda platform if its headers are found" ON)
-file(GLOB fetched ${PROJECT_SOURCE_DIR}/.tools/cuda-headers/nvidia/*/include)
+# ci/setup and pip's build environment have them from NVIDIA's wheels.
+list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/*/include OUTPUT_VARIABLE in_packages)
+file(GLOB fetched ${PROJECT_SOURCE_DIR}/.tools/cuda-headers/nvidia/*/include ${in_packages})
 set(hints $ENV{CUDA_HOME}/include $ENV{CUDA_PATH}/include /usr/local/cuda/include ${fetched})
 find_path(CUDA_DRIVER_INCLUDE cuda.h HINTS ${hints})
 find_path(CUDA_NVRTC_INCLUDE nvrtc.h HINTS ${hints})

@@ -5,6 +5,8 @@ import os
 import pwd
 import shutil
 import subprocess
+import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -85,23 +87,26 @@ def run_the_main_job(stranger, project, prefix):
     return root
 
 
+def assert_carries_its_libraries(prefix, libraries, licences):
+    programs = [prefix / "bin/cordon", *prefix.glob("libexec/*"), *prefix.glob("lib/cordon/*.so")]
+    found = [line.split() for line in check("ldd", *programs).splitlines() if "=>" in line]
+    outside = {words[0].split(".")[0] for words in found if str(prefix) not in " ".join(words)}
+    assert outside <= {"libc", "libm", "libresolv", "libdl", "libpthread", "librt"}
+    packages = dict(
+        row.split()[:2] for row in (licences / "libraries.txt").read_text().splitlines()
+    )
+    assert set(packages) == {library.name for library in libraries.glob("*.so*")}
+    assert all((licences / name / "copyright").stat().st_size for name in packages.values())
+    assert "GNU LESSER" in (licences / "common-licenses/LGPL-2.1").read_text()
+
+
 def test_the_tarball_runs_from_anywhere_on_its_own_libraries(stranger, project):
     tarball = check(REPOSITORY / "packaging/tarball", BUILD, project.scratch / "out dir").strip()
     prefix = stranger.place / "déballé ici"
     prefix.mkdir()
     check("tar", "-xzf", tarball, "-C", prefix, "--strip-components=1")
     run_the_main_job(stranger, project, prefix)
-    programs = [prefix / "bin/cordon", *prefix.glob("libexec/*"), *prefix.glob("lib/cordon/*.so")]
-    found = [line.split() for line in check("ldd", *programs).splitlines() if "=>" in line]
-    outside = {words[0].split(".")[0] for words in found if str(prefix) not in " ".join(words)}
-    assert outside <= {"libc", "libm", "libresolv", "libdl", "libpthread", "librt"}
-    licences = prefix / "share/licenses"
-    packages = dict(
-        row.split()[:2] for row in (licences / "libraries.txt").read_text().splitlines()
-    )
-    assert set(packages) == {library.name for library in prefix.glob("lib/*.so*")}
-    assert all((licences / name / "copyright").stat().st_size for name in packages.values())
-    assert "GNU LESSER" in (licences / "common-licenses/LGPL-2.1").read_text()
+    assert_carries_its_libraries(prefix, prefix / "lib", prefix / "share/licenses")
 
 
 def test_the_debian_package_holds_all_and_names_what_it_needs(stranger, project):
@@ -126,26 +131,82 @@ def test_the_debian_package_holds_all_and_names_what_it_needs(stranger, project)
     run_the_main_job(stranger, project, prefix)
 
 
-def test_clang_builds_a_read_only_clone_and_cmake_installs_it(stranger, project):
-    """The clone is of the working tree, so that edits are tested before they are committed."""
-    origin, source = stranger.place / "origine à nous.git", stranger.place / "clone en lecture é"
+def commit_working_tree(origin):
+    """So that edits are tested before they are committed. Returns the commit."""
     check("git", "init", "-q", "--bare", origin)
     git = ["git", "--git-dir", origin, "--work-tree", REPOSITORY]
     files = check("git", "ls-files", "-zco", "--exclude-standard", cwd=REPOSITORY)
     check(*git, "update-index", "--add", "--remove", "-z", "--stdin", cwd=REPOSITORY, input=files)
     check(*git, "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "all")
+    return check(*git, "rev-parse", "HEAD").strip()
+
+
+def test_a_read_only_clone_is_configured_and_cmake_installs_a_build(stranger, project):
+    origin, source = stranger.place / "origine à nous.git", stranger.place / "clone en lecture é"
+    commit_working_tree(origin)
     check("git", "clone", "-q", origin.as_uri(), source)
     stranger.freeze(source)
 
-    # Without optimisation, which would take twice as long.
-    options = ["-GNinja", "-DCMAKE_BUILD_TYPE=None", "-DCORDON_WERROR=ON"]
-    stranger.check("cmake", "-S", source, "-B", "bâti ici", *options, CC="clang")
-    stranger.check("cmake", "--build", "bâti ici")
-    prefix = stranger.home / "installé là"
-    stranger.check("cmake", "--install", "bâti ici", "--prefix", prefix)
-    stranger.check("rm", "-r", "bâti ici")
-    source.rename(stranger.place / "gone")
+    stranger.check("cmake", "-S", source, "-B", "bâti ici", "-GNinja")
+    stranger.check("cmake", "--build", "bâti ici", "--target", "gtest_hook")
+    prefix = stranger.place / "installé là"
+    check("cmake", "--install", BUILD, "--prefix", prefix)
+    assert not [path for path in prefix.rglob("*") if path.is_symlink()]
     run_the_main_job(stranger, project, prefix)
+
+
+def make_venv(prefix):
+    """Returns the command of a pip that installs into it. It borrows pytest and NumPy from ours."""
+    check(sys.executable, "-m", "venv", "--without-pip", prefix)
+    (packages,) = prefix.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    return [prefix / "bin/python", "-m", "pip", "--disable-pip-version-check"]
+
+
+def run_from_venv(project, prefix):
+    """The venv is not activated, and no other Python is named."""
+    project.write(
+        "test_own.py", f"import sys\ndef test_own(): assert sys.prefix == {str(prefix)!r}"
+    )
+    project.kernel_task("t", manifest=MANIFEST.replace("golden.c", "golden.py"))
+    golden = "def compute_golden(t, p):\n    test_own()\n    t['y'][:] = 2 * t['x']\n"
+    project.write("t/golden.py", f"{(project.root / 'test_own.py').read_text()}\n{golden}")
+    project.env.pop("CORDON_PYTHON", None)
+    program = prefix / "bin/cordon"
+    assert program.read_bytes().startswith(b"\x7fELF") and (prefix / "lib/cordon/cuda.so").exists()
+    result = project.run("--pytest", "test_own.py", program=program)
+    assert result.verdicts == {"test_own.py::test_own": "pass"}, result
+    result = project.run("t", program=program)
+    assert result.verdicts == {"t": "pass"}, result
+
+
+def test_pip_installs_a_git_url_and_a_wheel_that_carries_its_libraries(project):
+    origin, first, second = (project.scratch / name for name in ("origin.git", "one", "à deux"))
+    url = f"git+{origin.as_uri()}@{commit_working_tree(origin)}"
+    # One build serves both, for pip keeps the wheel of a commit in its cache. It also tests that
+    # clang builds cordon. Optimisation would make it take twice as long.
+    offline = ["--no-index", "--find-links", REPOSITORY / ".tools/wheels"]
+    settings = {"SKBUILD_CMAKE_BUILD_TYPE": "None", "PIP_CACHE_DIR": str(project.scratch / "pip")}
+    (project.scratch / "bâti là").mkdir()
+    settings |= {
+        "CC": "clang",
+        "CMAKE_ARGS": "-DCORDON_WERROR=ON",
+        "TMPDIR": str(project.scratch / "bâti là"),
+    }
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("PIP_")} | settings
+    check(*make_venv(first), "install", *offline, url, env=environment)
+    run_from_venv(project, first)
+
+    (built,) = project.scratch.glob("pip/**/*.whl")
+    wheel = check(REPOSITORY / "packaging/wheel", built, project.scratch / "out dir").strip()
+    assert "-py3-none-manylinux_2_" in wheel
+    pip = make_venv(second)
+    check(*pip, "install", "--no-index", wheel)
+    run_from_venv(project, second)
+    libraries, licences = second / "lib/cordon/libraries", second / "share/licenses/cordon"
+    assert_carries_its_libraries(second, libraries, licences)
+    check(*pip, "uninstall", "-y", "cordon")
+    assert not [path for path in second.rglob("*cordon*") if path.is_file()]
 
 
 @pytest.mark.toolkit
