@@ -25,7 +25,7 @@ def is_the_projects(path: str) -> bool:
 
 
 def describe_installation() -> str:
-    """Changes when a package is installed, even in the same version: RECORD has its files' digests."""
+    """Changes when a package is installed, even in the same version, since RECORD has digests."""
     facts = [sys.version]
     for directory in filter(INSTALLED.search, sys.path):
         for path in sorted(glob.glob(f"{glob.escape(directory)}/*.*-info")):

@@ -19,6 +19,7 @@ import rows_gpu
 import rows_gtest
 import rows_health
 import rows_kernels
+import rows_pytest
 import rows_reports
 import rows_suites
 import rows_sweeps
@@ -29,6 +30,7 @@ Benchmark = Callable[[Bench], Iterator[Row]]
 CPU: list[Benchmark] = [
     rows_suites.commands,
     rows_suites.ctest,
+    rows_pytest.trivial_tests,
     rows_gtest.gtest,
     rows_suites.devices,
     rows_suites.listing,
@@ -47,6 +49,7 @@ GPU: list[Benchmark] = [
     rows_gpu.small_tests,
     rows_sweeps.sweep,
     rows_gpu.ctest_suite,
+    rows_pytest.planted_faults,
     rows_gtest.cuda_gtest,
     rows_gpu.driver_floor,
     rows_gpu.gpu_edit,

@@ -162,7 +162,7 @@ static void read_file(PytestSources *sources, const Settings *settings, const ch
     Name *name = is_python ? name_of_file(sources, file->path) : NULL;
     *(name ? &name->own : &sources->common) += digest_pair(shown, version);
     if (name) {
-        add_leads(sources, name, text, size);
+        add_leads(sources, name, text ? text : "", size);
         add_packages(sources, name, shown);
     }
 }
