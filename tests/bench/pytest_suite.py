@@ -20,7 +20,7 @@ VERDICTS = {"PASSED": "pass", "XPASS": "pass", "FAILED": "fail", "ERROR": "fail"
 
 
 def plain_verdicts(output: str, names: set[str]) -> dict[str, str]:
-    """From pytest's -rA, which names the tests that passed or failed, and not those that skipped."""
+    """From pytest's -rA, which names all but the tests that skipped."""
     verdicts = dict.fromkeys(names, "skip")
     for line in output.rpartition("short test summary info")[2].splitlines():
         word, _, rest = line.partition(" ")
