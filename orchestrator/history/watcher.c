@@ -163,6 +163,9 @@ void watcher_add_inputs(Watcher *watcher, const GPtrArray *tasks)
         g_auto(TaskInputs) inputs = kind_list_inputs(task);
         for (char *const *tree = inputs.trees; tree && *tree; tree++)
             add_path(watcher, *tree);
+        g_auto(GStrv) built = g_strv_builder_end(inputs.built);
+        for (char **file = built; *file; file++)
+            add_path(watcher, *file);
         g_autoptr(GTree) files = origin_list_files(task, watcher->root);
         for (GTreeNode *file = g_tree_node_first(files); file; file = g_tree_node_next(file))
             add_path(watcher, g_tree_node_key(file));

@@ -17,7 +17,7 @@ typedef struct {
 
 /* The least alignment, in bytes, that the manifest and the kernels' parameter types allow a tensor.
  * It is TENSOR_ALIGNMENT for one that must stay where it is. */
-size_t placement_least_alignment(const Launches *launches, guint tensor);
+size_t placement_least_alignment(const Launches *launches, guint index);
 
 /* `buffers` has one for each tensor. */
 void placement_apply(Placement placement, const Launches *launches, Buffer *buffers);

@@ -239,12 +239,15 @@ def test_libraries_are_linked_by_path_and_a_rebuilt_one_is_seen(project, check):
 
 
 def test_resume_sees_a_rebuilt_library(project):
-    project.kernel_task("t", solver("k", 'extern "C" int k;'), CALL + "link: ../.build/k.o\n")
+    source = solver("k", 'extern "C" int k;')
+    project.kernel_task("path", source, CALL + "link: ../.build/k.o\n")
+    project.kernel_task("name", source, CALL + "link: k\nflags: -L ../.build\n")
     project.write(".build/k.c", "int k = K;")
-    shell(project, "cd .build && cc -c -fPIC -DK=2 k.c")
+    rebuild = "cd .build && cc -c -fPIC -DK={} k.c && ar rc libk.a k.o"
+    shell(project, rebuild.format(2))
     assert project.run("--out", "out").code == 0
-    shell(project, "cd .build && cc -c -fPIC -DK=3 k.c")
-    assert project.reporting("run", "--resume", "out").verdicts == {"t": "fail"}
+    shell(project, rebuild.format(3))
+    assert project.reporting("run", "--resume", "out").verdicts == {"path": "fail", "name": "fail"}
 
 
 @NEEDS_NVCC

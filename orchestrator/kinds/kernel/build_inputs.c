@@ -1,5 +1,6 @@
 #include "orchestrator/kinds/kernel/build_inputs.h"
 
+#include "base/text.h"
 #include "base/torch.h"
 #include "orchestrator/project/compile_commands.h"
 #include "orchestrator/project/paths.h"
@@ -231,12 +232,27 @@ void build_inputs_add_includes(const BuildInputs *inputs, GStrvBuilder *director
     }
 }
 
-void build_inputs_list(const BuildInputs *inputs, const Task *task, TaskInputs *listed)
+/* The files that a library's name may stand for in the directories of `-L`. */
+static void add_searched_libraries(const BuildInputs *inputs, char *const *flags, GStrvBuilder *to)
+{
+    for (; *flags; flags++) {
+        g_autofree char *directory = text_find("^(-L|--library-path=)\\K.+", *flags);
+        for (char **name = inputs->libraries; directory && *name; name++) {
+            g_autofree char *shared = g_strdup_printf("%s/lib%s.so", directory, *name);
+            g_autofree char *archive = g_strdup_printf("%s/lib%s.a", directory, *name);
+            g_strv_builder_add_many(to, shared, archive, NULL);
+        }
+    }
+}
+
+void build_inputs_list(const BuildInputs *inputs, const Task *task, char *const *flags,
+                       TaskInputs *listed)
 {
     build_inputs_add_includes(inputs, listed->includes);
     g_strv_builder_addv(listed->sources, (const char **)inputs->c_sources);
     g_strv_builder_addv(listed->built, (const char **)inputs->library_files);
     g_strv_builder_addv(listed->built, (const char **)inputs->option_files);
+    add_searched_libraries(inputs, flags, listed->built);
     const char *source;
     json_t *options;
     json_object_foreach (inputs->options, source, options) {

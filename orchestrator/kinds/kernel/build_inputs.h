@@ -31,4 +31,6 @@ void build_inputs_describe(const BuildInputs *inputs, const Task *task, CompileR
 /* Adds the directories in which the project's build looks for headers. */
 void build_inputs_add_includes(const BuildInputs *inputs, GStrvBuilder *directories);
 
-void build_inputs_list(const BuildInputs *inputs, const Task *task, TaskInputs *listed);
+/* `flags` are the task's, as flags_read has left them. */
+void build_inputs_list(const BuildInputs *inputs, const Task *task, char *const *flags,
+                       TaskInputs *listed);

@@ -23,7 +23,7 @@ static void list_inputs(const Task *task, TaskInputs *inputs)
         g_strv_builder_add(inputs->includes, value);
         inputs->is_complete &= !strstr(*flag, "include") && !strstr(*flag, "imacros");
     }
-    build_inputs_list(&kernels->build, task, inputs);
+    build_inputs_list(&kernels->build, task, kernels->flags, inputs);
 }
 
 /* Adds each image once, and says which one each plan uses. */
