@@ -111,6 +111,11 @@ static Variable read_variable(const Scope *scope, Range range, const Variable *s
         after = skip(at, end, true);
         if (tokens_include(ATTRIBUTES, at->text) && after < end) {
             after = next(after);
+        } else if (token_is(at, "(") && starts_with(inside(at), "*")) {
+            /* A pointer to a function or to an array. Its type is left as what that gives. */
+            variable.name = token_is_word(after - 2) ? after[-2].text : NULL;
+            variable.pointer_depth++;
+            break;
         } else if (token_is(at, "[")) {
             variable.array_rank += type->len && !token_is(at + 1, "[");
         } else if (tokens_include(QUALIFIERS, at->text) || token_is(at, "*")) {
@@ -162,7 +167,9 @@ static void read_template_parameters(const Scope *scope, Range head, Declaration
     /* In `class T`, the name has been taken for the type. */
     for (guint i = 0; i < parameters->len; i++) {
         Variable *parameter = &g_array_index(parameters, Variable, i);
-        if (!parameter->name && !tokens_is_keyword(parameter->type))
+        const char *word = parameter->type;
+        if (!parameter->name && !tokens_is_keyword(word) && *word &&
+            !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")])
             *parameter = (Variable){parameter->type, "", .value = parameter->value};
     }
 }
@@ -289,6 +296,14 @@ static const Token *find_plainly(Range range, const char *list)
     return range.start;
 }
 
+/* Whether the braces after this are the body of an operator or of a template's specialisation, or
+ * go on from a constructor's initialisers. Otherwise they hold a variable's initial value. */
+static bool is_unlisted_function(Range head)
+{
+    return head.start == head.end || token_is(head.start, ",") || token_is(head.end - 1, ")") ||
+           find_plainly(head, " operator template ") < head.end;
+}
+
 /* Reads the statement at the start of the range, and returns its end. */
 static const Token *read_statement(const Scope *scope, Range range)
 {
@@ -303,7 +318,7 @@ static const Token *read_statement(const Scope *scope, Range range)
     const Token *bracket = type ? NULL : find_parameters(head);
     if (bracket)
         read_function(scope, head, bracket);
-    if (bracket || (!type && find(head, " operator ") < head.end))
+    if (bracket || (!type && is_unlisted_function(head)))
         return next(head.end);
     Range tail = {next(head.end), find_plainly((Range){head.end, range.end}, " ; ")};
     if (!type)

@@ -13,6 +13,8 @@ enum { MAX_NESTING = 8, MAX_VALUES = 1024 };
     "height)$"
 #define OUTPUT_NAMES "(?i)out|dst|dest|result|^(d_)?[cyo]$"
 
+#define GUESSED " # its type is a guess"
+
 typedef enum { VALUE_SIZE, VALUE_INTEGER, VALUE_REAL, VALUE_NAME, VALUE_TENSOR } ValueKind;
 
 /* A parameter or a tensor of the task. */
@@ -22,7 +24,8 @@ typedef struct {
     char *text;     /* a parameter's value, or a tensor's dtype */
     int lanes;      /* a tensor's, if the kernel takes it as vectors */
     bool is_mapped; /* a tensor that the kernel takes through a tensor map */
-    bool is_writable, is_output, is_unknown;
+    bool is_writable, is_output;
+    const char *note; /* a comment for its line, or NULL */
 } Value;
 
 /* The state while one task is drafted. */
@@ -90,7 +93,7 @@ static const Value *add_scalar(const Draft *draft, const DraftType *type, const 
         return add_value(draft, VALUE_REAL, name, matches("(?i)eps", name) ? "1e-5" : "0.5");
     Value *value =
         add_value(draft, matches(SIZE_NAMES, name) ? VALUE_SIZE : VALUE_INTEGER, name, "1");
-    value->is_unknown = !type->dtype;
+    value->note = type->dtype ? NULL : GUESSED;
     return value;
 }
 
@@ -100,7 +103,7 @@ static void write_tensor(const Draft *draft, const DraftType *type, const char *
     tensor->lanes = type->lanes;
     tensor->is_writable = !type->is_const;
     tensor->is_mapped = type->is_tensor_map;
-    tensor->is_unknown = !type->dtype;
+    tensor->note = type->dtype ? NULL : GUESSED;
     g_string_append_printf(draft->arguments,
                            type->is_tensor_map        ? "{tensor_map: %s, box: [32]}"
                            : type->pointer_depth == 2 ? "[%s]"
@@ -162,28 +165,36 @@ static void write_argument(Draft *draft, const Bindings *bindings, const Variabl
         g_string_append_c(draft->arguments, ']');
 }
 
-/* Makes a parameter of the task for each template parameter, and returns the kernel's C++ name. */
+static const Value *add_template_parameter(const Draft *draft, const Variable *parameter)
+{
+    const char *name = parameter->name ? parameter->name : "unnamed";
+    g_auto(DraftType) type = draft_type_of(draft->declarations, NULL, parameter);
+    if (!*parameter->type)
+        return add_value(draft, VALUE_NAME, name, matches("(?i)id|index", name) ? "i32" : "f32");
+    if (type.pointer_depth)
+        return add_value(draft, VALUE_NAME, name, "name_a_function");
+    if (type.dtype && !g_str_equal(type.dtype, "bool"))
+        return add_value(draft, VALUE_INTEGER, name,
+                         matches("(?i)block|thread", name) ? "256" : "1");
+    return add_scalar(draft, &type, name);
+}
+
+/* Makes a parameter of the task for each template parameter, and returns the kernel's C++ name. The
+ * last ones keep their defaults, unless they are types, which tensors may need. */
 static char *instantiate(const Draft *draft, const Declaration *kernel)
 {
+    const Variable *all = (const Variable *)kernel->template_parameters->data;
+    guint count = MIN(kernel->template_parameters->len, MAX_VALUES);
+    if (!count)
+        return g_strconcat(kernel->scope, kernel->name, NULL);
+    while (count && all[count - 1].value && (*all[count - 1].type || !all[count - 1].name))
+        count--;
     g_autoptr(GString) list = g_string_new(NULL);
-    for (guint i = 0; i < kernel->template_parameters->len; i++) {
-        const Variable *parameter = &g_array_index(kernel->template_parameters, Variable, i);
-        if (parameter->value && (*parameter->type || !parameter->name))
-            break;
-        const char *name = parameter->name ? parameter->name : "unnamed";
-        g_auto(DraftType) type = draft_type_of(draft->declarations, NULL, parameter);
+    for (guint i = 0; i < count; i++) {
         separate(list);
-        bool is_plain = type.dtype && !g_str_equal(type.dtype, "bool");
-        const Value *value =
-            !*parameter->type
-                ? add_value(draft, VALUE_NAME, name, matches("(?i)id|index", name) ? "i32" : "f32")
-            : is_plain ? add_value(draft, VALUE_INTEGER, name,
-                                   matches("(?i)block|thread", name) ? "256" : "1")
-                       : add_scalar(draft, &type, name);
-        g_string_append(list, value->name);
+        g_string_append(list, add_template_parameter(draft, &all[i])->name);
     }
-    return g_strdup_printf(kernel->template_parameters->len ? "%s%s<%s>" : "%s%s", kernel->scope,
-                           kernel->name, list->str);
+    return g_strdup_printf("%s%s<%s>", kernel->scope, kernel->name, list->str);
 }
 
 /* Where the kernel marks its inputs as const, the rest are outputs. Otherwise their names decide,
@@ -200,8 +211,11 @@ static void choose_outputs(const Draft *draft)
         value->is_output = value->is_writable && (has_const || matches(OUTPUT_NAMES, value->name));
         has_output |= value->is_output;
     }
-    if (last && !has_output)
-        last->is_output = true;
+    if (!last) {
+        last = add_value(draft, VALUE_TENSOR, "out", "f32");
+        last->note = " # cordon found no pointer in the signature: put this in `args`";
+    }
+    last->is_output |= !has_output;
 }
 
 /* Gives the sizes their values, and returns the one that the grid covers. `shape` gets the first
@@ -250,7 +264,7 @@ static char *write_manifest(const Draft *draft, const char *source, const char *
     g_string_append_printf(text, "kernels: [%s]\ncases:\n  small:\n", path);
     for (guint i = 0; i < draft->values->len; i++) {
         const Value *value = value_at(draft, i);
-        const char *note = value->is_unknown ? " # its type is a guess" : "";
+        const char *note = value->note ? value->note : "";
         if (value->kind != VALUE_TENSOR) {
             g_string_append_printf(text, "    %s: %s%s\n", value->name, value->text, note);
             continue;

@@ -46,12 +46,17 @@ KERNELS = """
 #if 0
 __global__ void disabled(int *x) {
 #endif
+template <class T> __device__ T same(T v) { return v; }
+template <> __device__ int same<int>(int v) { return v; }
+struct Braced { Braced() : a{0}, b{1} {} int a, b; };
+__device__ float name_a_function(float v) { return v; }
 const char *text = "__global__ void quoted(int *x) {";
 __global__ void aliases(Input, real *, INDEX, size_t);
 extern "C" {
 __launch_bounds__(256) static __global__ void in_c(const float4 *RESTRICT in, half2 *c, bool on,
                                                    unsigned long long seed, dim3 d, double eps) {}
 }
+template <float (*op)(float)> __global__ void apply(Braced braced) {}
 __global__ void aliases(Input in, real *out, INDEX index, size_t n) {}
 namespace a { namespace { inline namespace b {
 template <typename T, typename IdType, int BLOCK, Level LEVEL, bool FAST = (1 > 0)>
@@ -67,12 +72,13 @@ def test_the_compiler_accepts_the_arguments_written_for_each_kernel(project):
     project.write("all.cu", KERNELS)
     project.write("structs.cu", SOURCE.replace("DECLARE_HIDDEN(double)", "double hidden;"))
     first = project.cordon("init", "aliases", "--from", "all.cu")
-    assert "add --kernel with one of: in_c, a::b::templated\n" in first.out
-    for name in ("in_c", "templated"):
+    assert "add --kernel with one of: in_c, apply, a::b::templated\n" in first.out
+    for name in ("in_c", "apply", "templated"):
         assert project.cordon("init", name, "--from", "all.cu", "--kernel", name).code == 0
     assert project.cordon("init", "structs", "--from", "structs.cu").code == 0
     run = project.reporting("build", "-p", "cudasim")
-    assert run.verdicts == dict.fromkeys(("aliases", "in_c", "templated", "structs"), "pass"), run
+    tasks = ("aliases", "in_c", "apply", "templated", "structs")
+    assert run.verdicts == dict.fromkeys(tasks, "pass"), run
     for task, lines in {
         "aliases": ["in: {dtype: bf16, shape: [n]}", "out: {dtype: bf16, shape: [n], role: out}"],
         "in_c": ["in: {dtype: f32, shape: [n, 4]}", "c: {dtype: f16, shape: [n, 2], role: out}"],
