@@ -80,7 +80,11 @@ static char *write_field_names(const Prologues *prologues, const json_t *all_use
     }
     if (!has_lists && !json_object_size(structs))
         return NULL;
-    json_object_update_new(names, json_pack("{sb sb sb sb}", "x", 1, "y", 1, "z", 1, "w", 1));
+    /* The sources that are read do not include the vectors, std::array or cuda::std::array. */
+    for (const char *const *name =
+             (const char *[]){"x", "y", "z", "w", "_M_elems", "__elems_", NULL};
+         *name; name++)
+        json_object_set_new(names, *name, json_true());
     const char *key;
     json_t *unused;
     json_object_foreach (structs, key, unused)

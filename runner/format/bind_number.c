@@ -25,9 +25,11 @@ bool bind_number(const Binder *binder, const Slot *slot, Number number)
                        dtype_info(dtype)->name, number_real(number));
 }
 
+/* The "integer" of any other type, such as long double, has been rounded. */
 static bool is_number(const json_t *constant)
 {
-    return json_object_get(constant, "integer") || json_object_get(constant, "mantissa");
+    return strchr("iub", type_kind(json_object_get(constant, "type"))) ||
+           json_object_get(constant, "mantissa");
 }
 
 /* An unsigned constant of 2^63 or more has come as a negative integer. */
@@ -68,8 +70,8 @@ bool bind_constant(const Binder *binder, const Slot *slot)
     if (type_dtype(slot->type) < 0)
         return binder_refuse(binder, slot);
     if (!is_number(constant))
-        return binder_fail(binder, slot, "'%s' is a pointer; name a number or an enum's value",
-                           name);
+        return binder_fail(binder, slot,
+                           "'%s' is no integer, float, double or enum; name one that is", name);
     const char *wanted = json_get_text(slot->type, "name");
     const char *given = json_get_text(json_object_get(constant, "type"), "name");
     if (wanted && given && !g_str_equal(wanted, given))

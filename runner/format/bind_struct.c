@@ -164,9 +164,26 @@ const json_t *type_vector_element(const json_t *type, guint index)
                : NULL;
 }
 
+/* Returns the type of the array that is all that a class such as std::array holds, or NULL. */
+static const json_t *find_wrapped_array(const Slot *slot)
+{
+    const char *name;
+    json_t *field;
+    json_object_foreach (json_object_get(slot->type, "fields"), name, field) {
+        const json_t *type = json_object_get(field, "type");
+        if (*name == '_' && type_kind(type) == 'a' && extent_of(name, field).start == 0 &&
+            extent_of(name, field).end == slot->size)
+            return type;
+    }
+    return NULL;
+}
+
 /* A vector is a class that holds `x`, `y`, `z` and `w`, or the first of them, and nothing else. */
 bool bind_vector(const Binder *binder, const Slot *slot)
 {
+    Slot array = *slot;
+    if ((array.type = find_wrapped_array(slot)))
+        return bind_array(binder, &array);
     const GArray *items = slot->argument->items;
     guint count = 0;
     size_t end = 0;

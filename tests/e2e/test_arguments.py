@@ -183,6 +183,47 @@ def test_each_instantiation_of_a_call_has_its_own_defaults_and_constructors(proj
     assert [case["verdict"] for case in run.task("t")["cases"]] == ["pass"] * 4, run
 
 
+NORM = """
+#include <array>
+#include <cuda_fp16.h>
+enum class Mode { Exact, Fast };
+#pragma pack(push, 1)
+struct Packed { char tag; double weight; std::array<short, 2> pair; };
+#pragma pack(pop)
+template <class T> struct Params { int cols, stride; const T *in; };
+template <class T> __global__ void norm(Params<T> p, Mode mode, T *y, Packed packed, __half2 h)
+{
+    short pair[2];
+    memcpy(pair, (char *)&packed + 9, sizeof pair);
+    float factor = mode == Mode::Fast ? packed.weight * pair[1] + float(h.y) : 0;
+    for (int i = threadIdx.x; i < p.cols; i += blockDim.x)
+        y[blockIdx.x * p.cols + i] = T(factor * float(p.in[blockIdx.x * p.stride + i]));
+}
+"""
+NORM_MANIFEST = """\
+kernels: [kernel.cu]
+matrix:
+  T: [f32, f16, bf16]
+  n: [0, 33, 4096]
+tensors:
+  x: {dtype: T, shape: [4, n], strides: [n + 8, 1]}
+  y: {dtype: T, shape: [4, n], role: out, nmse: 1e-6}
+launch:
+  - kernel: norm<T>
+    grid: 4
+    block: "n > 256 ? 256 : 32"
+    args: [{cols: n, stride: n + 8, in: x}, Mode::Fast, y,
+           {tag: 0, weight: 0.5, pair: [9, 3]}, [7, 0.5]]
+golden: golden.c
+"""
+
+
+def test_a_struct_follows_the_dtype_of_a_sweep(project, platform):
+    project.kernel_task("t", NORM, NORM_MANIFEST)
+    run = project.run("--all", platform=platform)
+    assert [case["verdict"] for case in run.task("t")["cases"]] == ["pass"] * 9, run
+
+
 def test_a_default_is_never_guessed(project):
     declared = "template <int FACTOR> __global__ void twice(int n, float *x, float *y, int f = %s);"
     body = kernel("if (i < n) y[i] = f * x[i];").replace("*y)", "*y, int f)")
