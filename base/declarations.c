@@ -98,6 +98,26 @@ static Declaration *declare(const Scope *scope, DeclarationKind kind, const char
     return all->pdata[all->len - 1];
 }
 
+/* Takes a word of a declaration, or a list of template arguments, as its name or as part of its
+ * type. */
+static void add_word(Variable *variable, GString *type, Range word)
+{
+    const Token *at = word.start;
+    /* Any word between the `*` and the name is a macro for a qualifier. */
+    if (variable->pointer_depth) {
+        variable->name = token_is_word(at) ? at->text : variable->name;
+        return;
+    }
+    /* What was taken for the name is part of the type, since more follows. */
+    if (variable->name)
+        g_string_append_printf(type, " %s", variable->name);
+    bool is_name = type->len && token_is_word(at) && !tokens_is_keyword(at->text) &&
+                   !g_str_has_suffix(type->str, "::");
+    variable->name = is_name ? at->text : NULL;
+    if (!is_name)
+        append_tokens(type, word);
+}
+
 /* Reads one declaration such as `const float *x = nullptr`. If `shared` is given, it has the type,
  * as for `b` in `int a, b`. */
 static Variable read_variable(const Scope *scope, Range range, const Variable *shared)
@@ -121,18 +141,8 @@ static Variable read_variable(const Scope *scope, Range range, const Variable *s
         } else if (tokens_include(QUALIFIERS, at->text) || token_is(at, "*")) {
             variable.is_const |= token_is(at, "const") && !variable.pointer_depth;
             variable.pointer_depth += token_is(at, "*");
-        } else if (variable.pointer_depth) {
-            /* Any word between the `*` and the name is a macro for a qualifier. */
-            variable.name = token_is_word(at) ? at->text : variable.name;
         } else {
-            /* What was taken for the name is part of the type, since more follows. */
-            if (variable.name)
-                g_string_append_printf(type, " %s", variable.name);
-            bool is_name = type->len && token_is_word(at) && !tokens_is_keyword(at->text) &&
-                           !g_str_has_suffix(type->str, "::");
-            variable.name = is_name ? at->text : NULL;
-            if (!is_name)
-                append_tokens(type, (Range){at, after});
+            add_word(&variable, type, (Range){at, after});
         }
     }
     variable.type = g_string_chunk_insert(scope->found->texts, type->str);

@@ -19,7 +19,10 @@ cordon_fuzz(commands)
 cordon_fuzz(expression)
 cordon_fuzz(gtest)
 cordon_fuzz(npy)
+
 cordon_fuzz(declarations examples/*.cu)
+file(GLOB drafts ${PROJECT_SOURCE_DIR}/orchestrator/cli/draft*.c)
+target_sources(fuzz_declarations PRIVATE ${drafts})
 
 cordon_fuzz(journal tests/stored/*.jsonl)
 target_sources(fuzz_journal PRIVATE json_lines.c)

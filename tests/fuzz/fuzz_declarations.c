@@ -1,4 +1,5 @@
-#include "base/declarations.h"
+/* C++ text, as far as the task that `cordon init --from` writes for its first kernel. */
+#include "orchestrator/cli/draft.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
@@ -18,8 +19,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *text = fuzz_text(data, size);
     g_autoptr(Declarations) declarations = declarations_new();
     declarations_add(declarations, text);
+    bool has_draft = false;
     for (guint i = 0; i < declarations->all->len; i++) {
         const Declaration *declaration = declarations->all->pdata[i];
+        if (declaration->is_kernel && !has_draft) {
+            DraftTexts texts = draft_write(declarations, declaration, "k.cu");
+            g_assert(strstr(texts.manifest, "role: out") && strstr(texts.golden, "cordon_fail"));
+            g_free(texts.manifest);
+            g_free(texts.golden);
+            has_draft = true;
+        }
         g_autofree char *name = g_strconcat(declaration->scope, declaration->name, NULL);
         g_assert(declaration_is_named(declaration, name));
         check_variables(declaration->members);

@@ -22,6 +22,10 @@ inline void *operator new(decltype(sizeof 0), cordon_place cordon_at)
     return const_cast<void *>(cordon_at.cordon_address);
 }
 
+inline void operator delete(void *, cordon_place)
+{
+}
+
 template <class CordonType, bool = __is_class(CordonType)>
 struct cordon_takes_integer : cordon_is_class<false> {
 };
