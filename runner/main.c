@@ -1,6 +1,7 @@
 /* cordon-runner, the program behind every child of cordon that is not a user's command. Its first
  * argument chooses one of the modes in modes.h. */
 #include "runner/modes.h"
+#include "runner/supervisor/sanitizer.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -52,6 +53,9 @@ void runner_exit_quickly(void)
 
 int main(int argc, char **argv)
 {
+    /* This one has no channel of its own, and leaves every descriptor to its program. */
+    if (argc > 3 && g_str_equal(argv[1], "relay"))
+        return sanitizer_relay(argv + 2);
     for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(MODES); i++) {
         if (g_str_equal(argv[1], MODES[i].name) && fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC) == 0) {
             /* What a kernel or golden printed must survive its crash. */

@@ -1,6 +1,8 @@
 /* Options before they are parsed, and after. */
 #include "orchestrator/cli/options.h"
 
+#include "base/text.h"
+
 #include <glib/gstdio.h>
 
 enum { DEFAULT_SEED = 1 };
@@ -93,6 +95,9 @@ bool options_finish(Options *options, GError **error)
         any_simulated |= selection->platforms >> i & 1 && PLATFORMS[i].is_simulated;
     if (options->settings.drills && !any_simulated)
         return error_set(error, "--sim-fault is for simulated devices; use -p cudasim");
+    if (selection->sanitizer && selection->platforms != 1U << text_index(platform_names(), "cuda"))
+        return error_set(error,
+                         "--sanitize is for NVIDIA GPUs; give -p cuda and no other platform");
     if (options->settings.suite_kind && selection->platforms & (selection->platforms - 1))
         return error_set(error, "a suite runs on one platform at a time; give -p once");
     if (options->settings.suite_directory && options->settings.paths[0])

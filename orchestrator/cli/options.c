@@ -91,6 +91,15 @@ static bool choose(const char *const *names, const char *value, int *index, GErr
     return *index >= 0 || error_set(error, "unknown name '%s'; %s", value, remedy);
 }
 
+static bool set_sanitizer(const Option *option, const char *value, void *field, GError **error)
+{
+    static const char *const TOOLS[] = {"memcheck", "racecheck", "initcheck", "synccheck", NULL};
+    int index = 0;
+    bool ok = choose(TOOLS, value, &index, error);
+    *(const char **)field = ok ? TOOLS[index] : NULL;
+    return ok;
+}
+
 static bool add_platforms(const Option *option, const char *value, void *field, GError **error)
 {
     g_auto(GStrv) names = g_strsplit(*value ? value : ",", ",", 0);
@@ -316,6 +325,8 @@ const Option OPTIONS[] = {
      .help = "Run each task N times; the worst verdict counts", 1, 10000},
     {"stress", 0, NULL, OPTIONS_RUN, set_switch, SETTING(selection.is_stressed),
      .help = "Also run kernel tasks with misaligned tensors, awkward values and other schedules"},
+    {"sanitize", 0, "memcheck|racecheck|initcheck|synccheck", OPTIONS_RUN, set_sanitizer, SETTING(selection.sanitizer),
+     .help = "Run the tests under this tool of compute-sanitizer; needs -p cuda"},
     {"per-device", 0, "N", OPTIONS_RUN, set_count, SETTING(per_device),
      .help = "How many tasks may share a device; retries never do (default: 1)", 1, 64},
     {"single-stream", 0, NULL, OPTIONS_RUN, set_switch, SETTING(single_stream),

@@ -113,12 +113,12 @@ static Runner *start_runner(DeviceHandle *handle, const char *key, const RunnerN
     g_auto(GStrv) environment =
         handle_runner_environment(handle, needs->environment, !needs->has_many_streams);
     return runner_start(&handle->runners, key, needs->is_checker ? "checker" : "device",
-                        handle->inventory->platform->name, environment);
+                        handle->inventory->platform->name, environment, needs->sanitizer);
 }
 
 bool handle_is_plain(const RunnerNeeds *needs)
 {
-    return !needs->has_many_streams && !needs->is_checker &&
+    return !needs->has_many_streams && !needs->is_checker && !needs->sanitizer &&
            !(needs->environment && *needs->environment);
 }
 

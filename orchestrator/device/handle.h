@@ -46,6 +46,7 @@ typedef struct {
     bool has_many_streams;
     bool is_checker;  /* the kernels must run in a device worker, apart from the wanted outputs */
     bool may_be_used; /* the process may have run other tasks' kernels */
+    const char *sanitizer; /* as in Spawn */
 } RunnerNeeds;
 
 /* Returns an idle runner, or a new one, which the caller must assign a job at once. The job's

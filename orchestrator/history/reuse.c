@@ -33,6 +33,7 @@ char *reuse_conditions(const Settings *settings, const SelectedTask *selected)
         task->kind->add_options(selected, settings, conditions);
     add_text(conditions, host);
     g_string_append_len(conditions, (const char *)numbers, sizeof numbers);
+    add_text(conditions, selected->sanitizer);
     add_text(conditions, task->error);
     add_text(conditions, selected->skip_reason);
     add_text(conditions, settings->each_device ? settings->devices : NULL);

@@ -176,7 +176,9 @@ static json_t *take_report(Supervisor *supervisor)
             child->timeout_ms = usual_ms;
         } else if (json_object_get(message, "log_ended")) {
             child->events->on_log_end(
-                &(Ending){.tail = (char *)json_get_text(message, "log_ended")}, child->data);
+                &(Ending){.tail = (char *)json_get_text(message, "log_ended"),
+                          .sanitizer_report = (char *)json_get_text(message, "sanitizer_report")},
+                child->data);
         } else {
             return message;
         }

@@ -23,7 +23,7 @@ typedef struct {
     void (*on_written)(const char *bytes, size_t size, void *data);
     /* That descriptor is a pipe, which unlike a socket can be opened again through /proc. */
     bool writes_to_pipe;
-    /* Answers child_end_log. Only the ending's `tail` is set. */
+    /* Answers child_end_log. Only the ending's `tail` and `sanitizer_report` are set. */
     void (*on_log_end)(const Ending *ending, void *data);
 } ChildEvents;
 

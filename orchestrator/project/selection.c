@@ -82,7 +82,8 @@ static void add_selected(const Selection *selection, GPtrArray *selected_tasks, 
 {
     SelectedTask *selected = g_new(SelectedTask, 1);
     *selected = (SelectedTask){task, platform, g_ptr_array_ref(cases)};
-    selected->checks.is_timed = !task->error && task->timing_where;
+    selected->sanitizer = selection->sanitizer;
+    selected->checks.is_timed = !task->error && task->timing_where && !selection->sanitizer;
     selected->checks.is_stressed = selection->is_stressed;
     selected->checks.varies_values = selection->is_stressed && task->can_vary_values;
     const char *exclusion = task->error ? NULL : task_exclusion(task, platform);

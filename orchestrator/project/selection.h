@@ -12,6 +12,7 @@ typedef struct {
     GStrv filters, tags;
     char *case_name;
     bool all_cases;
+    const char *sanitizer;  /* the tool of --sanitize, or NULL */
     bool is_stressed;       /* --stress */
     int shard, shard_count; /* the first is 1; no count means no sharding */
     char *durations;        /* a file that balances the shards, or NULL */
@@ -25,6 +26,7 @@ typedef struct SelectedTask {
     GPtrArray *cases; /* the selected ones among the task's own strings, in its order */
     char *skip_reason;
     CheckOptions checks;
+    const char *sanitizer; /* as in Selection */
     bool is_ambiguous; /* its directory, or a filter of its name, would select other tasks too */
     int id;            /* its number in the journal, once a run has enrolled it */
 

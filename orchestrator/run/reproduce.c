@@ -114,6 +114,8 @@ char *reproduce_command(const Session *session, const SelectedTask *selected, Ve
         add_cases(command, settings, selected, attempt);
     if (task->kind->add_options)
         task->kind->add_options(selected, settings, command);
+    if (selected->sanitizer)
+        add_word(command, "--sanitize ", selected->sanitizer);
     add_devices(command, session, selected, attempt);
     add_switch(command, settings->is_strict && verdict != VERDICT_FAIL, "--strict");
     add_switch(command, known->hazard == HAZARD_KILLS_DEVICES || settings->allows_killers,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "orchestrator/process/findings.h"
 
 #include <sys/wait.h>
 
@@ -119,6 +120,7 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
         return;
     Result *result = &runner->record;
     explain(runner, ending, reason, result);
+    findings_apply(ending->sanitizer_report, result);
     if (runner->circumstance && result->outcome != OUTCOME_PASS && reason != STOP_CANCELLED)
         result_set(result, result->outcome, "%s (%s)", result->message, runner->circumstance);
     if (runner->profiler && result->outcome != OUTCOME_PASS && reason != STOP_CANCELLED)
@@ -145,13 +147,14 @@ static void clear(void *data)
 }
 
 Runner *runner_start(WorkerPool *pool, const char *key, const char *mode, const char *argument,
-                     char *const *environment)
+                     char *const *environment, const char *sanitizer)
 {
     static const WorkerType TYPE = {on_message, on_end, on_job_end, clear};
     Runner *runner = g_new0(Runner, 1);
     g_auto(GStrv) argv = children_runner_argv(mode, argument);
-    worker_start(&runner->worker, pool, &TYPE, key,
-                 &(Spawn){.argv = argv, .environment = (GStrv)environment});
+    worker_start(
+        &runner->worker, pool, &TYPE, key,
+        &(Spawn){.argv = argv, .environment = (GStrv)environment, .sanitizer = (char *)sanitizer});
     return runner;
 }
 

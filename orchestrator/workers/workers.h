@@ -15,7 +15,7 @@ typedef struct {
     void (*on_message)(const json_t *message, void *data);
     /* The process has ended. Whoever has taken the worker must still give it back. */
     void (*on_end)(const Ending *ending, StopReason reason, void *data);
-    /* Answers worker_end_job. Only the ending's `tail` is set. */
+    /* Answers worker_end_job. The ending is as for child_end_log. */
     void (*on_job_end)(const Ending *ending, void *data);
     /* Frees what the enclosing struct owns. May be NULL. */
     void (*clear)(void *data);

@@ -6,6 +6,7 @@ const Field SPAWN_FIELDS[] = {FIELD(Spawn, argv),
                               FIELD(Spawn, log),
                               FIELD(Spawn, patterns),
                               FIELD(Spawn, uses_our_streams),
+                              FIELD(Spawn, sanitizer),
                               FIELD(Spawn, explains_timeout),
                               FIELD(Spawn, needs_port),
                               FIELD(Spawn, temporary_name),
@@ -18,17 +19,11 @@ const Field SPAWN_FIELDS[] = {FIELD(Spawn, argv),
                               FIELD(Spawn, keep_as),
                               {0}};
 
-const Field ENDING_FIELDS[] = {FIELD(Ending, error),
-                               FIELD(Ending, error_is_ours),
-                               FIELD(Ending, wait_status),
-                               FIELD(Ending, stuck),
-                               FIELD(Ending, leftovers),
-                               FIELD(Ending, has_kept),
-                               FIELD(Ending, stall),
-                               FIELD(Ending, matched),
-                               FIELD(Ending, undecided),
-                               FIELD(Ending, tail),
-                               {0}};
+const Field ENDING_FIELDS[] = {
+    FIELD(Ending, error), FIELD(Ending, error_is_ours),    FIELD(Ending, wait_status),
+    FIELD(Ending, stuck), FIELD(Ending, leftovers),        FIELD(Ending, has_kept),
+    FIELD(Ending, stall), FIELD(Ending, matched),          FIELD(Ending, undecided),
+    FIELD(Ending, tail),  FIELD(Ending, sanitizer_report), {0}};
 
 void spawn_clear(Spawn *spawn)
 {

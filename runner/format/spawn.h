@@ -8,7 +8,8 @@
  *     {"stop": true}        ends the running child; with "timed_out" if that is why
  *     {"release": true}     ends the processes that it has kept from its last child
  *   from the supervisor
- *     {"log_ended": TAIL}   answers "end_log" with the log's last lines, or null if it is empty
+ *     {"log_ended": TAIL}   answers "end_log" with the log's last lines, or null if it is empty.
+ *                           It also has the "sanitizer_report"
  *     {"timeout_ms": N}     the child's time starts afresh, with this limit. 0 is no limit, while
  *                           the supervisor waits to start it; -1 is the limit that cordon had set
  */
@@ -30,6 +31,8 @@ typedef struct {
     GStrv patterns;        /* regular expressions to look for in the output */
     bool uses_our_streams; /* no log: the child has cordon's own, and its terminal */
 
+    char *sanitizer; /* the tool of compute-sanitizer that it runs under, or NULL */
+
     /* The rest is for users' commands. */
     bool explains_timeout; /* see Ending's `stall` */
     bool needs_port;       /* it gets a free MASTER_PORT, unless `environment` has one */
@@ -49,13 +52,14 @@ typedef struct {
     char *error;        /* why it could not be started, or NULL */
     bool error_is_ours; /* the host lacks processes, memory or descriptors */
     int wait_status;
-    bool stuck;       /* a process outlived SIGKILL */
-    int leftovers;    /* processes that had to be ended after the child's own end */
-    bool has_kept;    /* processes live on, as `keep_as` asked */
-    char *stall;      /* after a timeout, where its processes were waiting; or NULL */
-    uint32_t matched; /* a bit for each pattern */
-    bool undecided;   /* a pattern was too costly to search for */
-    char *tail;       /* the last lines of the output, or NULL when there was none */
+    bool stuck;             /* a process outlived SIGKILL */
+    int leftovers;          /* processes that had to be ended after the child's own end */
+    bool has_kept;          /* processes live on, as `keep_as` asked */
+    char *stall;            /* after a timeout, where its processes were waiting; or NULL */
+    uint32_t matched;       /* a bit for each pattern */
+    bool undecided;         /* a pattern was too costly to search for */
+    char *tail;             /* the last lines of the output, or NULL when there was none */
+    char *sanitizer_report; /* what compute-sanitizer has said since the last log ended, or NULL */
 } Ending;
 
 extern const Field SPAWN_FIELDS[], ENDING_FIELDS[];

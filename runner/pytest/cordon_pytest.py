@@ -4,7 +4,8 @@
     UNSAFE     a file that lists those which must not be
     BYTECODE   a directory for bytecode, should the installation have none
 
-Each fork is a worker (cordon_worker.py), which runner/fork.c stands in for.
+Each fork is a worker (cordon_worker.py), which runner/fork.c stands in for. If PRELOADS is
+`--worker`, this process is itself one worker, as it must be under a sanitizer.
 """
 
 from __future__ import annotations
@@ -66,17 +67,23 @@ def main() -> None:
     command = [sys.executable, "-u", *sys.argv]
     sys.path[0], sys.argv = os.getcwd(), ["pytest"]
     del sys.modules["__main__"].__file__
-    changes = preload(preloads, unsafe, command) if preloads else {}
+    is_worker = preloads == "--worker"
+    changes = preload(preloads, unsafe, command) if preloads and not is_worker else {}
 
-    def serve(job: socket.socket, trace: int) -> None:
-        if not take_place_of(job, trace):
-            return
+    def be_worker(trace: int) -> None:
         environment = dict(os.environ)
         change_environment(changes)
         status = work(socket.socket(fileno=CHANNEL_FD), trace, environment)
         atexit._run_exitfuncs()
         os._exit(status)
 
+    def serve(job: socket.socket, trace: int) -> None:
+        if take_place_of(job, trace):
+            be_worker(trace)
+
+    if is_worker:
+        os.set_inheritable(CHANNEL_FD, False)
+        be_worker(os.dup(2))
     Server(serve).run("pytest")
     # Unloading PyTorch in good order takes most of a second.
     os._exit(0)

@@ -69,6 +69,12 @@ static GStrv apply_environment(Supervisor *supervisor)
 static bool start_child(Supervisor *supervisor, Fd child_channel)
 {
     const Spawn *spawn = supervisor->spawn;
+    g_auto(GStrv) sanitized = NULL;
+    if (spawn->sanitizer &&
+        !(supervisor->sanitizer = sanitizer_new(spawn, &sanitized, &supervisor->ending)))
+        return false;
+    Spawn started = *spawn;
+    started.argv = sanitized ? sanitized : spawn->argv;
     g_auto(GStrv) environment = apply_environment(supervisor);
     Fd output[2] = {-1, -1};
     if (!spawn->uses_our_streams && pipe2(output, O_CLOEXEC) != 0) {
@@ -76,7 +82,7 @@ static bool start_child(Supervisor *supervisor, Fd child_channel)
         return false;
     }
     supervisor->child =
-        start_process(spawn, environment, output[1], child_channel, &supervisor->ending);
+        start_process(&started, environment, output[1], child_channel, &supervisor->ending);
     files_close(&output[1]);
     supervisor->output = output[0];
     fcntl(supervisor->output, F_SETFL, O_NONBLOCK);
@@ -119,6 +125,13 @@ static void finish_log(Supervisor *supervisor, Ending *ending)
     for (int reads = 0; reads <= MAX_PIPE_BYTES / PIPE_BYTES && supervisor_read_output(supervisor);
          reads++)
         continue;
+    ending->sanitizer_report =
+        supervisor->sanitizer ? sanitizer_take_report(supervisor->sanitizer) : NULL;
+    if (ending->sanitizer_report) {
+        /* The excerpt stays the program's own output. */
+        ending->tail = ending->tail ? ending->tail : log_excerpt(supervisor->log);
+        log_append(supervisor->log, ending->sanitizer_report, strlen(ending->sanitizer_report));
+    }
     log_finish(g_steal_pointer(&supervisor->log), ending);
 }
 
@@ -134,7 +147,9 @@ static void obey(Supervisor *supervisor)
             finish_log(supervisor, &ending);
             supervisor->log = log_new();
             channel_send(supervisor->channel,
-                         json_pack("{so}", "log_ended", json_text(ending.tail)), NULL, 0);
+                         json_pack("{so so}", "log_ended", json_text(ending.tail),
+                                   "sanitizer_report", json_text(ending.sanitizer_report)),
+                         NULL, 0);
         }
     }
 }
@@ -314,6 +329,9 @@ static void supervise(Supervisor *supervisor, const json_t *request)
     log_set_path(supervisor->log, spawn.log);
     run_child(supervisor);
     finish_log(supervisor, &supervisor->ending);
+    if (supervisor->sanitizer)
+        sanitizer_finish(g_steal_pointer(&supervisor->sanitizer), is_cut_short(supervisor),
+                         &supervisor->ending);
     files_close(&supervisor->output);
     files_close(&supervisor->task);
     files_close(&supervisor->port);

@@ -4,6 +4,7 @@
 
 #include "runner/format/channel.h"
 #include "runner/supervisor/log.h"
+#include "runner/supervisor/sanitizer.h"
 #include "runner/supervisor/search.h"
 
 #include <sys/types.h>
@@ -23,8 +24,9 @@ typedef struct {
     Fd output;
     Log *log;
     Search *search;
-    Fd task, port;     /* see reserve.h */
-    bool awaits_match; /* the last pattern, once it matches, changes the time limit */
+    Sanitizer *sanitizer; /* or NULL */
+    Fd task, port;        /* see reserve.h */
+    bool awaits_match;    /* the last pattern, once it matches, changes the time limit */
     bool must_stop, has_timed_out;
     GString *stall; /* the report of a timeout, while it is being made */
     Ending ending;

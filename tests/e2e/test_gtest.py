@@ -132,14 +132,21 @@ def test_a_set_up_decides_for_all_its_tests(project, program, faults, verdict, o
 
 
 def test_a_test_that_needs_an_earlier_one_passes_as_in_a_plain_run(project, program):
-    result = run(project, "order,segv")
-    assert unpassed(result) == failing("Plain.Crashes"), result
+    result = run(project, "order,segv,leak,in-main")
+    assert unpassed(result) == failing("Plain.Crashes", "Plain.Leaks"), result
     assert "Plain.NeedsOthers: it passes only after the earlier tests" in result.out
 
 
 def test_a_test_that_skips_for_lack_of_gpus_gets_them(project, program):
     result = run(project, "two", devices="0-1")
     assert (unpassed(result), result.outcomes("Plain.CountsDevices")) == ({}, ["skip", "pass"])
+
+
+def test_idle_devices_take_the_tests_behind_a_slow_one_and_no_leak_is_lost(project, program):
+    # The first process is given the first ten of these tests.
+    result = run(project, "blocker,in-main", "-k", "Sizes/*", devices="0-1", env={"MANY": "40"})
+    assert unpassed(result) == failing(f"{MANY}/0"), result
+    assert [f"{MANY}/0", f"{MANY}/1"] in processes(project)
 
 
 def test_a_bad_device_is_blamed_and_no_test(project, program):
@@ -182,6 +189,7 @@ def test_a_static_program_gets_a_process_for_each_test(project, cache):
     assert "Each test of planted gets a process" in result.out
 
 
+@pytest.mark.unsanitized  # GLib leaks a table once it has interned 2,048 strings
 def test_more_names_than_fit_in_a_filter_all_run_once(project, program):
     result = run(project, "", "-k", "Sizes/*", env={"MANY": "2500"})
     ran = [name for names in processes(project) for name in names]

@@ -17,6 +17,7 @@ endfunction()
 
 cordon_fuzz(commands)
 cordon_fuzz(expression)
+cordon_fuzz(findings)
 cordon_fuzz(gtest)
 cordon_fuzz(npy)
 

@@ -2,6 +2,7 @@
 #include "orchestrator/kinds/command/command.h"
 
 #include "base/host.h"
+#include "orchestrator/process/findings.h"
 
 #include <sys/wait.h>
 
@@ -64,6 +65,7 @@ static void on_command_end(const Ending *ending, StopReason reason, void *data)
                    "end; simplify the one or shorten the other");
     else if (!child_explain_end(ending, reason, running->timeout_ms, &result))
         running->rules->judge(running->task, ending, &result);
+    findings_apply(ending->sanitizer_report, &result);
     if (running->rules->conclude)
         running->rules->conclude(running->task, ending, running->children, &result);
     blame_full_disk(running->task, ending, &result);
@@ -112,6 +114,7 @@ void command_start(const AttemptRequest *request, const CommandRules *rules, Att
                    .log = (char *)request->log,
                    .patterns = patterns,
                    .uses_our_streams = command->uses_our_streams,
+                   .sanitizer = (char *)request->selected->sanitizer,
                    .explains_timeout = true,
                    .needs_port = true,
                    .temporary_name = temporary_name};

@@ -5,12 +5,14 @@
 #include "orchestrator/kinds/gpumode/control.h"
 #include "orchestrator/kinds/gpumode/transcript.h"
 #include "orchestrator/kinds/gpumode/workspace.h"
+#include "orchestrator/process/findings.h"
 
 #define CASES ".cases"
 
 typedef struct {
     const Submission *submission;
     const PlatformInfo *platform;
+    const char *sanitizer;
     Children *children;
     const char *built; /* the preparation's directory */
     char *directory;   /* the attempt's own, below that */
@@ -92,6 +94,7 @@ static bool end_stage(Evaluation *evaluation, const Ending *ending, StopReason r
     const Stage *stage = current(evaluation);
     Result *result = &evaluation->result;
     judge(evaluation, ending, reason, result);
+    findings_apply(ending->sanitizer_report, result);
     evaluation->report.end.logged |= ending->tail != NULL;
     if (result->outcome == OUTCOME_PASS)
         return evaluation->stages->len > 1;
@@ -198,7 +201,8 @@ static void start_stage(Evaluation *evaluation)
     Spawn spawn = {.argv = problem->is_cuda ? cuda : python,
                    .environment = environment,
                    .directory = evaluation->stage_directory,
-                   .log = evaluation->is_control ? NULL : evaluation->log};
+                   .log = evaluation->is_control ? NULL : evaluation->log,
+                   .sanitizer = (char *)evaluation->sanitizer};
     evaluation->transcript = transcript_new(stage);
     evaluation->child = child_start(evaluation->children, &spawn, &EVENTS, evaluation);
     child_set_timeout(evaluation->child, stage->timeout_ms);
@@ -210,6 +214,7 @@ void gpumode_start(const AttemptRequest *request, AttemptDone done, void *data)
     Evaluation *evaluation = g_new(Evaluation, 1);
     *evaluation = (Evaluation){.submission = task->data,
                                .platform = request->selected->platform,
+                               .sanitizer = request->selected->sanitizer,
                                .children = request->handles[0]->children,
                                .built = request->preparation->data,
                                .log = g_strdup(request->log),

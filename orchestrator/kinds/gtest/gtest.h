@@ -48,6 +48,7 @@ typedef struct {
 typedef struct {
     SuiteTest test;
     const ListedTest *listed;
+    bool has_failed_outside; /* an attempt at it has failed, but not in the test itself */
 } GtestTest;
 
 static inline GtestProgram *gtest_program_of(const Task *task)

@@ -4,6 +4,7 @@
 #include "orchestrator/kinds/gtest/gtest.h"
 
 #include "base/text.h"
+#include "orchestrator/process/findings.h"
 
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -25,7 +26,8 @@ typedef struct {
     GPtrArray *plan; /* the Tasks in its filter */
     guint next;      /* in the plan: the test of its job, or the one that it waits to run */
     bool is_gated;   /* it waits between tests, and must keep to the plan */
-    GArray *passed;  /* PassedTest: those that need the process to end well */
+    bool is_sanitized;
+    GArray *passed; /* PassedTest: those that need the process to end well */
     GString *partial;
     GtestEvents events;
 
@@ -64,6 +66,14 @@ static void finish_job(GtestWorker *worker, JobEnd *end, bool is_own)
     const Task *task = worker->job.task;
     Result *result = &end->result;
     if (task) {
+        /* An experiment asks whether the same failure comes back, not whether an earlier test
+         * leaks. */
+        GtestTest *test = task->data;
+        if (!is_own && worker->job.late.report)
+            test->has_failed_outside = true;
+        else if (!is_own && !test->has_failed_outside && is_last(worker) &&
+                 outcome_is_ambiguous(result->outcome))
+            result->outcome = OUTCOME_PASS;
         g_ptr_array_add(worker->base.history, (void *)task);
         if (result->outcome != OUTCOME_PASS && result->outcome != OUTCOME_SKIP)
             give_up(worker,
@@ -100,6 +110,8 @@ static void on_job_end(const Ending *ending, void *data)
     bool is_own = outcome_is_ambiguous(end.result.outcome) || !worker->events.teardown.outcome;
     if (!is_own)
         result_copy(&end.result, &worker->events.teardown);
+    /* A sanitizer reports in its own time, so its finding may be of an earlier test. */
+    is_own &= !findings_apply(ending->sanitizer_report, &end.result);
     add_output(ending, &end);
     finish_job(worker, &end, is_own);
 }
@@ -109,8 +121,8 @@ static bool is_job_over(const GtestWorker *worker)
     const GtestEvents *events = &worker->events;
     if (events->stage != TEST_ENDED)
         return false;
-    /* Nothing more can be learnt on a device that has faulted. */
-    if (events->fault)
+    /* Nothing more can be learnt on a device that has faulted, except from a sanitizer. */
+    if (events->fault && !(worker->is_sanitized && is_last(worker)))
         return true;
     if (!worker->is_gated || is_last(worker))
         return false;
@@ -268,6 +280,7 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
         is_own = judge_end(worker, ending, reason, &end.result);
     else
         judge_together(worker, ending, reason, &end.result);
+    is_own &= !findings_apply(ending->sanitizer_report, &end.result);
     if (end.result.outcome == OUTCOME_NONE)
         result_set(&end.result, OUTCOME_CRASH, "the program ended without the test's result");
     add_output(ending, &end);
@@ -297,6 +310,7 @@ static GtestWorker *start_process(const SuitePlace *place, const char *key, Task
     *worker = (GtestWorker){.program = program,
                             .platform = place->handles[0]->inventory->platform,
                             .plan = g_ptr_array_sized_new(count),
+                            .is_sanitized = place->settings->selection.sanitizer,
                             .passed = g_array_new(FALSE, FALSE, sizeof(PassedTest)),
                             .partial = g_string_new(NULL)};
     for (guint i = 0; i < count; i++)
@@ -307,6 +321,7 @@ static GtestWorker *start_process(const SuitePlace *place, const char *key, Task
     suite_worker_start(&worker->base, place, &TYPE, key,
                        &(Spawn){argv, environment, program->directory,
                                 .patterns = program->has_hook ? NULL : PRINTED,
+                                .sanitizer = (char *)place->settings->selection.sanitizer,
                                 .explains_timeout = true, .needs_port = true,
                                 .temporary_name = temporary_name});
     g_queue_push_tail(&program->workers, worker);

@@ -71,6 +71,7 @@ static RunnerNeeds needs_of(const SelectedTask *selected)
     bool has_host_code = kind == WORK_CALL || selected->platform->is_simulated;
     return (RunnerNeeds){.environment = environment,
                          .has_many_streams = kind != WORK_STREAM,
+                         .sanitizer = has_kernels(selected) ? selected->sanitizer : NULL,
                          .is_checker = has_kernels(selected) && selected->checks.is_candidate &&
                                        (has_host_code || selected->checks.is_profiled)};
 }
@@ -256,6 +257,9 @@ static bool start_cases(Team *team)
         bool is_reference = team->wanted_cases;
         if (is_reference ||
             (team->wanted_cases = case_results_wanted(&team->cases, batch, false))) {
+            /* Nothing says which case a sanitizer's finding is of, so each gets a process. */
+            if (team->selected->sanitizer && !is_reference)
+                g_strdelimit(strchr(team->wanted_cases, '1') + 1, "1", '0');
             start_round(team, is_reference);
             return true;
         }
@@ -368,6 +372,7 @@ static void start_rank(Rank *rank)
     const Team *team = rank->team;
     RunnerNeeds needs = needs_of(team->selected);
     needs.may_be_used = rank->job.may_stay;
+    needs.sanitizer = rank->is_reference ? NULL : needs.sanitizer;
     g_autoptr(GString) name = g_string_new(team->log);
     if (rank->job.rank)
         g_string_append_printf(name, ".rank%d", rank->job.rank);
@@ -383,7 +388,7 @@ static void start_rank(Rank *rank)
     job.images = images;
     job.tensor_file = batch ? batch->tensor_file : -1;
     job.has_more = batch && team->batch + 1 < team->batches->count && team->count == 1 &&
-                   !rank->reference.plans;
+                   !rank->reference.plans && !needs.sanitizer;
     job.dump = job.checks.is_private || team->has_dumped ? NULL : dump;
     job.wanted_cases = team->wanted_cases;
     needs.is_checker &= job.kind == JOB_ATTEMPT;
@@ -424,8 +429,8 @@ static Job make_job(const AttemptRequest *request, int rank)
         return job;
     const KernelPreparation *prepared = request->preparation->data;
     job.kind = JOB_ATTEMPT;
-    job.may_stay =
-        request->may_reuse && !prepared->references->len && prepared->batches->count == 1;
+    job.may_stay = request->may_reuse && !request->selected->sanitizer &&
+                   !prepared->references->len && prepared->batches->count == 1;
     job.plans = prepared->plans;
     job.images = prepared->images->pdata[arch_of(request, rank)];
     job.checks = request->selected->checks;

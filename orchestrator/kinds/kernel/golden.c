@@ -136,7 +136,8 @@ static void fill_tensor_file(void *data)
         pool_release(pool);
         return;
     }
-    Runner *runner = runner_start(pool_workers(pool), NULL, "golden", NULL, build->environment);
+    Runner *runner =
+        runner_start(pool_workers(pool), NULL, "golden", NULL, build->environment, NULL);
     runner_assign(runner, &job, job.golden.timeout_ms + (build->code.python ? TRACEBACK_MS : 0),
                   build->log, on_tensor_file, build);
     files_close(&job.peer);

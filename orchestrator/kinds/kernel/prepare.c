@@ -297,6 +297,11 @@ static void compile_variant(Variant *variant, bool with_kernels, CompileDone don
     bool is_candidate = variant->part == PART_OWN && request->selected->checks.is_candidate;
     bool is_simulated = request->selected->platform->is_simulated;
     g_auto(GStrv) includes = kernel_search_path(request->selected->task, is_candidate);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)kernels->flags);
+    if (request->selected->sanitizer)
+        g_strv_builder_add(builder, "-lineinfo");
+    g_auto(GStrv) flags = g_strv_builder_end(builder);
     CompileRequest compile = {
         .toolchain = (char *)request->selected->platform->name,
         .root = (char *)request->builder->root,
@@ -306,7 +311,7 @@ static void compile_variant(Variant *variant, bool with_kernels, CompileDone don
             variant->part == PART_REFERENCE ? (char *[]){kernels->golden, NULL} : kernels->sources,
         .includes = includes,
         .defines = plan->defines,
-        .flags = kernels->flags,
+        .flags = flags,
         .kernels = with_kernels ? names : NULL,
         .kernel_places = places,
         .kernel_uses = uses,

@@ -3,6 +3,7 @@
 #include "orchestrator/kinds/pytest/pytest.h"
 
 #include "base/text.h"
+#include "orchestrator/process/findings.h"
 
 #include <sys/wait.h>
 
@@ -21,6 +22,8 @@ typedef struct {
     char *trace;         /* the Python stack that it left as it died, or NULL */
     Result start_error;  /* why it has no fork */
     bool is_listing;
+    bool is_sanitized; /* so it is no fork, for a sanitizer follows only the processes that it
+                          starts */
 
     /* The job that it has; `done` is NULL while it has none. */
     const Task *task;
@@ -70,7 +73,7 @@ static void send_job(const PytestWorker *worker)
     channel_send(child_channel(worker->base.worker.child), job, NULL, 0);
 }
 
-static void finish_job(PytestWorker *worker, JobEnd *end)
+static void finish_job(PytestWorker *worker, JobEnd *end, const char *sanitizer_report)
 {
     g_autoptr(json_t) answer = g_steal_pointer(&worker->answer);
     JobDone done = worker->done;
@@ -83,6 +86,9 @@ static void finish_job(PytestWorker *worker, JobEnd *end)
         worker->base.worker.key = NULL;
     if (answer)
         json_get_result(answer, &end->result);
+    /* The sanitizer stops reporting after its first errors. */
+    if (findings_apply(sanitizer_report, &end->result))
+        worker->base.worker.key = NULL;
     end->lacked_memory = json_get_bool(answer, "lacked_memory");
     end->facts.lacked_devices = json_get_bool(answer, "lacked_devices");
     end->facts.passed_on_rerun = json_get_bool(answer, "passed_on_rerun");
@@ -93,19 +99,19 @@ static void finish_job(PytestWorker *worker, JobEnd *end)
 
 static void on_job_end(const Ending *ending, void *data)
 {
-    finish_job(data, &(JobEnd){.has_log = ending->tail});
+    finish_job(data, &(JobEnd){.has_log = ending->tail}, ending->sanitizer_report);
 }
 
 static void take_answer(PytestWorker *worker, json_t *answer)
 {
     worker->answer = json_incref(answer);
     /* A log costs a round trip to the supervisor, which a quick test that passes cannot afford. */
-    if (worker->log && json_get_bool(answer, "has_log")) {
+    if (worker->is_sanitized || (worker->log && json_get_bool(answer, "has_log"))) {
         child_set_log(worker->base.worker.child, worker->log);
         worker_end_job(&worker->base.worker);
     } else {
         child_set_timeout(worker->base.worker.child, 0);
-        finish_job(worker, &(JobEnd){0});
+        finish_job(worker, &(JobEnd){0}, NULL);
     }
 }
 
@@ -128,7 +134,7 @@ static void on_message(const json_t *message, void *data)
         json_decref(worker->suite->listing);
         worker->suite->listing = json_incref(json_object_get(message, "listing"));
         worker->base.worker.key = NULL;
-        finish_job(worker, &(JobEnd){.result.outcome = OUTCOME_PASS});
+        finish_job(worker, &(JobEnd){.result.outcome = OUTCOME_PASS}, NULL);
     } else if (json_object_get(message, "result") && worker->done && !worker->answer) {
         take_answer(worker, json_object_get(message, "result"));
     } else if (json_object_get(message, "late")) {
@@ -186,11 +192,14 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
     PytestWorker *worker = data;
     suite_worker_leave(&worker->base);
     int status = ending->wait_status;
+    g_auto(Result) finding = {0};
     if (worker->done) {
         JobEnd end = {.facts.is_stuck = ending->stuck};
         if (!worker->answer)
             explain_death(worker, ending, reason, &end.result);
-        finish_job(worker, &end);
+        finish_job(worker, &end, ending->sanitizer_report);
+    } else if (findings_apply(ending->sanitizer_report, &finding)) {
+        report_late(worker, &finding);
     } else if (reason == STOP_DEADLINE || (!reason && WIFEXITED(status) && WEXITSTATUS(status))) {
         g_autofree char *how = reason ? g_strdup("hung") : text_wait_status(status);
         g_auto(Result) result = {0};
@@ -223,14 +232,23 @@ static SuiteWorker *start(const SuitePlace *place, const char *key, const GPtrAr
     *worker = (PytestWorker){.suite = suite,
                              .platform = handles[0]->inventory->platform,
                              .is_listing = pytest_of(place->task)->job == JOB_LISTING};
-    g_auto(GStrv) argv = children_runner_argv("fork", NULL);
+    const char *sanitizer = place->settings->selection.sanitizer;
+    worker->is_sanitized = sanitizer;
+    g_autofree char *script =
+        g_build_filename(files_prefix(), "share/cordon/cordon_pytest.py", NULL);
+    char *unforked[] = {
+        (char *)python_program(place->task), "-u", script, "--worker", "", suite->bytecode, NULL};
+    g_auto(GStrv) argv = sanitizer ? g_strdupv(unforked) : children_runner_argv("fork", NULL);
     handles[0]->task_name = "pytest";
     g_auto(GStrv) own = pytest_environment(place->task),
                   environment = handle_environment(handles, place->width, own, false);
     /* TMPDIR stays as it is, because Inductor and others keep their JIT caches there. */
     suite_worker_start(&worker->base, place, &TYPE, key,
-                       &(Spawn){argv, environment, suite->directory, .needs_port = true});
+                       &(Spawn){argv, environment, suite->directory, .sanitizer = (char *)sanitizer,
+                                .explains_timeout = sanitizer, .needs_port = true});
     child_set_timeout(worker->base.worker.child, SESSION_TIMEOUT_MS);
+    if (sanitizer)
+        return &worker->base;
     /* This second hold lasts until the server has answered. */
     worker->base.worker.holders++;
     pytest_acquire_server(place->task, on_server, worker);

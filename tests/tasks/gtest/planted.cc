@@ -21,6 +21,12 @@ static void hang()
 #define DRIVER(name, ...)                                                                          \
     ((int (*)(...))dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))(__VA_ARGS__)
 
+// As the stand-in for compute-sanitizer would report it.
+static void report_finding()
+{
+    std::ofstream(getenv("REPORT"), std::ios::app) << getenv("FINDING");
+}
+
 static bool has_leaked, is_polluted, is_prepared, has_spoilt_suite;
 
 TEST(EarlyDeathTest, Forks)
@@ -44,6 +50,8 @@ TEST(Plain, Prepares)
 TEST(Plain, Leaks)
 {
     has_leaked |= planted("leak");
+    if (planted("finding"))
+        report_finding();
     if (planted("heap"))
         *(volatile char *)malloc(77) = 0;
 }
@@ -168,6 +176,13 @@ struct Many : testing::TestWithParam<int> {};
 
 TEST_P(Many, HasANameThatIsLongEnoughToFillAFilterSoon)
 {
+    // It ends only once a later test, which its own process was to run, has begun in another.
+    if (planted("blocker") && GetParam() == 1)
+        while (access("released", F_OK))
+            usleep(10000);
+    if (planted("blocker") && GetParam() == 9)
+        std::ofstream("released") << "";
+    has_leaked |= planted("blocker") && GetParam() == 0;
     EXPECT_TRUE(!planted("parameter") || GetParam() != 7);
 }
 
@@ -189,6 +204,8 @@ struct Surroundings : testing::Environment {
     {
         if (planted("in-environment"))
             EXPECT_FALSE(has_leaked);
+        if (has_leaked && planted("in-finding"))
+            report_finding();
         if (has_leaked && planted("in-hang"))
             hang();
     }
