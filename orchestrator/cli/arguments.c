@@ -1,4 +1,4 @@
-/* Command lines, read and rewritten by the table of options. */
+/* Parses command lines with the table in options.c, and rewrites them for Slurm jobs. */
 #include "orchestrator/cli/option_table.h"
 
 #include <string.h>

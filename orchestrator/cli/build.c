@@ -1,3 +1,4 @@
+/* `cordon build` compiles the selected tasks, and runs none. */
 #include "orchestrator/cli/commands.h"
 
 /* An architecture implies its platform. */

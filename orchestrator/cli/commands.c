@@ -1,4 +1,4 @@
-/* What the subcommands share. */
+/* The steps that the subcommands share: parsing the arguments, loading the tasks, and reporting. */
 #include "orchestrator/cli/commands.h"
 
 #include "base/files.h"
@@ -60,7 +60,7 @@ bool workload_load_project(Workload *workload, const Settings *settings, GError 
 
 bool workload_load(Workload *workload, const Settings *settings, GError **error)
 {
-    /* Now, for this run's journal may replace that one. */
+    /* The baseline is read first, because this run's journal may be written over it. */
     if (settings->baseline_directory &&
         !(workload->earlier_times = baseline_read(settings->baseline_directory, error)))
         return false;
@@ -91,7 +91,7 @@ bool workload_load(Workload *workload, const Settings *settings, GError **error)
             workload->warnings,
             g_strdup_printf("None of the %u tasks is selected; `cordon list` shows them",
                             workload->tasks->len));
-    /* Shards first: the split must not depend on this host's history. */
+    /* Sharding comes before --failed, because the split must not depend on this host's history. */
     if (!shard_apply(&settings->selection, settings->seed, workload->selected_tasks,
                      &workload->split, error))
         return false;
@@ -133,7 +133,8 @@ bool command_write(const char *path, const GString *text, GError **error)
            error_set(error, "cannot write %s: %s", path, g_strerror(errno));
 }
 
-/* Nobody asked for it, so it is no failure of the run if it cannot be written. */
+/* The user did not ask for GitHub's step summary, so a failure to write it does not fail the run.
+ */
 static void add_step_summary(const Record *record, const char *path)
 {
     g_autoptr(GString) text = report_step_summary(record);
@@ -153,7 +154,8 @@ int command_report(const Record *record, const Options *options)
                  {options->trace, report_trace}};
     g_autoptr(GPtrArray) errors = g_ptr_array_new_with_free_func((GDestroyNotify)g_error_free);
     FILE *stream = options->has_result_lines ? stderr : stdout;
-    /* Files first: they matter most if we are killed now. */
+    /* The files are written before the summary, because they matter most if cordon is killed now.
+     */
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         GError *error = NULL;
         g_autoptr(GString) text = files[i].path ? files[i].make(record) : NULL;

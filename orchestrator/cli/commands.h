@@ -30,25 +30,26 @@ bool command_parse(const Command *command, char *const *arguments, Options *opti
 bool command_inherit(const Command *command, Options *options, const Options *given,
                      const Record *first, GError **error);
 
-/* The project, and what the options select of it. */
+/* A Workload is the project's tasks, and those of them that the options select. Each subcommand
+ * that works on tasks loads one. */
 typedef struct {
     Project *project;
     GPtrArray *tasks, *selected_tasks, *warnings;
     json_t *split;         /* project/shard.h; NULL without --shard */
     json_t *earlier_times; /* NULL without --baseline */
     Feed *feed;            /* borrowed, or NULL */
-    HeadStart *head_start; /* the same */
-    bool keeps_suites;     /* they are not listed, because they are only to be built */
-    WorkerPool *servers;   /* the same */
+    HeadStart *head_start; /* borrowed, or NULL */
+    bool keeps_suites;     /* suites are not listed, because they are only to be built */
+    WorkerPool *servers;   /* for Python's fork servers under --watch; borrowed, or NULL */
 } Workload;
 
 bool workload_load(Workload *workload, const Settings *settings, GError **error);
-/* The project alone, with its pins. */
+/* Loads only the project and its pins, and no tasks. */
 bool workload_load_project(Workload *workload, const Settings *settings, GError **error);
 void workload_clear(Workload *workload);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Workload, workload_clear)
 
-/* In --out, or else in a new directory. */
+/* Creates the journal in --out, or else in a new directory. */
 Journal *command_create_journal(const Options *options, const char *root, GError **error);
 
 /* Prints the summary and writes the reports that were asked for. Returns the exit code. */

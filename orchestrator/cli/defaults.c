@@ -1,4 +1,4 @@
-/* Options before they are parsed, and after. */
+/* The options' defaults, and the checks that follow their parsing. */
 #include "orchestrator/cli/options.h"
 
 #include "base/text.h"

@@ -1,3 +1,4 @@
+/* `cordon health` checks devices without running any task. */
 #include "orchestrator/cli/commands.h"
 
 #include "base/secrets.h"
@@ -27,7 +28,7 @@ static int exit_code(const json_t *report, int signal)
                : EXIT_NOTHING_FAILED;
 }
 
-/* Takes the text. */
+/* Takes ownership of the text. */
 static bool write_file(const char *path, GString *text)
 {
     g_autoptr(GError) error = NULL;

@@ -28,7 +28,8 @@ static const char *mark_name(HistoryMark mark)
     return "fail";
 }
 
-/* A task, or one of its cases, on one platform and model. It borrows. */
+/* One line of the table: a task, or one of its cases, on one platform and model. Its pointers are
+ * borrowed. */
 typedef struct {
     const SelectedTask *selected;
     const char *case_name; /* or NULL */
@@ -249,7 +250,7 @@ static bool show(const Options *options, const Workload *workload, GError **erro
     g_array_sort(case_lines, flakiest_first);
     g_array_sort(lines, flakiest_first);
     g_autoptr(GArray) days = find_days(history, settings->selection.platforms, error);
-    /* Before any output: a pager must not keep runs waiting. */
+    /* The transaction ends before any output, so that a pager cannot keep other runs waiting. */
     if (!days || !history_commit(history, error) ||
         (options->json && !write_json(options->json, lines, case_lines, days, error)))
         return false;

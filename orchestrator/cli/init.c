@@ -1,3 +1,4 @@
+/* `cordon init` writes a new task: an example, or with --from a draft for an existing kernel. */
 #include "base/text.h"
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/cli/draft.h"

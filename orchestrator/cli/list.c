@@ -1,3 +1,4 @@
+/* `cordon list` shows the tasks that the options select. */
 #include "base/secrets.h"
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/report/terminal.h"
@@ -59,7 +60,7 @@ static void hide_secrets(char **message)
 
 static int list_main(Options *options, GError **error)
 {
-    /* It lasts until the process ends: freeing it would take a tenth of the time. */
+    /* The workload is never freed, because that would add a tenth to the time. */
     static Workload workload;
     if (!workload_load(&workload, &options->settings, error))
         return EXIT_USAGE;

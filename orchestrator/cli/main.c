@@ -1,3 +1,4 @@
+/* The `cordon` command, which finds the subcommand and runs it. */
 #include "base/text.h"
 #include "orchestrator/cli/commands.h"
 
@@ -39,8 +40,8 @@ static const Command *find_command(char ***arguments, GError **error)
     return NULL;
 }
 
-/* Children run in directories of their own. A cordon that pip has installed uses its environment's
- * interpreter, whether or not that is on PATH. */
+/* Makes CORDON_PYTHON absolute, because children run in directories of their own. A cordon that pip
+ * has installed uses its environment's interpreter, whether or not that is on PATH. */
 static void anchor_python(void)
 {
     const char *name = g_getenv("CORDON_PYTHON");
@@ -54,7 +55,8 @@ static void anchor_python(void)
 
 int main(int argc, char **argv)
 {
-    /* The character set alone: numbers and messages are the same everywhere. */
+    /* Only the character set is chosen, so that numbers and messages are the same in every locale.
+     */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
     /* A standard stream that is closed would be taken by the next file that we open. */
     for (int fd = 0; fd <= 2; fd++)

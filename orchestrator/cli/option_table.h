@@ -1,4 +1,5 @@
-/* The table of options.c, which arguments.c reads a command line with. */
+/* The type of a row in the table of options. options.c has the table, and arguments.c parses with
+ * it. */
 #pragma once
 
 #include "orchestrator/cli/options.h"

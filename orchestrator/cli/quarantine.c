@@ -1,3 +1,4 @@
+/* `cordon quarantine` shows and edits the list of quarantined devices. */
 #include "orchestrator/device/quarantine.h"
 
 #include "base/clock.h"
@@ -112,7 +113,8 @@ static bool change_on(const Request *request, const PlatformInfo *platform, cons
     return ok;
 }
 
-/* A whole UUID needs no driver: the device that it names may be the reason that none loads. */
+/* A device that is named by its whole UUID is changed without loading the driver, since that device
+ * may be the reason that the driver does not load. */
 static bool change_item(const Request *request, const char *item, Change change, GError **error)
 {
     unsigned platforms = request->options->settings.selection.platforms;

@@ -1,3 +1,4 @@
+/* `cordon report` makes the reports of earlier runs, and merges shards. */
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/journal/merge.h"
 

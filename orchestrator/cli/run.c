@@ -1,3 +1,4 @@
+/* `cordon run`, and its --resume. */
 #include "orchestrator/cli/commands.h"
 
 #include "base/secrets.h"
@@ -5,7 +6,7 @@
 #include <errno.h>
 #include <glib/gstdio.h>
 
-/* A checkout that cannot be written must still run. */
+/* If the project's directory cannot be written, the journal goes into the cache. */
 Journal *command_create_journal(const Options *options, const char *root, GError **error)
 {
     if (options->out)

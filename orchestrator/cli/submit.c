@@ -1,3 +1,4 @@
+/* `cordon submit` spreads a run over a Slurm cluster. */
 #include "base/secrets.h"
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/history/origin.h"
@@ -6,7 +7,7 @@
 
 enum { DEFAULT_SHARDS = 4 };
 
-/* What concerns the run as a whole is not passed on to its jobs. */
+/* These options concern the run as a whole, and are not passed on to its jobs. */
 static const char *const OWN_OPTIONS[] = {"shards",   "gpus",  "sbatch", "durations",
                                           "deadline", "out",   "json",   "junit",
                                           "html",     "trace", "resume", NULL};
@@ -31,7 +32,7 @@ static bool check(const Options *options, GError **error)
            error_set(error, "sbatch is not on PATH; submit from a host of a Slurm cluster");
 }
 
-/* Enough for the widest task, which would otherwise be skipped. */
+/* A job asks for enough GPUs for the task that needs the most, which would otherwise be skipped. */
 static int gpus_needed(const GPtrArray *selected_tasks)
 {
     int most = 0;
@@ -54,7 +55,7 @@ static bool requests_gpus(char *const *words)
     return false;
 }
 
-/* The user's come last, so that their own --gres wins. */
+/* The user's options come last, so that their own --gres wins. */
 static GStrv sbatch_options(const Options *options, const GPtrArray *selected_tasks)
 {
     int gpus = options->gpus >= 0 ? options->gpus : gpus_needed(selected_tasks);
@@ -73,7 +74,7 @@ static int submit_with(const Options *options, Journal *resumed, GError **error)
     options_discard_reports(options);
     Settings settings = options->settings;
     settings.selection.shard_count = options->shards ? options->shards : DEFAULT_SHARDS;
-    /* Each job asks its own node's history. */
+    /* --failed is left to the jobs, each of which has its own node's history. */
     settings.only_failed = false;
     g_auto(Workload) workload = {0};
     if (!workload_load(&workload, &settings, error))
@@ -130,7 +131,8 @@ static int submit_main(Options *given, GError **error)
     if (!journal ||
         !command_inherit(&COMMAND_SUBMIT, &options, given, journal_record(journal), error))
         return EXIT_USAGE;
-    /* The split is made, and this file may have been a report that is gone. */
+    /* The split has been made already, and the file of durations may have been a report that is
+     * gone. */
     g_clear_pointer(&options.settings.selection.durations, g_free);
     return submit_with(&options, journal, error);
 }

@@ -1,4 +1,5 @@
-/* A task with its dependencies at given commits. To builds and attempts it is just another Task. */
+/* A Version is a task with its dependencies at given commits. Dependency triage makes them; to
+ * builds and attempts each is just another Task. */
 #pragma once
 
 #include "orchestrator/dependency/upstream.h"

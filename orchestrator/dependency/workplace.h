@@ -1,5 +1,6 @@
-/* The directories in which commands build against a dependency. Another run might build a different
- * commit in one, so a run locks them: all or none, so that two cannot wait for each other. */
+/* Locks the directories in which commands build against a dependency, because another run might
+ * build a different commit there. A run takes all its locks or none, so that two runs cannot wait
+ * for each other. */
 #pragma once
 
 #include "orchestrator/project/task.h"
@@ -9,5 +10,6 @@ typedef struct Workplaces Workplaces;
 Workplaces *workplaces_new(const GPtrArray *tasks);
 void workplaces_free(Workplaces *workplaces);
 
-/* Whether they are this run's. If not, the loop is woken when they have become so. */
+/* Tries to take the locks, and returns whether the run has them. If not, the loop is woken once it
+ * has. */
 bool workplaces_claim(Workplaces *workplaces);

@@ -60,7 +60,7 @@ static void load_tasks(int64_t begin, int64_t end, void *data)
     }
 }
 
-/* As Notepad saves it, or as a file system that ignores case lets it be. */
+/* Recognises a manifest under the name that Notepad gives it, or in the wrong case. */
 static bool is_misnamed(const char *name)
 {
     for (const char *const *right = MANIFEST_NAMES; *right; right++)
@@ -117,7 +117,8 @@ static void visit(Walk *walk, const char *directory, bool was_named)
         listing.found.directory = g_strdup(directory);
         g_array_append_val(walk->found, listing.found);
     } else if (listing.has_build_mark && !listing.has_cmake_lists && !was_named) {
-        /* With its CMakeLists.txt it is a source tree, built in place. */
+        /* A build tree that has a CMakeLists.txt is a source tree that was built in place, so it is
+         * searched. */
         return;
     }
     queue_all(&walk->directories, directories);

@@ -149,7 +149,8 @@ static void read_items(Loader *loader, Node *node, int depth)
         finish_map(loader->document, node);
 }
 
-/* Text that was pasted from a page or a chat: `fail_regex: “FAIL”` would never match. */
+/* Refuses typographic quotes and spaces in text that was pasted from a page or a chat: `fail_regex:
+ * “FAIL”` would never match. */
 static void refuse_lookalikes(Document *document, const Node *node)
 {
     g_autofree char *found =
@@ -198,7 +199,8 @@ static Node *read_alias(Loader *loader, const yaml_event_t *event)
     return named;
 }
 
-/* A tag would be dropped without a word, and `! grep x` would become `grep x`. */
+/* YAML tags are refused, because they would be dropped in silence: `! grep x` would become `grep
+ * x`. */
 static Node *label(Loader *loader, Node *node, const yaml_char_t *anchor, const yaml_char_t *tag)
 {
     if (tag && !g_str_has_prefix((const char *)tag, STANDARD_TAG)) {

@@ -1,5 +1,6 @@
-/* A YAML file as a tree whose nodes know their lines. Reading it keeps the first error and goes on
- * with harmless values, so that callers need not test each step. */
+/* A Document is a YAML file as a tree whose nodes know their lines. The readers of manifests and of
+ * cordon.yaml use it. It keeps the first error and lets reading go on with harmless values, so that
+ * callers need not test each step. */
 #pragma once
 
 #include <glib.h>
@@ -25,11 +26,11 @@ typedef struct {
     GPtrArray *nodes;
 } Document;
 
-/* One with no file and no root. */
+/* Returns a document with no file and no root. */
 Document *document_new(const char *name);
 
-/* Never NULL. Merge keys are applied. What YAML would read otherwise than it looks is an error: a
- * repeated key, a tag, or a word processor's quotes and spaces. */
+/* Never returns NULL. Merge keys are applied. Anything that YAML would read differently from how it
+ * looks is an error: a repeated key, a tag, or a word processor's quotes and spaces. */
 Document *document_load(const char *path, const char *name);
 void document_free(Document *document);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)

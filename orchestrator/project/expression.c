@@ -36,7 +36,7 @@ typedef struct {
     int precedence;
 } Operator;
 
-/* Each comes before those that are the start of it. */
+/* An operator comes before any that is a prefix of it, as `<=` does before `<`. */
 static const Operator OPERATORS[] = {
     {"+", SUM},     {"-", SUM},       {"*", PRODUCT}, {"/", PRODUCT},
     {"%", PRODUCT}, {"<<", SHIFT},    {">>", SHIFT},  {"<=", ORDER},
@@ -50,7 +50,7 @@ typedef struct {
     const char *text, *remedy;
 } Hint;
 
-/* What people bring from other languages. */
+/* Operators from other languages, with what to write instead. */
 static const Hint HINTS[] = {
     {"*", "for a power of two write 1 << 10"},
     {"^", "for a power of two write 1 << 10"},
@@ -151,7 +151,7 @@ static bool apply(const Parser *parser, char symbol, Number *left, Number right)
     }
 }
 
-/* Nearly every number is one, and `cordon list` reads millions. */
+/* A fast path for plain integers. Nearly every number is one, and `cordon list` reads millions. */
 static bool parse_plain_integer(Parser *parser, Number *value)
 {
     enum { SAFE_DIGITS = 18 };
@@ -196,7 +196,7 @@ static bool parse_number(Parser *parser, Number *value)
     if (end == digits->str || end[strspn(end, value->is_real ? "fF" : "uUlL")])
         return refuse_number(parser, digits->str,
                              "is not a number; write one such as 4096, 0x1000 or 2.5e-3");
-    /* In a list, 1,000 is a 1 and a 000. */
+    /* A leading zero is refused, because in a list YAML reads 1,000 as a 1 and a 000. */
     if (!value->is_real && !is_hex && digits->str[0] == '0' &&
         (value->integer > 7 || end - digits->str >= 3))
         return refuse_number(parser, digits->str,

@@ -1,4 +1,5 @@
-/* Typed values out of a Document. Every function takes a NULL node as an absent value. */
+/* Reads typed values from a Document, and records any mistake in it. Every function takes a NULL
+ * node as an absent value. */
 #pragma once
 
 #include "golden/case.h"
@@ -19,7 +20,7 @@ const Node *field_value(const Node *map, guint index);
 /* Whether a key at the top of a file is only a place for anchors, as in Compose and GitLab CI. */
 bool field_holds_anchors(const Node *key);
 
-/* Requires a map with none but these keys, and those. */
+/* Requires a map that has only these keys, and keys that hold anchors. */
 void field_check_keys(Document *document, const Node *map, const char *const *keys,
                       const char *example);
 
@@ -46,7 +47,7 @@ Parameter field_argument(Document *document, const Node *node, const Case *c);
 /* Requires a C identifier. */
 const char *field_name(Document *document, const Node *node);
 
-/* Of a task's parameters, tensors, launches, arguments and defines, each. */
+/* The most parameters, tensors, launches, arguments or defines that a task may have. */
 enum { FIELD_MAX_ENTRIES = 256 };
 
 /* Returns `count`, or 0 once there is an error: a loop over the entries then does nothing. */

@@ -1,4 +1,5 @@
-/* The files that a manifest names. A path below the project root is kept relative to it. */
+/* Reads and checks the paths in a manifest. A path below the project root is kept relative to it.
+ */
 #pragma once
 
 #include "orchestrator/project/document.h"

@@ -19,13 +19,14 @@ typedef struct {
     const char *arch_example;  /* also the prefix that its architectures share, up to the digits */
     const char *mask_variable; /* set to a child's devices */
     const char *const *other_masks; /* removed, since they would filter the devices again */
-    /* One of these is set for a GPU. Either commands get these masks too, which pick from what
-     * `mask_variable` leaves; or they get host numbers, and this setting, which orders those. */
+    /* A GPU platform has one of these two. With `inner_masks`, commands also get those masks, which
+     * choose among the devices that `mask_variable` leaves. With `pci_order_setting`, their mask
+     * holds numbers on the host, and that setting makes the runtime count in PCI order. */
     const char *const *inner_masks;
     const char *pci_order_setting;
     const char *abort_variable; /* set to 0, so that the runtime aborts and says why; or NULL */
     const char *single_stream_setting; /* makes contexts cheaper, and serialises their streams */
-    int early_runners;                 /* that open a device while another runner has its turn */
+    int early_runners;                 /* how many runners may open a device ahead of their turn */
     const AbortCause *aborts;          /* the first that matches counts; NULL if it never aborts */
     /* The command that profiles another, with {} for the directory of its report; or NULL. */
     const char *const *profiler;
@@ -44,7 +45,7 @@ const char *const *platform_names(void);
 /* The Vendor bits that a file's extension stands for. */
 unsigned platform_vendors_of(const char *source);
 
-/* Its `profiler`, to write to this directory. */
+/* Returns the platform's `profiler` command, set to write to this directory. */
 GStrv platform_profiler(const PlatformInfo *platform, const char *directory);
 
 /* Whether this is spelled as some vendor's architectures are. */

@@ -53,7 +53,7 @@ static int64_t reported_ms(const json_t *task)
     return total_ms;
 }
 
-/* A time that was taken for 0 would change the split in silence. */
+/* A malformed time is an error, because taking it for 0 would change the split in silence. */
 static bool check_times(const json_t *task, const char *path, GError **error)
 {
     const char *name = json_get_text(task, "name");
@@ -96,7 +96,7 @@ static json_t *read_durations(const char *path, GError **error)
     return g_steal_pointer(&durations);
 }
 
-/* Not by `skip_reason`, which can be the host's. */
+/* The task's `skip_reason` is not used, because it can differ from host to host. */
 static int64_t cost_ms(const SelectedTask *selected, const json_t *durations)
 {
     if (!selected->task->error && task_exclusion(selected->task, selected->platform))
@@ -121,7 +121,7 @@ static int idlest_first(const void *a, const void *b, void *unused)
                                           : one->shard - other->shard;
 }
 
-/* The dearest family that is left goes to the shard that has least. */
+/* Assigns the families, longest first, each to the shard that has the least work so far. */
 static void deal(GPtrArray *families, int count)
 {
     g_autofree Share *shards = g_new0(Share, count);

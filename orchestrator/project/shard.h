@@ -1,5 +1,6 @@
-/* Shares of a selection. The split depends on the project and the options alone, never on the host
- * or its history, so machines that do not talk to each other agree on it. */
+/* Splits the selected tasks into shards, for --shard and `cordon submit`. The split depends only on
+ * the project and the options, never on the host or its history, so machines that do not talk to
+ * each other agree on it. */
 #pragma once
 
 #include "orchestrator/project/selection.h"

@@ -1,4 +1,4 @@
-/* Quantities as people type them. */
+/* Parses durations and sizes as people type them, in options and in manifests. */
 #pragma once
 
 #include "base/outcome.h"

@@ -1,4 +1,5 @@
-/* Where a git repository is: SCHEME://[USER@]HOST[:PORT]/PATH, [USER@]HOST:PATH, or a path. */
+/* Parses and rewrites the address of a git repository, which is SCHEME://[USER@]HOST[:PORT]/PATH,
+ * [USER@]HOST:PATH, or a path. */
 #pragma once
 
 #include <glib.h>
@@ -8,11 +9,12 @@
 bool url_is_local(const char *url);
 bool url_has_password(const char *url);
 
-/* For messages. Over http the user's name is left out, since it may be a token. */
+/* Returns the address as messages show it. Over http the user's name is left out, since it may be a
+ * token. */
 char *url_public(const char *url);
 
-/* The same repository by "ssh" or "https". A port belongs to its protocol, and goes with it. With
- * no protocol, or a local repository, this is a copy. */
+/* Returns the same repository's address for "ssh" or "https". A port is dropped if the protocol
+ * changes. With no protocol, or for a local repository, this is a copy. */
 char *url_with_protocol(const char *url, const char *protocol);
 
 /* A submodule's address; one that starts with ./ or ../ is relative to `parent`. */

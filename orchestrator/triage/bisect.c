@@ -1,7 +1,7 @@
 #include "orchestrator/triage/bisect.h"
 
-/* The middle of the longest stretch that has no skipped commit: commits that do not build come in
- * runs, so the neighbours of one are the least likely to be of use. */
+/* Chooses the middle of the longest stretch that has no skipped commit. Commits that do not build
+ * tend to come in a row, so the neighbours of one are the least likely to be of use. */
 int bisect_choose(const bool *is_skipped, int count)
 {
     int best = -1, longest = 0, length = 0, skips = 0;

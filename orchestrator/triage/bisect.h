@@ -1,4 +1,4 @@
-/* The decisions of a search for the first bad commit. */
+/* The rules by which --bisect chooses commits and judges them. search.c carries them out. */
 #pragma once
 
 #include "base/outcome.h"
@@ -13,9 +13,10 @@ typedef enum { MARK_SKIP, MARK_GOOD, MARK_BAD } Mark;
  * Returns which to try, or -1 when every other one is skipped, or too many are. */
 int bisect_choose(const bool *is_skipped, int count);
 
-/* What a run says of its commit. `seen` is its failure, if it has one, and `sought` the failure
- * that began the search. A commit that does not build is bad only if that is the very failure. */
+/* Decides whether a run shows its commit to be good, bad or unusable. `seen` is the run's failure,
+ * if it has one, and `sought` is the failure that began the search. A commit that does not build is
+ * bad only if that is the failure being sought. */
 Mark bisect_mark(Finding finding, const Result *seen, const Result *sought);
 
-/* A failure's gist: its first error, without the places that move from commit to commit. */
+/* Returns a failure's first error without its line numbers, which change from commit to commit. */
 char *bisect_gist(const Result *failure);

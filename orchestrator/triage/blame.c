@@ -14,7 +14,8 @@ static int times(const Evidence *evidence, uint64_t pinned, Finding finding)
     return found;
 }
 
-/* Lets go of one pin after another, for as long as the task passes. */
+/* Puts the pinned dependencies back to their current commits one at a time, to find the fewest pins
+ * with which the task passes. */
 static Blame narrow(const Evidence *evidence, uint64_t pinned)
 {
     for (uint64_t left = pinned; left; left &= left - 1) {
@@ -44,7 +45,8 @@ Blame blame_assign(uint64_t moved, bool is_certain, const Observation *observati
         return blame;
     if (times(&evidence, blame.pinned, FINDING_PASSES) < BLAME_PASSES)
         return (Blame){BLAME_TRY, blame.pinned};
-    /* Last, so that a fault which has passed meanwhile, such as a server's, is seen to have. */
+    /* The rerun at the current commits comes last. If the cause was a temporary fault, such as a
+     * server's, that rerun passes and no dependency is blamed. */
     if (times(&evidence, 0, FINDING_FAILS) < BLAME_FAILURES)
         return (Blame){BLAME_TRY, 0};
     return blame;

@@ -1,4 +1,6 @@
-/* A task's versions. Kernels can have any number at once; a command has only its one directory. */
+/* Keeps the versions of a task, one for each set of its dependencies' commits. A kernel task can
+ * run at several versions at once. A command works in its own directory, so it has one version at a
+ * time. */
 #include "orchestrator/triage/triage.h"
 
 Checkouts *checkouts_new(const Task *task)
@@ -87,7 +89,7 @@ bool checkouts_restore(Checkouts *checkouts)
     if (!checkouts->task->builds_in_place || checkouts->versions->len < 2 ||
         session->loop->stop_reason)
         return true;
-    /* The last to conclude will see to it. */
+    /* The directory is restored when the last of its triages has concluded. */
     for (guint i = 0; i < checkouts->triages->len; i++)
         if (!((const Triage *)checkouts->triages->pdata[i])->is_concluded)
             return true;

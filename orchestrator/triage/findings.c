@@ -1,4 +1,4 @@
-/* Puts a triage into the journal, and into words. */
+/* Writes a triage's runs and its conclusion to the journal, with the messages for the user. */
 #include "orchestrator/run/verdicts.h"
 #include "orchestrator/triage/since.h"
 #include "orchestrator/triage/triage.h"
@@ -27,7 +27,8 @@ void findings_journal_run(const TriageRun *triage_run)
                             "commits", commits));
 }
 
-/* "tiles at 0123456789ab and fmt at ...", with the pins or with the current versions. */
+/* Returns text such as "tiles at 0123456789ab and fmt at ...", for the pins or for the current
+ * commits. */
 static char *name_versions(const Triage *triage, uint64_t set, bool at_pins)
 {
     GString *text = g_string_new(NULL);
@@ -90,7 +91,7 @@ static json_t *describe_culprits(const Triage *triage, uint64_t set, const char 
     return culprits;
 }
 
-/* What became of the last run that showed nothing. */
+/* Explains why the last run that was inconclusive showed nothing. */
 static const char *explain_unknown(const Triage *triage)
 {
     for (guint i = triage->runs->len; i-- > 0;) {
@@ -131,7 +132,8 @@ void findings_write(const Triage *triage, Blame blame, const char *problem, bool
                         problem ? problem : explain_unknown(triage));
         break;
     }
-    /* Whichever line a kill falls after, --resume takes up what is unfinished. */
+    /* The events are written in such an order that --resume can continue after a kill between any
+     * two. */
     journal_write(session->journal, "blame",
                   json_pack("{si sO? sb}", "task", triage->selected->id, "pinned", pinned,
                             "unfinished", true));

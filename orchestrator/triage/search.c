@@ -72,7 +72,8 @@ static json_t *describe_build(const Version *version)
                      json_from_strv(includes));
 }
 
-/* It is asked again after each step, since the files that a task reads change with the commit. */
+/* The history is listed again after each step, since the files that a task reads change with the
+ * commit. */
 static void ask_for_history(Search *search)
 {
     if (!search->reads_all && !(version_advance(search->good) && version_advance(search->bad)))
@@ -86,8 +87,8 @@ static void ask_for_history(Search *search)
     search->history = upstream_call(search->upstream, "history", fields);
 }
 
-/* The compile cache keeps no failures, so the search does, beside its entries and trimmed
- * with them. NULL when what the build reads is not known. */
+/* The compile cache does not keep failures, so the search stores them in this file, which is
+ * trimmed with the cache. Returns NULL if it is not known which files the build reads. */
 static char *memory_path(const Search *search)
 {
     const char *digest = json_get_text(search->history->answer, "digest");

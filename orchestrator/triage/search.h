@@ -1,4 +1,5 @@
-/* One search of one dependency's history for the first commit at which a task fails. */
+/* Searches one dependency's history for the first commit at which a task fails. triage.c makes the
+ * runs that it asks for. */
 #pragma once
 
 #include "orchestrator/dependency/version.h"
@@ -17,8 +18,8 @@ void search_free(Search *search);
  * second case, call again whenever the loop has woken. */
 char *const *search_next(Search *search);
 
-/* What came of that run. */
+/* Gives the search the result of that run. */
 void search_tell(Search *search, Finding finding, const Result *failure);
 
-/* NULL until it is over. Then {first_bad}, {suspects} or {problem}. */
+/* Returns NULL until the search is over, and then {first_bad}, {suspects} or {problem}. */
 json_t *search_result(const Search *search);

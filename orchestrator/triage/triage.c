@@ -106,7 +106,8 @@ static void end_run(TriageRun *triage_run, const TaskRun *worst)
     triage->only_device = worst->only_device;
 }
 
-/* Takes note of a TaskRun's new decision. Returns whether that is also its task's. */
+/* Takes note of a TaskRun's new decision. Returns whether that decision is also the task's verdict.
+ */
 static bool triage_hear(const TaskRun *task_run, Verdict earlier)
 {
     TriageRun *triage_run = task_run->selected->triage;
@@ -205,7 +206,8 @@ static GStrv commits_at(const Triage *triage, uint64_t pinned)
     return commits;
 }
 
-/* What a step came to. A run that it launched wakes the triage again. */
+/* The result of one step of a triage. If it has launched a run, the end of that run wakes the
+ * triage again. */
 typedef enum { STEP_WAITS, STEP_LAUNCHED, STEP_CONCLUDES } Step;
 
 static Step run_own(Triage *triage)

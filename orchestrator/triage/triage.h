@@ -19,8 +19,8 @@ typedef struct TriageRun {
     Version *version;
     SelectedTask selected;
     int first_task_run, task_runs;
-    bool has_ended; /* its task runs have settled verdicts */
-    bool is_void;   /* its triage has begun again */
+    bool has_ended; /* all its task runs have their verdicts */
+    bool is_void;   /* it no longer counts, because its triage has begun again */
     Finding finding;
     int cause; /* the journal's attempt on which its finding rests, or -1 */
 } TriageRun;
@@ -28,10 +28,10 @@ typedef struct TriageRun {
 /* A task's versions, which its triages on all platforms share. */
 typedef struct {
     const Task *task;
-    GPtrArray *versions; /* a command's last is the one in its directory */
+    GPtrArray *versions; /* for a command, the last is the one that its directory holds */
     GPtrArray *triages;
-    const Triage *claimant; /* that asked for the last version, and has yet to use it */
-    SelectedTask selected;  /* of its last restoring build */
+    const Triage *claimant; /* the triage that asked for the last version, and has yet to use it */
+    SelectedTask selected;  /* for the build that puts its directory back to the current commits */
     bool is_building;
 } Checkouts;
 
@@ -40,13 +40,13 @@ struct Triage {
     PlatformRun *run;
     const SelectedTask *selected;
     Checkouts *checkouts;
-    GPtrArray *runs;    /* all that it ever had */
+    GPtrArray *runs;    /* TriageRun, including those that are void */
     TriageRun *own;     /* or NULL */
     TriageRun *running; /* or NULL */
     uint64_t models;    /* on which `own` failed */
     int only_device;    /* likewise, with --each-device; else -1 */
     bool is_open;       /* the task's verdict is the triage's to write */
-    bool has_told;      /* the journal, that it is open */
+    bool has_told;      /* the journal already has the failure, marked as unfinished */
     bool must_restart, is_concluded, is_awake;
     Search *search;
     json_t *searched; /* each search's result, by dependency */
@@ -70,9 +70,9 @@ bool checkouts_can_run(const Checkouts *checkouts, const Version *version);
  * others. Returns whether that is done; until then, call it whenever the loop has woken. */
 bool checkouts_restore(Checkouts *checkouts);
 
-/* findings.c: puts a triage into the journal, and into words. */
+/* findings.c writes a triage to the journal. */
 void findings_journal_run(const TriageRun *triage_run);
 
-/* `problem` says why it is unknown, or why a search was cut short. A triage that `is_final` is
- * not taken up again by --resume. */
+/* `problem` says why the blame is unknown, or why a search was cut short. A triage that `is_final`
+ * is not continued by --resume. */
 void findings_write(const Triage *triage, Blame blame, const char *problem, bool is_final);

@@ -12,10 +12,10 @@ typedef struct {
     Children *children;
     const PlatformInfo *platform;
     int64_t timeout_ms;
-    GString *metrics; /* as it wrote them */
+    GString *metrics; /* the text that the command has written to its descriptor for metrics */
     AttemptDone done;
     void *data;
-    bool is_refused; /* by its rules, before it started */
+    bool is_refused; /* its kind's rules did not let it start */
 } Running;
 
 bool command_matched(const CommandTask *command, const Ending *ending, PatternKind kind)

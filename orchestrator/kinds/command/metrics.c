@@ -123,7 +123,8 @@ void metrics_judge(const GArray *limits, const char *where, const GString *writt
         if (breach && result->outcome != OUTCOME_MISMATCH)
             result_set(result, OUTCOME_MISMATCH, "%s: the metric '%s' %s", limit->where,
                        limit->name, breach);
-        else if (breach && value) /* A command often gives up at its first bad figure. */
+        else if (breach && value) /* A metric that is out of bounds is also named after a failure,
+                                     because a command often gives up at its first bad figure. */
             result_add_detail(result, "%s: the metric '%s' %s", limit->where, limit->name, breach);
     }
 }

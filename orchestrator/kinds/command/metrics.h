@@ -1,4 +1,4 @@
-/* What a command measured, and the limits that its manifest sets on that. */
+/* Checks the figures that a command reports against the limits in its manifest's `metrics`. */
 #pragma once
 
 #include "base/outcome.h"

@@ -38,7 +38,8 @@ static char *prepare(const Task *task, Spawn *spawn)
     return missing;
 }
 
-/* To CTest a skip wins, a pass pattern replaces the exit status, and a signal always fails. */
+/* In CTest a skip wins over other results, a pass pattern replaces the exit status, and a signal
+ * always fails. */
 static void judge(const Task *task, const Ending *ending, Result *result)
 {
     const CommandTask *command = command_of(task);

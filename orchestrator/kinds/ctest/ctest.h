@@ -8,7 +8,8 @@ typedef struct {
     char *directory;             /* absolute */
     int list_timeout_ms;         /* for `ctest --show-only` */
     json_t *listing;             /* the latest */
-    bool may_have_changed;       /* since then, a test has run that others follow */
+    bool may_have_changed;       /* since that listing, a test has run that may have built others'
+                                    programs */
     GHashTable *temporary_names; /* of the TMPDIR of each family of tests */
 } CtestTree;
 

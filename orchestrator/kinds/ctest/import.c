@@ -1,3 +1,4 @@
+/* Turns CTest's listing into tasks. */
 #include "orchestrator/kinds/ctest/ctest.h"
 
 #include "base/text.h"

@@ -1,4 +1,4 @@
-/* What is asked of the ctest program. */
+/* Runs `ctest --show-only` to list a build tree's tests. */
 #include "orchestrator/kinds/ctest/ctest.h"
 
 #include "orchestrator/process/children.h"

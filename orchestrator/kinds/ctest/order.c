@@ -1,3 +1,4 @@
+/* Orders CTest's tests by DEPENDS and by their fixtures. */
 #include "orchestrator/kinds/ctest/ctest.h"
 
 /* Maps each value of a property to the tasks that have it. */
@@ -25,8 +26,8 @@ static void add(GPtrArray **list, Task *task)
     g_ptr_array_add(*list, task);
 }
 
-/* Of a later task to an earlier one: it only follows; it needs that set-up; it cleans up after that
- * test; or it undoes that set-up. */
+/* How a later task is linked to an earlier one: it only follows it; it needs it as a set-up; it
+ * cleans up after that test; or it undoes that set-up. */
 typedef enum { LINK_AFTER, LINK_SETUP, LINK_CLEANUP, LINK_UNDO } LinkKind;
 
 /* Puts every task of `later` after every task of `earlier` that has the same value. */

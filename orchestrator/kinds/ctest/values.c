@@ -1,3 +1,5 @@
+/* Translates the values of CTest's properties: regular expressions and changes to the environment.
+ */
 #include "orchestrator/kinds/ctest/ctest.h"
 
 #include "runner/format/spawn.h"

@@ -1,4 +1,4 @@
-/* The golden's half of a kernel task's preparation: a tensor file, and the job that fills it. */
+/* Runs a kernel task's golden: makes a tensor file, and starts the job that fills it. */
 #include "base/clock.h"
 #include "orchestrator/kinds/kernel/kernel.h"
 #include "orchestrator/workers/runner.h"
@@ -8,8 +8,9 @@
 #include <sys/mman.h>
 
 enum {
-    MIN_TIMEOUT_MS = 10000, /* one that suits a GPU says little about a plain loop on one CPU */
-    TRACEBACK_MS = 5000,    /* Python keeps its own time, so that it can say where it was */
+    MIN_TIMEOUT_MS =
+        10000, /* a timeout that suits a GPU may be far too short for a plain loop on one CPU */
+    TRACEBACK_MS = 5000, /* Python keeps its own time, so that it can say where it was */
     MAX_PYTHON_STARTS = 3,
 };
 
@@ -143,7 +144,8 @@ static void fill_tensor_file(void *data)
     files_close(&job.peer);
 }
 
-/* In memory with no name: /dev/shm is small in containers, and a file would outlive a kill. */
+/* The file is in memory and has no name, because /dev/shm is small in containers and a named file
+ * would outlive a kill. */
 static bool create_tensor_file(const GoldenBuild *build, Result *result)
 {
     size_t bytes = job_tensor_file_bytes(build->plans, &build->selected->checks);
@@ -154,7 +156,7 @@ static bool create_tensor_file(const GoldenBuild *build, Result *result)
                       g_strerror(errno));
 }
 
-/* `so_far` is how compiling the golden, or starting its interpreter, went. */
+/* `so_far` is the result of compiling the golden, or of starting its interpreter. */
 static void run_golden(GoldenBuild *build, const Result *so_far)
 {
     g_auto(Result) result = {0};
@@ -183,7 +185,7 @@ static void on_python(const Once *start, void *data)
     run_golden(data, &start->result);
 }
 
-/* Again when the interpreter has died while the task waited for its turn. */
+/* This is called again if the interpreter has died while the task waited for its turn. */
 static void start_python(GoldenBuild *build)
 {
     const Builder *builder = build->builder;

@@ -1,4 +1,4 @@
-/* A tensor's `init` in a manifest. */
+/* Reads a tensor's `init` from a manifest. */
 #pragma once
 
 #include "golden/case.h"

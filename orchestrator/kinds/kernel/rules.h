@@ -1,4 +1,4 @@
-/* A task's `require_regex` and `forbid_regex`. */
+/* Checks a candidate's sources against its task's `require_regex` and `forbid_regex`. */
 #pragma once
 
 #include "orchestrator/kinds/kernel/kernel.h"
