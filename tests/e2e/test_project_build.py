@@ -1,5 +1,5 @@
-"""Tasks that are built from a project's own sources, libraries and compile_commands.json. Each
-test runs on both simulators, and builds with nvcc and hipcc."""
+"""Tasks that are built from a project's own sources, libraries and compile_commands.json. Most
+tests run on the simulator and on a GPU, and build with nvcc and hipcc."""
 
 import json
 import os
@@ -355,6 +355,8 @@ def install_torch(project):
             namespace torch { struct Library { void def(void (*)()); }; }
             #define TORCH_LIBRARY(ns, m) int ns = c10::claim(); void init(torch::Library &m)
             static_assert(__cplusplus >= 202002);
+            // PyTorch's headers name parts of the runtime that the simulator lacks.
+            inline void unused(int *p) { cudaStreamGetPriority(0, p + CUDA_IPC_HANDLE_SIZE); }
             """,
         "include/torch/csrc/api/include/torch/all.h": "#include <torch/library.h>\n",
         "include/torch/extension.h": "#include <torch/all.h>\nint TORCH_EXTENSION_NAME;\n",

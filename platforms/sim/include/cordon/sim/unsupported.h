@@ -7,6 +7,9 @@
 #define CORDON_HANDLE(name) typedef struct cordon_##name *CORDON_API(name##_t);
 CORDON_HANDLE(Graph) CORDON_HANDLE(GraphExec) CORDON_HANDLE(GraphNode) CORDON_HANDLE(MemPool) CORDON_HANDLE(Array)
 typedef unsigned long long CORDON_API(TextureObject_t), CORDON_API(SurfaceObject_t);
+#if CORDON_SIM_CUDA
+#define CUDA_IPC_HANDLE_SIZE 64
+#endif
 typedef struct { char reserved[64]; } CORDON_API(IpcMemHandle_t), CORDON_API(IpcEventHandle_t);
 struct CORDON_API(KernelNodeParams) { void *func; dim3 gridDim, blockDim; unsigned sharedMemBytes; void **kernelParams, **extra; };
 enum CORDON_API(StreamCaptureMode) { CORDON_API(StreamCaptureModeGlobal), CORDON_API(StreamCaptureModeThreadLocal), CORDON_API(StreamCaptureModeRelaxed) };
@@ -23,6 +26,8 @@ CORDON_LACKING(GraphExecDestroy) CORDON_LACKING(GraphExecUpdate) CORDON_LACKING(
 CORDON_LACKING(GraphAddKernelNode) CORDON_LACKING(GraphKernelNodeGetParams) CORDON_LACKING(GraphKernelNodeSetParams)
 CORDON_LACKING(DeviceEnablePeerAccess) CORDON_LACKING(DeviceDisablePeerAccess) CORDON_LACKING(MemcpyPeer) CORDON_LACKING(MemcpyPeerAsync)
 CORDON_LACKING(IpcGetMemHandle) CORDON_LACKING(IpcOpenMemHandle) CORDON_LACKING(IpcCloseMemHandle)
+CORDON_LACKING(IpcGetEventHandle) CORDON_LACKING(IpcOpenEventHandle) CORDON_LACKING(StreamGetPriority)
+CORDON_LACKING(StreamGetCaptureInfo) CORDON_LACKING(ThreadExchangeStreamCaptureMode)
 CORDON_LACKING(DeviceGetDefaultMemPool) CORDON_LACKING(MemPoolSetAttribute) CORDON_LACKING(MallocFromPoolAsync)
 CORDON_LACKING(DeviceGetPCIBusId) CORDON_LACKING(GetDriverEntryPoint) CORDON_LACKING(GetDriverEntryPointByVersion)
 CORDON_LACKING(CreateTextureObject) CORDON_LACKING(DestroyTextureObject) CORDON_LACKING(OccupancyMaxActiveClusters)
