@@ -5,12 +5,14 @@
  *
  *   checks      whether findings are wanted
  *   arch        the compute capability that is simulated, such as 90
- *   places      for each line number in the PTX's .loc directives, {"lines": [...], "library":
- * ...}: the user's "file:line" with the calls that it was inlined into, innermost first, and the
- * line of a library's header that it stands for, if any symbols     for each kernel and variable of
- * the PTX, {"name", "element_bytes", "managed"} arrays      {"name", "bytes", "element_bytes"} for
- * each local array whose indices are checked gaps        "file:line: construct" for each
- * unsupported function that host code may call
+ *
+ * - places: for each line number in the PTX's .loc directives, {"lines", "library"}. Those are the
+ *   user's "file:line" with the calls that it was inlined into, innermost first, and any line of a
+ *   library's header that it stands for.
+ * - symbols: for each kernel and variable of the PTX, {"name", "element_bytes", "managed"}.
+ * - clusters: the __cluster_dims__ of each kernel that has them.
+ * - arrays: {"name", "bytes", "element_bytes"} for each local array whose indices are checked.
+ * - gaps: "file:line: construct" for each unsupported function that host code may call.
  */
 #pragma once
 

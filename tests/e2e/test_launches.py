@@ -182,10 +182,10 @@ def write_hopper_tasks(project):
         project.kernel_task(name, TMA, TMA_MANIFEST % (name, argument))
 
 
-@pytest.mark.gpu
-def test_clusters_and_tensor_maps_work(project):
+@pytest.mark.toolkit
+def test_clusters_and_tensor_maps_work(project, platform):
     write_hopper_tasks(project)
-    run = project.run(platform="cuda")
+    run = project.run(platform=platform)
     assert list(run.verdicts.values()) == ["pass"] * 5, run
 
 

@@ -1,6 +1,6 @@
 """The simulator's intrinsics and instructions against a real GPU, by way of a record of an H100's
 results, since a host seldom has both a GPU and clang. With CORDON_RECORD=FILE, the GPU tests
-write a new record."""
+write a new record. A set that the record lacks is compared with the simulator directly."""
 
 import hashlib
 import json
@@ -9,13 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sim_hopper
 import sim_instructions
 import sim_intrinsics
 from harness import REPOSITORY
 from sim_intrinsics import SLACK_ULPS
 
 DIRECTORY = REPOSITORY / "tests/tasks/sim/conformance"
-SETS = sim_intrinsics.SETS | sim_instructions.SETS
+SETS = sim_intrinsics.SETS | sim_instructions.SETS | sim_hopper.SETS
+RECORD = json.loads((DIRECTORY / "h100.json").read_text())
 SAMPLE = slice(3, None, 128)
 WIDTHS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 NAN = 2**64 - 1
@@ -35,7 +37,9 @@ def write_task(project, name):
         "golden": "golden.c",
     }
     project.kernel_task(name, (DIRECTORY / "frame.cuh").read_text(), json.dumps(manifest), GOLDEN)
-    project.write(f"{name}/ptx.cuh", (DIRECTORY / "ptx.cuh").read_text())
+    headers = ["ptx.cuh", *["hopper.cuh"] * (name in sim_hopper.SETS)]
+    project.write(f"{name}/ptx.cuh", "".join((DIRECTORY / each).read_text() for each in headers))
+    project.write(f"{name}/maps.inc", "".join(sim_hopper.MAPS))
     cases = "".join(f"CASE({number}, {text})\n" for number, text in enumerate(expressions))
     project.write(f"{name}/cases.inc", cases)
 
@@ -92,7 +96,7 @@ def key_of(text):
 
 
 def disagreements(name, results):
-    record = json.loads((DIRECTORY / "h100.json").read_text())[name]
+    record = RECORD[name]
     assert list(record) == [key_of(text) for text in results]
     found = []
     for text, bound in SETS[name][1].items():
@@ -114,6 +118,17 @@ def test_the_simulator_agrees_with_the_record_of_an_h100(project, name):
     assert not disagreements(name, evaluate(project, name, "cudasim"))
 
 
+@pytest.mark.toolkit
+@pytest.mark.parametrize("name", sim_hopper.SETS)
+def test_hoppers_forms_differ_from_each_other_and_agree_with_any_record(project, name):
+    results = evaluate(project, name, "cudasim")
+    digests = [summarise(row, None) for row in results.values()]
+    assert [
+        text for text, own in zip(results, digests, strict=True) if digests.count(own) > 1
+    ] == []
+    assert name not in RECORD or not disagreements(name, results)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", SETS)
 def test_a_gpu_agrees_with_the_record(project, name):
@@ -123,5 +138,8 @@ def test_a_gpu_agrees_with_the_record(project, name):
         record = json.loads(path.read_text()) if path.exists() else {}
         record[name] = {key_of(text): summarise(results[text], bounds[text]) for text in bounds}
         path.write_text(json.dumps(record, indent=0) + "\n")
-    else:
+    elif name in RECORD:
         assert not disagreements(name, results)
+    else:
+        ours = evaluate(project, name, "cudasim")
+        assert not [text for text in bounds if differences(ours[text], results[text], bounds[text])]

@@ -23,12 +23,12 @@ def check(run, expected):
 
 
 TEXTURE = "y[i] = tex1Dfetch<float>(0, i);"
-WARPGROUP = 'asm volatile("wgmma.fence.sync.aligned;");'
+BLACKWELL = 'asm volatile("tcgen05.wait::ld.sync.aligned;");'
 
 
 def test_what_it_cannot_run_is_skipped_with_the_construct_and_its_line(project):
     sources = {
-        "the PTX instruction `wgmma.fence.sync.aligned`": (WARPGROUP, ""),
+        "the PTX instruction `tcgen05.wait::ld.sync.aligned`": (BLACKWELL, ""),
         "the PTX operand `%pm0`": ('asm volatile("mov.u32 %0, %%pm0;" : "=r"(i));', ""),
         "textures": (TEXTURE, ""),
         "a tile wider than a warp": (
@@ -36,7 +36,6 @@ def test_what_it_cannot_run_is_skipped_with_the_construct_and_its_line(project):
             "tiled_partition<64>(this_thread_block(memory)).sync();",
             "#include <cooperative_groups.h>",
         ),
-        "thread block clusters": ("y[i] = __clusterSizeInBlocks();", ""),
         "this number type": ("y[i] = (float)__nv_fp4_e2m1(x[i]);", "#include <cuda_fp4.h>"),
         "this intrinsic": ("y[i] = normf(3, x);", ""),
         "a launch from a kernel": ("if (n) twice<<<1, 1>>>(0, x, y);", ""),
@@ -50,7 +49,7 @@ def test_what_it_cannot_run_is_skipped_with_the_construct_and_its_line(project):
 
 def test_a_task_is_skipped_only_when_it_gets_there_and_is_then_told_of_every_gap(project):
     for name, condition in ("passes_by", "n < 0"), ("gets_there", "n > 0"):
-        source = kernel(TWICE + f"if (n < 0) {{ {TEXTURE} }} if (n < 0) {WARPGROUP}")
+        source = kernel(TWICE + f"if (n < 0) {{ {TEXTURE} }} if (n < 0) {BLACKWELL}")
         source += f"""void solve(int n, float *x, float *y) {{ twice<<<4, 256>>>(n, x, y);
             if ({condition}) cudaStreamBeginCapture(0, cudaStreamCaptureModeGlobal); }}
             void never_called() {{ cudaMemcpyPeer(0, 0, 0, 1, 4); }}"""
@@ -60,7 +59,7 @@ def test_a_task_is_skipped_only_when_it_gets_there_and_is_then_told_of_every_gap
     check(run, {"gets_there": ("skip", 8, "cannot run the graph API (cudaStreamBeginCapture); ")})
     message = run.task("gets_there")["message"]
     assert "(tex1Dfetch) at gets_there/kernel.cu:5" in message
-    assert "`wgmma.fence.sync.aligned` at gets_there/kernel.cu:5" in message
+    assert "`tcgen05.wait::ld.sync.aligned` at gets_there/kernel.cu:5" in message
     assert "Peer" not in message
 
 

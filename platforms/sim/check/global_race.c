@@ -172,6 +172,8 @@ static _Noreturn void report_in_kernel(const Visit *visit, Mark mark, unsigned l
     CordonSimIndex block = grid_block_index(launch, record->serial);
     if (distance == SAME_DEVICE)
         side = describe_operation(run, record->operation, side);
+    else if (side.kind == ACCESS_SIGNALLED)
+        side.who = work_keep(run, g_strdup_printf("block (%u, %u, %u)", block.x, block.y, block.z));
     else
         side.who = finding_who(warp->block->grid, rank, distance == SAME_GRID ? &block : NULL);
     race_report(visit->access, lane, &side, race_remedy(visit->access, &side, distance));
@@ -436,7 +438,8 @@ VECTORISED static void on_global(void *data, const Access *access)
         return;
     }
     Stamp stamp = order_stamp(access);
-    Mark mark = find_record(ledger, stamp & ASYNC_BIT ? stamp : stamp & ~RANK_BITS, block->serial,
+    const Block *agent = access->kind == ACCESS_SIGNALLED ? access->mbarrier.owner : block;
+    Mark mark = find_record(ledger, stamp & ASYNC_BIT ? stamp : stamp & ~RANK_BITS, agent->serial,
                             access->is_write) +
                 access->warp->index * WARP_SIZE;
     Lanes rest = access->kind != ACCESS_PLAIN ? access->lanes

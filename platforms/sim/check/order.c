@@ -208,8 +208,8 @@ unsigned order_note_copy(const Access *access)
     if (!signal->number)
         signal->number =
             g_array_set_size(order->issuers, MIN(order->issuers->len + 1, MAX_MBARRIERS))->len;
-    g_array_index(order->issuers, Issuer, signal->number - 1) = (Issuer){
-        access->in, access->warp->block->rank, access->warp->index * WARP_SIZE + access->issuer};
+    g_array_index(order->issuers, Issuer, signal->number - 1) =
+        (Issuer){access->warp->block->rank, access->warp->index * WARP_SIZE + access->issuer};
     return signal->number - 1;
 }
 

@@ -43,6 +43,12 @@ static inline uint32_t stamp_place(Stamp stamp)
     return stamp % (1 << KIND_SHIFT);
 }
 
+/* A place that is too great for its bits becomes the one that has no line. */
+static inline Stamp stamp_of_place(uint32_t place)
+{
+    return place >> KIND_SHIFT ? 0 : place;
+}
+
 static inline AccessKind stamp_kind(Stamp stamp)
 {
     return (stamp >> KIND_SHIFT) % ACCESS_COPYING + (stamp & ASYNC_BIT ? ACCESS_COPYING : 0);
@@ -81,7 +87,6 @@ typedef struct {
 
 /* The newest copy that completes on one mbarrier. */
 typedef struct {
-    const Instruction *in;
     unsigned member, rank;
 } Issuer;
 
@@ -104,12 +109,11 @@ ALWAYS_INLINE Stamp order_stamp(const Access *access)
 {
     Order *leader = access->warp->block->order->leader;
     leader->next_time = leader->time + TICK;
-    uint32_t place = access->in->place;
     unsigned rank = G_UNLIKELY(access->kind == ACCESS_SIGNALLED)
                         ? order_note_copy(access)
                         : access->warp->index * WARP_SIZE + access_thread(access, 0);
     return stamp_with_kind(
-        leader->time | (Stamp)rank << RANK_SHIFT | (place >> KIND_SHIFT ? 0 : place), access->kind);
+        leader->time | (Stamp)rank << RANK_SHIFT | stamp_of_place(access->in->place), access->kind);
 }
 
 /* Whether a set has an access of the block with this serial number. The stamp has no member. */

@@ -29,7 +29,7 @@ static const char *name_of(const RaceSide *side)
     if (kind == ACCESS_COPYING || kind == ACCESS_COPIED)
         return "cp.async's write";
     if (kind == ACCESS_WGMMA)
-        return "wgmma's read";
+        return side->is_write ? "wgmma's write" : "wgmma's read";
     if (kind == ACCESS_MBARRIER)
         return "use of the mbarrier";
     if (kind > ACCESS_COPYING)

@@ -156,11 +156,10 @@ static void split_cells(const State *state, History *array)
     array->copying_count *= 2;
 }
 
-/* Bulk copies and wgmma work on whole tiles, whose unused rows are often left unwritten. */
 static void postpone_unwritten(State *state, const Access *access, unsigned lane, Stamp now)
 {
     Run *run = run_of(access->warp);
-    if (run->postponed || access->kind > ACCESS_COPYING || unwritten_is_excused(access))
+    if (run->postponed || unwritten_is_excused(access))
         return;
     size_t offset = access->offsets[lane];
     run->postponed = finding_text(site_of(access->warp, access->in, lane),

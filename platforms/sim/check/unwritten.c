@@ -4,8 +4,9 @@
 
 bool unwritten_is_excused(const Access *access)
 {
-    /* An exchange may well be the first write. */
-    return access->in->flags & FLAG_EXCHANGE ||
+    /* An exchange may well be the first write. Bulk copies and wgmma work on whole tiles, whose
+     * unused rows are often left unwritten. */
+    return access->in->flags & FLAG_EXCHANGE || access->kind > ACCESS_COPYING ||
            program_library_line(run_of(access->warp)->program, access->in->place) != NULL;
 }
 

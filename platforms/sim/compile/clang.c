@@ -97,7 +97,8 @@ static bool run_pass(const Unit *unit, bool is_host)
     g_strv_builder_add_many(arguments, job->clang, "-x", "cuda", "-nocudainc", "-nocudalib",
                             "--cuda-feature=+ptx85", "-Xclang", "-target-sdk-version=12.0", NULL);
     add_format(arguments, "--cuda-path=%s", scratch);
-    add_format(arguments, "--cuda-gpu-arch=sm_%d", job->arch);
+    add_format(arguments, "--cuda-gpu-arch=sm_%d%s", job->arch,
+               job->arch == 90 && g_strcmp0(job->request->arch, "sm_90") != 0 ? "a" : "");
     g_strv_builder_add_many(arguments, "-O1", "-funroll-loops", "-Xclang", "-disable-llvm-passes",
                             "-Xclang", "-disable-lifetime-markers", "-fno-discard-value-names",
                             "-fmath-errno", "-ffp-contract=on", "-fno-threadsafe-statics",
@@ -158,13 +159,35 @@ static bool mend(const Unit *unit, const char *file, const char *pattern, const 
     return true;
 }
 
-/* nvcc accepts `kernel << <grid, block>> >(...)`, which formatters for C++ write, and a dependent
- * template's name without `template` before it. `quoted` is the line that the error is about. */
+/* nvcc leaves out the constructor of a variable such as `__shared__ cuda::barrier<...> bar;`. Here
+ * the name becomes a reference to bare bytes. */
+static bool mend_shared(const Unit *unit, const char *file, const char *quoted)
+{
+    g_autofree char *name = text_find("\\w+(?= *(\\[[^;]*)?;)", strstr(quoted, "__shared__"));
+    g_autofree char *pattern = g_strdup_printf(
+        "(?:static +)?__shared__ +(?:static +)?((?:alignas|__align__) *\\([^;\\n]*?\\) +)?"
+        "([^;=\\n]*?[\\w>]) +(%s) *(\\[[^;\\n]*)?;",
+        name ? name : "");
+    return name && mend(unit, file, pattern,
+                        "using cordon_\\3 = \\2 \\4; cordon_\\3 &\\3 = *({ alignas(cordon_\\3) \\1 "
+                        "char __shared__ \\3[sizeof(cordon_\\3)]; (cordon_\\3 *)\\3; });");
+}
+
+/* nvcc accepts `kernel << <grid, block>> >(...)`, which formatters for C++ write, `alignas` after
+ * `__shared__`, and a dependent template's name without `template` before it. `quoted` is the line
+ * that the error is about. */
 static bool mend_error(const Unit *unit, const char *error, const char *quoted)
 {
     g_autofree char *file = text_find("^\\S.*?(?=:\\d+:\\d+: error: )", error);
     if (file && g_regex_match_simple("<< +<", quoted, G_REGEX_RAW, 0))
         return mend(unit, file, "<< +<([^;]*?)> *> *>(?=\\s*\\()", "<<<\\1>>>");
+    if (file && strstr(error, "attribute list cannot appear"))
+        return mend(unit, file,
+                    "((?:\\b(?:extern|static|__shared__|__device__|__constant__) +)+)"
+                    "(alignas *(\\((?:[^()\\n]|(?3))*\\)))",
+                    "\\2 \\1");
+    if (file && strstr(error, "not supported for __shared__") && strstr(quoted, "__shared__"))
+        return mend_shared(unit, file, quoted);
     g_autofree char *name = text_find("(missing|use) 'template' keyword [^']*'\\K\\w+", error);
     if (!file || !name)
         return false;

@@ -72,11 +72,11 @@ static int choose_arch(const CompileRequest *request, Result *result)
     const char *arch = request->arch ? request->arch : "";
     if (!g_str_has_prefix(arch, IS_CUDA ? "sm_" : "gfx"))
         return DEFAULT_ARCH;
-    if (g_regex_match_simple("^(sm_(6[01]|7[05]|8[0679]|90)|gfx90a)$", arch, 0, 0))
+    if (g_regex_match_simple("^(sm_(6[01]|7[05]|8[0679]|90a?)|gfx90a)$", arch, 0, 0))
         return IS_CUDA ? (int)g_ascii_strtoll(arch + strlen("sm_"), NULL, 10) : DEFAULT_ARCH;
     result_set(result, OUTCOME_SKIP, "%s: the simulator cannot run %s; set `simulate` to %s",
                request->kernel_places[0], arch,
-               IS_CUDA ? "sm_60, sm_61, sm_70, sm_75, sm_80, sm_86, sm_87, sm_89 or sm_90"
+               IS_CUDA ? "sm_60, sm_61, sm_70, sm_75, sm_80, sm_86, sm_87, sm_89, sm_90 or sm_90a"
                        : "gfx90a");
     return 0;
 }

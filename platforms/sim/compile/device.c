@@ -250,10 +250,36 @@ static void optimise(const Translation *translation)
     instrument_drop_proven(module);
 }
 
+/* An annotation is a function, a text, a file, a line, and a variable with any arguments. */
+static void note_clusters(const Translation *translation)
+{
+    json_t *clusters = json_object();
+    json_object_set_new(translation->description, "clusters", clusters);
+    LLVMValueRef list = llvm_find(translation->device, "llvm.global.annotations"), entry = NULL;
+    for (unsigned i = 0; list && (entry = llvm.GetAggregateElement(llvm.GetInitializer(list), i));
+         i++) {
+        LLVMValueRef text = llvm.GetInitializer(llvm_strip_casts(llvm.GetOperand(entry, 1)));
+        LLVMValueRef arguments = llvm_strip_casts(llvm.GetOperand(entry, 4)), side = NULL;
+        if (!g_str_equal(llvm.GetAsString(text, &(size_t){0}), "cordon_cluster") ||
+            !llvm.IsAGlobalVariable(arguments))
+            continue;
+        json_t *sides = json_array();
+        for (unsigned k = 0; (side = llvm.GetAggregateElement(llvm.GetInitializer(arguments), k));
+             k++)
+            json_array_append_new(
+                sides,
+                json_integer(llvm.IsAConstantInt(side) ? llvm.ConstIntGetSExtValue(side) : 1));
+        json_object_set_new(clusters, llvm_name(llvm_strip_casts(llvm.GetOperand(entry, 0))),
+                            sides);
+    }
+}
+
 void device_translate(Translation *translation)
 {
     LLVMModuleRef module = translation->device;
-    static const char *const KEEP_LISTS[] = {"llvm.used", "llvm.compiler.used"};
+    note_clusters(translation);
+    static const char *const KEEP_LISTS[] = {"llvm.used", "llvm.compiler.used",
+                                             "llvm.global.annotations"};
     for (size_t i = 0; i < G_N_ELEMENTS(KEEP_LISTS); i++)
         if (llvm_find(module, KEEP_LISTS[i]))
             llvm.DeleteGlobal(llvm_find(module, KEEP_LISTS[i]));

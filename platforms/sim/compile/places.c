@@ -34,9 +34,10 @@ bool places_is_users(const Translation *translation, const char *file)
     const char *root = translation->request->root;
     if (is_cordons(file) || (translation->toolkit && files_below(translation->toolkit, file)))
         return false;
-    /* Projects often bring their own copy of CCCL. */
-    static const char *const LIBRARIES[] = {"/include/c++/", "/cccl/", "/cub/cub/",
-                                            "/include/cub/"};
+    /* Projects often bring their own copy of CCCL or CUTLASS. */
+    static const char *const LIBRARIES[] = {"/include/c++/",  "/cccl/",
+                                            "/cub/cub/",      "/include/cub/",
+                                            "/include/cute/", "/include/cutlass/arch/"};
     for (size_t i = 0; i < G_N_ELEMENTS(LIBRARIES); i++)
         if (strstr(file + strlen(files_below(root, file) ? root : ""), LIBRARIES[i]))
             return false;

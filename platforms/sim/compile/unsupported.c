@@ -30,7 +30,6 @@
 static const char *const KNOWN_ERRORS[][2] = {
     {"(reference to __global__ function .* in __(global|device)__|call to global function)",
      "a launch from a kernel"},
-    {"__cluster_dims__", "thread block clusters"},
     {IS_CUDA ? "(?!)" : "invalid (in|out)put constraint '[=+&]*[vsa]'", "AMD's inline assembly"},
 };
 

@@ -105,10 +105,10 @@ static HANDLER(run_arrive)
     release_if_complete(warp->block, barrier);
 }
 
-bool wait_is_hopeless(const Warp *warp, bool is_likely_cause)
+bool wait_is_hopeless(const Warp *warp, WaitKind kind)
 {
     enum { PATIENCE = 100000 };
-    return ++warp->block->cluster->idle_polls > (is_likely_cause ? PATIENCE : 2 * PATIENCE);
+    return ++warp->block->cluster->idle_polls > PATIENCE * kind;
 }
 
 void barrier_note_exit(Warp *warp)

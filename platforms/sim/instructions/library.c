@@ -9,23 +9,11 @@
 
 enum { HEAP_BYTES = 1 << 30, HEAP_ALIGNMENT = 16, MAX_FORMAT_SPECIFIER = 32 };
 
-static uint64_t read_value(Site site, uint64_t address, unsigned bytes)
-{
-    Values addresses = {0}, values = {0};
-    Access access;
-    access_begin(&access, (Warp *)site.warp, site.in, lane_bit(site.lane), bytes, ACCESS_PLAIN);
-    addresses[site.lane] = address;
-    access_read(&access, addresses, values);
-    uint64_t value = 0;
-    memcpy(&value, (char *)values + (size_t)site.lane * bytes, bytes);
-    return value;
-}
-
 /* The result lasts until the next call with that buffer. */
 static const char *read_text(Site site, uint64_t address, GString *buffer)
 {
     g_string_truncate(buffer, 0);
-    for (char c; (c = (char)read_value(site, address++, 1));)
+    for (char c; (c = (char)access_read_one(site, address++, 1));)
         g_string_append_c(buffer, c);
     return buffer->str;
 }
@@ -34,7 +22,7 @@ static uint64_t take_argument(Site site, uint64_t *next, unsigned bytes)
 {
     uint64_t address = (*next + bytes - 1) / bytes * bytes;
     *next = address + bytes;
-    return read_value(site, address, bytes);
+    return access_read_one(site, address, bytes);
 }
 
 /* Prints the conversion that starts at `format`, and returns its length. */

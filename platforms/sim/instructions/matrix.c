@@ -219,6 +219,28 @@ static HANDLER(run_load_matrix)
     block_tell(warp->block, (Event){EVENT_MEETING, warp, in, lanes});
 }
 
+static HANDLER(run_store_matrix)
+{
+    if (!meeting_converge(warp, in, lanes))
+        return;
+    unsigned count = in->group_sizes[1];
+    Rows rows;
+    for (unsigned matrix = 0; matrix < count; matrix++) {
+        const uint32_t *pairs = narrow(warp, &in->operands[1 + matrix]);
+        for (unsigned at = 0; at < 2 * LANES; at++)
+            *element_of(rows, in->variant, matrix, at / 2, at % 2) =
+                (uint16_t)(pairs[at / 2] >> at % 2 * 16);
+    }
+    Values addresses;
+    Access access;
+    access_addresses(warp, in->operands, in->space, addresses);
+    access_begin(&access, warp, in, lanes & (Lanes)((1ULL << count * GROUPS) - 1), ROW_BYTES,
+                 ACCESS_PLAIN);
+    if (access.lanes)
+        access_write(&access, addresses, rows);
+    block_tell(warp->block, (Event){EVENT_MEETING, warp, in, lanes});
+}
+
 static HANDLER(run_transpose)
 {
     if (!meeting_converge(warp, in, lanes))
@@ -231,8 +253,10 @@ static HANDLER(run_transpose)
 static bool prepare_move(Instruction *in)
 {
     in->variant = instruction_choice(in, "trans") == 0;
-    return IS_CUDA && in->group_sizes[0] == 1 << MAX(instruction_choice(in, "x1 x2 x4"), 0) &&
-           are_narrow(in, 0, in->group_sizes[0]);
+    bool is_store = in->row->shape[0] == 'a';
+    return IS_CUDA &&
+           in->group_sizes[is_store] == 1 << MAX(instruction_choice(in, "x1 x2 x4"), 0) &&
+           are_narrow(in, is_store, in->group_sizes[is_store]);
 }
 
 #define MMA_WORDS "sync aligned row col " SHAPES
@@ -245,6 +269,8 @@ const InstructionRow MATRIX_ROWS[] = {
      .prepare = prepare_mma},
     {"ldmatrix", "sync aligned m8n8 x1 x2 x4 trans b16 shared shared::cta", "Da",
      .run = run_load_matrix, .prepare = prepare_move},
+    {"stmatrix", "sync aligned m8n8 x1 x2 x4 trans b16 shared shared::cta", "aS",
+     .run = run_store_matrix, .prepare = prepare_move},
     {"movmatrix.trans", "sync aligned m8n8 b16", "da", .run = run_transpose,
      .prepare = prepare_move},
     {0},

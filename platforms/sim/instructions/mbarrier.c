@@ -149,7 +149,7 @@ static HANDLER(run_update)
 static void check_progress(const Use *use)
 {
     const MemoryBarrier *barrier = barrier_of(use);
-    if (!wait_is_hopeless(use->site.warp, !barrier->pending))
+    if (!wait_is_hopeless(use->site.warp, barrier->pending ? WAIT_FOR_ARRIVALS : WAIT_FOR_BYTES))
         return;
     if (!barrier->pending)
         finding_report(
@@ -194,10 +194,6 @@ static HANDLER(run_test)
     warp_yield(warp, warp->active);
 }
 
-static HANDLER(run_invalidate)
-{
-}
-
 #define WORDS "b64 cta cluster relaxed" SHARED_WORDS
 #define UPDATE(name, shape, variant)                                                               \
     {                                                                                              \
@@ -221,6 +217,6 @@ const InstructionRow MBARRIER_ROWS[] = {
     UPDATE("cp.async.mbarrier.arrive.noinc", "a", AFTER_COPIES | ARRIVES),
     TEST("mbarrier.test_wait", "das"),
     TEST("mbarrier.try_wait", "das?s"),
-    {"mbarrier.inval", WORDS, "a", .run = run_invalidate},
+    {"mbarrier.inval", WORDS, "a", .run = run_nothing},
     {0},
 };

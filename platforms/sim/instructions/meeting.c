@@ -23,6 +23,7 @@ enum {
     BALLOT,
     MATCH_ANY,
     MATCH_ALL,
+    ELECT,
     SYNC
 };
 
@@ -87,6 +88,12 @@ static void match(Warp *warp, const Instruction *in, Lanes lanes, Lanes group, c
     warp_write(warp, in->operands, lanes, results);
 }
 
+static void elect(Warp *warp, const Instruction *in, Lanes lanes, Lanes group, const Values values)
+{
+    warp_write_all(warp, in->operands, lanes, lowest_lane(group));
+    write_predicate(warp, &in->operands[1], lanes, lane_bit(lowest_lane(group)));
+}
+
 static void reduce(Warp *warp, const Instruction *in, Lanes lanes, Lanes group, const Values values)
 {
     uint64_t result = values[lowest_lane(group)];
@@ -101,6 +108,7 @@ static Exchange *exchange_of(const Instruction *in)
            : in->variant <= INDEX     ? shuffle
            : in->variant <= BALLOT    ? vote
            : in->variant <= MATCH_ALL ? match
+           : in->variant == ELECT     ? elect
                                       : NULL;
 }
 
@@ -287,6 +295,7 @@ static bool prepare_results(Instruction *in)
 {
     unsigned count = in->group_sizes[0];
     return (count == 1 || (count == 2 && in->operands[1].width == WIDTH_PREDICATE)) &&
+           (count == 2 || in->variant != ELECT) &&
            (in->variant > INDEX || in->operands->width == WIDTH_NARROW);
 }
 
@@ -329,6 +338,7 @@ const InstructionRow MEETING_ROWS[] = {
     REDUCE("and", "b32", integer_and, 0),
     REDUCE("or", "b32", integer_or, 0),
     REDUCE("xor", "b32", integer_xor, 0),
+    {"elect.sync", "", "Da", NULL, run_meeting, ELECT, prepare_results},
     {"bar.warp.sync", "", "a", NULL, run_meeting, SYNC},
     {"activemask", "b32 b64", "d", .run = run_active_mask},
     {0},

@@ -149,8 +149,9 @@ static HANDLER(run_fence)
     block_tell(warp->block, (Event){EVENT_FENCE, warp, in, lanes});
 }
 
-static HANDLER(run_nothing)
+static HANDLER(run_proxy_fence)
 {
+    block_tell(warp->block, (Event){EVENT_PROXY_FENCE, warp, in, lanes});
 }
 
 static HANDLER(run_zero)
@@ -169,9 +170,15 @@ const InstructionRow MEMORY_ROWS[] = {
     {"ldu", ACCESS_WORDS, "Da", .run = run_load, .prepare = prepare_access},
     {"st", ACCESS_WORDS "release wb cg cs wt", "aS?s", .run = run_store, .prepare = prepare_access},
     {"membar", "cta gl sys", "", .run = run_fence},
-    {"fence", "sc acq_rel acquire release" SCOPE_WORDS, "", .run = run_fence},
+    {"fence", "sc acq_rel acquire release mbarrier_init sync_restrict::shared::*" SCOPE_WORDS, "",
+     .run = run_fence},
+    {"fence.proxy",
+     "async async::generic global acquire release sync_restrict::shared::*" SCOPE_WORDS
+         SHARED_WORDS,
+     "", .run = run_proxy_fence},
+    {"fence.proxy.tensormap::generic", "acquire release" SCOPE_WORDS, "?as", .run = run_nothing},
     /* Hints about caches, and about kernels that would overlap if they did not run in order. */
-    {"prefetch", "global local L1 L2" EVICTIONS, "a", .run = run_nothing},
+    {"prefetch", "global local const param tensormap L1 L2" EVICTIONS, "a", .run = run_nothing},
     {"createpolicy.fractional", "b64" EVICTIONS, "d?s", .run = run_zero},
     {"griddepcontrol", "wait launch_dependents", "", .run = run_nothing},
     {0},

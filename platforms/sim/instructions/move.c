@@ -1,5 +1,6 @@
 /* Copies between registers, special registers, and conversions of addresses. */
 #include "platforms/sim/instructions/rows.h"
+#include "platforms/sim/run/access.h"
 
 static HANDLER(run_copy)
 {
@@ -77,27 +78,38 @@ static SCALAR(is_in_space)
                                                   : SPACE_GLOBAL);
 }
 
+static HANDLER(run_is_own)
+{
+    Values values;
+    warp_read(warp, &in->operands[1], values);
+    EACH_LANE_IN (lane, lanes)
+        values[lane] = is_in_space(in, values[lane], 0, 0, 0) &&
+                       access_owner(warp, values[lane]) == warp->block;
+    warp_write(warp, in->operands, lanes, values);
+}
+
 static HANDLER(run_local)
 {
     warp_write_all(warp, in->operands, lanes,
                    LOCAL_WINDOW + warp->frame->stack_start + (unsigned)in->variant);
 }
 
-/* Those up to the lane masks differ between lanes. A cluster is always one block. */
+/* Those up to the lane masks differ between lanes. */
 /* clang-format off */
 #define XYZ(name) name ".x", name ".y", name ".z"
 static const char *const SPECIALS[] = {
     XYZ("%tid"), "%laneid", "%lanemask_eq", "%lanemask_lt", "%lanemask_le", "%lanemask_gt", "%lanemask_ge",
-    XYZ("%ntid"), XYZ("%ctaid"), XYZ("%nctaid"), XYZ("%clusterid"), XYZ("%nclusterid"),
+    XYZ("%ntid"), XYZ("%ctaid"), XYZ("%nctaid"), 
+    XYZ("%clusterid"), XYZ("%nclusterid"), XYZ("%cluster_ctaid"), XYZ("%cluster_nctaid"),
     "%warpid", "%nwarpid", "%smid", "%nsmid", "%dynamic_smem_size", "%total_smem_size",
+    "%cluster_ctarank", "%cluster_nctarank",
     "%clock", "%globaltimer_lo", "%clock64", "%globaltimer",
-    XYZ("%cluster_nctaid"), "%cluster_nctarank", XYZ("%cluster_ctaid"), "%cluster_ctarank",
 };
 enum {
     TID, LANE = 3, MASK_EQ, MASK_LT, MASK_LE, MASK_GT, MASK_GE,
-    NTID, CTAID = NTID + 3, NCTAID = CTAID + 3, CLUSTER = NCTAID + 3, NCLUSTER = CLUSTER + 3,
-    WARP = NCLUSTER + 3, NWARP, UNIT, NUNIT, DYNAMIC_SHARED, TOTAL_SHARED,
-    CLOCK, CLOCK64 = CLOCK + 2, ONES = CLOCK64 + 2, ZEROS = ONES + 4,
+    NTID, CTAID = NTID + 3, NCTAID = CTAID + 3, CLUSTER = NCTAID + 3,
+    WARP = CLUSTER + 12, NWARP, UNIT, NUNIT, DYNAMIC_SHARED, TOTAL_SHARED, RANK, NRANK,
+    CLOCK, CLOCK64 = CLOCK + 2,
 };
 /* clang-format on */
 
@@ -112,35 +124,47 @@ int special_register_named(const char *name)
 Width special_register_width(int number)
 {
     bool is_mask = number >= MASK_EQ && number <= MASK_GE;
-    return (number >= CLOCK64 && number < ONES) || (is_mask && !IS_CUDA) ? WIDTH_WIDE
-                                                                         : WIDTH_NARROW;
+    return number >= CLOCK64 || (is_mask && !IS_CUDA) ? WIDTH_WIDE : WIDTH_NARROW;
+}
+
+ALWAYS_INLINE uint32_t along(const CordonSimIndex *index, unsigned axis)
+{
+    return axis == 0 ? index->x : axis == 1 ? index->y : index->z;
 }
 
 /* One of the indices and sizes, which nearly every kernel reads. */
 ALWAYS_INLINE uint32_t dimension(const Block *block, unsigned number)
 {
     const GridLaunch *launch = &block->grid->launch;
-    const CordonSimIndex *index = number < NTID + 3              ? &launch->block_size
-                                  : (number - NTID) / 3 % 2 == 1 ? &block->index
-                                                                 : &launch->size;
-    unsigned axis = (number - NTID) % 3;
-    return axis == 0 ? index->x : axis == 1 ? index->y : index->z;
+    const CordonSimIndex *index = number < CTAID    ? &launch->block_size
+                                  : number < NCTAID ? &block->index
+                                                    : &launch->size;
+    return along(index, (number - NTID) % 3);
 }
 
 static uint64_t uniform_value(const Warp *warp, int number)
 {
     const Block *block = warp->block;
     const GridLaunch *launch = &block->grid->launch;
-    if (number < WARP)
+    if (number < CLUSTER)
         return dimension(block, number);
+    if (number < WARP) {
+        unsigned axis = (number - CLUSTER) % 3, side = along(&launch->cluster_size, axis);
+        uint32_t index = along(&block->index, axis);
+        const uint32_t values[] = {index / side, along(&launch->size, axis) / side, index % side,
+                                   side};
+        return values[(number - CLUSTER) / 3];
+    }
     if (number >= CLOCK)
-        return number < ONES ? (run_of(warp)->clock += 1000) : number < ZEROS;
+        return run_of(warp)->clock += 1000;
     const uint64_t values[] = {warp->index,
                                64,
                                block->index.x % CORDON_SIM_UNITS,
                                CORDON_SIM_UNITS,
                                launch->shared_bytes,
-                               block->grid->shared_bytes};
+                               block->grid->shared_bytes,
+                               block->rank,
+                               block->cluster->size};
     return values[number - WARP];
 }
 
@@ -156,8 +180,8 @@ VECTORISED static HANDLER(run_thread_index)
 VECTORISED static HANDLER(run_uniform)
 {
     uint32_t *result = narrow(warp, in->operands);
-    uint32_t value = in->variant < WARP ? dimension(warp->block, in->variant)
-                                        : (uint32_t)uniform_value(warp, in->variant);
+    uint32_t value = in->variant < CLUSTER ? dimension(warp->block, in->variant)
+                                           : (uint32_t)uniform_value(warp, in->variant);
     EACH_LANE_AT_ONCE (lane)
         result[lane] = value;
 }
@@ -190,7 +214,9 @@ const InstructionRow MOVE_ROWS[] = {
      .prepare = prepare_move},
     {"cvta", SPACES, "ds", to_generic},
     {"cvta.to", SPACES, "ds", from_generic},
-    {"isspacep", "global local shared shared::cta shared::cluster", "ds", is_in_space},
+    {"isspacep.shared", "", "da", .run = run_is_own},
+    {"isspacep.shared::cta", "", "da", .run = run_is_own},
+    {"isspacep", "global local shared::cluster", "ds", is_in_space},
     {OPCODE_LOCAL, "", "d", .run = run_local},
     {OPCODE_SPECIAL, "", "d", .run = run_special, .prepare = prepare_special},
     {0},

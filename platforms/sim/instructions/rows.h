@@ -25,9 +25,9 @@ typedef struct FastForm {
     Handler *run;        /* writes every lane, unless its result is a predicate */
 } FastForm;
 
-extern const InstructionRow ASYNC_ROWS[], ATOMIC_ROWS[], BARRIER_ROWS[], COMPARE_ROWS[],
-    CONTROL_ROWS[], CONVERT_ROWS[], FLOAT_ROWS[], INTEGER_ROWS[], MATRIX_ROWS[], MBARRIER_ROWS[],
-    MEETING_ROWS[], MEMORY_ROWS[], MOVE_ROWS[];
+extern const InstructionRow ASYNC_ROWS[], ATOMIC_ROWS[], BARRIER_ROWS[], BULK_ROWS[],
+    CLUSTER_ROWS[], COMPARE_ROWS[], CONTROL_ROWS[], CONVERT_ROWS[], FLOAT_ROWS[], INTEGER_ROWS[],
+    MATRIX_ROWS[], MBARRIER_ROWS[], MEETING_ROWS[], MEMORY_ROWS[], MOVE_ROWS[], WARPGROUP_ROWS[];
 extern const FastForm FAST_FORMS[];
 
 /* The row for a call of the simulator's own function, or NULL. */
@@ -38,6 +38,8 @@ int instruction_choice(const Instruction *in, const char *words);
 
 /* The handler of rows that have only a `scalar`. */
 Handler run_scalar;
+/* For hints. */
+Handler run_nothing;
 
 #define INTEGER_TYPES " u16 u32 u64 s16 s32 s64 "
 #define BIT_TYPES " b16 b32 b64 "

@@ -2,8 +2,9 @@
 #include "platforms/sim/instructions/rows.h"
 
 static const InstructionRow *const FAMILIES[] = {
-    MEMORY_ROWS,  MOVE_ROWS,    INTEGER_ROWS, FLOAT_ROWS, COMPARE_ROWS, CONVERT_ROWS,  CONTROL_ROWS,
-    BARRIER_ROWS, MEETING_ROWS, ATOMIC_ROWS,  ASYNC_ROWS, MATRIX_ROWS,  MBARRIER_ROWS,
+    MEMORY_ROWS,   MOVE_ROWS,    INTEGER_ROWS, FLOAT_ROWS,     COMPARE_ROWS, CONVERT_ROWS,
+    CONTROL_ROWS,  BARRIER_ROWS, MEETING_ROWS, ATOMIC_ROWS,    ASYNC_ROWS,   MATRIX_ROWS,
+    MBARRIER_ROWS, BULK_ROWS,    CLUSTER_ROWS, WARPGROUP_ROWS,
 };
 
 /* The modifiers that mean the same to every instruction. A rounding or space of 0 is the default.
@@ -45,12 +46,16 @@ static const struct {
     {"v4", .vector_size = 4},
 };
 
-/* Whether a list, whose words lie between separators, has the `length` characters at `word`. */
+/* Whether a list, whose words lie between separators, has the `length` characters at `word`. One
+ * that ends with `*` stands for all that begin like it. */
 static bool has_word(const char *list, const char *separators, const char *word, size_t length)
 {
-    for (const char *at = list; *(at += strspn(at, separators)); at += strcspn(at, separators))
-        if (strcspn(at, separators) == length && memcmp(at, word, length) == 0)
+    for (const char *at = list; *(at += strspn(at, separators)); at += strcspn(at, separators)) {
+        size_t own = strcspn(at, separators);
+        if (at[own - 1] == '*' ? own <= length && memcmp(at, word, own - 1) == 0
+                               : own == length && memcmp(at, word, length) == 0)
             return true;
+    }
     return false;
 }
 
@@ -192,6 +197,10 @@ void instruction_bind(Instruction *in)
         in->run = in->fast->run;
         in->is_unmasked = in->fast->widths[0] != 'p';
     }
+}
+
+HANDLER(run_nothing)
+{
 }
 
 HANDLER(run_scalar)

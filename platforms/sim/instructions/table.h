@@ -23,6 +23,7 @@ static inline bool instruction_is_branch(const Instruction *in)
 }
 
 bool instruction_is_call(const Instruction *in);
+bool instruction_is_wgmma(const Instruction *in);
 /* No lane goes on to the next instruction. */
 bool instruction_ends_path(const Instruction *in);
 

@@ -18,9 +18,13 @@ bool meeting_converge(Warp *warp, const Instruction *in, Lanes lanes);
 void barrier_note_exit(Warp *warp);
 _Noreturn void barrier_report_deadlock(Warp *warp);
 
+/* In a deadlock many warps wait. The wait that is earliest here is the likeliest to be its cause.
+ */
+typedef enum { WAIT_FOR_BYTES = 1, WAIT_FOR_ARRIVALS, WAIT_FOR_WARPS } WaitKind;
+
 /* Counts a wait that has failed. Returns whether so many have, with nothing else going on in the
- * cluster, that none ever will succeed. A likely cause of the deadlock is told that first. */
-bool wait_is_hopeless(const Warp *warp, bool is_likely_cause);
+ * cluster, that none ever will succeed. */
+bool wait_is_hopeless(const Warp *warp, WaitKind kind);
 
 /* mbarrier.c */
 

@@ -182,7 +182,13 @@ static void read_group(Reader *reader, Instruction *in, Operand *operands)
     if (closing && token_take(token, closing))
         return;
     do {
+        /* A tensor's coordinates, in `[map, {x, y}]`, join the group. */
+        bool is_address = closing && *closing == ']';
+        if (is_address)
+            token_take(token, "{");
         operands[in->operand_count++] = read_value(reader, in);
+        if (is_address)
+            token_take(token, "}");
         ++*size;
     } while (in->operand_count < MAX_OPERANDS && token_take(token, closing ? "," : "|"));
     if (closing && !token_take(token, closing))

@@ -1,4 +1,4 @@
-/* The steps from a function's tokens to its code. Only ptx/ uses this. */
+/* The steps from a function's tokens to its code. */
 #pragma once
 
 #include "platforms/sim/ptx/kernel.h"

@@ -81,6 +81,7 @@ typedef struct {
     uint8_t width;        /* WIDTH_NONE for `_`; WIDTH_WIDE for a constant */
     bool is_constant;
     bool is_negated; /* a predicate */
+    bool is_watched; /* see check/accumulator.h */
 } Operand;
 
 typedef enum { SPACE_GENERIC, SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL } Space;
@@ -107,7 +108,7 @@ enum {
     FLAG_UNUSED = 16384,  /* one whose result nothing reads */
 };
 
-enum { MAX_OPERANDS = 48, MAX_GROUPS = 12 };
+enum { MAX_OPERANDS = 144, MAX_GROUPS = 12 };
 
 typedef struct Warp Warp;
 typedef struct Instruction Instruction;
@@ -135,5 +136,7 @@ struct Instruction {
     const struct InstructionRow *row;
     const struct FastForm *fast;
     const char *opcode;
-    const char *gap; /* what the simulator lacks, if it cannot run this */
+    Handler *watched; /* its own, where `run` is that of check/accumulator.c */
+    bool only_moves;  /* set likewise */
+    const char *gap;  /* what the simulator lacks, if it cannot run this */
 };

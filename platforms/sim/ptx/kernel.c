@@ -1,4 +1,4 @@
-#include "platforms/sim/ptx/decode.h"
+#include "platforms/sim/check/accumulator.h"
 
 #include <string.h>
 
@@ -75,6 +75,8 @@ static Function *function_new(Decoder *decoder, const Symbol *symbol)
     decode_function(decoder, &draft);
     fold_arguments(decoder, &draft);
     g_autoptr(GArray) loops = layout_code(function);
+    if (symbol->kind == SYMBOL_KERNEL)
+        accumulator_watch(&draft);
     allocate_registers(&draft, loops);
     for (guint i = 0; i < function->code->len; i++) {
         Instruction *in = &g_array_index(function->code, Instruction, i);

@@ -24,6 +24,13 @@ typedef struct {
  * bits above say which array it was derived from, so that an overflow into the next one is seen. */
 enum { SHARED_TAG_SHIFT = 20, MAX_SHARED_ARRAYS = 2047 };
 
+/* In an address that `mapa` has made, the top bits are a block's rank in the cluster + 1. That
+ * leaves room for fewer arrays. */
+enum {
+    SHARED_RANK_SHIFT = 27,
+    MAX_CLUSTER_ARRAYS = (1 << (SHARED_RANK_SHIFT - SHARED_TAG_SHIFT)) - 2
+};
+
 typedef struct {
     const Symbol *symbol;
     uint32_t position, address;

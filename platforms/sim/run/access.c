@@ -36,6 +36,22 @@ VECTORISED void access_addresses(const Warp *warp, const Operand *operand, Space
     }
 }
 
+static Target find_in_cluster(const Block *own, uint64_t address)
+{
+    unsigned rank = ((uint32_t)address >> SHARED_RANK_SHIFT) - 1;
+    unsigned index = kernel_shared_index((uint32_t)address % (1U << SHARED_RANK_SHIFT));
+    if (rank >= own->cluster->size || index >= own->grid->shared_count)
+        return (Target){0};
+    Block *block = own->cluster->blocks[rank];
+    Region *array = &own->grid->shared_arrays[index];
+    return (Target){array->address + ((rank + 1) << SHARED_RANK_SHIFT),
+                    array->bytes,
+                    block->shared + array->address % (1 << SHARED_TAG_SHIFT),
+                    array,
+                    0,
+                    block};
+}
+
 ALWAYS_INLINE Target find_target(const Warp *warp, uint64_t address)
 {
     Block *block = warp->block;
@@ -43,8 +59,8 @@ ALWAYS_INLINE Target find_target(const Warp *warp, uint64_t address)
     uint64_t window = address & ~(uint64_t)UINT32_MAX;
     if (window == SHARED_WINDOW) {
         unsigned index = kernel_shared_index((uint32_t)address);
-        if (index >= grid->shared_count)
-            return (Target){0};
+        if (G_UNLIKELY(index >= grid->shared_count))
+            return find_in_cluster(block, address);
         Region *array = &grid->shared_arrays[index];
         return (Target){array->address,
                         array->bytes,
@@ -73,6 +89,25 @@ Block *access_owner(const Warp *warp, uint64_t address)
 {
     Block *owner = find_target(warp, address).owner;
     return owner ? owner : warp->block;
+}
+
+uint64_t access_in_block(Site site, uint64_t address, unsigned rank)
+{
+    if (site.warp->block->grid->shared_count > MAX_CLUSTER_ARRAYS)
+        finding_skip(site, "distributed shared memory in a kernel with so many shared arrays");
+    return SHARED_WINDOW | (uint32_t)address % (1U << SHARED_RANK_SHIFT) |
+           (MIN(rank, MAX_CLUSTER_BLOCKS) + 1) << SHARED_RANK_SHIFT;
+}
+
+uint64_t access_at_position(const Warp *warp, uint32_t position)
+{
+    const Grid *grid = warp->block->grid;
+    uint64_t address = SHARED_WINDOW + position;
+    for (const Region *at = grid->shared_arrays; at < grid->shared_arrays + grid->shared_count;
+         at++)
+        if (at->address % (1 << SHARED_TAG_SHIFT) <= position)
+            address = (at->address >> SHARED_TAG_SHIFT << SHARED_TAG_SHIFT) + position;
+    return address;
 }
 
 const char *access_describe(const Warp *warp, uint64_t address)
@@ -119,7 +154,7 @@ static _Noreturn void report(const Access *access, unsigned lane, uint64_t addre
     Target target = find_target(access->warp, address);
     const Region *region = target.region;
     int64_t offset = (int64_t)(address - target.address);
-    if (region && region_holds(region, address, access->bytes))
+    if (region && region_holds(region, region->address + offset, access->bytes))
         finding_report(site,
                        "misaligned access at %s: its type needs a multiple of %u bytes, and the "
                        "address is %u past one",
@@ -131,6 +166,12 @@ static _Noreturn void report(const Access *access, unsigned lane, uint64_t addre
     uint64_t nearest_window = (address + (1U << 31)) & ~(uint64_t)UINT32_MAX;
     if (nearest_window == LOCAL_WINDOW || nearest_window == PARAMETER_WINDOW)
         finding_report(site, "out-of-bounds %s of a local array or a parameter", verb(access));
+    const Cluster *cluster = access->warp->block->cluster;
+    unsigned rank = ((uint32_t)address >> SHARED_RANK_SHIFT) - 1;
+    if (address >> 32 == SHARED_WINDOW >> 32 && rank >= cluster->size && rank <= MAX_CLUSTER_BLOCKS)
+        finding_report(site,
+                       "%s in the shared memory of the block of rank %u, but the cluster has %u",
+                       verb(access), rank, cluster->size);
     if (nearest_window - SHARED_WINDOW <= 1ULL << 32)
         finding_report(site, "out-of-bounds %s in shared memory, far from any array", verb(access));
     if (address < NULL_PAGE_BYTES)
@@ -404,4 +445,16 @@ VECTORISED void access_locate(Access *access, const Values addresses, char **mem
     }
     EACH_LANE (lane)
         memory[lane] = access->memory + access->origin + access->offsets[lane];
+}
+
+uint64_t access_read_one(Site site, uint64_t address, unsigned bytes)
+{
+    Values addresses = {0}, values = {0};
+    Access access;
+    access_begin(&access, (Warp *)site.warp, site.in, lane_bit(site.lane), bytes, ACCESS_PLAIN);
+    addresses[site.lane] = address;
+    access_read(&access, addresses, values);
+    uint64_t value = 0;
+    memcpy(&value, (char *)values + (size_t)site.lane * bytes, bytes);
+    return value;
 }

@@ -55,6 +55,7 @@ void block_free(Block *block)
             block->watchers[i].checker->free(block->watchers[i].state);
     for (Warp *warp = block->warps; warp < block->warps + block->grid->warp_count; warp++) {
         async_forget(warp);
+        g_free(warp->queues.origins);
         g_aligned_free(warp->root.registers);
         g_ptr_array_unref(warp->frames);
         g_free(warp->stack);
@@ -80,6 +81,9 @@ void block_start(Block *block, uint64_t serial)
         warp->polls = warp->repeated_polls = 0;
         if (warp->copies)
             async_forget(warp);
+        if (warp->queues.origins)
+            g_free(warp->queues.origins);
+        warp->queues = (WarpQueues){0};
         warp_send(warp, warp->alive, (const Instruction *)warp->root.function->code->data,
                   &warp->root);
     }

@@ -23,7 +23,7 @@ void cluster_free(Cluster *cluster)
 
 void cluster_start(Cluster *cluster, uint64_t number)
 {
-    cluster->phase = cluster->idle_polls = 0;
+    cluster->idle_polls = 0;
     for (unsigned rank = 0; rank < cluster->size; rank++)
         block_start(cluster->blocks[rank], number * cluster->size + rank);
 }

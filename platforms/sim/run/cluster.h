@@ -10,7 +10,6 @@ typedef struct Cluster {
     struct Block *blocks[MAX_CLUSTER_BLOCKS]; /* by rank */
     unsigned size;
     bool may_wait_for_others;
-    uint32_t phase; /* of barrier.cluster */
     /* Waits for an mbarrier or the like that have failed since anything last happened. */
     unsigned idle_polls;
 } Cluster;

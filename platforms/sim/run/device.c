@@ -1,6 +1,7 @@
 /* A simulated device, as the runner sees it. Its memory is in the runner's own process. */
 #include "platforms/probe.h"
 #include "platforms/sim/run/region.h"
+#include "platforms/sim/run/tensor_map.h"
 #include "platforms/sim/run/work.h"
 
 #include <string.h>
@@ -54,11 +55,6 @@ static bool copy(uint64_t to, uint64_t from, size_t bytes, Result *result)
     return upload(to, region_memory_at(from), bytes, result);
 }
 
-static bool encode_tensor_map(const TensorMap *map, void *encoded, Result *result)
-{
-    return result_set(result, OUTCOME_SKIP, "the simulator cannot run tensor maps");
-}
-
 static bool probe(uint64_t words, uint32_t count, Result *result)
 {
     uint32_t *after = (uint32_t *)region_memory_at(words);
@@ -76,7 +72,7 @@ static const DeviceOps DEVICE = {
     .download = download,
     .fill = fill,
     .copy = copy,
-    .encode_tensor_map = encode_tensor_map,
+    .encode_tensor_map = tensor_map_encode,
     .run = work_run,
     .probe = probe,
     .probe_words = 16 * PROBE_BLOCK,

@@ -77,9 +77,31 @@ static char *refuse_memory(const Program *program, const GridLaunch *launch, siz
     return NULL;
 }
 
+static char *choose_cluster(const Program *program, GridLaunch *launch)
+{
+    const json_t *sides = json_object_get(json_object_get(program->description, "clusters"),
+                                          launch->kernel->entry->symbol->declaration.name);
+    unsigned own[3];
+    for (size_t axis = 0; axis < 3; axis++)
+        own[axis] = MAX(json_integer_value(json_array_get(sides, axis)), 1);
+    CordonSimIndex *size = &launch->cluster_size, grid = launch->size;
+    if (!index_volume(*size))
+        *size = (CordonSimIndex){own[0], own[1], own[2]};
+    if (json_array_size(sides) && (size->x != own[0] || size->y != own[1] || size->z != own[2]))
+        return g_strdup_printf("its __cluster_dims__ are (%u, %u, %u)", own[0], own[1], own[2]);
+    if (index_volume(*size) > 1 && (!IS_CUDA || program->arch < 90))
+        return g_strdup("clusters need sm_90");
+    if (index_volume(*size) > MAX_CLUSTER_BLOCKS || grid.x % size->x || grid.y % size->y ||
+        grid.z % size->z)
+        return g_strdup_printf(
+            "the cluster has (%u, %u, %u) blocks; each must divide the grid's, and "
+            "the limit is %d in all",
+            size->x, size->y, size->z, MAX_CLUSTER_BLOCKS);
+    return NULL;
+}
+
 char *grid_refusal(const Program *program, GridLaunch *launch, size_t allowed_shared_bytes)
 {
-    launch->cluster_size = (CordonSimIndex){1, 1, 1};
     CordonSimIndex grid = launch->size, block = launch->block_size;
     double threads = (double)block.x * block.y * block.z;
     if (!threads || !grid.x || !grid.y || !grid.z)
@@ -101,7 +123,8 @@ char *grid_refusal(const Program *program, GridLaunch *launch, size_t allowed_sh
     if (launch->is_cooperative && room && (double)grid.x * grid.y * grid.z > room)
         return g_strdup_printf("it is cooperative, and only %u of its blocks fit on the device",
                                room);
-    return refuse_memory(program, launch, allowed_shared_bytes);
+    char *refusal = refuse_memory(program, launch, allowed_shared_bytes);
+    return refusal ? refusal : choose_cluster(program, launch);
 }
 
 static void describe_shared_arrays(Grid *grid)

@@ -199,13 +199,12 @@ int cordon_sim_launch(const void *kernel, const CordonSimLaunch *launch, void **
                        launch->shared_bytes,
                        arguments,
                        launch->is_cooperative,
-                       .stream = launch->stream,
-                       .caller = caller};
+                       launch->cluster,
+                       launch->stream,
+                       caller};
     size_t allowed = allowed_shared_bytes(run, symbol);
     const char *refusal = work_keep(run, grid_refusal(run->program, &grid, allowed));
-    if (!refusal && launch->cluster_blocks > 1)
-        work_skip(run, work_host_place(run), "thread block clusters");
-    else if (!refusal)
+    if (!refusal)
         grid_run(run, &grid);
     return host_leave(
         run,

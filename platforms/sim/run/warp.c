@@ -100,6 +100,12 @@ void warp_yield(Warp *warp, Lanes lanes)
     warp->polls = warp->repeated_polls = 0;
 }
 
+void warp_retry(Warp *warp, const Instruction *in, Lanes lanes)
+{
+    warp_send(warp, lanes, in, warp->frame);
+    warp_yield(warp, lanes);
+}
+
 void warp_poll(Warp *warp, const Instruction *in, Lanes lanes, uint64_t address)
 {
     uint64_t *last = &warp->polled[(uintptr_t)in / sizeof *in % POLL_SLOTS];

@@ -44,6 +44,18 @@ typedef struct {
     Lanes lanes;
 } Path;
 
+/* How far a warp has got with Hopper's asynchronous work. It starts as zeros. */
+typedef struct {
+    uint32_t bulk_groups, wgmma_groups;     /* that it has committed */
+    uint32_t finished_groups, wgmma_fences; /* of wgmma */
+    uint32_t wgmma_arrivals, wgmma_count;   /* that it has come to, and done */
+    bool has_waited;                        /* for a wgmma, since the last wgmma.fence */
+    Lanes bulk_issuers;                     /* that have copies in their bulk groups */
+    Lanes cluster_arrivals,
+        cluster_waiters;    /* at this phase of the barrier; that are yet to wait */
+    struct Origin *origins; /* see check/accumulator.c */
+} WarpQueues;
+
 struct Warp {
     char *bases[2]; /* the running frame's registers, and the kernel's constants */
     Frame *frame;
@@ -63,6 +75,7 @@ struct Warp {
     char *stack;       /* one lane's after another */
     size_t stack_bytes;
     struct AsyncCopies *copies; /* see instructions/async.c */
+    WarpQueues queues;
 
     Path paths[WARP_SIZE];   /* all but the running one; blocked lanes are past their instruction */
     Path waiters[WARP_SIZE]; /* the instructions that lanes are blocked by */
@@ -82,6 +95,8 @@ void warp_send(Warp *warp, Lanes lanes, const Instruction *to, Frame *frame);
 void warp_exit(Warp *warp, const Instruction *in, Lanes lanes);
 void warp_block(Warp *warp, const Instruction *in, Lanes lanes);
 void warp_yield(Warp *warp, Lanes lanes);
+/* The lanes let others run, and then execute the instruction again. */
+void warp_retry(Warp *warp, const Instruction *in, Lanes lanes);
 /* The lanes have read memory in a way that a loop may be waiting on. A sleep gives
  * SHARED_WINDOW, which is no array's address. */
 void warp_poll(Warp *warp, const Instruction *in, Lanes lanes, uint64_t address);

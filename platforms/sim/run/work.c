@@ -165,11 +165,8 @@ static bool run_launch(Run *run, const KernelLaunch *launch)
                        {launch->block[0], launch->block[1], launch->block[2]},
                        launch->shared_bytes,
                        launch->arguments,
-                       launch->is_cooperative};
-    if (launch->cluster[0] * launch->cluster[1] * launch->cluster[2] > 1) {
-        work_skip(run, launch->where, "thread block clusters");
-        return false;
-    }
+                       launch->is_cooperative,
+                       {launch->cluster[0], launch->cluster[1], launch->cluster[2]}};
     g_autofree char *refusal = grid_refusal(run->program, &grid, SIZE_MAX);
     if (refusal)
         return result_set(run->result, OUTCOME_FAULT, "%s: %s cannot be launched: %s",

@@ -77,6 +77,10 @@ __device__ __noinline__ float unit(unsigned i)
 }
 
 #include "ptx.cuh"
+#ifndef PREPARE
+#define PREPARE()
+#define KERNEL_ATTRIBUTES
+#endif
 
 /* The value that an atomic leaves in memory, mixed with the one that it returns. */
 #define ATOMIC(Type, initial, call)                                                                \
@@ -102,7 +106,7 @@ __device__ __noinline__ float unit(unsigned i)
 #define tile cg::tiled_partition<8>(cg::this_thread_block())
 #define ALL 0xffffffffU
 
-__global__ void evaluate(int expression, Bits *results)
+__global__ void KERNEL_ATTRIBUTES evaluate(int expression, Bits *results)
 {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x, lane = i % 32;
     Bits *slot = &results[i], old;
@@ -120,6 +124,7 @@ void record(int expressions, int count, int *done)
 {
     Bits *on_device, *on_host = (Bits *)malloc(count * sizeof(Bits));
     FILE *file = fopen(getenv("RESULTS"), "w");
+    PREPARE();
     cudaMalloc(&on_device, count * sizeof(Bits));
     for (int expression = 0; expression < expressions; expression++) {
         evaluate<<<count / 128, 128, 32768>>>(expression, on_device);

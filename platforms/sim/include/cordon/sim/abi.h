@@ -81,7 +81,7 @@ typedef struct {
     size_t shared_bytes;
     void *stream;
     int is_cooperative;
-    unsigned cluster_blocks;
+    CordonSimIndex cluster;
 } CordonSimLaunch;
 
 typedef struct {
@@ -137,6 +137,9 @@ typedef enum {
     CORDON_SIM_FINISH_ALL,
 } CordonSimOrder;
 int cordon_sim_order(CordonSimOrder order, const void *stream, const void *event);
+
+/* A function of the driver API, of which there is only cuTensorMapEncodeTiled. */
+void *cordon_sim_driver_function(const char *name);
 
 /* The toolchain adds calls of these to host code. */
 void cordon_sim_unsupported(const char *construct);

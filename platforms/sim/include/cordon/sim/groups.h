@@ -1,4 +1,4 @@
-/* Cooperative groups: the block, tiles of a warp, coalesced lanes, and the grid. */
+/* Cooperative groups: the block, tiles of a warp, coalesced lanes, the cluster, and the grid. */
 #pragma once
 
 extern "C" __device__ void cordon_sim_grid_arrive();
@@ -51,6 +51,29 @@ public:
         __syncthreads();
     }
 };
+
+#if CORDON_SIM_CUDA
+class cluster_group {
+public:
+    struct arrival_token {};
+    static CORDON_DEVICE arrival_token barrier_arrive() { return __cluster_barrier_arrive(), arrival_token(); }
+    static CORDON_DEVICE void barrier_wait(arrival_token && = {}) { __cluster_barrier_wait(); }
+    static CORDON_DEVICE void sync() { barrier_wait(barrier_arrive()); }
+    static CORDON_DEVICE dim3 block_index() { return __clusterRelativeBlockIdx(); }
+    static CORDON_DEVICE dim3 dim_blocks() { return __clusterDim(); }
+    static CORDON_DEVICE unsigned block_rank() { return __clusterRelativeBlockRank(); }
+    static CORDON_DEVICE unsigned num_blocks() { return __clusterSizeInBlocks(); }
+    static CORDON_DEVICE unsigned thread_rank() { return block_rank() * thread_block::size() + cordon_thread_rank(); }
+    static CORDON_DEVICE unsigned size() { return num_blocks() * thread_block::size(); }
+    static CORDON_DEVICE unsigned num_threads() { return size(); }
+    static CORDON_DEVICE dim3 dim_threads() { return {dim_blocks().x * blockDim.x, dim_blocks().y * blockDim.y, dim_blocks().z * blockDim.z}; }
+    static CORDON_DEVICE unsigned query_shared_rank(const void *address) { return __cluster_query_shared_rank(address); }
+    template <class Type> static CORDON_DEVICE Type *map_shared_rank(Type *address, int rank)
+    { return (Type *)__cluster_map_shared_rank((const void *)address, rank); }
+};
+CORDON_DEVICE cluster_group this_cluster() { return {}; }
+CORDON_DEVICE void sync(const cluster_group &group) { group.sync(); }
+#endif
 
 class coalesced_group : public thread_group {
 public:

@@ -255,6 +255,15 @@ CORDON_CALL(EventElapsedTime)(float *milliseconds, cordon_event *start, cordon_e
     return *milliseconds = (end->recorded_at - start->recorded_at) / 1e6F, cordon_error();
 }
 
+#if CORDON_SIM_CUDA
+enum cudaDriverEntryPointQueryResult { cudaDriverEntryPointSuccess, cudaDriverEntryPointSymbolNotFound, cudaDriverEntryPointVersionNotSufficent };
+enum cudaGetDriverEntryPointFlags { cudaEnableDefault, cudaEnableLegacyStream, cudaEnablePerThreadDefaultStream };
+CORDON_CALL(GetDriverEntryPoint)(const char *name, void **function, unsigned long long, cudaDriverEntryPointQueryResult *found = nullptr)
+CORDON_DONE(*function = cordon_sim_driver_function(name), found && (*found = cudaDriverEntryPointSuccess))
+CORDON_CALL(GetDriverEntryPointByVersion)(const char *name, void **function, unsigned, unsigned long long flags, cudaDriverEntryPointQueryResult *found = nullptr)
+{ return cudaGetDriverEntryPoint(name, function, flags, found); }
+#endif
+
 template <class Kernel> CORDON_CALL(FuncSetAttribute)(Kernel *kernel, CORDON_API(FuncAttribute) attribute, int value)
 CORDON_FORWARD(attribute == CORDON_API(FuncAttributeMaxDynamicSharedMemorySize) ? cordon_sim_allow_shared((const void *)kernel, value) : 0)
 template <class Kernel> CORDON_CALL(FuncSetCacheConfig)(Kernel *, int) CORDON_NOTHING
@@ -276,11 +285,12 @@ CORDON_LAUNCHER(LaunchKernel, false) CORDON_LAUNCHER(LaunchCooperativeKernel, tr
 enum CORDON_API(LaunchAttributeID) {
     CORDON_API(LaunchAttributeIgnore), CORDON_API(LaunchAttributeCooperative) = 2, CORDON_API(LaunchAttributeClusterDimension) = 4,
     CORDON_API(LaunchAttributeProgrammaticStreamSerialization) = 6, CORDON_API(LaunchAttributePriority) = 8,
+    CORDON_API(LaunchAttributePreferredClusterDimension) = 11,
 };
 union CORDON_API(LaunchAttributeValue) {
     char pad[64];
     int cooperative, programmaticStreamSerializationAllowed, priority;
-    uint3 clusterDim;
+    uint3 clusterDim, preferredClusterDim;
 };
 struct CORDON_API(LaunchAttribute) { CORDON_API(LaunchAttributeID) id; CORDON_API(LaunchAttributeValue) val; };
 struct CORDON_API(LaunchConfig_t) {
@@ -298,7 +308,7 @@ CORDON_CALL(LaunchKernelExC)(const CORDON_API(LaunchConfig_t) *config, const voi
         if (at->id == CORDON_API(LaunchAttributeCooperative))
             launch.is_cooperative = at->val.cooperative;
         if (at->id == CORDON_API(LaunchAttributeClusterDimension))
-            launch.cluster_blocks = at->val.clusterDim.x * at->val.clusterDim.y * at->val.clusterDim.z;
+            launch.cluster = at->val.clusterDim;
     }
     return cordon_launch(kernel, launch, arguments);
 }

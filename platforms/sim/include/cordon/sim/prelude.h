@@ -134,7 +134,9 @@ static CORDON_DEVICE void *memset(void *to, int byte, size_t bytes) { return __b
 #include "integers.h"
 #include "maths.h"
 #include "warp.h"
-#if !CORDON_SIM_CUDA
+#if CORDON_SIM_CUDA
+#include "clusters.h"
+#else
 #include "amd.h"
 #endif
 

@@ -22,7 +22,7 @@ typedef struct CORDON_EITHER(cudaDeviceProp, hipDeviceProp_t) {
     int concurrentKernels = 1, asyncEngineCount = 1, deviceOverlap = 1, canMapHostMemory = 1, unifiedAddressing = 1;
     int managedMemory = 1, concurrentManagedAccess = 1, streamPrioritiesSupported = 1, memoryPoolsSupported = 1;
     int globalL1CacheSupported = 1, localL1CacheSupported = 1;
-    int cooperativeLaunch = 1, clusterLaunch = 0, pageableMemoryAccess = 0, integrated = 0, isMultiGpuBoard = 0, ECCEnabled = 0;
+    int cooperativeLaunch = 1, clusterLaunch = CORDON_SIM_CUDA && CORDON_SIM_ARCH >= 90, pageableMemoryAccess = 0, integrated = 0, isMultiGpuBoard = 0, ECCEnabled = 0;
     int computeMode = 0, kernelExecTimeoutEnabled = 0, tccDriver = 0, pciBusID = 0, pciDeviceID = 0, pciDomainID = 0;
 } cordon_properties;
 
@@ -54,7 +54,7 @@ typedef struct CORDON_EITHER(cudaDeviceProp, hipDeviceProp_t) {
     each(MaxBlocksPerMultiprocessor, MaxBlocksPerMultiProcessor, maxBlocksPerMultiProcessor)       \
     each(MaxRegistersPerMultiprocessor, MaxRegistersPerMultiprocessor, regsPerMultiprocessor)      \
     each(ReservedSharedMemoryPerBlock, ReservedSharedMemPerBlock, reservedSharedMemPerBlock)       \
-    each(CooperativeLaunch, CooperativeLaunch, cooperativeLaunch)
+    each(CooperativeLaunch, CooperativeLaunch, cooperativeLaunch) each(ClusterLaunch, ClusterLaunch, clusterLaunch)
 #define CORDON_ATTRIBUTE_NAME(cuda, hip, field) CORDON_EITHER(cudaDevAttr##cuda, hipDeviceAttribute##hip),
 #define CORDON_ATTRIBUTE_VALUE(cuda, hip, field) (int)all.field,
 typedef enum CORDON_EITHER(cudaDeviceAttr, hipDeviceAttribute_t) { CORDON_ATTRIBUTES(CORDON_ATTRIBUTE_NAME) } cordon_attribute;

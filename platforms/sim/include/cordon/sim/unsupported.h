@@ -29,7 +29,7 @@ CORDON_LACKING(IpcGetMemHandle) CORDON_LACKING(IpcOpenMemHandle) CORDON_LACKING(
 CORDON_LACKING(IpcGetEventHandle) CORDON_LACKING(IpcOpenEventHandle) CORDON_LACKING(StreamGetPriority)
 CORDON_LACKING(StreamGetCaptureInfo) CORDON_LACKING(ThreadExchangeStreamCaptureMode)
 CORDON_LACKING(DeviceGetDefaultMemPool) CORDON_LACKING(MemPoolSetAttribute) CORDON_LACKING(MallocFromPoolAsync)
-CORDON_LACKING(DeviceGetPCIBusId) CORDON_LACKING(GetDriverEntryPoint) CORDON_LACKING(GetDriverEntryPointByVersion)
+CORDON_LACKING(DeviceGetPCIBusId)
 CORDON_LACKING(CreateTextureObject) CORDON_LACKING(DestroyTextureObject) CORDON_LACKING(OccupancyMaxActiveClusters)
 CORDON_LACKING(OccupancyMaxPotentialClusterSize)
 
@@ -37,9 +37,6 @@ CORDON_LACKING(OccupancyMaxPotentialClusterSize)
 CORDON_TEXTURE_READ(tex1Dfetch) CORDON_TEXTURE_READ(tex1D) CORDON_TEXTURE_READ(tex2D) CORDON_TEXTURE_READ(tex3D)
     
 #if CORDON_SIM_CUDA
-__device__ unsigned __isConstant(const void *), __isGridConstant(const void *), __isClusterShared(const void *);
-__device__ dim3 __clusterDim(), __clusterIdx(), __clusterGridDimInClusters(), __clusterRelativeBlockIdx();
-__device__ unsigned __clusterRelativeBlockRank(), __clusterSizeInBlocks();
-__device__ void __cluster_barrier_arrive(), __cluster_barrier_arrive_relaxed(), __cluster_barrier_wait();
+__device__ unsigned __isConstant(const void *), __isGridConstant(const void *);
 #endif
 /* clang-format on */

@@ -1,0 +1,1 @@
+#include <cordon/sim/bf16.h>

@@ -1,0 +1,1 @@
+#include <cordon/sim/fp16.h>

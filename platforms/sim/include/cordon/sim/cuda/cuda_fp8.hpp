@@ -1,0 +1,1 @@
+#include <cordon/sim/fp8.h>
