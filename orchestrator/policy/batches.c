@@ -11,6 +11,10 @@ enum {
     LEAST_CLAIM_US = 500 * 1000,
     /* After a failure a worker's earlier tasks may run again, so a claim takes at most this. */
     MOST_CLAIM_US = 60 * 1000 * 1000,
+    /* The most that starting such a process is taken to have added to a recorded duration. */
+    MOST_START_US = 2000 * 1000,
+    /* So many claims, or one for each device, may run at once before any task has been timed. */
+    UNTIMED_CLAIMS = 4,
     /* A claim with less work left than this is never revoked. */
     LEAST_REVOKED_US = 2000 * 1000,
     /* A running attempt counts as slow after this long. The first of a claim also opens the GPU. */
@@ -66,18 +70,28 @@ void batches_note_attempt(Policy *policy, const PolicyAttempt *attempt)
             (int)MAX(policy->config.per_device, MIN(wanted, policy->config.most_per_device));
 }
 
+static int64_t recorded_at(const Policy *policy, int index)
+{
+    return index >= 0 && index < (int)policy->tasks->len ? task_at(policy, index)->facts.recorded_us
+                                                         : 0;
+}
+
+/* The first task of each claim has paid for a process, and stands out from its neighbours. If that
+ * counted, each run would make more claims than the one before. */
+static int64_t recorded_without_start(const Policy *policy, int index)
+{
+    int64_t own_us = recorded_at(policy, index),
+            beside_us = MAX(recorded_at(policy, index - 1), recorded_at(policy, index + 1));
+    return task_at(policy, index)->facts.claims && beside_us && own_us > beside_us
+               ? MAX(beside_us, own_us - MOST_START_US)
+               : own_us;
+}
+
 /* Recorded durations miss whatever is slower today, such as an empty JIT cache. */
 static int64_t expected_us(const Policy *policy, int index, int64_t pace_us)
 {
-    int64_t recorded_us = task_at(policy, index)->facts.recorded_us;
+    int64_t recorded_us = recorded_without_start(policy, index);
     return MAX(recorded_us ? recorded_us : pace_us, mean_us(policy));
-}
-
-/* A guess is no reason to keep a few tasks from idle devices, if a claim will hold them. */
-static bool is_guessed(const Policy *policy, int index)
-{
-    const TaskFacts *facts = &task_at(policy, index)->facts;
-    return facts->claims && !facts->recorded_us && !policy->timed_attempts;
 }
 
 /* Tasks that run alone are not held, but wait in order in the queue of deferred tasks. */
@@ -97,14 +111,19 @@ static int choose_claim_end(const Policy *policy, int index)
 {
     const PolicyTask *task = task_at(policy, index);
     int workers = device_count(policy) * MAX(policy->config.per_device, 1);
+    /* A guess is no reason to keep a few tasks, which may be slow, from idle devices. */
+    int untimed = MIN(workers, MAX(device_count(policy), UNTIMED_CLAIMS));
+    bool is_guessed = !task->facts.recorded_us && !policy->timed_attempts &&
+                      (int)policy->running.length < untimed;
     int end = index + 1;
     int64_t left_us = expected_us(policy, index, task->pace_us), claimed_us = left_us;
     while (may_claim(policy, end))
         left_us += expected_us(policy, end++, task->pace_us);
-    int64_t share_us = MAX(left_us, mean_us(policy) * state_backlog(policy)) / workers / 2;
+    int64_t share_us = MAX(left_us, mean_us(policy) * state_backlog(policy)) /
+                       (is_guessed ? untimed : workers) / 2;
     if (task->facts.claims == CLAIMS_ALL || workers == 1)
         share_us = MOST_CLAIM_US;
-    share_us = CLAMP(share_us, is_guessed(policy, index) ? 0 : LEAST_CLAIM_US, MOST_CLAIM_US);
+    share_us = CLAMP(share_us, is_guessed ? 0 : LEAST_CLAIM_US, MOST_CLAIM_US);
     int last = index + 1;
     while (last < end && (claimed_us += expected_us(policy, last, task->pace_us)) <= share_us)
         last++;
@@ -146,13 +165,31 @@ static Rest find_rest(const Policy *policy, const PolicyAttempt *attempt, int64_
         rest.pace_us = MAX(rest.pace_us, running_ms * 1000);
     while (is_held(policy, rest.end))
         rest.left_us += expected_us(policy, rest.end++, rest.pace_us);
-    /* What the worker has run may have to run again, so much more than that must be left. */
+    /* What the worker has run may have to run again, so twice that must be left. */
     int64_t spent_us = (attempt->started_ms - task->claimed_ms) * 1000 + rest.pace_us;
-    int64_t least_us = rest.claim_end == rest.end  ? MAX(LEAST_REVOKED_US, 3 * spent_us)
-                       : is_guessed(policy, first) ? 0
-                                                   : LEAST_SPLIT_US;
-    rest.left_us = rest.left_us < least_us ? 0 : rest.left_us;
+    int64_t least_us = !task->facts.claims         ? LEAST_SPLIT_US
+                       : rest.claim_end < rest.end ? 0
+                                                   : MAX(LEAST_REVOKED_US, 2 * spent_us);
+    if (rest.left_us < least_us || (rest.claim_end == rest.end && rest.end == first + 1))
+        rest.left_us = 0;
     return rest;
+}
+
+/* The task that would have been next stays with its worker's device, so that its attempt can deal
+ * with what that worker leaves behind. */
+static void revoke_claim(Policy *policy, Rest *rest)
+{
+    rest->claim_end = rest->first + 1;
+    for (int i = rest->first; i < rest->end; i++)
+        task_at(policy, i)->claim_end = i == rest->first ? rest->claim_end : 0;
+}
+
+static int find_middle(const Policy *policy, const Rest *rest)
+{
+    int middle = rest->first;
+    for (int64_t kept_us = 0; (kept_us += expected_us(policy, middle, 0)) <= rest->left_us / 2;)
+        middle++;
+    return middle;
 }
 
 void batches_split(Policy *policy, int64_t now_ms)
@@ -168,16 +205,11 @@ void batches_split(Policy *policy, int64_t now_ms)
     }
     if (!longest.end)
         return;
-    if (longest.claim_end == longest.end) {
-        for (int i = longest.first; i < longest.end; i++)
-            task_at(policy, i)->claim_end = 0;
-        longest.claim_end = longest.first;
-    }
-    int cut = longest.first;
-    for (int64_t kept_us = 0;
-         (kept_us += expected_us(policy, cut, longest.pace_us)) <= longest.left_us / 2;)
-        cut++;
-    cut = MAX(cut, longest.claim_end);
+    if (longest.claim_end == longest.end)
+        revoke_claim(policy, &longest);
+    /* What is not claimed needs a new worker anyway, which will claim its own share. */
+    int cut = task_at(policy, longest.first)->facts.claims ? longest.claim_end
+                                                           : find_middle(policy, &longest);
     task_at(policy, cut)->pace_us = longest.pace_us;
     release(policy, cut, -1);
 }

@@ -150,8 +150,8 @@ def test_idle_devices_take_the_tests_behind_a_slow_one_and_no_leak_is_lost(proje
 
 
 def test_a_bad_device_is_blamed_and_no_test(project, program):
-    result = run(project, "", "--sim-fault", "1:ecc,after=3", devices="0-2")
-    assert (result.code, unpassed(result), result.quarantined) == (0, {}, ["1"]), result
+    result = run(project, "", "--sim-fault", "0:ecc,after=3", devices="0-1", env={"MANY": "1500"})
+    assert (result.code, unpassed(result), result.quarantined) == (0, {}, ["0"]), result
 
 
 def test_googletests_variables_and_flags_select_but_hide_nothing(project, program):
