@@ -8,7 +8,8 @@
 #include "orchestrator/policy/policy.h"
 
 /* For a worker that lives on after an attempt, to report a failure that comes later but belongs to
- * that task, as in the teardown of a shared fixture. It is valid until the run ends. */
+ * that task, as in the teardown of a shared fixture. An interruption makes the task `not_run`. It
+ * is valid until the run ends. */
 typedef struct {
     void (*report)(const Result *result, const DeviceHandle *handle, void *data);
     void *data;

@@ -81,8 +81,11 @@ static guint add_batch_rows(Table *table, const GPtrArray *tasks, guint first)
     const TaskRecord *head = tasks->pdata[first];
     guint end = first, passed = 0, skipped = 0;
     double seconds = 0;
+    const char *platform = head->platform;
     for (; end < tasks->len && ((const TaskRecord *)tasks->pdata[end])->batch == head->batch;
          end++) {
+        if (((const TaskRecord *)tasks->pdata[end])->platform != head->platform)
+            platform = "several";
         const TaskRecord *task = tasks->pdata[end];
         double own = 0;
         if (is_routine(task))
@@ -93,7 +96,7 @@ static guint add_batch_rows(Table *table, const GPtrArray *tasks, guint first)
     }
     if (passed + skipped) {
         g_autofree char *time = terminal_seconds(seconds);
-        const char *const cells[] = {head->batch, head->platform, "-", "-", time};
+        const char *const cells[] = {head->batch, platform, "-", "-", time};
         for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
             table_add(table, STYLE_PLAIN, "%s", cells[i]);
         table_add(table, terminal_verdict_style(passed ? VERDICT_PASS : VERDICT_SKIP),

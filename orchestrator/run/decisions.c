@@ -89,7 +89,9 @@ static void write_verdict(const PlatformRun *run, const TaskRun *task_run)
     for (int i = 0; decision->verdict != VERDICT_FAIL && i < task_run->siblings; i++) {
         int late = task_run_sibling(task_run, i)->late_attempt;
         if (late >= 0) {
-            session_verdict_from(session, task_run->selected, VERDICT_FAIL, late, NULL);
+            const AttemptRecord *attempt = journal_record(session->journal)->attempts->pdata[late];
+            session_verdict_from(session, task_run->selected,
+                                 verdict_of_final(attempt->result.outcome), late, NULL);
             return;
         }
     }
@@ -154,6 +156,8 @@ void platform_run_fail_late(const Result *result, const DeviceHandle *handle, vo
         if (state->handle == handle && state->retirement)
             return;
     }
+    if (task_run->late_attempt >= 0 && result->outcome == OUTCOME_INTERRUPTED)
+        return;
     task_run->late_attempt =
         session_attempt_without_device(run->session, task_run->selected, result, NULL, NULL, 0);
     const TaskRun *worst = task_run_worst_sibling(task_run, false);

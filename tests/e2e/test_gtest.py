@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from gtests import MANY, build, having, planting, processes, unpassed
+from harness import wait_for
 from standins import Host
 
 
@@ -105,6 +106,17 @@ def test_a_failure_after_a_test_is_traced_to_it(project, program, faults, guilty
 def test_a_hang_at_exit_is_traced_too(project, program):
     result = run(project, "leak,in-hang", "-k", "Plain.Leaks", "-k", "Plain.Waits", "-t", "0.5")
     assert result.verdicts == {"Plain.Leaks": "fail", "Plain.Waits": "pass"}, result
+
+
+def test_a_stopped_run_keeps_no_pass_whose_process_had_not_ended(project, program):
+    arguments = ("--gtest", program, "-d", "0", "--per-device", 1, "--out", "out")
+    started = project.start("run", *arguments, env=planting(project, "leak,in-main,hang"))
+    ran = project.scratch / "ran"
+    wait_for(lambda: ran.exists() and "Plain.Hangs" in ran.read_text())
+    started.terminate()
+    assert "0 passed, 0 failed" in project.finish(started).out
+    result = project.reporting("run", "--resume", "out", env=planting(project, "leak,in-main"))
+    assert unpassed(result) == failing("Plain.Leaks"), result
 
 
 def test_leak_sanitizer_fails_the_test_that_leaked(project, cache):

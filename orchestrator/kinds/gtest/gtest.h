@@ -76,6 +76,10 @@ void gtest_adopt(GtestProgram *program, const ListedTest *listed, Task *task);
 GtestProgram *gtest_program_new(char *const *argv, char *const *environment, const char *directory);
 void gtest_program_unref(GtestProgram *program);
 
+/* The run has been stopped before a process that ran these PassedTests could end, so they must run
+ * again if it is resumed. */
+void gtest_withdraw(const GArray *passed, const DeviceHandle *handle);
+
 /* Adds a line for each flag or variable of the user's that cordon overrides. */
 void gtest_warn_of_ignored(char *const *argv, char *const *environment, GPtrArray *warnings);
 

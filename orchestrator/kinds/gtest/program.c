@@ -123,6 +123,16 @@ void gtest_program_unref(GtestProgram *program)
     g_rc_box_release_full(program, program_clear);
 }
 
+void gtest_withdraw(const GArray *passed, const DeviceHandle *handle)
+{
+    Result result = {OUTCOME_INTERRUPTED,
+                     "the run was stopped before the test's process had ended"};
+    for (guint i = 0; i < passed->len; i++) {
+        const LateFailure *late = &g_array_index(passed, PassedTest, i).late;
+        late->report(&result, handle, late->data);
+    }
+}
+
 /* LD_PRELOAD cannot hold a path with a space or a colon, so the library is named by a descriptor.
  */
 static char *find_hook(void)

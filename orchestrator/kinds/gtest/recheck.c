@@ -93,6 +93,8 @@ static void advance(Recheck *recheck)
             range->whole->is_explained |= range->is_explained;
         result_clear(&range->failure);
     }
+    if (recheck->is_cancelled)
+        gtest_withdraw(recheck->passed, recheck->request.handles[0]);
     SuiteTest *heir = suite_test_of(recheck->heir);
     heir->was_examined |= recheck->culprit && heir->failed_after;
     suite_start(&recheck->request, on_attempt_done, recheck);

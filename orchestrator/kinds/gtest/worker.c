@@ -78,7 +78,7 @@ static void finish_job(GtestWorker *worker, JobEnd *end, bool is_own)
         if (result->outcome != OUTCOME_PASS && result->outcome != OUTCOME_SKIP)
             give_up(worker,
                     is_own && !is_last(worker) ? worker->plan->pdata[worker->next + 1] : task);
-        else if (worker->job.late.report)
+        else if (worker->job.late.report && worker->passed)
             g_array_append_val(worker->passed, ((PassedTest){task, worker->job.late}));
         /* The first of several also pays for opening the device. */
         end->facts.own_us = worker->next || is_last(worker) ? MAX(worker->took_us, 1) : 0;
@@ -264,11 +264,24 @@ static void judge_together(const GtestWorker *worker, const Ending *ending, Stop
         result->outcome = OUTCOME_PASS;
 }
 
+static void withdraw_unchecked(GtestWorker *worker)
+{
+    GArray *rechecks = worker->program->rechecks;
+    for (guint i = 0; i < rechecks->len; i++)
+        gtest_withdraw(g_array_index(rechecks, DueRecheck, i).passed, worker->base.handles[0]);
+    g_array_set_size(rechecks, 0);
+    if (worker->passed)
+        gtest_withdraw(worker->passed, worker->base.handles[0]);
+    g_clear_pointer(&worker->passed, g_array_unref);
+}
+
 static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     GtestWorker *worker = data;
     suite_worker_leave(&worker->base);
     g_queue_remove(&worker->program->workers, worker);
+    if (reason == STOP_CANCELLED && !(worker->is_gated && worker->events.has_run_others))
+        withdraw_unchecked(worker);
     if (!worker->done) {
         if (worker->next < worker->plan->len)
             give_up(worker, worker->plan->pdata[worker->next]);
