@@ -24,7 +24,8 @@ static inline bool token_is(const Token *token, const char *text)
 
 static inline bool token_is_word(const Token *token)
 {
-    return g_ascii_isalpha(*token->text) || *token->text == '_';
+    /* A raw string begins with R. */
+    return (g_ascii_isalpha(*token->text) || *token->text == '_') && token->text[1] != '"';
 }
 
 /* Whether a word is one of those in a list, which has a space before and after each. */
