@@ -5,6 +5,7 @@ import re
 
 import pytest
 from arguments import launching
+from candidates import evaluate, outcome
 from harness import GOLDEN, kernel
 from rocm import RocmHost
 from standins import Host
@@ -187,6 +188,17 @@ def test_clusters_and_tensor_maps_work(project, platform):
     write_hopper_tasks(project)
     run = project.run(platform=platform)
     assert list(run.verdicts.values()) == ["pass"] * 5, run
+
+
+@pytest.mark.toolkit
+def test_a_candidates_own_process_encodes_its_tensor_map(project, platform):
+    project.kernel_task("task", TMA, TMA_MANIFEST % ("by_value", MAP))
+    for name, argument in {"right": MAP, "unswizzled": MAP.replace("128", "0")}.items():
+        host = "void solve(const CUtensorMap &map, float *y) { by_value<<<3, 256>>>(map, y); }"
+        project.write(f"{name}/kernel.cu", TMA + host)
+        project.write(f"{name}/task.yaml", f"call: {{function: solve, args: [{argument}, y]}}")
+    run = evaluate(project, "right", "unswizzled", platform=platform)
+    assert [outcome(task) for task in run.report["tasks"]] == ["pass", "mismatch"], run
 
 
 @pytest.mark.toolkit
