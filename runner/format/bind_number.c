@@ -8,12 +8,14 @@
 /* CORDON_NOT_FINITE of <cordon/signature.h>. */
 enum { NOT_FINITE = 9999 };
 
-/* Only a constant can be an infinity or a NaN. */
+/* Only a constant can be an infinity or a NaN. The element may be unaligned, in a packed struct. */
 static bool store(Number number, DType dtype, void *element)
 {
     bool is_finite = isfinite(number_real(number));
+    uint64_t aligned = 0;
     return (is_finite || dtype_info(dtype)->is_float) &&
-           (number_store(number, dtype, element) || !is_finite);
+           (number_store(number, dtype, &aligned) || !is_finite) &&
+           memcpy(element, &aligned, dtype_info(dtype)->size);
 }
 
 bool bind_number(const Binder *binder, const Slot *slot, Number number)
