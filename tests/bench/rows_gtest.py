@@ -1,6 +1,5 @@
 """GoogleTest programs, beside CTest with a process for each test and beside the plain program."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from functools import partial
@@ -45,8 +44,12 @@ def compare(
     bench: Bench, work: str, run: tuple[str, ...], jobs: list[int], aim: Aim
 ) -> Iterator[Row]:
     peer, best = min((bench.time("ctest", f"-j{each}"), each) for each in jobs)
-    # With no history, as on a fresh runner.
-    cordon = partial(bench.cordon, *run, XDG_STATE_HOME=os.devnull)
+
+    def cordon(*suite: str) -> float:
+        """With no history, as on a fresh runner."""
+        shutil.rmtree(bench.env["XDG_STATE_HOME"], ignore_errors=True)
+        return bench.cordon(*run, *suite)
+
     direct, batched, plain = bench.best(
         partial(cordon, "--gtest", "tests"),
         partial(cordon, "--ctest", ".", "--isolation", "worker"),
