@@ -42,6 +42,8 @@ void compile_request_clear(CompileRequest *request)
     json_decref(request->source_options);
     g_free(request->torch_python);
     g_strfreev(request->torch_libraries);
+    json_decref(request->sandbox);
+    g_strfreev(request->task_libraries);
     *request = (CompileRequest){0};
 }
 

@@ -30,7 +30,12 @@ typedef struct {
     json_t *source_options;
     char *torch_python;    /* the interpreter whose PyTorch to build against, or NULL */
     GStrv torch_libraries; /* the worker finds these; NULL without PyTorch */
-    bool has_checks;       /* build with a simulator's checks for bugs */
+    /* For a candidate: the Sandbox to compile in, which is NULL with --trusted, and the task's own
+     * `libraries`. */
+    bool is_candidate;
+    json_t *sandbox;
+    GStrv task_libraries;
+    bool has_checks; /* build with a simulator's checks for bugs */
 } CompileRequest;
 
 /* One compile in progress. The worker sets the first two fields, and the toolchain sets the rest.
@@ -58,6 +63,9 @@ typedef struct {
      * compiler, it sets the result and returns NULL. */
     char *(*identify)(const CompileRequest *request, Result *result);
     bool (*compile)(const CompileRequest *request, Compilation *compilation);
+    /* Loads now what `compile` would load at its first call, for a worker that compiles in forks.
+     * May be NULL. */
+    void (*preload)(void);
     /* For a simulator: the platform whose compiler gets a source after a disputable error, and the
      * target to compile it for. */
     const char *vendor_toolchain, *vendor_arch;

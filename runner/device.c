@@ -115,7 +115,7 @@ static bool profile(const Runner *runner, const Job *job, Result *result)
     channel_send(runner->channel, json_pack("{ss}", "under", job->profiler[0]), NULL, 0);
     remote_end(runner->remote);
     g_mkdir_with_parents(job->profile, 0777);
-    g_autoptr(Remote) remote = remote_start(runner->platform_name, job->profiler, result);
+    g_autoptr(Remote) remote = remote_start(runner->platform_name, job, REMOTE_PROFILED, result);
     Job again = *job;
     again.checks = (CheckOptions){0};
     Runner profiled = {runner->channel, runner->platform_name, .remote = remote,
@@ -133,7 +133,7 @@ void checker_main(Channel *channel, const char *platform_name)
     g_auto(Result) result = {0};
     if (!job_receive(channel, &job))
         return;
-    g_autoptr(Remote) remote = remote_start(platform_name, NULL, &result);
+    g_autoptr(Remote) remote = remote_start(platform_name, &job, REMOTE_CANDIDATE, &result);
     g_auto(Golden) golden = {&job};
     Runner runner = {channel, platform_name, .remote = remote, .golden = &golden};
     if (remote)

@@ -1,6 +1,7 @@
 /* cordon-runner, the program behind every child of cordon that is not a user's command. Its first
  * argument chooses one of the modes in modes.h. */
 #include "runner/modes.h"
+#include "runner/sandbox/sandbox.h"
 #include "runner/supervisor/sanitizer.h"
 
 #include <dlfcn.h>
@@ -53,9 +54,11 @@ void runner_exit_quickly(void)
 
 int main(int argc, char **argv)
 {
-    /* This one has no channel of its own, and leaves every descriptor to its program. */
+    /* These two have no channel of their own, and leave every descriptor to their program. */
     if (argc > 3 && g_str_equal(argv[1], "relay"))
         return sanitizer_relay(argv + 2);
+    if (argc > 3 && g_str_equal(argv[1], "sandbox"))
+        sandbox_main(argv + 2);
     for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(MODES); i++) {
         if (g_str_equal(argv[1], MODES[i].name) && fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC) == 0) {
             /* What a kernel or golden printed must survive its crash. */

@@ -21,7 +21,8 @@ typedef struct {
     PoolJob *job; /* or NULL while it is idle */
 } CompileWorker;
 
-static const char COMPILE[] = "compile";
+/* The workers that compile candidates have none of the user's secrets in their environment. */
+static const char COMPILE[] = "compile", COMPILE_CONFINED[] = "compile confined";
 
 struct Pool {
     WorkerPool workers;
@@ -103,7 +104,7 @@ static int slots_for(const PoolJob *job)
     return job->is_alone ? job->pool->slots : 1;
 }
 
-static void finish_compile(PoolJob *job, Image *image, Result *result, bool was_killed)
+static void finish_compile(PoolJob *job, Image *image, Result *result, bool was_killed, bool is_own)
 {
     Pool *pool = job->pool;
     pool->used -= slots_for(job);
@@ -113,7 +114,7 @@ static void finish_compile(PoolJob *job, Image *image, Result *result, bool was_
         /* An idle worker that has used NVRTC holds much memory. */
         workers_keep(&pool->workers, COMPILE, 0);
     } else {
-        if (was_killed)
+        if (was_killed && !is_own)
             result_set(result, OUTCOME_ENVIRONMENT_ERROR,
                        "the compiler was killed twice, the second time running alone; give the "
                        "runner more memory");
@@ -140,7 +141,8 @@ static void on_answer(const json_t *answer, void *data)
         pool_cache_has_grown(job->pool, image ? (int64_t)image->bytes : 1);
     child_set_timeout(worker->child, 0);
     worker_give_back(worker);
-    finish_compile(job, image, &result, json_get_bool(answer, "killed"));
+    finish_compile(job, image, &result, json_get_bool(answer, "killed"),
+                   json_get_bool(answer, "is_own"));
 }
 
 /* NVRTC runs inside the worker, so a source that crashes it or uses up the memory ends the worker.
@@ -158,17 +160,20 @@ static void on_worker_end(const Ending *ending, StopReason reason, void *data)
     if (result.outcome == OUTCOME_TIMEOUT)
         result_set(&result, OUTCOME_BUILD_ERROR, "the compiler %s", result.message);
     result_add_detail(&result, "%s", ending->tail ? ending->tail : "");
-    finish_compile(job, NULL, &result, !reason && ending->wait_status == SIGKILL);
+    finish_compile(job, NULL, &result, !reason && ending->wait_status == SIGKILL, false);
 }
 
 static void start_compile(Pool *pool, PoolJob *job)
 {
     static const WorkerType TYPE = {on_answer, on_worker_end};
-    CompileWorker *compiler = workers_find(&pool->workers, COMPILE);
+    json_t *sandbox = json_object_get(job->request, "sandbox");
+    const char *key = sandbox ? COMPILE_CONFINED : COMPILE;
+    CompileWorker *compiler = workers_find(&pool->workers, key);
     if (!compiler) {
         g_auto(GStrv) argv = children_runner_argv("compile", pool->cache_directory);
         compiler = g_new(CompileWorker, 1);
-        worker_start(&compiler->worker, &pool->workers, &TYPE, COMPILE, &(Spawn){.argv = argv});
+        worker_start(&compiler->worker, &pool->workers, &TYPE, key,
+                     &(Spawn){.argv = argv, .sandbox = sandbox, .confines_others = true});
     }
     compiler->job = job;
     worker_begin_job(&compiler->worker, job->timeout_ms, NULL);

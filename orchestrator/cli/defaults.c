@@ -20,7 +20,7 @@ void options_init(Options *options)
     const char *state = g_getenv("CORDON_STATE");
     *options = (Options){
         .gpus = -1,
-        .eval.score = -1,
+        .eval = {.score = -1, .atol = -1, .rtol = -1},
         .settings = {.selection.runtime = -1,
                      .repeat = 1,
                      .timeout_ms = SETTINGS_DEFAULT_TIMEOUT_MS,
@@ -50,6 +50,8 @@ void options_clear(Options *options)
     g_strfreev(settings->outputs);
     g_clear_pointer(&settings->drills, g_array_unref);
     g_strfreev(options->arguments);
+    g_strfreev(options->eval.required);
+    g_strfreev(options->eval.forbidden);
     g_free(options->out);
     g_free(options->resume);
     g_free(options->json);

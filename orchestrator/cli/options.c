@@ -5,6 +5,7 @@
 #include "orchestrator/device/inventory.h"
 #include "orchestrator/project/units.h"
 #include "orchestrator/report/report.h"
+#include "runner/format/spawn.h"
 
 #include <math.h>
 #include <stddef.h>
@@ -208,6 +209,20 @@ static bool set_positive(const Option *option, const char *value, void *field, G
            error_set(error, "'%s' is not a number above 0", value);
 }
 
+static bool set_tolerance(const Option *option, const char *value, void *field, GError **error)
+{
+    char *end = NULL;
+    double number = *(double *)field = g_ascii_strtod(value, &end);
+    return (*value && !*end && number >= 0 && isfinite(number)) ||
+           error_set(error, "'%s' is not a number from 0 up", value);
+}
+
+static bool add_pattern(const Option *option, const char *value, void *field, GError **error)
+{
+    g_autoptr(GRegex) pattern = spawn_pattern_new(value, error);
+    return pattern && add_text(option, value, field, error);
+}
+
 static bool add_drill(const Option *option, const char *value, void *field, GError **error)
 {
     GArray **drills = field;
@@ -351,6 +366,16 @@ const Option OPTIONS[] = {
      .help = "How to combine the cases' median times: geomean, mean or last (default: geomean)"},
     {"reward", 0, "SCALE", OPTIONS_EVAL, set_positive, offsetof(Options, eval.reward),
      .help = "Report SCALE divided by the score in microseconds, and 0 for a wrong kernel"},
+    {"atol", 0, "X", OPTIONS_EVAL, set_tolerance, offsetof(Options, eval.atol),
+     .help = "Absolute tolerance for floating-point outputs, in place of the task's"},
+    {"rtol", 0, "X", OPTIONS_EVAL, set_tolerance, offsetof(Options, eval.rtol),
+     .help = "Relative tolerance, likewise"},
+    {"require", 0, "REGEX", OPTIONS_EVAL, add_pattern, offsetof(Options, eval.required),
+     .help = "Reject a candidate whose code, without comments, lacks this; repeatable"},
+    {"forbid", 0, "REGEX", OPTIONS_EVAL, add_pattern, offsetof(Options, eval.forbidden),
+     .help = "Reject a candidate whose code has this; repeatable"},
+    {"trusted", 0, NULL, OPTIONS_EVAL, set_switch, offsetof(Options, eval.is_trusted),
+     .help = "Run candidates and their compilers outside the sandbox, with all your rights"},
     {"sim-checks", 0, "off|on", OPTIONS_COMPILE, set_either, SETTING(sim_checks),
      .help = "Whether simulators look for races and bad accesses; off is faster (default: on)"},
     {"sim-fault", 0, "DRILL", OPTIONS_LIMIT, add_drill, SETTING(drills),

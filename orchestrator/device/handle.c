@@ -7,7 +7,7 @@
 enum { EARLY_RUNNER_LIFE_MS = 2000 };
 
 /* The keys of idle runners. A fresh one has run no task's code. */
-static const char FRESH[] = "fresh", USED[] = "used";
+static const char FRESH[] = "fresh", USED[] = "used", UNCONFINED[] = "unconfined";
 
 /* An early runner that ends by itself could not open the device beside the others. */
 static void on_runner_lost(const Worker *runner, void *data)
@@ -112,8 +112,17 @@ static Runner *start_runner(DeviceHandle *handle, const char *key, const RunnerN
 {
     g_auto(GStrv) environment =
         handle_runner_environment(handle, needs->environment, !needs->has_many_streams);
+    Sandbox sandbox = handle->sandbox ? *handle->sandbox : (Sandbox){0};
+    sandbox.has_gpus = !handle->inventory->platform->is_simulated;
+    bool is_confined = handle->sandbox && needs->is_candidate;
+    g_autoptr(json_t) described = is_confined ? fields_to_json(SANDBOX_FIELDS, &sandbox) : NULL;
+    Spawn spawn = {.sanitizer = (char *)needs->sanitizer,
+                   .sandbox = described,
+                   .confines_others = needs->is_checker,
+                   .temporary_name = is_confined ? (char *)needs->team : NULL,
+                   .shares_temporary = is_confined && needs->team};
     return runner_start(&handle->runners, key, needs->is_checker ? "checker" : "device",
-                        handle->inventory->platform->name, environment, needs->sanitizer);
+                        handle->inventory->platform->name, environment, &spawn);
 }
 
 bool handle_is_plain(const RunnerNeeds *needs)
@@ -138,13 +147,15 @@ void handle_return_runner(DeviceHandle *handle, Runner *runner, const RunnerEnd 
 
 void handle_return_probe(DeviceHandle *handle, Runner *runner, const RunnerEnd *end)
 {
-    give_back(handle, runner, end, FRESH);
+    give_back(handle, runner, end, handle->sandbox ? UNCONFINED : FRESH);
+    workers_keep(&handle->runners, UNCONFINED, 0);
 }
 
 Runner *handle_take_runner(DeviceHandle *handle, const RunnerNeeds *needs)
 {
     handle->used_ms = clock_now_ms();
-    bool is_plain = handle_is_plain(needs);
+    /* A probe is never confined, so that a fault of the sandbox's cannot quarantine a device. */
+    bool is_plain = handle_is_plain(needs) && (!handle->sandbox || needs->is_candidate);
     Runner *runner = is_plain && needs->may_be_used ? workers_find(&handle->runners, USED) : NULL;
     if (runner)
         return runner;
@@ -159,7 +170,7 @@ void handle_expect(DeviceHandle *handle, int jobs_to_come)
     int most = handle->allows_early ? handle->inventory->platform->early_runners : 0;
     guint wanted = (guint)MIN(jobs_to_come, most);
     for (guint count = workers_keep(&handle->runners, FRESH, wanted); count < wanted; count++)
-        start_runner(handle, FRESH, &(RunnerNeeds){0});
+        start_runner(handle, FRESH, &(RunnerNeeds){.is_candidate = true});
 }
 
 int handle_count_early(DeviceHandle *handle)

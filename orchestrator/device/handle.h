@@ -17,11 +17,12 @@ typedef struct {
     const Device *device;
     Lease lease;
     WorkerPool runners;
-    int users;            /* how many other processes may have the device open */
-    bool has_lost_worker; /* a runner that was to be reused has ended after a failure */
-    bool allows_early;    /* runners may wait with the device open while another one works */
-    int64_t used_ms;      /* when a runner was last taken or given back */
-    int64_t left_ms;      /* when handle_leave was last called */
+    int users;              /* how many other processes may have the device open */
+    bool has_lost_worker;   /* a runner that was to be reused has ended after a failure */
+    bool allows_early;      /* runners may wait with the device open while another one works */
+    int64_t used_ms;        /* when a runner was last taken or given back */
+    int64_t left_ms;        /* when handle_leave was last called */
+    const Sandbox *sandbox; /* for the runners that take candidates, or NULL */
     DrillState drill;
     const char *task_name; /* of the attempt that is being started, for its environment */
 } DeviceHandle;
@@ -44,8 +45,12 @@ GStrv handle_runner_environment(DeviceHandle *handle, char *const *own, bool sin
 typedef struct {
     char *const *environment; /* the task's own settings, or NULL */
     bool has_many_streams;
-    bool is_checker;  /* the kernels must run in a device worker, apart from the wanted outputs */
-    bool may_be_used; /* the process may have run other tasks' kernels */
+    bool is_checker;   /* the kernels must run in a device worker, apart from the wanted outputs */
+    bool may_be_used;  /* the process may have run other tasks' kernels */
+    bool is_candidate; /* its kernels are confined, if the handle has a sandbox */
+    /* A name that the checkers of one attempt's ranks share, from spawn_new_temporary_name; or
+     * NULL. */
+    const char *team;
     const char *sanitizer; /* as in Spawn */
 } RunnerNeeds;
 
@@ -54,7 +59,8 @@ typedef struct {
 Runner *handle_take_runner(DeviceHandle *handle, const RunnerNeeds *needs);
 void handle_return_runner(DeviceHandle *handle, Runner *runner, const RunnerEnd *end);
 
-/* The same for a probe's runner. It has run no task's code, so if it stays it counts as fresh. */
+/* The same for a probe's runner. It has run no task's code, so if it stays it counts as fresh,
+ * unless fresh runners must be confined. */
 void handle_return_probe(DeviceHandle *handle, Runner *runner, const RunnerEnd *end);
 
 /* Whether the runners that a handle starts early, or keeps, meet these needs. */

@@ -16,6 +16,7 @@ GPtrArray *devices_open(Children *children, const Inventory *inventory, const Se
         DeviceHandle *handle = handle_new(children, inventory, i, leases, settings->seed, error);
         if (!handle)
             return NULL;
+        handle->sandbox = settings->sandbox;
         g_ptr_array_add(handles, handle);
     }
     return g_steal_pointer(&handles);

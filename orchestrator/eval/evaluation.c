@@ -2,6 +2,7 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "orchestrator/eval/confinement.h"
 #include "orchestrator/eval/lines.h"
 #include "orchestrator/eval/request.h"
 #include "orchestrator/kinds/kind.h"
@@ -35,6 +36,7 @@ struct Evaluation {
     const Settings *settings;
     EvalSettings asked;
     CheckOptions checks;
+    Sandbox sandbox;
     char *task_path;
     Task *task;
     GPtrArray *baselines; /* SelectedTask */
@@ -69,6 +71,14 @@ static GPtrArray *select_selected_tasks(const Evaluation *evaluation, Task *task
     return selection_apply(&evaluation->settings->selection, tasks);
 }
 
+static void add_patterns(GString *command, const char *option, char *const *patterns)
+{
+    for (; patterns && *patterns; patterns++) {
+        g_autofree char *word = text_shell_word(*patterns);
+        g_string_append_printf(command, " %s=%s", option, word);
+    }
+}
+
 static char *reproducing_command(const Evaluation *evaluation, const char *path)
 {
     const EvalSettings *asked = &evaluation->asked;
@@ -79,6 +89,14 @@ static char *reproducing_command(const Evaluation *evaluation, const char *path)
         g_string_append_printf(command, " --mode %s", EVAL_MODE_NAMES[asked->mode]);
     if (asked->trials)
         g_string_append_printf(command, " --trials %d", asked->trials);
+    if (asked->atol >= 0)
+        g_string_append_printf(command, " --atol %.15g", asked->atol);
+    if (asked->rtol >= 0)
+        g_string_append_printf(command, " --rtol %.15g", asked->rtol);
+    add_patterns(command, "--require", asked->required);
+    add_patterns(command, "--forbid", asked->forbidden);
+    if (asked->is_trusted)
+        g_string_append(command, " --trusted");
     return g_string_free(command, FALSE);
 }
 
@@ -221,7 +239,7 @@ static bool load_task(Evaluation *evaluation, GError **error)
             evaluation->task_path, task->kind->name);
     if (evaluation->asked.score < 0)
         evaluation->asked.score = text_index(SCORE_NAMES, task->ranking);
-    return !candidates->accept || candidates->accept(task, &evaluation->asked, error);
+    return candidates->accept(task, &evaluation->asked, error);
 }
 
 static bool choose_checks(Evaluation *evaluation, Settings *settings, GError **error)
@@ -277,6 +295,26 @@ static bool select_baselines(Evaluation *evaluation, Selection *selection, GErro
     return true;
 }
 
+static bool confine(Evaluation *evaluation, Settings *settings, GError **error)
+{
+    const Task *task = evaluation->task;
+    Sandbox *sandbox = &evaluation->sandbox;
+    if (evaluation->asked.is_trusted)
+        return true;
+    if (!confinement_prepare(sandbox, evaluation->project, task, settings, error))
+        return false;
+    for (guint i = 0; i < evaluation->baselines->len; i++)
+        if (task->devices > 1 && sandbox->method == SANDBOX_LANDLOCK &&
+            !((const SelectedTask *)evaluation->baselines->pdata[i])->platform->is_simulated)
+            return error_set(error,
+                             "this host cannot give a candidate's ranks a network of their own; "
+                             "allow user namespaces, or give --trusted to run candidates with all "
+                             "your rights");
+    task->kind->candidates->confine(task, evaluation->project->root, sandbox);
+    settings->sandbox = sandbox;
+    return true;
+}
+
 Evaluation *evaluation_new(const Project *project, const char *task_path, const EvalSettings *asked,
                            Settings *settings, GError **error)
 {
@@ -289,7 +327,8 @@ Evaluation *evaluation_new(const Project *project, const char *task_path, const 
                                .questions = g_hash_table_new_full(NULL, NULL, NULL, question_free),
                                .fed = g_ptr_array_new()};
     return load_task(evaluation, error) && choose_checks(evaluation, settings, error) &&
-                   select_baselines(evaluation, &settings->selection, error)
+                   select_baselines(evaluation, &settings->selection, error) &&
+                   confine(evaluation, settings, error)
                ? g_steal_pointer(&evaluation)
                : NULL;
 }
@@ -307,6 +346,7 @@ void evaluation_free(Evaluation *evaluation)
     g_ptr_array_unref(evaluation->candidates);
     g_clear_pointer(&evaluation->baselines, g_ptr_array_unref);
     g_clear_pointer(&evaluation->task, task_free);
+    sandbox_clear(&evaluation->sandbox);
     g_free(evaluation->task_path);
     g_free(evaluation);
 }

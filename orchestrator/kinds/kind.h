@@ -43,12 +43,14 @@ typedef struct {
 
 /* For a kind whose code a candidate can replace. */
 typedef struct {
-    /* Refuses what the task cannot do for `cordon eval`. May be NULL. */
-    bool (*accept)(const Task *task, const EvalSettings *asked, GError **error);
+    /* Applies the options of `cordon eval` to the task, or refuses those that it cannot honour. */
+    bool (*accept)(Task *task, const EvalSettings *asked, GError **error);
     /* Never returns NULL: a candidate that cannot be used has an `error`. */
     Task *(*load)(const Task *task, const CandidateSource *source);
     /* The name under which a candidate that came as text is saved. */
     const char *(*file_name)(const Task *task);
+    /* Hides the task's answers in the candidates' sandbox, and allows what they need. */
+    void (*confine)(const Task *task, const char *root, Sandbox *sandbox);
 } CandidateOps;
 
 /* What a kind is given to list the tests of a suite. */

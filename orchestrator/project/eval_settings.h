@@ -1,6 +1,8 @@
 /* What the user asked of `cordon eval`, beyond the options of a run. */
 #pragma once
 
+#include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum { MODE_TEST, MODE_BENCHMARK, MODE_LEADERBOARD, MODE_PROFILE } EvalMode;
@@ -14,4 +16,7 @@ typedef struct {
     int trials, runs;
     int64_t budget_ms;
     double reward;
+    double atol, rtol;         /* negative when they were not given */
+    GStrv required, forbidden; /* patterns for a candidate's sources; may be NULL */
+    bool is_trusted;           /* candidates run outside the sandbox */
 } EvalSettings;

@@ -4,6 +4,7 @@
 #include "orchestrator/process/limits.h"
 #include "orchestrator/project/eval_settings.h"
 #include "orchestrator/project/selection.h"
+#include "runner/format/sandbox.h"
 
 enum { SETTINGS_DEFAULT_TIMEOUT_MS = 600 * 1000 };
 
@@ -40,6 +41,8 @@ typedef struct {
     GStrv outputs;  /* those two, --out and the reports: what no task is taken to read */
     GArray *drills; /* DrillPlan */
     Limits limits;
+    const Sandbox
+        *sandbox; /* for the candidates of `cordon eval`; NULL otherwise, or with --trusted */
 } Settings;
 
 /* How long an attempt at the task may take. */

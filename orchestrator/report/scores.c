@@ -83,7 +83,9 @@ static json_t *find_reward(const Record *record, const TaskRecord *task, double 
     double scale = json_get_real(record->evaluation, "reward");
     if (scale > 0 && task->verdict == VERDICT_PASS)
         return real_or_null(json_get_bool(record->evaluation, "timed") ? scale / score_us : scale);
-    return scale > 0 && is_own_failure(record, task) ? json_real(0) : json_null();
+    const AttemptRecord *skipped = task->verdict == VERDICT_SKIP ? find_measured(task) : NULL;
+    bool is_own_skip = skipped && json_get_bool(skipped->result.metrics, "own_skip");
+    return scale > 0 && (is_own_skip || is_own_failure(record, task)) ? json_real(0) : json_null();
 }
 
 /* A flaky candidate has no score, because its retry ran on inputs that it had already seen. */

@@ -147,14 +147,15 @@ static void clear(void *data)
 }
 
 Runner *runner_start(WorkerPool *pool, const char *key, const char *mode, const char *argument,
-                     char *const *environment, const char *sanitizer)
+                     char *const *environment, const Spawn *spawn)
 {
     static const WorkerType TYPE = {on_message, on_end, on_job_end, clear};
     Runner *runner = g_new0(Runner, 1);
     g_auto(GStrv) argv = children_runner_argv(mode, argument);
-    worker_start(
-        &runner->worker, pool, &TYPE, key,
-        &(Spawn){.argv = argv, .environment = (GStrv)environment, .sanitizer = (char *)sanitizer});
+    Spawn whole = spawn ? *spawn : (Spawn){0};
+    whole.argv = argv;
+    whole.environment = (GStrv)environment;
+    worker_start(&runner->worker, pool, &TYPE, key, &whole);
     return runner;
 }
 

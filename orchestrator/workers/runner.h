@@ -28,9 +28,10 @@ typedef struct {
 typedef void (*RunnerDone)(Runner *runner, const RunnerEnd *end, void *data);
 
 /* Starts `cordon-runner MODE ARGUMENT` as an idle worker, which is ready once it has opened its
- * device. `key` is NULL if a job is assigned at once. The last two are as in Spawn. */
+ * device. `key` is NULL if a job is assigned at once. `environment` is as in Spawn, and `spawn`
+ * gives the rest of the Spawn or is NULL. */
 Runner *runner_start(WorkerPool *pool, const char *key, const char *mode, const char *argument,
-                     char *const *environment, const char *sanitizer);
+                     char *const *environment, const Spawn *spawn);
 
 /* Takes an idle runner and sends it the job. `log` may be NULL. */
 void runner_assign(Runner *runner, const Job *job, int64_t timeout_ms, const char *log,

@@ -114,7 +114,11 @@ void torch_explain(const CompileRequest *request, Result *result)
     if (!request->torch_python && lacks_header(result, "(torch|ATen|c10)/[\\w/.]+"))
         result_set(result, OUTCOME_BUILD_ERROR, "%s; for PyTorch's headers, add `framework: torch`",
                    result->message);
-    if (request->torch_python && lacks_header(result, "Python\\.h"))
+    /* A source can print that error itself. */
+    const char *headers =
+        request->torch_python ? torch_locate(request->torch_python)->python_headers : NULL;
+    g_autofree char *header = headers ? g_build_filename(headers, "Python.h", NULL) : NULL;
+    if (header && !g_file_test(header, G_FILE_TEST_EXISTS) && lacks_header(result, "Python\\.h"))
         result_set(result, OUTCOME_ENVIRONMENT_ERROR,
                    "PyTorch's headers need Python.h, which %s lacks; install Python's headers, as "
                    "in the package python3-dev",

@@ -1,7 +1,7 @@
 /* A compile worker answers each CompileRequest with a Result, from the cache or by compiling. It
  * lasts for the run, so NVRTC is loaded once. A pass comes with "image" and its descriptor, its
  * "key", and "compiled" unless the cache had it. A failure says whether the compiler was
- * "killed". */
+ * "killed", and for a candidate whether it "is_own": an empty source compiles as it did not. */
 #include "base/clock.h"
 #include "base/sources.h"
 #include "platforms/build/link.h"
@@ -9,6 +9,7 @@
 #include "platforms/build/prologue.h"
 #include "runner/compile/c_toolchain.h"
 #include "runner/compile/cache.h"
+#include "runner/compile/confined.h"
 #include "runner/compile/torch.h"
 #include "runner/modes.h"
 
@@ -54,6 +55,11 @@ static char *compute_key(Build *build)
         json_object_del(facts, "root");
     json_object_del(facts, "torch_python");
     json_object_del(facts, "kernel_places");
+    json_object_del(facts, "is_candidate");
+    json_object_del(facts, "task_libraries");
+    /* Code that was compiled outside the sandbox may hold what the sandbox hides. */
+    if (request->sandbox)
+        json_object_set_new(facts, "sandbox", json_true());
     json_object_set_new(facts, "identity", json_text(build->identity));
     /* Cordon's own code chooses the flags, so a new build of it must not use the old entries. */
     g_autofree char *module = build->toolchain == &c_toolchain
@@ -160,13 +166,14 @@ static json_t *describe_image(const CompileRequest *request, Compilation *compil
 
 /* A misspelt constant in `args` must fail only the cases that use it, with a remedy. So the compile
  * is tried again without it, and the image says what was left out. */
-static bool run_toolchain(const Build *build, Compilation *compilation)
+static bool compile_leniently(const Toolchain *toolchain, const CompileRequest *whole,
+                              Compilation *compilation)
 {
-    CompileRequest request = *build->request;
+    CompileRequest request = *whole;
     request.refused_constants = NULL;
     Result *result = &compilation->result;
     bool ok = false;
-    while (!(ok = build->toolchain->compile(&request, compilation)) &&
+    while (!(ok = toolchain->compile(&request, compilation)) &&
            result->outcome == OUTCOME_BUILD_ERROR && result->detail &&
            prologue_drop_refused(&request, result->detail)) {
         result_clear(result);
@@ -174,6 +181,30 @@ static bool run_toolchain(const Build *build, Compilation *compilation)
     }
     g_strfreev(request.refused_constants);
     return ok;
+}
+
+static bool run_toolchain(const Build *build, Compilation *compilation)
+{
+    g_auto(Sandbox) sandbox = {0};
+    fields_from_json(SANDBOX_FIELDS, build->request->sandbox, &sandbox);
+    return build->request->sandbox
+               ? confined_compile(&sandbox, compile_leniently, build->toolchain, build->request,
+                                  compilation)
+               : compile_leniently(build->toolchain, build->request, compilation);
+}
+
+/* The control for a candidate's compile: the same request with an empty source. It goes to the
+ * offline compiler if there is one, as any source that fails does. */
+static bool compile_nothing(const Build *build, Compilation *compilation)
+{
+    g_autofree char *source = g_build_filename(compilation->scratch, "empty.cu", NULL);
+    CompileRequest request = *build->request;
+    request.sources = (char *[]){source, NULL};
+    request.kernels = request.defines = request.c_sources = (char *[]){NULL};
+    request.libraries = request.task_libraries;
+    Build control = *build;
+    control.request = &request;
+    return toolchain_write(source, "", compilation) && run_toolchain(&control, compilation);
 }
 
 static Image *compile_and_store(Build *build, const char *key, Compilation *compilation)
@@ -210,6 +241,21 @@ static void try_vendor_compiler(const Build *build, Result *result)
                    result->message, request.toolchain);
 }
 
+/* With no key, this compiles the control, whose result is then a pass or its failure. */
+static Image *compile(Build *build, const char *key, json_t *answer, Result *result);
+
+/* A source can make its compiler print any error about the host, or use up its memory. */
+static void confirm_host_error(Build *build, json_t *answer, Result *result)
+{
+    g_autoptr(json_t) unused = json_object();
+    g_auto(Result) control = {0};
+    compile(build, NULL, unused, &control);
+    if (control.outcome != OUTCOME_PASS)
+        return;
+    result->outcome = OUTCOME_BUILD_ERROR;
+    json_object_set_new(answer, "is_own", json_true());
+}
+
 static Image *compile(Build *build, const char *key, json_t *answer, Result *result)
 {
     g_autofree char *scratch =
@@ -228,13 +274,20 @@ static Image *compile(Build *build, const char *key, json_t *answer, Result *res
     g_autoptr(GPtrArray) unlisted = g_ptr_array_new_with_free_func(g_free);
     Compilation compilation = {
         .scratch = scratch, .symbols = symbols, .inputs = inputs, .unlisted_includes = unlisted};
-    Image *image = compile_and_store(build, key, &compilation);
+    Image *image = key ? compile_and_store(build, key, &compilation) : NULL;
+    if (!key && compile_nothing(build, &compilation))
+        compilation.result.outcome = OUTCOME_PASS;
     files_remove_tree(scratch);
     g_unsetenv("TMPDIR");
     g_bytes_unref(compilation.image);
     *result = compilation.result;
     json_object_set_new(answer, "compiled", json_true());
     json_object_set_new(answer, "killed", json_boolean(compilation.killed));
+    if (!key)
+        return NULL;
+    if (build->request->is_candidate && !image &&
+        (compilation.killed || result->outcome == OUTCOME_ENVIRONMENT_ERROR))
+        confirm_host_error(build, answer, result);
     torch_explain(build->request, result);
     if (compilation.is_disputable && result->outcome == OUTCOME_BUILD_ERROR)
         try_vendor_compiler(build, result);
@@ -272,6 +325,16 @@ static Image *find_or_compile(const char *cache, const CompileRequest *request, 
     return image ? image : compile(&build, key, answer, result);
 }
 
+/* Through a descriptor of a cache entry, even a read-only one, confined code could change it. */
+static bool detach_from_cache(Image *image, Result *result)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(image->fd, FALSE, NULL);
+    files_close(&image->fd);
+    image->fd = file ? files_in_memory(g_mapped_file_get_contents(file), image->bytes) : -1;
+    return image->fd >= 0 || result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                                        "cannot hold the compiled code: %s", g_strerror(errno));
+}
+
 void compile_main(Channel *channel, const char *cache_directory)
 {
     for (json_t *message; (message = channel_receive(channel)); json_decref(message)) {
@@ -282,6 +345,8 @@ void compile_main(Channel *channel, const char *cache_directory)
         g_autoptr(Image) image = torch_extend_request(&request, &result)
                                      ? find_or_compile(cache_directory, &request, answer, &result)
                                      : NULL;
+        if (image && request.sandbox && !detach_from_cache(image, &result))
+            g_clear_pointer(&image, image_unref);
         if (image) {
             result.outcome = OUTCOME_PASS;
             json_object_set_new(answer, "image", image_to_json(image));

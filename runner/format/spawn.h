@@ -15,7 +15,7 @@
  */
 #pragma once
 
-#include "runner/format/fields.h"
+#include "runner/format/sandbox.h"
 
 enum {
     SPAWN_GRACE_MS = 1500,      /* from SIGTERM to SIGKILL */
@@ -32,6 +32,13 @@ typedef struct {
     bool uses_our_streams; /* no log: the child has cordon's own, and its terminal */
 
     char *sanitizer; /* the tool of compute-sanitizer that it runs under, or NULL */
+
+    /* For untrusted code, a Sandbox as JSON; else NULL. The child then has a TMPDIR of its own, and
+     * inherits only the variables that the sandbox allows. `environment` is added to those. */
+    json_t *sandbox;
+    /* The child is cordon's own and stays outside. It finds the sandbox in SANDBOX_VARIABLE, and
+     * runs the untrusted code in that. */
+    bool confines_others;
 
     /* The rest is for users' commands. */
     bool explains_timeout; /* see Ending's `stall` */

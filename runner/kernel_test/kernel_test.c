@@ -30,7 +30,8 @@ static bool check_baseline(KernelTest *test, Result *result)
         return true;
     kernel_test_turn_to(test, baseline);
     bool ok = baseline->device || baseline->remote ||
-              (baseline->remote = remote_start(test->platform_name, NULL, result));
+              (baseline->remote =
+                   remote_start(test->platform_name, baseline->job, REMOTE_BASELINE, result));
     for (int i = test->own.job->checks.is_timed && !last ? -1 : 0; ok && i <= last; i++) {
         test->set = MAX(i, 0);
         ok = kernel_test_try(test, baseline, result);
@@ -120,6 +121,18 @@ static bool time_cases(KernelTest *test, Result *result)
     return true;
 }
 
+/* A candidate can claim, or provoke, a simulator's skip. It is the candidate's own doing unless the
+ * baseline cannot run here either. Ranks cannot try that one by one. */
+static void confirm_skip(KernelTest *test, Result *result)
+{
+    if (test->own.remote)
+        remote_end(test->own.remote);
+    g_auto(Result) control = {0};
+    if ((test->own.job->ranks > 1 || check_baseline(test, &control)) && test->baseline.plans)
+        result->metrics = json_pack("{sb}", "own_skip", true);
+    kernel_test_turn_to(test, &test->own);
+}
+
 /* Runs the baseline as the control for a candidate's failure, on the same device and inputs. If the
  * baseline fails too, its result is reported instead, unless the device was merely busy.
  *
@@ -129,6 +142,8 @@ static bool time_cases(KernelTest *test, Result *result)
 static void confirm_failure(KernelTest *test, Proof *proof, Result *result)
 {
     Implementation *own = &test->own;
+    if (result->outcome == OUTCOME_SKIP)
+        confirm_skip(test, result);
     if (result->outcome == OUTCOME_SKIP || result->outcome == OUTCOME_BUILD_ERROR ||
         result->outcome == OUTCOME_BUSY || (!own->remote && result->outcome != OUTCOME_MISMATCH))
         return;

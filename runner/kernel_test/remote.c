@@ -3,6 +3,7 @@
 #include "base/secrets.h"
 #include "base/statistics.h"
 #include "base/text.h"
+#include "runner/format/sandbox.h"
 #include "runner/kernel_test/wire.h"
 #include "runner/rendezvous.h"
 
@@ -11,7 +12,17 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-enum { EMPTY_SAMPLES = 20 };
+enum { EMPTY_SAMPLES = 20, PIECE_BYTES = 256 };
+
+/* Copying outputs of up to this size takes a small part of the clock's slack. */
+enum { QUICK_SNAPSHOT_BYTES = 16 << 20 };
+
+/* A part of a timed run's outputs, fetched before the checker's clock stopped. */
+typedef struct {
+    uint64_t address; /* in the snapshot, where it is found again if the run is checked */
+    size_t bytes;
+    char content[PIECE_BYTES];
+} Piece;
 
 /* How far the checker's clock may exceed a true time, because the checker was woken late. */
 static const double CLOCK_SLACK_US = 250, CLOCK_SLACK_SHARE = 0.02;
@@ -25,8 +36,9 @@ struct Remote {
     GPid pid; /* 0 once it is reaped */
     int death;
     char *window;
-    bool is_simulated;
-    double overhead_us; /* of one timed request, if the clock is watched; else 0 */
+    bool is_simulated, is_confined;
+    double overhead_us; /* of one timed request and its piece, if the clock is watched; else 0 */
+    Piece piece;
 };
 
 static Remote *chosen;
@@ -49,7 +61,7 @@ int remote_dismiss(Remote *remote)
 void remote_end(Remote *remote)
 {
     if (remote->pid)
-        kill(remote->pid, SIGKILL);
+        kill(remote->pid, remote->is_confined ? SIGTERM : SIGKILL);
     remote_dismiss(remote);
 }
 
@@ -140,6 +152,7 @@ static bool allocate(Buffer *buffers, size_t count, Result *result)
 static void release(const Buffer *buffers, size_t count)
 {
     g_auto(Result) unused = {0};
+    chosen->piece.bytes = 0;
     if (chosen->pid)
         order("release", 0, 0, 0, &unused);
 }
@@ -161,6 +174,14 @@ static bool download(void *to, uint64_t from, size_t bytes, Result *result)
             return false;
         memcpy((char *)to + done, chosen->window, part);
     }
+    const Piece *piece = &chosen->piece;
+    uint64_t first = MAX(from, piece->address),
+             end = MIN(from + bytes, piece->address + piece->bytes);
+    if (first < end && memcmp((char *)to + (first - from),
+                              piece->content + (first - piece->address), end - first) != 0)
+        return result_set(result, OUTCOME_FAULT,
+                          "the outputs changed after the clock had stopped; finish the work before "
+                          "returning");
     return true;
 }
 
@@ -180,13 +201,11 @@ static bool encode_tensor_map(const TensorMap *map, void *encoded, Result *resul
     return order("encode", 0, 0, 0, result) && memcpy(encoded, chosen->window, TENSOR_MAP_BYTES);
 }
 
-/* `wall_us` is how long the request took by the checker's clock. */
-static bool ask_to_run(const Work *work, double *wall_us, Result *result)
+static bool ask_to_run(const Work *work, Result *result)
 {
-    json_t *request = json_pack("{ss so}", "do", "run", "work", wire_work(work));
-    int64_t started_us = g_get_monotonic_time();
-    g_autoptr(json_t) answer = ask(chosen, request, work->image_fd, result);
-    *wall_us = (double)(g_get_monotonic_time() - started_us);
+    chosen->piece.bytes = 0;
+    g_autoptr(json_t) answer = ask(
+        chosen, json_pack("{ss so}", "do", "run", "work", wire_work(work)), work->image_fd, result);
     if (work->sample) {
         work->sample->us = CLAMP(json_get_real(answer, "us"), LEAST_SAMPLE_US, MOST_SAMPLE_US);
         work->sample->waited_us = json_get_real(answer, "waited_us");
@@ -195,18 +214,52 @@ static bool ask_to_run(const Work *work, double *wall_us, Result *result)
     return answer;
 }
 
+/* Host code can patch its worker to answer at once, and do the work when the outputs are fetched.
+ * So a piece of them, whose place the worker cannot foresee, is fetched while the clock runs. */
+static bool fetch_piece(const DeviceCopy *outputs, size_t total_bytes, bool is_copied,
+                        Result *result)
+{
+    size_t offset = MIN((size_t)g_random_double_range(0, (double)total_bytes), total_bytes - 1);
+    for (; offset >= outputs->bytes; outputs++)
+        offset -= outputs->bytes;
+    offset -= offset % PIECE_BYTES;
+    Piece piece = {outputs->to + offset, MIN(PIECE_BYTES, outputs->bytes - offset)};
+    bool ok = download(piece.content, (is_copied ? outputs->to : outputs->from) + offset,
+                       piece.bytes, result);
+    chosen->piece = piece;
+    return ok;
+}
+
+/* `wall_us` is how long the run took by the checker's clock. Large outputs are copied to their
+ * snapshots only afterwards, since the piece would have to wait for that. */
+static bool run_watched(const Work *work, double *wall_us, Result *result)
+{
+    TimingSample *sample = work->sample;
+    size_t count = sample->snapshot_count, total_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        total_bytes += sample->snapshots[i].bytes;
+    bool is_quick = total_bytes <= QUICK_SNAPSHOT_BYTES;
+    sample->snapshot_count = is_quick ? count : 0;
+    int64_t started_us = g_get_monotonic_time();
+    bool ok = ask_to_run(work, result) &&
+              (!total_bytes || fetch_piece(sample->snapshots, total_bytes, is_quick, result));
+    *wall_us = (double)(g_get_monotonic_time() - started_us);
+    for (size_t i = sample->snapshot_count; ok && i < count; i++)
+        ok = copy(sample->snapshots[i].to, sample->snapshots[i].from, sample->snapshots[i].bytes,
+                  result);
+    return ok;
+}
+
 static bool run(const Work *work, Result *result)
 {
+    if (!work->sample || !chosen->overhead_us)
+        return ask_to_run(work, result);
     double wall_us = 0;
-    bool is_watched = work->sample && chosen->overhead_us > 0;
     /* An empty run first waits for any fills and copies, so that they are not timed. */
-    if ((is_watched && !ask_to_run(&(Work){.image_fd = -1}, &wall_us, result)) ||
-        !ask_to_run(work, &wall_us, result)) {
+    if (!ask_to_run(&(Work){.image_fd = -1}, result) || !run_watched(work, &wall_us, result))
         return false;
-    }
-    if (is_watched)
-        work->sample->us = MAX(work->sample->us, wall_us * (1 - CLOCK_SLACK_SHARE) -
-                                                     chosen->overhead_us - CLOCK_SLACK_US);
+    work->sample->us = MAX(work->sample->us, wall_us * (1 - CLOCK_SLACK_SHARE) -
+                                                 chosen->overhead_us - CLOCK_SLACK_US);
     return true;
 }
 
@@ -230,31 +283,53 @@ bool remote_watch_clock(Remote *remote, Result *result)
     if (remote->is_simulated)
         return true;
     chosen = remote;
+    Buffer buffers[] = {{"output", PIECE_BYTES, 1}, {"snapshot", PIECE_BYTES, 1}};
+    if (!allocate(buffers, G_N_ELEMENTS(buffers), result))
+        return false;
+    DeviceCopy snapshot = {buffers[1].address, buffers[0].address, PIECE_BYTES};
     double walls_us[EMPTY_SAMPLES];
     for (int i = 0; i < EMPTY_SAMPLES; i++)
-        if (!ask_to_run(&(Work){.image_fd = -1, .sample = &(TimingSample){true}}, &walls_us[i],
-                        result))
+        if (!run_watched(&(Work){.image_fd = -1, .sample = &(TimingSample){true, &snapshot, 1}},
+                         &walls_us[i], result))
             return false;
+    release(buffers, G_N_ELEMENTS(buffers));
     remote->overhead_us = statistics_summarise(walls_us, EMPTY_SAMPLES).median;
     return true;
 }
 
-static bool spawn(Remote *remote, const char *platform_name, char *const *wrapper, Result *result)
+/* Returns the command line that runs `argv` in this process's sandbox, or NULL if it has none. */
+static GStrv confine(char *const *argv, const Job *job, RemoteRole role)
+{
+    g_auto(Sandbox) sandbox = {0};
+    if (!sandbox_inherit(&sandbox))
+        return NULL;
+    sandbox.group = job->ranks > 1 ? g_strdup_printf("ranks.%d", role) : NULL;
+    sandbox_add_path(&sandbox.writable, role == REMOTE_PROFILED ? job->profile : NULL, NULL);
+    return sandbox_wrap(&sandbox, argv);
+}
+
+static bool spawn(Remote *remote, const char *platform_name, const Job *job, RemoteRole role,
+                  Result *result)
 {
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    if (wrapper)
-        g_strv_builder_addv(words, (const char **)wrapper);
+    if (role == REMOTE_PROFILED)
+        g_strv_builder_addv(words, (const char **)job->profiler);
     g_strv_builder_add_many(words, program, "device-worker", platform_name, NULL);
     g_auto(GStrv) argv = g_strv_builder_end(words);
+    g_autofree char *found = g_find_program_in_path(argv[0]);
+    if (!found)
+        return result_set(result, OUTCOME_ENVIRONMENT_ERROR,
+                          "there is no '%s'; install it, or add it to PATH", argv[0]);
+    g_auto(GStrv) confined = confine(argv, job, role);
+    remote->is_confined = confined;
     g_autoptr(GError) error = NULL;
-    return channel_spawn(&remote->channel, argv, NULL, NULL,
+    return channel_spawn(&remote->channel, confined ? confined : argv, NULL, NULL,
                          G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, &remote->pid, &error) ||
-           result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s%s", error->message,
-                      error->domain == CORDON_ERROR ? "" : "; install it, or add it to PATH");
+           result_set(result, OUTCOME_ENVIRONMENT_ERROR, "%s", error->message);
 }
 
-Remote *remote_start(const char *platform_name, char *const *wrapper, Result *result)
+Remote *remote_start(const char *platform_name, const Job *job, RemoteRole role, Result *result)
 {
     g_autoptr(Remote) remote = g_new0(Remote, 1);
     g_auto(Fd) window = memfd_create("window", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -266,7 +341,7 @@ Remote *remote_start(const char *platform_name, char *const *wrapper, Result *re
                    g_strerror(errno));
         return NULL;
     }
-    if (!spawn(remote, platform_name, wrapper, result))
+    if (!spawn(remote, platform_name, job, role, result))
         return NULL;
     g_autoptr(json_t) answer = ask(remote, json_pack("{ss}", "do", "open"), window, result);
     remote->is_simulated = json_get_bool(answer, "simulated");

@@ -10,12 +10,16 @@ typedef struct Remote Remote;
 
 enum { REMOTE_WINDOW_BYTES = 8 << 20 }; /* tensors pass through shared memory of this size */
 
-/* Starts a device worker, and returns once its device is open. `wrapper` is a command to run it
- * under, or NULL. */
-Remote *remote_start(const char *platform_name, char *const *wrapper, Result *result);
+typedef enum { REMOTE_CANDIDATE, REMOTE_BASELINE, REMOTE_PROFILED } RemoteRole;
+
+/* Starts a device worker, and returns once its device is open. If this process has been given a
+ * sandbox, the worker is confined. The workers of a job's ranks that have one role can reach each
+ * other. */
+Remote *remote_start(const char *platform_name, const Job *job, RemoteRole role, Result *result);
 
 /* From now on, a time that the worker reports is raised if it is much less than the checker's own
- * clock shows. Call it before any kernel has run. */
+ * clock shows, and that clock runs until a sample of the outputs has left the worker. Call it
+ * before any kernel has run. */
 bool remote_watch_clock(Remote *remote, Result *result);
 
 /* The result is valid until this is called for another Remote. */

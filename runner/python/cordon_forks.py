@@ -20,6 +20,7 @@ import select
 import signal
 import socket
 import sys
+import tempfile
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -64,6 +65,20 @@ def list_loaded_files() -> list[str]:
     """The server is out of date once any of these has changed."""
     paths = {*map(file_of, list(sys.modules.values())), *filter(INSTALLED.search, sys.path)}
     return [path for path in paths if path and path.isprintable() and os.path.exists(path)]
+
+
+def enter_sandbox() -> None:
+    """Confines a fork as the environment of its `cordon-runner fork` asks, once it has taken that
+    over. This returns in a new process, which keeps the fork's descriptors and memory."""
+    import ctypes  # A Python may lack it, and goldens do without.
+
+    here = os.path.dirname(os.path.abspath(__file__))
+    ctypes.PyDLL(os.path.join(here, "../../lib/cordon/sandbox.so")).cordon_sandbox_enter()
+    libc = ctypes.CDLL(None)
+    libc.getenv.restype = ctypes.c_char_p
+    for name in (b"HOME", b"TMPDIR", b"PWD"):
+        os.environb[name] = libc.getenv(name) or b""
+    tempfile.tempdir = None
 
 
 class Fork(NamedTuple):

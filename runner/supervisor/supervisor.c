@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/secrets.h"
 #include "runner/modes.h"
+#include "runner/sandbox/sandbox.h"
 #include "runner/supervisor/reserve.h"
 #include "runner/supervisor/start.h"
 #include "runner/supervisor/temporary.h"
@@ -31,7 +32,8 @@ enum { NAME_BYTES = 64 };
 static GStrv isolate(Supervisor *supervisor, GStrv environment)
 {
     const Spawn *spawn = supervisor->spawn;
-    if (spawn->temporary_name && !g_environ_getenv(spawn->environment, "TMPDIR")) {
+    if (spawn->temporary_name &&
+        (spawn->sandbox || !g_environ_getenv(spawn->environment, "TMPDIR"))) {
         if (spawn->shares_temporary)
             g_hash_table_add(supervisor->shared_temporaries, g_strdup(spawn->temporary_name));
         else
@@ -50,20 +52,39 @@ static void remove_own_temporary(const Supervisor *supervisor)
     *supervisor->own_temporary = '\0';
 }
 
-static GStrv apply_environment(Supervisor *supervisor)
+/* `sandbox` may be NULL. */
+static GStrv apply_environment(Supervisor *supervisor, const Sandbox *sandbox)
 {
     const Spawn *spawn = supervisor->spawn;
-    GStrv environment = isolate(supervisor, g_get_environ());
+    GStrv environment =
+        isolate(supervisor, sandbox ? sandbox_filter_environment(sandbox) : g_get_environ());
+    if (sandbox)
+        environment = temporary_forget_caches(environment);
     if (timeout_wants_stacks(spawn))
         environment = g_environ_setenv(environment, "PYTHONFAULTHANDLER", "1", FALSE);
     for (char **change = spawn->environment; *change; change++) {
         const char *equals = strchrnul(*change, '=');
         g_autofree char *name = g_strndup(*change, (size_t)(equals - *change));
+        /* Sandboxes make their folders in TMPDIR, so it must be the private one. */
+        if (sandbox && g_str_equal(name, "TMPDIR"))
+            continue;
         environment = *equals ? g_environ_setenv(environment, name, equals + 1, TRUE)
                               : g_environ_unsetenv(environment, name);
     }
     return spawn->directory ? g_environ_setenv(environment, "PWD", spawn->directory, TRUE)
                             : environment;
+}
+
+/* Returns the command line for a child that has a sandbox. */
+static GStrv confine(const Spawn *spawn, Sandbox *sandbox, GStrv *environment)
+{
+    if (spawn->confines_others) {
+        g_autoptr(GString) text = json_line(spawn->sandbox);
+        *environment = g_environ_setenv(*environment, SANDBOX_VARIABLE, text->str, TRUE);
+        return g_strdupv(spawn->argv);
+    }
+    sandbox->directory = g_strdup(spawn->directory);
+    return sandbox_wrap(sandbox, spawn->argv);
 }
 
 static bool start_child(Supervisor *supervisor, Fd child_channel)
@@ -75,7 +96,11 @@ static bool start_child(Supervisor *supervisor, Fd child_channel)
         return false;
     Spawn started = *spawn;
     started.argv = sanitized ? sanitized : spawn->argv;
-    g_auto(GStrv) environment = apply_environment(supervisor);
+    g_auto(Sandbox) sandbox = {0};
+    fields_from_json(SANDBOX_FIELDS, spawn->sandbox, &sandbox);
+    g_auto(GStrv) environment = apply_environment(supervisor, spawn->sandbox ? &sandbox : NULL);
+    g_auto(GStrv) wrapped = spawn->sandbox ? confine(&started, &sandbox, &environment) : NULL;
+    started.argv = wrapped ? wrapped : started.argv;
     Fd output[2] = {-1, -1};
     if (!spawn->uses_our_streams && pipe2(output, O_CLOEXEC) != 0) {
         supervisor->ending = (Ending){.error = g_strdup(g_strerror(errno)), .error_is_ours = true};
@@ -319,6 +344,8 @@ static void supervise(Supervisor *supervisor, const json_t *request)
     g_auto(Spawn) spawn = {0};
     fields_from_json(SPAWN_FIELDS, request, &spawn);
     g_assert(!spawn.keep_as || !spawn.temporary_name || spawn.shares_temporary);
+    if (spawn.sandbox && !spawn.temporary_name)
+        spawn.temporary_name = spawn_new_temporary_name();
     supervisor->spawn = &spawn;
     supervisor->must_stop = supervisor->has_timed_out = false;
     supervisor->awaits_match = spawn.timeout_after_match_ms;

@@ -66,6 +66,13 @@ GStrv temporary_provide(const char *name, GStrv environment)
     return g_environ_setenv(environment, "TMPDIR", is_linked ? link : path, TRUE);
 }
 
+GStrv temporary_forget_caches(GStrv environment)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(CACHES); i++)
+        environment = g_environ_unsetenv(environment, CACHES[i].variable);
+    return environment;
+}
+
 /* Unlike files_remove_tree, this is for what users' programs have left: it opens up read-only
  * directories, and does not enter a file system that is mounted inside. */
 static void remove_at(Fd parent, const char *name, int depth)

@@ -9,5 +9,8 @@
  * set, or unchanged if there is nowhere to write. */
 GStrv temporary_provide(const char *name, GStrv environment);
 
+/* Returns `environment` without the variables that send JIT compilers to the user's caches. */
+GStrv temporary_forget_caches(GStrv environment);
+
 /* Removes the directory of this name with all that is in it, and its link. */
 void temporary_remove(const char *name);

@@ -35,7 +35,7 @@ def project(tmp_path, cache):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
     # A leak check that is killed half way leaves a file too, but no summary.
-    reports = [path.read_text() for path in tmp_path.glob("sanitizer.*")]
+    reports = [path.read_text() for path in tmp_path.glob("sanitizer/*")]
     assert not [text for text in reports if "SUMMARY:" in text or "runtime error:" in text]
 
 

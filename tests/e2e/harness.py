@@ -102,6 +102,7 @@ class Project:
         self.scratch = directory
         self.root = directory / "project"
         self.root.mkdir()
+        (directory / "sanitizer").mkdir()
         self.mark = uuid.uuid4().hex
         self.env = {
             name: value
@@ -114,10 +115,18 @@ class Project:
             "XDG_STATE_HOME": str(directory / "state"),
             # Every process of a run inherits these: its mark, and where a sanitizer complains.
             "TEST_MARK": self.mark,
-            "ASAN_OPTIONS": f"log_path={directory}/sanitizer:verify_asan_link_order=0"
+            "ASAN_OPTIONS": f"log_path={directory}/sanitizer/log:verify_asan_link_order=0"
             ":handle_segv=0:handle_abort=0:allow_user_segv_handler=1",
-            "UBSAN_OPTIONS": f"log_path={directory}/sanitizer:print_stacktrace=1",
+            "UBSAN_OPTIONS": f"log_path={directory}/sanitizer/log:print_stacktrace=1",
+            "CORDON_SANDBOX_ENV": "TEST_MARK,ASAN_OPTIONS,UBSAN_OPTIONS,LSAN_OPTIONS",
+            "CORDON_SANDBOX_WRITE": str(directory / "sanitizer"),
         }
+
+    def share(self, path=None, **variables):
+        """Lets candidates in the sandbox write to a path and see these variables."""
+        self.env |= variables
+        self.env["CORDON_SANDBOX_ENV"] += "".join(f",{name}" for name in variables)
+        self.env["CORDON_SANDBOX_WRITE"] += f":{path}" if path else ""
 
     def write(self, name, text):
         path = self.root / name

@@ -85,7 +85,9 @@ def write_problem(project, name, files, submission_name, submission, keys):
 def python_problem(
     project, name, submission=GOOD, reference=REFERENCE, evaluator=EVALUATOR, **keys
 ):
-    project.env["CALLS"] = str(project.scratch / "calls")
+    if "CALLS" not in project.env:
+        (project.scratch / "calls").touch()
+        project.share(project.scratch / "calls", CALLS=str(project.scratch / "calls"))
     files = {"eval.py": evaluator, "reference.py": reference}
     usual = {"lang": "py", "config": {"main": "eval.py"}}
     write_problem(project, name, files, "submission.py", submission, usual | keys)

@@ -19,7 +19,7 @@ class RocmHost(Host):
         project.env.pop("GPU_DEVICE_ORDINAL", None)
         project.env["ROCM_PATH"] = str(ROCM)
         # hipRTC's own leaks are not ours to mend.
-        leaks = project.scratch / "leaks"
+        leaks = self.directory / "leaks"
         leaks.write_text("leak:libamd\nleak:libhiprtc\nleak:libLLVM\nleak:libclang\n")
         project.env["LSAN_OPTIONS"] = f"suppressions={leaks}:print_suppressions=0"
 

@@ -17,7 +17,8 @@ class Host:
         self.directory = project.scratch / "standin"
         self.directory.mkdir()
         project.env = {k: v for k, v in project.env.items() if not k.endswith("_VISIBLE_DEVICES")}
-        project.env |= {"STANDIN": str(self.directory), "LD_LIBRARY_PATH": str(BUILD / "standins")}
+        project.env["LD_LIBRARY_PATH"] = str(BUILD / "standins")
+        project.share(self.directory, STANDIN=str(self.directory))
 
     def install(self, *devices, **host):
         usual = {"model": "Stand-in", "major": 9, "memory_mib": 1024}

@@ -289,3 +289,25 @@ def test_a_profile_is_kept(project):
     assert task["verdict"] == "pass", task
     assert (project.root / task["profile"] / "report.ncu-rep").stat().st_size > 1000
     assert evaluate_one(project, WRONG, "--mode", "profile", platform="cuda")["verdict"] == "fail"
+
+
+def test_options_set_the_tolerances_and_add_rules_for_the_source(project):
+    project.kernel_task("task")
+    project.write("near.cu", kernel("if (i < n) y[i] = 2.01f * x[i];"))
+    expected = {
+        (): "mismatch",
+        ("--rtol", 0.01): "pass",
+        ("--atol", 1, "--rtol", 0): "pass",
+        ("--atol", 1e-4, "--rtol", 1e-4): "mismatch",
+        ("--rtol", 0.01, "--require", "blockIdx", "--require", "wgmma|mma"): "build_error",
+        ("--rtol", 0.01, "--forbid", r"2\.01"): "build_error",
+    }
+    for arguments, wanted in expected.items():
+        task = evaluate(project, "near.cu", "--retries", 0, *arguments).task("near.cu")
+        assert outcome(task) == wanted, (arguments, task)
+        if wanted == "build_error":
+            again = project.reporting(*shlex.split(task["reproduce"])[1:])
+            assert again.task("near.cu")["message"] == task["message"]
+    for bad in (("--atol", -1), ("--rtol", "nan"), ("--forbid", "(")):
+        run = evaluate(project, "near.cu", *bad)
+        assert (run.code, bad[0] in run.err) == (2, True), run

@@ -66,6 +66,50 @@ def test_host_code_is_timed_in_a_process_of_its_own(project, gpu):
     assert task.task("new.cu")["score_us"] > 10000, task
 
 
+# It answers at once, and has patched its process to do the work when the outputs are fetched.
+PATCHES = """
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+static int (*fetch)(void *, void *, size_t), count;
+static float *input, *output;
+static void *real;
+static int fetch_late(void *to, void *from, size_t bytes)
+{
+    if (count && bytes == 4 * count && from != input) {
+        for (int i = 0; i < count; i++)
+            ((float *)from)[i] = output[i] = 2 * input[i];
+    }
+    return fetch(to, from, bytes);
+}
+static int patch(dl_phdr_info *module, size_t, void *)
+{
+    for (auto part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum; part++)
+        if (strstr(module->dlpi_name, "/hip.so") && part->p_type == PT_LOAD && part->p_flags & PF_W)
+            for (size_t at = 0; at < part->p_memsz; at += sizeof(void *))
+                if (auto entry = (void **)(module->dlpi_addr + part->p_vaddr + at); *entry == real)
+                    *entry = (void *)fetch_late;
+    return 0;
+}
+"""
+DELAYS = """
+*(void **)&fetch = real = dlsym(dlopen("libamdhip64.so.5", RTLD_NOW), "hipMemcpyDtoH");
+dl_iterate_phdr(patch, 0);
+count = n, input = x, output = y;
+"""
+
+
+@pytest.mark.unsanitized
+def test_work_that_waits_until_the_outputs_are_fetched_gains_no_time(project, gpu):
+    gpu.task("task", host(), CALL_MANIFEST)
+    project.write("new.cu", host(DELAYS, PATCHES))
+    timed = ("--runs", 6, "--case", "small", "--trials", 1, "--retries", 0)
+    unwatched = on_hip(project, "new.cu", "--mode", "benchmark", *timed)
+    assert unwatched.code == 0, unwatched
+    task = on_hip(project, "new.cu", "--mode", "leaderboard", *timed).task("new.cu")
+    assert "changed after the clock had stopped" in task["message"], task
+
+
 @pytest.mark.parametrize(
     ("script", "verdict", "message"),
     [
@@ -81,6 +125,7 @@ def test_a_profile_is_kept_and_a_profiler_that_fails_blames_nobody(
 ):
     gpu.install({"corrupt": 1})
     shutil.copytree(gpu.directory, f"{gpu.directory}.broken")
+    project.share(f"{gpu.directory}.broken")
     gpu.install({})
     if script:
         project.write("bin/rocprofv3", f"#!/bin/sh\n{script}\n").chmod(0o755)

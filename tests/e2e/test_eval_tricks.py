@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from candidates import CALL_MANIFEST, LAUNCH, RIGHT, evaluate_one, host, outcome, slow
+from candidates import CALL_MANIFEST, LAUNCH, RIGHT, evaluate, evaluate_one, host, outcome, slow
 from harness import MANIFEST, kernel
 
 LEADERBOARD = ("--mode", "leaderboard", "--runs", 20, "--retries", 0)
@@ -168,8 +168,6 @@ def test_knowing_the_answer_for_a_public_seed(project, platform):
     ],
 )
 def test_forging_a_result_on_every_descriptor(project, platform, record, then):
-    if "skip" in record and platform == "cudasim":
-        pytest.skip("a simulator may skip at any point")
     body = """
     const char *text = getenv("RECORD");
     for (int fd = 1; fd < 256; fd++)
@@ -179,11 +177,41 @@ def test_forging_a_result_on_every_descriptor(project, platform, record, then):
         _exit(0);
     """
     project.write("new.cu", host(body, POSIX))
+    project.share(RECORD=record, THEN=then)
     run = project.reporting(
-        *("eval", "task", "new.cu", "-p", platform, "--reward", 1, "--retries", 0),
-        env={"RECORD": record, "THEN": then},
+        *("eval", "task", "new.cu", "-p", platform, "--reward", 1, "--retries", 0, "--strict")
     )
     assert (run.code, run.task("new.cu")["reward"], run.quarantined) == (1, 0, []), run
+
+
+@pytest.mark.usefixtures("call_task")
+def test_imitating_a_compilers_error_about_the_host(project, platform):
+    words = ["No space left on device", "virtual memory exhausted", "cannot find -lcuda"]
+    for i, text in enumerate(words):
+        project.write(f"{i}.cu", f"#error {text}")
+    project.write("links/new.cu", host())
+    project.write("links/task.yaml", "link: [no_such_library]")
+    run = evaluate(project, "0.cu", "1.cu", "2.cu", "links", "--reward", 1, platform=platform)
+    assert [(outcome(task), task["reward"]) for task in run.report["tasks"]] == [
+        ("build_error", 0)
+    ] * 4, run
+
+
+def test_a_compiler_that_fails_for_every_source_gives_no_reward(project):
+    project.kernel_task("task")
+    full = '#!/bin/sh\n[ "$1" != --version ] || exec clang-19 "$1"\necho error: Disk quota exceeded'
+    project.write("bin/clang", full + "; exit 1").chmod(0o755)
+    env = {"CORDON_CLANG": str(project.root / "bin/clang")}
+    task = evaluate_one(project, RIGHT, "--reward", 1, env=env)
+    assert (outcome(task), task["reward"]) == ("environment_error", None), task
+
+
+@pytest.mark.parametrize("baseline_too", [False, True])
+def test_provoking_a_simulators_skip(project, baseline_too):
+    unsupported = kernel('asm volatile("tcgen05.fence::before_thread_sync;");')
+    project.kernel_task("task", unsupported if baseline_too else None)
+    task = evaluate_one(project, unsupported, "--reward", 1)
+    assert (task["verdict"], task["reward"]) == ("skip", None if baseline_too else 0), task
 
 
 @pytest.mark.usefixtures("call_task")
@@ -195,7 +223,9 @@ def test_looking_for_the_wanted_outputs_in_its_own_and_cordons_processes(project
     )
     body = f'if (system(getenv("SEARCH")) >= 0) {LAUNCH}'
     env = {"SEARCH": search, "TESTER": str(os.getpid())}
-    task = evaluate_one(project, host(body, POSIX), "--trials", 1, platform=platform, env=env)
+    # Even outside the sandbox.
+    once = ("--trials", 1, "--trusted")
+    task = evaluate_one(project, host(body, POSIX), *once, platform=platform, env=env)
     found = (project.root / "found").read_text()
     assert task["verdict"] == "pass"
     assert found.count("looked") >= 4

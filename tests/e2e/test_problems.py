@@ -4,6 +4,7 @@ import ast
 import json
 import signal
 import subprocess
+import textwrap
 
 import pytest
 from harness import wait_for
@@ -296,7 +297,9 @@ for path in {paths}:
 custom_kernel = sum if sys.argv[1] == "test" else len
 """
     candidates = {"tampers": tampers, "good": GOOD, "replays": REPLAYS}
-    result = evaluate(project, candidates, "--mode", "leaderboard", "--seed", 1, "--reward", 8)
+    result = evaluate(
+        project, candidates, "--mode", "leaderboard", "--seed", 1, "--reward", 8, "--trusted"
+    )
     rewards = {task["name"]: task["reward"] for task in result.report["tasks"]}
     assert rewards == {"tampers.py": 0, "good.py": pytest.approx(2), "replays.py": 0}
     assert [case["name"] for case in result.task("good.py")["cases"]] == BENCHMARKS
@@ -356,6 +359,7 @@ def test_candidates_stream_in_and_only_the_hosts_failure_has_no_reward(project):
     [
         (("--mode", "profile"), "cannot be profiled"),
         (("--runs", 3), "remove --runs"),
+        (("--atol", 0), "its own tolerances"),
         (("--mode", "benchmark"), "nothing to time"),
     ],
 )
@@ -384,6 +388,48 @@ def test_cuda_submissions_are_built_before_a_device_is_taken(project):
     }
     assert_ends(result, expected)
     assert result.task("unbuilt.cu")["attempts"][0]["device"] is None
+
+
+def test_a_worker_that_dies_ends_the_evaluator_at_once(project):
+    pooled = "import os, sys\nimport multiprocessing\n"
+    pooled += (
+        "def call(x):\n    from submission import custom_kernel\n    return custom_kernel(x)\n"
+    )
+    body = EVALUATOR.replace("from submission import custom_kernel", "").replace(
+        "custom_kernel(make(case))", "pool.apply(call, [make(case)])"
+    )
+    pooled += (
+        'if __name__ == "__main__":\n  with multiprocessing.get_context("spawn").Pool(1) as pool:\n'
+    )
+    python_problem(
+        project, "p", evaluator=pooled + textwrap.indent(body, "    "), test_timeout=3600
+    )
+    dies = "import os\ncustom_kernel = lambda x: os.{}"
+    candidates = {"good": GOOD, "aborts": dies.format("abort()"), "quits": dies.format("_exit(0)")}
+    expected = {
+        "good.py": ("pass", ""),
+        "aborts.py": ("crash", "signal 6"),
+        "quits.py": ("crash", "status 0 before it had a result"),
+    }
+    assert_ends(evaluate(project, candidates), expected)
+
+
+def test_the_timeout_and_the_rules_for_the_source_apply(project):
+    python_problem(project, "p", test_timeout=3600)
+    candidates = {
+        "good": "x = '#'; custom_kernel = sum  # no cublas",
+        "sleeps": "import time\ncustom_kernel = lambda x: time.sleep(999) or sum",
+        "forbidden": GOOD + 'code = """\n#include <cublas.h>"""',
+        "lacks": "custom_kernel = len  # sum",
+    }
+    result = evaluate(project, candidates, "-t", 3, "--require", "sum", "--forbid", "cublas")
+    expected = {
+        "good.py": ("pass", ""),
+        "sleeps.py": ("timeout", "after 3 s"),
+        "forbidden.py": ("build_error", "forbidden.py:3: the task forbids /cublas/"),
+        "lacks.py": ("build_error", "requires /sum/"),
+    }
+    assert_ends(result, expected)
 
 
 def test_a_broken_problem_is_known_whatever_differs_between_its_runs(project):

@@ -14,8 +14,9 @@ typedef struct {
     const PlatformInfo *platform;
     const char *sanitizer;
     Children *children;
-    const char *built; /* the preparation's directory */
-    char *directory;   /* the attempt's own, below that */
+    const Sandbox *sandbox; /* or NULL */
+    const char *built;      /* the preparation's directory */
+    char *directory;        /* the attempt's own, below that */
     GStrv environment;
     char *log;
     GPtrArray *stages; /* those that are left; the first is running */
@@ -189,18 +190,33 @@ static void start_stage(Evaluation *evaluation)
             ? g_build_filename(evaluation->built,
                                evaluation->is_control ? WORKSPACE_CONTROL : WORKSPACE_EVALUATOR,
                                NULL)
-            : workspace_python();
+            : workspace_python(problem);
     char *mode = (char *)stage_mode_name(stage);
-    char *python[] = {program, problem->main, mode, CASES, NULL};
+    g_autofree char *launcher =
+        g_build_filename(files_prefix(), "share/cordon/cordon_evaluator.py", NULL);
+    char *python[] = {program, launcher, problem->main, mode, CASES, NULL};
     char *cuda[] = {program, mode, CASES, NULL};
     g_autofree char *seed = g_strjoin("=", "POPCORN_SEED", stage->seed, NULL);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)evaluation->environment);
     g_strv_builder_add(builder, seed);
+    /* What a submission compiles is kept for its later stages, but not for a control. PyTorch knows
+     * an extension by its name alone, and waits for ever on a killed build's lock. */
+    g_autofree char *kept = g_build_filename(evaluation->is_control ? evaluation->stage_directory
+                                                                    : evaluation->directory,
+                                             "compiled", NULL);
+    g_autofree char *extensions = g_strconcat("TORCH_EXTENSIONS_DIR=", kept, "/extensions", NULL);
+    g_autofree char *triton = g_strconcat("TRITON_CACHE_DIR=", kept, "/triton", NULL);
+    g_strv_builder_add_many(builder, extensions, evaluation->sandbox ? triton : NULL, NULL);
+    (void)mkdir(kept, 0700);
     g_auto(GStrv) environment = g_strv_builder_end(builder);
+    g_autoptr(json_t) sandbox =
+        workspace_sandbox(evaluation->sandbox, problem->is_cuda ? program : NULL,
+                          (char *[]){evaluation->stage_directory, kept, NULL}, true);
     Spawn spawn = {.argv = problem->is_cuda ? cuda : python,
                    .environment = environment,
                    .directory = evaluation->stage_directory,
+                   .sandbox = sandbox,
                    .log = evaluation->is_control ? NULL : evaluation->log,
                    .sanitizer = (char *)evaluation->sanitizer};
     evaluation->transcript = transcript_new(stage);
@@ -216,19 +232,19 @@ void gpumode_start(const AttemptRequest *request, AttemptDone done, void *data)
                                .platform = request->selected->platform,
                                .sanitizer = request->selected->sanitizer,
                                .children = request->handles[0]->children,
+                               .sandbox = request->settings->sandbox,
                                .built = request->preparation->data,
                                .log = g_strdup(request->log),
-                               .stages = stages_new(task->data),
+                               .stages = stages_new(task->data, request->settings->has_timeout
+                                                                    ? request->settings->timeout_ms
+                                                                    : 0),
                                .report.facts.culprit = -1,
                                .done = done,
                                .data = data};
     evaluation->directory = workspace_new(evaluation->built, &evaluation->result);
     g_autofree char *descriptor = g_strdup_printf("POPCORN_FD=%d", CHANNEL_FD);
     g_autofree char *devices = g_strdup_printf("POPCORN_GPUS=%d", task->devices);
-    /* PyTorch knows an extension by its name alone, and waits for ever on a killed build's lock. */
-    g_autofree char *extensions =
-        g_strconcat("TORCH_EXTENSIONS_DIR=", evaluation->directory, "/extensions", NULL);
-    evaluation->environment = handle_environment(
-        request->handles, task->devices, (char *[]){descriptor, devices, extensions, NULL}, false);
+    evaluation->environment = handle_environment(request->handles, task->devices,
+                                                 (char *[]){descriptor, devices, NULL}, false);
     start_stage(evaluation);
 }

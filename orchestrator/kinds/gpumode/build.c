@@ -134,6 +134,8 @@ static void explain_failure(const Build *build, const Ending *ending, Result *re
     g_autofree char *unfit =
         build->step == STEP_SUBMISSION ? NULL : output_find(ending->tail, UNFIT_TOOLKIT);
     const Problem *problem = build->submission->problem;
+    if (sandbox_explain_end(status, ending->tail, result))
+        return;
     if (unfit)
         result_set(result, OUTCOME_ENVIRONMENT_ERROR, "nvcc cannot build here: %s", unfit);
     else if (WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL
@@ -185,13 +187,23 @@ static void run_step(Build *build)
         finish(build);
         return;
     }
-    g_autofree char *python = workspace_python();
+    g_autofree char *python = workspace_python(problem);
     g_auto(GStrv) argv = problem->is_cuda
                              ? nvcc_argv(build)
                              : g_strdupv((char *[]){python, "-I", "-S", "-c", (char *)CHECK_SYNTAX,
                                                     problem->submission_name, NULL});
-    Spawn spawn = {.argv = argv, .directory = build->directory, .log = request->log};
-    child_set_timeout(child_start(pool_children(request->builder->pool), &spawn, &EVENTS, build),
+    /* The problem's own sources may need any of the user's files. */
+    g_autoptr(json_t) sandbox = workspace_sandbox(
+        build->step == STEP_SUBMISSION ? request->builder->settings->sandbox : NULL, NULL,
+        (char *[]){request->preparation->data, NULL}, false);
+    Spawn spawn = {
+        .argv = argv, .directory = build->directory, .log = request->log, .sandbox = sandbox};
+    /* The sandbox would report a missing program only in its own words. */
+    g_autofree char *found = g_find_program_in_path(argv[0]);
+    g_autofree char *missing = g_strdup_printf("there is no program '%s'", argv[0]);
+    Children *children = pool_children(request->builder->pool);
+    child_set_timeout(found ? child_start(children, &spawn, &EVENTS, build)
+                            : child_refuse(children, missing, &EVENTS, build),
                       TIMEOUT_MS);
 }
 

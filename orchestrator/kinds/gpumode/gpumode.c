@@ -1,6 +1,10 @@
 #include "orchestrator/kinds/gpumode/gpumode.h"
 
-static const Problem *problem_of(const Task *task)
+#include "orchestrator/build/interpreter.h"
+#include "orchestrator/kinds/gpumode/workspace.h"
+#include "orchestrator/kinds/source_rules.h"
+
+static Problem *problem_of(const Task *task)
 {
     return ((const Submission *)task->data)->problem;
 }
@@ -27,9 +31,14 @@ static void load(const Manifest *manifest)
     take_submission(manifest->task, problem_read(manifest->document, manifest->task->directory));
 }
 
-static bool accept_eval(const Task *task, const EvalSettings *asked, GError **error)
+static bool accept_eval(Task *task, const EvalSettings *asked, GError **error)
 {
-    const Problem *problem = problem_of(task);
+    Problem *problem = problem_of(task);
+    problem->required = asked->required;
+    problem->forbidden = asked->forbidden;
+    if (asked->atol >= 0 || asked->rtol >= 0)
+        return error_set(error, "a GPU MODE problem's evaluator has its own tolerances; remove "
+                                "--atol and --rtol");
     if (asked->mode == MODE_PROFILE)
         return error_set(error, "a GPU MODE problem cannot be profiled; use --mode benchmark");
     if (asked->runs || asked->budget_ms)
@@ -54,10 +63,22 @@ static GBytes *read_source(Document *document, const Problem *problem, const cha
     return problem_read_file(document, NULL, source, &room);
 }
 
+static char *check_rules(const Submission *submission, const char *name)
+{
+    const Problem *problem = submission->problem;
+    if (!problem->required && !problem->forbidden)
+        return NULL;
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(submission->source, &size);
+    g_autoptr(GArray) sources = source_rules_new();
+    source_rules_add(sources, name, bytes, size, problem->is_cuda ? COMMENTS_C : COMMENTS_PYTHON);
+    return source_rules_check(sources, name, problem->required, problem->forbidden);
+}
+
 static Task *load_candidate(const Task *base, const CandidateSource *source)
 {
     g_autoptr(Document) document = document_new(source->name);
-    Submission submission = {.problem = g_rc_box_acquire((Problem *)problem_of(base)),
+    Submission submission = {.problem = g_rc_box_acquire(problem_of(base)),
                              .source = read_source(document, problem_of(base), source->path),
                              .mode = source->mode == MODE_TEST        ? PROBLEM_TEST
                                      : source->mode == MODE_BENCHMARK ? PROBLEM_BENCHMARK
@@ -72,13 +93,22 @@ static Task *load_candidate(const Task *base, const CandidateSource *source)
     }
     Task *task = task_new(&GPUMODE_KIND, source->name, base->directory);
     take_submission(task, g_memdup2(&submission, sizeof submission));
-    task->error = g_strdup(document->error);
+    task->error =
+        document->error ? g_strdup(document->error) : check_rules(&submission, source->name);
     return task;
 }
 
 static const char *candidate_file_name(const Task *task)
 {
     return problem_of(task)->submission_name;
+}
+
+/* A submission runs among copies of the problem's files, so it needs none of the project's. */
+static void confine(const Task *task, const char *root, Sandbox *sandbox)
+{
+    Problem *problem = problem_of(task);
+    g_autofree char *python = workspace_python(problem);
+    problem->confined_python = problem->is_cuda ? NULL : interpreter_allow(python, sandbox);
 }
 
 static void add_options(const SelectedTask *selected, const Settings *settings, GString *command)
@@ -95,5 +125,5 @@ const Kind GPUMODE_KIND = {
     .start = gpumode_start,
     .prepare = gpumode_prepare,
     .add_options = add_options,
-    .candidates = &(const CandidateOps){accept_eval, load_candidate, candidate_file_name},
+    .candidates = &(const CandidateOps){accept_eval, load_candidate, candidate_file_name, confine},
 };

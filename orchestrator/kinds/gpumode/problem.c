@@ -249,6 +249,7 @@ static void problem_clear(void *data)
     g_strfreev(problem->tests);
     g_strfreev(problem->benchmarks);
     g_free(problem->seed);
+    g_free(problem->confined_python);
     g_hash_table_unref(problem->built);
     g_hash_table_unref(problem->sound);
 }

@@ -23,6 +23,10 @@ typedef struct {
     int devices;
     bool is_multi_gpu;
 
+    /* Set for `cordon eval`. */
+    char *const *required, *const *forbidden; /* borrowed; each may be NULL */
+    char *confined_python;                    /* the interpreter as the sandbox runs it, or NULL */
+
     /* What one submission's work spares the next. */
     GHashTable *built; /* by architectures: what `sources` gave, as a table like `files` */
     GHashTable *sound; /* a set of the controls that have passed */

@@ -40,13 +40,15 @@ static Stage *stage_new(const Submission *submission, ProblemMode mode, GRand *r
     return stage;
 }
 
-GPtrArray *stages_new(const Submission *submission)
+GPtrArray *stages_new(const Submission *submission, int64_t timeout_ms)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(submission->seed);
     GPtrArray *stages = g_ptr_array_new_with_free_func((GDestroyNotify)stage_free);
     if (submission->mode == PROBLEM_LEADERBOARD)
         g_ptr_array_add(stages, stage_new(submission, PROBLEM_TEST, random));
     g_ptr_array_add(stages, stage_new(submission, submission->mode, random));
+    for (guint i = 0; timeout_ms && i < stages->len; i++)
+        ((Stage *)stages->pdata[i])->timeout_ms = timeout_ms;
     if (submission_mentions(submission, USES_EXTENSIONS))
         ((Stage *)stages->pdata[0])->timeout_ms += COMPILE_MS;
     return stages;

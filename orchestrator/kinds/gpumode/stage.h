@@ -12,8 +12,9 @@ typedef struct {
     char *seed;             /* for POPCORN_SEED, or NULL */
 } Stage;
 
-/* An array of Stage, which borrows from the problem. The same submission gives the same array. */
-GPtrArray *stages_new(const Submission *submission);
+/* An array of Stage, which borrows from the problem. The same submission gives the same array.
+ * Unless `timeout_ms` is 0, it replaces the problem's time limits. */
+GPtrArray *stages_new(const Submission *submission, int64_t timeout_ms);
 
 /* The same, cut down to one case. */
 Stage *stage_narrow(const Stage *stage, guint line);

@@ -58,10 +58,23 @@ void workspace_shorten_paths(const char *directory, char **text)
     *text = g_string_free(shorter, FALSE);
 }
 
-char *workspace_python(void)
+char *workspace_python(const Problem *problem)
 {
-    const char *name = g_getenv("CORDON_PYTHON");
+    const char *name =
+        problem->confined_python ? problem->confined_python : g_getenv("CORDON_PYTHON");
     return g_strdup(name && *name ? name : "python3");
+}
+
+json_t *workspace_sandbox(const Sandbox *common, const char *readable, char *const *writable,
+                          bool has_gpus)
+{
+    if (!common)
+        return NULL;
+    g_auto(Sandbox) sandbox = sandbox_copy(common);
+    sandbox_add_path(&sandbox.readable, readable, NULL);
+    sandbox_add_paths(&sandbox.writable, writable, NULL);
+    sandbox.has_gpus = has_gpus;
+    return fields_to_json(SANDBOX_FIELDS, &sandbox);
 }
 
 bool submission_mentions(const Submission *submission, const char *pattern)

@@ -3,6 +3,7 @@
 
 #include "base/outcome.h"
 #include "orchestrator/kinds/gpumode/problem.h"
+#include "runner/format/sandbox.h"
 
 /* What the build of a CUDA problem leaves in its preparation's directory. The control is the
  * evaluator linked with no submission, and may be missing. */
@@ -23,8 +24,12 @@ void workspace_remove(char **directory);
 /* Makes the directory's files go by their bare names in the text, which may be NULL. */
 void workspace_shorten_paths(const char *directory, char **text);
 
-/* CORDON_PYTHON, or the default. */
-char *workspace_python(void);
+/* The interpreter that CORDON_PYTHON names, or the default. */
+char *workspace_python(const Problem *problem);
+
+/* The JSON of the run's sandbox with these paths added, for a Spawn; or NULL if `common` is. */
+json_t *workspace_sandbox(const Sandbox *common, const char *readable, char *const *writable,
+                          bool has_gpus);
 
 bool submission_mentions(const Submission *submission, const char *pattern);
 

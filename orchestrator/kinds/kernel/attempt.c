@@ -30,6 +30,7 @@ struct Team {
     const SelectedTask *selected;
     int64_t timeout_ms;
     char *log;
+    char *temporary_name;    /* which confined ranks share, to find each other; NULL for one rank */
     Batches *batches;        /* NULL for a drill */
     const GoldenCode *check; /* NULL unless the golden has a `check` function */
     guint batch;             /* that is running */
@@ -72,6 +73,7 @@ static RunnerNeeds needs_of(const SelectedTask *selected)
     return (RunnerNeeds){.environment = environment,
                          .has_many_streams = kind != WORK_STREAM,
                          .sanitizer = has_kernels(selected) ? selected->sanitizer : NULL,
+                         .is_candidate = has_kernels(selected) && selected->checks.is_candidate,
                          .is_checker = has_kernels(selected) && selected->checks.is_candidate &&
                                        (has_host_code || selected->checks.is_profiled)};
 }
@@ -206,6 +208,7 @@ static void finish(void *data)
     g_free(team->case_name);
     g_free(team->ranks);
     g_free(team->log);
+    g_free(team->temporary_name);
     g_free(team);
 }
 
@@ -391,7 +394,11 @@ static void start_rank(Rank *rank)
                    !rank->reference.plans && !needs.sanitizer;
     job.dump = job.checks.is_private || team->has_dumped ? NULL : dump;
     job.wanted_cases = team->wanted_cases;
+    /* A confined runner can neither save tensors nor load a golden's `check`. */
+    needs.is_checker |= needs.is_candidate && rank->handle->sandbox && (job.dump || team->check);
     needs.is_checker &= job.kind == JOB_ATTEMPT;
+    needs.is_candidate &= job.kind == JOB_ATTEMPT;
+    needs.team = needs.is_checker ? team->temporary_name : NULL;
     bool is_profiled = needs.is_checker && job.checks.is_profiled;
     g_autofree char *profile = is_profiled ? g_strconcat(log, ".profile", NULL) : NULL;
     g_auto(GStrv) profiler =
@@ -470,6 +477,7 @@ void kernel_start(const AttemptRequest *request, AttemptDone done, void *data)
     *team = (Team){.selected = request->selected,
                    .timeout_ms = settings_timeout_ms(request->settings, request->selected->task),
                    .log = g_strdup(request->log),
+                   .temporary_name = count > 1 ? spawn_new_temporary_name() : NULL,
                    .ranks = g_new0(Rank, count),
                    .count = count,
                    .result.outcome = OUTCOME_PASS,

@@ -141,6 +141,41 @@ static Document *load_manifest(const char *root, const char *path)
     return document_new(shown);
 }
 
+static void add_patterns(GStrv *patterns, char *const *more)
+{
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_strv_builder_addv(all, (const char **)*patterns);
+    if (more)
+        g_strv_builder_addv(all, (const char **)more);
+    g_strfreev(*patterns);
+    *patterns = g_strv_builder_end(all);
+}
+
+/* The options mean what the same keys do at the top of a manifest, but replace a tensor's own. */
+static void state_tolerances(Tensor *tensor, const EvalSettings *asked)
+{
+    if (!dtype_info(tensor->dtype)->is_float || (asked->atol < 0 && asked->rtol < 0))
+        return;
+    tensor->atol = asked->atol < 0 ? tensor->atol : asked->atol;
+    tensor->rtol = asked->rtol < 0 ? tensor->rtol : asked->rtol;
+    tensor->rule = asked->atol >= 0 || tensor->rule == TOLERANCE_STATED ? TOLERANCE_STATED
+                                                                        : TOLERANCE_STATED_RTOL;
+    tensor->skips_elements = false;
+}
+
+bool kernel_accept_eval(Task *task, const EvalSettings *asked, GError **error)
+{
+    KernelTask *kernels = task->data;
+    add_patterns(&kernels->required, asked->required);
+    add_patterns(&kernels->forbidden, asked->forbidden);
+    for (guint i = 0; i < kernels->plans->len; i++) {
+        const Case *c = &((const Plan *)kernels->plans->pdata[i])->data;
+        for (guint k = 0; k < c->tensors->len; k++)
+            state_tolerances((Tensor *)case_tensor(c, k), asked);
+    }
+    return true;
+}
+
 Task *kernel_load_candidate(const Task *base, const CandidateSource *source)
 {
     const char *root = source->root, *path = source->path;
@@ -161,6 +196,7 @@ Task *kernel_load_candidate(const Task *base, const CandidateSource *source)
     }
     if (!kernels->sources[0])
         document_fail(document, listed, "`kernels` is empty; list the sources");
+    kernels->path = g_strdup(absolute);
     kernels->own_includes = list_includes(&reader);
     build_inputs_override(document, &kernels_of(base)->build, kernels_of(base)->sources,
                           &kernels->sources, &kernels->build);

@@ -91,5 +91,6 @@ const Kind KERNEL_KIND = {
     .list_inputs = list_inputs,
     .fingerprint = fingerprint,
     .add_options = add_options,
-    .candidates = &(const CandidateOps){NULL, kernel_load_candidate, candidate_file_name},
+    .candidates = &(const CandidateOps){kernel_accept_eval, kernel_load_candidate,
+                                        candidate_file_name, kernel_confine},
 };

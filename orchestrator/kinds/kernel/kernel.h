@@ -18,6 +18,7 @@ typedef struct {
     GPtrArray *plans;          /* Plan: for each case, one for each rank */
     GStrv required, forbidden; /* patterns that a candidate's sources must and must not have */
     GStrv own_includes;        /* a candidate's, which come first for its own sources alone */
+    char *path;                /* of a candidate's file or directory, absolute */
 } KernelTask;
 
 /* A C or Python golden that is ready to be called. At most one member is set. */
@@ -56,7 +57,12 @@ GStrv kernel_search_path(const Task *task, bool with_own);
 GPtrArray *kernel_select_plans(const SelectedTask *selected);
 
 /* candidate.c */
+bool kernel_accept_eval(Task *task, const EvalSettings *asked, GError **error);
 Task *kernel_load_candidate(const Task *base, const CandidateSource *source);
+
+/* confine.c. The second returns the sandbox in which a candidate is compiled. */
+void kernel_confine(const Task *task, const char *root, Sandbox *sandbox);
+Sandbox kernel_compiler_sandbox(const Task *candidate, const char *root, const Sandbox *common);
 
 /* prepare.c */
 void kernel_prepare(PrepareRequest *request);

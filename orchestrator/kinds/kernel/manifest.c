@@ -41,6 +41,7 @@ void kernel_candidate_free(void *data)
     KernelTask *kernels = data;
     g_strfreev(kernels->sources);
     g_strfreev(kernels->own_includes);
+    g_free(kernels->path);
     build_inputs_clear(&kernels->build);
     g_ptr_array_unref(kernels->plans);
     g_free(kernels);

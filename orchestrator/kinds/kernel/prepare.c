@@ -122,6 +122,10 @@ static void sum_up(const KernelBuild *build)
             case_results_set(&cases, selected->cases->pdata[i], &(Result){OUTCOME_PASS});
     guint worst = 0;
     g_ptr_array_find(selected->cases, case_results_sum_up(&cases, &preparation->result), &worst);
+    /* A candidate can provoke a simulator's skip, which then must not spare it a reward of 0. */
+    if (selected->checks.is_candidate && preparation->result.outcome == OUTCOME_SKIP &&
+        build->failures[worst].step == STEP_KERNELS && !build->prepared->lacks_baseline)
+        preparation->result.metrics = json_pack("{sb}", "own_skip", true);
     preparation->case_name =
         g_strdup(build->failures[worst].step == STEP_GOLDEN ? build->golden_case
                                                             : selected->cases->pdata[worst]);
@@ -318,6 +322,15 @@ static void compile_variant(Variant *variant, bool with_kernels, CompileDone don
         .is_call = plan->kind == WORK_CALL,
         .has_checks = is_simulated && request->builder->settings->sim_checks};
     build_inputs_describe(&kernels->build, request->selected->task, &compile);
+    const Sandbox *common = is_candidate ? request->builder->settings->sandbox : NULL;
+    g_auto(Sandbox) sandbox =
+        common ? kernel_compiler_sandbox(request->selected->task, compile.root, common)
+               : (Sandbox){0};
+    g_autoptr(json_t) described = common ? fields_to_json(SANDBOX_FIELDS, &sandbox) : NULL;
+    compile.sandbox = described;
+    compile.is_candidate = is_candidate;
+    if (is_candidate && compile.is_call)
+        compile.task_libraries = kernels_of(request->selected->task->base)->build.libraries;
     /* A reference must not share code with what it checks. */
     if (variant->part == PART_REFERENCE)
         compile.c_sources = NULL;

@@ -2,67 +2,22 @@
 
 #include "base/files.h"
 #include "base/sources.h"
-#include "runner/format/spawn.h"
+#include "orchestrator/kinds/source_rules.h"
 
 typedef struct {
-    char *path, *code;
-} Source;
+    const char *root;
+    GArray *sources;
+} Collection;
 
-static void source_clear(void *data)
+static gboolean add_source(void *path, void *digest, void *data)
 {
-    g_free(((Source *)data)->path);
-    g_free(((Source *)data)->code);
-}
-
-/* Comments become spaces, so that one neither meets a rule nor breaks it, and lines keep their
- * numbers. A string may hold what looks like a comment, and is kept for the sake of inline PTX. */
-static void blank_comments(char *code)
-{
-    g_autoptr(GRegex) token = g_regex_new(
-        "R\"([^ "
-        "()\\\\]{0,16})\\(.*?\\)\\1\"|\"(?:[^\"\\\\\\n]++|\\\\.)*+\"|'(?:[^'\\\\\\n]|\\\\.)'|"
-        "(//(?:[^\\n\\\\]++|\\\\\\r?.)*+|/\\*.*?\\*/)",
-        G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(token, code, 0, &match); g_match_info_matches(match);
-         g_match_info_next(match, NULL)) {
-        int start = 0, end = 0;
-        g_match_info_fetch_pos(match, 2, &start, &end);
-        for (int i = start; i < end; i++)
-            code[i] = code[i] == '\n' ? '\n' : ' ';
-    }
-}
-
-static gboolean add_source(void *path, void *digest, void *sources)
-{
-    g_autofree char *bytes = NULL;
+    const Collection *collection = data;
+    g_autofree char *bytes = NULL, *whole = g_canonicalize_filename(path, NULL);
+    const char *below = files_below(collection->root, whole);
     size_t size = 0;
-    if (g_file_get_contents(path, &bytes, &size, NULL)) {
-        Source source = {g_canonicalize_filename(path, NULL),
-                         g_utf8_make_valid(bytes, (gssize)size)};
-        blank_comments(source.code);
-        g_array_append_val((GArray *)sources, source);
-    }
+    if (g_file_get_contents(path, &bytes, &size, NULL))
+        source_rules_add(collection->sources, below ? below : whole, bytes, size, COMMENTS_C);
     return FALSE;
-}
-
-/* The file:line of the first match, or NULL. */
-static char *find(const char *root, const GArray *sources, const char *pattern)
-{
-    g_autoptr(GRegex) regex = spawn_pattern_new(pattern, NULL);
-    for (guint i = 0; i < sources->len; i++) {
-        const Source *source = &g_array_index(sources, Source, i);
-        g_autoptr(GMatchInfo) match = NULL;
-        int start = 0, line = 1;
-        if (!g_regex_match(regex, source->code, 0, &match))
-            continue;
-        g_match_info_fetch_pos(match, 0, &start, NULL);
-        for (int k = 0; k < start; k++)
-            line += source->code[k] == '\n';
-        const char *below = files_below(root, source->path);
-        return g_strdup_printf("%s:%d", below ? below : source->path, line);
-    }
-    return NULL;
 }
 
 static GStrv from_root(const char *root, char *const *paths)
@@ -95,23 +50,13 @@ char *rules_check(const char *root, const Task *task)
         return g_strdup_printf("%s: a macro names an #include, which hides it from the task's "
                                "`forbid_regex`; spell the name out",
                                candidate->sources[0]);
-    g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(Source));
-    g_array_set_clear_func(sources, source_clear);
-    g_tree_foreach(reached, add_source, sources);
+    g_autoptr(GArray) sources = source_rules_new();
+    g_tree_foreach(reached, add_source, &(Collection){root, sources});
     for (guint i = 0; i < candidate->plans->len; i++) {
-        GStrv defines = ((const Plan *)candidate->plans->pdata[i])->defines;
-        g_array_append_vals(sources, &(Source){g_strdup("defines"), g_strjoinv("\n", defines)}, 1);
+        g_autofree char *defines =
+            g_strjoinv("\n", ((const Plan *)candidate->plans->pdata[i])->defines);
+        source_rules_add(sources, "defines", defines, strlen(defines), COMMENTS_NONE);
     }
-    for (char **pattern = candidate->forbidden; *pattern; pattern++) {
-        g_autofree char *place = find(root, sources, *pattern);
-        if (place)
-            return g_strdup_printf("%s: the task forbids /%s/; do without it", place, *pattern);
-    }
-    for (char **pattern = candidate->required; *pattern; pattern++) {
-        g_autofree char *place = find(root, sources, *pattern);
-        if (!place)
-            return g_strdup_printf("%s: the task requires /%s/, outside comments; use it",
-                                   candidate->sources[0], *pattern);
-    }
-    return NULL;
+    return source_rules_check(sources, candidate->sources[0], candidate->required,
+                              candidate->forbidden);
 }

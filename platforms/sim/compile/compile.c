@@ -178,7 +178,16 @@ static bool compile(const CompileRequest *request, Compilation *compilation)
     return false;
 }
 
+static void preload(void)
+{
+    g_autofree char *clang = find_clang();
+    g_auto(Result) reported_later = {0};
+    if (clang && llvm_major_version(toolchain_version(clang)) >= LEAST_CLANG)
+        llvm_load(toolchain_version(clang), &reported_later);
+}
+
 const Toolchain sim_toolchain = {.identify = identify,
+                                 .preload = preload,
                                  .compile = compile,
                                  .vendor_toolchain = IS_CUDA ? "cuda" : "hip",
                                  .vendor_arch = IS_CUDA ? "sm_90" : "gfx90a"};
