@@ -1,7 +1,7 @@
 """Removes or weakens each wait, fence and barrier that a task executes, one at a time, and shows on
-how many seeds the task then fails, and why. The task must be a `call` with one source, and pass as it
-is. Only the sources and headers inside its directory are changed, in a copy, so put there any library
-that is to be studied. Further options go to `cordon run`: `-p cuda` gives the counts of a GPU."""
+how many seeds the task then fails, and why. The task must be a `call` with one source, and pass as
+it is. Only the sources and headers inside its directory are changed, in a copy, so put there any
+library that is to be studied. Further options go to `cordon run`, as in `-p cuda` for a GPU."""
 
 import argparse
 import json
@@ -34,7 +34,7 @@ RULES = {
 WEAKENINGS = {
     r"(detail::store)_release" + ARGUMENTS: [r"\1_relaxed(\2)"],
 }
-# One build serves for all changes: each is a branch, which MUTATION chooses. With -1, they all print.
+# One build serves for all changes: each is a branch, which MUTATION chooses. -1 lists them.
 HEADER = """#pragma once
 #include <cstdio>
 #include <cstdlib>

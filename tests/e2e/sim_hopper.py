@@ -1,5 +1,5 @@
-"""The forms of Hopper's instructions, as expressions over hopper.cuh. The sets have the same meaning
-as those of sim_intrinsics.py. Each runs as one cluster of two blocks."""
+"""The forms of Hopper's instructions, as expressions over hopper.cuh. The sets have the same
+meaning as those of sim_intrinsics.py. Each runs as one cluster of two blocks."""
 
 from itertools import product
 
@@ -156,7 +156,8 @@ def hopper_clusters():
         remote(".reg .b32 v; ld.shared::cluster.u32 v, [to]; st.shared.u32 [%0+8], v"),
         remote(".reg .b32 v; getctarank.shared::cluster.u32 v, to; st.shared.u32 [%0], v"),
         remote(
-            "st.shared::cluster.u32 [to], %3; mbarrier.arrive.release.cluster.shared::cluster.b64 _, [signal]",
+            "st.shared::cluster.u32 [to], %3; "
+            "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [signal]",
             who=first,
         ),
         remote(f"st.async.weak.shared::cluster.{SIGNALLED}.u32 [to], %3, [signal]", 512),

@@ -45,6 +45,16 @@ def test_the_language_of_libraries_runs(project):
             "__device__ int fibonacci(int k)"
             "{ return k < 2 ? k : fibonacci(k - 1) + fibonacci(k - 2); }",
         ),
+        "only_nvcc_accepts": (
+            """__shared__ alignas(2 * sizeof(Two)) float s[256];
+            __shared__ Two one, more[2][1];
+            int t; asm("mov.u32 %0, %tid.x;" : "=r"(t));
+            if (t == 0) one.value = more[1][0].value = 1;
+            s[t] = x[i % n]; __syncthreads();
+            if (i < n) y[i] = (one.value + more[1][0].value) * s[threadIdx.x];
+            extern __shared__ Two none; if (n < 0) none.value = 0;""",
+            "struct Two { int value = 2; };",
+        ),
         "no_template_keyword": (
             "if (i < n) y[i] = get(Box()) * x[i];",
             "struct Box { template <class T> __device__ T two() { return 2; } };\n"

@@ -1,5 +1,5 @@
-"""Hopper on the simulator: TMA, wgmma, clusters and mbarriers, and the bugs that they invite. The right
-kernels here are also for a GPU, which then shows that the two agree."""
+"""Hopper on the simulator: TMA, wgmma, clusters and mbarriers, and the bugs that they invite. The
+right kernels here are also for a GPU, which then shows that the two agree."""
 
 import re
 
@@ -145,8 +145,10 @@ def test_libcudacxxs_barriers_bulk_copies_and_remote_stores_run(project, platfor
             ptx::cp_async_bulk_commit_group(); ptx::cp_async_bulk_wait_group(ptx::n32_t<0>());
             ptx::cp_reduce_async_bulk(ptx::space_global, ptx::space_shared, ptx::op_add, y + first,
                 s, bytes);
-            ptx::cp_async_bulk_commit_group(); ptx::cp_async_bulk_wait_group_read(ptx::n32_t<0>());""",
-        "remote": """auto cluster = cooperative_groups::this_cluster(); int peer = blockIdx.x % 2 ^ 1;
+            ptx::cp_async_bulk_commit_group();
+            ptx::cp_async_bulk_wait_group_read(ptx::n32_t<0>());""",
+        "remote": """auto cluster = cooperative_groups::this_cluster();
+            int peer = blockIdx.x % 2 ^ 1;
             auto *native = cuda::device::barrier_native_handle(barrier);
             ptx::st_async(cluster.map_shared_rank(s + t, peer), x[(i ^ 256) % n],
                 cluster.map_shared_rank(native, peer));
@@ -168,7 +170,8 @@ def test_bad_clusters_and_tensor_maps_are_refused(project):
         size.val.clusterDim = {SIZE, 1, 1}; cudaLaunchConfig_t config = {4, 256, 0, 0, &size, 1}; \
         return cudaLaunchKernelEx(&config, twice, n, x, y);"""
     encode = """CUtensorMap map; cuuint64_t shape[] = {8, 8}, stride = 36; \
-        cuuint32_t box[] = {8, 8}, steps[] = {1, 1}; return (cudaError_t)cuTensorMapEncodeTiled(&map, \
+        cuuint32_t box[] = {8, 8}, steps[] = {1, 1}; \
+        return (cudaError_t)cuTensorMapEncodeTiled(&map, \
         CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 2, x, shape, &stride, box, steps, {}, {}, {}, {});"""
     project.kernel_task("right", host_code(launch.replace("SIZE", "4")), CALL)
     project.kernel_task("uneven", host_code(launch.replace("SIZE", "3")), CALL)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "platforms/build/link.h"
 #include "platforms/build/options.h"
+#include "platforms/sim/compile/mend.h"
 #include "platforms/sim/compile/translate.h"
 #include "platforms/sim/compile/unsupported.h"
 
@@ -141,66 +142,6 @@ static bool stand_in_for_header(const Unit *unit, const char *log)
            files_write(path, text, -1, 0666, NULL);
 }
 
-/* Has clang read a file with these replacements, which must keep its lines. Returns whether any was
- * made. */
-static bool mend(const Unit *unit, const char *file, const char *pattern, const char *replacement)
-{
-    g_autofree char *path = g_canonicalize_filename(file, unit->job->request->root), *text = NULL;
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_MD5, path, -1);
-    g_autofree char *copy = unit_path(unit, digest);
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
-    if (!g_file_get_contents(g_hash_table_contains(unit->copies, path) ? copy : path, &text, NULL,
-                             NULL))
-        return false;
-    g_autofree char *mended = g_regex_replace(regex, text, -1, 0, replacement, 0, NULL);
-    if (!mended || g_str_equal(mended, text) || !files_write(copy, mended, -1, 0666, NULL))
-        return false;
-    g_hash_table_insert(unit->copies, g_steal_pointer(&path), g_steal_pointer(&copy));
-    return true;
-}
-
-/* nvcc leaves out the constructor of a variable such as `__shared__ cuda::barrier<...> bar;`. Here
- * the name becomes a reference to bare bytes. */
-static bool mend_shared(const Unit *unit, const char *file, const char *quoted)
-{
-    g_autofree char *name = text_find("\\w+(?= *(\\[[^;]*)?;)", strstr(quoted, "__shared__"));
-    g_autofree char *pattern = g_strdup_printf(
-        "(?:static +)?__shared__ +(?:static +)?((?:alignas|__align__) *\\([^;\\n]*?\\) +)?"
-        "([^;=\\n]*?[\\w>]) +(%s) *(\\[[^;\\n]*)?;",
-        name ? name : "");
-    return name && mend(unit, file, pattern,
-                        "using cordon_\\3 = \\2 \\4; cordon_\\3 &\\3 = *({ alignas(cordon_\\3) \\1 "
-                        "char __shared__ \\3[sizeof(cordon_\\3)]; (cordon_\\3 *)\\3; });");
-}
-
-/* nvcc accepts `kernel << <grid, block>> >(...)`, which formatters for C++ write, `alignas` after
- * `__shared__`, and a dependent template's name without `template` before it. `quoted` is the line
- * that the error is about. */
-static bool mend_error(const Unit *unit, const char *error, const char *quoted)
-{
-    g_autofree char *file = text_find("^\\S.*?(?=:\\d+:\\d+: error: )", error);
-    if (file && g_regex_match_simple("<< +<", quoted, G_REGEX_RAW, 0))
-        return mend(unit, file, "<< +<([^;]*?)> *> *>(?=\\s*\\()", "<<<\\1>>>");
-    if (file && strstr(error, "attribute list cannot appear"))
-        return mend(unit, file,
-                    "((?:\\b(?:extern|static|__shared__|__device__|__constant__) +)+)"
-                    "(alignas *(\\((?:[^()\\n]|(?3))*\\)))",
-                    "\\2 \\1");
-    if (file && strstr(error, "not supported for __shared__") && strstr(quoted, "__shared__"))
-        return mend_shared(unit, file, quoted);
-    g_autofree char *name = text_find("(missing|use) 'template' keyword [^']*'\\K\\w+", error);
-    if (!file || !name)
-        return false;
-    /* The text before the name finds its line, and any others that are just like it. */
-    g_autofree char *shape = g_strdup_printf("\\| +\\K.*?(::|\\.|->) *(?=%s *<)", name);
-    g_autofree char *before = text_find(shape, quoted);
-    if (!before)
-        return false;
-    g_autofree char *escaped = g_regex_escape_string(before, -1);
-    g_autofree char *pattern = g_strdup_printf("%s\\K(?=%s *<)", escaped, name);
-    return mend(unit, file, pattern, "template ");
-}
-
 /* Returns whether another try is worthwhile. No remedy is applied twice. */
 static bool remedy(Unit *unit, const Result *result)
 {
@@ -211,8 +152,10 @@ static bool remedy(Unit *unit, const Result *result)
                                                result->detail, G_REGEX_RAW, 0);
     unit->has_std |= has_changed;
     g_auto(GStrv) lines = g_strsplit(result->detail, "\n", 0);
+    g_autofree char *prefix = unit_path(unit, "");
+    Mender mender = {unit->job->request->root, prefix, unit->copies};
     for (char **line = lines; *line && line[1]; line++)
-        has_changed |= mend_error(unit, *line, line[1]);
+        has_changed |= mend_error(&mender, *line, line[1]);
     return stand_in_for_header(unit, result->detail) || has_changed;
 }
 

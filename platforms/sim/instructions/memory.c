@@ -124,6 +124,8 @@ VECTORISED static HANDLER(run_store)
     Access access;
     begin(&access, warp, in, lanes, in->operands, addresses);
     access_write(&access, addresses, &staged);
+    if (access.kind != ACCESS_PLAIN && region_near(addresses[lowest_lane(lanes)]))
+        cluster_note_signal(warp);
 }
 
 /* The variant becomes the bytes that each lane moves. */

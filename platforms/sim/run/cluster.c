@@ -24,6 +24,7 @@ void cluster_free(Cluster *cluster)
 void cluster_start(Cluster *cluster, uint64_t number)
 {
     cluster->idle_polls = 0;
+    cluster->has_signalled = false;
     for (unsigned rank = 0; rank < cluster->size; rank++)
         block_start(cluster->blocks[rank], number * cluster->size + rank);
 }
@@ -59,12 +60,20 @@ static bool run_round(Block *block)
     return has_yielded;
 }
 
+void cluster_note_signal(Warp *warp)
+{
+    Cluster *cluster = warp->block->cluster;
+    if (!cluster->has_signalled && (cluster->must_pause = g_rand_boolean(run_of(warp)->random)))
+        warp_yield(warp, warp->active);
+    cluster->has_signalled = true;
+}
+
 bool cluster_run(Cluster *cluster)
 {
     Grid *grid = cluster->blocks[0]->grid;
-    cluster->may_wait_for_others = false;
+    cluster->may_wait_for_others = cluster->must_pause = false;
     bool is_live = true;
-    for (unsigned stalls = 0; is_live && stalls < STALLS_PER_TURN;) {
+    for (unsigned stalls = 0; is_live && !cluster->must_pause && stalls < STALLS_PER_TURN;) {
         bool has_yielded = is_live = false;
         for (unsigned i = 0; i < cluster->size; i++) {
             Block *block = cluster->blocks[grid->is_downwards ? cluster->size - 1 - i : i];

@@ -10,6 +10,7 @@ typedef struct Cluster {
     struct Block *blocks[MAX_CLUSTER_BLOCKS]; /* by rank */
     unsigned size;
     bool may_wait_for_others;
+    bool has_signalled, must_pause; /* see cluster_note_signal */
     /* Waits for an mbarrier or the like that have failed since anything last happened. */
     unsigned idle_polls;
 } Cluster;
@@ -18,5 +19,10 @@ Cluster *cluster_new(Grid *grid);
 void cluster_free(Cluster *cluster);
 void cluster_start(Cluster *cluster, uint64_t number);
 
-/* Returns whether it has ended. If not, it seems to wait for another cluster. */
+/* A warp has made a volatile or atomic store to global memory. After its first, a cluster may
+ * pause, so that others meet it half done, as they would on a device: a look-back then finds
+ * partial sums too. */
+void cluster_note_signal(Warp *warp);
+
+/* Returns whether it has ended. If not, it has paused, or seems to wait for another cluster. */
 bool cluster_run(Cluster *cluster);
