@@ -60,6 +60,12 @@ KERNELS = {
         "__device__ int lock, count;\n---\nif (t == 0) { while (atomicCAS(&lock, 0, 1)) {}\n"
         "count++; //!\n@[|__threadfence();] atomicExch(&lock, 0); }",
     ),
+    "overwritten_before_another_block_has_read": (
+        FENCE,
+        "__device__ volatile int flag;\n---\nfloat v = i < 128 ? w[t] : 0; //!\n@[|__syncthreads();]\n"
+        "if (i == 0) flag = 1;\nif (i == 128) { while (!flag) {}\nw[64] = v + 1; } //!\n"
+        "y[i] += 0 * v;",
+    ),
     "two_blocks_write": ("this write, and a write", "w[@[t|i]] = i; //!"),
     "between_warps": (
         "no __syncthreads()",
@@ -165,6 +171,17 @@ INNOCENT = {
             atomicAdd((unsigned long long *)&turn, 1); }
         if (i < n) y[i] = 2 * x[i];""",
 }
+
+
+def test_a_look_back_meets_blocks_that_are_half_done(project):
+    body = """static __device__ volatile int state[4]; int b = blockIdx.x;
+        if (threadIdx.x == 0) { while (b && !state[b - 1]) {}
+            if (b && state[b - 1] == 1) __trap();
+            state[b] = 1; state[b] = 2; }
+        if (i < n) y[i] = 2 * x[i];"""
+    project.kernel_task("t", kernel(body))
+    outcomes = [project.run("--retries", 0, "--seed", seed).outcomes("t") for seed in range(6)]
+    assert ["fault"] in outcomes
 
 
 def test_right_ways_to_share_global_memory_pass_on_both_simulators(project):

@@ -211,9 +211,11 @@ static bool is_ordered(Visit *visit, Mark mark, unsigned lane)
     if (mark < ledger->bounds.start || visit->is_hosts)
         return streams_precedes(streams, record->operation,
                                 visit->is_hosts ? streams->host : streams->newest);
-    return !visit->access ||
-           order_precedes(record->serial, stamp_of(record, mark), visit->access->warp,
-                          access_thread(visit->access, lane));
+    const Access *access = visit->access;
+    Stamp stamp = stamp_of(record, mark);
+    return !access ||
+           order_precedes(record->serial, stamp, access->warp, access_thread(access, lane)) ||
+           (!record->is_write && order_has_loaded(record->serial, stamp, access->warp));
 }
 
 /* A strong write that a strong read has seen is ordered before the reader, fence or no fence. Who

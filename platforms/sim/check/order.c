@@ -10,9 +10,9 @@ G_STATIC_ASSERT((int)MAX_WARPS <= (int)CLOCK_ROW);
 typedef struct {
     Knowledge released; /* for a flag, by its last block and only to that block */
     uint64_t last_block;
-    VectorClock *published; /* to any block */
-    Knowledge completed;    /* by the arrivals up to the end of the last phase */
-    unsigned number;        /* among the mbarriers that copies complete on, + 1 */
+    VectorClock *published, *loaded; /* to any block */
+    Knowledge completed;             /* by the arrivals up to the end of the last phase */
+    unsigned number;                 /* among the mbarriers that copies complete on, + 1 */
 } Signal;
 
 static void knowledge_join(Knowledge *into, const Knowledge *from)
@@ -33,6 +33,7 @@ static void signal_free(void *data)
     knowledge_clear(&signal->released);
     knowledge_clear(&signal->completed);
     vector_clock_clear(&signal->published);
+    vector_clock_clear(&signal->loaded);
     g_free(signal);
 }
 
@@ -143,6 +144,7 @@ static void observe(Order *order, const Access *access, const Signal *signal)
 {
     unsigned flags = access->in->flags;
     Knowledge *own = teach(order, access->warp->index);
+    vector_clock_join(&own->clocks[LOADED], signal->loaded);
     if (signal->last_block == order->block->serial)
         knowledge_join(own, &signal->released);
     if (flags & FLAG_BLOCK_SCOPE || (flags & FLAG_ATOMIC && !(flags & FLAG_ACQUIRE)))
@@ -158,11 +160,16 @@ static void announce(Order *order, const Access *access, Signal *signal)
         knowledge_clear(&signal->released);
     signal->last_block = order->block->serial;
     release(&signal->released, order, access->warp->index, own->fenced_at);
-    if (!(access->in->flags & FLAG_BLOCK_SCOPE))
-        vector_clock_join(&signal->published, own->knowledge.clocks[PUBLISHED]);
+    if (access->in->flags & FLAG_BLOCK_SCOPE)
+        return;
+    vector_clock_join(&signal->published, own->knowledge.clocks[PUBLISHED]);
+    vector_clock_join(&signal->loaded, own->knowledge.clocks[LOADED]);
+    if (access->region->kind != REGION_SHARED && order->synced_at > order->born_at)
+        add_history(&signal->loaded, order, access->warp->index, 0);
 }
 
-/* Sums of floats that nobody looks at are data, and there may be millions of them. */
+/* Sums of floats that nobody looks at are data, and there may be millions of them. With no
+ * fence before it, only one thread's write is taken for a flag. */
 static bool announces(Order *order, const Access *access)
 {
     const Instruction *in = access->in;
@@ -174,7 +181,9 @@ static bool announces(Order *order, const Access *access)
     else if (in->flags & FLAG_UNUSED && type_is_float(in->type))
         return false;
     const WarpOrder *own = &order->warps[warp];
-    return own->knowledge.clocks[PUBLISHED] || own->taught_at > order->synced_at;
+    bool is_alone = !(access->lanes & (access->lanes - 1));
+    return own->knowledge.clocks[PUBLISHED] || own->taught_at > order->synced_at ||
+           (is_alone && access->region->kind != REGION_SHARED && order->synced_at > order->born_at);
 }
 
 void order_note_strong(const Access *access)

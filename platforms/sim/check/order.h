@@ -67,6 +67,9 @@ typedef enum {
     PUBLISHED, /* those that a fence has made visible to the whole device */
     PROXIED,   /* those that a proxy fence has made visible to bulk copies and wgmma */
     OBSERVED,  /* those that the warp will know after its next fence */
+    /* Those that are ordered before it if they are loads. A load has its value by the next barrier,
+     * so a flag after that needs no fence. CUB's selections in place count on this. */
+    LOADED,
     CLOCK_COUNT,
 } ClockName;
 
@@ -135,6 +138,13 @@ static inline bool order_precedes(uint64_t serial, Stamp earlier, const Warp *wa
     }
     return own->knowledge.clocks[KNOWN] &&
            order_includes(own->knowledge.clocks[KNOWN], serial, earlier);
+}
+
+/* The same for a load from global memory. */
+static inline bool order_has_loaded(uint64_t serial, Stamp earlier, const Warp *warp)
+{
+    return order_includes(warp->block->order->warps[warp->index].knowledge.clocks[LOADED], serial,
+                          earlier);
 }
 
 /* Lets a volatile or atomic access, once it has been checked, acquire or release. */

@@ -19,6 +19,7 @@ RaceSide race_side(Run *run, Stamp stamp, bool is_write)
     const char *place = program_line(run->program, stamp_place(stamp), 0), *from = NULL;
     for (size_t depth = 1; program_line(run->program, stamp_place(stamp), depth); depth++)
         from = program_line(run->program, stamp_place(stamp), depth);
+    place = place ? place : program_library_line(run->program, stamp_place(stamp));
     return (RaceSide){stamp_kind(stamp), is_write, place ? place : run->where,
                       g_strcmp0(from, place) != 0 ? from : NULL};
 }

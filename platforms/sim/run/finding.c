@@ -2,6 +2,14 @@
 
 enum { MAX_CALLERS = 6 };
 
+/* The host code that has launched the kernel is still on the stack. */
+static const char *launch_place(Grid *grid)
+{
+    if (!grid->place)
+        grid->place = grid->launch.caller ? work_host_place(grid->run) : grid->run->where;
+    return grid->place;
+}
+
 /* The user's lines, innermost first, through inlined calls and real ones. */
 static GPtrArray *list_lines(Site site)
 {
@@ -15,7 +23,7 @@ static GPtrArray *list_lines(Site site)
                 g_ptr_array_add(lines, (char *)line);
     }
     if (!lines->len)
-        g_ptr_array_add(lines, (char *)run_of(site.warp)->where);
+        g_ptr_array_add(lines, (char *)launch_place(site.warp->block->grid));
     return lines;
 }
 

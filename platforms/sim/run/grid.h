@@ -33,6 +33,7 @@ static inline CordonSimIndex index_at(CordonSimIndex size, uint64_t rank)
 typedef struct Grid {
     GridLaunch launch;
     Run *run;
+    const char *place; /* the user's line of the launch; NULL until a finding needs it */
     unsigned thread_count, warp_count; /* of a block */
     char *parameters, *constants;
     Region *shared_arrays; /* as in the kernel's list; their `memory` is not used */

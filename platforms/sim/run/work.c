@@ -14,7 +14,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { MAX_FRAMES = 24, MAX_CALLERS = 3, SIGNAL_STACK_BYTES = 256 * 1024 };
+enum { MAX_FRAMES = 48, MAX_CALLERS = 3, SIGNAL_STACK_BYTES = 256 * 1024 };
 
 static GRecMutex lock;
 static unsigned lock_depth;

@@ -79,7 +79,7 @@ typedef CORDON_API(MemcpyKind) cordon_direction;
 enum : unsigned {
     CORDON_API(HostRegisterDefault) = 0, CORDON_API(HostRegisterPortable) = 1,
     CORDON_API(HostRegisterMapped) = 2, CORDON_API(HostRegisterReadOnly) = 8,
-    CORDON_API(StreamNonBlocking) = 1, CORDON_API(OccupancyDefault) = 0,
+    CORDON_API(StreamNonBlocking) = 1, CORDON_API(OccupancyDefault) = 0, CORDON_API(OccupancyDisableCachingOverride) = 1,
     CORDON_API(DeviceScheduleSpin) = 1, CORDON_API(DeviceScheduleYield) = 2,
     CORDON_API(EventDefault) = 0, CORDON_API(EventBlockingSync) = 1, CORDON_API(EventDisableTiming) = 2,
     CORDON_API(HostAllocDefault) = 0, CORDON_API(HostAllocPortable) = 1,
