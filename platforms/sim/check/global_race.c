@@ -251,38 +251,61 @@ static Judgement judge(Visit *visit, Mark *mark, unsigned lane)
     return visit->is_write && is_harmless ? AGREEMENT : RACE;
 }
 
-/* Keeps the newest read, and the newest of those that are furthest from it: in another operation,
- * block, warp or lane. That one is the least likely to be ordered before the next write. */
-ALWAYS_INLINE void note_read(Ledger *ledger, Bounds bounds, ShadowPage *page, size_t cell,
-                             Mark mark)
+/* A cell keeps its newest read, and the newest of those that are furthest from it: in another
+ * operation, block, warp or lane. That one is the least likely to be ordered before the next write.
+ * This says whether the read that `mark` displaces takes the place of the one that has been kept.
+ */
+ALWAYS_INLINE bool is_worth_keeping(Bounds bounds, Mark displaced, Mark kept, Mark mark)
+{
+    Mark difference = (displaced ^ mark) % MAX_THREADS;
+    if (displaced < bounds.floor || (displaced >= bounds.turn && !difference))
+        return false;
+    if (kept < bounds.floor || displaced < bounds.start)
+        return true;
+    return displaced < bounds.turn ? kept >= bounds.start
+                                   : kept >= bounds.turn && difference >= WARP_SIZE;
+}
+
+/* Whether an earlier access is old, or the thread's own. */
+ALWAYS_INLINE bool is_quiet(Bounds bounds, Mark earlier, Mark mark)
+{
+    return (earlier < bounds.floor) |
+           ((earlier >= bounds.turn) & !((earlier ^ mark) % MAX_THREADS));
+}
+
+/* For `count` cells in a row, whose marks are those of one lane after another. */
+ALWAYS_INLINE void note_reads(Ledger *ledger, Bounds bounds, ShadowPage *page, size_t cell,
+                              Mark mark, unsigned count)
 {
     Mark *last = page->planes[LAST_READ], *earlier = page->planes[EARLIER_READ];
     if (G_UNLIKELY(!last))
         last = shadow_add_plane(page, LAST_READ, &ledger->size);
-    Mark displaced = last[cell];
-    last[cell] = mark;
-    if (displaced < bounds.floor)
-        return;
-    Mark kept = earlier ? earlier[cell] : 0;
-    bool is_kept = kept >= bounds.floor;
-    Mark difference = (displaced ^ mark) % MAX_THREADS;
-    Mark nearer = displaced >= bounds.turn    ? bounds.turn
-                  : displaced >= bounds.start ? bounds.start
-                                              : 0;
-    if ((is_kept && kept < nearer) ||
-        (displaced >= bounds.turn && difference < WARP_SIZE && (is_kept || !difference)))
-        return;
-    if (G_UNLIKELY(!earlier) &&
+    unsigned needs_plane = 0;
+    if (!earlier)
+        for (unsigned i = 0; i < count; i++)
+            needs_plane |= !is_quiet(bounds, last[cell + i], mark + i);
+    if (G_UNLIKELY(needs_plane) &&
         ledger->size.bytes < MAX(ALLOWANCE_BYTES, MARK_BYTES_PER_BYTE * ledger->size.covered_bytes))
         earlier = shadow_add_plane(page, EARLIER_READ, &ledger->size);
-    if (earlier)
-        earlier[cell] = displaced;
+    if (earlier) {
+        for (unsigned i = 0; i < count; i++) {
+            Mark displaced = last[cell + i], kept = earlier[cell + i];
+            earlier[cell + i] =
+                is_worth_keeping(bounds, displaced, kept, mark + i) ? displaced : kept;
+        }
+    }
+    for (unsigned i = 0; i < count; i++)
+        last[cell + i] = mark + i;
 }
 
-ALWAYS_INLINE void note_write(Ledger *ledger, ShadowPage *page, size_t cell, Mark mark)
+ALWAYS_INLINE void note_writes(Ledger *ledger, ShadowPage *page, size_t cell, Mark mark,
+                               unsigned count)
 {
     Mark *writes = page->planes[LAST_WRITE];
-    (G_LIKELY(writes) ? writes : shadow_add_plane(page, LAST_WRITE, &ledger->size))[cell] = mark;
+    if (G_UNLIKELY(!writes))
+        writes = shadow_add_plane(page, LAST_WRITE, &ledger->size);
+    for (unsigned i = 0; i < count; i++)
+        writes[cell + i] = mark + i;
 }
 
 /* Checks one cell and marks it. A row that is not plainly right is left as it was, for its lanes to
@@ -311,10 +334,10 @@ static bool visit_cell(Visit *visit, ShadowPage *page, size_t offset, unsigned l
                 find_record(ledger, stamp_with_kind(own->stamp, ACCESS_AGREED), own->serial, true);
     }
     if (visit->mark && visit->is_write && !access_is_strong(visit->kind)) {
-        note_write(ledger, page, cell, mark);
+        note_writes(ledger, page, cell, mark, 1);
     } else if (visit->mark) {
         page->has_updates |= visit->is_write;
-        note_read(ledger, ledger->bounds, page, cell, mark);
+        note_reads(ledger, ledger->bounds, page, cell, mark, 1);
     }
     return true;
 }
@@ -356,20 +379,23 @@ static bool visit_row(Visit *visit, const Access *access)
     return visit_cell(visit, page, offset, 0, true);
 }
 
-/* Marks a cell for a plain access, if all that it holds is old or the thread's own. */
-ALWAYS_INLINE bool mark_quiet_cell(Ledger *ledger, Bounds bounds, ShadowPage *page, size_t cell,
-                                   Mark mark, bool is_write)
+/* Marks cells for a plain access, if all that they hold is quiet. */
+ALWAYS_INLINE bool mark_quiet_cells(Ledger *ledger, Bounds bounds, ShadowPage *page, size_t cell,
+                                    Mark mark, unsigned count, bool is_write)
 {
+    unsigned needs_check = !is_write && page->has_updates;
     for (Plane plane = 0; plane < (is_write ? PLANE_COUNT : 1); plane++) {
-        Mark earlier = page->planes[plane] ? page->planes[plane][cell] : 0;
-        if (earlier >= bounds.floor && (earlier < bounds.turn || (earlier ^ mark) % MAX_THREADS))
-            return false;
+        const Mark *marks = page->planes[plane];
+        for (unsigned i = 0; marks && i < count; i++)
+            needs_check |= !is_quiet(bounds, marks[cell + i], mark + i);
     }
+    if (G_UNLIKELY(needs_check))
+        return false;
     if (is_write)
-        note_write(ledger, page, cell, mark);
-    else if (!page->has_updates)
-        note_read(ledger, bounds, page, cell, mark);
-    return is_write || !page->has_updates;
+        note_writes(ledger, page, cell, mark, count);
+    else
+        note_reads(ledger, bounds, page, cell, mark, count);
+    return true;
 }
 
 /* The short way for a plain access whose pages have just the cells that it needs. Returns the lanes
@@ -378,33 +404,33 @@ ALWAYS_INLINE Lanes mark_quiet_lanes(Ledger *ledger, const Access *access, Mark 
 {
     const Bounds bounds = ledger->bounds;
     ShadowPage *const pages = access->region->shadow;
-    const size_t origin = access->origin, bytes = access->bytes;
+    const size_t origin = access->origin, bytes = access->bytes,
+                 first = origin + access->offsets[0];
     const unsigned shift = __builtin_ctz(bytes);
     Lanes rest = access->lanes;
-    if (!pages || bytes != 1U << shift)
+    if (!pages || bytes != 1U << shift || first & (bytes - 1))
         return rest;
-    if (is_row(access)) {
-        size_t offset = origin + access->offsets[0];
-        ShadowPage *page = &pages[offset >> PAGE_SHIFT];
-        if (page->lane_shift == shift && page->cell_shift == shift + LANE_SHIFT)
-            return mark_quiet_cell(ledger, bounds, page,
-                                   offset % PAGE_BYTES >> (shift + LANE_SHIFT), mark, is_write)
-                       ? 0
-                       : rest;
+    ShadowPage *page = &pages[first >> PAGE_SHIFT];
+    size_t cell = first % PAGE_BYTES >> page->cell_shift;
+    if (access->is_contiguous && page->is_used && page->lane_shift == shift) {
+        if (page->cell_shift != shift && is_row(access))
+            return mark_quiet_cells(ledger, bounds, page, cell, mark, 1, is_write) ? 0 : rest;
+        if (page->cell_shift == shift && cell + WARP_SIZE <= (size_t)PAGE_BYTES >> shift)
+            return mark_quiet_cells(ledger, bounds, page, cell, mark, WARP_SIZE, is_write) ? 0
+                                                                                           : rest;
     }
     /* Of the lanes that read one place together, the first and the last are enough. */
-    Lanes repeats = 0;
-    for (int lane = 0; !is_write && lane < WARP_SIZE; lane++)
-        repeats |= access->offsets[lane] == access->offsets[0] ? LANE_BITS[lane] : 0;
-    if (repeats == ALL_LANES && rest == ALL_LANES)
-        rest = lane_bit(0) | lane_bit(WARP_SIZE - 1);
+    int32_t spread = is_write || rest != ALL_LANES;
+    EACH_LANE (lane)
+        spread |= access->offsets[lane] ^ access->offsets[0];
+    rest = spread ? rest : lane_bit(0) | lane_bit(WARP_SIZE - 1);
     EACH_LANE_IN (lane, rest) {
         size_t offset = origin + access->offsets[lane];
-        ShadowPage *page = &pages[offset >> PAGE_SHIFT];
-        if (page->is_used && page->cell_shift == shift && !(offset & (bytes - 1)) &&
-            page->lane_shift == shift &&
-            mark_quiet_cell(ledger, bounds, page, offset % PAGE_BYTES >> shift, mark + lane,
-                            is_write))
+        page = &pages[offset >> PAGE_SHIFT];
+        if (page->is_used && page->cell_shift == shift && page->lane_shift == shift &&
+            !(offset & (bytes - 1)) &&
+            mark_quiet_cells(ledger, bounds, page, offset % PAGE_BYTES >> shift, mark + lane, 1,
+                             is_write))
             rest &= ~lane_bit(lane);
     }
     return rest;

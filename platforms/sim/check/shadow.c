@@ -16,10 +16,11 @@ void shadow_refine(ShadowPage *page, unsigned cell_shift, unsigned lane_shift, S
         if (!old.planes[plane])
             continue;
         Mark *marks = shadow_add_plane(page, plane, size);
-        for (unsigned offset = 0; offset < PAGE_BYTES; offset += 1U << cell_shift) {
-            Mark mark = old.planes[plane][offset >> old.cell_shift];
-            unsigned lane = offset % (1U << old.cell_shift) >> old.lane_shift;
-            marks[offset >> cell_shift] = mark ? mark + lane : 0;
+        const unsigned parts = 1U << (old.cell_shift - cell_shift);
+        for (unsigned cell = 0; cell < (unsigned)PAGE_BYTES >> old.cell_shift; cell++) {
+            Mark mark = old.planes[plane][cell];
+            for (unsigned part = 0; mark && part < parts; part++)
+                marks[cell * parts + part] = mark + (part << cell_shift >> old.lane_shift);
         }
         size->bytes -= (PAGE_BYTES >> old.cell_shift) * sizeof(Mark);
         g_free(old.planes[plane]);
