@@ -294,6 +294,19 @@ def test_cublas_works_in_its_handles_stream(project):
 
 
 @pytest.mark.unsanitized
+def test_a_race_is_found_among_more_bytes_than_have_full_marks(project):
+    head = """__global__ void count(char *all, int n) {
+        int i = (blockIdx.x * 256 + threadIdx.x) * 3 % n;
+        all[i]++; }
+        __global__ void once(char *all) { all[blockIdx.x @[/ 2|]]++; } //!"""
+    body = """char *all; cudaMalloc(&all, 1 << 22); cudaMemset(all, 0, 1 << 22);
+        count<<<1 << 14, 256>>>(all, 1 << 22); once<<<2, 1>>>(all + (1 << 21)); cudaFree(all);
+        twice<<<4, 256>>>(n, x, y);"""
+    source = host_code(body, head)
+    check_twins(project, {"t": ("global-memory race", source)}, CALL, [1])
+
+
+@pytest.mark.unsanitized
 def test_a_long_kernel_forgets_old_accesses_but_still_finds_a_late_race(project):
     body = """for (int k = 0; k < 150000; k++) { w[i] = k; __syncwarp(); }
         static __device__ int last[256];

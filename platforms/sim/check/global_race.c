@@ -1,15 +1,12 @@
 #include "platforms/sim/check/global_race.h"
 
+#include "platforms/sim/check/marks.h"
 #include "platforms/sim/check/race.h"
-#include "platforms/sim/check/shadow.h"
 
 enum {
-    /* The most memory that marks and records may take for each byte that has been touched, once
-     * they are past their allowance. Beyond that, a cell keeps one read, and old records are
-     * dropped. */
-    MARK_BYTES_PER_BYTE = 2,
+    /* Past their allowance, records may take this much for each byte that has been touched. Then
+     * all are dropped. */
     RECORD_BYTES_PER_BYTE = 1,
-    ALLOWANCE_BYTES = 16 << 20,
     MAX_RECORDS = (1 << (32 - RECORD_SHIFT)) - (1 << 16),
     CACHED_RECORDS = 16,
 };
@@ -20,12 +17,6 @@ typedef struct {
     uint32_t serial;
     uint32_t operation : 31, is_write : 1;
 } Record;
-
-/* Marks from `floor` on may be unordered with the running operation, whose own begin at `start`.
- * Those from `turn` on are of synchronous accesses by the block that is running. */
-typedef struct {
-    Mark floor, start, turn;
-} Bounds;
 
 /* The records that marks stand for. There is one for a work. */
 typedef struct Ledger {
@@ -251,63 +242,6 @@ static Judgement judge(Visit *visit, Mark *mark, unsigned lane)
     return visit->is_write && is_harmless ? AGREEMENT : RACE;
 }
 
-/* A cell keeps its newest read, and the newest of those that are furthest from it: in another
- * operation, block, warp or lane. That one is the least likely to be ordered before the next write.
- * This says whether the read that `mark` displaces takes the place of the one that has been kept.
- */
-ALWAYS_INLINE bool is_worth_keeping(Bounds bounds, Mark displaced, Mark kept, Mark mark)
-{
-    Mark difference = (displaced ^ mark) % MAX_THREADS;
-    if (displaced < bounds.floor || (displaced >= bounds.turn && !difference))
-        return false;
-    if (kept < bounds.floor || displaced < bounds.start)
-        return true;
-    return displaced < bounds.turn ? kept >= bounds.start
-                                   : kept >= bounds.turn && difference >= WARP_SIZE;
-}
-
-/* Whether an earlier access is old, or the thread's own. */
-ALWAYS_INLINE bool is_quiet(Bounds bounds, Mark earlier, Mark mark)
-{
-    return (earlier < bounds.floor) |
-           ((earlier >= bounds.turn) & !((earlier ^ mark) % MAX_THREADS));
-}
-
-/* For `count` cells in a row, whose marks are those of one lane after another. */
-ALWAYS_INLINE void note_reads(Ledger *ledger, Bounds bounds, ShadowPage *page, size_t cell,
-                              Mark mark, unsigned count)
-{
-    Mark *last = page->planes[LAST_READ], *earlier = page->planes[EARLIER_READ];
-    if (G_UNLIKELY(!last))
-        last = shadow_add_plane(page, LAST_READ, &ledger->size);
-    unsigned needs_plane = 0;
-    if (!earlier)
-        for (unsigned i = 0; i < count; i++)
-            needs_plane |= !is_quiet(bounds, last[cell + i], mark + i);
-    if (G_UNLIKELY(needs_plane) &&
-        ledger->size.bytes < MAX(ALLOWANCE_BYTES, MARK_BYTES_PER_BYTE * ledger->size.covered_bytes))
-        earlier = shadow_add_plane(page, EARLIER_READ, &ledger->size);
-    if (earlier) {
-        for (unsigned i = 0; i < count; i++) {
-            Mark displaced = last[cell + i], kept = earlier[cell + i];
-            earlier[cell + i] =
-                is_worth_keeping(bounds, displaced, kept, mark + i) ? displaced : kept;
-        }
-    }
-    for (unsigned i = 0; i < count; i++)
-        last[cell + i] = mark + i;
-}
-
-ALWAYS_INLINE void note_writes(Ledger *ledger, ShadowPage *page, size_t cell, Mark mark,
-                               unsigned count)
-{
-    Mark *writes = page->planes[LAST_WRITE];
-    if (G_UNLIKELY(!writes))
-        writes = shadow_add_plane(page, LAST_WRITE, &ledger->size);
-    for (unsigned i = 0; i < count; i++)
-        writes[cell + i] = mark + i;
-}
-
 /* Checks one cell and marks it. A row that is not plainly right is left as it was, for its lanes to
  * be checked singly, and the result is then false. */
 static bool visit_cell(Visit *visit, ShadowPage *page, size_t offset, unsigned lane, bool is_row)
@@ -334,10 +268,10 @@ static bool visit_cell(Visit *visit, ShadowPage *page, size_t offset, unsigned l
                 find_record(ledger, stamp_with_kind(own->stamp, ACCESS_AGREED), own->serial, true);
     }
     if (visit->mark && visit->is_write && !access_is_strong(visit->kind)) {
-        note_writes(ledger, page, cell, mark, 1);
+        note_writes(&ledger->size, page, cell, mark, 1);
     } else if (visit->mark) {
         page->has_updates |= visit->is_write;
-        note_reads(ledger, ledger->bounds, page, cell, mark, 1);
+        note_reads(&ledger->size, ledger->bounds, page, cell, mark, 1);
     }
     return true;
 }
@@ -358,14 +292,6 @@ static void visit_bytes(Visit *visit, size_t offset, size_t bytes, unsigned lane
     }
 }
 
-/* Many accesses are by a whole warp to an aligned row, and one cell can stand for all of it. */
-ALWAYS_INLINE bool is_row(const Access *access)
-{
-    size_t bytes = (size_t)access->bytes << LANE_SHIFT;
-    return access->is_contiguous && bytes <= PAGE_BYTES &&
-           !((bytes | (access->origin + access->offsets[0])) & (bytes - 1));
-}
-
 static bool visit_row(Visit *visit, const Access *access)
 {
     size_t offset = access->origin + access->offsets[0];
@@ -377,63 +303,6 @@ static bool visit_row(Visit *visit, const Access *access)
         shadow_refine(page, cell_shift, lane_shift, &visit->ledger->size);
     }
     return visit_cell(visit, page, offset, 0, true);
-}
-
-/* Marks cells for a plain access, if all that they hold is quiet. */
-ALWAYS_INLINE bool mark_quiet_cells(Ledger *ledger, Bounds bounds, ShadowPage *page, size_t cell,
-                                    Mark mark, unsigned count, bool is_write)
-{
-    unsigned needs_check = !is_write && page->has_updates;
-    for (Plane plane = 0; plane < (is_write ? PLANE_COUNT : 1); plane++) {
-        const Mark *marks = page->planes[plane];
-        for (unsigned i = 0; marks && i < count; i++)
-            needs_check |= !is_quiet(bounds, marks[cell + i], mark + i);
-    }
-    if (G_UNLIKELY(needs_check))
-        return false;
-    if (is_write)
-        note_writes(ledger, page, cell, mark, count);
-    else
-        note_reads(ledger, bounds, page, cell, mark, count);
-    return true;
-}
-
-/* The short way for a plain access whose pages have just the cells that it needs. Returns the lanes
- * that it has not served. */
-ALWAYS_INLINE Lanes mark_quiet_lanes(Ledger *ledger, const Access *access, Mark mark, bool is_write)
-{
-    const Bounds bounds = ledger->bounds;
-    ShadowPage *const pages = access->region->shadow;
-    const size_t origin = access->origin, bytes = access->bytes,
-                 first = origin + access->offsets[0];
-    const unsigned shift = __builtin_ctz(bytes);
-    Lanes rest = access->lanes;
-    if (!pages || bytes != 1U << shift || first & (bytes - 1))
-        return rest;
-    ShadowPage *page = &pages[first >> PAGE_SHIFT];
-    size_t cell = first % PAGE_BYTES >> page->cell_shift;
-    if (access->is_contiguous && page->is_used && page->lane_shift == shift) {
-        if (page->cell_shift != shift && is_row(access))
-            return mark_quiet_cells(ledger, bounds, page, cell, mark, 1, is_write) ? 0 : rest;
-        if (page->cell_shift == shift && cell + WARP_SIZE <= (size_t)PAGE_BYTES >> shift)
-            return mark_quiet_cells(ledger, bounds, page, cell, mark, WARP_SIZE, is_write) ? 0
-                                                                                           : rest;
-    }
-    /* Of the lanes that read one place together, the first and the last are enough. */
-    int32_t spread = is_write || rest != ALL_LANES;
-    EACH_LANE (lane)
-        spread |= access->offsets[lane] ^ access->offsets[0];
-    rest = spread ? rest : lane_bit(0) | lane_bit(WARP_SIZE - 1);
-    EACH_LANE_IN (lane, rest) {
-        size_t offset = origin + access->offsets[lane];
-        page = &pages[offset >> PAGE_SHIFT];
-        if (page->is_used && page->cell_shift == shift && page->lane_shift == shift &&
-            !(offset & (bytes - 1)) &&
-            mark_quiet_cells(ledger, bounds, page, offset % PAGE_BYTES >> shift, mark + lane, 1,
-                             is_write))
-            rest &= ~lane_bit(lane);
-    }
-    return rest;
 }
 
 __attribute__((noinline)) static void visit_lanes(Ledger *ledger, const Access *access, Mark mark,
@@ -471,8 +340,9 @@ VECTORISED static void on_global(void *data, const Access *access)
                             access->is_write) +
                 access->warp->index * WARP_SIZE;
     Lanes rest = access->kind != ACCESS_PLAIN ? access->lanes
-                 : access->is_write           ? mark_quiet_lanes(ledger, access, mark, true)
-                                              : mark_quiet_lanes(ledger, access, mark, false);
+                 : access->is_write
+                     ? mark_quiet_lanes(&ledger->size, ledger->bounds, access, mark, true)
+                     : mark_quiet_lanes(&ledger->size, ledger->bounds, access, mark, false);
     if (rest)
         visit_lanes(ledger, access, mark, rest);
 }

@@ -11,7 +11,7 @@ typedef uint32_t Mark;
 
 typedef enum { LAST_WRITE, LAST_READ, EARLIER_READ, PLANE_COUNT } Plane;
 enum { PAGE_SHIFT = 12, PAGE_BYTES = 1 << PAGE_SHIFT, LANE_SHIFT = IS_CUDA ? 5 : 6 };
-enum { RECORD_SHIFT = 10 };
+enum { RECORD_SHIFT = 10, ALLOWANCE_BYTES = 16 << 20 };
 G_STATIC_ASSERT(1 << RECORD_SHIFT == CORDON_SIM_MAX_THREADS);
 
 /* If a page has been touched only by whole warps in rows, a cell is one such row. It then has the
@@ -38,5 +38,7 @@ static inline ShadowPage *shadow_page(Region *region, size_t offset)
 
 /* Gives the page cells that are no wider than they were. */
 void shadow_refine(ShadowPage *page, unsigned cell_shift, unsigned lane_shift, ShadowSize *size);
+/* Once all pages are past the allowance, none gets more than four bytes of marks for each of its
+ * own. With narrow cells, reads then make way for writes, and the result for them may be NULL. */
 Mark *shadow_add_plane(ShadowPage *page, Plane plane, ShadowSize *size);
 void shadow_clear(Region *region);
