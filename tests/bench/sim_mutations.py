@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from bench import CORDON
@@ -61,7 +62,7 @@ def mutate(task: Path) -> list[str]:
     """Rewrites the task, and returns a description of each change, by its number less one."""
     changes = []
 
-    def branch(path: Path, match: re.Match, templates: list[str]) -> str:
+    def branch(path: Path, templates: list[str], match: re.Match[str]) -> str:
         line, text = match.string.count("\n", 0, match.start()) + 1, ""
         for changed in map(match.expand, templates):
             changes.append(f"{path.name}:{line}: {match[0].strip(' ;')} -> {changed or 'nothing'}")
@@ -73,7 +74,7 @@ def mutate(task: Path) -> list[str]:
         text = path.read_text()
         for pattern, templates in rules.items():
             statement = re.compile(rf"^ *{pattern};", re.M)
-            text = statement.sub(lambda m, p=path, t=templates: branch(p, m, t), text)
+            text = statement.sub(partial(branch, path, templates), text)
         path.write_text(text)
     manifest = (task / "task.yaml").read_text()
     source = task / re.findall(r"kernels\W+([\w./]+)", manifest)[0]
@@ -90,8 +91,8 @@ def run(task: Path, mutation: int, seed: int, options: list[str]) -> tuple[str, 
     """The outcome, the message and the log."""
     out = task.parent / "out"
     shutil.rmtree(out, ignore_errors=True)
-    command = [CORDON, "run", task.name, "--seed", str(seed), "--retries", "0"]
-    command += ["--out", out, "--json", "report.json", *(options or ["-p", "cudasim"])]
+    command = [str(CORDON), "run", task.name, "--seed", str(seed), "--retries", "0"]
+    command += ["--out", str(out), "--json", "report.json", *(options or ["-p", "cudasim"])]
     environment = os.environ | {"MUTATION": str(mutation)}
     subprocess.run(command, cwd=task.parent, env=environment, capture_output=True, check=False)
     result = json.loads((task.parent / "report.json").read_text())["tasks"][0]
@@ -111,7 +112,7 @@ def main() -> None:
         outcome, message, log = run(task, -1, 1, options)
         if outcome != "pass":
             raise SystemExit(f"with no change, the outcome is {outcome}: {message}")
-        totals = Counter()
+        totals: Counter[str] = Counter()
         for number in sorted(map(int, re.findall(r"reached (\d+)", log))):
             results = [run(task, number, seed + 1, options) for seed in range(own.seeds)]
             counts = Counter(outcome for outcome, _, _ in results)

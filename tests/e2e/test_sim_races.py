@@ -62,7 +62,8 @@ KERNELS = {
     ),
     "overwritten_before_another_block_has_read": (
         FENCE,
-        "__device__ volatile int flag;\n---\nfloat v = i < 128 ? w[t] : 0; //!\n@[|__syncthreads();]\n"
+        "__device__ volatile int flag;\n---\nfloat v = i < 128 ? w[t] : 0; //!\n"
+        "@[|__syncthreads();]\n"
         "if (i == 0) flag = 1;\nif (i == 128) { while (!flag) {}\nw[64] = v + 1; } //!\n"
         "y[i] += 0 * v;",
     ),

@@ -64,7 +64,7 @@ static HANDLER(run_watched)
         finding_report(site, "the first wgmma must have a wgmma.fence before it");
     Origin passed = {0};
     for (unsigned i = is_wgmma ? 0 : in->result_count; has_checks && i < in->operand_count; i++) {
-        if (!in->operands[i].is_watched)
+        if (!in->operands[i].is_watched || !origin_of(warp, &in->operands[i])->in)
             continue;
         const Origin *origin = origin_of(warp, &in->operands[i]);
         bool is_sum = i < in->result_count;

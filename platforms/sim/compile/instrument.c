@@ -199,17 +199,26 @@ static void check_access(const Translation *translation, LLVMValueRef access, LL
         check_products(translation->device, access, pointer, 0);
 }
 
+/* The address of a load or a store, and its size; NULL for any other instruction. */
+static LLVMValueRef address_of(LLVMModuleRef module, LLVMValueRef at, int64_t *bytes)
+{
+    bool is_store = llvm_opcode(at) == LLVMStore;
+    if (!is_store && llvm_opcode(at) != LLVMLoad)
+        return NULL;
+    LLVMTypeRef type = llvm.TypeOf(is_store ? llvm.GetOperand(at, 0) : at);
+    *bytes = (int64_t)llvm.ABISizeOfType(llvm.GetModuleDataLayout(module), type);
+    return llvm.GetOperand(at, is_store);
+}
+
 void instrument_indices(const Translation *translation, LLVMValueRef function, bool is_inlined)
 {
-    LLVMTargetDataRef layout = llvm.GetModuleDataLayout(translation->device);
     GPtrArray *instructions = llvm_instructions(function);
     for (guint i = 0; i < instructions->len; i++) {
+        int64_t bytes = 0;
         LLVMValueRef at = instructions->pdata[i];
-        bool is_store = llvm_opcode(at) == LLVMStore;
-        if (is_store || llvm_opcode(at) == LLVMLoad) {
-            LLVMTypeRef type = llvm.TypeOf(is_store ? llvm.GetOperand(at, 0) : at);
-            check_access(translation, at, llvm.GetOperand(at, is_store),
-                         (int64_t)llvm.ABISizeOfType(layout, type), is_inlined);
+        LLVMValueRef address = address_of(translation->device, at, &bytes);
+        if (address) {
+            check_access(translation, at, address, bytes, is_inlined);
         } else if (llvm.IsAMemCpyInst(at) && llvm.IsAConstantInt(llvm.GetOperand(at, 2))) {
             for (unsigned end = 0; end < 2; end++)
                 check_access(translation, at, llvm.GetOperand(at, end),
@@ -239,16 +248,13 @@ static void tell_of_access(LLVMModuleRef module, LLVMValueRef access, LLVMValueR
 
 void instrument_host_accesses(LLVMModuleRef module, LLVMValueRef function)
 {
-    LLVMTargetDataRef layout = llvm.GetModuleDataLayout(module);
     GPtrArray *instructions = llvm_instructions(function);
     for (guint i = 0; i < instructions->len; i++) {
-        LLVMValueRef at = instructions->pdata[i];
-        bool is_store = llvm_opcode(at) == LLVMStore;
-        if (is_store || llvm_opcode(at) == LLVMLoad) {
-            LLVMTypeRef type = llvm.TypeOf(is_store ? llvm.GetOperand(at, 0) : at);
-            tell_of_access(module, at, llvm.GetOperand(at, is_store),
-                           llvm_integer(64, (int64_t)llvm.ABISizeOfType(layout, type)), is_store);
-        }
+        int64_t bytes = 0;
+        LLVMValueRef at = instructions->pdata[i], address = address_of(module, at, &bytes);
+        if (address)
+            tell_of_access(module, at, address, llvm_integer(64, bytes),
+                           llvm_opcode(at) == LLVMStore);
         for (unsigned end = 0; llvm.IsAMemIntrinsic(at) && end < 2; end++)
             if (llvm.GetTypeKind(llvm.TypeOf(llvm.GetOperand(at, end))) == LLVMPointerTypeKind)
                 tell_of_access(module, at, llvm.GetOperand(at, end), llvm.GetOperand(at, 2), !end);

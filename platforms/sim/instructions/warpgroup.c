@@ -102,7 +102,7 @@ static void read_fragment(const Warp *warp, const Operand *registers, Type type,
 {
     const unsigned each = 32 / TYPES[type].bits;
     for (unsigned i = 0; i < 4; i++) {
-        float values[LANES * 4];
+        float values[LANES * 4] = {0};
         decode(narrow(warp, &registers[i]), (size_t)LANES * each, type, values);
         for (unsigned at = 0; at < LANES * each; at++)
             tile[i / 2 * 4 * each + at % (4 * each)][i % 2 * 8 + at / (4 * each)] = values[at];
@@ -190,6 +190,7 @@ VECTORISED static HANDLER(run_multiply)
     const Operand *last = &in->operands[in->operand_count - 1];
     const unsigned bits = TYPES[in->types[A]].bits, depth = DEPTH_BYTES * 8 / bits;
     const unsigned columns = in->variant;
+    g_assert(columns > 0);
     _Alignas(64) Tile left, right, products;
     if (in->group_sizes[A] == 1)
         read_tile(site, a, in->types[A], bits == 16 && *narrow(warp, last - 1),
