@@ -3,6 +3,7 @@ is the test's own, and with --trusted the same candidate shows that it could hav
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -260,9 +261,21 @@ def test_a_compiler_reads_the_projects_headers_and_nothing_private(project, plat
     for name in ("link", *names):
         task = run.task(name)
         assert outcome(task) == "build_error", task
-        assert any(
-            words in task["message"] for words in ("not found", "cannot open", "could not open")
-        ), task
+        assert re.search("not found|cannot open|No such file|denied", task["message"]), task
+
+
+@pytest.mark.toolkit
+@pytest.mark.unsanitized
+@pytest.mark.usefixtures("method")
+def test_nvrtc_and_nvcc_compile_inside(project):
+    Host(project, "libcuda.so.1").install({})
+    project.kernel_task("task")
+    project.write("nvrtc.cu", RIGHT)
+    project.write("nvcc.cu", f"#include <sys/types.h>\n{RIGHT}")
+    project.write("reads.cu", f'#include "task/golden.c"\n{RIGHT}')
+    run = evaluate(project, "nvrtc.cu", "nvcc.cu", "reads.cu", platform="cuda")
+    assert run.verdicts == {"nvrtc.cu": "pass", "nvcc.cu": "pass", "reads.cu": "fail"}, run
+    assert re.search("golden.c: (No such file|Permission denied)", run.task("reads.cu")["message"])
 
 
 def refusing(project, *calls):

@@ -141,6 +141,9 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
     team->report.facts.never_began = never_began && outcome != OUTCOME_DEVICE_ERROR;
     if (never_began && outcome != OUTCOME_BUSY && outcome != OUTCOME_ENVIRONMENT_ERROR)
         result->outcome = OUTCOME_DEVICE_ERROR;
+    if (never_began && outcome != OUTCOME_BUSY && rank->handle->sandbox && !rank->is_reference)
+        result_set(result, result->outcome, "%s (in the sandbox, which --trusted lifts)",
+                   result->message);
     team->report.facts.in_trusted_code |= rank->job.kind == JOB_DRILL && outcome == OUTCOME_CRASH;
     if (end->was_killed)
         result_set(result, result->outcome, "%s, perhaps for lack of memory", result->message);
