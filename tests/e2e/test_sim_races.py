@@ -132,6 +132,17 @@ def test_races_of_kernels_are_found_on_every_seed_and_their_twins_are_clean(proj
     check_twins(project, framed(KERNELS), FRAME_MANIFEST, range(1, 7))
 
 
+def test_one_block_of_thousands_that_lacks_its_fence_is_named(project):
+    head = """__device__ unsigned done; __device__ int parts[5000];
+        __global__ void sum() { int b = blockIdx.x;
+        parts[b] = b + 1; //!
+        if (b != @[3210|-1]) __threadfence();
+        bool is_last = atomicInc(&done, 4999) == 4999;
+        for (int k = 0; is_last && k < 5000; k++) if (parts[k] != k + 1) __trap(); } //!"""
+    source = host_code("sum<<<5000, 1>>>(); twice<<<4, 256>>>(n, x, y);", head)
+    check_twins(project, {"t": ("of block (3210, 0, 0)", source)}, CALL, [1, 2])
+
+
 INNOCENT = {
     "look_back": """
         static __device__ volatile unsigned long long state[4]; __shared__ int before;
