@@ -11,6 +11,7 @@
 #include "runner/golden/tensors.h"
 #include "runner/kernel_test/dump.h"
 #include "runner/kernel_test/transfer.h"
+#include "runner/mismatch.h"
 
 #include <string.h>
 
@@ -36,39 +37,6 @@ static bool check_guard(const Stage *stage, guint index, bool is_after)
                       " elements: %" G_GINT64_FORMAT " stray, the first at index %" G_GINT64_FORMAT,
                       tensor->where, is_after ? "past the end" : "before the start", tensor->name,
                       tensor_count(tensor), written.count, (written.first + beyond) * per_byte);
-}
-
-static bool still_poisoned(const Tensor *tensor, TensorFileEntry entry, const char *got,
-                           size_t offset)
-{
-    static const uint64_t float_poison = UINT64_MAX;
-    const void *poison = entry.initial ? (void *)(entry.initial + offset) : &float_poison;
-    return tensor->init.kind == INIT_POISON &&
-           memcmp(got + offset, poison, dtype_info(tensor->dtype)->size) == 0;
-}
-
-static char *describe_element(const Tensor *tensor, TensorFileEntry entry, const char *got,
-                              int64_t index)
-{
-    size_t offset = (size_t)index * dtype_info(tensor->dtype)->size;
-    g_autofree char *name = tensor_element_name(tensor, index);
-    g_autofree char *value = dtype_format(tensor->dtype, got + offset);
-    g_autofree char *wanted =
-        dtype_format(tensor->dtype, (entry.want ? entry.want : entry.initial) + offset);
-    return g_strdup_printf("%s: got %s%s, wanted %s", name, value,
-                           still_poisoned(tensor, entry, got, offset) ? " (never written)" : "",
-                           wanted);
-}
-
-static json_t *describe_map(const Tensor *tensor, const DifferenceMap *map)
-{
-    json_t *rows = json_array();
-    for (int row = 0; row < map->rows; row++)
-        json_array_append_new(rows, json_stringn(map->cells + row * map->columns, map->columns));
-    return json_pack("{so so s[II] s[II] so}", "tensor", json_text(tensor->name), "shape",
-                     plan_shape_to_json(tensor), "matrix", (json_int_t)map->height,
-                     (json_int_t)map->width, "cell", (json_int_t)map->cell_height,
-                     (json_int_t)map->cell_width, "rows", rows);
 }
 
 typedef struct {
@@ -129,20 +97,9 @@ static void describe_tolerance(const Stage *stage, Assessment *assessment)
                           "%.3g%% of the elements differ, and `max_mismatch` is %g%%",
                           100 * (double)difference.count / (double)tensor_count(tolerance->tensor),
                           100 * tolerance->tensor->max_mismatch);
-    if (difference.is_drift) {
-        result_add_detail(stage->result,
-                          "tolerance: by default an fp8 element may be one step off, but not over "
-                          "a third of a run of them, as here");
-        return;
-    }
-    g_autofree char *reason = NULL;
-    g_autofree char *name = tensor_element_name(tolerance->tensor, difference.worst);
-    double bound = tolerance_explain(tolerance, difference.worst, &reason);
-    if (tolerance->tensor->rule == TOLERANCE_STATED)
-        result_add_detail(stage->result, "tolerance: %s", reason);
-    else
-        result_add_detail(stage->result, "tolerance: %.3g at %s, by %s", bound, name, reason);
-    suggest_precision(stage, assessment);
+    mismatch_explain_tolerance(tolerance, difference, stage->result);
+    if (!difference.is_drift)
+        suggest_precision(stage, assessment);
 }
 
 static bool report_flaw(const Stage *stage, guint index, const char *got, Assessment *assessment)
@@ -150,16 +107,15 @@ static bool report_flaw(const Stage *stage, guint index, const char *got, Assess
     const Tensor *tensor = case_tensor(stage->c, index);
     TensorFileEntry entry = tensor_file_entry(stage->c, stage->tensor_file, index);
     Difference difference = assessment->difference;
-    g_autofree char *first = describe_element(tensor, entry, got, difference.first);
-    g_autofree char *worst = describe_element(tensor, entry, got, difference.worst);
+    g_autofree char *first = mismatch_describe_element(tensor, entry, got, difference.first);
+    g_autofree char *worst = mismatch_describe_element(tensor, entry, got, difference.worst);
     bool is_one = difference.first == difference.worst;
     if (!entry.want)
         result_add_detail(stage->result, "if it is meant to change, give it the role `inout`");
     else if (assessment->flaw == FLAW_ELEMENTS)
         describe_tolerance(stage, assessment);
-    DifferenceMap map =
-        compare_map(&assessment->tolerance, assessment->got, stage->owner->job->threads);
-    stage->result->map = describe_map(tensor, &map);
+    stage->result->map =
+        mismatch_map(&assessment->tolerance, assessment->got, stage->owner->job->threads);
     dump_mismatch(stage->owner->job, stage->c, stage->tensor_file, index, got, stage->result);
     if (assessment->flaw == FLAW_NMSE)
         return result_set(stage->result, OUTCOME_MISMATCH,
