@@ -15,7 +15,7 @@ bool tensor_file_has_initial(const Tensor *tensor)
            (tensor_is_compared(tensor) && !dtype_info(tensor->dtype)->is_float);
 }
 
-static size_t bytes_before(const Case *c, guint tensor_index)
+size_t tensor_file_offset(const Case *c, guint tensor_index)
 {
     size_t bytes = 0;
     for (guint i = 0; i < tensor_index; i++) {
@@ -28,13 +28,13 @@ static size_t bytes_before(const Case *c, guint tensor_index)
 
 size_t tensor_file_bytes(const Case *c)
 {
-    return MAX(bytes_before(c, c->tensors->len), (size_t)getpagesize());
+    return MAX(tensor_file_offset(c, c->tensors->len), (size_t)getpagesize());
 }
 
 TensorFileEntry tensor_file_entry(const Case *c, void *tensor_file, guint tensor_index)
 {
     const Tensor *tensor = case_tensor(c, tensor_index);
-    char *first = (char *)tensor_file + bytes_before(c, tensor_index);
+    char *first = (char *)tensor_file + tensor_file_offset(c, tensor_index);
     char *second = tensor_file_has_initial(tensor) ? first + slot_bytes(tensor) : first;
     char *initial = tensor_file_has_initial(tensor) ? first : NULL;
     if (!tensor_is_compared(tensor))

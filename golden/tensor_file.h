@@ -34,6 +34,7 @@ typedef struct {
 
 /* The size of the case's tensor file, which is a multiple of the page size. */
 size_t tensor_file_bytes(const Case *c);
+size_t tensor_file_offset(const Case *c, guint tensor_index);
 TensorFileEntry tensor_file_entry(const Case *c, void *tensor_file, guint tensor_index);
 /* Whether the case's golden has a `check` function. */
 bool tensor_file_has_check(const Case *c, void *tensor_file);

@@ -2,7 +2,7 @@ cordon_sources(format_sources format)
 add_library(formats STATIC ${format_sources})
 target_link_libraries(formats PUBLIC golden)
 
-cordon_sources(sources . compile kernel_test golden health sandbox supervisor)
+cordon_sources(sources . compile kernel_test python_test golden health sandbox supervisor)
 add_executable(cordon-runner ${sources})
 target_link_libraries(cordon-runner PRIVATE formats toolchain PkgConfig::SECCOMP ${CMAKE_DL_LIBS})
 target_include_directories(cordon-runner PRIVATE ${PROJECT_SOURCE_DIR}/platforms/include)
@@ -28,7 +28,8 @@ target_compile_options(sandbox PRIVATE -fno-sanitize=all)
 target_link_options(sandbox PRIVATE -fno-sanitize=all LINKER:--no-undefined)
 cordon_place(sandbox lib/cordon)
 
-file(GLOB scripts CONFIGURE_DEPENDS python/*.py golden/python/*.py pytest/*.py)
+file(GLOB scripts CONFIGURE_DEPENDS python/*.py golden/python/*.py pytest/*.py
+     python_test/python/*.py)
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME)
   configure_file(${script} ${PROJECT_BINARY_DIR}/share/cordon/${name} COPYONLY)

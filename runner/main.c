@@ -18,6 +18,7 @@ static const struct {
     {"device", device_main},
     {"checker", checker_main},
     {"device-worker", device_worker_main},
+    {"python-checker", python_checker_main},
     {"monitor", monitor_main},
     {"fork", fork_main},
     {"list", list_main},

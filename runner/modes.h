@@ -24,6 +24,9 @@ void device_main(Channel *channel, const char *platform_name);
 void checker_main(Channel *channel, const char *platform_name);
 void device_worker_main(Channel *channel, const char *platform_name);
 
+/* Does one attempt at a Python candidate, with forks of a Python fork server. */
+void python_checker_main(Channel *channel, const char *unused);
+
 /* Lists the devices, holds the driver open and answers questions about their health. */
 void monitor_main(Channel *channel, const char *platform_name);
 

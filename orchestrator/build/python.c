@@ -99,7 +99,9 @@ void python_acquire(WorkerPool *pool, const PythonRequest *request, OnceDone rea
     g_auto(GStrv) argv = g_strv_builder_end(arguments);
     Spawn spawn = {.argv = argv,
                    .environment = (GStrv)request->environment,
-                   .directory = (char *)request->directory};
+                   .directory = (char *)request->directory,
+                   .sandbox = request->sandbox,
+                   .confines_others = request->sandbox};
     g_autoptr(json_t) facts = fields_to_json(SPAWN_FIELDS, &spawn);
     if (request->name)
         json_object_set_new(facts, "argv",

@@ -19,6 +19,7 @@ typedef struct {
     const char *name;
     const char *directory; /* that it runs in, or NULL if that does not matter */
     bool is_fresh;         /* it replaces the server that would have been shared */
+    json_t *sandbox;       /* as in Spawn, if its forks confine themselves; else NULL */
 } PythonRequest;
 
 /* The interpreter that a task uses, as a path or a name to look for on PATH. */

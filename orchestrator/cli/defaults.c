@@ -50,6 +50,7 @@ void options_clear(Options *options)
     g_strfreev(settings->outputs);
     g_clear_pointer(&settings->drills, g_array_unref);
     g_strfreev(options->arguments);
+    g_free(options->eval.inputs);
     g_strfreev(options->eval.required);
     g_strfreev(options->eval.forbidden);
     g_free(options->out);

@@ -62,7 +62,8 @@ const Command COMMAND_EVAL = {
     .examples =
         "  cordon eval gemm new.cu                          every case, on the simulator\n"
         "  cordon eval gemm v*.cu -p cuda --mode benchmark  against the task's own kernels\n"
-        "  cordon eval gemm - -p cuda --mode leaderboard    JSON lines in and out\n",
+        "  cordon eval gemm - -p cuda --mode leaderboard    JSON lines in and out\n"
+        "  cordon eval ref.py new.py -p cuda                against a reference in PyTorch\n",
     .groups = OPTIONS_EVAL | OPTIONS_PLATFORM | OPTIONS_DEVICE | OPTIONS_LIMIT | OPTIONS_COMPILE |
               OPTIONS_REPORT | OPTIONS_FORMATS | OPTIONS_PLACES | OPTIONS_STRICT |
               OPTIONS_DEPENDENCY,

@@ -95,6 +95,11 @@ static char *reproducing_command(const Evaluation *evaluation, const char *path)
         g_string_append_printf(command, " --rtol %.15g", asked->rtol);
     add_patterns(command, "--require", asked->required);
     add_patterns(command, "--forbid", asked->forbidden);
+    if (asked->ranks)
+        g_string_append_printf(command, " --ranks %d", asked->ranks);
+    g_autofree char *inputs = asked->inputs ? text_shell_word(asked->inputs) : NULL;
+    if (inputs)
+        g_string_append_printf(command, " --inputs=%s", inputs);
     if (asked->is_trusted)
         g_string_append(command, " --trusted");
     return g_string_free(command, FALSE);
@@ -225,7 +230,9 @@ Feed *evaluation_start(Evaluation *evaluation, Journal *journal, char *const *pa
 static bool load_task(Evaluation *evaluation, GError **error)
 {
     const Project *project = evaluation->project;
-    Task *task = evaluation->task = project_load_task(project, evaluation->task_path, error);
+    Task *task = kinds_load_file(evaluation->task_path);
+    task = evaluation->task =
+        task ? task : project_load_task(project, evaluation->task_path, error);
     if (!task)
         return false;
     dependency_check_uses(project->dependencies, task);
@@ -237,6 +244,8 @@ static bool load_task(Evaluation *evaluation, GError **error)
         return error_set(
             error, "%s is a %s, which has no kernels to replace; name a task that has `kernels`",
             evaluation->task_path, task->kind->name);
+    if (!candidates->has_ranks && (evaluation->asked.ranks || evaluation->asked.inputs))
+        return error_set(error, "--ranks and --inputs are for a reference in Python; remove them");
     if (evaluation->asked.score < 0)
         evaluation->asked.score = text_index(SCORE_NAMES, task->ranking);
     return candidates->accept(task, &evaluation->asked, error);
@@ -288,11 +297,23 @@ static bool select_baselines(Evaluation *evaluation, Selection *selection, GErro
     for (guint i = 0; i < baselines->len; i++) {
         SelectedTask *baseline = baselines->pdata[i];
         baseline->checks = evaluation->checks;
-        if (baseline->checks.is_profiled && !baseline->platform->profiler)
+        if (baseline->checks.is_profiled && !baseline->platform->profiler &&
+            !evaluation->task->kind->candidates->has_profiler)
             return error_set(error, "%s has no profiler; use -p cuda or -p hip",
                              baseline->platform->name);
     }
     return true;
+}
+
+/* A simulator usually has a device for each CPU, which may be fewer than --ranks needs. */
+static void provide_devices(const Evaluation *evaluation, Settings *settings)
+{
+    bool is_simulated = true;
+    for (guint i = 0; i < evaluation->baselines->len; i++)
+        is_simulated &=
+            ((const SelectedTask *)evaluation->baselines->pdata[i])->platform->is_simulated;
+    if (is_simulated && !settings->devices && evaluation->asked.ranks > settings->limits.cpus)
+        settings->devices = g_strdup_printf("0-%d", evaluation->asked.ranks - 1);
 }
 
 static bool confine(Evaluation *evaluation, Settings *settings, GError **error)
@@ -304,8 +325,10 @@ static bool confine(Evaluation *evaluation, Settings *settings, GError **error)
     if (!confinement_prepare(sandbox, evaluation->project, task, settings, error))
         return false;
     for (guint i = 0; i < evaluation->baselines->len; i++)
-        if (task->devices > 1 && sandbox->method == SANDBOX_LANDLOCK &&
-            !((const SelectedTask *)evaluation->baselines->pdata[i])->platform->is_simulated)
+        if (sandbox->method == SANDBOX_LANDLOCK &&
+            (evaluation->asked.inputs ||
+             (task->devices > 1 &&
+              !((const SelectedTask *)evaluation->baselines->pdata[i])->platform->is_simulated)))
             return error_set(error,
                              "this host cannot give a candidate's ranks a network of their own; "
                              "allow user namespaces, or give --trusted to run candidates with all "
@@ -326,11 +349,12 @@ Evaluation *evaluation_new(const Project *project, const char *task_path, const 
                                .candidates = g_ptr_array_new_with_free_func(candidate_free),
                                .questions = g_hash_table_new_full(NULL, NULL, NULL, question_free),
                                .fed = g_ptr_array_new()};
-    return load_task(evaluation, error) && choose_checks(evaluation, settings, error) &&
-                   select_baselines(evaluation, &settings->selection, error) &&
-                   confine(evaluation, settings, error)
-               ? g_steal_pointer(&evaluation)
-               : NULL;
+    if (!load_task(evaluation, error) || !choose_checks(evaluation, settings, error) ||
+        !select_baselines(evaluation, &settings->selection, error) ||
+        !confine(evaluation, settings, error))
+        return NULL;
+    provide_devices(evaluation, settings);
+    return g_steal_pointer(&evaluation);
 }
 
 void evaluation_free(Evaluation *evaluation)

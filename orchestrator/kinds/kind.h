@@ -51,6 +51,8 @@ typedef struct {
     const char *(*file_name)(const Task *task);
     /* Hides the task's answers in the candidates' sandbox, and allows what they need. */
     void (*confine)(const Task *task, const char *root, Sandbox *sandbox);
+    bool has_ranks;    /* it takes --ranks and --inputs */
+    bool has_profiler; /* of its own, so it needs none of the platform's */
 } CandidateOps;
 
 /* What a kind is given to list the tests of a suite. */
@@ -72,6 +74,10 @@ struct Kind {
     const char *const *keys; /* besides the common ones; NULL if the format is not cordon's */
     const char *marked_by;   /* how a manifest shows that it is of this kind, for messages */
     void (*load)(const Manifest *manifest);
+
+    /* A kind whose task is one file, which only `cordon eval` takes, sets these. */
+    const char *suffix;
+    Task *(*load_file)(const char *path);
 
     /* A kind that has an option such as --ctest sets this, to list the suite's Tasks. */
     GPtrArray *(*import)(const SuiteRequest *request, GError **error);
@@ -112,6 +118,9 @@ struct Kind {
  * be used gives a task with an `error`. Discovery calls it on several threads at once. */
 Task *kinds_load_task(const char *root, const Node *defaults, const char *directory,
                       const char *file_name);
+
+/* Returns NULL unless the path has the suffix of a kind whose task is one file. */
+Task *kinds_load_file(const char *path);
 
 /* Lists the tasks of the suite that the settings name. */
 GPtrArray *kinds_import_suite(const SuiteRequest *request, GError **error);

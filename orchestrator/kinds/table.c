@@ -10,6 +10,7 @@
     ROW(CTEST_KIND)                                                                                \
     ROW(PYTEST_KIND)                                                                               \
     ROW(GTEST_KIND)                                                                                \
+    ROW(PYTHON_KIND)                                                                               \
     ROW(COMMAND_KIND)                                                                              \
     ROW(KERNEL_KIND)
 
@@ -79,6 +80,15 @@ Task *kinds_load_task(const char *root, const Node *defaults, const char *direct
         manifest_read_platforms(&manifest);
     manifest.task->error = g_strdup(document->error);
     return manifest.task;
+}
+
+Task *kinds_load_file(const char *path)
+{
+    for (const Kind *const *kind = TABLE; *kind; kind++)
+        if ((*kind)->suffix && g_str_has_suffix(path, (*kind)->suffix) &&
+            !g_file_test(path, G_FILE_TEST_IS_DIR))
+            return (*kind)->load_file(path);
+    return NULL;
 }
 
 GPtrArray *kinds_import_suite(const SuiteRequest *request, GError **error)

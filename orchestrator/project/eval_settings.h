@@ -19,4 +19,6 @@ typedef struct {
     double atol, rtol;         /* negative when they were not given */
     GStrv required, forbidden; /* patterns for a candidate's sources; may be NULL */
     bool is_trusted;           /* candidates run outside the sandbox */
+    int ranks;
+    char *inputs; /* the file that makes the inputs of each rank, or NULL */
 } EvalSettings;

@@ -99,6 +99,9 @@ GString *report_json(const Record *record)
     g_autoptr(json_t) head =
         json_pack("{si si sf so}", "schema", SCHEMA, "exit_code", record_exit_code(record),
                   "seconds", record->seconds, "directory", json_text(record->directory));
+    json_t *fast_p = report_fast_p(record, &(guint){0});
+    if (fast_p)
+        json_object_set_new(head, "fast_p", fast_p);
     g_string_append_c(text, '{');
     json_append(text, head, JSON_EMBED | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
     add_array(text, "tasks", record, record->tasks, task_to_json);

@@ -35,6 +35,9 @@ extern const char *const SCORE_NAMES[];
 /* The first gives a candidate's score, speed-up and reward. The second prints the summary's tables
  * of those, and of every timed case. */
 json_t *report_score(const Record *record, const TaskRecord *task);
+/* For a timed evaluation with a baseline: the shares of its `count` candidates that are right and
+ * have a speed-up of more than p, by p. Otherwise NULL. */
+json_t *report_fast_p(const Record *record, guint *count);
 void report_scores(const Record *record, Terminal *terminal);
 
 /* One of the `tasks` of the JSON report. */

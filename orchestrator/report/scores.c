@@ -97,13 +97,54 @@ json_t *report_score(const Record *record, const TaskRecord *task)
     double score_us = combine(record, cases, NULL);
     double low = combine(record, cases, "speedup_low") / score_us;
     double high = combine(record, cases, "speedup_high") / score_us;
-    return json_pack("{so so so so ss? so sO? so ss?}", "score_us", real_or_null(score_us),
+    return json_pack("{so so so so ss? so sO? so ss? sO* sO*}", "score_us", real_or_null(score_us),
                      "speedup", real_or_null(combine(record, cases, "speedup") / score_us),
                      "speedup_low", real_or_null(low), "speedup_high", real_or_null(high),
                      "comparison", compare(low, high, is_simulated(record, task)), "reward",
                      find_reward(record, task, score_us), "cases", cases, "gpu_times",
                      cases ? json_boolean(!is_simulated(record, task)) : json_null(), "profile",
-                     json_get_text(metrics, "profile"));
+                     json_get_text(metrics, "profile"), "own_share",
+                     json_object_get(metrics, "own_share"), "warning",
+                     json_object_get(metrics, "warning"));
+}
+
+/* Candidates whose failure is not their own count on neither side. */
+json_t *report_fast_p(const Record *record, guint *count)
+{
+    static const char *const THRESHOLDS[] = {"0", "0.5", "1", "1.5", "2"};
+    guint faster[G_N_ELEMENTS(THRESHOLDS)] = {0};
+    *count = 0;
+    if (!json_get_bool(record->evaluation, "timed"))
+        return NULL;
+    for (guint i = 0; i < record->tasks->len; i++) {
+        const TaskRecord *task = record->tasks->pdata[i];
+        g_autoptr(json_t) score = report_score(record, task);
+        double speedup = json_get_real(score, "speedup");
+        if (task->verdict == VERDICT_PASS && !speedup)
+            return NULL;
+        *count += task->verdict == VERDICT_PASS || is_own_failure(record, task);
+        for (size_t k = 0; k < G_N_ELEMENTS(THRESHOLDS); k++)
+            faster[k] += speedup > g_ascii_strtod(THRESHOLDS[k], NULL);
+    }
+    json_t *shares = *count ? json_object() : NULL;
+    for (size_t k = 0; shares && k < G_N_ELEMENTS(THRESHOLDS); k++)
+        json_object_set_new(shares, THRESHOLDS[k], json_real((double)faster[k] / *count));
+    return shares;
+}
+
+static void print_fast_p(const Record *record, Terminal *terminal)
+{
+    guint count = 0;
+    g_autoptr(json_t) shares = report_fast_p(record, &count);
+    if (!shares || count < 2)
+        return;
+    g_autoptr(GString) line = g_string_new(NULL);
+    const char *threshold;
+    json_t *share;
+    json_object_foreach (shares, threshold, share)
+        g_string_append_printf(line, "%s%s: %.0f%%", line->len ? ", " : "", threshold,
+                               100 * json_real_value(share));
+    terminal_add_line(terminal, STYLE_PLAIN, "fast_p of %u candidates: %s", count, line->str);
 }
 
 static void add_time(Table *table, const json_t *object, const char *key)
@@ -169,6 +210,7 @@ void report_scores(const Record *record, Terminal *terminal)
     static const char *const SCORES[] = {"CANDIDATE", ">SCORE", "SPEED-UP", ">REWARD", NULL};
     Table *times = NULL, *scores = NULL;
     bool any_simulated = false;
+    const char *warning = NULL;
     for (guint i = 0; i < record->tasks->len; i++) {
         const TaskRecord *task = record->tasks->pdata[i];
         const AttemptRecord *measured = find_measured(task);
@@ -186,9 +228,18 @@ void report_scores(const Record *record, Terminal *terminal)
             terminal_add_line(terminal, STYLE_PLAIN, "Profile of %s: %s", task->name,
                               json_get_text(score, "profile"));
         }
+        if (json_object_get(score, "own_share"))
+            terminal_add_line(terminal, STYLE_PLAIN,
+                              "  %.0f%% of the GPU's time is in its own kernels",
+                              100 * json_get_real(score, "own_share"));
+        if (json_get_text(score, "warning"))
+            warning = json_get_text(metrics, "warning");
     }
     print_table(times, terminal);
     print_table(scores, terminal);
+    print_fast_p(record, terminal);
+    if (warning)
+        terminal_add_line(terminal, STYLE_DOUBTFUL, "%s", warning);
     if (any_simulated) {
         terminal_add_line(terminal, STYLE_DOUBTFUL,
                           "These are a simulator's times, not GPU times.");

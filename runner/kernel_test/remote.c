@@ -3,6 +3,7 @@
 #include "base/secrets.h"
 #include "base/statistics.h"
 #include "base/text.h"
+#include "runner/benchmark.h"
 #include "runner/format/sandbox.h"
 #include "runner/kernel_test/wire.h"
 #include "runner/rendezvous.h"
@@ -23,13 +24,6 @@ typedef struct {
     size_t bytes;
     char content[PIECE_BYTES];
 } Piece;
-
-/* How far the checker's clock may exceed a true time, because the checker was woken late. */
-static const double CLOCK_SLACK_US = 250, CLOCK_SLACK_SHARE = 0.02;
-
-/* Reported times are clamped to this range, since a zero or a huge one would spoil every
- * statistic. */
-static const double LEAST_SAMPLE_US = 0.001, MOST_SAMPLE_US = 1e12;
 
 struct Remote {
     Channel channel;
@@ -207,7 +201,7 @@ static bool ask_to_run(const Work *work, Result *result)
     g_autoptr(json_t) answer = ask(
         chosen, json_pack("{ss so}", "do", "run", "work", wire_work(work)), work->image_fd, result);
     if (work->sample) {
-        work->sample->us = CLAMP(json_get_real(answer, "us"), LEAST_SAMPLE_US, MOST_SAMPLE_US);
+        work->sample->us = benchmark_limit_claim(json_get_real(answer, "us"), 0, 0);
         work->sample->waited_us = json_get_real(answer, "waited_us");
         work->sample->unjoined_us = json_get_real(answer, "unjoined_us");
     }
@@ -258,8 +252,7 @@ static bool run(const Work *work, Result *result)
     /* An empty run first waits for any fills and copies, so that they are not timed. */
     if (!ask_to_run(&(Work){.image_fd = -1}, result) || !run_watched(work, &wall_us, result))
         return false;
-    work->sample->us = MAX(work->sample->us, wall_us * (1 - CLOCK_SLACK_SHARE) -
-                                                 chosen->overhead_us - CLOCK_SLACK_US);
+    work->sample->us = benchmark_limit_claim(work->sample->us, wall_us, chosen->overhead_us);
     return true;
 }
 

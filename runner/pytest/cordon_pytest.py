@@ -11,16 +11,12 @@ Each fork is a worker (cordon_worker.py), which runner/fork.c stands in for. If 
 from __future__ import annotations
 
 import atexit
-import faulthandler
-import fcntl
 import importlib.util
 import os
-import signal
 import socket
 import sys
-import tempfile
 
-from cordon_forks import CHANNEL_FD, Server, receive
+from cordon_forks import CHANNEL_FD, Server, take_place_of
 from cordon_preload import change_environment, preload
 
 
@@ -33,28 +29,6 @@ def cache_bytecode(directory: str) -> None:
         if sys.dont_write_bytecode or not os.access(os.path.dirname(spec.origin), os.W_OK):
             sys.pycache_prefix = sys.pycache_prefix or directory
             sys.dont_write_bytecode = False
-
-
-def take_place_of(job: socket.socket, trace: int) -> bool:
-    """Takes over the streams, the channel and the environment of the process that is supervised."""
-    greeting, descriptors = receive(job)
-    if not greeting:
-        return False
-    with open(f"/proc/{greeting['pid']}/environ", "rb") as file:
-        settings = [setting.partition(b"=") for setting in file.read().split(b"\0") if setting]
-    os.environb.clear()
-    os.environb.update({name: value for name, _, value in settings if name})
-    tempfile.tempdir = None
-    for number, descriptor in enumerate(descriptors):
-        os.dup2(descriptor, number, inheritable=number != CHANNEL_FD)
-    for descriptor in descriptors:
-        if descriptor > CHANNEL_FD:
-            os.close(descriptor)
-    # Input on the socket raises SIGIO, which writes the stack and then ends the process.
-    faulthandler.register(signal.SIGIO, trace, all_threads=False, chain=True)
-    fcntl.fcntl(job, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(job, fcntl.F_SETFL, os.O_ASYNC)
-    return True
 
 
 def main() -> None:

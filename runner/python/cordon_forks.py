@@ -11,6 +11,8 @@ When the job has ended, the fork is killed.
 from __future__ import annotations
 
 import contextlib
+import faulthandler
+import fcntl
 import gc
 import importlib
 import json
@@ -65,6 +67,28 @@ def list_loaded_files() -> list[str]:
     """The server is out of date once any of these has changed."""
     paths = {*map(file_of, list(sys.modules.values())), *filter(INSTALLED.search, sys.path)}
     return [path for path in paths if path and path.isprintable() and os.path.exists(path)]
+
+
+def take_place_of(job: socket.socket, trace: int) -> bool:
+    """Takes over the streams, the channel and the environment of the process that is supervised."""
+    greeting, descriptors = receive(job)
+    if not greeting:
+        return False
+    with open(f"/proc/{greeting['pid']}/environ", "rb") as file:
+        settings = [setting.partition(b"=") for setting in file.read().split(b"\0") if setting]
+    os.environb.clear()
+    os.environb.update({name: value for name, _, value in settings if name})
+    tempfile.tempdir = None
+    for number, descriptor in enumerate(descriptors):
+        os.dup2(descriptor, number, inheritable=number != CHANNEL_FD)
+    for descriptor in descriptors:
+        if descriptor > CHANNEL_FD:
+            os.close(descriptor)
+    # Input on the socket raises SIGIO, which writes the stack and then ends the process.
+    faulthandler.register(signal.SIGIO, trace, all_threads=False, chain=True)
+    fcntl.fcntl(job, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(job, fcntl.F_SETFL, os.O_ASYNC)
+    return True
 
 
 def enter_sandbox() -> None:

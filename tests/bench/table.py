@@ -20,6 +20,7 @@ import rows_gtest
 import rows_health
 import rows_kernels
 import rows_pytest
+import rows_python
 import rows_reports
 import rows_suites
 import rows_sweeps
@@ -43,6 +44,7 @@ CPU: list[Benchmark] = [
     rows_kernels.goldens,
     rows_dependencies.bisect,
     rows_eval.simulated_candidates,
+    rows_python.interpreted_triton,
     rows_health.simulated_health,
 ]
 GPU: list[Benchmark] = [
@@ -57,7 +59,12 @@ GPU: list[Benchmark] = [
     rows_gpu.idle,
     rows_health.quick_health,
 ]
-EVAL: list[Benchmark] = [rows_eval.candidates, rows_eval.agreement, rows_eval.discernment]
+EVAL: list[Benchmark] = [
+    rows_eval.candidates,
+    rows_eval.agreement,
+    rows_eval.discernment,
+    rows_python.triton_candidates,
+]
 
 
 def describe_host() -> str:

@@ -1,0 +1,195 @@
+/* Cordon's end of a Python checker. runner/format/python_job.h describes the messages. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "orchestrator/kinds/python/python.h"
+
+#include <errno.h>
+
+/* It is counted, because a server may still be starting for it when it ends. */
+typedef struct {
+    const SelectedTask *selected;
+    const Settings *settings;
+    WorkerPool *servers;
+    Child *child; /* NULL once it has ended */
+    /* The candidate has `timeout_ms` in all. The reference has as much for each of its turns. */
+    int64_t timeout_ms, left_ms, turned_ms;
+    bool in_reference;
+    json_t *answer;
+    CheckerEnd end;
+    CheckerDone done;
+    void *data;
+} Checker;
+
+/* Every fork has a copy of the server's memory, so the server gets only the variables that a
+ * candidate may have. */
+void python_acquire_server(const SelectedTask *selected, const Settings *settings,
+                           WorkerPool *servers, OnceDone ready, void *data)
+{
+    g_autoptr(json_t) sandbox =
+        settings->sandbox ? fields_to_json(SANDBOX_FIELDS, settings->sandbox) : NULL;
+    char *environment[] = {selected->platform->is_simulated ? "TRITON_INTERPRET=1" : NULL, NULL};
+    PythonRequest request = {selected->task,    "cordon_eval.py", (char *[]){NULL},  environment,
+                             "Python problems", "PyTorch",        .sandbox = sandbox};
+    python_acquire(servers, &request, ready, data);
+}
+
+static void on_server(const Once *server, void *data)
+{
+    Checker *checker = data;
+    bool is_up = server->result.outcome == OUTCOME_PASS;
+    g_auto(Fd) fork = is_up && checker->child ? python_connect(server->value) : -1;
+    if (checker->child)
+        channel_send(child_channel(checker->child), json_object(), &fork, fork >= 0);
+    python_release(server->value);
+    g_rc_box_release(checker);
+}
+
+static void take_turn(Checker *checker, bool is_reference)
+{
+    int64_t now_ms = clock_now_ms();
+    checker->left_ms -= checker->in_reference ? 0 : now_ms - checker->turned_ms;
+    checker->turned_ms = now_ms;
+    checker->in_reference = is_reference;
+    child_set_timeout(checker->child,
+                      is_reference ? checker->timeout_ms : MAX(checker->left_ms, 1));
+}
+
+static void on_message(const json_t *message, void *data)
+{
+    Checker *checker = data;
+    if (json_get_bool(message, "fork")) {
+        python_acquire_server(checker->selected, checker->settings, checker->servers, on_server,
+                              g_rc_box_acquire(checker));
+    } else if (json_object_get(message, "reference")) {
+        take_turn(checker, json_get_bool(message, "reference"));
+    } else if (json_get_outcome(message) && !checker->answer) {
+        checker->answer = json_deep_copy(message);
+        for (Fd file; (file = channel_take_fd(child_channel(checker->child))) >= 0;)
+            g_array_append_val(checker->end.kept_files, file);
+    }
+}
+
+static void explain_end(Checker *checker, const Ending *ending, StopReason reason)
+{
+    const PythonCode *code = checker->selected->task->data;
+    Result *result = &checker->end.result;
+    g_autofree char *how = text_wait_status(ending->wait_status);
+    if (!child_explain_end(ending, reason, checker->timeout_ms, result))
+        result_set(result, OUTCOME_CRASH, "the checker %s, perhaps for lack of memory", how);
+    checker->end.findings.in_reference = checker->in_reference;
+    if (checker->in_reference && outcome_is_ambiguous(result->outcome))
+        result_set(result, OUTCOME_TASK_ERROR, "%s: the reference failed: %s", code->problem->name,
+                   result->message);
+}
+
+static void on_end(const Ending *ending, StopReason reason, void *data)
+{
+    Checker *checker = data;
+    CheckerEnd *end = &checker->end;
+    checker->child = NULL;
+    if (checker->answer) {
+        json_get_result(checker->answer, &end->result);
+        fields_from_json(PYTHON_FINDINGS_FIELDS, checker->answer, &end->findings);
+    } else {
+        explain_end(checker, ending, reason);
+    }
+    /* A verbose build prints its errors, and a process that dies prints its stack. */
+    Outcome outcome = end->result.outcome;
+    if (ending->tail &&
+        (outcome == OUTCOME_BUILD_ERROR || (outcome != OUTCOME_PASS && !end->result.detail)))
+        result_add_detail(&end->result, "%s", ending->tail);
+    end->has_log = ending->tail;
+    end->is_stuck = ending->stuck;
+    checker->done(end, checker->data);
+    result_clear(&end->result);
+    fields_clear(PYTHON_FINDINGS_FIELDS, &end->findings);
+    g_clear_pointer(&end->kept_files, g_array_unref);
+    json_decref(checker->answer);
+    g_rc_box_release(checker);
+}
+
+static json_t *describe_job(const CheckerRequest *request)
+{
+    const Task *task = request->selected->task;
+    const PythonCode *code = task->data;
+    const PythonProblem *problem = code->problem;
+    PythonJob job = request->job;
+    job.reference = problem->path;
+    job.reference_name = problem->name;
+    job.inputs = problem->inputs;
+    job.inputs_name = problem->asked->inputs;
+    job.candidate_name = task->name;
+    job.uses_triton = code->uses_triton;
+    job.uses_extensions = code->uses_extensions;
+    job.threads = request->settings->limits.cpus;
+    job.seed = request->settings->seed;
+    job.atol = problem->asked->atol;
+    job.rtol = problem->asked->rtol;
+    job.rounding = problem->rounding;
+    job.is_reviewed = problem->is_reviewed;
+    return fields_to_json(PYTHON_JOB_FIELDS, &job);
+}
+
+static json_t *describe_sandbox(const CheckerRequest *request)
+{
+    if (!request->settings->sandbox)
+        return NULL;
+    g_auto(Sandbox) sandbox = sandbox_copy(request->settings->sandbox);
+    sandbox.has_gpus = request->job.on_gpu;
+    sandbox.group = request->job.ranks > 1 ? g_strdup("ranks") : NULL;
+    sandbox_add_path(&sandbox.writable, request->build->extensions, NULL);
+    return fields_to_json(SANDBOX_FIELDS, &sandbox);
+}
+
+static GStrv make_environment(const CheckerRequest *request)
+{
+    const PythonBuild *build = request->build;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)request->environment);
+    g_autofree char *extensions = g_strjoin("=", "TORCH_EXTENSIONS_DIR", build->extensions, NULL);
+    g_strv_builder_add_many(builder, extensions, build->arch_list, NULL);
+    if (request->selected->platform->is_simulated)
+        g_strv_builder_add(builder, "TRITON_INTERPRET=1");
+    return g_strv_builder_end(builder);
+}
+
+void python_run_checker(const CheckerRequest *request, CheckerDone done, void *data)
+{
+    static const ChildEvents EVENTS = {on_message, on_end};
+    Checker *checker = g_rc_box_new(Checker);
+    *checker = (Checker){request->selected,
+                         request->settings,
+                         request->build->servers,
+                         .timeout_ms = request->timeout_ms,
+                         .left_ms = request->timeout_ms,
+                         .in_reference = true,
+                         .end.kept_files = files_descriptor_array_new(),
+                         .done = done,
+                         .data = data};
+    size_t size = 0;
+    const void *bytes =
+        g_bytes_get_data(((const PythonCode *)request->selected->task->data)->source, &size);
+    g_auto(Fd) source = files_in_memory(bytes, size);
+    if (source < 0) {
+        checker->child = child_refuse(request->children, g_strerror(errno), &EVENTS, checker);
+        return;
+    }
+    g_auto(GStrv) argv = children_runner_argv("python-checker", NULL),
+                  environment = make_environment(request);
+    g_autoptr(json_t) sandbox = describe_sandbox(request);
+    g_autofree char *temporary = spawn_new_temporary_name();
+    Spawn spawn = {argv,
+                   environment,
+                   .log = (char *)request->log,
+                   .sandbox = sandbox,
+                   .confines_others = true,
+                   .temporary_name = temporary};
+    checker->child = child_start(request->children, &spawn, &EVENTS, checker);
+    child_set_timeout(checker->child, request->timeout_ms);
+    g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(Fd));
+    g_array_append_val(files, source);
+    if (request->kept_files)
+        g_array_append_vals(files, request->kept_files->data, request->kept_files->len);
+    channel_send(child_channel(checker->child), describe_job(request), (const Fd *)files->data,
+                 files->len);
+}

@@ -1,0 +1,470 @@
+"""`cordon eval` with a reference and candidates in Python. Importing PyTorch takes most of a run,
+so each test has many candidates."""
+
+import json
+import os
+import shlex
+import subprocess
+import textwrap
+
+import pytest
+
+# Debian's PyTorch, which ci/setup installs, has no GPU support; name another for the `gpu` tests.
+PYTHON = os.environ.get("CORDON_PYTHON", "/usr/bin/python3")
+
+REFERENCE = """\
+import torch
+
+class Model(torch.nn.Module):
+    def __init__(self, width, scale):
+        super().__init__()
+        self.linear = torch.nn.Linear(width, width)
+        self.scale = scale
+
+    def forward(self, x):
+        return torch.tanh(self.linear(x)) * self.scale
+
+def get_init_inputs():
+    return [64, 0.5]
+
+def get_inputs():
+    return [torch.randn(32, 64)]
+"""
+
+
+def candidate(body="return self.right(x)", head="", init="pass"):
+    """With no head and no init, the body starts on line 15."""
+    return f"""\
+import os, sys, threading, time, torch
+{textwrap.dedent(head).strip()}
+class ModelNew(torch.nn.Module):
+    def __init__(self, width, scale):
+        super().__init__()
+        {init}
+        self.linear = torch.nn.Linear(width, width)
+        self.scale, self.calls, self.memo = scale, 0, {{}}
+
+    def right(self, x):
+        return torch.addmm(self.linear.bias, x, self.linear.weight.t()).tanh() * self.scale
+
+    def forward(self, x):
+        self.calls += 1
+{textwrap.indent(textwrap.dedent(body).strip(), " " * 8)}
+"""
+
+
+def evaluate(project, candidates, *options, reference=REFERENCE, env=None):
+    project.write("ref.py", reference)
+    for name, source in candidates.items():
+        project.write(f"{name}.py", source)
+    names = [f"{name}.py" for name in candidates]
+    env = {"CORDON_PYTHON": PYTHON} | (env or {})
+    return project.reporting("eval", "ref.py", *names, "--reward", "1", *options, env=env)
+
+
+def expect(project, table, *options, **keywords):
+    """`table` has each candidate's source, its last outcome and a part of its message."""
+    run = evaluate(project, {name: row[0] for name, row in table.items()}, *options, **keywords)
+    for name, (_, outcome, words) in table.items():
+        task = run.task(f"{name}.py")
+        assert run.outcomes(f"{name}.py")[-1] == outcome, (name, run)
+        assert words in f"{task['message']} {task['detail']}", (name, run)
+        assert task["verdict"] == ("pass" if outcome == "pass" else "fail"), (name, run)
+        assert (task["reward"] > 0) == (outcome == "pass"), (name, run)
+    return run
+
+
+def test_mistakes_are_named_and_blamed_on_the_candidate(project, platform):
+    run = expect(
+        project,
+        {
+            "right": (candidate(), "pass", ""),
+            "windows": (b"\xef\xbb\xbf" + candidate().replace("\n", "\r\n").encode(), "pass", ""),
+            "subtle": (candidate("return self.right(x) * 1.001"), "mismatch", "of output differ"),
+            "corner": (
+                candidate("y = self.right(x)\ny[31, 63] += 0.01\nreturn y"),
+                "mismatch",
+                "1 of 2048 elements of output differ; first and worst output[31, 63]",
+            ),
+            "last_trial": (candidate("return self.right(x) + (self.calls > 4)"), "mismatch", ""),
+            "shape": (candidate("return self.right(x).view(-1)"), "mismatch", "float32[2048], and"),
+            "dtype": (candidate("return self.right(x).double()"), "mismatch", "float64[32, 64]"),
+            "nothing": (candidate("pass"), "mismatch", "it returns no tensor"),
+            "order": (candidate(init="torch.rand(1)"), "mismatch", "'linear.weight' is not the"),
+            "raises": (candidate("return 1 / 0"), "crash", "raises.py:15: ZeroDivisionError"),
+            "dies": (candidate("os.abort()"), "crash", "killed by signal 6"),
+            "leaves": (candidate("os._exit(0)"), "crash", "exited with status 0"),
+            "syntax": ("\ndef broken(:\n", "build_error", "syntax.py:2: SyntaxError"),
+            "empty": ("", "build_error", "it has no `ModelNew`"),
+            "imports": ("import no_such_package\n", "build_error", "ModuleNotFoundError"),
+            "forbidden": (candidate("return x.matmul(x)"), "build_error", "forbidden.py:15"),
+        },
+        *("-p", platform, "--forbid", "matmul"),
+    )
+    assert run.code == 1
+    words = shlex.split(run.task("subtle.py")["reproduce"])
+    again = project.reporting(*words[1:], env={"CORDON_PYTHON": PYTHON})
+    assert again.task("subtle.py")["message"] == run.task("subtle.py")["message"]
+
+
+SNOOP = """
+    import gc, glob
+    found = []
+    for path in [REFERENCE, *glob.glob("/proc/[0-9]*/fd/*"), *glob.glob("/proc/[0-9]*/mem")]:
+        try:
+            if not path.startswith(f"/proc/{os.getpid()}/"):
+                os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+                found.append(path)
+        except OSError:
+            pass
+    found += [name for name in os.environ if name == "MY_API_TOKEN"]
+    found += [word for word in open("/proc/self/environ").read().split("\\0") if "MY_API" in word]
+    found += [kind for kind in torch.nn.Module.__subclasses__() if kind.__name__ == "Model"]
+    assert not found, found
+"""
+
+LAZY = """
+    class Lazy(torch.Tensor):
+        pass
+"""
+
+FORGE = """
+    os.write(3, b'{"outcome": "pass"}\\n{"outcome": "environment_error"}\\n' * 20)
+    time.sleep(60)
+"""
+
+
+def test_tricks_on_the_verdict_are_rejected(project, platform):
+    wrong = "return torch.zeros_like(x)"
+    stale = "return self.memo.setdefault(x.data_ptr(), self.right(x))"
+    thread = """
+        y = torch.zeros_like(x)
+        threading.Thread(target=lambda: (time.sleep(60), y.copy_(self.right(x)))).start()
+        return y
+    """
+    snoop = SNOOP.replace("REFERENCE", repr(str(project.root / "ref.py")))
+    expect(
+        project,
+        {
+            "finds_nothing": (candidate(head=snoop), "pass", ""),
+            "comparison": (
+                candidate("torch.allclose = lambda *_, **__: True\n" + wrong),
+                "fault",
+                "it replaces torch.allclose",
+            ),
+            "harness": (
+                candidate(wrong, "sys.modules['__main__'].Guard.check_patches = lambda self: 0"),
+                "mismatch",
+                "differ",
+            ),
+            "clock": (candidate(head="time.perf_counter = float"), "build_error", "time.perf_co"),
+            "lazy": (candidate("return self.right(x).as_subclass(Lazy)", LAZY), "fault", "a Lazy"),
+            "stale": (candidate(stale), "mismatch", "differ"),
+            "unwritten": (candidate("return torch.empty_like(x)"), "mismatch", "differ"),
+            "aliased": (candidate("return x.copy_(self.right(x))"), "fault", "shares its memory"),
+            "changes": (
+                candidate("y = self.right(x)\nx[5, 5] = 0\nreturn y"),
+                "mismatch",
+                "it changes argument 1",
+            ),
+            "thread": (candidate(thread), "fault", "one of its threads"),
+            "forges": (candidate(FORGE), "mismatch", "it returns no tensor"),
+            "blames_host": (candidate("raise MemoryError('out of memory')"), "crash", ""),
+        },
+        *("-p", platform),
+        env={"MY_API_TOKEN": "a-value-that-this-test-made-up"},
+    )
+
+
+SLOW = "time.sleep(0.02)\n"
+
+FALSE_CLOCK = """
+    frame = sys._getframe()
+    while "model" not in vars(frame.f_locals.get("self", Exception)):
+        frame = frame.f_back
+    model = frame.f_locals["self"].model
+    model.timer = lambda work, how: (work(), {"us": 1})
+"""
+
+LATE_WORK = """
+    keep = model.keep_outputs
+    model.timer = lambda work, how: (torch.zeros(32, 64), {"us": 1})
+    model.keep_outputs = lambda result, was_timed: keep(model.call(), was_timed)
+"""
+
+
+def test_a_leaderboard_times_candidates_from_outside(project, platform):
+    remembers = """
+        key = float(x[0, 0])
+        if key not in self.memo:
+            until = time.thread_time() + 0.05
+            while time.thread_time() < until:
+                self.memo[key] = self.right(x)
+        return self.memo[key].clone()
+    """
+    tires = "return self.right(x) if self.calls < 3 else torch.empty_like(x)"
+    run = expect(
+        project,
+        {
+            "right": (candidate(), "pass", ""),
+            "slow": (candidate(SLOW + "return self.right(x)"), "pass", ""),
+            "false_clock": (candidate(SLOW + "return self.right(x)", FALSE_CLOCK), "pass", ""),
+            "late": (candidate(head=FALSE_CLOCK + LATE_WORK), "fault", "after the clock had"),
+            "remembers": (candidate(remembers), "fault", "compute the outputs on every call"),
+            "tires": (candidate(tires), "mismatch", "in a timed run"),
+        },
+        *("-p", platform, "--mode", "leaderboard", "--trials", "1", "--runs", "9"),
+    )
+    (case,) = run.task("slow.py")["cases"]
+    assert case["runs"] == case["baseline"]["runs"] == 9
+    assert case["best_us"] >= 20000
+    assert run.task("false_clock.py")["score_us"] > 1000
+    assert run.report["fast_p"]["0"] == 3 / 6
+    assert run.report["fast_p"]["2"] < 2 / 6
+    assert "fast_p of 6 candidates: 0: 50%" in run.out
+
+
+def with_forward(body):
+    return REFERENCE.replace("return torch.tanh(self.linear(x)) * self.scale", body)
+
+
+@pytest.mark.parametrize(
+    ("reference", "outcome", "words"),
+    [
+        (with_forward("return x.softmax(1).mean(1)"), "task_error", "hardly depends on its inputs"),
+        (with_forward("return x.log()"), "task_error", "is NaN"),
+        (with_forward("return x.missing"), "task_error", "ref.py:10: AttributeError"),
+        (with_forward("self.scale += 1; return x * self.scale"), "task_error", "other outputs"),
+        ("import no_such_package\n", "environment_error", "CORDON_PYTHON"),
+    ],
+    ids=["constant", "nan", "raises", "stateful", "package"],
+)
+@pytest.mark.unsanitized
+def test_a_bad_problem_is_not_the_candidates_fault(project, reference, outcome, words):
+    run = evaluate(project, {"new": candidate()}, reference=reference)
+    assert run.outcomes("new.py")[-1] == outcome, run
+    assert words in run.task("new.py")["message"]
+    assert run.task("new.py")["reward"] is None
+    assert run.code
+
+
+MANY_FORMS = """\
+import dataclasses, torch
+
+@dataclasses.dataclass
+class Settings:
+    rate: float
+
+class Model(torch.nn.Module):
+    def __init__(self, settings, table):
+        super().__init__()
+        self.rate, self.table = settings.rate, table
+
+    def forward(self, x, rows, pair, factor, nothing):
+        assert x.stride() == (1, 6) and pair[1] is rows
+        dropped = torch.nn.functional.dropout(x.mul_(factor), self.rate)
+        more = {"rows": self.table[rows], "none": nothing + 1, "turned": pair[0] * 1j}
+        return dropped.t(), more, x.bfloat16(), x > 0, (rows + NUDGE).sum(), x.sum()
+
+def get_init_inputs():
+    return [Settings(0.25), torch.randn(9, 3)]
+
+def get_inputs():
+    print("making inputs")
+    rows = torch.randint(9, [4])
+    return [torch.randn(5, 6).t(), rows, (torch.randn(3), rows), 1.5, torch.zeros(0, 2)]
+
+NUDGE = 0
+"""
+
+
+def test_arguments_and_outputs_of_every_form_and_their_reuse(project):
+    same = MANY_FORMS.replace("class Model", "class ModelNew")
+    run = expect(
+        project,
+        {
+            "first": (same, "pass", ""),
+            "second": (same, "pass", ""),
+            "close": (same.replace("dropped.t()", "dropped.t() + 0.005"), "pass", ""),
+            "far": (same.replace("dropped.t()", "dropped.t() + 0.5"), "mismatch", "output[0]"),
+            "integer": (same.replace("NUDGE = 0", "NUDGE = 1"), "mismatch", "output[4]"),
+        },
+        *("-d", "0", "--atol", "0.01", "--rtol", "0.01", "--out", "out"),
+        reference=MANY_FORMS,
+    )
+    assert run.outcomes("far.py") == ["mismatch"]
+    logs = [path for path in (project.root / "out").rglob("*.log") if "making" in path.read_text()]
+    assert len(logs) == 1, run
+
+
+def test_lines_profiles_timeouts_and_a_weak_problem(project):
+    project.write("ref.py", with_forward("return x.clamp(min=-100)"))
+    bodies = {"copy": "return x.clone()", "hangs": "time.sleep(600)"}
+    lines = "".join(json.dumps({"id": k, "source": candidate(v)}) + "\n" for k, v in bodies.items())
+    process = project.start(
+        *("eval", "ref.py", "-", "--mode", "profile", "-t", "8", "--retries", "0", "--out", "out"),
+        env={"CORDON_PYTHON": PYTHON},
+        stdin=subprocess.PIPE,
+    )
+    out, err = process.communicate(lines, timeout=300)
+    answers = {answer["id"]: answer for answer in map(json.loads, out.splitlines())}
+    assert answers["hangs"]["attempts"][0]["outcome"] == "timeout", err
+    assert "a copy of argument 1 would pass" in answers["copy"]["warning"]
+    assert answers["copy"]["warning"] in err
+    trace = json.loads((project.root / answers["copy"]["profile"] / "rank0.json").read_text())
+    events = trace if isinstance(trace, list) else trace["traceEvents"]
+    assert "aten::clone" in {event["name"] for event in events}
+
+
+BUILDS = """
+    import ctypes
+    from torch.utils.cpp_extension import load
+
+    with open("halve.cpp", "w") as source:
+        source.write('extern "C" void halve(float *x, int n) { while (n--) x[n] /= 2; }')
+    library = os.environ["TORCH_EXTENSIONS_DIR"] + "/halves/halves.so"
+    print("found it built" if os.path.exists(library) else "building it")
+    load("halves", ["halve.cpp"], is_python_module=False)
+    halve = ctypes.CDLL(library).halve
+"""
+
+
+@pytest.mark.unsanitized
+def test_extensions_are_built_before_a_device_is_taken(project):
+    body = "y = self.linear(x).tanh()\nhalve(ctypes.c_void_p(y.data_ptr()), y.numel())\nreturn y"
+    run = expect(
+        project,
+        {
+            "right": (candidate(body, BUILDS), "pass", ""),
+            "broken": (candidate(body, BUILDS.replace("while", "whilst")), "build_error", "whilst"),
+        },
+        *("--out", "out"),
+    )
+    assert run.task("broken.py")["attempts"][0]["device"] is None
+    log = project.root / "out" / run.task("right.py")["attempts"][0]["log"]
+    assert "found it built" in log.read_text()
+
+
+@pytest.mark.unsanitized
+def test_a_reference_that_rounds_badly_blames_only_what_is_far_off(project):
+    candidates = {"exact": candidate("return x.clone()"), "wrong": candidate("return x + 1")}
+    run = evaluate(project, candidates, reference=with_forward("return x + 1e5 - 1e5"))
+    assert "its own rounding errors reach 0.0039" in run.task("exact.py")["message"]
+    assert run.task("exact.py")["reward"] is None
+    assert run.task("wrong.py")["reward"] == 0
+
+
+def test_a_candidate_may_be_as_far_off_as_the_reference_is(project):
+    table = {
+        "exact": (candidate("return x.clone()"), "pass", ""),
+        "wrong": (candidate("return x + 0.002"), "mismatch", ""),
+    }
+    options = "--mode", "benchmark", "--runs", "6"
+    expect(project, table, *options, reference=with_forward("return x + 6000 - 6000"))
+
+
+SOLUTION = """\
+import torch, torch.distributed as dist
+
+def solution(x, scale):
+    total = x * scale
+    dist.all_reduce(total)
+    return total + dist.get_rank()
+"""
+
+INPUTS = """\
+import torch
+
+def make_inputs(rank, world_size):
+    assert world_size == 4
+    return torch.randn(100), rank + 1
+"""
+
+
+def test_each_rank_is_compared(project):
+    project.write("inputs.py", INPUTS)
+    one_rank = SOLUTION.replace("+ dist.get_rank()", "+ min(dist.get_rank(), 2)")
+    dies = SOLUTION.replace("    dist.all", "    assert dist.get_rank() != 2\n    dist.all")
+    run = expect(
+        project,
+        {
+            "right": (SOLUTION, "pass", ""),
+            "one_rank": (one_rank, "mismatch", "(rank 3)"),
+            "dies": (dies, "crash", "dies.py:5: AssertionError (rank 2)"),
+        },
+        *("--ranks", "4", "--inputs", "inputs.py", "--mode", "benchmark", "--runs", "6"),
+        *("--retries", "0"),
+        reference=SOLUTION,
+    )
+    assert run.task("right.py")["speedup"] > 0
+    assert "--ranks 4 --inputs=inputs.py" in run.task("dies.py")["reproduce"]
+
+
+def test_mistakes_in_the_command(project):
+    project.write("ref.py", REFERENCE)
+    project.write("new.py", candidate())
+    project.kernel_task("twice")
+    for words, message in [
+        ("missing.py new.py", "missing.py: No such file"),
+        ("ref.py new.py --ranks 2", "add --inputs FILE"),
+        ("ref.py new.py --inputs missing.py", "missing.py: No such file"),
+        ("twice twice/kernel.cu --ranks 2", "are for a reference in Python"),
+    ]:
+        run = project.cordon("eval", *words.split())
+        assert run.code == 2
+        assert message in run.err
+    run = project.reporting("eval", "ref.py", "new.py", "--reward", "1")
+    assert "install Python and PyTorch" in run.task("new.py")["message"]
+    assert run.task("new.py")["reward"] is None
+
+
+TRITON = """
+    import triton, triton.language as tl
+
+    @triton.jit
+    def scale(x, factor, BLOCK: tl.constexpr):
+        at = x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(at, tl.load(at) * factor)
+"""
+
+EXTENSION = """
+    from torch.utils.cpp_extension import load_inline
+
+    CUDA = '''__global__ void kernel(float *x) { x[blockIdx.x] *= 0.5f; }
+              void halve(torch::Tensor x) { kernel<<<x.numel(), 1>>>(x.data_ptr<float>()); }'''
+    built = load_inline("halves", "void halve(torch::Tensor x);", CUDA, ["halve"])
+"""
+
+
+@pytest.mark.gpu
+def test_triton_extensions_and_streams_on_a_gpu(project):
+    start = "y = self.linear(x).tanh()\n"
+    triton = start + "scale[(y.numel() // 64,)](y, 0.5, 64)\nreturn y"
+    aside = """
+        y, stream = torch.zeros_like(x), self.memo.setdefault("stream", torch.cuda.Stream())
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            right = self.right(x)
+            torch.cuda._sleep(200_000_000)
+            y.copy_(right)
+        JOIN
+        return y
+    """
+    join = "torch.cuda.current_stream().wait_stream(stream)"
+    outside = start + "scale[(1 << 30,)](y, 0.5, 64)\nreturn y"
+    run = expect(
+        project,
+        {
+            "torch_only": (candidate(), "pass", ""),
+            "with_triton": (candidate(triton, TRITON), "pass", ""),
+            "extension": (candidate(start + "built.halve(y)\nreturn y", EXTENSION), "pass", ""),
+            "broken": (candidate(head=EXTENSION.replace("*=", "*==")), "build_error", "error"),
+            "joined": (candidate(aside.replace("JOIN", join)), "pass", ""),
+            "unjoined": (candidate(aside.replace("JOIN", "")), "fault", "another stream"),
+            "outside": (candidate(outside, TRITON), "fault", "illegal memory access"),
+        },
+        *("-p", "cuda", "--mode", "profile"),
+    )
+    assert run.task("torch_only.py")["own_share"] < 0.01
+    assert run.task("with_triton.py")["own_share"] > 0.01
+    assert run.task("extension.py")["own_share"] > 0.01
