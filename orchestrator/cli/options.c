@@ -378,6 +378,8 @@ const Option OPTIONS[] = {
      .help = "Run a Python `solution` on N devices, under torch.distributed (default: 1)", 1, TASK_MAX_DEVICES},
     {"inputs", 0, "FILE", OPTIONS_EVAL, set_text, offsetof(Options, eval.inputs),
      .help = "The Python file whose make_inputs(rank, world_size) gives its arguments"},
+    {"dry-run", 0, NULL, OPTIONS_EVAL, set_switch, offsetof(Options, eval.is_dry),
+     .help = "Run Python candidates once, and save their outputs without comparing them"},
     {"trusted", 0, NULL, OPTIONS_EVAL, set_switch, offsetof(Options, eval.is_trusted),
      .help = "Run candidates and their compilers outside the sandbox, with all your rights"},
     {"sim-checks", 0, "off|on", OPTIONS_COMPILE, set_either, SETTING(sim_checks),

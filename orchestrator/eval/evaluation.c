@@ -100,6 +100,8 @@ static char *reproducing_command(const Evaluation *evaluation, const char *path)
     g_autofree char *inputs = asked->inputs ? text_shell_word(asked->inputs) : NULL;
     if (inputs)
         g_string_append_printf(command, " --inputs=%s", inputs);
+    if (asked->is_dry)
+        g_string_append(command, " --dry-run");
     if (asked->is_trusted)
         g_string_append(command, " --trusted");
     return g_string_free(command, FALSE);
@@ -244,8 +246,10 @@ static bool load_task(Evaluation *evaluation, GError **error)
         return error_set(
             error, "%s is a %s, which has no kernels to replace; name a task that has `kernels`",
             evaluation->task_path, task->kind->name);
-    if (!candidates->has_ranks && (evaluation->asked.ranks || evaluation->asked.inputs))
-        return error_set(error, "--ranks and --inputs are for a reference in Python; remove them");
+    if (!candidates->has_python_options &&
+        (evaluation->asked.ranks || evaluation->asked.inputs || evaluation->asked.is_dry))
+        return error_set(
+            error, "--ranks, --inputs and --dry-run are for a reference in Python; remove them");
     if (evaluation->asked.score < 0)
         evaluation->asked.score = text_index(SCORE_NAMES, task->ranking);
     return candidates->accept(task, &evaluation->asked, error);

@@ -51,8 +51,8 @@ typedef struct {
     const char *(*file_name)(const Task *task);
     /* Hides the task's answers in the candidates' sandbox, and allows what they need. */
     void (*confine)(const Task *task, const char *root, Sandbox *sandbox);
-    bool has_ranks;    /* it takes --ranks and --inputs */
-    bool has_profiler; /* of its own, so it needs none of the platform's */
+    bool has_python_options; /* it takes --ranks, --inputs and --dry-run */
+    bool has_profiler;       /* of its own, so it needs none of the platform's */
 } CandidateOps;
 
 /* What a kind is given to list the tests of a suite. */

@@ -97,15 +97,16 @@ json_t *report_score(const Record *record, const TaskRecord *task)
     double score_us = combine(record, cases, NULL);
     double low = combine(record, cases, "speedup_low") / score_us;
     double high = combine(record, cases, "speedup_high") / score_us;
-    return json_pack("{so so so so ss? so sO? so ss? sO* sO*}", "score_us", real_or_null(score_us),
-                     "speedup", real_or_null(combine(record, cases, "speedup") / score_us),
-                     "speedup_low", real_or_null(low), "speedup_high", real_or_null(high),
-                     "comparison", compare(low, high, is_simulated(record, task)), "reward",
-                     find_reward(record, task, score_us), "cases", cases, "gpu_times",
-                     cases ? json_boolean(!is_simulated(record, task)) : json_null(), "profile",
-                     json_get_text(metrics, "profile"), "own_share",
-                     json_object_get(metrics, "own_share"), "warning",
-                     json_object_get(metrics, "warning"));
+    return json_pack(
+        "{so so so so ss? so sO? so ss? sO* sO* sO*}", "score_us", real_or_null(score_us),
+        "speedup", real_or_null(combine(record, cases, "speedup") / score_us), "speedup_low",
+        real_or_null(low), "speedup_high", real_or_null(high), "comparison",
+        compare(low, high, is_simulated(record, task)), "reward",
+        find_reward(record, task, score_us), "cases", cases, "gpu_times",
+        cases ? json_boolean(!is_simulated(record, task)) : json_null(), "profile",
+        json_get_text(metrics, "profile"), "own_share", json_object_get(metrics, "own_share"),
+        "warning", json_object_get(metrics, "warning"), "outputs",
+        json_object_get(metrics, "outputs"));
 }
 
 /* Candidates whose failure is not their own count on neither side. */
@@ -228,6 +229,9 @@ void report_scores(const Record *record, Terminal *terminal)
             terminal_add_line(terminal, STYLE_PLAIN, "Profile of %s: %s", task->name,
                               json_get_text(score, "profile"));
         }
+        if (json_get_text(score, "outputs"))
+            terminal_add_line(terminal, STYLE_PLAIN, "Outputs of %s: %s", task->name,
+                              json_get_text(score, "outputs"));
         if (json_object_get(score, "own_share"))
             terminal_add_line(terminal, STYLE_PLAIN,
                               "  %.0f%% of the GPU's time is in its own kernels",

@@ -26,6 +26,8 @@ typedef struct {
     const char *candidate_name;
     bool uses_triton, uses_extensions;
     bool on_gpu;
+    bool is_dry;      /* the reference only makes the inputs, and the outputs are saved in `dump` */
+    const char *dump; /* the directory for those, or for the tensors of a mismatch; or NULL */
     bool only_imports;   /* the candidate, so that it builds its extensions */
     const char *profile; /* the directory for the traces, if `checks` ask for them */
     int ranks, threads;
@@ -37,7 +39,7 @@ typedef struct {
     Rounding rounding; /* as an earlier job has measured it */
     /* Describes the reference's inputs and outputs as an earlier job left them; or NULL. */
     json_t *kept;
-    int64_t room_bytes; /* for those that this job may leave */
+    int64_t room_bytes; /* for those that this job may leave, or for the outputs of a dry run */
 } PythonJob;
 
 /* What a checker has learned besides its Result. */

@@ -33,9 +33,15 @@ static bool claim_from_run(const char *directory, int64_t bytes)
     return true;
 }
 
+char *dump_file_name(const Tensor *tensor, const char *what)
+{
+    char *name = g_strdup_printf("%.100s.%s.npy", tensor->name, what);
+    return g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.", '_');
+}
+
 static void save(Dump *dump, const Tensor *tensor, const char *what, const void *data)
 {
-    g_autofree char *name = g_strdup_printf("%s.%s.npy", tensor->name, what);
+    g_autofree char *name = dump_file_name(tensor, what);
     g_autofree char *path = g_build_filename(dump->directory, name, NULL);
     int64_t bytes = (int64_t)npy_saved_bytes(tensor);
     GString *list = dump->left_out;
@@ -51,24 +57,18 @@ static void save(Dump *dump, const Tensor *tensor, const char *what, const void 
     g_string_append_printf(list, "%s%s", list->len ? ", " : "", name);
 }
 
-void dump_mismatch(const Job *job, const Case *c, void *tensor_file, guint index, const void *got,
-                   Result *result)
+void dump_tensors(const char *directory, const GArray *tensors, Result *result)
 {
-    if (!job->dump)
-        return;
     /* An earlier run may have had the same --out. */
-    files_remove_tree(job->dump);
+    files_remove_tree(directory);
     g_autoptr(GString) saved = g_string_new(NULL), left_out = g_string_new(NULL);
-    Dump dump = {job->dump, (int64_t)ATTEMPT_LIMIT_MIB << 20, saved, left_out};
-    const char *want = tensor_file_entry(c, tensor_file, index).want;
-    save(&dump, case_tensor(c, index), "got", got);
-    if (want)
-        save(&dump, case_tensor(c, index), "want", want);
-    for (guint i = 0; i < c->tensors->len; i++)
-        if (case_tensor(c, i)->init.kind != INIT_POISON)
-            save(&dump, case_tensor(c, i), "input", tensor_file_entry(c, tensor_file, i).initial);
+    Dump dump = {directory, (int64_t)ATTEMPT_LIMIT_MIB << 20, saved, left_out};
+    for (guint i = 0; i < tensors->len; i++) {
+        const DumpedTensor *one = &g_array_index(tensors, DumpedTensor, i);
+        save(&dump, one->tensor, one->what, one->elements);
+    }
     if (saved->len)
-        result_add_detail(result, "saved in %s: %s", job->dump, saved->str);
+        result_add_detail(result, "saved in %s: %s", directory, saved->str);
     if (left_out->len)
         result_add_detail(result,
                           "not saved, to keep within %d MiB an attempt and %d MiB a run: %s",
@@ -76,4 +76,23 @@ void dump_mismatch(const Job *job, const Case *c, void *tensor_file, guint index
     if (dump.error)
         result_add_detail(result, "cannot save the tensors: %s", dump.error->message);
     g_clear_error(&dump.error);
+}
+
+void dump_mismatch(const Job *job, const Case *c, void *tensor_file, guint index, const void *got,
+                   Result *result)
+{
+    if (!job->dump)
+        return;
+    g_autoptr(GArray) tensors = g_array_new(FALSE, FALSE, sizeof(DumpedTensor));
+    const char *want = tensor_file_entry(c, tensor_file, index).want;
+    const DumpedTensor outputs[] = {{case_tensor(c, index), "got", got},
+                                    {case_tensor(c, index), "want", want}};
+    g_array_append_vals(tensors, outputs, want ? 2 : 1);
+    for (guint i = 0; i < c->tensors->len; i++) {
+        DumpedTensor input = {case_tensor(c, i), "input",
+                              tensor_file_entry(c, tensor_file, i).initial};
+        if (input.tensor->init.kind != INIT_POISON)
+            g_array_append_val(tensors, input);
+    }
+    dump_tensors(job->dump, tensors, result);
 }

@@ -17,8 +17,9 @@ typedef struct {
     char *mapping; /* NULL until it is sealed */
 } Bundle;
 
-/* `facts` must come from the reference. The bundle takes over `file`, or makes an empty one if that
- * is -1. Returns NULL, with the result set, if the host cannot hold it. */
+/* `facts` must come from the reference, or have been checked. The bundle takes over `file`, or
+ * makes an empty one if that is -1. Returns NULL, with the result set, if the host cannot hold it.
+ */
 Bundle *bundle_new(const json_t *facts, Fd file, Result *result);
 void bundle_free(Bundle *bundle);
 

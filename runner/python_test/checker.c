@@ -4,6 +4,7 @@
  * output, no seed of an input and no channel to cordon. */
 #include "runner/benchmark.h"
 #include "runner/modes.h"
+#include "runner/python_test/dry_run.h"
 #include "runner/python_test/reference.h"
 
 #include <errno.h>
@@ -102,7 +103,9 @@ static bool run_trial(Checker *checker)
 {
     json_decref(checker->described);
     checker->described = team_ask(&checker->candidate, json_pack("{ss}", "do", "run"), -1);
-    return checker->described && check(checker);
+    return checker->described &&
+           (checker->job->is_dry ? dry_run_save(&checker->candidate, checker->described)
+                                 : check(checker));
 }
 
 static bool run_timed(bool is_baseline, TimingSample *sample, void *data)
@@ -230,7 +233,8 @@ static void run_control(Checker *checker)
     g_autoptr(json_t) weights = json_incref(checker->candidate.weights);
     team_stop(&checker->candidate);
     turn_to_reference(checker, true);
-    bool stands = !checker->has_inputs || reference_confirm(&checker->reference);
+    bool stands =
+        !checker->has_inputs || checker->job->is_dry || reference_confirm(&checker->reference);
     if (is_mismatch)
         compare_weights(checker->reference.team.weights, weights, &failure);
     if (!stands || (!is_mismatch && !check_host(checker))) {

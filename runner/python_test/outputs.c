@@ -1,6 +1,7 @@
 #include "runner/python_test/outputs.h"
 
 #include "base/secrets.h"
+#include "runner/kernel_test/dump.h"
 #include "runner/mismatch.h"
 
 #include <math.h>
@@ -143,6 +144,23 @@ static bool check_inputs(const PythonJob *job, const json_t *wanted, const json_
     return true;
 }
 
+static void dump(const PythonJob *job, const Wanted *wanted, const char *got, const Bundle *inputs,
+                 Result *result)
+{
+    if (!job->dump)
+        return;
+    g_autoptr(GArray) tensors = g_array_new(FALSE, FALSE, sizeof(DumpedTensor));
+    const DumpedTensor outputs[] = {{&wanted->tensor, "got", got},
+                                    {&wanted->tensor, "want", wanted->tolerance.want}};
+    g_array_append_vals(tensors, outputs, G_N_ELEMENTS(outputs));
+    /* The last tensor is the pickle of the other arguments. */
+    for (guint i = 0; i + 1 < inputs->c.tensors->len; i++) {
+        DumpedTensor input = {case_tensor(&inputs->c, i), "input", bundle_elements(inputs, i)};
+        g_array_append_val(tensors, input);
+    }
+    dump_tensors(job->dump, tensors, result);
+}
+
 bool outputs_check_values(const PythonJob *job, const Trial *trial, const GPtrArray *got,
                           Result *result)
 {
@@ -156,6 +174,7 @@ bool outputs_check_values(const PythonJob *job, const Trial *trial, const GPtrAr
             Difference difference = compare_values(&wanted.tolerance, elements, job->threads);
             if (difference.count) {
                 report(job, &wanted, elements, difference, result);
+                dump(job, &wanted, elements, trial->inputs->pdata[rank], result);
                 return name_rank(job, rank, result);
             }
         }

@@ -47,14 +47,14 @@ static bool reference_start(Reference *reference)
     uint32_t seed = reference_model_seed(reference);
     if (!team_start(team, reference->cordon, seed) ||
         !team_order(team,
-                    json_pack("{ss ss ss ss? ss?}", "do", "import_reference", "path",
-                              job->reference, "name", job->reference_name, "inputs", job->inputs,
-                              "inputs_name", job->inputs_name),
+                    json_pack("{ss sb ss ss ss? ss?}", "do", "import_reference", "is_dry",
+                              job->is_dry, "path", job->reference, "name", job->reference_name,
+                              "inputs", job->inputs, "inputs_name", job->inputs_name),
                     -1))
         return false;
     if (!reference->arguments)
         reference->arguments = make_arguments(reference, false, seed);
-    return reference->arguments && team_give(team, "build", reference->arguments);
+    return reference->arguments && (job->is_dry || team_give(team, "build", reference->arguments));
 }
 
 static GPtrArray *compute(Reference *reference, const GPtrArray *inputs)
@@ -115,8 +115,11 @@ bool reference_make_trial(Reference *reference, int set)
         return true;
     }
     if (!reference_start(reference) ||
-        !(trial->inputs = make_arguments(reference, true, derive_seed(reference, "trial", set))) ||
-        !(trial->wanted = compute(reference, trial->inputs)) ||
+        !(trial->inputs = make_arguments(reference, true, derive_seed(reference, "trial", set))))
+        return false;
+    if (job->is_dry)
+        return true;
+    if (!(trial->wanted = compute(reference, trial->inputs)) ||
         !outputs_review(job, trial, reference->team.result))
         return false;
     keep(reference, trial->inputs);
@@ -208,7 +211,7 @@ bool reference_open(Reference *reference)
 
 json_t *reference_describe_kept(const Reference *reference, GArray *files)
 {
-    if (!reference->kept || reference->team.job->kept)
+    if (!reference->kept || reference->team.job->kept || reference->team.job->is_dry)
         return NULL;
     json_t *all = json_array();
     for (guint i = 0; i < reference->kept->len; i++) {

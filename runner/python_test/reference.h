@@ -27,7 +27,8 @@ bool reference_open(Reference *reference);
 /* Both sides seed their weights with this. It tells nothing of the inputs. */
 uint32_t reference_model_seed(const Reference *reference);
 
-/* Replaces `trial`. The first one also shows whether the problem makes a useful test. */
+/* Replaces `trial`, which in a dry run has no outputs. The first one also shows whether the problem
+ * makes a useful test. */
 bool reference_make_trial(Reference *reference, int set);
 
 /* Runs the latest trial again. Fails unless that gives the same outputs. */

@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import textwrap
 
+import numpy
 import pytest
 
 # Debian's PyTorch, which ci/setup installs, has no GPU support; name another for the `gpu` tests.
@@ -105,6 +106,26 @@ def test_mistakes_are_named_and_blamed_on_the_candidate(project, platform):
     words = shlex.split(run.task("subtle.py")["reproduce"])
     again = project.reporting(*words[1:], env={"CORDON_PYTHON": PYTHON})
     assert again.task("subtle.py")["message"] == run.task("subtle.py")["message"]
+    saved = "output.got.npy, output.want.npy, argument_1.input.npy"
+    assert saved in again.task("subtle.py")["detail"]
+    assert "saved" not in run.task("subtle.py")["detail"]
+
+
+def test_a_dry_run_saves_outputs_and_needs_no_model(project):
+    inputs = "import torch\nget_init_inputs = lambda: [64, 1]\nget_inputs = lambda: [torch.ones(2)]"
+    claim = {"tensors": [{"name": "../output", "dtype": "float32", "shape": [1 << 40, 1 << 40]}]}
+    project.write("inputs.py", inputs)
+    project.write("new.py", candidate("return x * 3, {'n': 7}"))
+    project.write("huge.py", candidate(f"os.write(3, {json.dumps(claim).encode()} + b'\\n')"))
+    run = project.reporting(
+        *("eval", "inputs.py", "new.py", "huge.py", "--dry-run", "--trusted"),
+        env={"CORDON_PYTHON": PYTHON},
+    )
+    assert run.verdicts == {"new.py": "pass", "huge.py": "fail"}, run
+    assert "return less" in run.task("huge.py")["message"]
+    assert "no output was compared" in run.out
+    saved = sorted((project.root / run.task("new.py")["outputs"] / "rank0").iterdir())
+    assert [numpy.load(path).tolist() for path in saved] == [[3, 3], 7]
 
 
 SNOOP = """
@@ -246,6 +267,16 @@ def test_a_bad_problem_is_not_the_candidates_fault(project, reference, outcome, 
     assert words in run.task("new.py")["message"]
     assert run.task("new.py")["reward"] is None
     assert run.code
+
+
+@pytest.mark.unsanitized
+def test_a_host_without_triton_is_not_the_candidates_fault(project):
+    project.write(".site/triton.py", "raise ModuleNotFoundError('No module named triton')")
+    site = {"PYTHONPATH": str(project.root / ".site")}
+    run = evaluate(project, {"new": "import triton\n" + candidate()}, env=site)
+    assert run.outcomes("new.py")[-1] == "environment_error", run
+    assert "the candidate needs what this host lacks" in run.task("new.py")["message"]
+    assert run.task("new.py")["reward"] is None
 
 
 MANY_FORMS = """\
@@ -408,6 +439,7 @@ def test_mistakes_in_the_command(project):
         ("missing.py new.py", "missing.py: No such file"),
         ("ref.py new.py --ranks 2", "add --inputs FILE"),
         ("ref.py new.py --inputs missing.py", "missing.py: No such file"),
+        ("ref.py new.py --dry-run --reward 1", "a dry run checks nothing"),
         ("twice twice/kernel.cu --ranks 2", "are for a reference in Python"),
     ]:
         run = project.cordon("eval", *words.split())

@@ -1,6 +1,7 @@
 /* An attempt at a Python candidate is one job of a checker. The first that passes in `test` mode
  * leaves its trials for the later ones on that model of device, which then start no reference. */
 #include "orchestrator/kinds/python/python.h"
+#include "runner/format/job.h"
 
 /* Kept trials take at most one part in this of the host's memory. */
 enum { KEPT_SHARE = 8 };
@@ -74,13 +75,20 @@ void python_start(const AttemptRequest *request, AttemptDone done, void *data)
     g_auto(GStrv) environment = handle_environment(request->handles, width, NULL, false);
     g_autofree char *profile =
         checks->is_profiled ? g_strconcat(request->log, ".profile", NULL) : NULL;
+    bool is_dry = problem->asked->is_dry;
+    g_autofree char *dump = request->log && (is_dry || !checks->is_private)
+                                ? g_strconcat(request->log, JOB_DUMP_SUFFIX, NULL)
+                                : NULL;
     PythonJob job = {
+        .is_dry = is_dry,
+        .dump = dump,
         .on_gpu = !selected->platform->is_simulated,
         .ranks = width,
         .checks = *checks,
         .profile = profile,
         .kept = kept ? kept->described : NULL,
         .room_bytes = checks->is_timed ? 0 : request->settings->limits.memory_bytes / KEPT_SHARE};
+    job.checks.trials = is_dry ? 1 : checks->trials;
     CheckerRequest run = {selected,
                           request->settings,
                           request->preparation->data,

@@ -75,6 +75,11 @@ static bool accept_eval(Task *task, const EvalSettings *asked, GError **error)
 {
     PythonProblem *problem = problem_of(task);
     problem->asked = asked;
+    if (asked->is_dry && (asked->mode == MODE_BENCHMARK || asked->mode == MODE_LEADERBOARD ||
+                          asked->reward > 0 || asked->trials))
+        return error_set(
+            error,
+            "a dry run checks nothing, so it has no time, reward or trials; remove --dry-run");
     if (asked->ranks && !asked->inputs)
         return error_set(error, "--ranks needs the inputs of each rank; add --inputs FILE");
     g_autofree char *trouble = asked->inputs ? check_file(asked->inputs, asked->inputs) : NULL;
@@ -141,5 +146,5 @@ const Kind PYTHON_KIND = {
     .prepare = python_prepare,
     .add_options = add_options,
     .candidates = &(const CandidateOps){accept_eval, load_candidate, candidate_file_name, confine,
-                                        .has_ranks = true, .has_profiler = true},
+                                        .has_python_options = true, .has_profiler = true},
 };

@@ -120,7 +120,8 @@ class Worker:
             self.maker = self._import("cordon_inputs", request["inputs"], request["inputs_name"])
         elif hasattr(self.module, "solution") and not hasattr(self.module, "Model"):
             raise RuleError("a `solution` has no inputs of its own; give --inputs FILE")
-        find_callable(self.module, "solution" if request["inputs"] else "Model")
+        if not request["is_dry"]:
+            find_callable(self.module, "solution" if request["inputs"] else "Model")
         return {}
 
     def import_candidate(self, request: Message, file: int) -> Message:
