@@ -27,7 +27,7 @@ from typing import Any, Optional
 
 from cordon_forks import INSTALLED, Message
 
-Changes = dict[str, Optional[str]]  # noqa: UP045 - Python 3.9 evaluates this
+Changes = dict[str, Optional[str]]
 
 # These differ from worker to worker, so a module that reads one as it loads must load in each.
 PER_WORKER = re.compile(r"_VISIBLE_DEVICES$|^(GPU_DEVICE_ORDINAL|MASTER_PORT|CORDON_DEVICE)")

@@ -17,7 +17,7 @@ from typing import Union
 import pytest
 from cordon_forks import MAX_TRACE_CHARACTERS, Message
 
-Report = Union[pytest.TestReport, pytest.CollectReport]  # noqa: UP007 - Python 3.9 evaluates this
+Report = Union[pytest.TestReport, pytest.CollectReport]
 
 DETAIL_LINES = 30
 OUT_OF_MEMORY = re.compile(
