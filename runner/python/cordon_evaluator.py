@@ -23,7 +23,7 @@ def end_as(exit_code: int) -> None:
         os._exit(exit_code)
     # Only the main thread could reset a handler that the evaluator has set for this signal.
     if signal.getsignal(-exit_code) == signal.SIG_DFL:
-        os.kill(os.getpid(), -exit_code)
+        signal.raise_signal(-exit_code)
     os._exit(128 - exit_code)
 
 
