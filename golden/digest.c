@@ -28,3 +28,10 @@ char *digest_bytes(const void *bytes, size_t size, int threads)
     return g_strdup_printf("%016" G_GINT64_MODIFIER "x%016" G_GINT64_MODIFIER "x", all.high64,
                            all.low64);
 }
+
+char *digest_file(const char *path)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    return file ? digest_bytes(g_mapped_file_get_contents(file), g_mapped_file_get_length(file), 1)
+                : NULL;
+}

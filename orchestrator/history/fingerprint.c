@@ -39,8 +39,8 @@ static json_t *digest_content(GBytes *taken)
 static json_t *digest_program(const char *below_prefix)
 {
     g_autofree char *path = g_build_filename(files_prefix(), below_prefix, NULL);
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-    return digest_content(file ? g_mapped_file_get_bytes(file) : NULL);
+    g_autofree char *digest = digest_file(path);
+    return json_text(digest);
 }
 
 char *fingerprint_host(void)

@@ -4,6 +4,7 @@
  * "killed", and for a candidate whether it "is_own": an empty source compiles as it did not. */
 #include "base/clock.h"
 #include "base/sources.h"
+#include "golden/digest.h"
 #include "platforms/build/link.h"
 #include "platforms/build/options.h"
 #include "platforms/build/prologue.h"
@@ -45,6 +46,17 @@ static gboolean add_source(void *path, void *digest, void *sum)
     return FALSE;
 }
 
+/* A module has megabytes, for which SHA-256 would take a third of a short run. */
+static const char *digest_module(const char *path)
+{
+    static GHashTable *known;
+    if (!known)
+        known = g_hash_table_new(g_str_hash, g_str_equal);
+    if (!g_hash_table_contains(known, path))
+        g_hash_table_insert(known, g_strdup(path), digest_file(path));
+    return g_hash_table_lookup(known, path);
+}
+
 /* The cache key is the same on every machine with these sources and compilers, wherever the project
  * lies, unless the image loads the project's shared libraries. */
 static char *compute_key(Build *build)
@@ -65,8 +77,7 @@ static char *compute_key(Build *build)
     g_autofree char *module = build->toolchain == &c_toolchain
                                   ? g_strdup("/proc/self/exe")
                                   : runner_module_path(request->toolchain);
-    const SourceFile *code = sources_read(module);
-    json_object_set_new(facts, "cordon", json_text(code ? code->digest : NULL));
+    json_object_set_new(facts, "cordon", json_text(digest_module(module)));
     build->includes_are_plain = true;
     g_autoptr(GStrvBuilder) files = g_strv_builder_new(), directories = g_strv_builder_new();
     g_auto(GStrv) includes = source_options_search_path(request);
