@@ -14,7 +14,7 @@ static double measure_claim(const json_t *tensor)
     DType dtype;
     if (!json_get_text(tensor, "name") || !spelling || !dtype_from_spelling(spelling, &dtype) ||
         json_array_size(shape) > TENSOR_MAX_RANK)
-        return G_MAXINT64;
+        return (double)G_MAXINT64;
     double bytes = (double)dtype_info(dtype)->size;
     for (size_t axis = 0; axis < json_array_size(shape); axis++) {
         json_int_t size = json_integer_value(json_array_get(shape, axis));
