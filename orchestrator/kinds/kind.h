@@ -94,6 +94,9 @@ struct Kind {
      * share a device by default. */
     bool has_workers;
 
+    /* Its tasks share a device by default, once an attempt has reported that it `is_small`. */
+    bool shares_if_small;
+
     /* A worker must be told all its tests as it starts, so an attempt claims `followers`. */
     bool claims_followers;
 

@@ -52,8 +52,11 @@ bool placement_is_free(const PolicyDevice *device, int64_t now_ms)
 
 bool placement_shares(const Policy *policy, const PolicyTask *task)
 {
+    for (guint i = 0; i < task->attempts->len; i++)
+        if (!attempt_in(policy, task->attempts, i)->public.facts.is_own_failure)
+            return false;
     return policy->config.per_device > 1 && task->facts.width == 1 && !task->facts.needs_quiet &&
-           task->queue != &policy->deferred && !task->attempts->len;
+           task->queue != &policy->deferred;
 }
 
 bool placement_has_room(const Policy *policy, const PolicyDevice *device, int64_t now_ms)

@@ -79,6 +79,10 @@ typedef struct {
     bool was_drilled;     /* a drill struck its device, so it did not kill that device */
     bool is_stuck;        /* one of its processes outlived SIGKILL */
 
+    bool is_small; /* so are the run's other tasks, and as many as may can share a device */
+    /* Sharing a device cannot have caused its failure, and trusted code then worked there. */
+    bool is_own_failure;
+
     bool lacked_devices;   /* it skipped or failed, and might not with all devices at once */
     bool passed_on_rerun;  /* it failed first, and its own test runner ran it again */
     bool excuses_failures; /* it passed, and showed that other tests caused its earlier failures */

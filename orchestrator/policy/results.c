@@ -24,6 +24,19 @@ static AttemptEnding classify(const AttemptFacts *facts)
                                              : ENDING_FINAL;
 }
 
+/* A check needs the device to itself, so all who share it must finish first. Failures that do not
+ * point to the device can therefore wait a while, and then have one check together. */
+static void close_for_check(const Policy *policy, PolicyDevice *device, int64_t now_ms)
+{
+    enum { MOST_WAIT_MS = 5000 };
+    for (guint i = 0; device_is_usable(device) && i < device->awaiting_check->len; i++) {
+        const PolicyAttempt *failed = attempt_in(policy, device->awaiting_check, i);
+        if (!device->sharers || !failed->public.facts.is_own_failure ||
+            now_ms - (failed->started_ms + failed->duration_ms) >= MOST_WAIT_MS)
+            device->state = DEVICE_UNCHECKED;
+    }
+}
+
 static void add_to_device(Policy *policy, PolicyAttempt *attempt, int index)
 {
     PolicyDevice *device = device_at(policy, index);
@@ -42,7 +55,6 @@ static void add_to_device(Policy *policy, PolicyAttempt *attempt, int index)
         attempt_excuse(policy, attempt, index);
         return;
     }
-    device->state = DEVICE_UNCHECKED;
     g_array_append_val(device->awaiting_check, attempt->id);
     attempt->checks_due++;
 }
@@ -83,7 +95,10 @@ void policy_attempted(Policy *policy, int id, const AttemptFacts *facts, int64_t
     PolicyAttempt *attempt = attempt_at(policy, id);
     g_assert(attempt->public.facts.outcome == OUTCOME_NONE && facts->outcome != OUTCOME_NONE);
     attempt->public.facts = *facts;
+    attempt->public.was_shared &= !facts->is_own_failure;
     attempt->public.was_shared |= facts->in_used_process;
+    if (facts->is_small)
+        policy->config.per_device = MAX(policy->config.per_device, policy->config.most_per_device);
     attempt->ending = classify(facts);
     attempt->duration_ms = now_ms - attempt->started_ms;
     attempt_vacate(policy, attempt);
@@ -93,8 +108,10 @@ void policy_attempted(Policy *policy, int id, const AttemptFacts *facts, int64_t
         attempt->public.devices[0] = attempt->public.devices[facts->culprit];
         attempt->public.width = 1;
     }
-    for (int i = 0; i < attempt->public.width; i++)
+    for (int i = 0; i < attempt->public.width; i++) {
         add_to_device(policy, attempt, attempt->public.devices[i]);
+        close_for_check(policy, device_at(policy, attempt->public.devices[i]), now_ms);
+    }
     if (attempt->ending == ENDING_PASS)
         diagnosis_note_pass(policy, attempt);
     /* Code that is known to be good failed there too, so an earlier task had damaged the process.

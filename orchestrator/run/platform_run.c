@@ -56,6 +56,11 @@ static uint64_t narrow_to_failed(const PlatformRun *run, const SelectedTask *sel
 }
 
 /* A lock must cover what a process holds between its tests too, so one process runs them all. */
+static bool shares_by_default(const Task *task)
+{
+    return task->kind->has_workers || task->kind->shares_if_small;
+}
+
 static Claims choose_claims(const Task *task)
 {
     if (!task->kind->claims_followers)
@@ -84,7 +89,7 @@ static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_
         .has_side_effects = task->kind->has_side_effects,
         .retries = MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
         .needs_quiet = checks_needs_quiet(&selected->checks) ||
-                       (!settings->per_device && !task->kind->has_workers),
+                       (!settings->per_device && !shares_by_default(task)),
         .bytes = needs.bytes,
         .follows_previous =
             task->batch && previous && previous->selected->task->batch == task->batch &&
@@ -174,12 +179,16 @@ static void choose_sharing(const Session *session, const Inventory *inventory, P
     enum { FIRST_WORKERS = 4, MOST_WORKERS = 16 };
     const int64_t host_bytes_each = 2LL << 30, device_bytes_each = 4LL << 30;
     const Settings *settings = session->settings;
-    const GPtrArray *pending = session->pending[inventory->platform - PLATFORMS];
+    const GPtrArray *tasks =
+        session->feed ? session->feed->samples : session->pending[inventory->platform - PLATFORMS];
     config->per_device = MAX(settings->per_device, 1);
-    bool has_workers = false;
-    for (guint i = 0; i < pending->len && !has_workers; i++)
-        has_workers = ((const SelectedTask *)pending->pdata[i])->task->kind->has_workers;
-    if (settings->per_device || !has_workers || !inventory->devices->len)
+    bool shares = false, has_workers = false;
+    for (guint i = 0; i < tasks->len && !has_workers; i++) {
+        const Task *task = ((const SelectedTask *)tasks->pdata[i])->task;
+        shares |= shares_by_default(task);
+        has_workers = task->kind->has_workers;
+    }
+    if (settings->per_device || !shares || !inventory->devices->len)
         return;
     int64_t most = MIN(settings->limits.cpus, settings->limits.memory_bytes / host_bytes_each) /
                    inventory->devices->len;
@@ -189,7 +198,7 @@ static void choose_sharing(const Session *session, const Inventory *inventory, P
             most = MIN(most, device->exclusive ? 1 : device->memory_bytes / device_bytes_each);
     }
     config->most_per_device = (int)CLAMP(most, 1, MOST_WORKERS);
-    config->per_device = MIN(config->most_per_device, FIRST_WORKERS);
+    config->per_device = has_workers ? MIN(config->most_per_device, FIRST_WORKERS) : 1;
 }
 
 PlatformRun *platform_run_new(Session *session, const PlatformInfo *platform, GError **error)

@@ -33,6 +33,8 @@ const Field PYTHON_JOB_FIELDS[] = {FIELD(PythonJob, reference),
 
 const Field PYTHON_FINDINGS_FIELDS[] = {FIELD(PythonFindings, in_reference),
                                         FIELD(PythonFindings, was_repeated),
+                                        FIELD(PythonFindings, was_controlled),
+                                        FIELD(PythonFindings, is_small),
                                         FIELD(PythonFindings, is_reviewed),
                                         FIELD(PythonFindings, rounding.is_known),
                                         FIELD(PythonFindings, rounding.error),

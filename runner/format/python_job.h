@@ -44,8 +44,10 @@ typedef struct {
 
 /* What a checker has learned besides its Result. */
 typedef struct {
-    bool in_reference; /* that is what failed */
-    bool was_repeated; /* the candidate gave a wrong answer twice */
+    bool in_reference;   /* that is what failed */
+    bool was_repeated;   /* the candidate gave a wrong answer twice */
+    bool was_controlled; /* the candidate failed, and the reference then worked */
+    bool is_small;       /* the reference needs so little memory that attempts can share a device */
     bool is_reviewed;
     Rounding rounding;
     const char *warning; /* from that review, or NULL */

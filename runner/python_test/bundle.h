@@ -10,7 +10,8 @@
 
 typedef struct {
     /* {"tensors": [{name, type, dtype, shape, alias}...]}, as Python described them. For outputs it
-     * also has "changed", which names the inputs that the run wrote to. */
+     * also has "changed", which names the inputs that the run wrote to, and "peak_bytes", the
+     * most of the GPU's memory that the process has used. */
     json_t *facts;
     Case c;
     Fd file;

@@ -244,6 +244,7 @@ static void run_control(Checker *checker)
     checker->result = failure;
     checker->findings.in_reference = false;
     checker->findings.was_repeated = was_repeated;
+    checker->findings.was_controlled = checker->has_inputs && !checker->job->is_dry;
 }
 
 /* The reference has run out of memory while the candidate was alive, perhaps because the candidate
@@ -298,6 +299,7 @@ void python_checker_main(Channel *channel, const char *unused)
         assign_blame(&checker);
     }
     checker.findings.is_reviewed = checker.reference.is_reviewed;
+    checker.findings.is_small = checker.reference.is_small;
     checker.findings.warning = checker.reference.warning;
     json_t *answer = json_from_result(&checker.result);
     json_object_update_new(answer, fields_to_json(PYTHON_FINDINGS_FIELDS, &checker.findings));

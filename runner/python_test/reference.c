@@ -8,6 +8,8 @@
  * this many. */
 enum { REVIEW_SETS = 4 };
 
+enum { SMALL_TRIAL_BYTES = 256 << 20, SMALL_DEVICE_BYTES = 1 << 30 };
+
 /* PyTorch's generator for the CPU takes 32 bits. One such seed must not give away another. */
 static uint32_t derive_seed(const Reference *reference, const char *use, int set)
 {
@@ -104,6 +106,15 @@ static void keep(Reference *reference, GPtrArray *bundles)
         g_clear_pointer(&reference->kept, g_ptr_array_unref);
 }
 
+/* Each attempt that shares a device may count on 2 GiB of the host's memory and 4 GiB of the
+ * device's. It can hold a trial several times over, and needs a context for each side. */
+static bool is_small(const Trial *trial)
+{
+    const Bundle *inputs = trial->inputs->pdata[0], *wanted = trial->wanted->pdata[0];
+    return tensor_file_bytes(&inputs->c) + tensor_file_bytes(&wanted->c) <= SMALL_TRIAL_BYTES &&
+           json_get_int(wanted->facts, "peak_bytes") <= SMALL_DEVICE_BYTES;
+}
+
 bool reference_make_trial(Reference *reference, int set)
 {
     const PythonJob *job = reference->team.job;
@@ -122,6 +133,7 @@ bool reference_make_trial(Reference *reference, int set)
     if (!(trial->wanted = compute(reference, trial->inputs)) ||
         !outputs_review(job, trial, reference->team.result))
         return false;
+    reference->is_small = is_small(trial);
     keep(reference, trial->inputs);
     keep(reference, trial->wanted);
     return reference->is_reviewed || review(reference);

@@ -10,12 +10,12 @@ typedef struct {
     Team team;
     Channel *cordon;
     uint64_t seed;
-    GPtrArray *arguments; /* of the constructor: a Bundle for each rank */
-    Trial trial;          /* the latest one */
-    GPtrArray *kept;      /* `arguments`, and then the two arrays of each trial; or NULL */
-    int64_t room_bytes;   /* left for those */
-    bool is_reviewed;
-    char *warning; /* about a weakness of the problem, or NULL */
+    GPtrArray *arguments;       /* of the constructor: a Bundle for each rank */
+    Trial trial;                /* the latest one */
+    GPtrArray *kept;            /* `arguments`, and then the two arrays of each trial; or NULL */
+    int64_t room_bytes;         /* left for those */
+    bool is_reviewed, is_small; /* as in PythonFindings */
+    char *warning;              /* about a weakness of the problem, or NULL */
 } Reference;
 
 void reference_init(Reference *reference, const PythonJob *job, Channel *cordon, Result *result);

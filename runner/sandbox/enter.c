@@ -31,6 +31,7 @@ static sigset_t awaited_signals(void)
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGIO);
     return signals;
 }
 
@@ -52,9 +53,11 @@ static G_NORETURN void stay_outside(pid_t watcher, const int *code_status)
 {
     sigset_t signals = awaited_signals();
     int status = 0;
-    while (waitpid(watcher, &status, WNOHANG) == 0)
-        if (sigwaitinfo(&signals, NULL) == SIGTERM)
-            kill(watcher, SIGTERM);
+    while (waitpid(watcher, &status, WNOHANG) == 0) {
+        int number = sigwaitinfo(&signals, NULL);
+        if (number == SIGTERM || number == SIGIO)
+            kill(watcher, number);
+    }
     status = status ? status : *code_status;
     if (WIFSIGNALED(status)) {
         prctl(PR_SET_DUMPABLE, 0);

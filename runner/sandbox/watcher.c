@@ -13,6 +13,9 @@
  */
 enum { INTERVAL_MS = 50, CPU_SHARE = 50, THREADS_PER_PROCESS = 16 };
 
+/* SIGIO asks a fork of Python to print its stack and end. It has this long for that. */
+enum { STACK_MS = 200 };
+
 typedef struct {
     int64_t processes, threads, memory_bytes;
 } Usage;
@@ -97,11 +100,15 @@ int watcher_run(const Sandbox *sandbox, const View *view, pid_t code, Fd questio
     struct pollfd sources[] = {{signals, POLLIN}, {questions, POLLIN}};
     struct signalfd_siginfo last = {0};
     bool is_within = true;
-    for (int64_t look_ms = clock_now_ms() + INTERVAL_MS;
-         is_within && last.ssi_signo != SIGTERM && !has_ended(code);) {
+    for (int64_t look_ms = clock_now_ms() + INTERVAL_MS, end_ms = INT64_MAX;
+         is_within && last.ssi_signo != SIGTERM && clock_now_ms() < end_ms && !has_ended(code);) {
         poll(sources, G_N_ELEMENTS(sources), (int)MAX(look_ms - clock_now_ms(), 0));
         if (sources[0].revents && read(signals, &last, sizeof last) < 0)
             break;
+        if (last.ssi_signo == SIGIO && end_ms == INT64_MAX) {
+            kill(code, SIGIO);
+            end_ms = clock_now_ms() + STACK_MS;
+        }
         if (sources[1].revents & POLLIN)
             broker_answer(questions, code, view);
         if (clock_now_ms() < look_ms)

@@ -1,8 +1,10 @@
 """`cordon eval` with a reference in Python and candidates in Triton."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from bench import Aim, Bench, Row, faster
 from rows_gpu import require
@@ -18,62 +20,110 @@ CANDIDATE = """import torch, triton, triton.language as tl
 @triton.jit
 def kernel_{number}(x, y, BLOCK: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(y + i, {factor} * tl.load(x + i) + 1)
+    tl.store(y + i, 3 * tl.load(x + i) + 1)
 class ModelNew(torch.nn.Module):
     def forward(self, x):
         y = torch.empty_like(x)
-        kernel_{number}[(x.numel() // 1024,)](x, y, 1024)
+        for _ in range({launches}):
+            kernel_{number}[(x.numel() // 1024,)](x, y, 1024)
         return y
 """
 
-# The least that an evaluator does if it starts a Python for each candidate.
+# A wrong answer, an illegal access, and an error for Triton's compiler.
+MISTAKES = [("3 *", "3.01 *"), ("y + i", "y + i + (1 << 40)"), ("0, BLOCK", "0, BLOCK - 1")]
+
+# Each of these two prints the candidate's name if it passes. The first does the least that an
+# evaluator can, if it starts a Python for each candidate.
 ALONE = """import importlib, sys, torch, ref
 new, old = importlib.import_module(sys.argv[1]).ModelNew(), ref.Model()
-for _ in range(5):
-    x = ref.get_inputs()[0].to(sys.argv[2])
-    if not torch.allclose(new(x), old(x), 1e-4, 1e-4): print(sys.argv[1]); break
+inputs = (ref.get_inputs()[0] for _ in range(5))
+if all(torch.allclose(new(x), old(x), 1e-4, 1e-4) for x in inputs): print(f"<{sys.argv[1]}>")
 """
 
-DO_BENCH = """import ref, new, triton.testing
+KERNELBENCH = """import sys
+from kernelbench.eval import eval_kernel_against_ref
+sources = open("ref.py").read(), open(sys.argv[1] + ".py").read()
+result = eval_kernel_against_ref(*sources, num_correct_trials=5, backend="triton")
+if result.correctness: print(f"<{sys.argv[1]}>")
+"""
+
+DO_BENCH = """import ref, new, statistics, triton.testing
 model, x = new.ModelNew(), ref.get_inputs()[0].cuda()
-print(1000 * triton.testing.do_bench(lambda: model(x), return_mode="median"))
+times = [triton.testing.do_bench(lambda: model(x), return_mode="median") for _ in range(5)]
+print(1000 * statistics.median(times))
 """
 
 
-def judge(bench: Bench, platform: str, usual: int) -> Row:
+def write_candidates(bench: Bench, usual: int) -> dict[str, bool]:
+    """Returns whether each is right, by its name."""
     require("torch")
     require("triton")
-    names = [f"new{number}" for number in range(bench.size(usual))]
-    broken = set(names[::5])
-    for number, name in enumerate(names):
-        source = CANDIDATE.format(number=number, factor=3.01 if name in broken else 3)
-        bench.write(".", {f"{name}.py": source})
-    bench.write(".", {"ref.py": REFERENCE.format(size=4096), "alone.py": ALONE})
-    files = [f"{name}.py" for name in names]
-    ours = bench.cordon("eval", "ref.py", *files, "-p", platform, "--json", "r.json", status=1)
-    tasks = json.loads((bench.root / "r.json").read_text())["tasks"]
-    assert {task["name"][:-3] for task in tasks if task["verdict"] != "pass"} == broken
-    device = "cuda" if platform == "cuda" else "cpu"
-    each = f"printf '%s\\n' \"$@\" | xargs -P $(nproc) -I @ {sys.executable} alone.py @ {device}"
-    variables = {"TRITON_INTERPRET": str(int(device == "cpu")), "TRITON_CACHE_DIR": ".triton"}
-    peer = bench.time("sh", "-c", each, "sh", *names, status=0, **variables)
-    assert broken == set(names) & set(bench.output.split()), bench.output
-    work = f"`eval`, {len(names)} Triton candidates on {platform}, a fifth wrong"
-    return Row(work, ours, "a Python for each, on every core", peer, faster(3))
+    bench.write(".", {"ref.py": REFERENCE.format(size=4096)})
+    candidates = {}
+    for number in range(bench.size(usual)):
+        source = CANDIDATE.format(number=number, launches=1)
+        is_right = candidates[f"new{number}"] = number % 5 > 0
+        wrong = source.replace(*MISTAKES[number % len(MISTAKES)])
+        bench.write(".", {f"new{number}.py": source if is_right else wrong})
+    return candidates
+
+
+def read_tasks(bench: Bench) -> Any:
+    return json.loads((bench.root / "r.json").read_text())["tasks"]
+
+
+def time_cordon(bench: Bench, candidates: dict[str, bool], platform: str) -> float:
+    files = [f"{name}.py" for name in candidates]
+    seconds = bench.cordon("eval", "ref.py", *files, "-p", platform, "--json=r.json", status=1)
+    verdicts = {task["name"][:-3]: task["verdict"] for task in read_tasks(bench)}
+    assert verdicts == {name: "pass" if right else "fail" for name, right in candidates.items()}
+    return seconds
+
+
+def time_peer(
+    bench: Bench, script: str, candidates: dict[str, bool], at_once: int, **variables: str
+) -> float:
+    bench.write(".", {"peer.py": script})
+    one = f'{sys.executable} peer.py "$0" || true'
+    each = f"printf '%s\\n' \"$@\" | xargs -P {at_once} -n 1 sh -c '{one}'"
+    cache = str(bench.root / ".triton")
+    seconds = bench.time("sh", "-c", each, "sh", *candidates, TRITON_CACHE_DIR=cache, **variables)
+    assert candidates == {name: f"<{name}>" in bench.output for name in candidates}, bench.output
+    return seconds
 
 
 def interpreted_triton(bench: Bench) -> Iterator[Row]:
-    yield judge(bench, "cudasim", 40)
+    candidates = write_candidates(bench, 40)
+    ours = time_cordon(bench, candidates, "cudasim")
+    peer = time_peer(bench, ALONE, candidates, len(os.sched_getaffinity(0)), TRITON_INTERPRET="1")
+    work = f"`eval`, {len(candidates)} Triton candidates on the CPU, a fifth broken"
+    yield Row(work, ours, "a Python for each, on every core", peer, faster(3))
 
 
 def triton_candidates(bench: Bench) -> Iterator[Row]:
-    yield judge(bench, "cuda", 200)
+    """KernelBench's batch script starts a process for each candidate, one at a time on each GPU.
+    Here its function is also run on every core at once. Both get a sample of the candidates."""
+    require("kernelbench")
+    candidates = write_candidates(bench, 200)
+    ours = 1000 * time_cordon(bench, candidates, "cuda") / len(candidates)
+    work = f"`eval`, each of {len(candidates)} Triton candidates, a fifth broken"
+    left = list(candidates.items())
+    for at_once in (1, len(os.sched_getaffinity(0))):
+        sample, left = dict(left[: 5 * at_once]), left[5 * at_once :]
+        peer = 1000 * time_peer(bench, KERNELBENCH, sample, at_once) / len(sample)
+        name = f"KernelBench, {len(sample)} of them, {at_once} at a time"
+        yield Row(work, ours, name, peer, faster(3), "ms")
+
+
+def triton_times(bench: Bench) -> Iterator[Row]:
+    require("triton")
     close = Aim("within 3%", lambda ours, peer: abs(ours / peer - 1) <= 0.03)
-    bench.write(".", {"new.py": CANDIDATE.format(number=0, factor=3)})
-    for size in (5 << 22, 1 << 28):
-        bench.write(".", {"ref.py": REFERENCE.format(size=size)})
+    for mib, launches in ((72, 1), (256, 1), (72, 100)):
+        new = CANDIDATE.format(number=0, launches=launches)
+        bench.write(".", {"ref.py": REFERENCE.format(size=mib << 18), "new.py": new})
         bench.cordon("eval", "ref.py", "new.py", "-p", "cuda", "--mode=benchmark", "--json=r.json")
-        (task,) = json.loads((bench.root / "r.json").read_text())["tasks"]
+        (task,) = read_tasks(bench)
         bench.time(sys.executable, "-B", "-c", DO_BENCH)
-        work, peer = f"time of a Triton kernel on {size >> 18} MiB", float(bench.output.split()[-1])
+        work = f"time of a Triton kernel on {mib} MiB" + f", {launches} times" * (launches > 1)
+        peer = float(bench.output.split()[-1])
         yield Row(work, task["score_us"], "Triton's `do_bench`", peer, close, "us")

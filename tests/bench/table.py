@@ -64,6 +64,7 @@ EVAL: list[Benchmark] = [
     rows_eval.agreement,
     rows_eval.discernment,
     rows_python.triton_candidates,
+    rows_python.triton_times,
 ]
 
 

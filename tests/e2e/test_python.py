@@ -340,11 +340,43 @@ def test_lines_profiles_timeouts_and_a_weak_problem(project):
     out, err = process.communicate(lines, timeout=300)
     answers = {answer["id"]: answer for answer in map(json.loads, out.splitlines())}
     assert answers["hangs"]["attempts"][0]["outcome"] == "timeout", err
+    assert "line 15 in forward" in answers["hangs"]["detail"]
+    assert "cordon_" not in answers["hangs"]["detail"]
     assert "a copy of argument 1 would pass" in answers["copy"]["warning"]
     assert answers["copy"]["warning"] in err
     trace = json.loads((project.root / answers["copy"]["profile"] / "rank0.json").read_text())
     events = trace if isinstance(trace, list) else trace["traceEvents"]
     assert "aten::clone" in {event["name"] for event in events}
+
+
+# The first two to get here wait for each other, and then both lack memory.
+CROWDS = """
+    if os.path.getsize(ARRIVALS) < 2:
+        with open(ARRIVALS, "a") as arrivals:
+            arrivals.write("x")
+        while os.path.getsize(ARRIVALS) < 2:
+            time.sleep(0.01)
+        raise MemoryError("out of memory")
+"""
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="candidates share only with CPUs")
+def test_small_candidates_share_a_device_and_are_not_blamed_for_each_other(project):
+    arrivals = project.scratch / "arrivals"
+    arrivals.write_text("")
+    project.share(arrivals)
+    meets = CROWDS.replace("ARRIVALS", repr(str(arrivals)))
+    table = {
+        "first": (candidate(), "pass", ""),
+        "at_import": (candidate(head=meets), "pass", ""),
+        "at_call": (candidate(textwrap.dedent(meets) + "return self.right(x)"), "pass", ""),
+        "wrong": (candidate("return -self.right(x)"), "mismatch", ""),
+        "last": (candidate(), "pass", ""),
+    }
+    run = expect(project, table, "-d", "0")
+    assert run.outcomes("at_import.py") == ["interrupted", "pass"]
+    assert run.outcomes("at_call.py") == ["crash", "pass"]
+    assert run.outcomes("wrong.py") == ["mismatch"]
 
 
 BUILDS = """

@@ -238,6 +238,32 @@ static void failure_on_a_shared_device_that_does_not_come_back_is_flaky(void **s
     assert_true(world.devices[0].is_quarantined);
 }
 
+static World run_crowd(bool has_controls, DrillPlan fault)
+{
+    World world = world_new(2, 60);
+    world.per_device = 4;
+    world.has_controls = has_controls;
+    world.devices[0].fault = fault;
+    for (int i = 0; i < 60; i++)
+        world.tasks[i].duration_ms = 500 + 37 * (i % 7);
+    for (int i = 0; i < 60; i += 5)
+        break_task(&world.tasks[i], OUTCOME_FAULT);
+    world_run(&world);
+    assert_int_equal(world_count(&world, VERDICT_FAIL), 12);
+    assert_int_equal(world_count(&world, VERDICT_PASS), 48);
+    return world;
+}
+
+static void failures_with_a_control_do_not_each_empty_a_shared_device(void **state)
+{
+    World without = run_crowd(false, (DrillPlan){0}), with = run_crowd(true, (DrillPlan){0});
+    assert_true(with.devices[0].checks > 1 &&
+                2 * with.devices[0].checks < without.devices[0].checks);
+    assert_true(with.now_ms < without.now_ms);
+    World damaged = run_crowd(true, (DrillPlan){.kind = DRILL_SILENT, .rate = 1});
+    assert_true(damaged.devices[0].is_quarantined);
+}
+
 static void follower_waits_until_a_bad_device_has_been_ruled_out(void **state)
 {
     World world = world_new(2, 2);
@@ -390,6 +416,7 @@ int main(void)
         cmocka_unit_test(device_leased_for_an_hour_holds_up_no_retry),
         cmocka_unit_test(wide_task_is_not_starved_by_narrow_ones),
         cmocka_unit_test(failure_on_a_shared_device_that_does_not_come_back_is_flaky),
+        cmocka_unit_test(failures_with_a_control_do_not_each_empty_a_shared_device),
         cmocka_unit_test(follower_waits_until_a_bad_device_has_been_ruled_out),
         cmocka_unit_test(silent_device_is_found_when_every_task_needs_several),
         cmocka_unit_test(only_the_window_is_prepared_at_once),

@@ -184,6 +184,7 @@ static void start_attempt(Play *play, const Action *action)
     Event event = {
         .action = *action,
         .facts = {own_outcome(play, task, world->devices[attempt->devices[0]].model), -1}};
+    event.facts.is_own_failure = world->has_controls && event.facts.outcome != OUTCOME_PASS;
     int64_t duration_ms = task->duration_ms + apply_faults(play, attempt, &event.facts);
     if (is_refused(play, attempt)) {
         event.facts = (AttemptFacts){OUTCOME_CRASH, -1};
@@ -270,7 +271,7 @@ static void deliver(Play *play, const Event *event)
         policy_attempted(play->policy, action->attempt, &event->facts, now_ms);
         for (int i = 0; i < attempt->width; i++)
             play->is_checked[attempt->devices[i]] &=
-                outcome == OUTCOME_PASS || outcome == OUTCOME_SKIP;
+                outcome == OUTCOME_PASS || outcome == OUTCOME_SKIP || event->facts.is_own_failure;
     }
 }
 

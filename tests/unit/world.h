@@ -53,6 +53,7 @@ typedef struct {
         bool devices_vanish;
     } outage;
     int per_device;
+    bool has_controls;  /* a task's own failure is shown to be so, as a Python candidate's is */
     int window_tasks;   /* or 0 for plenty */
     int64_t stop_at_ms; /* or 0 */
 

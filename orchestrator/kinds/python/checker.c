@@ -21,13 +21,17 @@ typedef struct {
 } Checker;
 
 /* Every fork has a copy of the server's memory, so the server gets only the variables that a
- * candidate may have. */
+ * candidate may have, and the place of the bytecode that makes its imports quick. */
 void python_acquire_server(const SelectedTask *selected, const Settings *settings,
                            WorkerPool *servers, OnceDone ready, void *data)
 {
     g_autoptr(json_t) sandbox =
         settings->sandbox ? fields_to_json(SANDBOX_FIELDS, settings->sandbox) : NULL;
-    char *environment[] = {selected->platform->is_simulated ? "TRITON_INTERPRET=1" : NULL, NULL};
+    const char *bytecode = g_getenv("PYTHONPYCACHEPREFIX");
+    g_auto(GStrv) environment =
+        g_environ_setenv(NULL, "PYTHONPYCACHEPREFIX", bytecode ? bytecode : "", TRUE);
+    if (selected->platform->is_simulated)
+        environment = g_environ_setenv(environment, "TRITON_INTERPRET", "1", TRUE);
     PythonRequest request = {selected->task,    "cordon_eval.py", (char *[]){NULL},  environment,
                              "Python problems", "PyTorch",        .sandbox = sandbox};
     python_acquire(servers, &request, ready, data);
@@ -69,6 +73,17 @@ static void on_message(const json_t *message, void *data)
     }
 }
 
+/* A Python that is ended or dies during a request prints its stack, in which the candidate's file
+ * is a copy. Returns the end of the log with the file's own name, and without cordon's frames. */
+static char *tidy_stack(const char *tail, const char *name)
+{
+    g_autoptr(GRegex) own = g_regex_new("^  File \".*/share/cordon/cordon_\\w+\\.py\".*\\n?",
+                                        G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GRegex) copy = g_regex_new("/[^\\s\"]*/cordon_candidate\\.py", G_REGEX_RAW, 0, NULL);
+    g_autofree char *shorter = g_regex_replace_literal(own, tail, -1, 0, "", 0, NULL);
+    return g_regex_replace_literal(copy, shorter, -1, 0, name, 0, NULL);
+}
+
 static void explain_end(Checker *checker, const Ending *ending, StopReason reason)
 {
     const PythonCode *code = checker->selected->task->data;
@@ -96,8 +111,10 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
     /* A verbose build prints its errors, and a process that dies prints its stack. */
     Outcome outcome = end->result.outcome;
     if (ending->tail &&
-        (outcome == OUTCOME_BUILD_ERROR || (outcome != OUTCOME_PASS && !end->result.detail)))
-        result_add_detail(&end->result, "%s", ending->tail);
+        (outcome == OUTCOME_BUILD_ERROR || (outcome != OUTCOME_PASS && !end->result.detail))) {
+        g_autofree char *tail = tidy_stack(ending->tail, checker->selected->task->name);
+        result_add_detail(&end->result, "%s", tail);
+    }
     end->has_log = ending->tail;
     end->is_stuck = ending->stuck;
     checker->done(end, checker->data);

@@ -103,6 +103,7 @@ static char *read_candidate(PythonCode *code, const CandidateSource *source)
                                              G_REGEX_RAW | G_REGEX_MULTILINE, 0);
     code->uses_extensions = g_regex_match_simple("^[^#\\n]*\\bcpp_extension\\b", text,
                                                  G_REGEX_RAW | G_REGEX_MULTILINE, 0);
+    code->uses_streams = g_regex_match_simple("(?i)stream|graph|compile", text, G_REGEX_RAW, 0);
     const EvalSettings *asked = code->problem->asked;
     if (!asked->required && !asked->forbidden)
         return NULL;
@@ -142,6 +143,7 @@ const Kind PYTHON_KIND = {
     .name = "python",
     .suffix = ".py",
     .load_file = load_reference,
+    .shares_if_small = true,
     .start = python_start,
     .prepare = python_prepare,
     .add_options = add_options,

@@ -25,9 +25,11 @@ typedef struct {
 
 /* The data of a Task. */
 typedef struct {
-    PythonProblem *problem; /* a counted reference */
-    GBytes *source;         /* NULL for the reference's own task */
-    bool uses_triton, uses_extensions;
+    PythonProblem *problem;                          /* a counted reference */
+    GBytes *source;                                  /* NULL for the reference's own task */
+    bool uses_triton, uses_extensions, uses_streams; /* as far as its text shows */
+    /* How its last attempt failed, if others on its device may have caused that; else none. */
+    Outcome shared_failure;
 } PythonCode;
 
 /* The data of a Preparation. */

@@ -13,12 +13,14 @@ import importlib
 import itertools
 import os
 import shutil
+import signal
 import socket
 import sys
 import sysconfig
 import tempfile
 import traceback
 import types
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import cordon_bundles
@@ -78,7 +80,9 @@ class Worker:
     def start(self, request: Message, file: int) -> Message:
         self.settings = request
         sys.dont_write_bytecode = True
-        if not request["is_candidate"]:
+        if request["is_candidate"]:
+            sys.pycache_prefix = None  # The sandbox hides it, since it can hold the reference.
+        else:
             # Now no other process of the same user can read the answers here.
             ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
         if request["on_gpu"]:
@@ -182,7 +186,9 @@ class Worker:
     def run(self, request: Message, file: int) -> Message:
         result = self.model.call()
         check_threads(self.path)
-        return {"tensors": self.model.keep_outputs(result, was_timed=False)}
+        tensors = self.model.keep_outputs(result, was_timed=False)
+        peak_bytes = torch.cuda.max_memory_allocated() if self.model.is_gpu else 0
+        return {"tensors": tensors, "peak_bytes": peak_bytes}
 
     def time(self, request: Message, file: int) -> Message:
         """The checker's clock stops before the last answer."""
@@ -258,15 +264,34 @@ class Worker:
             request, files = receive(self.channel)
             if not request:
                 return
+            # A timeout raises this. Between requests there is no stack worth showing.
+            faulthandler.register(signal.SIGIO, all_threads=False, chain=True)
             try:
                 answer = getattr(self, request["do"])(request, files[0] if files else -1)
                 if self.settings["is_candidate"]:
                     self.guard.check_patches()
             except BaseException as error:
                 answer = describe_failure(error, self.names)
+            faulthandler.unregister(signal.SIGIO)
             for file in files:
                 os.close(file)
             send(self.channel, answer)
+
+
+def warm_triton() -> None:
+    """Does once what would take each fork a second: Triton hashes its compiler, and builds its
+    binding to the driver. Neither opens the driver. In a Triton that has these functions elsewhere,
+    the forks do the work."""
+
+    def bind_driver() -> None:
+        driver = importlib.import_module("triton.backends.nvidia.driver").CudaDriver()
+        sys.modules["triton"].runtime.driver.set_active(driver)
+
+    with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor() as threads:
+        os.environ["TRITON_CACHE_DIR"] = cache
+        threads.submit(lambda: sys.modules["triton.runtime.cache"].triton_key())
+        threads.submit(lambda: sys.modules["triton"].knobs.nvidia.ptxas)
+        threads.submit(bind_driver)
 
 
 def main() -> None:
@@ -274,14 +299,19 @@ def main() -> None:
     for name in ("numpy.random", "triton", "triton.language"):
         with contextlib.suppress(Exception):
             importlib.import_module(name)
+    if "triton" in sys.modules and torch.version.cuda and not os.environ.get("TRITON_INTERPRET"):
+        warm_triton()
     guard = Guard()
 
     def serve(job: socket.socket, trace: int) -> None:
         if not take_place_of(job, trace):
             return
         job.close()
+        faulthandler.unregister(signal.SIGIO)
         os.close(trace)
         enter_sandbox()
+        # Triton's default is in the home of the server, which imported it.
+        os.environ.setdefault("TRITON_CACHE_DIR", os.path.join(tempfile.gettempdir(), "triton"))
         faulthandler.enable(all_threads=False)
         sys.argv = sys.argv[:1]
         Worker(socket.socket(fileno=CHANNEL_FD), guard).serve()

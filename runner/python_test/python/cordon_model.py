@@ -43,10 +43,13 @@ class GpuTimer:
         self.stream = torch.cuda.current_stream()
 
     def __call__(self, work: Callable[[], object], is_end_to_end: bool) -> tuple[object, Message]:
-        """Unless it `is_end_to_end`, the launches are queued behind the flush, as in do_bench."""
+        """Unless it `is_end_to_end`, the launches are queued behind the flush, as in do_bench.
+        A process that has just been woken is slower than do_bench's loop, so it gets two."""
         self.flushed.zero_()
         if is_end_to_end:
             torch.cuda.synchronize()
+        else:
+            self.flushed.zero_()
         self.start.record(self.stream)
         result = work()
         self.end.record(self.stream)
