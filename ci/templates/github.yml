@@ -88,7 +88,7 @@ jobs:
       - *install
       - name: Run every case under stress, and find the commit behind each pinned task
         run: >-
-          exec cordon run -p cuda --all --stress --strict --bisect --deadline 230m
+          exec cordon run -p cuda --all --stress --poison --strict --bisect --deadline 230m
           --out results --junit results/junit.xml --html results/report.html
           --trace results/trace.json
       - *keep

@@ -62,6 +62,6 @@ nightly:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   timeout: 4h
   script:
-    - cordon run -p cuda --all --stress --strict --bisect --deadline 230m
+    - cordon run -p cuda --all --stress --poison --strict --bisect --deadline 230m
       --out results --junit results/junit.xml --html results/report.html
       --trace results/trace.json

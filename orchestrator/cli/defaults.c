@@ -98,9 +98,16 @@ bool options_finish(Options *options, GError **error)
         any_simulated |= selection->platforms >> i & 1 && PLATFORMS[i].is_simulated;
     if (options->settings.drills && !any_simulated)
         return error_set(error, "--sim-fault is for simulated devices; use -p cudasim");
-    if (selection->sanitizer && selection->platforms != 1U << text_index(platform_names(), "cuda"))
-        return error_set(error,
-                         "--sanitize is for NVIDIA GPUs; give -p cuda and no other platform");
+    if ((selection->sanitizer || options->settings.poisons) &&
+        selection->platforms != 1U << text_index(platform_names(), "cuda"))
+        return error_set(error, "%s is for NVIDIA GPUs; give -p cuda and no other platform",
+                         selection->sanitizer ? "--sanitize" : "--poison");
+#ifndef __x86_64__
+    if (options->settings.poisons)
+        return error_set(error, "--poison works only on x86-64; leave it out");
+#endif
+    if (selection->sanitizer && options->settings.poisons)
+        return error_set(error, "--poison would hide from --sanitize what it looks for; give one");
     if (options->settings.suite_kind && selection->platforms & (selection->platforms - 1))
         return error_set(error, "a suite runs on one platform at a time; give -p once");
     if (options->settings.suite_directory && options->settings.paths[0])

@@ -340,6 +340,8 @@ const Option OPTIONS[] = {
      .help = "Run each task N times; the worst verdict counts", 1, 10000},
     {"stress", 0, NULL, OPTIONS_RUN, set_switch, SETTING(selection.is_stressed),
      .help = "Also run kernel tasks with misaligned tensors, awkward values and other schedules"},
+    {"poison", 0, NULL, OPTIONS_RUN, set_switch, SETTING(poisons),
+     .help = "In pytest tests, fill PyTorch's new tensors with NaN and guard their ends; needs -p cuda"},
     {"sanitize", 0, "memcheck|racecheck|initcheck|synccheck", OPTIONS_RUN, set_sanitizer, SETTING(selection.sanitizer),
      .help = "Run the tests under this tool of compute-sanitizer; needs -p cuda"},
     {"per-device", 0, "N", OPTIONS_RUN | OPTIONS_EVAL, set_count, SETTING(per_device),

@@ -18,3 +18,15 @@ target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_DRIVER_INCLUDE}
 cordon_sources(sources .)
 cordon_platform(cuda ${sources} ${gpu_sources})
 target_link_libraries(cuda PRIVATE cuda_headers)
+
+# It is loaded into users' Python, which has no sanitizer's runtime. poison/torch.h says why x86-64.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  cordon_sources(poison_sources poison)
+  add_library(poison MODULE ${poison_sources} ../gpu/library.c ../../base/files.c
+              ../../base/json.c ../../base/outcome.c ../../base/text.c)
+  target_link_libraries(poison PRIVATE cuda_headers PkgConfig::GLIB PkgConfig::JANSSON
+                        ${CMAKE_DL_LIBS})
+  target_compile_options(poison PRIVATE -fno-sanitize=all -fexceptions)
+  target_link_options(poison PRIVATE -fno-sanitize=all)
+  cordon_place(poison lib/cordon)
+endif()

@@ -1,5 +1,6 @@
 """A pytest worker: a real pytest session, whose loop over the tests is replaced by jobs from cordon
-(orchestrator/kinds/pytest/worker.c). The worker says {"forked": true}, and is sent {"arguments"}.
+(orchestrator/kinds/pytest/worker.c). The worker says {"forked": true}, and is sent {"arguments",
+"poison"}.
 
 If that message has "preloads", the worker lists the tests and ends. Otherwise it says {"ready":
 true} once it has collected them, and takes one job at a time until the channel closes:
@@ -26,6 +27,7 @@ import pytest
 from cordon_device import release_cached_memory, synchronize
 from cordon_forks import Message, receive, send
 from cordon_listing import Listing
+from cordon_poison import Poison
 from cordon_preload import Observer
 from cordon_results import Results, describe_exception, describe_failure
 from cordon_sources import distrust_old_bytecode
@@ -42,6 +44,7 @@ class Worker:
         self.results = Results()
         self.collections: dict[str, Message] = {}
         self.coverage: Any = None
+        self.poison: Poison | None = None
         self.has_run = self.has_listed = self.is_broken = False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -110,6 +113,8 @@ class Worker:
         fault = synchronize()
         self.is_broken = fault is not None
         result = self.results.sum_up(fault)
+        if self.poison and not self.is_broken:
+            self.is_broken = not self.poison.amend(result)
         if not self.is_broken:
             release_cached_memory()
         if self.coverage:
@@ -179,5 +184,7 @@ def work(channel: socket.socket, trace: int, environment: dict[str, str]) -> int
     distrust_old_bytecode()
     sys.argv[1:] = request["arguments"]
     worker = Worker(channel, trace, listing)
+    if request.get("poison") and not listing:
+        worker.poison = Poison()
     status = int(pytest.main(request["arguments"], [worker]))
     return 0 if worker.has_listed or worker.is_broken else status

@@ -223,6 +223,12 @@ static json_t *fingerprint(const Task *task, const Preparation *preparation, GAr
                      json_from_strv(suite->arguments));
 }
 
+static void add_options(const SelectedTask *selected, const Settings *settings, GString *command)
+{
+    if (settings->poisons)
+        g_string_append(command, " --poison");
+}
+
 const Kind PYTEST_KIND = {
     .name = "pytest",
     .describes = describes,
@@ -237,4 +243,5 @@ const Kind PYTEST_KIND = {
     .prepare = prepare,
     .list_inputs = list_inputs,
     .fingerprint = fingerprint,
+    .add_options = add_options,
 };

@@ -21,7 +21,7 @@ typedef struct {
     int64_t first_bytes; /* its memory after its first job */
     char *trace;         /* the Python stack that it left as it died, or NULL */
     Result start_error;  /* why it has no fork */
-    bool is_listing;
+    bool is_listing, poisons;
     bool is_sanitized; /* so it is no fork, for a sanitizer follows only the processes that it
                           starts */
 
@@ -55,7 +55,8 @@ static void on_server(const Once *server, void *data)
 static void send_arguments(const PytestWorker *worker)
 {
     const PytestSuite *suite = worker->suite;
-    json_t *message = json_pack("{so}", "arguments", json_from_strv(suite->arguments));
+    json_t *message = json_pack("{so sb}", "arguments", json_from_strv(suite->arguments), "poison",
+                                worker->poisons);
     if (worker->is_listing)
         json_object_update_new(message,
                                json_pack("{so so}", "preloads", json_text(suite->kept_imports),
@@ -231,6 +232,7 @@ static SuiteWorker *start(const SuitePlace *place, const char *key, const GPtrAr
     PytestWorker *worker = g_new(PytestWorker, 1);
     *worker = (PytestWorker){.suite = suite,
                              .platform = handles[0]->inventory->platform,
+                             .poisons = place->settings->poisons,
                              .is_listing = pytest_of(place->task)->job == JOB_LISTING};
     const char *sanitizer = place->settings->selection.sanitizer;
     worker->is_sanitized = sanitizer;
