@@ -71,6 +71,7 @@ add_subdirectory(golden)
 add_subdirectory(platforms)
 add_subdirectory(runner)
 add_subdirectory(orchestrator)
+add_subdirectory(python)
 add_subdirectory(packaging)
 if(CORDON_COVERAGE)
   # Not the platforms: counting would slow the simulators too much.

@@ -23,7 +23,7 @@ cordon_describe(man cordon.1.in share/man/man1/cordon.1)
 cordon_describe(bash cordon.bash.in share/bash-completion/completions/cordon)
 cordon_describe(zsh cordon.zsh.in share/zsh/site-functions/_cordon)
 
-foreach(directory packaging/schemas examples st ci/templates)
+foreach(directory packaging/schemas packaging/deploy examples st ci/templates)
   cmake_path(GET directory FILENAME name)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${directory} ${PROJECT_BINARY_DIR}/share/cordon/${name}
        SYMBOLIC)
