@@ -24,6 +24,7 @@ typedef struct {
     const char *namespaces;
     Declaration *owner; /* the class, or NULL */
     int depth;
+    bool is_private; /* or protected */
 } Scope;
 
 static const Token *next(const Token *token)
@@ -124,7 +125,9 @@ static Variable read_variable(const Scope *scope, Range range, const Variable *s
 {
     Variable variable = {.is_const = shared && shared->is_const};
     const Token *end = find(range, " = { : ");
-    if (end < range.end && !token_is(end, ":"))
+    bool is_bit_field = starts_with((Range){end, range.end}, ":");
+    variable.is_hidden = is_bit_field || scope->is_private;
+    if (end < range.end && !is_bit_field)
         variable.value = text_of(scope, (Range){end + token_is(end, "="), range.end});
     g_autoptr(GString) type = g_string_new(shared ? shared->type : NULL);
     for (const Token *at = range.start, *after; at < end; at = after) {
@@ -279,7 +282,8 @@ static Declaration *read_type(const Scope *scope, Range head)
     read_template_parameters(scope, (Range){head.start, keyword}, type);
     if (colon < head.end)
         read_variables(scope, (Range){colon + 1, head.end}, NULL, false, type->members);
-    read_statements((Scope){scope->found, scope->namespaces, type, scope->depth}, inside(head.end));
+    Scope body = {scope->found, scope->namespaces, type, scope->depth, token_is(keyword, "class")};
+    read_statements(body, inside(head.end));
     return type;
 }
 
@@ -351,7 +355,9 @@ static void read_statements(Scope scope, Range range)
         if (token_is(at, "#") && starts_with(rest, "[")) {
             read_alias(&(Scope){scope.found, ""}, inside(at + 1));
             range.start = next(at + 1);
-        } else if (tokens_include(" ; # : public protected private ", at->text)) {
+        } else if (tokens_include(" public protected private ", at->text)) {
+            scope.is_private = !token_is(range.start++, "public");
+        } else if (tokens_include(" ; # : ", at->text)) {
             range.start++;
         } else {
             range.start = read_statement(&scope, range);

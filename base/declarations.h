@@ -14,6 +14,7 @@ typedef struct {
     int pointer_depth; /* the number of `*` */
     bool is_const;     /* the type itself, before any `*` */
     int array_rank;    /* the number of `[]` */
+    bool is_hidden;    /* a field that cannot be set: it is not public, or is a bit-field */
     const char *value; /* its default or initial value, on one line; or NULL */
 } Variable;
 

@@ -130,6 +130,8 @@ static void write_fields(Draft *draft, const Bindings *outer, const DraftType *t
          i++) {
         const Variable *member = declaration_member(class, i);
         g_auto(DraftType) own = draft_type_of(draft->declarations, &bindings, member);
+        if (member->name && member->is_hidden)
+            continue;
         if (member->name) {
             separate(draft->arguments);
             g_string_append_printf(draft->arguments, "%s: ", member->name);

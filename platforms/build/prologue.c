@@ -40,12 +40,18 @@ static int likeliest_first(const void *a, const void *b)
     return ((const Likeness *)b)->matches - ((const Likeness *)a)->matches;
 }
 
+/* Notes whether any class has a field of this name that cannot be set. */
+static void add_field_name(json_t *names, const char *name, bool is_hidden)
+{
+    json_object_set_new(names, name, json_boolean(is_hidden || json_get_bool(names, name)));
+}
+
 /* Adds the names that a struct in `args` has, and then those that it may have left out. */
 static void add_field_names(const Prologues *prologues, const char *given_list, json_t *names)
 {
     g_auto(GStrv) given = g_strsplit(given_list, " ", 0);
     for (char **name = given; *name; name++)
-        json_object_set_new(names, *name, json_true());
+        add_field_name(names, *name, false);
     g_autoptr(GArray) classes = g_array_new(FALSE, FALSE, sizeof(Likeness));
     for (guint i = 0; i < prologues->declarations->all->len; i++) {
         Likeness likeness = {declaration_at(prologues, i)};
@@ -63,7 +69,7 @@ static void add_field_names(const Prologues *prologues, const char *given_list, 
             const char *name = declaration_member(class, k)->name;
             /* A reserved name may be a keyword of the compiler's own. */
             if (name && !(name[0] == '_' && (name[1] == '_' || g_ascii_isupper(name[1]))))
-                json_object_set_new(names, name, json_true());
+                add_field_name(names, name, declaration_member(class, k)->is_hidden);
         }
     }
 }
@@ -84,7 +90,7 @@ static char *write_field_names(const Prologues *prologues, const json_t *all_use
     for (const char *const *name =
              (const char *[]){"x", "y", "z", "w", "_M_elems", "__elems_", NULL};
          *name; name++)
-        json_object_set_new(names, *name, json_true());
+        add_field_name(names, *name, false);
     const char *key;
     json_t *unused;
     json_object_foreach (structs, key, unused)
@@ -96,10 +102,14 @@ static char *write_field_names(const Prologues *prologues, const json_t *all_use
                                  "#pragma nv_diag_suppress 1427\n#endif\n");
     g_autoptr(GString) numbers = g_string_new("-1");
     int count = 0;
-    json_object_foreach (names, key, unused) {
+    json_t *is_hidden;
+    json_object_foreach (names, key, is_hidden) {
         if (tokens_is_keyword(key))
             continue;
-        g_string_append_printf(text, "#ifndef %s\nCORDON_NAME(%d, %s)\n#endif\n", key, count, key);
+        g_string_append_printf(text, "#ifndef %s\nCORDON_NAME(%d, %s)\n", key, count, key);
+        if (json_is_true(is_hidden))
+            g_string_append_printf(text, "CORDON_HIDDEN(%d, %s)\n", count, key);
+        g_string_append(text, "#endif\n");
         g_string_append_printf(numbers, ", %d", count++);
     }
     g_string_append_printf(text, "#define CORDON_FIELDS %s\n#endif\n", numbers->str);

@@ -74,14 +74,22 @@ static bool refuse_unknown(const Binder *binder, const Slot *slot, const Argumen
 }
 
 /* The sources' text may not show a field, for instance if a macro declares it. So the bytes between
- * the given fields must also be no more than the padding that their alignment calls for. */
+ * the given fields must also be no more than the padding that their alignment calls for. A field
+ * that cannot be set has no known offset, so it could lie in any of those bytes. */
 static bool check_for_gaps(const Binder *binder, const Slot *slot, GArray *taken)
 {
+    const char *hidden =
+        json_string_value(json_array_get(json_object_get(slot->type, "hidden"), 0));
     size_t alignment = MAX((size_t)json_get_int(slot->type, "align"), 1), end = 0;
     g_array_append_vals(taken, &(Extent){NULL, slot->size, slot->size, alignment}, 1);
     g_array_sort(taken, by_start);
     for (guint i = 0; i < taken->len; i++) {
         Extent extent = g_array_index(taken, Extent, i);
+        if (extent.start > end && hidden)
+            return binder_fail(binder, slot,
+                               "'%.200s' of %.200s is private or a bit-field, so it cannot be set; "
+                               "add `...: 0` to zero it, or `call` a host function that sets it",
+                               hidden, json_get_text(slot->type, "name"));
         if (extent.start > end && extent.start - end >= extent.alignment)
             return binder_fail(binder, slot,
                                "no field is given for bytes %zu to %zu of %.200s; add those that "

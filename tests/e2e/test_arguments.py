@@ -112,6 +112,42 @@ def test_a_mistake_gets_its_line_and_a_remedy(project):
         assert re.match(f"{name}/task.yaml:{line_of(old)}: .*{message}", run.task(name)["message"])
 
 
+# In each, the three bytes after `tag` could be padding.
+HIDING = """
+struct Private { int n; char tag; private: bool size; };
+class Unlabelled { char mode; public: char tag; int n; };
+struct Bits { int n; char tag; unsigned char wide : 1; };
+struct Base { int n; char tag; protected: char depth; };
+struct Derived : Base {};
+struct Count { int n; };
+struct Methods : Count { char tag; __device__ int size() const; static const int mode = 1; };
+struct Overloads { int n; char tag; __device__ int size() const; __device__ int size(); };
+template <class T> __global__ void twice(T p, const float *x, float *y)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < p.n) y[i] = p.tag * x[i];
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    ["cudasim", *(pytest.param(name, marks=pytest.mark.toolkit) for name in ("rtc", "nvcc"))],
+)
+def test_a_field_that_cannot_be_set_is_not_taken_for_padding(project, compiler):
+    hidden = {"Private": "size", "Unlabelled": "mode", "Bits": "wide", "Derived": "depth"}
+    launch = "{kernel: twice<T>, grid: 4, block: 256, args: [{n: n, tag: 2%s}, x, y]}"
+    keys = f"matrix: {{T: [{', '.join(hidden)}, Methods, Overloads]}}\n"
+    keys += f"compiler: {compiler}\n" * (compiler != "cudasim")
+    project.kernel_task("omitted", HIDING, launching(launch % "") + keys)
+    project.kernel_task("zeroed", HIDING, launching(launch % ", ...: 0") + keys)
+    target = ("-p", "cudasim") if compiler == "cudasim" else ("--arch", "sm_90")
+    run = project.reporting("build", "--all", *target)
+    assert run.verdicts == {"omitted": "fail", "zeroed": "pass"}, run
+    refused = re.findall(r"'(\w+)' of (\w+) is private or a bit-field", str(run.task("omitted")))
+    assert {name: field for field, name in refused} == hidden, run
+
+
 @pytest.mark.toolkit
 @pytest.mark.parametrize("compiler", ["rtc", "nvcc"])
 def test_a_misspelt_enum_is_explained_with_the_vendors_compiler_too(project, compiler):

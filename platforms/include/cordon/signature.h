@@ -8,9 +8,10 @@
  *   h B 4 5     half, bfloat16, e4m3 or e5m2
  *   p c         a pointer, or a pointer to const, "to" a type
  *   a           an array "of" a type
- *   x           a class, with its "name", "align", "empty", "trivial", "from_integer" and
- *               "fields". Each field has a "type", its offset "at" and its "align". As a pointer's
- *               target, any other type, whose "align" is 0 if it is incomplete
+ *   x           a class, with its "name", "align", "empty", "trivial", "from_integer",
+ *               "fields" and "hidden". Each field has a "type", its offset "at" and its "align".
+ *               "hidden" names the private fields and bit-fields. As a pointer's target, any other
+ *               type, whose "align" is 0 if it is incomplete
  *   m s         a tensor map; what a stream points to
  *   ?           anything else
  *
@@ -227,6 +228,56 @@ CORDON_DEVICE_CODE void cordon_require_data(CordonType CordonClass::*, CordonTyp
         }                                                                                          \
     };
 
+/* This is specialised for a name that the sources give to a private field or a bit-field. */
+template <int CordonIndex> struct cordon_hidden {
+    static CORDON_CONSTEXPR void cordon_try(cordon_writer &, const void *)
+    {
+    }
+};
+
+/* A name of the rival's is ambiguous here if the class has it too, even as a private one. A class
+ * with both public and private fields never has standard layout. */
+template <class CordonClass, class CordonRival,
+          bool = __is_standard_layout(CordonClass) || __is_final(CordonClass) ||
+                 __is_union(CordonClass)>
+struct cordon_beside : CordonRival {
+};
+
+template <class CordonClass, class CordonRival>
+struct cordon_beside<CordonClass, CordonRival, false> : CordonClass, CordonRival {
+};
+
+/* Defines a function that says whether an expression is valid for a class. */
+#define CORDON_IS_VALID(function, expression)                                                      \
+    template <class CordonClass>                                                                   \
+    static CORDON_CONSTEXPR bool function(CordonClass *, decltype(expression) * = nullptr)         \
+    {                                                                                              \
+        return true;                                                                               \
+    }                                                                                              \
+    static CORDON_CONSTEXPR bool function(const void *)                                            \
+    {                                                                                              \
+        return false;                                                                              \
+    }
+
+/* A bit-field has a type but no address, and a private field shows neither. */
+#define CORDON_HIDDEN(index, name)                                                                 \
+    template <> struct cordon_hidden<index> {                                                      \
+        struct cordon_rival {                                                                      \
+            int name;                                                                              \
+        };                                                                                         \
+        CORDON_IS_VALID(cordon_has_address, &CordonClass::name)                                    \
+        CORDON_IS_VALID(cordon_has_type, sizeof(decltype(CordonClass::name)))                      \
+        template <class CordonClass>                                                               \
+        static CORDON_CONSTEXPR void cordon_try(cordon_writer &cordon_out,                         \
+                                                CordonClass *cordon_object)                        \
+        {                                                                                          \
+            if (!cordon_has_address(cordon_object) &&                                              \
+                (cordon_has_type(cordon_object) ||                                                 \
+                 !cordon_has_address((cordon_beside<CordonClass, cordon_rival> *)nullptr)))        \
+                cordon_out.cordon_begin_item("\"" #name "\"");                                     \
+        }                                                                                          \
+    };
+
 #ifdef __CUDACC_RTC__
 #define CORDON_OFFSET(Class, name) ((long long)__INTADDR__(&((Class *)0)->name))
 #else
@@ -261,6 +312,10 @@ CORDON_CONSTEXPR void cordon_put_value(cordon_writer &cordon_out, cordon_names<C
     cordon_out.cordon_put(",\"empty\":", __is_empty(CordonType));
     cordon_out.cordon_put(",\"trivial\":", __is_trivially_constructible(CordonType));
     cordon_out.cordon_put(",\"from_integer\":", CORDON_TAKES_INTEGER(CordonType));
+    cordon_out.cordon_put(",\"hidden\":[");
+    const char cordon_hidden_in_order[] = {
+        (cordon_hidden<CordonIndices>::cordon_try(cordon_out, (CordonType *)nullptr), ' ')..., ']'};
+    cordon_out.cordon_put(cordon_hidden_in_order[sizeof...(CordonIndices)]);
     cordon_out.cordon_put(",\"fields\":{");
     const char cordon_in_order[] = {
         (cordon_name<CordonIndices>::cordon_try(
