@@ -144,7 +144,7 @@ def import_safely(entry: Message) -> bool:
         def __getitem__(self, name: str) -> Any:
             # A copy of the whole environment, as for a child process, decides nothing.
             if sys._getframe(1).f_code.co_name not in ("copy", "__iter__"):
-                read.append(name)
+                read.append(os.fsdecode(name))  # os.get_exec_path also tries a name in bytes.
             return super().__getitem__(name)
 
     descriptors = list_descriptors()
