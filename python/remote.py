@@ -1,4 +1,4 @@
-"""The back end of `cordon eval --remote modal:GPU` and `together:NAME`, which cordon starts.
+"""The back end of `cordon eval --remote`, which cordon starts for any kind of address.
 
 It reads a request from each line of standard input, and writes each final status as a line of
 standard output, in any order. On SIGTERM it cancels the jobs that have not ended.
@@ -8,22 +8,39 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import json
 import logging
 import os
 import signal
 import sys
+import time
 from typing import TextIO
 
 from cordon import jobs
 from cordon.client import open_backend
+from cordon.service import Service
+
+# A server that is starting gets this long. A mistyped address does not wait for the full patience.
+START_SECONDS = 3
+
+
+@functools.cache
+def open_once(address: str) -> jobs.Backend:
+    backend = open_backend(address)
+    if isinstance(backend, Service):
+        backend.reach_by = time.monotonic() + START_SECONDS
+    return backend
 
 
 async def answer(address: str, request: jobs.Json, output: TextIO) -> None:
     try:
-        status = await jobs.run(open_backend(address), request, full=True)
+        status = await jobs.run(open_once(address), request, full=True)
     except jobs.RefusedError as error:
         status = jobs.without_verdict("refused", str(error))
+    except Exception as error:
+        # Cordon waits for a line for every request, even if a vendor's library cannot be set up.
+        status = jobs.without_verdict("failed", f"{address}: {jobs.describe(error)}")
     with contextlib.suppress(BrokenPipeError):
         print(json.dumps(status | {"id": request["id"]}), file=output, flush=True)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import base64
 import functools
-import os
+import time
 import uuid
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -58,12 +58,16 @@ class Options(TypedDict, total=False):
     strict: bool
 
 
-@functools.cache
 def open_backend(address: str, token: str | None = None) -> Backend:
-    """A vendor's library is imported only when its address is used."""
     vendor, _, name = address.partition(":")
-    if vendor not in ("modal", "together") or not name:
-        return Service(address, token)
+    if vendor in ("modal", "together") and name:
+        return _open_vendor(vendor, name)
+    return Service(address, token)
+
+
+@functools.cache
+def _open_vendor(vendor: str, name: str) -> Backend:
+    """Imports a vendor's library, which nothing else needs. Clients share the slow set-up."""
     try:
         if vendor == "modal":
             from .on_modal import Modal
@@ -73,7 +77,7 @@ def open_backend(address: str, token: str | None = None) -> Backend:
 
         return Together(name)
     except ImportError as error:
-        raise RefusedError(f"{address}: {error}; run `pip install {vendor}`") from error
+        raise RefusedError(f"{vendor}:{name}: {error}; run `pip install {vendor}`") from error
 
 
 def _pack_problem(path: Path) -> Json:
@@ -100,7 +104,7 @@ class AsyncClient:
     def __init__(
         self, address: str, *, token: str | None = None, patience: float = jobs.PATIENCE
     ) -> None:
-        self._backend = open_backend(address, token or os.environ.get("CORDON_TOKEN"))
+        self._backend = open_backend(address, token)
         self._patience = patience
 
     async def evaluate(
@@ -128,9 +132,14 @@ class AsyncClient:
         options.setdefault("mode", "leaderboard")
         options.setdefault("reward", 1000)
         for attempt in range(1, REWARD_ATTEMPTS + 1):
+            start = time.monotonic()
             result = await self.evaluate(problem, source, **options)
             if result.verdict != "not_run" or result.state == "expired":
                 break
+            if options.get("deadline"):
+                options["deadline"] -= time.monotonic() - start
+                if options["deadline"] < 1:
+                    break
             # The server would answer the same id with the same failure.
             if "id" in options:
                 options["id"] += f".{attempt}"

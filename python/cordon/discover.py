@@ -8,6 +8,9 @@ from typing import Any, ClassVar
 
 from .client import Client, Options
 
+# By default the trainer gives up after 8000 s, and then rewards 0. This ends a request before that.
+DEADLINE_SECONDS = 7500
+
 _CODE_BLOCK = re.compile(r"^```[^`\n]*\n(.*?)^```[ \t\r]*$", re.MULTILINE | re.DOTALL)
 
 
@@ -27,7 +30,9 @@ class DiscoverEvaluator:
 
     def __init__(self, *, problem_type: str, eval_timeout: float | None = None, **_: Any) -> None:
         self.problem = self.problems / problem_type if self.problems else problem_type
-        self.limits: Options = {"timeout": eval_timeout} if eval_timeout else {}
+        self.limits: Options = {"deadline": DEADLINE_SECONDS}
+        if eval_timeout:
+            self.limits["timeout"] = eval_timeout
 
     def get_reward(self, code: str, state: Any = None) -> dict[str, Any]:
         # The trainer makes an exception a reward of 0, so even a refusal must be a null reward.

@@ -36,7 +36,7 @@ class Worker:
             return self.service
         self.directory = tempfile.TemporaryDirectory(prefix="cordon-worker.")
         home = Path(self.directory.name)
-        self.service = Service(f"unix:{home}/socket", os.environ.get("CORDON_TOKEN"))
+        self.service = Service(f"unix:{home}/socket")
         command = ["cordon", "serve", "--listen", self.service.address, "--spool", f"{home}/spool"]
         # Only the container's tenant can send it a problem. Candidates are still confined.
         command += ["--trusted-problems", "--keep", "10m"]

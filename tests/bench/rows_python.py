@@ -87,7 +87,8 @@ def time_peer(
     one = f'{sys.executable} peer.py "$0" || true'
     each = f"printf '%s\\n' \"$@\" | xargs -P {at_once} -n 1 sh -c '{one}'"
     cache = str(bench.root / ".triton")
-    seconds = bench.time("sh", "-c", each, "sh", *candidates, TRITON_CACHE_DIR=cache, **variables)
+    variables["TRITON_CACHE_DIR"] = cache
+    seconds = bench.time("sh", "-c", each, "sh", *candidates, status=0, **variables)
     assert candidates == {name: f"<{name}>" in bench.output for name in candidates}, bench.output
     return seconds
 
