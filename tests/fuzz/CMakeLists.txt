@@ -20,6 +20,23 @@ cordon_fuzz(expression)
 cordon_fuzz(findings)
 cordon_fuzz(gtest)
 cordon_fuzz(npy)
+cordon_fuzz(rules)
+
+cordon_fuzz(ctest)
+target_sources(fuzz_ctest PRIVATE json_lines.c)
+target_link_options(fuzz_ctest PRIVATE LINKER:--wrap=child_run)
+
+cordon_fuzz(prologue)
+target_link_libraries(fuzz_prologue PRIVATE toolchain)
+
+# The runner is a program, so these two compile its files again.
+cordon_fuzz(output)
+target_sources(fuzz_output PRIVATE ${PROJECT_SOURCE_DIR}/runner/supervisor/ctest_output.c)
+
+cordon_fuzz(answers)
+set(checker python_test/outputs.c python_test/bundle.c kernel_test/dump.c mismatch.c)
+list(TRANSFORM checker PREPEND ${PROJECT_SOURCE_DIR}/runner/)
+target_sources(fuzz_answers PRIVATE json_lines.c ${checker})
 
 cordon_fuzz(declarations examples/*.cu)
 file(GLOB drafts ${PROJECT_SOURCE_DIR}/orchestrator/cli/draft*.c)
@@ -35,8 +52,15 @@ target_link_options(fuzz_manifest PRIVATE LINKER:--wrap=g_file_test,--wrap=files
 cordon_fuzz(devices)
 target_sources(fuzz_devices PRIVATE ${PROJECT_SOURCE_DIR}/platforms/hip/masks.c)
 
-cordon_fuzz(ptx)
-target_sources(fuzz_ptx PRIVATE $<TARGET_OBJECTS:cudasim>)
-target_compile_definitions(fuzz_ptx PRIVATE CORDON_SIM_WARP_SIZE=32)
-target_include_directories(fuzz_ptx PRIVATE ${PROJECT_SOURCE_DIR}/platforms/sim/include)
-target_link_libraries(fuzz_ptx PRIVATE toolchain m ${CMAKE_DL_LIBS})
+set(sim_headers ${PROJECT_SOURCE_DIR}/platforms/sim/include)
+foreach(name ptx diagnostics)
+  cordon_fuzz(${name})
+  target_sources(fuzz_${name} PRIVATE $<TARGET_OBJECTS:cudasim>)
+  target_compile_definitions(fuzz_${name} PRIVATE CORDON_SIM_WARP_SIZE=32)
+  target_include_directories(fuzz_${name} PRIVATE ${sim_headers})
+  target_link_libraries(fuzz_${name} PRIVATE toolchain m ${CMAKE_DL_LIBS})
+endforeach()
+target_compile_definitions(fuzz_diagnostics
+                           PRIVATE LACKING_PATH="${sim_headers}/cordon/sim/lacking.txt")
+target_link_options(fuzz_diagnostics PRIVATE
+                    LINKER:--wrap=g_file_get_contents,--wrap=files_write,--wrap=g_spawn_sync)
