@@ -188,3 +188,9 @@ def test_a_killed_run_leaves_no_server_and_no_temporary_directory(project):
     project.finish(process)
     wait_for(lambda: not project.processes())
     assert not Path(seen.read_text().strip()).parent.exists()
+
+
+def test_json_that_a_test_file_prints_is_not_taken_for_the_listing(project):
+    script = 'execute_process(COMMAND echo [[{"tests": []}]])\nadd_test(fails /bin/false)\n'
+    project.write("build/CTestTestfile.cmake", script)
+    assert project.run("--ctest", "build").verdicts == {"fails": "fail"}

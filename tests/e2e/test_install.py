@@ -87,6 +87,15 @@ def run_the_main_job(stranger, project, prefix):
     return root
 
 
+def assert_carries_the_client(prefix, *python, **environment):
+    """It imports with no other package, and `eval --remote` has its own copy."""
+    code = "import cordon, cordon.worker; print(cordon.__path__[0])"
+    package = Path(check(*python, "-c", code, cwd=prefix, env=environment).strip())
+    assert prefix in package.parents and (package / "py.typed").exists()
+    assert (prefix / "lib/cordon/client/remote.py").exists()
+    assert (prefix / "share/cordon/deploy/modal_app.py").exists()
+
+
 def assert_carries_its_libraries(prefix, libraries, licences):
     programs = [prefix / "bin/cordon", *prefix.glob("libexec/*"), *prefix.glob("lib/cordon/*.so")]
     found = [line.split() for line in check("ldd", *programs).splitlines() if "=>" in line]
@@ -107,6 +116,8 @@ def test_the_tarball_runs_from_anywhere_on_its_own_libraries(stranger, project):
     check("tar", "-xzf", tarball, "-C", prefix, "--strip-components=1")
     run_the_main_job(stranger, project, prefix)
     assert_carries_its_libraries(prefix, prefix / "lib", prefix / "share/licenses")
+    client = prefix / "lib/cordon/client"
+    assert_carries_the_client(prefix, sys.executable, "-BS", PYTHONPATH=client)
 
 
 def test_the_debian_package_holds_all_and_names_what_it_needs(stranger, project):
@@ -205,6 +216,7 @@ def test_pip_installs_a_git_url_and_a_wheel_that_carries_its_libraries(project):
     run_from_venv(project, second)
     libraries, licences = second / "lib/cordon/libraries", second / "share/licenses/cordon"
     assert_carries_its_libraries(second, libraries, licences)
+    assert_carries_the_client(second, second / "bin/python")
     check(*pip, "uninstall", "-y", "cordon")
     assert not [path for path in second.rglob("*cordon*") if path.is_file()]
 

@@ -68,6 +68,15 @@ static bool run_listing(const CtestTree *tree, Fd outlet, GError **error)
     return true;
 }
 
+static bool is_listing(const json_t *listing)
+{
+    const json_t *tests = json_object_get(listing, "tests");
+    for (size_t i = 0; i < json_array_size(tests); i++)
+        if (!json_get_text(json_array_get(tests, i), "name"))
+            return false;
+    return json_is_array(tests);
+}
+
 static bool list_tests(CtestTree *tree, GError **error)
 {
     g_auto(Fd) outlet = files_in_memory("", 0);
@@ -76,16 +85,17 @@ static bool list_tests(CtestTree *tree, GError **error)
     g_autofree char *path = files_descriptor_path(outlet), *out = NULL;
     if (!g_file_get_contents(path, &out, NULL, error))
         return false;
-    /* Test files may print before the listing begins. */
-    const char *start = g_str_has_prefix(out, "{") ? out : strstr(out, "\n{");
-    json_t *listing = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
-    if (!listing)
+    /* Test files may print anything, even JSON, before the listing. Its inner lines are indented.
+     */
+    const char *start = g_strrstr(out, "\n{");
+    g_autoptr(json_t) listing = json_loads(start ? start : out, JSON_DISABLE_EOF_CHECK, NULL);
+    if (!is_listing(listing))
         return error_set(
             error,
             "`ctest --show-only=json-v1` gives no listing in %s; it needs CMake 3.14 or later",
             tree->directory);
     json_decref(tree->listing);
-    tree->listing = listing;
+    tree->listing = g_steal_pointer(&listing);
     tree->may_have_changed = false;
     return true;
 }

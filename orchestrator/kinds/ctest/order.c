@@ -11,6 +11,8 @@ static GHashTable *index_by(const GPtrArray *tasks, const json_t *properties, co
         for (size_t k = 0; k < (json_is_string(values) ? 1 : json_array_size(values)); k++) {
             const char *value =
                 json_string_value(json_is_string(values) ? values : json_array_get(values, k));
+            if (!value)
+                continue;
             if (!g_hash_table_contains(index, value))
                 g_hash_table_insert(index, (char *)value, g_ptr_array_new());
             g_ptr_array_add(g_hash_table_lookup(index, value), tasks->pdata[i]);
