@@ -287,6 +287,9 @@ def warm_triton() -> None:
         driver = importlib.import_module("triton.backends.nvidia.driver").CudaDriver()
         sys.modules["triton"].runtime.driver.set_active(driver)
 
+    for name in ("compiler.code_generator", "experimental.gluon", "language.extra.libdevice"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(f"triton.{name}")
     with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor() as threads:
         os.environ["TRITON_CACHE_DIR"] = cache
         threads.submit(lambda: sys.modules["triton.runtime.cache"].triton_key())
