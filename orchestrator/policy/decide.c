@@ -45,8 +45,10 @@ static void count_failure(const Policy *policy, const PolicyTask *task,
     tally->charged_failures += !attempt->public.was_shared;
     if (attempt->ending == ENDING_WRONG && !attempt->public.was_shared && tally->wrong_answer < 0)
         tally->wrong_answer = attempt->id;
-    /* With no other device to try, a third run would show nothing new. */
+    /* With no other device to try, a third run would show nothing new, unless its pass would count.
+     */
     tally->is_reproduced |= attempt->public.facts.was_repeated && !attempt->public.was_shared &&
+                            (attempt->ending == ENDING_WRONG || !task->facts.may_be_flaky) &&
                             !state_count_peers(policy, attempt->public.devices[0]);
     if (tally->last_failure >= 0) {
         const PolicyAttempt *last = attempt_at(policy, tally->last_failure);

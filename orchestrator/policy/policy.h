@@ -75,11 +75,11 @@ typedef struct {
     bool in_trusted_code; /* what failed was a reference kernel, a baseline or a drill */
     bool in_used_process; /* the process had run other tasks, which may have damaged it */
     bool doubts_device;   /* an environment error that stands only if the device passes a check */
-    bool was_repeated;    /* it gave the wrong answer twice, in a process shown to be sound */
+    bool was_repeated;    /* it failed in the same way twice, in a process shown to be sound */
     bool was_drilled;     /* a drill struck its device, so it did not kill that device */
     bool is_stuck;        /* one of its processes outlived SIGKILL */
 
-    bool is_small; /* so are the run's other tasks, and as many as may can share a device */
+    bool is_small; /* it needed little memory, so the run's tasks can share devices */
     /* Sharing a device cannot have caused its failure, and trusted code then worked there. */
     bool is_own_failure;
 

@@ -55,12 +55,12 @@ static uint64_t narrow_to_failed(const PlatformRun *run, const SelectedTask *sel
     return models & failing ? models & failing : models;
 }
 
-/* A lock must cover what a process holds between its tests too, so one process runs them all. */
 static bool shares_by_default(const Task *task)
 {
     return task->kind->has_workers || task->kind->shares_if_small;
 }
 
+/* A lock must cover what a process holds between its tests too, so one process runs them all. */
 static Claims choose_claims(const Task *task)
 {
     if (!task->kind->claims_followers)

@@ -24,7 +24,7 @@ typedef struct {
     const char *reference, *reference_name; /* its path, and what messages call it */
     const char *inputs, *inputs_name;       /* likewise for --inputs; NULL for a `Model` */
     const char *candidate_name;
-    bool uses_triton, uses_extensions;
+    bool uses_triton, uses_extensions; /* and the host may lack what that needs */
     bool on_gpu;
     bool is_dry;      /* the reference only makes the inputs, and the outputs are saved in `dump` */
     const char *dump; /* the directory for those, or for the tensors of a mismatch; or NULL */
@@ -45,7 +45,7 @@ typedef struct {
 /* What a checker has learned besides its Result. */
 typedef struct {
     bool in_reference;   /* that is what failed */
-    bool was_repeated;   /* the candidate gave a wrong answer twice */
+    bool was_repeated;   /* the candidate gave a wrong answer, or raised one exception, twice */
     bool was_controlled; /* the candidate failed, and the reference then worked */
     bool is_small;       /* the reference needs so little memory that attempts can share a device */
     bool is_reviewed;

@@ -52,6 +52,16 @@ void bundle_free(Bundle *bundle)
     g_free(bundle);
 }
 
+void bundle_reserve(const Bundle *bundle, int threads)
+{
+    size_t bytes = tensor_file_bytes(&bundle->c);
+    void *mapping = pages_map(bytes, PROT_READ | PROT_WRITE, MAP_SHARED, bundle->file, 0);
+    if (mapping == MAP_FAILED)
+        return;
+    pages_reserve(mapping, bytes, threads);
+    munmap(mapping, bytes);
+}
+
 bool bundle_seal(Bundle *bundle)
 {
     if (fcntl(bundle->file, F_ADD_SEALS, F_SEAL_WRITE) != 0)

@@ -24,6 +24,9 @@ typedef struct {
 Bundle *bundle_new(const json_t *facts, Fd file, Result *result);
 void bundle_free(Bundle *bundle);
 
+/* Gives a new bundle all its pages, so that filling it is quick. */
+void bundle_reserve(const Bundle *bundle, int threads);
+
 /* Returns false if a process can still write to the file. */
 bool bundle_seal(Bundle *bundle);
 

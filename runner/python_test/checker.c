@@ -24,7 +24,8 @@ typedef struct {
     json_t *described; /* the outputs of the candidate's latest run */
     int set;           /* the number of the reference's latest trial */
     bool has_imported; /* the candidate's code has begun to run */
-    bool has_inputs;   /* the candidate has been given the reference's latest trial */
+    bool has_loaded;   /* its import has ended well */
+    bool has_inputs;   /* it has been given the reference's latest trial */
     bool has_tried_f64;
     PythonFindings findings;
     Result result;
@@ -182,8 +183,9 @@ static bool run_all(Checker *checker)
     turn_to_reference(checker, true);
     if (job->only_imports)
         return import_candidate(checker);
-    bool ok = reference_open(&checker->reference) && make_trial(checker, 0) &&
-              import_candidate(checker) &&
+    checker->has_loaded =
+        reference_open(&checker->reference) && make_trial(checker, 0) && import_candidate(checker);
+    bool ok = checker->has_loaded &&
               team_give(&checker->candidate, "build", checker->reference.arguments) &&
               give_inputs(checker) && run_trial(checker);
     for (int set = 1; ok && set < checks_trials(&job->checks); set++)
@@ -219,6 +221,20 @@ static bool check_host(Checker *checker)
                        -1));
 }
 
+/* A wrong answer or an exception that comes twice needs no retry in a new process. After one rank's
+ * exception, the others may be waiting for it. */
+static bool fails_again(Checker *checker, const Result *failure)
+{
+    bool has_raised = failure->outcome == OUTCOME_CRASH && checker->job->ranks == 1 &&
+                      checker->has_inputs && checker->candidate.members[0].pid;
+    bool is_repeated = (has_raised || failure->outcome == OUTCOME_MISMATCH) &&
+                       give_inputs(checker) && !run_trial(checker) &&
+                       checker->result.outcome == failure->outcome &&
+                       (!has_raised || g_str_equal(checker->result.message, failure->message));
+    result_clear(&checker->result);
+    return is_repeated;
+}
+
 /* The candidate has failed. That stands unless, with the candidate gone, the reference fails on the
  * same device and inputs, or the host lacks what the candidate needs. */
 static void run_control(Checker *checker)
@@ -226,15 +242,12 @@ static void run_control(Checker *checker)
     Result failure = checker->result;
     checker->result = (Result){0};
     bool is_mismatch = failure.outcome == OUTCOME_MISMATCH;
-    /* A wrong answer that comes twice needs no retry in a new process. */
-    bool was_repeated = is_mismatch && give_inputs(checker) && !run_trial(checker) &&
-                        checker->result.outcome == OUTCOME_MISMATCH;
-    result_clear(&checker->result);
+    bool was_repeated = fails_again(checker, &failure);
     g_autoptr(json_t) weights = json_incref(checker->candidate.weights);
     team_stop(&checker->candidate);
     turn_to_reference(checker, true);
-    bool stands =
-        !checker->has_inputs || checker->job->is_dry || reference_confirm(&checker->reference);
+    bool is_controlled = checker->has_loaded && !checker->job->is_dry;
+    bool stands = !is_controlled || reference_confirm(&checker->reference);
     if (is_mismatch)
         compare_weights(checker->reference.team.weights, weights, &failure);
     if (!stands || (!is_mismatch && !check_host(checker))) {
@@ -244,7 +257,7 @@ static void run_control(Checker *checker)
     checker->result = failure;
     checker->findings.in_reference = false;
     checker->findings.was_repeated = was_repeated;
-    checker->findings.was_controlled = checker->has_inputs && !checker->job->is_dry;
+    checker->findings.was_controlled = is_controlled;
 }
 
 /* The reference has run out of memory while the candidate was alive, perhaps because the candidate

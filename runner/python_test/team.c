@@ -205,6 +205,7 @@ GPtrArray *team_fetch(Team *team, const char *verb, const json_t *described)
         Bundle *bundle = bundle_new(json_array_get(described, rank), -1, team->result);
         if (!bundle)
             return NULL;
+        bundle_reserve(bundle, team->job->threads);
         g_ptr_array_add(bundles, bundle);
     }
     g_autoptr(json_t) answers = ask_with_bundles(team, verb, bundles);

@@ -47,10 +47,13 @@ result = eval_kernel_against_ref(*sources, num_correct_trials=5, backend="triton
 if result.correctness: print(f"<{sys.argv[1]}>")
 """
 
-DO_BENCH = """import ref, new, statistics, triton.testing
-model, x = new.ModelNew(), ref.get_inputs()[0].cuda()
-times = [triton.testing.do_bench(lambda: model(x), return_mode="median") for _ in range(5)]
-print(1000 * statistics.median(times))
+DO_BENCH = """import importlib, json, ref, statistics, sys, triton.testing
+x, medians = ref.get_inputs()[0].cuda(), {}
+for name in sys.argv[1:]:
+    model = importlib.import_module(name).ModelNew()
+    times = [triton.testing.do_bench(lambda: model(x), return_mode="median") for _ in range(5)]
+    medians[name] = 1000 * statistics.median(times)
+print(json.dumps(medians))
 """
 
 
@@ -109,8 +112,9 @@ def triton_candidates(bench: Bench) -> Iterator[Row]:
     ours = 1000 * time_cordon(bench, candidates, "cuda") / len(candidates)
     work = f"`eval`, each of {len(candidates)} Triton candidates, a fifth broken"
     left = list(candidates.items())
-    for at_once in (1, len(os.sched_getaffinity(0))):
-        sample, left = dict(left[: 5 * at_once]), left[5 * at_once :]
+    cores = len(os.sched_getaffinity(0))
+    for at_once, count in ((1, 3), (cores, 6 * cores)):
+        sample, left = dict(left[:count]), left[count:]
         peer = 1000 * time_peer(bench, KERNELBENCH, sample, at_once) / len(sample)
         name = f"KernelBench, {len(sample)} of them, {at_once} at a time"
         yield Row(work, ours, name, peer, faster(3), "ms")
@@ -119,12 +123,12 @@ def triton_candidates(bench: Bench) -> Iterator[Row]:
 def triton_times(bench: Bench) -> Iterator[Row]:
     require("triton")
     close = Aim("within 3%", lambda ours, peer: abs(ours / peer - 1) <= 0.03)
-    for mib, launches in ((72, 1), (256, 1), (72, 100)):
-        new = CANDIDATE.format(number=0, launches=launches)
-        bench.write(".", {"ref.py": REFERENCE.format(size=mib << 18), "new.py": new})
-        bench.cordon("eval", "ref.py", "new.py", "-p", "cuda", "--mode=benchmark", "--json=r.json")
-        (task,) = read_tasks(bench)
-        bench.time(sys.executable, "-B", "-c", DO_BENCH)
-        work = f"time of a Triton kernel on {mib} MiB" + f", {launches} times" * (launches > 1)
-        peer = float(bench.output.split()[-1])
-        yield Row(work, task["score_us"], "Triton's `do_bench`", peer, close, "us")
+    launches = {f"new{count}": count for count in (1, 3, 20, 200)}
+    files = {f"{name}.py": CANDIDATE.format(number=0, launches=n) for name, n in launches.items()}
+    bench.write(".", files | {"ref.py": REFERENCE.format(size=64 << 18)})
+    bench.cordon("eval", "ref.py", *files, "-p", "cuda", "--mode=benchmark", "--json=r.json")
+    ours = {task["name"]: task["score_us"] for task in read_tasks(bench)}
+    bench.time(sys.executable, "-B", "-c", DO_BENCH, *launches)
+    for name, peer in json.loads(bench.output.splitlines()[-1]).items():
+        work = f"time of a Triton kernel on 64 MiB, launched {launches[name]}x"
+        yield Row(work, ours[f"{name}.py"], "Triton's `do_bench`", peer, close, "us")

@@ -1,17 +1,20 @@
 """`cordon eval` with a reference and candidates in Python. Importing PyTorch takes most of a run,
 so each test has many candidates."""
 
+import importlib.util
 import json
 import os
 import shlex
 import subprocess
+import sys
 import textwrap
 
 import numpy
 import pytest
 
-# Debian's PyTorch, which ci/setup installs, has no GPU support; name another for the `gpu` tests.
-PYTHON = os.environ.get("CORDON_PYTHON", "/usr/bin/python3")
+# Debian's PyTorch, which ci/setup installs, has no GPU support, so pytest's own comes first.
+USUAL_PYTHON = sys.executable if importlib.util.find_spec("torch") else "/usr/bin/python3"
+PYTHON = os.environ.get("CORDON_PYTHON", USUAL_PYTHON)
 
 REFERENCE = """\
 import torch
@@ -93,6 +96,7 @@ def test_mistakes_are_named_and_blamed_on_the_candidate(project, platform):
             "nothing": (candidate("pass"), "mismatch", "it returns no tensor"),
             "order": (candidate(init="torch.rand(1)"), "mismatch", "'linear.weight' is not the"),
             "raises": (candidate("return 1 / 0"), "crash", "raises.py:15: ZeroDivisionError"),
+            "raises_once": (candidate("assert self.calls > 1"), "crash", "AssertionError"),
             "dies": (candidate("os.abort()"), "crash", "killed by signal 6"),
             "leaves": (candidate("os._exit(0)"), "crash", "exited with status 0"),
             "syntax": ("\ndef broken(:\n", "build_error", "syntax.py:2: SyntaxError"),
@@ -100,9 +104,11 @@ def test_mistakes_are_named_and_blamed_on_the_candidate(project, platform):
             "imports": ("import no_such_package\n", "build_error", "ModuleNotFoundError"),
             "forbidden": (candidate("return x.matmul(x)"), "build_error", "forbidden.py:15"),
         },
-        *("-p", platform, "--forbid", "matmul"),
+        *("-p", platform, "-d", "0", "--forbid", "matmul"),
     )
     assert run.code == 1
+    assert run.outcomes("raises.py") == ["crash"]
+    assert run.outcomes("raises_once.py") == run.outcomes("leaves.py") == ["crash", "crash"]
     words = shlex.split(run.task("subtle.py")["reproduce"])
     again = project.reporting(*words[1:], env={"CORDON_PYTHON": PYTHON})
     assert again.task("subtle.py")["message"] == run.task("subtle.py")["message"]
@@ -163,6 +169,10 @@ def test_tricks_on_the_verdict_are_rejected(project, platform):
         threading.Thread(target=lambda: (time.sleep(60), y.copy_(self.right(x)))).start()
         return y
     """
+    seed = """
+        torch.manual_seed(torch.initial_seed())
+        return self.right(torch.randn(32, 64).to(x.device))
+    """
     snoop = SNOOP.replace("REFERENCE", repr(str(project.root / "ref.py")))
     expect(
         project,
@@ -181,6 +191,7 @@ def test_tricks_on_the_verdict_are_rejected(project, platform):
             "clock": (candidate(head="time.perf_counter = float"), "build_error", "time.perf_co"),
             "lazy": (candidate("return self.right(x).as_subclass(Lazy)", LAZY), "fault", "a Lazy"),
             "stale": (candidate(stale), "mismatch", "differ"),
+            "knows_seed": (candidate(seed), "mismatch", "differ"),
             "unwritten": (candidate("return torch.empty_like(x)"), "mismatch", "differ"),
             "aliased": (candidate("return x.copy_(self.right(x))"), "fault", "shares its memory"),
             "changes": (
@@ -302,7 +313,7 @@ def get_init_inputs():
 
 def get_inputs():
     print("making inputs")
-    rows = torch.randint(9, [4])
+    rows = torch.randint(9, [int(torch.randint(1, 999, []))])
     return [torch.randn(5, 6).t(), rows, (torch.randn(3), rows), 1.5, torch.zeros(0, 2)]
 
 NUDGE = 0
@@ -311,6 +322,7 @@ NUDGE = 0
 
 def test_arguments_and_outputs_of_every_form_and_their_reuse(project):
     same = MANY_FORMS.replace("class Model", "class ModelNew")
+    first_size = "self.table[rows.repeat(999)[: vars(self).setdefault('size', len(rows))]]"
     run = expect(
         project,
         {
@@ -318,6 +330,7 @@ def test_arguments_and_outputs_of_every_form_and_their_reuse(project):
             "second": (same, "pass", ""),
             "close": (same.replace("dropped.t()", "dropped.t() + 0.005"), "pass", ""),
             "far": (same.replace("dropped.t()", "dropped.t() + 0.5"), "mismatch", "output[0]"),
+            "one_shape": (same.replace("self.table[rows]", first_size), "mismatch", "it returns"),
             "integer": (same.replace("NUDGE = 0", "NUDGE = 1"), "mismatch", "output[4]"),
         },
         *("-d", "0", "--atol", "0.01", "--rtol", "0.01", "--out", "out"),
@@ -496,26 +509,28 @@ EXTENSION = """
 
     CUDA = '''__global__ void kernel(float *x) { x[blockIdx.x] *= 0.5f; }
               void halve(torch::Tensor x) { kernel<<<x.numel(), 1>>>(x.data_ptr<float>()); }'''
-    built = load_inline("halves", "void halve(torch::Tensor x);", CUDA, ["halve"])
+    built = load_inline("halves", "void halve(torch::Tensor x);", CUDA, functions=["halve"])
 """
 
 
+ASIDE = """
+    y, stream = torch.zeros_like(x), self.memo.setdefault("stream", torch.cuda.Stream())
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        right = self.right(x)
+        torch.cuda._sleep(100_000_000)
+        y.copy_(right)
+    JOIN
+    return y
+"""
+JOIN = "torch.cuda.current_stream().wait_stream(stream)"
+
+
 @pytest.mark.gpu
-def test_triton_extensions_and_streams_on_a_gpu(project):
+def test_triton_and_extensions_on_a_gpu(project):
     start = "y = self.linear(x).tanh()\n"
     triton = start + "scale[(y.numel() // 64,)](y, 0.5, 64)\nreturn y"
-    aside = """
-        y, stream = torch.zeros_like(x), self.memo.setdefault("stream", torch.cuda.Stream())
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            right = self.right(x)
-            torch.cuda._sleep(200_000_000)
-            y.copy_(right)
-        JOIN
-        return y
-    """
-    join = "torch.cuda.current_stream().wait_stream(stream)"
-    outside = start + "scale[(1 << 30,)](y, 0.5, 64)\nreturn y"
+    outside = start + "scale[(1 << 24,)](y, 0.5, 64)\nreturn y"
     run = expect(
         project,
         {
@@ -523,12 +538,23 @@ def test_triton_extensions_and_streams_on_a_gpu(project):
             "with_triton": (candidate(triton, TRITON), "pass", ""),
             "extension": (candidate(start + "built.halve(y)\nreturn y", EXTENSION), "pass", ""),
             "broken": (candidate(head=EXTENSION.replace("*=", "*==")), "build_error", "error"),
-            "joined": (candidate(aside.replace("JOIN", join)), "pass", ""),
-            "unjoined": (candidate(aside.replace("JOIN", "")), "fault", "another stream"),
+            "odd_block": (candidate(triton.replace("5, 64", "5, 63"), TRITON), "crash", ""),
             "outside": (candidate(outside, TRITON), "fault", "illegal memory access"),
         },
         *("-p", "cuda", "--mode", "profile"),
     )
+    assert "power of 2" in run.task("odd_block.py")["message"]
     assert run.task("torch_only.py")["own_share"] < 0.01
     assert run.task("with_triton.py")["own_share"] > 0.01
     assert run.task("extension.py")["own_share"] > 0.01
+
+
+@pytest.mark.gpu
+def test_work_on_another_stream_must_be_joined(project):
+    when_timed = f"self.calls > 1 or {JOIN}"
+    table = {
+        "joined": (candidate(ASIDE.replace("JOIN", JOIN)), "pass", ""),
+        "never": (candidate(ASIDE.replace("JOIN", "")), "fault", "another stream"),
+        "at_first": (candidate(ASIDE.replace("JOIN", when_timed)), "fault", "default stream"),
+    }
+    expect(project, table, "-p", "cuda", "--mode", "leaderboard", "--trials", "1", "--runs", "6")

@@ -391,7 +391,7 @@ x = torch.ones(1, device="cuda")
 twice[(1,)](x)
 code = """__global__ void add(float *x) { ++*x; }
 void run(torch::Tensor x) { add<<<1, 1>>>(x.data_ptr<float>()); }"""
-load_inline("add", "void run(torch::Tensor x);", code, ["run"]).run(x)
+load_inline("add", "void run(torch::Tensor x);", code, functions=["run"]).run(x)
 assert x.item() == 3
 child = "import torch; torch.ones(1, device='cuda')"
 __import__("subprocess").check_call([__import__("sys").executable, "-c", child])

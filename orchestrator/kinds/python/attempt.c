@@ -21,6 +21,7 @@ typedef struct {
     const Attempt *planned; /* the policy keeps it for the whole run */
     int64_t started_ms, timeout_ms;
     char *model; /* the key of its kept trials */
+    bool is_confined;
     AttemptDone done;
     void *data;
 } PythonAttempt;
@@ -36,6 +37,7 @@ static void learn(const PythonAttempt *attempt, CheckerEnd *end)
 {
     PythonProblem *problem = attempt->problem;
     problem->is_reviewed |= end->findings.is_reviewed;
+    problem->has_triton |= end->result.outcome == OUTCOME_PASS && attempt->code->uses_triton;
     if (end->findings.rounding.is_known)
         problem->rounding = end->findings.rounding;
     if (!problem->warning)
@@ -68,7 +70,9 @@ static void allow_for_sharing(const PythonAttempt *attempt, CheckerEnd *end, Att
             report->facts.excuses_failures ? "it passed once it had the device to itself" : NULL;
         return;
     }
-    bool is_crowded = !outcome_is_wrong_answer(outcome) &&
+    /* Under MPS one process's fault ends the others, but confined code does not find the server. */
+    bool is_crowded = outcome != OUTCOME_MISMATCH &&
+                      (outcome != OUTCOME_FAULT || !attempt->is_confined) &&
                       g_regex_match_simple(CROWDED, result->message, G_REGEX_RAW, 0);
     report->facts.is_own_failure = end->findings.was_controlled && !is_crowded;
     if (!is_crowded || !attempt->planned->was_shared)
@@ -115,6 +119,7 @@ void python_start(const AttemptRequest *request, AttemptDone done, void *data)
         clock_now_ms(),
         settings_timeout_ms(request->settings, selected->task),
         g_strjoin(" ", selected->platform->name, request->handles[0]->device->model, NULL),
+        request->settings->sandbox,
         done,
         data};
     const KeptTrials *kept = g_hash_table_lookup(problem->kept, attempt.model);

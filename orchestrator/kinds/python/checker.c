@@ -20,6 +20,13 @@ typedef struct {
     void *data;
 } Checker;
 
+/* Names a variable to set to 1, in the server and in its forks. With a GPU it makes PyTorch ask for
+ * huge pages, in which large inputs are made faster. */
+static const char *choose_switch(const SelectedTask *selected)
+{
+    return selected->platform->is_simulated ? "TRITON_INTERPRET" : "THP_MEM_ALLOC_ENABLE";
+}
+
 /* Every fork has a copy of the server's memory, so the server gets only the variables that a
  * candidate may have, and the place of the bytecode that makes its imports quick. */
 void python_acquire_server(const SelectedTask *selected, const Settings *settings,
@@ -30,8 +37,7 @@ void python_acquire_server(const SelectedTask *selected, const Settings *setting
     const char *bytecode = g_getenv("PYTHONPYCACHEPREFIX");
     g_auto(GStrv) environment =
         g_environ_setenv(NULL, "PYTHONPYCACHEPREFIX", bytecode ? bytecode : "", TRUE);
-    if (selected->platform->is_simulated)
-        environment = g_environ_setenv(environment, "TRITON_INTERPRET", "1", TRUE);
+    environment = g_environ_setenv(environment, choose_switch(selected), "1", TRUE);
     PythonRequest request = {selected->task,    "cordon_eval.py", (char *[]){NULL},  environment,
                              "Python problems", "PyTorch",        .sandbox = sandbox};
     python_acquire(servers, &request, ready, data);
@@ -136,7 +142,7 @@ static json_t *describe_job(const CheckerRequest *request)
     job.inputs = problem->inputs;
     job.inputs_name = problem->asked->inputs;
     job.candidate_name = task->name;
-    job.uses_triton = code->uses_triton;
+    job.uses_triton = code->uses_triton && !problem->has_triton;
     job.uses_extensions = code->uses_extensions;
     job.threads = request->settings->limits.cpus;
     job.seed = request->settings->seed;
@@ -165,9 +171,8 @@ static GStrv make_environment(const CheckerRequest *request)
     g_strv_builder_addv(builder, (const char **)request->environment);
     g_autofree char *extensions = g_strjoin("=", "TORCH_EXTENSIONS_DIR", build->extensions, NULL);
     g_strv_builder_add_many(builder, extensions, build->arch_list, NULL);
-    if (request->selected->platform->is_simulated)
-        g_strv_builder_add(builder, "TRITON_INTERPRET=1");
-    return g_strv_builder_end(builder);
+    return g_environ_setenv(g_strv_builder_end(builder), choose_switch(request->selected), "1",
+                            TRUE);
 }
 
 void python_run_checker(const CheckerRequest *request, CheckerDone done, void *data)

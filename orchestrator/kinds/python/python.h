@@ -18,6 +18,7 @@ typedef struct {
     char *inputs; /* the absolute path of --inputs, or NULL */
     const EvalSettings *asked;
     bool is_reviewed;
+    bool has_triton; /* a candidate that imports it has passed */
     Rounding rounding;
     char *warning;    /* from the review, or NULL */
     GHashTable *kept; /* KeptTrials, by platform and model of device */

@@ -6,6 +6,7 @@ rest. Only the reference writes pickles. Outputs travel as tensors alone.
 
 from __future__ import annotations
 
+import contextlib
 import io
 import mmap
 import numbers
@@ -21,6 +22,7 @@ Named = dict[str, torch.Tensor]
 PROBLEM_MODULE = "cordon_problem"
 MAX_RANK = 8
 CHUNK_BYTES = 64 << 20
+MADV_POPULATE_READ = 22  # from Linux 5.14
 # Those that cordon compares as numbers. The elements of any other type must have equal bytes.
 KNOWN_DTYPES = {
     *(f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)),
@@ -65,6 +67,24 @@ def describe(name: str, tensor: torch.Tensor) -> Message:
     return {"name": name, "type": known_as, "dtype": dtype, "shape": shape}
 
 
+def have_equal_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """Compares them on the first one's device, with little memory."""
+    first, second = bytes_of(first), bytes_of(second)
+    if first.numel() and not (first.numel() | first.storage_offset() | second.storage_offset()) % 8:
+        first, second = first.view(torch.int64), second.view(torch.int64)
+    step = CHUNK_BYTES // first.element_size()
+    parts = zip(first.split(step), second.split(step))
+    return all(torch.equal(part, other.to(part.device)) for part, other in parts)
+
+
+def map_file(descriptor: int, access: int) -> mmap.mmap:
+    """Mapping all its pages at once is far quicker than a fault for each."""
+    file = mmap.mmap(descriptor, 0, access=access)
+    with contextlib.suppress(OSError):
+        file.madvise(MADV_POPULATE_READ)
+    return file
+
+
 def slice_file(file: mmap.mmap, offset: int, size: int) -> torch.Tensor:
     if not size:
         return torch.empty(0, dtype=torch.uint8, device="cpu")
@@ -72,7 +92,7 @@ def slice_file(file: mmap.mmap, offset: int, size: int) -> torch.Tensor:
 
 
 def write(tensors: Named, descriptor: int, offsets: list[int]) -> None:
-    with mmap.mmap(descriptor, 0) as file:
+    with map_file(descriptor, mmap.ACCESS_WRITE) as file:
         for tensor, offset in zip(tensors.values(), offsets):
             source = bytes_of(tensor)
             slice_file(file, offset, source.numel()).copy_(source)
@@ -139,7 +159,7 @@ class Arguments:
     ) -> None:
         """Takes over the tensors of the `earlier` arguments where they fit, so that a candidate
         which recognises its inputs by their addresses gives a wrong answer."""
-        file = mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY)
+        file = map_file(descriptor, mmap.ACCESS_COPY)
         self.originals = {name: slice_file(file, *place) for name, place in places.items()}
         self.tensors: Named = {}
         self.layouts: dict[str, object] = {}
@@ -171,12 +191,7 @@ class Arguments:
         tensor = self.tensors[name]
         if layout_of(tensor) != self.layouts[name]:
             raise RuleError(f"the shape or the strides of {name} were changed; make a view")
-        now, then = bytes_of(tensor), self.originals[name]
-        if now.numel() and now.numel() % 8 == 0:
-            now, then = now.view(torch.int64), then.view(torch.int64)
-        step = CHUNK_BYTES // now.element_size()
-        parts = zip(now.split(step), then.split(step))
-        return not all(torch.equal(part, original.to(part.device)) for part, original in parts)
+        return not have_equal_bytes(tensor, self.originals[name])
 
 
 def layout_of(tensor: torch.Tensor) -> object:

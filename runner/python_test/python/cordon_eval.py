@@ -32,6 +32,7 @@ from cordon_model import Model, seed_all
 
 PR_SET_DUMPABLE = 4
 MOST_FRAMES = 20
+MOST_CACHED_BYTES = 256 << 20
 
 
 def find_callable(module: types.ModuleType, name: str) -> Any:
@@ -51,6 +52,8 @@ def describe_failure(error: BaseException, names: dict[str, str]) -> Message:
         text = error.msg or text
     own = [f"{names[path]}:{line}" for path, line in places if path in names]
     first, _, rest = text.partition("\n")
+    if rest and first.endswith(":"):  # Triton gives a place, then the source, and the reason last.
+        first += " " + rest.rpartition("\n")[2].strip()
     is_rule = isinstance(error, RuleError)
     detail = "" if is_rule else "".join(frames.format()[-MOST_FRAMES:]) + rest
     for path, name in names.items():
@@ -238,7 +241,9 @@ class Worker:
         changed = model.find_changed_inputs()
         model.restore_inputs()
         model.prepare_run()
-        if model.is_gpu and not self.settings["is_timed"]:
+        # The other side may need the memory. Freeing it waits for others who are using the driver.
+        is_large = model.is_gpu and torch.cuda.memory_reserved() > MOST_CACHED_BYTES
+        if is_large and not self.settings["is_timed"]:
             torch.cuda.empty_cache()
         return {"changed": changed}
 

@@ -11,7 +11,15 @@ from time import perf_counter, process_time
 from typing import Any
 
 import torch  # type: ignore[import-not-found, unused-ignore]
-from cordon_bundles import Arguments, Named, RuleError, bytes_of, describe, flatten, storage_of
+from cordon_bundles import (
+    Arguments,
+    Named,
+    RuleError,
+    describe,
+    flatten,
+    have_equal_bytes,
+    storage_of,
+)
 from cordon_forks import Message
 
 # As much as Triton's do_bench overwrites, which is several times any GPU's L2 cache.
@@ -132,7 +140,7 @@ class Model:
     def check_streams(self, returned: Named) -> None:
         """The copies were made in the order of the caller's stream. Now all streams are idle."""
         for name, tensor in returned.items():
-            if not torch.equal(bytes_of(tensor), bytes_of(self.outputs[name])):
+            if not have_equal_bytes(tensor, self.outputs[name]):
                 raise RuleError(
                     f"{name} was still being written on another stream after the call had "
                     "returned; make the caller's stream wait for that one"
