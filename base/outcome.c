@@ -82,6 +82,11 @@ void result_add_detail(Result *result, const char *format, ...)
     result->detail = old ? g_strconcat(old, "\n", lines, NULL) : g_steal_pointer(&lines);
 }
 
+bool result_is_illegal_access(const Result *result)
+{
+    return result->outcome == OUTCOME_FAULT && strstr(result->message, "illegal memory access");
+}
+
 void result_copy(Result *to, const Result *from)
 {
     result_clear(to);

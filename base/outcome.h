@@ -66,6 +66,8 @@ Outcome outcome_from_name(const char *name);
 /* Replaces the outcome and message. Returns false, for `return result_set(...)` on failure. */
 bool result_set(Result *result, Outcome outcome, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void result_add_detail(Result *result, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Whether it is a fault that CUDA describes as an access to unmapped memory. */
+bool result_is_illegal_access(const Result *result);
 void result_copy(Result *to, const Result *from);
 void result_clear(Result *result);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Result, result_clear)

@@ -10,14 +10,27 @@
 
 #include <stdint.h>
 
-/* A tensor's memory on the device. A guard zone lies directly on either side of it. */
+/* Where the addresses begin at which any access faults. */
+typedef enum {
+    FENCE_NONE,
+    FENCE_AFTER,    /* unmapped ones follow the buffer */
+    FENCE_BEFORE,   /* unmapped ones come before it */
+    FENCE_MEMCHECK, /* it is an allocation of its own with no guard zones, which memcheck watches */
+} Fence;
+
+enum { BUFFER_ALIGNMENT = 256 };
+
+/* A tensor's memory on the device. A guard zone lies directly on either side of it. On the side of
+ * a fence, that zone reaches only to the nearest multiple of BUFFER_ALIGNMENT. */
 typedef struct {
     const char *name;
     size_t bytes, element_bytes, guard_bytes;
     bool is_poisoned; /* it is filled with values that a kernel must not use */
     uint64_t address; /* of the first element; set by `allocate` */
-    /* How far the first element is to lie past a multiple of 256 bytes. */
+    /* How far the first element is to lie past a multiple of BUFFER_ALIGNMENT. */
     size_t misalignment;
+    Fence fence;
+    bool is_fenced; /* set by `allocate` if it could give the buffer its fence */
 } Buffer;
 
 /* A host function reads its arguments where they lie, so they are aligned for any type. */

@@ -118,6 +118,7 @@ static bool profile(const Runner *runner, const Job *job, Result *result)
     g_autoptr(Remote) remote = remote_start(runner->platform_name, job, REMOTE_PROFILED, result);
     Job again = *job;
     again.checks = (CheckOptions){0};
+    again.has_fences = false;
     Runner profiled = {runner->channel, runner->platform_name, .remote = remote,
                        .golden = runner->golden};
     if (!remote || !do_job(&profiled, &again, result) || !collect_profile(job, remote, result))

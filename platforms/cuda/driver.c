@@ -162,7 +162,7 @@ static void name_error(int code, const char **name, const char **meaning)
 
 static bool load(Result *result)
 {
-    return library_load((const char *[]){"libcuda.so.1", NULL}, SYMBOLS,
+    return library_load(CUDA_DRIVER_FILES, SYMBOLS,
                         "install the NVIDIA driver, or start the container with access to the GPUs",
                         result);
 }
@@ -318,6 +318,9 @@ GpuDriver gpu_driver = {
     .open = open_device,
     .cache_bytes = cache_bytes,
     .describe = describe_opened,
+    .page_bytes = cuda_page_bytes,
+    .map = cuda_map,
+    .unmap = cuda_unmap,
     .allow_shared_bytes = allow_shared_bytes,
     .launch_with_attributes = launch_with_attributes,
     .why_no_attributes = why_no_attributes,

@@ -16,10 +16,16 @@ static inline bool cuda_is_slice(const CudaDevice *device)
     return !g_str_equal(device->uuid, device->physical_uuid);
 }
 
+#define CUDA_DRIVER_FILES ((const char *[]){"libcuda.so.1", NULL})
 #define CUDA_NVML_FILES ((const char *[]){"libnvidia-ml.so.1", NULL})
 
 /* driver.c. Appends a DeviceInfo and a CudaDevice for each device. */
 bool cuda_list_devices(GArray *devices, GArray *listed, Result *result);
+
+/* virtual_memory.c: for GpuDriver. */
+size_t cuda_page_bytes(void);
+int cuda_map(uint64_t *address, size_t bytes, size_t gap_bytes);
+void cuda_unmap(uint64_t address, size_t bytes, size_t gap_bytes);
 
 /* nvml.c. Without NVML, health reports hold a note and no evidence. */
 void cuda_watch(const GArray *listed);

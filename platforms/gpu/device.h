@@ -52,6 +52,11 @@ typedef struct {
     bool (*open)(Result *result);
     int (*cache_bytes)(int *bytes); /* of the largest cache of the open device */
     int (*describe)(int *units, int *is_integrated);
+    /* The unit of `map`, or 0 if the device cannot map. NULL, like `map`, if no device can. */
+    size_t (*page_bytes)(void);
+    /* Allocates memory that has `gap_bytes` of unmapped addresses on either side. */
+    int (*map)(uint64_t *address, size_t bytes, size_t gap_bytes);
+    void (*unmap)(uint64_t address, size_t bytes, size_t gap_bytes);
     int (*allow_shared_bytes)(void *function, unsigned bytes); /* NULL if there is no need */
     /* For a launch that has a cluster size or is cooperative. */
     int (*launch_with_attributes)(GpuKernel kernel);

@@ -49,6 +49,8 @@ typedef struct {
     int rank, ranks;     /* it runs every `ranks`-th plan from the `rank`-th; 0 ranks count as 1 */
     bool may_stay;       /* after a job that leaves it sound, it waits for another */
     bool has_more;       /* the task's next batch of cases follows, so it waits if it can */
+    bool has_fences;     /* tensors get them where the platform can, except in timed runs */
+    char *sanitizer;     /* the tool of compute-sanitizer that it runs under, or NULL */
     GPtrArray *plans;    /* Plan; NULL for a job with no tensor file */
     GPtrArray *images;   /* Image: one for each plan; NULL for a JOB_GOLDEN */
     char *wanted_cases;  /* '1' for each case to run and '0' for the others; NULL for a candidate */

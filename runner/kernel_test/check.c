@@ -20,14 +20,15 @@ static bool check_guard(const Stage *stage, guint index, bool is_after)
     const Tensor *tensor = case_tensor(stage->c, index);
     const Buffer *buffer = &stage->buffers[index];
     uint64_t got[STAGE_GUARD_BYTES / sizeof(uint64_t)], want[STAGE_GUARD_BYTES / sizeof(uint64_t)];
-    uint64_t address =
-        is_after ? buffer->address + buffer->bytes : buffer->address - STAGE_GUARD_BYTES;
-    if (!stage_device(stage)->download(got, address, STAGE_GUARD_BYTES, stage->result))
+    GuardZone guard = stage_guard_zone(stage, index, is_after);
+    if (!guard.bytes)
+        return true;
+    if (!stage_device(stage)->download(got, guard.address, guard.bytes, stage->result))
         return false;
     generate_guard(tensor, index, want, STAGE_GUARD_BYTES);
     Tensor zone = {.dtype = tensor->dtype,
                    .rank = 1,
-                   .shape = {(int64_t)(STAGE_GUARD_BYTES / dtype_info(tensor->dtype)->size)}};
+                   .shape = {(int64_t)(guard.bytes / dtype_info(tensor->dtype)->size)}};
     Difference written = compare_bits(&zone, got, want, 1);
     int64_t per_byte = tensor->is_packed ? 2 : 1;
     int64_t beyond = is_after ? (int64_t)(buffer->bytes / buffer->element_bytes) : -zone.shape[0];
@@ -205,14 +206,20 @@ static bool call_check(const Stage *stage, char *const *got)
     return false;
 }
 
+bool stage_check_guards(const Stage *stage)
+{
+    bool ok = true;
+    for (guint i = 0; ok && i < stage->c->tensors->len; i++)
+        ok = check_guard(stage, i, true) && check_guard(stage, i, false);
+    return ok;
+}
+
 bool stage_check(const Stage *stage)
 {
     const Job *job = stage->owner->job;
     guint count = stage->c->tensors->len;
-    bool ok = true;
     /* A stray write explains a wrong value, so it is reported first. */
-    for (guint i = 0; ok && i < count; i++)
-        ok = check_guard(stage, i, true) && check_guard(stage, i, false);
+    bool ok = stage_check_guards(stage);
     g_autoptr(GPtrArray) elements = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_set_size(elements, (int)count);
     char **got = (char **)elements->pdata;

@@ -62,10 +62,9 @@ static bool allocate(DeviceWorker *worker, const json_t *request, json_t *answer
     worker->buffer_count = json_array_size(described);
     if (!worker->device->allocate(worker->buffers, worker->buffer_count, result))
         return false;
-    json_t *addresses = json_array();
-    for (size_t i = 0; i < worker->buffer_count; i++)
-        json_array_append_new(addresses, json_integer((json_int_t)worker->buffers[i].address));
-    return json_object_set_new(answer, "addresses", addresses) == 0;
+    json_t *places =
+        fields_array_to_json(PLACE_FIELDS, worker->buffers, worker->buffer_count, sizeof(Buffer));
+    return json_object_set_new(answer, "places", places) == 0;
 }
 
 /* Every request brings a new descriptor for its image. A platform recognises a loaded image by its

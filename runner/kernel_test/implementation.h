@@ -3,7 +3,16 @@
 #pragma once
 
 #include "runner/golden/kind.h"
+#include "runner/kernel_test/placement.h"
 #include "runner/kernel_test/remote.h"
+
+/* A run with fences that has ended in an illegal access. */
+typedef struct {
+    char *message; /* of its result; NULL if there has been no such run */
+    guint plan;
+    int set;
+    Placement placement;
+} FaultedRun;
 
 typedef struct {
     const Job *job;
@@ -11,6 +20,7 @@ typedef struct {
     const DeviceOps *device; /* if they run in this process */
     Remote *remote;          /* if they run in a device worker */
     Golden *golden;          /* for its `check` function, if it has one */
+    FaultedRun *faulted;     /* where such a run is recorded, or NULL */
 } Implementation;
 
 /* The result is valid until this is called for another implementation. */

@@ -170,6 +170,8 @@ bool kernel_test_run(const Channel *channel, const char *platform_name, const Im
 {
     const Job *job = own->job;
     KernelTest test = {channel, platform_name, *own};
+    FaultedRun faulted = {0};
+    test.own.faulted = &faulted;
     if (job->baseline_plans->len)
         test.baseline = (Implementation){
             job, job->baseline_plans, job->baseline_images, own->device, NULL, own->golden};
@@ -180,6 +182,9 @@ bool kernel_test_run(const Channel *channel, const char *platform_name, const Im
     if (!ok && job->checks.is_candidate && job->kind == JOB_ATTEMPT && !test.in_baseline)
         confirm_failure(&test, proof, result);
     g_clear_pointer(&test.baseline.remote, remote_free);
+    if (!test.in_baseline)
+        stray_access_explain(&test, result);
+    g_free(faulted.message);
     if (own->device && own->device->unload)
         own->device->unload();
     return ok;

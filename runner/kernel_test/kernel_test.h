@@ -48,5 +48,8 @@ bool kernel_test_try_schedules(KernelTest *test, Result *result);
  * computes the outputs for those values. */
 bool kernel_test_stress(KernelTest *test, Result *result);
 
+/* stray_access.c: if the result is that of a FaultedRun, tries to add the tensor's name to it. */
+void stray_access_explain(const KernelTest *test, Result *result);
+
 /* timing.c: times the current case, and returns its entry for the metrics, or NULL. */
 json_t *timing_measure(KernelTest *test, Result *result);

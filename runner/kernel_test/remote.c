@@ -137,9 +137,9 @@ static bool allocate(Buffer *buffers, size_t count, Result *result)
             json_pack("{ss so}", "do", "allocate", "buffers",
                       fields_array_to_json(BUFFER_FIELDS, buffers, count, sizeof(Buffer))),
             -1, result);
-    const json_t *addresses = json_object_get(answer, "addresses");
+    const json_t *places = json_object_get(answer, "places");
     for (size_t i = 0; i < count; i++)
-        buffers[i].address = (uint64_t)json_integer_value(json_array_get(addresses, i));
+        fields_from_json(PLACE_FIELDS, json_array_get(places, i), &buffers[i]);
     return answer;
 }
 

@@ -17,6 +17,11 @@ static bool bind_launches(Launches *launches, const Implementation *implementati
                          implementation->images->pdata[plan], buffers, result);
 }
 
+static bool runs_under(const Job *job, const char *tool)
+{
+    return g_strcmp0(job->sanitizer, tool) == 0;
+}
+
 bool stage_open(Stage *stage, const Implementation *owner, const Implementation *guest, guint plan,
                 StageOptions options, Result *result)
 {
@@ -48,7 +53,10 @@ bool stage_open(Stage *stage, const Implementation *owner, const Implementation 
          * stopped, so a snapshot is checked. */
         snapshot->bytes *= owner->remote && tensor_is_compared(tensor);
     }
-    placement_apply(options.placement, &stage->launches, buffers);
+    placement_apply(options.placement, owner->job->has_fences && !is_timed, &stage->launches,
+                    buffers);
+    for (guint i = 0; i < count && runs_under(owner->job, "memcheck"); i++)
+        buffers[i].fence = buffers[i].bytes ? FENCE_MEMCHECK : FENCE_NONE;
     if (!implementation_device(owner)->allocate(buffers, all->len, result))
         return false;
     stage->buffer_count = all->len;
@@ -98,6 +106,33 @@ static void ask_for_snapshots(const Stage *stage, TimingSample *sample, GPtrArra
     }
 }
 
+bool stage_is_fenced(const Stage *stage)
+{
+    bool is_fenced = false;
+    for (guint i = 0; i < stage->c->tensors->len; i++)
+        is_fenced |= stage->buffers[i].is_fenced;
+    return is_fenced;
+}
+
+GuardZone stage_guard_zone(const Stage *stage, guint index, bool is_after)
+{
+    const Buffer *buffer = &stage->buffers[index];
+    size_t bytes = buffer->is_fenced && buffer->fence == FENCE_MEMCHECK ? 0 : STAGE_GUARD_BYTES;
+    if (buffer->is_fenced && buffer->fence == (is_after ? FENCE_AFTER : FENCE_BEFORE))
+        bytes = is_after ? -(buffer->misalignment + buffer->bytes) % BUFFER_ALIGNMENT
+                         : buffer->misalignment;
+    return (GuardZone){is_after ? buffer->address + buffer->bytes : buffer->address - bytes, bytes};
+}
+
+static bool upload_guard(const Stage *stage, guint index, bool is_after)
+{
+    GuardZone zone = stage_guard_zone(stage, index, is_after);
+    uint64_t values[STAGE_GUARD_BYTES / sizeof(uint64_t)];
+    generate_guard(case_tensor(stage->c, index), index, values, STAGE_GUARD_BYTES);
+    return !zone.bytes ||
+           stage_device(stage)->upload(zone.address, values, zone.bytes, stage->result);
+}
+
 static bool upload_tensor(const Stage *stage, guint index)
 {
     const Case *c = stage->c;
@@ -109,12 +144,13 @@ static bool upload_tensor(const Stage *stage, guint index)
     g_autofree char *laid_out =
         layout_is_plain(tensor) ? NULL : layout_to_device(tensor, index, initial);
     initial = laid_out ? laid_out : initial;
-    uint64_t guard[STAGE_GUARD_BYTES / sizeof(uint64_t)];
-    generate_guard(tensor, index, guard, STAGE_GUARD_BYTES);
-    return device->upload(buffer->address - STAGE_GUARD_BYTES, guard, STAGE_GUARD_BYTES, result) &&
-           device->upload(buffer->address + buffer->bytes, guard, STAGE_GUARD_BYTES, result) &&
-           (initial ? transfer_upload(stage, buffer, initial)
-                    : device->fill(buffer->address, POISON_FLOAT_BYTE, buffer->bytes, result));
+    if (!upload_guard(stage, index, false) || !upload_guard(stage, index, true))
+        return false;
+    if (initial || !buffer->bytes)
+        return transfer_upload(stage, buffer, initial);
+    /* To initcheck, poison would count as written. An output needs it, for cordon reads that. */
+    return (tensor->role == ROLE_SCRATCH && runs_under(stage->owner->job, "initcheck")) ||
+           device->fill(buffer->address, POISON_FLOAT_BYTE, buffer->bytes, result);
 }
 
 bool stage_load(Stage *stage, int set)
@@ -184,5 +220,12 @@ bool stage_run(const Stage *stage, const Implementation *implementation, TimingS
                  .seed = schedule_seed(job, stage->options.schedule),
                  .instance = job->checks.is_candidate || job->checks.is_timed ? stage->plan + 1 : 0,
                  .sample = sample};
-    return stage_device(stage)->run(&work, stage->result);
+    if (stage_device(stage)->run(&work, stage->result))
+        return true;
+    FaultedRun *faulted = implementation->faulted;
+    if (faulted && !faulted->message && job->has_fences && stage_is_fenced(stage) &&
+        result_is_illegal_access(stage->result))
+        *faulted = (FaultedRun){g_strdup(stage->result->message), stage->plan, stage->set,
+                                stage->options.placement};
+    return false;
 }

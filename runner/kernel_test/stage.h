@@ -4,7 +4,6 @@
 #pragma once
 
 #include "runner/kernel_test/implementation.h"
-#include "runner/kernel_test/placement.h"
 
 /* The size of a guard zone. It is a multiple of every alignment that a kernel may assume of an
  * allocation. */
@@ -46,6 +45,16 @@ bool stage_open(Stage *stage, const Implementation *owner, const Implementation 
 void stage_clear(Stage *stage);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stage, stage_clear)
 
+/* Whether any tensor has a fence. */
+bool stage_is_fenced(const Stage *stage);
+
+typedef struct {
+    uint64_t address;
+    size_t bytes; /* at most STAGE_GUARD_BYTES; next to a fence, there may be none */
+} GuardZone;
+
+GuardZone stage_guard_zone(const Stage *stage, guint index, bool is_after);
+
 /* Uploads one of the job's sets of inputs, and poisons the outputs. */
 bool stage_load(Stage *stage, int set);
 
@@ -62,3 +71,6 @@ const Buffer *stage_outcome(const Stage *stage, guint index);
 /* Checks everything that a run left (check.c). A JOB_REFERENCE instead stores the outputs in the
  * tensor file. */
 bool stage_check(const Stage *stage);
+
+/* Checks only the guard zones. */
+bool stage_check_guards(const Stage *stage);

@@ -1,5 +1,6 @@
-/* The runs that `--stress` adds to a case that has passed: with tensors at their least alignment,
- * and with awkward values. A failure ends them, and names the variation that caused it. */
+/* The runs that `--stress` adds to a case that has passed: with tensors at their least alignment
+ * or right at a fence, and with awkward values. A failure ends them, and names the variation that
+ * caused it. */
 #include "golden/tensor_file.h"
 #include "runner/golden/tensors.h"
 #include "runner/golden/varied.h"
@@ -41,6 +42,22 @@ static bool try_placement(KernelTest *test, const Launches *launches, int tensor
     return kernel_test_end_circumstance(test, circumstance, ok, result);
 }
 
+/* A simulator has no fences, and needs none: it checks every access. */
+static bool try_fence(KernelTest *test, PlaceKind kind, Result *result)
+{
+    g_auto(Stage) stage = {0};
+    if (!open_stage(&stage, test, (Placement){kind, PLACE_EVERY_TENSOR}, result))
+        return false;
+    if (!stage_is_fenced(&stage))
+        return true;
+    const char *circumstance = kind == PLACE_END_AT_FENCE
+                                   ? "under --stress, with tensors that end right at a fence"
+                                   : "under --stress, with tensors that begin at a fence";
+    varied_announce(test->channel, circumstance);
+    bool ok = stage_load(&stage, 0) && stage_run(&stage, &test->own, NULL) && stage_check(&stage);
+    return kernel_test_end_circumstance(test, circumstance, ok, result);
+}
+
 /* Ranks may wait for each other, so they must all make the same number of runs. */
 static bool try_placements(KernelTest *test, Result *result)
 {
@@ -57,7 +74,8 @@ static bool try_placements(KernelTest *test, Result *result)
     if (ok && (has_ranks || movable > 1))
         ok = try_placement(test, &launches, PLACE_EVERY_TENSOR, result);
     launches_clear(&launches);
-    return ok;
+    return ok && (!movable || try_fence(test, PLACE_END_AT_FENCE, result)) &&
+           try_fence(test, PLACE_START_AT_FENCE, result);
 }
 
 /* Awkward values are to show overflow and the like, and not rounding, which the ordinary run has

@@ -4,7 +4,10 @@
 
 const Field BUFFER_FIELDS[] = {FIELD(Buffer, name),          FIELD(Buffer, bytes),
                                FIELD(Buffer, element_bytes), FIELD(Buffer, guard_bytes),
-                               FIELD(Buffer, is_poisoned),   {0}};
+                               FIELD(Buffer, is_poisoned),   FIELD(Buffer, misalignment),
+                               FIELD(Buffer, fence),         {0}};
+
+const Field PLACE_FIELDS[] = {FIELD(Buffer, address), FIELD(Buffer, is_fenced), {0}};
 
 /* The seed is not among these: see wire_work. */
 static const Field WORK_FIELDS[] = {

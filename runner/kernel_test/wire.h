@@ -5,8 +5,8 @@
 #include "platforms/platform.h"
 #include "runner/format/fields.h"
 
-/* Of a Buffer, but for its address. */
-extern const Field BUFFER_FIELDS[];
+/* What `allocate` is told of a Buffer, and what it answers. */
+extern const Field BUFFER_FIELDS[], PLACE_FIELDS[];
 
 json_t *wire_work(const Work *work);
 

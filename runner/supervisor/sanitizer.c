@@ -60,9 +60,11 @@ Sanitizer *sanitizer_new(const Spawn *spawn, GStrv *argv, Ending *ending)
     /* A test may use no GPU, or none for a long time, and many run at once. */
     g_strv_builder_add_many(words, "--require-cuda-init", "no", "--launch-timeout", "0",
                             "--max-connections", "256", NULL);
-    /* Libraries make calls that fail on purpose. A warning would count towards the print limit. */
+    /* Libraries make calls that fail on purpose. Without padding, an access that runs from one
+     * allocation into the next would pass. */
     if (g_str_equal(spawn->sanitizer, "memcheck"))
-        g_strv_builder_add_many(words, "--report-api-errors", "no", NULL);
+        g_strv_builder_add_many(words, "--report-api-errors", "no", "--padding", "4096", NULL);
+    /* A warning would count towards the print limit. */
     if (g_str_equal(spawn->sanitizer, "racecheck"))
         g_strv_builder_add_many(words, "--racecheck-detect-level", "error", NULL);
     g_strv_builder_add_many(words, runner, "relay", status, NULL);

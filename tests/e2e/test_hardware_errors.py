@@ -73,7 +73,7 @@ def test_a_bad_gpu_is_named_and_quarantined_and_every_task_passes_elsewhere(
     ("error", "xid"), [(700, 31), (715, 13), (710, 43), (714, 0), (999, 69), (719, 109), (719, 145)]
 )
 def test_an_error_of_the_task_fails_it_with_the_xid_and_the_gpu_stays(project, host, error, xid):
-    host.install({"error": error, "xid": xid, "times": 2})
+    host.install({"error": error, "xid": xid})
     result = run(project, "good0")
     assert result.outcomes("good0") == ["fault", "fault"]
     assert result.code == 1
@@ -178,7 +178,7 @@ def test_memory_that_another_process_holds_is_waited_for_and_the_holder_named(pr
     with subprocess.Popen(["sleep", "300"]) as holder:
         try:
             host.install(
-                {"memory_mib": 8, "held_mib": 6, "held_refusals": 25, "holder": holder.pid}
+                {"memory_mib": 8, "held_mib": 6, "held_refusals": 50, "holder": holder.pid}
             )
             project.kernel_task("big", manifest=MANIFEST.replace("n: 1000", "n: 600000"))
             result = run(project, "big", "--retries", "0")

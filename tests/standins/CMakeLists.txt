@@ -24,7 +24,7 @@ endfunction()
 
 cordon_standin(standin_unkillable unkillable.so unkillable.c)
 if(TARGET cuda)
-  cordon_standin(standin_cuda libcuda.so.1 cuda/driver.c)
+  cordon_standin(standin_cuda libcuda.so.1 cuda/driver.c cuda/virtual_memory.c)
   cordon_standin(standin_nvml libnvidia-ml.so.1 cuda/nvml.c)
   target_link_libraries(standin_cuda PRIVATE cuda_headers)
   target_link_libraries(standin_nvml PRIVATE cuda_headers)

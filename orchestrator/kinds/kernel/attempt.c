@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "orchestrator/kinds/kernel/case_results.h"
+#include "orchestrator/kinds/kernel/fences.h"
 #include "orchestrator/kinds/kernel/kernel.h"
 
 /* After this many cases in a row have timed out, the device itself may be hung. */
@@ -444,6 +445,8 @@ static Job make_job(const AttemptRequest *request, int rank)
     job.plans = prepared->plans;
     job.images = prepared->images->pdata[arch_of(request, rank)];
     job.checks = request->selected->checks;
+    job.has_fences = fences_are_allowed(request->selected, prepared->batches->builder->root);
+    job.sanitizer = (char *)request->selected->sanitizer;
     if (request->selected->baseline && !prepared->lacks_baseline) {
         job.baseline_plans = prepared->baseline_plans;
         job.baseline_images = prepared->baselines->pdata[arch_of(request, rank)];
@@ -458,6 +461,8 @@ static Job make_reference(const AttemptRequest *request, Job job)
         return (Job){0};
     job.kind = JOB_REFERENCE;
     job.drill = DRILL_NONE;
+    job.has_fences = false;
+    job.sanitizer = NULL;
     job.plans = prepared->baseline_plans ? prepared->baseline_plans : job.plans;
     job.baseline_plans = job.baseline_images = NULL;
     job.images = prepared->references->pdata[arch_of(request, job.rank)];

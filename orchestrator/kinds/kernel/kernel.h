@@ -13,6 +13,7 @@ typedef struct {
     GStrv sources, includes, flags; /* the sources are those in CUDA or HIP */
     BuildInputs build;
     const char *compiler;
+    bool allows_fences; /* as far as the manifest tells; see fences.h */
     GoldenKind golden_kind;
     char *golden;              /* its source or, for files, the file:line that names them */
     GPtrArray *plans;          /* Plan: for each case, one for each rank */

@@ -12,6 +12,7 @@ const char *const KERNEL_KEYS[] = {"kernels",
                                    "call",
                                    "link",
                                    "ranks",
+                                   "fences",
                                    "golden",
                                    "rtol",
                                    "atol",
@@ -159,6 +160,8 @@ void kernel_load(const Manifest *manifest)
     const Node *given_ranks = manifest_field(manifest, "ranks");
     int ranks =
         given_ranks ? (int)field_integer(document, given_ranks, NULL, "ranks", 1, MAX_RANKS) : 0;
+    kernels->allows_fences =
+        field_flag(document, manifest_field(manifest, "fences"), true) && !ranks;
     kernels->plans = cases_read(document, kernel_launch_style(manifest->task, kernels), ranks);
     read_golden(manifest, kernels);
     build_inputs_read(manifest, &kernels->sources,

@@ -2,6 +2,7 @@
  * Keys beyond standin.h's: `model`, `major`, `exclusive`, `slice_of`; `fastest`, which comes first
  * unless the order is PCI_BUS_ID; `hidden`, which only NVML lists; `gone`, which CUDA stops listing
  * once it has had a fault; and for the host `init_error` and `init_hangs`. */
+#include "tests/standins/cuda/virtual_memory.h"
 #include "tests/standins/device_benchmark.h"
 
 #include <cuda.h>
@@ -72,7 +73,8 @@ CUresult cuGetErrorName(CUresult error, const char **text)
 
 CUresult cuGetErrorString(CUresult error, const char **text)
 {
-    *text = "stand-in error";
+    *text = error == CUDA_ERROR_ILLEGAL_ADDRESS ? "an illegal memory access was encountered"
+                                                : "stand-in error";
     return CUDA_SUCCESS;
 }
 
@@ -267,13 +269,20 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     return CUDA_SUCCESS;
 }
 
+/* A kernel with "stray" in its name has two more arguments, and also reads `pointer[index]`. */
+static bool strays(void **arguments)
+{
+    return standin_is_unmapped(*(const float **)arguments[3] + *(int *)arguments[4]);
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **arguments, void **extra)
 {
     if (g_str_equal((const char *)function, "sweep"))
         standin_sweep(arguments);
-    else if (g_str_equal((const char *)function, "illegal"))
+    else if (g_str_equal((const char *)function, "illegal") ||
+             (strstr((const char *)function, "stray") && strays(arguments)))
         pending_error = CUDA_ERROR_ILLEGAL_ADDRESS;
     else
         pending_error =
