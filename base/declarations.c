@@ -204,8 +204,11 @@ static void read_function(const Scope *scope, Range head, const Token *bracket)
     if (scope->owner || name == head.start || token_is(name - 1, "::"))
         return;
     Declaration *function = declare(scope, DECLARATION_FUNCTION, name->text);
-    function->is_kernel = find((Range){head.start, name}, " __global__ ") < name;
-    read_template_parameters(scope, (Range){head.start, name}, function);
+    Range before = {head.start, name};
+    function->is_kernel = find(before, " __global__ ") < name;
+    function->is_host_function =
+        find(before, " __global__ __device__ ") == name || find(before, " __host__ ") < name;
+    read_template_parameters(scope, before, function);
     if (bracket->span != 3 || !token_is(bracket + 1, "void"))
         read_variables(scope, inside(bracket), NULL, false, function->members);
 }

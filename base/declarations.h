@@ -33,7 +33,7 @@ typedef struct {
      * class or an anonymous union is a field with no name. */
     GArray *members;
     GArray *template_parameters; /* Variable; the type is empty for `class` and `typename` */
-    bool is_kernel, is_union;
+    bool is_kernel, is_host_function, is_union;
 } Declaration;
 
 /* What has been found in some files, in their order. It owns all the texts. */

@@ -2,6 +2,9 @@
  * does not import the package, which would take seconds. */
 #pragma once
 
+/* A pattern for the start of the name of any of its headers. */
+#define TORCH_HEADERS "(torch|ATen|c10)/"
+
 typedef struct {
     char *directory;      /* of the package; NULL if it was not found */
     char *python_headers; /* the directory that would hold Python.h */

@@ -33,6 +33,7 @@ typedef struct {
     const Declarations *declarations;
     GArray *values; /* Value */
     GString *arguments;
+    bool is_call;
     guint visited; /* the parameters and fields so far */
 } Draft;
 
@@ -56,7 +57,7 @@ static bool matches(const char *pattern, const char *text)
 /* YAML and expressions give some words a meaning of their own. */
 static bool is_taken(const Draft *draft, const char *name)
 {
-    bool is_found = matches("^(?i)(null|true|false)$", name);
+    bool is_found = matches("^((?i:null|true|false)|stream)$", name);
     for (guint i = 0; i < draft->values->len; i++)
         is_found |= g_str_equal(value_at(draft, i)->name, name);
     return is_found;
@@ -120,26 +121,49 @@ static void separate(GString *list)
         g_string_append(list, ", ");
 }
 
-/* A member with no name is a base class or an anonymous union, whose fields count as its own. */
-static void write_fields(Draft *draft, const Bindings *outer, const DraftType *type, int depth)
+/* A member with no name is a base class or an anonymous union, whose fields count as its own.
+ * Returns whether a field was left out because it cannot be set. */
+static bool write_fields(Draft *draft, const Bindings *outer, const DraftType *type, int depth)
 {
     const Declaration *class = type->declaration;
     Bindings bindings = {class->template_parameters, type->template_arguments, outer};
+    bool has_hidden = false;
     for (guint i = 0; i < (class->is_union ? MIN(class->members->len, 1) : class->members->len) &&
                       depth < MAX_NESTING && draft->visited++ < MAX_VALUES;
          i++) {
         const Variable *member = declaration_member(class, i);
         g_auto(DraftType) own = draft_type_of(draft->declarations, &bindings, member);
-        if (member->name && member->is_hidden)
-            continue;
-        if (member->name) {
+        if (member->name && member->is_hidden) {
+            has_hidden = true;
+        } else if (member->name) {
             separate(draft->arguments);
             g_string_append_printf(draft->arguments, "%s: ", member->name);
             write_argument(draft, &bindings, member, depth + 1);
         } else if (own.declaration && own.declaration->kind == DECLARATION_CLASS) {
-            write_fields(draft, &bindings, &own, depth + 1);
+            has_hidden |= write_fields(draft, &bindings, &own, depth + 1);
         }
     }
+    return has_hidden;
+}
+
+/* A call can construct a class from an integer, which is the only way to give a value to one whose
+ * fields are all private. */
+static void write_class(Draft *draft, const Bindings *bindings, const DraftType *type,
+                        const char *name, int depth)
+{
+    GString *list = draft->arguments;
+    size_t start = list->len;
+    g_string_append_c(list, '{');
+    bool has_hidden = write_fields(draft, bindings, type, depth);
+    if (has_hidden && draft->is_call && list->len == start + 1) {
+        Value *value = add_value(draft, VALUE_INTEGER, name, "1");
+        value->note = GUESSED;
+        g_string_append(g_string_truncate(list, start), value->name);
+        return;
+    }
+    if (has_hidden)
+        separate(list);
+    g_string_append(list, has_hidden ? "...: 0}" : "}");
 }
 
 static void write_argument(Draft *draft, const Bindings *bindings, const Variable *variable,
@@ -155,9 +179,9 @@ static void write_argument(Draft *draft, const Bindings *bindings, const Variabl
     if (type.pointer_depth || type.is_tensor_map) {
         write_tensor(draft, &type, name);
     } else if (type.declaration && type.declaration->kind == DECLARATION_CLASS) {
-        g_string_append_c(draft->arguments, '{');
-        write_fields(draft, bindings, &type, depth);
-        g_string_append_c(draft->arguments, '}');
+        write_class(draft, bindings, &type, name, depth);
+    } else if (type.is_stream) {
+        g_string_append(draft->arguments, "stream");
     } else if (type.lanes) {
         g_string_append_printf(draft->arguments, "[%.*s]", 3 * type.lanes - 2, "1, 1, 1, 1");
     } else {
@@ -256,14 +280,17 @@ static char *quote(const char *text)
     return g_string_free(quoted, FALSE);
 }
 
-static char *write_manifest(const Draft *draft, const char *source, const char *kernel)
+static char *write_manifest(const Draft *draft, DraftSource source, const char *kernel)
 {
     g_autoptr(GString) shape = g_string_new(NULL), tensors = g_string_new(NULL);
     g_autofree char *threads = choose_shape(draft, shape);
-    g_autofree char *path = quote(source), *name = quote(kernel);
-    GString *text =
-        g_string_new("# Cordon has guessed the sizes, shapes, roles and grid: correct them.\n");
-    g_string_append_printf(text, "kernels: [%s]\ncases:\n  small:\n", path);
+    g_autofree char *path = quote(source.path), *name = quote(kernel);
+    GString *text = g_string_new(NULL);
+    g_string_append_printf(text,
+                           "# Cordon has guessed the sizes, shapes%s: correct them.\n"
+                           "kernels: [%s]\n%scases:\n  small:\n",
+                           draft->is_call ? " and roles" : ", roles and grid", path,
+                           source.needs_torch ? "framework: torch\n" : "");
     for (guint i = 0; i < draft->values->len; i++) {
         const Value *value = value_at(draft, i);
         const char *note = value->note ? value->note : "";
@@ -277,10 +304,13 @@ static char *write_manifest(const Draft *draft, const char *source, const char *
                                value->text, value->is_mapped ? threads : shape->str, lanes,
                                value->is_output ? ", role: out" : "", note);
     }
-    g_string_append_printf(text,
-                           "tensors:\n%slaunch:\n  - kernel: %s\n    grid: cdiv(%s, 256)\n"
-                           "    block: 256\n    args: [%s]\ngolden: golden.c\n",
-                           tensors->str, name, threads, draft->arguments->str);
+    g_autofree char *work =
+        draft->is_call ? g_strdup_printf("call:\n  function: %s\n", name)
+                       : g_strdup_printf(
+                             "launch:\n  - kernel: %s\n    grid: cdiv(%s, 256)\n    block: 256\n  ",
+                             name, threads);
+    g_string_append_printf(text, "tensors:\n%s%s  args: [%s]\ngolden: golden.c\n", tensors->str,
+                           work, draft->arguments->str);
     return g_string_free(text, FALSE);
 }
 
@@ -315,12 +345,12 @@ static char *write_golden(const Draft *draft)
 }
 
 DraftTexts draft_write(const Declarations *declarations, const Declaration *kernel,
-                       const char *source)
+                       DraftSource source)
 {
     g_autoptr(GArray) values = g_array_new(FALSE, TRUE, sizeof(Value));
     g_array_set_clear_func(values, value_clear);
     g_autoptr(GString) arguments = g_string_new(NULL);
-    Draft draft = {declarations, values, arguments};
+    Draft draft = {declarations, values, arguments, !kernel->is_kernel};
     g_autofree char *name = instantiate(&draft, kernel);
     guint count = MIN(kernel->members->len, MAX_VALUES);
     while (count && declaration_member(kernel, count - 1)->value)

@@ -1,6 +1,6 @@
-/* Writes a first manifest and golden for an existing kernel, from its declaration. Names and types
- * are the kernel's own. Sizes, shapes, roles and the grid are guesses for the user to correct, and
- * the golden fails until it is filled in. */
+/* Writes a first manifest and golden for an existing kernel or host function, from its declaration.
+ * Names and types are the function's own. Sizes, shapes, roles and the grid are guesses for the
+ * user to correct, and the golden fails until it is filled in. */
 #pragma once
 
 #include "base/declarations.h"
@@ -9,6 +9,10 @@ typedef struct {
     char *manifest, *golden;
 } DraftTexts;
 
-/* `source` is the kernel's file, as the manifest is to name it. */
+typedef struct {
+    const char *path; /* as the manifest is to name it */
+    bool needs_torch;
+} DraftSource;
+
 DraftTexts draft_write(const Declarations *declarations, const Declaration *kernel,
-                       const char *source);
+                       DraftSource source);

@@ -44,7 +44,8 @@ static bool find_built_in(const char *name, DraftType *type)
     type->dtype = find_scalar(element ? element : name);
     type->lanes = element && type->dtype ? vector[strlen(element)] - '0' : 0;
     type->is_tensor_map = g_str_equal(name, "CUtensorMap");
-    return type->dtype || type->is_tensor_map;
+    type->is_stream = g_str_equal(name, "cudaStream_t") || g_str_equal(name, "hipStream_t");
+    return type->dtype || type->is_tensor_map || type->is_stream;
 }
 
 /* The last one counts, since the last side of an #if is usually the default. */

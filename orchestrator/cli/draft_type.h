@@ -11,7 +11,7 @@ typedef struct {
     /* At most one of these is set. With none, the type is not known. */
     const char *dtype;              /* as a manifest spells it; it may be a parameter such as T */
     const Declaration *declaration; /* of a class or an enum */
-    bool is_tensor_map;
+    bool is_tensor_map, is_stream;
     int lanes;                /* of a vector whose elements have the dtype; otherwise 0 */
     GStrv template_arguments; /* of a class; NULL if it has none */
 } DraftType;

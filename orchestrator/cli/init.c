@@ -1,7 +1,10 @@
 /* `cordon init` writes a new task: an example, or with --from a draft for an existing kernel. */
+#include "base/sources.h"
 #include "base/text.h"
+#include "base/torch.h"
 #include "orchestrator/cli/commands.h"
 #include "orchestrator/cli/draft.h"
+#include "orchestrator/kinds/kind.h"
 #include "orchestrator/project/paths.h"
 
 #include <errno.h>
@@ -48,7 +51,7 @@ static bool check_absent(const char *directory, const char *name, GError **error
            error_set(error, "%s exists; name another directory", path);
 }
 
-static bool write_task(const char *directory, const File *files, GError **error)
+static bool check_free(const char *directory, const File *files, GError **error)
 {
     /* A second manifest, under the other spelling, would break the task that is there. */
     for (const char *const *name = MANIFEST_NAMES; *name; name++)
@@ -57,6 +60,11 @@ static bool write_task(const char *directory, const File *files, GError **error)
     for (const File *file = files; file->name; file++)
         if (!check_absent(directory, file->name, error))
             return false;
+    return true;
+}
+
+static bool write_files(const char *directory, const File *files, GError **error)
+{
     if (g_mkdir_with_parents(directory, 0777) != 0)
         return error_set(error, "cannot create %s: %s", directory, g_strerror(errno));
     for (const File *file = files; file->name; file++) {
@@ -86,14 +94,15 @@ static bool has_named_parameters(const Declaration *kernel)
     return kernel->members->len && declaration_member(kernel, 0)->name;
 }
 
-/* Returns the kernel of that name, or with no name the first. `names` gets those of all. */
+/* Returns the kernel or host function of that name, or with no name the first kernel. `names` gets
+ * those of all that could have been chosen. */
 static const Declaration *choose_kernel(const Declarations *file, const char *name,
                                         GPtrArray *names)
 {
     const Declaration *chosen = NULL;
     for (guint i = 0; i < file->all->len; i++) {
         const Declaration *kernel = file->all->pdata[i];
-        if (!kernel->is_kernel)
+        if (!kernel->is_kernel && !(name && kernel->is_host_function))
             continue;
         g_autofree char *whole = g_strconcat(kernel->scope, kernel->name, NULL);
         bool is_same = chosen && declaration_is_named(chosen, whole);
@@ -105,6 +114,46 @@ static const Declaration *choose_kernel(const Declarations *file, const char *na
     }
     g_ptr_array_add(names, NULL);
     return chosen;
+}
+
+/* Only the file's own #include lines count. A header's are often under a condition, and a task that
+ * needlessly names the framework does not run on a host without it. */
+static bool includes_torch(const char *path)
+{
+    const SourceFile *file = sources_read(path);
+    bool is_found = false;
+    for (guint i = 0; file && i < file->includes->len; i++)
+        is_found |=
+            g_regex_match_simple("^." TORCH_HEADERS, file->includes->pdata[i], G_REGEX_RAW, 0);
+    return is_found;
+}
+
+/* The directories in which the task's build looks for headers, by the project's `defaults` and
+ * compile_commands.json. If the task does not load, there are none, and its first run says why. */
+static GStrv find_search_path(const char *directory)
+{
+    g_autoptr(Project) project = project_load(kinds_load_task, NULL);
+    g_autoptr(Task) task = project ? project_load_task(project, directory, NULL) : NULL;
+    if (!task)
+        return g_new0(char *, 1);
+    g_auto(TaskInputs) inputs = kind_list_inputs(task);
+    GStrv paths = g_strv_builder_end(inputs.includes);
+    for (char **path = paths; *path; path++) {
+        g_autofree char *from_root = *path;
+        *path = g_canonicalize_filename(from_root, project->root);
+    }
+    return paths;
+}
+
+static bool write_draft_files(const char *directory, char *from, const Declaration *kernel,
+                              char *const *search_path, GError **error)
+{
+    g_autoptr(Declarations) all = declarations_read((char *[]){from, NULL}, search_path, NULL);
+    g_autofree char *source = path_from(directory, from);
+    DraftTexts texts = draft_write(all, kernel, (DraftSource){source, includes_torch(from)});
+    g_autofree char *manifest = texts.manifest, *golden = texts.golden;
+    return write_files(directory, (File[]){{"task.yaml", manifest}, {"golden.c", golden}, {NULL}},
+                       error);
 }
 
 static bool write_draft(const char *directory, const Options *options, GError **error)
@@ -121,21 +170,22 @@ static bool write_draft(const char *directory, const Options *options, GError **
     if (!names->pdata[0])
         return error_set(
             error,
-            "%s declares no __global__ function; give --from the file that does. For one that a "
-            "macro makes, run `cordon init` without --from, and edit the task",
+            "%s declares no __global__ function; give --from the file that does, or name a host "
+            "function with --kernel. For a kernel that a macro makes, run `cordon init` without "
+            "--from, and edit the task",
             options->from);
     if (!kernel) {
         g_autofree char *remedy = text_suggest((const char *const *)names->pdata, options->kernel);
-        return error_set(error, "%s has no kernel '%s'; %s", options->from, options->kernel,
-                         remedy);
+        return error_set(error, "%s has no kernel or host function '%s'; %s", options->from,
+                         options->kernel, remedy);
     }
-    g_autoptr(Declarations) all =
-        declarations_read((char *[]){options->from, NULL}, (char *[]){NULL}, NULL);
-    g_autofree char *source = path_from(directory, options->from);
-    DraftTexts texts = draft_write(all, kernel, source);
-    g_autofree char *manifest = texts.manifest, *golden = texts.golden;
-    if (!write_task(directory, (File[]){{"task.yaml", manifest}, {"golden.c", golden}, {NULL}},
-                    error))
+    if (!check_free(directory, (File[]){{"golden.c"}, {NULL}}, error) ||
+        !write_draft_files(directory, options->from, kernel, (char *[]){NULL}, error))
+        return false;
+    /* Only a task that exists has a search path, so it is written again with the types that the
+     * headers there declare. */
+    g_auto(GStrv) search_path = find_search_path(directory);
+    if (*search_path && !write_draft_files(directory, options->from, kernel, search_path, error))
         return false;
     if (!options->kernel && names->pdata[1]) {
         g_autofree char *others = g_strjoinv(", ", (char **)names->pdata + 1);
@@ -149,7 +199,7 @@ static bool write_draft(const char *directory, const Options *options, GError **
 
 static bool write_example(const char *directory, GError **error)
 {
-    if (!write_task(directory, EXAMPLE, error))
+    if (!check_free(directory, EXAMPLE, error) || !write_files(directory, EXAMPLE, error))
         return false;
     printf("Wrote task.yaml, kernel.cu and golden.c. Try it:\n");
     return true;

@@ -2,6 +2,8 @@
  */
 #include "orchestrator/report/report.h"
 
+#include <string.h>
+
 static void print_attempt(const Record *record, const AttemptRecord *attempt, guint number,
                           Terminal *terminal)
 {
@@ -39,13 +41,18 @@ static void print_attempts(const Record *record, const TaskRecord *task, Termina
     }
 }
 
-static void print_failure(const Record *record, const TaskRecord *task, Terminal *terminal)
+/* `previous` is the case of the same task that has just been printed, or NULL. */
+static void print_failure(const Record *record, const TaskRecord *task, const TaskRecord *previous,
+                          Terminal *terminal)
 {
     g_autofree char *verdict = g_ascii_strup(verdict_name(task->verdict), -1);
     terminal_add(terminal, terminal_verdict_style(task->verdict), "%s", verdict);
     terminal_add_line(terminal, STYLE_BOLD, " %s on %s", task->name, task->platform);
     terminal_add_line(terminal, STYLE_PLAIN, "  %s", task->message ? task->message : "");
-    terminal_quote(terminal, task->detail);
+    /* Cases that share a build that failed all have the compiler's output. */
+    bool is_repeat = previous && task->detail && strchr(task->detail, '\n') &&
+                     g_strcmp0(task->detail, previous->detail) == 0;
+    terminal_quote(terminal, is_repeat ? "(the same output as above)" : task->detail);
     print_attempts(record, task, terminal);
     if (task->verdict == VERDICT_FLAKY && task->flaky_fails) {
         terminal_add_line(
@@ -64,11 +71,16 @@ static void print_failures(const Record *record, const TaskRecord *task, Termina
     enum { MOST_CASES = 3 };
     g_autoptr(GPtrArray) tests = tests_of_task(task);
     guint failures = 0;
-    for (Verdict verdict = task->verdict; verdict >= VERDICT_FLAKY; verdict--)
-        for (guint i = 0; verdict_has_failure(verdict) && i < tests->len; i++)
-            if (((const TaskRecord *)tests->pdata[i])->verdict == verdict &&
-                failures++ < MOST_CASES)
-                print_failure(record, tests->pdata[i], terminal);
+    const TaskRecord *previous = NULL;
+    for (Verdict verdict = task->verdict; verdict >= VERDICT_FLAKY; verdict--) {
+        for (guint i = 0; verdict_has_failure(verdict) && i < tests->len; i++) {
+            const TaskRecord *test = tests->pdata[i];
+            if (test->verdict != verdict || failures++ >= MOST_CASES)
+                continue;
+            print_failure(record, test, previous, terminal);
+            previous = test;
+        }
+    }
     if (failures <= MOST_CASES)
         return;
     terminal_add_line(terminal, STYLE_PLAIN,

@@ -99,28 +99,3 @@ bool torch_extend_request(CompileRequest *request, Result *result)
     request->torch_libraries = list_libraries(torch);
     return true;
 }
-
-static bool lacks_header(const Result *result, const char *name)
-{
-    g_autofree char *pattern = g_strdup_printf(
-        "error: ('%s' file not found|%s: No such file|cannot open source file \"%s\")", name, name,
-        name);
-    return result->outcome == OUTCOME_BUILD_ERROR &&
-           g_regex_match_simple(pattern, result->message, G_REGEX_RAW, 0);
-}
-
-void torch_explain(const CompileRequest *request, Result *result)
-{
-    if (!request->torch_python && lacks_header(result, "(torch|ATen|c10)/[\\w/.]+"))
-        result_set(result, OUTCOME_BUILD_ERROR, "%s; for PyTorch's headers, add `framework: torch`",
-                   result->message);
-    /* A source can print that error itself. */
-    const char *headers =
-        request->torch_python ? torch_locate(request->torch_python)->python_headers : NULL;
-    g_autofree char *header = headers ? g_build_filename(headers, "Python.h", NULL) : NULL;
-    if (header && !g_file_test(header, G_FILE_TEST_EXISTS) && lacks_header(result, "Python\\.h"))
-        result_set(result, OUTCOME_ENVIRONMENT_ERROR,
-                   "PyTorch's headers need Python.h, which %s lacks; install Python's headers, as "
-                   "in the package python3-dev",
-                   request->torch_python);
-}

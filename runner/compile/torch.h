@@ -5,6 +5,3 @@
 
 /* Adds PyTorch's headers, macros and libraries to a request that has a `torch_python`. */
 bool torch_extend_request(CompileRequest *request, Result *result);
-
-/* Adds the remedy to a build error that is about the headers of PyTorch or Python. */
-void torch_explain(const CompileRequest *request, Result *result);

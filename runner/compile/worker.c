@@ -11,6 +11,7 @@
 #include "runner/compile/c_toolchain.h"
 #include "runner/compile/cache.h"
 #include "runner/compile/confined.h"
+#include "runner/compile/missing_header.h"
 #include "runner/compile/torch.h"
 #include "runner/modes.h"
 
@@ -299,9 +300,9 @@ static Image *compile(Build *build, const char *key, json_t *answer, Result *res
     if (build->request->is_candidate && !image &&
         (compilation.killed || result->outcome == OUTCOME_ENVIRONMENT_ERROR))
         confirm_host_error(build, answer, result);
-    torch_explain(build->request, result);
     if (compilation.is_disputable && result->outcome == OUTCOME_BUILD_ERROR)
         try_vendor_compiler(build, result);
+    missing_header_explain(build->request, result);
     return image;
 }
 

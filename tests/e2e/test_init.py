@@ -1,7 +1,9 @@
 """`cordon init --from`: a task from a kernel's signature."""
 
+import json
 import re
 
+import pytest
 from arguments import SOURCE
 from harness import kernel
 
@@ -86,6 +88,57 @@ def test_the_compiler_accepts_the_arguments_written_for_each_kernel(project):
     }.items():
         manifest = (project.root / task / "task.yaml").read_text()
         assert all(line in manifest for line in lines), manifest
+
+
+LAUNCHER = """
+#include "ops/types.h"
+__global__ void divide_kernel(int n, Divisor by, const float *x, float *y, Sign sign)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = (sign == Sign::Minus ? -x[i] : x[i]) / by.get();
+}
+__device__ void divide(float *only_on_the_device) {}
+template <class T> void divide(int n, Divisor by, const T *x, T *y, Sign sign, cudaStream_t queue);
+template <class T> void divide(int n, Divisor by, const T *x, T *y, Sign sign, cudaStream_t queue)
+{
+    divide_kernel<<<1, 1, 0, queue>>>(n, by, x, y, sign);
+}
+"""
+
+LAUNCHER_TYPES = """
+enum class Sign { Minus, Plus };
+class Divisor {
+    int doubled;
+public:
+    Divisor() = default;
+    Divisor(int value) : doubled(2 * value) {}
+    __device__ int get() const { return doubled / 2; }
+};
+"""
+
+
+@pytest.mark.parametrize("setting", ["defaults: {include: [inc]}", "compile_commands: ."])
+def test_a_host_function_with_types_from_the_projects_headers(project, setting):
+    project.write("cordon.yaml", setting)
+    entry = {"directory": str(project.root), "file": "k.cu", "command": "nvcc -Iinc -c k.cu"}
+    project.write("compile_commands.json", json.dumps([entry]))
+    project.write("inc/ops/types.h", LAUNCHER_TYPES)
+    project.write("k.cu", LAUNCHER)
+    assert project.cordon("init", "launched", "--from", "k.cu").code == 0
+    assert project.cordon("init", "called", "--from", "k.cu", "--kernel", "divide").code == 0
+    assert "args: [n, by, x, y, sign, stream]" in (project.root / "called/task.yaml").read_text()
+    fill_in(project, "called", "for (int i = 0; i < n; i++) y[i] = -x[i] / by;")
+    assert project.run("called").verdicts == {"called": "pass"}
+    run = project.reporting("build", "-p", "cudasim", "launched")
+    assert run.verdicts == {"launched": "pass"}, run
+
+
+def test_a_file_that_includes_pytorch_gets_the_framework(project):
+    for name, header in {"bound": "torch/extension.h", "plain": "blowtorch/flame.h"}.items():
+        project.write(f"{name}.cu", f"#include <{header}>\n{kernel()}")
+        assert project.cordon("init", name, "--from", f"{name}.cu").code == 0
+        manifest = (project.root / name / "task.yaml").read_text()
+        assert ("framework: torch" in manifest) == (name == "bound")
 
 
 def test_a_mistake_writes_nothing(project):

@@ -293,11 +293,20 @@ def test_build_names_every_missing_symbol_demangled(project, check):
     project.kernel_task("host", host, BOTH + CALL)
     head = "namespace ops { extern __device__ float a(float), b(int); }"
     project.kernel_task("device", kernel("y[i] = ops::a(x[i]) + ops::b(i);", head), BOTH + MANIFEST)
-    run = check() if not check.executes else project.reporting("build", "-p", "cudasim")
+    platform = "cuda" if check.platform == "gpu" else check.platform
+    run = project.reporting("build", "-p", platform) if check.executes else check()
     for task, missing in {"host": names, "device": ["ops::a(float)", "ops::b(int)"]}.items():
         assert run.outcomes(task) == ["build_error"], run
         assert f"`{missing[0]}'" in run.task(task)["message"], run
         assert all(name in run.out for name in missing), run
+
+
+def test_a_missing_header_gets_its_remedy_and_its_output_is_shown_once(project, check):
+    project.kernel_task("t", solver("2", '#include "ops/config.h"'), BOTH + CALL)
+    run = check("--all")
+    assert "add the header's directory to `include`" in run.task("t")["message"], run
+    assert run.out.count('#include "ops/config.h"') == 1, run
+    assert "(the same output as above)" in run.out or not check.executes, run
 
 
 def test_a_library_that_would_not_load_fails_the_build(project):

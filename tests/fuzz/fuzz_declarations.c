@@ -22,8 +22,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bool has_draft = false;
     for (guint i = 0; i < declarations->all->len; i++) {
         const Declaration *declaration = declarations->all->pdata[i];
-        if (declaration->is_kernel && !has_draft) {
-            DraftTexts texts = draft_write(declarations, declaration, "k.cu");
+        if ((declaration->is_kernel || declaration->is_host_function) && !has_draft) {
+            DraftTexts texts = draft_write(declarations, declaration, (DraftSource){"k.cu"});
             g_assert(strstr(texts.manifest, "role: out") && strstr(texts.golden, "cordon_fail"));
             g_free(texts.manifest);
             g_free(texts.golden);
