@@ -384,6 +384,8 @@ const Option OPTIONS[] = {
      .help = "Run Python candidates once, and save their outputs without comparing them"},
     {"trusted", 0, NULL, OPTIONS_EVAL, set_switch, offsetof(Options, eval.is_trusted),
      .help = "Run candidates and their compilers outside the sandbox, with all your rights"},
+    {"unconfirmed", 0, NULL, OPTIONS_EVAL, set_switch, offsetof(Options, eval.is_unconfirmed),
+     .help = "Take a GPU MODE evaluator's verdict and times, which a submission can forge"},
     {"sim-checks", 0, "off|on", OPTIONS_COMPILE, set_either, SETTING(sim_checks),
      .help = "Whether simulators look for races and bad accesses; off is faster (default: on)"},
     {"sim-fault", 0, "DRILL", OPTIONS_LIMIT, add_drill, SETTING(drills),

@@ -19,6 +19,7 @@ typedef struct {
     double atol, rtol;         /* negative when they were not given */
     GStrv required, forbidden; /* patterns for a candidate's sources; may be NULL */
     bool is_trusted;           /* candidates run outside the sandbox */
+    bool is_unconfirmed;       /* a GPU MODE evaluator's verdicts and times stand as they are */
     bool is_dry; /* candidates run once, and their outputs are saved and not compared */
     int ranks;
     char *inputs; /* the file that makes the inputs of each rank, or NULL */

@@ -24,6 +24,11 @@ typedef struct {
     const char *reference, *reference_name; /* its path, and what messages call it */
     const char *inputs, *inputs_name;       /* likewise for --inputs; NULL for a `Model` */
     const char *candidate_name;
+    /* For a GPU MODE problem: the candidate's path among its copies of the problem's files, and a
+     * line for each case. Otherwise the path is NULL. */
+    const char *submission;
+    GStrv cases;
+    bool is_distributed; /* its ranks run under torch.distributed, even if there is only one */
     bool uses_triton, uses_extensions; /* and the host may lack what that needs */
     bool on_gpu;
     bool is_dry;      /* the reference only makes the inputs, and the outputs are saved in `dump` */
@@ -39,7 +44,7 @@ typedef struct {
     Rounding rounding; /* as an earlier job has measured it */
     /* Describes the reference's inputs and outputs as an earlier job left them; or NULL. */
     json_t *kept;
-    int64_t room_bytes; /* for those that this job may leave, or for the outputs of a dry run */
+    int64_t room_bytes; /* for those that this job may leave, or for outputs of unknown size */
 } PythonJob;
 
 /* What a checker has learned besides its Result. */

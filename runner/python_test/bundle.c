@@ -87,7 +87,40 @@ json_t *bundle_describe_places(const Bundle *bundle)
         json_object_set_new(places, tensor->name,
                             json_pack("[II]", offset, (json_int_t)tensor_bytes(tensor)));
     }
-    return json_pack("{so so}", "offsets", offsets, "places", places);
+    return json_pack("{so so sO*}", "offsets", offsets, "places", places, "form",
+                     json_object_get(bundle->facts, "form"));
+}
+
+/* The bytes of a tensor as the candidate describes it, or more than any host has if that makes no
+ * sense. An empty axis counts as 1, so that no part of the product overflows later. */
+static double measure_claim(const json_t *tensor)
+{
+    const json_t *shape = json_object_get(tensor, "shape");
+    const char *spelling = json_get_text(tensor, "dtype");
+    DType dtype;
+    if (!json_get_text(tensor, "name") || !spelling || !dtype_from_spelling(spelling, &dtype) ||
+        json_array_size(shape) > TENSOR_MAX_RANK)
+        return (double)G_MAXINT64;
+    double bytes = (double)dtype_info(dtype)->size;
+    for (size_t axis = 0; axis < json_array_size(shape); axis++) {
+        json_int_t size = json_integer_value(json_array_get(shape, axis));
+        bytes *= (double)(size < 0 ? G_MAXINT64 : MAX(size, 1));
+    }
+    return bytes;
+}
+
+bool bundles_would_fit(const json_t *described, int64_t room_bytes)
+{
+    double bytes = 0;
+    for (size_t rank = 0; rank < json_array_size(described); rank++) {
+        const json_t *facts = json_array_get(described, rank);
+        const json_t *tensors = json_object_get(facts, "tensors");
+        if (!json_is_array(tensors) || json_array_size(tensors) > BUNDLE_MOST_TENSORS)
+            return false;
+        for (size_t i = 0; i < json_array_size(tensors); i++)
+            bytes += measure_claim(json_array_get(tensors, i));
+    }
+    return bytes <= (double)room_bytes;
 }
 
 GPtrArray *bundles_new(void)

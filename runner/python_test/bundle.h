@@ -11,7 +11,8 @@
 typedef struct {
     /* {"tensors": [{name, type, dtype, shape, alias}...]}, as Python described them. For outputs it
      * also has "changed", which names the inputs that the run wrote to, and "peak_bytes", the
-     * most of the GPU's memory that the process has used. */
+     * most of the GPU's memory that the process has used. A GPU MODE problem's outputs have a
+     * "form", from which the reference puts the result together again. */
     json_t *facts;
     Case c;
     Fd file;
@@ -34,6 +35,11 @@ const char *bundle_elements(const Bundle *bundle, guint index);
 
 /* Where each tensor lies, as the members "offsets" and "places" of a request. */
 json_t *bundle_describe_places(const Bundle *bundle);
+
+enum { BUNDLE_MOST_TENSORS = 1000 };
+
+/* Checks the `facts` of each rank, as a candidate has `described` them. */
+bool bundles_would_fit(const json_t *described, int64_t room_bytes);
 
 /* An array with a Bundle for each rank. */
 GPtrArray *bundles_new(void);

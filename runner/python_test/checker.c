@@ -5,6 +5,7 @@
 #include "runner/benchmark.h"
 #include "runner/modes.h"
 #include "runner/python_test/dry_run.h"
+#include "runner/python_test/problem_check.h"
 #include "runner/python_test/reference.h"
 
 #include <errno.h>
@@ -21,11 +22,12 @@ typedef struct {
     Fd source;
     Reference reference;
     Team candidate;
-    json_t *described; /* the outputs of the candidate's latest run */
-    int set;           /* the number of the reference's latest trial */
-    bool has_imported; /* the candidate's code has begun to run */
-    bool has_loaded;   /* its import has ended well */
-    bool has_inputs;   /* it has been given the reference's latest trial */
+    json_t *described;   /* the outputs of the candidate's latest run */
+    GPtrArray *accepted; /* the latest outputs that a GPU MODE problem's check has passed */
+    int set;             /* the number of the reference's latest trial */
+    bool has_imported;   /* the candidate's code has begun to run */
+    bool has_loaded;     /* its import has ended well */
+    bool has_inputs;     /* it has been given the reference's latest trial */
     bool has_tried_f64;
     PythonFindings findings;
     Result result;
@@ -88,9 +90,22 @@ static bool check_values(Checker *checker, const GPtrArray *got)
            outputs_check_values(job, &reference->trial, got, &checker->result);
 }
 
+/* An output can make the problem's check fail or hang, so that runs in the candidate's turn. */
+static bool check_by_problem(Checker *checker)
+{
+    Reference *reference = &checker->reference;
+    g_clear_pointer(&checker->accepted, g_ptr_array_unref);
+    return turn_to_reference(checker, true) && problem_check_prepare(reference) &&
+           turn_to_reference(checker, false) &&
+           (checker->accepted =
+                problem_check_outputs(reference, &checker->candidate, checker->described));
+}
+
 static bool check(void *data)
 {
     Checker *checker = data;
+    if (checker->job->submission)
+        return check_by_problem(checker);
     const Trial *trial = &checker->reference.trial;
     if (!outputs_check_form(checker->job, trial, checker->described, &checker->result))
         return false;
@@ -114,8 +129,9 @@ static bool run_timed(bool is_baseline, TimingSample *sample, void *data)
     Checker *checker = data;
     turn_to_reference(checker, is_baseline);
     json_decref(checker->described);
-    checker->described = team_time(is_baseline ? &checker->reference.team : &checker->candidate,
-                                   checker->reference.trial.wanted, sample);
+    checker->described =
+        team_time(is_baseline ? &checker->reference.team : &checker->candidate,
+                  checker->accepted ? checker->accepted : checker->reference.trial.wanted, sample);
     return checker->described;
 }
 
@@ -123,19 +139,19 @@ static bool measure(Checker *checker)
 {
     const PythonJob *job = checker->job;
     g_autofree char *name = g_path_get_basename(job->reference_name);
-    BenchmarkSubject subject = {.name = name,
+    BenchmarkSubject subject = {.name = job->submission ? checker->reference.line : name,
                                 .where = job->candidate_name,
                                 .checks = &job->checks,
-                                .has_baseline = true,
+                                .has_baseline = !job->submission,
                                 .is_end_to_end = job->checks.unseen,
                                 .load = load,
                                 .run = run_timed,
                                 .check = check,
                                 .data = checker};
     json_t *timed = benchmark_measure(&subject, &checker->result);
-    if (timed)
-        checker->result.metrics = json_pack("{s[o]}", "cases", timed);
-    return timed;
+    if (timed && !checker->result.metrics)
+        checker->result.metrics = json_pack("{s[]}", "cases");
+    return json_array_append_new(json_object_get(checker->result.metrics, "cases"), timed) == 0;
 }
 
 static bool profile(Checker *checker)
@@ -171,10 +187,24 @@ static bool import_candidate(Checker *checker)
     checker->has_imported =
         team_start(candidate, checker->cordon, reference_model_seed(&checker->reference));
     return checker->has_imported && turn_to_reference(checker, false) &&
-           team_order(
-               candidate,
-               json_pack("{ss ss}", "do", "import_candidate", "name", checker->job->candidate_name),
-               checker->source);
+           team_order(candidate,
+                      json_pack("{ss ss ss?}", "do", "import_candidate", "name",
+                                checker->job->candidate_name, "path", checker->job->submission),
+                      checker->source);
+}
+
+static bool run_cases(Checker *checker)
+{
+    bool ok = checker->has_loaded =
+        reference_open(&checker->reference) && import_candidate(checker);
+    for (char **line = checker->job->cases; ok && *line; line++) {
+        checker->reference.line = *line;
+        ok = load(0, checker) && run_trial(checker) &&
+             (!checker->job->checks.is_timed || measure(checker));
+    }
+    if (!ok)
+        g_clear_pointer(&checker->result.metrics, json_decref);
+    return ok;
 }
 
 static bool run_all(Checker *checker)
@@ -183,6 +213,8 @@ static bool run_all(Checker *checker)
     turn_to_reference(checker, true);
     if (job->only_imports)
         return import_candidate(checker);
+    if (job->submission)
+        return run_cases(checker);
     checker->has_loaded =
         reference_open(&checker->reference) && make_trial(checker, 0) && import_candidate(checker);
     bool ok = checker->has_loaded &&
@@ -235,6 +267,12 @@ static bool fails_again(Checker *checker, const Result *failure)
     return is_repeated;
 }
 
+static bool confirm_reference(Checker *checker)
+{
+    return (checker->job->submission ? problem_check_confirm
+                                     : reference_confirm)(&checker->reference);
+}
+
 /* The candidate has failed. That stands unless, with the candidate gone, the reference fails on the
  * same device and inputs, or the host lacks what the candidate needs. */
 static void run_control(Checker *checker)
@@ -247,7 +285,7 @@ static void run_control(Checker *checker)
     team_stop(&checker->candidate);
     turn_to_reference(checker, true);
     bool is_controlled = checker->has_loaded && !checker->job->is_dry;
-    bool stands = !is_controlled || reference_confirm(&checker->reference);
+    bool stands = !is_controlled || confirm_reference(checker);
     if (is_mismatch)
         compare_weights(checker->reference.team.weights, weights, &failure);
     if (!stands || (!is_mismatch && !check_host(checker))) {
@@ -268,8 +306,7 @@ static void retry_reference(Checker *checker)
     checker->result = (Result){0};
     team_stop(&checker->candidate);
     team_stop(&checker->reference.team);
-    if (reference_make_trial(&checker->reference, checker->set) &&
-        reference_confirm(&checker->reference)) {
+    if (reference_make_trial(&checker->reference, checker->set) && confirm_reference(checker)) {
         checker->findings.in_reference = false;
         result_set(&checker->result, OUTCOME_FAULT,
                    "%s: the reference fails beside it, and not without it: %s",
@@ -310,6 +347,9 @@ void python_checker_main(Channel *channel, const char *unused)
         checker.findings.kept = reference_describe_kept(&checker.reference, kept);
     } else {
         assign_blame(&checker);
+        if (checker.reference.line)
+            result_set(&checker.result, checker.result.outcome, "%s (case %s)",
+                       checker.result.message, checker.reference.line);
     }
     checker.findings.is_reviewed = checker.reference.is_reviewed;
     checker.findings.is_small = checker.reference.is_small;
@@ -322,6 +362,7 @@ void python_checker_main(Channel *channel, const char *unused)
     reference_clear(&checker.reference);
     json_decref(checker.findings.kept);
     json_decref(checker.described);
+    g_clear_pointer(&checker.accepted, g_ptr_array_unref);
     result_clear(&checker.result);
     files_close(&checker.source);
     fields_clear(PYTHON_JOB_FIELDS, &job);

@@ -13,8 +13,8 @@ enum { SMALL_TRIAL_BYTES = 256 << 20, SMALL_DEVICE_BYTES = 1 << 30 };
 /* PyTorch's generator for the CPU takes 32 bits. One such seed must not give away another. */
 static uint32_t derive_seed(const Reference *reference, const char *use, int set)
 {
-    g_autofree char *text =
-        g_strdup_printf("%" G_GUINT64_FORMAT " %s %d", reference->seed, use, set);
+    g_autofree char *text = g_strdup_printf("%" G_GUINT64_FORMAT " %s %d%s", reference->seed, use,
+                                            set, reference->line ? reference->line : "");
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
     digest[2 * sizeof(uint32_t)] = '\0';
     return (uint32_t)g_ascii_strtoull(digest, NULL, 16);
@@ -35,12 +35,13 @@ static GPtrArray *make_arguments(Reference *reference, bool are_inputs, uint32_t
 {
     g_autoptr(json_t) described = team_ask(
         &reference->team,
-        json_pack("{ss sb sI}", "do", "make", "inputs", are_inputs, "seed", (json_int_t)seed), -1);
+        json_pack("{ss sb sI ss? sb}", "do", "make", "inputs", are_inputs, "seed", (json_int_t)seed,
+                  "case", reference->line, "is_secret", reference->team.job->checks.unseen > 0),
+        -1);
     return described ? team_fetch(&reference->team, "fetch_made", described) : NULL;
 }
 
-/* Starts its processes, unless they are running. */
-static bool reference_start(Reference *reference)
+bool reference_start(Reference *reference)
 {
     Team *team = &reference->team;
     const PythonJob *job = team->job;
@@ -128,7 +129,7 @@ bool reference_make_trial(Reference *reference, int set)
     if (!reference_start(reference) ||
         !(trial->inputs = make_arguments(reference, true, derive_seed(reference, "trial", set))))
         return false;
-    if (job->is_dry)
+    if (job->is_dry || job->submission)
         return true;
     if (!(trial->wanted = compute(reference, trial->inputs)) ||
         !outputs_review(job, trial, reference->team.result))
@@ -223,7 +224,8 @@ bool reference_open(Reference *reference)
 
 json_t *reference_describe_kept(const Reference *reference, GArray *files)
 {
-    if (!reference->kept || reference->team.job->kept || reference->team.job->is_dry)
+    const PythonJob *job = reference->team.job;
+    if (!reference->kept || job->kept || job->is_dry || job->submission)
         return NULL;
     json_t *all = json_array();
     for (guint i = 0; i < reference->kept->len; i++) {

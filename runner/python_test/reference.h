@@ -10,6 +10,7 @@ typedef struct {
     Team team;
     Channel *cordon;
     uint64_t seed;
+    const char *line;           /* the current case of a GPU MODE problem, or NULL */
     GPtrArray *arguments;       /* of the constructor: a Bundle for each rank */
     Trial trial;                /* the latest one */
     GPtrArray *kept;            /* `arguments`, and then the two arrays of each trial; or NULL */
@@ -21,14 +22,17 @@ typedef struct {
 void reference_init(Reference *reference, const PythonJob *job, Channel *cordon, Result *result);
 void reference_clear(Reference *reference);
 
+/* Starts its processes, unless they are running. */
+bool reference_start(Reference *reference);
+
 /* Makes the `arguments`, or takes them and the trials from the files that came with the job. */
 bool reference_open(Reference *reference);
 
 /* Both sides seed their weights with this. It tells nothing of the inputs. */
 uint32_t reference_model_seed(const Reference *reference);
 
-/* Replaces `trial`, which in a dry run has no outputs. The first one also shows whether the problem
- * makes a useful test. */
+/* Replaces `trial`, which has no outputs in a dry run or for a GPU MODE problem. Otherwise the
+ * first one also shows whether the problem makes a useful test. */
 bool reference_make_trial(Reference *reference, int set);
 
 /* Runs the latest trial again. Fails unless that gives the same outputs. */

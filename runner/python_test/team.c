@@ -37,6 +37,8 @@ static Outcome classify(const Team *team, const char *text, bool breaks_rule)
 {
     if (g_str_equal(team->verb, "start") || g_str_equal(team->verb, "time_nothing"))
         return mentions(BUSY, text) ? OUTCOME_BUSY : OUTCOME_ENVIRONMENT_ERROR;
+    if (g_str_equal(team->verb, "judge"))
+        return OUTCOME_MISMATCH;
     if (!team->is_candidate)
         return g_str_equal(team->verb, "check_host") || mentions(HOST, text)
                    ? OUTCOME_ENVIRONMENT_ERROR
@@ -191,7 +193,12 @@ static bool has_piece(const Bundle *bundle, const json_t *piece)
     size_t size = (size_t)json_get_int(piece, "bytes");
     if (!size)
         return true;
-    const char *elements = bundle_elements(bundle, (guint)json_get_int(piece, "index"));
+    guint index = (guint)json_get_int(piece, "index");
+    /* The piece was chosen from an earlier output, and a GPU MODE problem's may vary in size. */
+    if (index >= bundle->c.tensors->len ||
+        (size_t)json_get_int(piece, "offset") + size > tensor_bytes(case_tensor(&bundle->c, index)))
+        return true;
+    const char *elements = bundle_elements(bundle, index);
     g_autofree char *content =
         g_base64_encode((const guchar *)elements + json_get_int(piece, "offset"), size);
     return g_strcmp0(content, json_get_text(piece, "content")) == 0;
@@ -229,6 +236,17 @@ GPtrArray *team_fetch(Team *team, const char *verb, const json_t *described)
         }
     }
     return answers ? g_steal_pointer(&bundles) : NULL;
+}
+
+GPtrArray *team_fetch_unknown(Team *team, const json_t *described)
+{
+    int64_t room_bytes = team->job->room_bytes;
+    if (bundles_would_fit(described, room_bytes))
+        return team_fetch(team, "fetch_outputs", described);
+    result_set(team->result, OUTCOME_FAULT,
+               "%s: cordon takes up to %d outputs of %" G_GINT64_FORMAT " MiB in all; return less",
+               name_of(team), BUNDLE_MOST_TENSORS, room_bytes >> 20);
+    return NULL;
 }
 
 /* A piece of one output, at a place that the rank cannot foresee. `wanted` may be NULL. */
@@ -314,8 +332,11 @@ static bool start_member(const Team *team, Member *member, Channel *cordon)
     if (fork < 0)
         return result_set(team->result, OUTCOME_BUSY, "Python's fork server has ended");
     g_auto(GStrv) environment = g_get_environ();
-    if (!team->is_candidate)
-        environment = g_environ_unsetenv(environment, SANDBOX_VARIABLE);
+    /* The reference must not load what the candidate has left in its caches. */
+    static const char *const CANDIDATES_OWN[] = {SANDBOX_VARIABLE, "TORCH_EXTENSIONS_DIR",
+                                                 "TRITON_CACHE_DIR"};
+    for (size_t i = 0; !team->is_candidate && i < G_N_ELEMENTS(CANDIDATES_OWN); i++)
+        environment = g_environ_unsetenv(environment, CANDIDATES_OWN[i]);
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autoptr(GError) error = NULL;
     if (!channel_spawn(&member->channel, (char *[]){program, "fork", NULL}, environment, NULL,
@@ -337,7 +358,7 @@ bool team_start(Team *team, Channel *cordon, uint32_t seed)
 {
     const PythonJob *job = team->job;
     team->members = g_new0(Member, job->ranks);
-    g_autofree char *store = job->inputs && !job->only_imports ? name_store(team) : NULL;
+    g_autofree char *store = job->is_distributed && !job->only_imports ? name_store(team) : NULL;
     for (int rank = 0; rank < job->ranks; rank++) {
         if (!start_member(team, &team->members[rank], cordon))
             return false;

@@ -13,6 +13,7 @@
  *   run, time          calls the model, and describes its outputs
  *   run_precisely      likewise, but computes in f64
  *   fetch_outputs      writes those to a bundle
+ *   judge              a GPU MODE problem's reference checks a bundle of outputs
  *   profile            calls the model, and writes a trace to the file
  *   time_nothing       shows what a timed request costs by itself
  *   check_host         the reference tries Triton and the tools for extensions
@@ -61,6 +62,9 @@ bool team_give(Team *team, const char *verb, const GPtrArray *bundles);
 
 /* Has each rank fill a new bundle, laid out as its element of `described` says. */
 GPtrArray *team_fetch(Team *team, const char *verb, const json_t *described);
+
+/* Fetches outputs whose layout only the team itself has given. They must fit the job's room. */
+GPtrArray *team_fetch_unknown(Team *team, const json_t *described);
 
 /* Times one run, for which the slowest rank counts. Returns the descriptions of its outputs,
  * which should be laid out as the `wanted` bundles are. */

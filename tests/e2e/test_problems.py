@@ -1,4 +1,5 @@
-"""GPU MODE problem directories as tasks, on a stand-in GPU."""
+"""GPU MODE problem directories as tasks, on a stand-in GPU. These are the tests of how an evaluator
+is run and read; test_problems_confirmed.py has those of the checker that confirms it."""
 
 import ast
 import json
@@ -227,7 +228,8 @@ def evaluate(project, candidates, *arguments, suffix=".py"):
     for name, source in candidates.items():
         project.write(name + suffix, source)
     paths = [name + suffix for name in candidates]
-    return project.reporting("eval", "p", *paths, "-p", "cuda", "--retries", 0, *arguments)
+    usual = ("-p", "cuda", "--retries", 0, "--unconfirmed")
+    return project.reporting("eval", "p", *paths, *usual, *arguments)
 
 
 def without_seeds(lines):
@@ -344,7 +346,7 @@ def test_candidates_stream_in_and_only_the_hosts_failure_has_no_reward(project):
         ({"source": "raise ImportError('it is not installed')"}, "fail", 0),
         ({"source": "import triton"}, "not_run", None),
     ]
-    arguments = ("eval", "p", "-", "-p", "cuda", "--retries", 0, "--reward", 1)
+    arguments = ("eval", "p", "-", "-p", "cuda", "--retries", 0, "--reward", 1, "--unconfirmed")
     env = {"PYTHONPATH": str(project.root / ".site")}
     process = project.start(*arguments, stdin=subprocess.PIPE, env=env)
     for line, verdict, reward in asked:

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/toolkit.h"
+#include "orchestrator/kinds/gpumode/confirm.h"
 #include "orchestrator/kinds/gpumode/workspace.h"
 
 #include <string.h>
@@ -16,6 +17,7 @@ typedef enum { STEP_OWN, STEP_CONTROL, STEP_SUBMISSION } Step;
 typedef struct {
     PrepareRequest *request;
     const Submission *submission;
+    Built *built;
     char *directory, *archs;
     Step step;
 } Build;
@@ -100,7 +102,11 @@ static void finish(Build *build)
 {
     Pool *pool = build->request->builder->pool;
     workspace_remove(&build->directory);
-    prepare_finish(build->request);
+    if (build->request->preparation->result.outcome == OUTCOME_PASS &&
+        build->submission->problem->is_confirmed)
+        confirm_prepare(build->request);
+    else
+        prepare_finish(build->request);
     g_free(build->archs);
     g_free(build);
     pool_release(pool);
@@ -195,7 +201,7 @@ static void run_step(Build *build)
     /* The problem's own sources may need any of the user's files. */
     g_autoptr(json_t) sandbox = workspace_sandbox(
         build->step == STEP_SUBMISSION ? request->builder->settings->sandbox : NULL, NULL,
-        (char *[]){request->preparation->data, NULL}, false);
+        (char *[]){build->built->directory, NULL}, false);
     Spawn spawn = {
         .argv = argv, .directory = build->directory, .log = request->log, .sandbox = sandbox};
     /* The sandbox would report a missing program only in its own words. */
@@ -211,14 +217,13 @@ static void start(void *data)
 {
     Build *build = data;
     const Problem *problem = build->submission->problem;
-    Preparation *preparation = build->request->preparation;
-    Result *result = &preparation->result;
+    Result *result = &build->request->preparation->result;
     g_autofree char *scratch =
         g_build_filename(pool_cache_directory(build->request->builder->pool), "scratch", NULL);
     GHashTable *own_part = g_hash_table_lookup(problem->built, build->archs);
     build->step = problem->is_cuda && !own_part ? STEP_OWN : STEP_SUBMISSION;
-    if ((preparation->data = workspace_new(scratch, result)) &&
-        (build->directory = workspace_new(preparation->data, result)) &&
+    if ((build->built->directory = workspace_new(scratch, result)) &&
+        (build->directory = workspace_new(build->built->directory, result)) &&
         (!problem->is_cuda || workspace_write_all(build->directory, problem->files, result)) &&
         (!own_part || workspace_write_all(build->directory, own_part, result)))
         run_step(build);
@@ -226,18 +231,21 @@ static void start(void *data)
         finish(build);
 }
 
-static void remove_directory(void *directory)
+static void built_free(void *built)
 {
-    files_remove_tree(directory);
-    g_free(directory);
+    workspace_remove(&((Built *)built)->directory);
+    g_free(built);
 }
 
 void gpumode_prepare(PrepareRequest *request)
 {
-    request->preparation->free_data = remove_directory;
+    Built built = {.servers = pool_workers(request->builder->pool)};
+    request->preparation->data = g_memdup2(&built, sizeof built);
+    request->preparation->free_data = built_free;
     Build *build = g_new(Build, 1);
     *build = (Build){.request = request,
                      .submission = request->selected->task->data,
+                     .built = request->preparation->data,
                      .archs = g_strjoinv(",", request->preparation->archs)};
     pool_run(request->builder->pool, start, build);
 }

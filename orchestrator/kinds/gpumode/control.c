@@ -42,7 +42,7 @@ static GString *write_source(const Submission *submission)
 {
     GString *source = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(NEEDS); i++)
-        if (submission_mentions(submission, NEEDS[i].pattern))
+        if (file_mentions(submission->source, NEEDS[i].pattern))
             g_string_append(source, NEEDS[i].code);
     return g_string_append(source, STAND_IN);
 }

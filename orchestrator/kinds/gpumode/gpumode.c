@@ -1,6 +1,7 @@
 #include "orchestrator/kinds/gpumode/gpumode.h"
 
 #include "orchestrator/build/interpreter.h"
+#include "orchestrator/kinds/gpumode/confirm.h"
 #include "orchestrator/kinds/gpumode/workspace.h"
 #include "orchestrator/kinds/source_rules.h"
 
@@ -28,7 +29,9 @@ static void take_submission(Task *task, Submission *submission)
 
 static void load(const Manifest *manifest)
 {
-    take_submission(manifest->task, problem_read(manifest->document, manifest->task->directory));
+    Submission *own = problem_read(manifest->document, manifest->task->directory);
+    own->problem->is_confirmed = confirm_is_possible(own->problem);
+    take_submission(manifest->task, own);
 }
 
 static bool accept_eval(Task *task, const EvalSettings *asked, GError **error)
@@ -46,6 +49,14 @@ static bool accept_eval(Task *task, const EvalSettings *asked, GError **error)
                                 "--runs and --budget");
     if (asked->mode != MODE_TEST && !problem->benchmarks[0])
         return error_set(error, "%s: there is nothing to time; list `benchmarks`", problem->where);
+    problem->is_confirmed &= !asked->is_unconfirmed;
+    if (!problem->is_confirmed && !asked->is_unconfirmed && !asked->is_trusted)
+        return error_set(
+            error,
+            "%s: a submission could forge this evaluator's verdict, and cordon can "
+            "confirm one only with generate_input and check_implementation in a " CONFIRM_REFERENCE
+            "; give --unconfirmed to take the evaluator's word",
+            problem->where);
     return true;
 }
 
@@ -113,6 +124,8 @@ static void confine(const Task *task, const char *root, Sandbox *sandbox)
 
 static void add_options(const SelectedTask *selected, const Settings *settings, GString *command)
 {
+    if (selected->checks.is_candidate && !problem_of(selected->task)->is_confirmed)
+        g_string_append(command, " --unconfirmed");
     if (selected->checks.is_candidate && !selected->checks.is_timed)
         g_string_append_printf(command, " --seed %" G_GUINT64_FORMAT, settings->seed);
 }

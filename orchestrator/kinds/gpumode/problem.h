@@ -22,6 +22,7 @@ typedef struct {
     char *seed; /* or NULL */
     int devices;
     bool is_multi_gpu;
+    bool is_confirmed; /* the evaluator's passes are; see confirm.h */
 
     /* Set for `cordon eval`. */
     char *const *required, *const *forbidden; /* borrowed; each may be NULL */

@@ -49,7 +49,7 @@ GPtrArray *stages_new(const Submission *submission, int64_t timeout_ms)
     g_ptr_array_add(stages, stage_new(submission, submission->mode, random));
     for (guint i = 0; timeout_ms && i < stages->len; i++)
         ((Stage *)stages->pdata[i])->timeout_ms = timeout_ms;
-    if (submission_mentions(submission, USES_EXTENSIONS))
+    if (file_mentions(submission->source, USES_EXTENSIONS))
         ((Stage *)stages->pdata[0])->timeout_ms += COMPILE_MS;
     return stages;
 }

@@ -77,10 +77,10 @@ json_t *workspace_sandbox(const Sandbox *common, const char *readable, char *con
     return fields_to_json(SANDBOX_FIELDS, &sandbox);
 }
 
-bool submission_mentions(const Submission *submission, const char *pattern)
+bool file_mentions(GBytes *content, const char *pattern)
 {
     size_t size = 0;
-    const char *bytes = g_bytes_get_data(submission->source, &size);
+    const char *bytes = g_bytes_get_data(content, &size);
     g_autofree char *text = g_strndup(bytes, size), *found = output_find(text, pattern);
     return found;
 }

@@ -31,7 +31,7 @@ char *workspace_python(const Problem *problem);
 json_t *workspace_sandbox(const Sandbox *common, const char *readable, char *const *writable,
                           bool has_gpus);
 
-bool submission_mentions(const Submission *submission, const char *pattern);
+bool file_mentions(GBytes *content, const char *pattern);
 
 /* The first match of a pattern whose `^` and `$` match at each line, or NULL. So may `text` be. */
 char *output_find(const char *text, const char *pattern);

@@ -151,6 +151,7 @@ void python_start(const AttemptRequest *request, AttemptDone done, void *data)
                           kept ? kept->files : NULL,
                           environment,
                           request->log,
-                          attempt.timeout_ms};
+                          attempt.timeout_ms,
+                          code};
     python_run_checker(&run, on_checked, g_memdup2(&attempt, sizeof attempt));
 }

@@ -9,7 +9,8 @@
 typedef struct {
     const SelectedTask *selected;
     const Settings *settings;
-    WorkerPool *servers;
+    const PythonBuild *build;
+    const PythonCode *code;
     Child *child; /* NULL once it has ended */
     /* The candidate has `timeout_ms` in all. The reference has as much for each of its turns. */
     int64_t timeout_ms, left_ms, turned_ms;
@@ -30,7 +31,7 @@ static const char *choose_switch(const SelectedTask *selected)
 /* Every fork has a copy of the server's memory, so the server gets only the variables that a
  * candidate may have, and the place of the bytecode that makes its imports quick. */
 void python_acquire_server(const SelectedTask *selected, const Settings *settings,
-                           WorkerPool *servers, OnceDone ready, void *data)
+                           const PythonBuild *build, OnceDone ready, void *data)
 {
     g_autoptr(json_t) sandbox =
         settings->sandbox ? fields_to_json(SANDBOX_FIELDS, settings->sandbox) : NULL;
@@ -38,9 +39,9 @@ void python_acquire_server(const SelectedTask *selected, const Settings *setting
     g_auto(GStrv) environment =
         g_environ_setenv(NULL, "PYTHONPYCACHEPREFIX", bytecode ? bytecode : "", TRUE);
     environment = g_environ_setenv(environment, choose_switch(selected), "1", TRUE);
-    PythonRequest request = {selected->task,    "cordon_eval.py", (char *[]){NULL},  environment,
-                             "Python problems", "PyTorch",        .sandbox = sandbox};
-    python_acquire(servers, &request, ready, data);
+    PythonRequest request = {selected->task,    build->script, (char *[]){NULL},  environment,
+                             "Python problems", "PyTorch",     .sandbox = sandbox};
+    python_acquire(build->servers, &request, ready, data);
 }
 
 static void on_server(const Once *server, void *data)
@@ -68,7 +69,7 @@ static void on_message(const json_t *message, void *data)
 {
     Checker *checker = data;
     if (json_get_bool(message, "fork")) {
-        python_acquire_server(checker->selected, checker->settings, checker->servers, on_server,
+        python_acquire_server(checker->selected, checker->settings, checker->build, on_server,
                               g_rc_box_acquire(checker));
     } else if (json_object_get(message, "reference")) {
         take_turn(checker, json_get_bool(message, "reference"));
@@ -92,15 +93,14 @@ static char *tidy_stack(const char *tail, const char *name)
 
 static void explain_end(Checker *checker, const Ending *ending, StopReason reason)
 {
-    const PythonCode *code = checker->selected->task->data;
     Result *result = &checker->end.result;
     g_autofree char *how = text_wait_status(ending->wait_status);
     if (!child_explain_end(ending, reason, checker->timeout_ms, result))
         result_set(result, OUTCOME_CRASH, "the checker %s, perhaps for lack of memory", how);
     checker->end.findings.in_reference = checker->in_reference;
     if (checker->in_reference && outcome_is_ambiguous(result->outcome))
-        result_set(result, OUTCOME_TASK_ERROR, "%s: the reference failed: %s", code->problem->name,
-                   result->message);
+        result_set(result, OUTCOME_TASK_ERROR, "%s: the reference failed: %s",
+                   checker->code->problem->name, result->message);
 }
 
 static void on_end(const Ending *ending, StopReason reason, void *data)
@@ -134,13 +134,14 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
 static json_t *describe_job(const CheckerRequest *request)
 {
     const Task *task = request->selected->task;
-    const PythonCode *code = task->data;
+    const PythonCode *code = request->code;
     const PythonProblem *problem = code->problem;
     PythonJob job = request->job;
     job.reference = problem->path;
     job.reference_name = problem->name;
     job.inputs = problem->inputs;
     job.inputs_name = problem->asked->inputs;
+    job.is_distributed |= problem->inputs != NULL;
     job.candidate_name = task->name;
     job.uses_triton = code->uses_triton && !problem->has_triton;
     job.uses_extensions = code->uses_extensions;
@@ -161,6 +162,7 @@ static json_t *describe_sandbox(const CheckerRequest *request)
     sandbox.has_gpus = request->job.on_gpu;
     sandbox.group = request->job.ranks > 1 ? g_strdup("ranks") : NULL;
     sandbox_add_path(&sandbox.writable, request->build->extensions, NULL);
+    sandbox_add_path(&sandbox.writable, request->build->directory, NULL);
     return fields_to_json(SANDBOX_FIELDS, &sandbox);
 }
 
@@ -181,7 +183,8 @@ void python_run_checker(const CheckerRequest *request, CheckerDone done, void *d
     Checker *checker = g_rc_box_new(Checker);
     *checker = (Checker){request->selected,
                          request->settings,
-                         request->build->servers,
+                         request->build,
+                         request->code,
                          .timeout_ms = request->timeout_ms,
                          .left_ms = request->timeout_ms,
                          .in_reference = true,
@@ -189,8 +192,7 @@ void python_run_checker(const CheckerRequest *request, CheckerDone done, void *d
                          .done = done,
                          .data = data};
     size_t size = 0;
-    const void *bytes =
-        g_bytes_get_data(((const PythonCode *)request->selected->task->data)->source, &size);
+    const void *bytes = g_bytes_get_data(request->code->source, &size);
     g_auto(Fd) source = files_in_memory(bytes, size);
     if (source < 0) {
         checker->child = child_refuse(request->children, g_strerror(errno), &EVENTS, checker);

@@ -58,7 +58,8 @@ static void start_import(void *data)
                           {.only_imports = true, .ranks = 1},
                           .environment = environment,
                           .log = request->log,
-                          .timeout_ms = MAX(settings->timeout_ms, LEAST_BUILD_MS)};
+                          .timeout_ms = MAX(settings->timeout_ms, LEAST_BUILD_MS),
+                          .code = request->selected->task->data};
     python_run_checker(&run, on_imported, request);
 }
 
@@ -92,9 +93,9 @@ static void on_server(const Once *server, void *data)
 
 void python_prepare(PrepareRequest *request)
 {
-    PythonBuild build = {pool_workers(request->builder->pool)};
+    PythonBuild build = {pool_workers(request->builder->pool), "cordon_eval.py"};
     request->preparation->data = g_memdup2(&build, sizeof build);
     request->preparation->free_data = build_free;
-    python_acquire_server(request->selected, request->builder->settings, build.servers, on_server,
+    python_acquire_server(request->selected, request->builder->settings, &build, on_server,
                           request);
 }

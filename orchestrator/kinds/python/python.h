@@ -1,6 +1,7 @@
 /* Python problems: a reference in one file, which `cordon eval` takes in place of a task, and the
  * candidates for it. docs/python.md has the formats. A checker (runner/python_test) does each
- * attempt, with forks of a server that has imported PyTorch. This header is for this folder. */
+ * attempt, with forks of a server that has imported PyTorch. This header is for this folder, and
+ * for GPU MODE problems, whose passes the same checker confirms. */
 #pragma once
 
 #include "orchestrator/kinds/kind.h"
@@ -36,8 +37,10 @@ typedef struct {
 /* The data of a Preparation. */
 typedef struct {
     WorkerPool *servers;
-    char *extensions; /* the directory in which the candidate's are built, or NULL */
-    char *arch_list;  /* the setting that names the GPUs for which they are built, or NULL */
+    const char *script; /* that the fork server runs */
+    char *directory;    /* one more that the candidate may write to, or NULL */
+    char *extensions;   /* the directory in which the candidate's are built, or NULL */
+    char *arch_list;    /* the setting that names the GPUs for which they are built, or NULL */
 } PythonBuild;
 
 /* checker.c */
@@ -52,6 +55,7 @@ typedef struct {
     char *const *environment;
     const char *log;
     int64_t timeout_ms;
+    const PythonCode *code;
 } CheckerRequest;
 
 typedef struct {
@@ -67,7 +71,7 @@ void python_run_checker(const CheckerRequest *request, CheckerDone done, void *d
 
 /* As python_acquire, for the server that the candidate's processes are forked from. */
 void python_acquire_server(const SelectedTask *selected, const Settings *settings,
-                           WorkerPool *servers, OnceDone ready, void *data);
+                           const PythonBuild *build, OnceDone ready, void *data);
 
 /* prepare.c */
 void python_prepare(PrepareRequest *request);

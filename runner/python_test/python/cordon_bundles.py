@@ -123,7 +123,8 @@ def flatten(value: object, name: str = "output") -> Iterator[tuple[str, torch.Te
         raise RuleError(f"{name} is a {kind.__name__}; return tensors, or tuples or dicts of them")
 
 
-def pack(arguments: list[Any]) -> Named:
+def pack(arguments: list[Any], keeps_devices: bool = False) -> Named:
+    """Unless it `keeps_devices`, every tensor will be unpacked on the model's device."""
     tensors: Named = {}
     names = {id(value): f"argument {i + 1}" for i, value in enumerate(arguments)}
 
@@ -134,7 +135,8 @@ def pack(arguments: list[Any]) -> Named:
             name = names.setdefault(id(value), f"tensor {len(tensors) + 1} of the arguments")
             tensors[name] = value
             strides = torch.empty_like(value, device="meta").stride()
-            return name, dtype_name(value), tuple(value.shape), strides
+            place = value.device.type if keeps_devices else None
+            return name, dtype_name(value), tuple(value.shape), strides, place
 
         def reducer_override(self, value: object) -> Any:
             """A candidate does not have the problem's own classes, only their attributes."""
@@ -166,12 +168,12 @@ class Arguments:
         spare = earlier.tensors if earlier else {}
 
         def make(identity: Any) -> torch.Tensor:
-            name, dtype, shape, strides = identity
+            name, dtype, shape, strides, place = identity
             if name not in self.tensors:
                 tensor = spare.pop(name, None)
                 if tensor is None or layout_of(tensor) != (dtype, shape, strides):
                     kind = getattr(torch, dtype)
-                    tensor = torch.empty_strided(shape, strides, dtype=kind, device=device)
+                    tensor = torch.empty_strided(shape, strides, dtype=kind, device=place or device)
                 self.tensors[name], self.layouts[name] = tensor, layout_of(tensor)
                 self.restore(name)
             return self.tensors[name]
@@ -180,7 +182,12 @@ class Arguments:
             persistent_load = staticmethod(make)
 
         offset, size = places["pickle"]
-        self.values: list[Any] = Unpacker(io.BytesIO(file[offset : offset + size])).load()
+        self.unpacker_class, self.pickled = Unpacker, file[offset : offset + size]
+        self.unpack()
+
+    def unpack(self) -> None:
+        """Makes all but the tensors afresh."""
+        self.values: list[Any] = self.unpacker_class(io.BytesIO(self.pickled)).load()
 
     def restore(self, name: str) -> None:
         tensor = self.tensors[name]

@@ -70,6 +70,7 @@ class Worker:
     """Each public method answers the request of that name."""
 
     model: Model
+    model_class = Model
     module: types.ModuleType
     maker: types.ModuleType  # the file that makes the inputs
 
@@ -96,7 +97,7 @@ class Worker:
         torch.set_grad_enabled(False)
         device = torch.device("cuda", request["rank"]) if request["on_gpu"] else torch.device("cpu")
         torch.zeros(1, device=device)
-        self.model = Model(device, request["seed"], request["is_timed"])
+        self.model = self.model_class(device, request["seed"], request["is_timed"])
         if request["store"]:
             os.environ.update(RANK=str(request["rank"]), LOCAL_RANK=str(request["rank"]))
             os.environ.update(WORLD_SIZE=str(request["ranks"]), GLOO_SOCKET_IFNAME="lo")
@@ -302,7 +303,7 @@ def warm_triton() -> None:
         threads.submit(bind_driver)
 
 
-def main() -> None:
+def main(worker_class: type[Worker] = Worker) -> None:
     # A candidate that needs one of these will meet the error itself.
     for name in ("numpy.random", "triton", "triton.language"):
         with contextlib.suppress(Exception):
@@ -322,7 +323,7 @@ def main() -> None:
         os.environ.setdefault("TRITON_CACHE_DIR", os.path.join(tempfile.gettempdir(), "triton"))
         faulthandler.enable(all_threads=False)
         sys.argv = sys.argv[:1]
-        Worker(socket.socket(fileno=CHANNEL_FD), guard).serve()
+        worker_class(socket.socket(fileno=CHANNEL_FD), guard).serve()
 
     Server(serve).run("eval")
     # Unloading PyTorch in good order takes most of a second.
