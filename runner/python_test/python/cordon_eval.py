@@ -90,6 +90,8 @@ class Worker:
             # Now no other process of the same user can read the answers here.
             ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
         if request["on_gpu"]:
+            # Otherwise PyTorch starts NVML to count them, while other forks wait for the driver.
+            vars(torch.cuda)["_cached_device_count"] = request["ranks"]
             torch.cuda.set_device(request["rank"])
         elif "OMP_NUM_THREADS" not in os.environ:
             torch.set_num_threads(1)
