@@ -44,7 +44,7 @@ def submit(project, source, *arguments, **options):
         Host(project, "libcuda.so.1").install({})
         python_problem(project, "p")
     project.write("new.py", source + GOOD)
-    once = ("--trials", 1, "--retries", 0, "--reward", 1)
+    once = ("--trials", 1, "--retries", 0, "--reward", 1, "--unconfirmed")
     run = evaluate(project, "new.py", *once, *arguments, task="p", platform="cuda", **options)
     assert run.report, run
     return run.task("new.py")
@@ -405,5 +405,5 @@ def test_triton_and_extensions_work_inside(project, method):
         pytest.skip("here only the first process of root's code may name its threads")
     python_problem(project, "p", test_timeout=600)
     project.write("new.py", TRITON_AND_EXTENSION + GOOD)
-    run = evaluate(project, "new.py", "--trials", 1, task="p", platform="cuda")
+    run = evaluate(project, "new.py", "--trials", 1, "--unconfirmed", task="p", platform="cuda")
     assert run.code == 0, run
