@@ -5,6 +5,7 @@ enum {
     LEAST_SPLIT_US = 250 * 1000,
     /* What a task is taken to need until one has been timed. */
     GUESSED_US = 10 * 1000,
+    GUESSED_COMPILING_US = 500 * 1000,
     /* One more worker is worth its start, and its share of the device, for this much work. */
     WORK_PER_SHARER_US = 2000 * 1000,
     /* A claim starts a process, which may open a GPU, so it takes at least this much work. */
@@ -20,7 +21,7 @@ enum {
     /* A running attempt counts as slow after this long. The first of a claim also opens the GPU. */
     SLOW_MS = 1000,
     SLOW_FIRST_MS = 5000,
-    CLAIM_POLL_MS = 250,
+    SLOW_POLL_MS = 250,
 };
 
 static void release(Policy *policy, int index, int device)
@@ -45,7 +46,43 @@ void batches_release_next(Policy *policy, int task, int device)
 
 static int64_t mean_us(const Policy *policy)
 {
-    return policy->timed_attempts ? policy->timed_us / policy->timed_attempts : GUESSED_US;
+    return policy->timed_attempts ? policy->timed_us / policy->timed_attempts
+                                  : MAX(policy->guessed_us, GUESSED_US);
+}
+
+static bool may_add_sharers(const Policy *policy)
+{
+    return policy->config.per_device < policy->config.most_per_device;
+}
+
+static void add_sharers(Policy *policy)
+{
+    int64_t wanted =
+        mean_us(policy) * state_backlog(policy) / device_count(policy) / WORK_PER_SHARER_US;
+    if (may_add_sharers(policy))
+        policy->config.per_device =
+            (int)CLAMP(wanted, policy->config.per_device, policy->config.most_per_device);
+}
+
+void batches_note_task(Policy *policy, const TaskFacts *facts)
+{
+    if (!facts->fills_jit_cache)
+        return;
+    policy->guessed_us = GUESSED_COMPILING_US;
+    policy->config.per_device = MAX(policy->config.per_device, policy->config.most_per_device);
+}
+
+/* A first test that autotunes can take a minute, and is not timed even then. */
+void batches_note_time(Policy *policy, int64_t now_ms)
+{
+    if (policy->timed_attempts || !policy->held || !policy->running.tail)
+        return;
+    const PolicyAttempt *oldest = policy->running.tail->data;
+    int64_t running_ms = now_ms - oldest->started_ms;
+    if (running_ms < SLOW_FIRST_MS || task_at(policy, oldest->public.task)->facts.claims)
+        return;
+    policy->guessed_us = MAX(policy->guessed_us, running_ms * 1000 - MOST_START_US);
+    add_sharers(policy);
 }
 
 void batches_note_attempt(Policy *policy, const PolicyAttempt *attempt)
@@ -63,11 +100,7 @@ void batches_note_attempt(Policy *policy, const PolicyAttempt *attempt)
         return;
     policy->timed_attempts++;
     policy->timed_us += own_us;
-    int64_t wanted =
-        mean_us(policy) * state_backlog(policy) / device_count(policy) / WORK_PER_SHARER_US;
-    if (wanted > policy->config.per_device)
-        policy->config.per_device =
-            (int)MAX(policy->config.per_device, MIN(wanted, policy->config.most_per_device));
+    add_sharers(policy);
 }
 
 static int64_t recorded_at(const Policy *policy, int index)
@@ -216,5 +249,7 @@ void batches_split(Policy *policy, int64_t now_ms)
 
 int64_t batches_wake_ms(const Policy *policy, int64_t now_ms)
 {
-    return policy->has_claims && policy->held ? now_ms + CLAIM_POLL_MS : INT64_MAX;
+    bool awaits_timing = !policy->timed_attempts && policy->running.length;
+    return policy->held && (policy->has_claims || awaits_timing) ? now_ms + SLOW_POLL_MS
+                                                                 : INT64_MAX;
 }

@@ -13,6 +13,12 @@
 /* Lets the task that follows this one go, preferably to `device` unless that is -1. */
 void batches_release_next(Policy *policy, int task, int device);
 
+/* Lets as many as may share a device at once, if the task is known to be slow and to need a CPU. */
+void batches_note_task(Policy *policy, const TaskFacts *facts);
+
+/* Lets more tasks share a device if those that are running are slow, before any has ended. */
+void batches_note_time(Policy *policy, int64_t now_ms);
+
 /* Learns from an attempt how long tasks take, and so how many should share a device. */
 void batches_note_attempt(Policy *policy, const PolicyAttempt *attempt);
 
@@ -23,5 +29,5 @@ void batches_split(Policy *policy, int64_t now_ms);
  * task is in a claim already. */
 int batches_claim(Policy *policy, int task, int64_t now_ms);
 
-/* When to look again for a claim to revoke, or INT64_MAX. */
+/* When to look again for slow attempts, or INT64_MAX. */
 int64_t batches_wake_ms(const Policy *policy, int64_t now_ms);

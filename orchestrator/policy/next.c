@@ -323,6 +323,7 @@ static bool next_work(Turn *turn)
     PolicyHost *host = policy->host;
     if (host->replay.members->len)
         return next_replay_member(turn);
+    batches_note_time(policy, turn->now_ms);
     if (host->draining && host->draining != policy)
         return next_preparation(turn);
     int suspect = find_isolated_diagnosis(policy);

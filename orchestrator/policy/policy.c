@@ -1,5 +1,5 @@
 /* The lifetime of a policy and of its devices and tasks. */
-#include "orchestrator/policy/state.h"
+#include "orchestrator/policy/batches.h"
 
 static GArray *int_array_new(void)
 {
@@ -107,6 +107,7 @@ int policy_add_task(Policy *policy, const TaskFacts *facts)
                        .preferred_device = -1,
                        .announced.attempt = -1};
     policy->held += task.is_held;
+    batches_note_task(policy, facts);
     g_array_append_val(policy->tasks, task);
     policy->undecided++;
     state_mark_dirty(policy, index);

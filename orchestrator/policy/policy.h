@@ -52,6 +52,7 @@ typedef struct {
 
     bool follows_previous; /* it is in one batch with the task before it; see batches.h */
     Claims claims;
+    bool fills_jit_cache;   /* so it needs a CPU for far longer than it needs the device */
     int64_t recorded_us;    /* how long it took in an earlier run, or 0 */
     bool takes_all_devices; /* its width is however many devices of one model can be used */
     bool runs_last;         /* it waits for all other tasks, if it also runs alone */

@@ -174,6 +174,7 @@ struct Policy {
     GArray *kept;                        /* int: tasks that are prepared for cross-checks */
     GQueue running;                      /* PolicyAttempt */
     int64_t timed_attempts, timed_us;    /* over the attempts that have an `own_us` */
+    int64_t guessed_us;                  /* what a task is known to need at least, before those */
     int undecided, preparing, blocked, held, window_tasks;
     size_t window_bytes;
     int64_t check_events; /* how many times a check has begun or put a device in doubt */

@@ -56,8 +56,9 @@ typedef struct Task {
     bool runs_alone;        /* no other task runs while it does */
     bool runs_last;         /* after all the others, and alone */
     bool takes_all_devices; /* in place of `devices`: all those of one model */
-    const char *batch;      /* interned; neighbours that share it are best run by one worker */
-    GStrv locks;            /* no two tasks hold the same one at once; may be NULL */
+    bool fills_jit_cache; /* it is likely to spend its time compiling, since that cache is empty */
+    const char *batch;    /* interned; neighbours that share it are best run by one worker */
+    GStrv locks;          /* no two tasks hold the same one at once; may be NULL */
 
     GStrv uses;                /* the names of its dependencies; may be NULL */
     char *uses_where;          /* the file:line that lists them; NULL if there are none */

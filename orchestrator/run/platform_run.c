@@ -95,6 +95,7 @@ static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_
             task->batch && previous && previous->selected->task->batch == task->batch &&
             !previous->prepare_started_us && !selected->is_rerun && !settings->each_device,
         .claims = choose_claims(task),
+        .fills_jit_cache = task->fills_jit_cache,
         .recorded_us = history_cache_duration_us(&run->session->cache, selected),
         .takes_all_devices = task->takes_all_devices,
         .runs_last = task->runs_last};

@@ -9,6 +9,7 @@ from cordon_forks import Message
 from cordon_preload import Observer
 from cordon_results import describe_failure, skip_reason
 from cordon_sources import describe_sources
+from cordon_triton import is_cache_empty
 
 
 def find_reruns(item: pytest.Item) -> int:
@@ -73,6 +74,7 @@ class Listing:
             "tests": [*self.collectors, *tests.values()],
             "has_coverage": has_coverage,
             **describe_sources(config),
+            "is_jit_cache_empty": is_cache_empty(),
             "may_preload": may_keep,
             "is_stale": not holds,
         }

@@ -18,14 +18,15 @@ import importlib.util
 import json
 import os
 import re
+import signal
 import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from types import FrameType
-from typing import Any, Optional
+from typing import Any, NoReturn, Optional
 
-from cordon_forks import INSTALLED, Message
+from cordon_forks import CHANNEL_FD, INSTALLED, Message
 
 Changes = dict[str, Optional[str]]
 
@@ -33,8 +34,8 @@ Changes = dict[str, Optional[str]]
 PER_WORKER = re.compile(r"_VISIBLE_DEVICES$|^(GPU_DEVICE_ORDINAL|MASTER_PORT|CORDON_DEVICE)")
 # A fork can use no driver that its parent has opened, and must share no connection with others.
 NOT_FOR_FORKS = re.compile(r"/dev/(nvidia|kfd|dri/|dxg)|socket:|pipe:")
-# Each unsafe module costs the server a new start, so after this many it stops at the next one.
-MOST_RESTARTS = 4
+# A checkpoint costs a fork, so one serves all the imports that begin within this time.
+CHECKPOINT_SECONDS = 0.25
 
 
 def change_environment(changes: Changes) -> None:
@@ -138,13 +139,19 @@ def list_descriptors() -> set[str]:
 def import_safely(entry: Message) -> bool:
     """Returns False if the import has left this process unfit to fork workers from."""
     read: list[str] = []
+    every_name: list[str] = []
     plain: Any = type(os.environ)
 
     class Watched(plain):  # type: ignore[misc]
+        def __iter__(self) -> Iterator[str]:
+            every_name[:] = super().__iter__()
+            return iter(every_name.copy())
+
         def __getitem__(self, name: str) -> Any:
+            read.append(os.fsdecode(name))  # os.get_exec_path also tries a name in bytes.
             # A copy of the whole environment, as for a child process, decides nothing.
-            if sys._getframe(1).f_code.co_name not in ("copy", "__iter__"):
-                read.append(os.fsdecode(name))  # os.get_exec_path also tries a name in bytes.
+            if read[-len(every_name) :] == every_name:
+                del read[-len(every_name) :]
             return super().__getitem__(name)
 
     descriptors = list_descriptors()
@@ -169,31 +176,72 @@ def import_safely(entry: Message) -> bool:
     )
 
 
-def preload(path: str, unsafe_path: str, command: list[str]) -> Changes:
-    """Imports the listed modules, each in the environment that the collection gave it. After one
-    that proves unsafe, it runs `command` to start afresh without that one. Returns the changes that
-    the modules have made to the environment."""
-    start = os.environ.copy()
+class Checkpoint:
+    """A paused fork of the server. It takes the server's place if an import proves unsafe, so that
+    the earlier imports need not be made again."""
+
+    def __init__(self) -> None:
+        self.pid = self.pipe = 0
+        self.time = 0.0
+
+    def drop(self) -> None:
+        if self.pid:
+            os.kill(self.pid, signal.SIGKILL)
+            os.waitpid(self.pid, 0)
+            os.close(self.pipe)
+            self.pid = 0
+
+    def renew(self) -> bool:
+        """Returns False in the fork, if that has had to take over."""
+        if self.pid and time.monotonic() < self.time + CHECKPOINT_SECONDS:
+            return True
+        self.drop()
+        reader, self.pipe = os.pipe()
+        self.pid, self.time = os.fork(), time.monotonic()
+        if not self.pid:
+            os.close(self.pipe)
+            if not os.read(reader, 1):
+                os._exit(0)
+        os.close(reader)
+        return bool(self.pid)
+
+    def restore(self) -> NoReturn:
+        """The supervisor watches this process, so it stays, but lets go of all that it has."""
+        os.write(self.pipe, b"!")
+        os.close(CHANNEL_FD)
+        wait = f"import os; os._exit(bool(os.waitpid({self.pid}, 0)[1]))"
+        os.execv(sys.executable, [sys.executable, "-I", "-S", "-c", wait])
+
+
+def list_wanted(path: str, unsafe_path: str) -> Iterator[Message]:
     unsafe = {line.strip() for line in read_lines(unsafe_path)}
-    own: Changes = {}
     left_out: set[str | None] = {None}
     for entry in follow(path):
-        if f"{entry['module']} and all after it" in unsafe:
-            break
         # A package imports what it needs itself. What an unsafe one needs may still be safe.
         if entry["module"] in unsafe:
             left_out.add(package_of(entry["module"]))
-            continue
-        if entry["module"] in sys.modules or entry["importer"] not in left_out:
+        elif entry["module"] not in sys.modules and entry["importer"] in left_out:
+            yield entry
+
+
+def preload(path: str, unsafe_path: str) -> Changes:
+    """Imports the listed modules that are safe, each in the environment that the collection gave
+    it. Returns the changes that they have made to the environment."""
+    start = os.environ.copy()
+    own: Changes = {}
+    checkpoint = Checkpoint()
+    wanted = list_wanted(path, unsafe_path)
+    while entry := next(wanted, None):
+        if not checkpoint.renew():
+            wanted = list_wanted(path, unsafe_path)
             continue
         change_environment(dict(start, **dict.fromkeys(changes_since(start).keys() - start)))
         change_environment(entry["environment"])
         before = os.environ.copy()
         if not import_safely(entry):
             with open(unsafe_path, "a") as file:
-                print(
-                    entry["module"], "and all after it" * (len(unsafe) >= MOST_RESTARTS), file=file
-                )
-            os.execve(command[0], command, start)
+                print(entry["module"], file=file)
+            checkpoint.restore()
         own |= changes_since(before)
+    checkpoint.drop()
     return own

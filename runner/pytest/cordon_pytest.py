@@ -11,6 +11,7 @@ Each fork is a worker (cordon_worker.py), which runner/fork.c stands in for. If 
 from __future__ import annotations
 
 import atexit
+import gc
 import importlib.util
 import os
 import socket
@@ -18,6 +19,7 @@ import sys
 
 from cordon_forks import CHANNEL_FD, Server, take_place_of
 from cordon_preload import change_environment, preload
+from cordon_triton import hash_compiler
 
 
 def cache_bytecode(directory: str) -> None:
@@ -38,11 +40,14 @@ def main() -> None:
 
     # From here on it must look as `python -m pytest` does. Children that multiprocessing spawns
     # would import this file too.
-    command = [sys.executable, "-u", *sys.argv]
     sys.path[0], sys.argv = os.getcwd(), ["pytest"]
     del sys.modules["__main__"].__file__
     is_worker = preloads == "--worker"
-    changes = preload(preloads, unsafe, command) if preloads and not is_worker else {}
+    # Imports make many objects and little garbage, so the collector would only slow them down.
+    gc.disable()
+    changes = preload(preloads, unsafe) if preloads and not is_worker else {}
+    gc.freeze()
+    gc.enable()
 
     def be_worker(trace: int) -> None:
         environment = dict(os.environ)
@@ -58,7 +63,8 @@ def main() -> None:
     if is_worker:
         os.set_inheritable(CHANNEL_FD, False)
         be_worker(os.dup(2))
-    Server(serve).run("pytest")
+    # The first fork lists the tests, and the server has nothing to do meanwhile.
+    Server(serve).run("pytest", after_first_fork=hash_compiler)
     # Unloading PyTorch in good order takes most of a second.
     os._exit(0)
 

@@ -15,6 +15,7 @@ that the last test had left set up has failed in its teardown.
 from __future__ import annotations
 
 import faulthandler
+import gc
 import io
 import os
 import socket
@@ -178,6 +179,7 @@ def work(channel: socket.socket, trace: int, environment: dict[str, str]) -> int
     listing = None
     if "preloads" in request:
         listing = Listing(Observer(request["imports"], environment), request["preloads"])
+        gc.set_threshold(100_000)  # It only imports and collects, which leaves little garbage.
     # pytest would warn of each plug-in that the server has imported ahead of it.
     hook: Any = sys.modules["_pytest.assertion.rewrite"].AssertionRewritingHook
     hook._warn_already_imported = lambda self, name: None

@@ -173,7 +173,7 @@ class Server:
                 send(fork.job, {"status": os.waitpid(pid, 0)[1], "trace": trace})
                 fork.close()
 
-    def run(self, identity: str) -> None:
+    def run(self, identity: str, after_first_fork: Callable[[], None] | None = None) -> None:
         send(self.channel, {"identity": identity, "files": list_loaded_files()})
         # The collector would touch, and so copy, every page of every fork.
         gc.freeze()
@@ -197,3 +197,6 @@ class Server:
                     return
                 for fd in fds:
                     self.start(socket.socket(fileno=fd))
+                if after_first_fork:
+                    after_first_fork()
+                    after_first_fork = None

@@ -5,12 +5,13 @@ import contextlib
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from runpy import run_path
@@ -43,6 +44,10 @@ def under(limit: float, unit: str = "s") -> Aim:
     return Aim(f"under {limit:g} {unit}", lambda ours, peer: ours < limit)
 
 
+class Stopped(float):
+    """The time after which a command was stopped, with its work unfinished."""
+
+
 @dataclass(frozen=True)
 class Row:
     work: str
@@ -58,6 +63,8 @@ class Row:
         if self.aim and not self.aim.is_met(self.ours, self.theirs):
             aim += ": **missed**"
         ratio = f"{self.ours / self.theirs:.2f}"
+        if isinstance(self.theirs, Stopped):
+            theirs, ratio = f"over {theirs}", f"under {ratio}"
         return f"| {self.work} | {ours} | {self.peer} | {theirs} | {ratio} | {aim} |"
 
 
@@ -124,19 +131,35 @@ class Bench:
 
     def time(self, *command: object, status: int = 0, **variables: str) -> float:
         """Seconds that the command takes. It must end with this status."""
+        return self.time_within(None, command, status, variables)
+
+    def time_within(
+        self,
+        limit: float | None,
+        command: Sequence[object],
+        status: int = 0,
+        variables: dict[str, str] | None = None,
+    ) -> float:
+        """The same for a peer, which need not finish once it has lost."""
         clock = cpu_seconds if self.options.cpu_time else time.perf_counter
         with tempfile.TemporaryFile("w+") as log:
             start = clock()
             process = subprocess.Popen(
                 [str(word) for word in command],
                 cwd=self.root,
-                env=self.env | variables,
+                env=self.env | (variables or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                start_new_session=bool(limit),
             )
             self.pid = process.pid
-            process.wait()
+            try:
+                process.wait(limit)
+            except subprocess.TimeoutExpired as expiry:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+                return Stopped(expiry.timeout)
             seconds = clock() - start
             log.seek(0)
             self.output = log.read()

@@ -1,21 +1,23 @@
 """Measures cordon on a pytest suite of your own, beside pytest and xdist, and checks that every
 test gets plain pytest's result. Run it where you would run pytest, with the suite's interpreter.
-Cold means an empty Triton cache."""
+Cold means an empty Triton cache. On its first run cordon has no cache or history either."""
 
 import json
+import math
 import os
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import CORDON, Bench, Row, faster, make_parser, scratch
+from bench import CORDON, Bench, Row, Stopped, faster, make_parser, scratch
 
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
+JIT = "TRITON_CACHE_DIR"
 VERDICTS = {"PASSED": "pass", "XPASS": "pass", "FAILED": "fail", "ERROR": "fail"}
 
 
@@ -32,7 +34,7 @@ def plain_verdicts(output: str, names: set[str]) -> dict[str, str]:
 
 def time_rerun(bench: Bench, command: list[str], edited: Path, jit: str) -> float:
     """From a touch of the file until cordon is idle again."""
-    env = bench.env | {"TRITON_CACHE_DIR": jit}
+    env = bench.env | {JIT: jit}
     with subprocess.Popen(
         command, env=env, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as watch:
@@ -47,49 +49,76 @@ def time_rerun(bench: Bench, command: list[str], edited: Path, jit: str) -> floa
     return seconds
 
 
+def time_peers(
+    bench: Bench, peers: dict[str, list[object]], jit: Callable[[], str], limit: float | None
+) -> tuple[str, float]:
+    """Returns the best peer and its time. Each is stopped once it is slower than an earlier one."""
+    best = ("", math.inf)
+    for name, options in peers.items():
+        command = [*PYTEST, *options, *bench.options.paths]
+        seconds = bench.time_within(limit, command, bench.options.fails, {JIT: jit()})
+        print(f"{name}: {'over ' * isinstance(seconds, Stopped)}{seconds:.1f} s", file=sys.stderr)
+        best = min(best, (name, seconds), key=lambda peer: peer[1])
+        limit = best[1]
+    return best
+
+
+def compare_results(bench: Bench, report: Path) -> Row:
+    """Compares cordon's report with the output of the last command, which was plain pytest."""
+    got = {task["name"]: task["verdict"] for task in json.loads(report.read_text())["tasks"]}
+    wanted = plain_verdicts(bench.output, set(got))
+    different = sorted(name for name in wanted if got.get(name) != wanted[name])
+    for name in different:
+        print(f"{name}: {got.get(name)}, but {wanted[name]} in pytest", file=sys.stderr)
+    same = len(wanted) - len(different)
+    return Row("results that equal pytest's", same, "all", len(wanted), unit="tests")
+
+
 def measure(bench: Bench) -> Iterator[Row]:
     options, own = bench.options, bench.root
     bench.root = Path.cwd()
-    bench.env["PYTHONPYCACHEPREFIX"] = f"{own}/bytecode"
-    paths, status = options.paths, int(options.fails)
-    ours = [str(CORDON), "run", "-p", options.platform, "-d", "0", "--out", f"{own}/out"]
-    ours += [word for path in paths for word in ("--pytest", path)]
-    # These fill the bytecode cache, and teach cordon what it can import ahead.
-    bench.time(*PYTEST, "--collect-only", *paths)
-    bench.time(CORDON, "list", *ours[2:6], *ours[8:])
+    bench.env.setdefault("PYTHONPYCACHEPREFIX", f"{own}/bytecode")
+    ours = [str(CORDON), "run", "-p", options.platform, "-d", "0"]
+    ours += [word for path in options.paths for word in ("--pytest", path)]
+    empty_cache, warm_cache = partial(tempfile.mkdtemp, dir=own), f"{own}/jit"
+    bench.time_within(None, [*PYTEST, "--collect-only", *options.paths], 0, {JIT: empty_cache()})
 
-    def timed(jit: str, *command: object) -> float:
-        return bench.time(*command, status=status, TRITON_CACHE_DIR=jit)
+    def time_ours(name: str, jit: str) -> float:
+        files = ["--out", (options.keep or own) / name, "--json", own / "report.json"]
+        seconds = bench.time_within(None, [*ours, *files], options.fails, {JIT: jit})
+        print(f"cordon, {name}: {seconds:.1f} s", file=sys.stderr)
+        return seconds
 
-    warm_cache = f"{own}/jit"
-    cold = partial(tempfile.mkdtemp, dir=own)
-    our_cold = timed(warm_cache, *ours, "--json", own / "report.json")
-    our_warm = timed(warm_cache, *ours)
-    warm = {"pytest": timed(warm_cache, *PYTEST, "-rA", *paths)}
-    got = {t["name"]: t["verdict"] for t in json.loads((own / "report.json").read_text())["tasks"]}
-    wanted = plain_verdicts(bench.output, set(got))
-    for name in sorted(name for name in wanted if got.get(name) != wanted[name]):
-        print(f"{name}: {got.get(name)}, but {wanted[name]} in pytest", file=sys.stderr)
-    colds = {"pytest": timed(cold(), *PYTEST, *paths)}
-    for count in options.workers:
-        warm[f"xdist with {count}"] = timed(warm_cache, *PYTEST, "-n", count, *paths)
-        colds[f"xdist with {count}"] = timed(cold(), *PYTEST, "-n", count, *paths)
-    same = sum(got.get(name) == wanted[name] for name in wanted)
-    yield Row("results that equal pytest's", same, "all", len(wanted), unit="tests")
-    for work, seconds, peers, aim in ("cold", our_cold, colds, 2), ("warm", our_warm, warm, 1.25):
-        best = min(peers, key=peers.__getitem__)
-        yield Row(work, seconds, f"{best}, the best", peers[best], faster(aim))
+    first, cold = time_ours("first", empty_cache()), time_ours("cold", warm_cache)
+    warm = time_ours("warm", warm_cache)
+    plain = bench.time_within(
+        None, [*PYTEST, "-rA", *options.paths], options.fails, {JIT: warm_cache}
+    )
+    yield compare_results(bench, own / "report.json")
+
+    xdist = {f"xdist with {count}": ["-n", count] for count in options.workers}
+    name, seconds = time_peers(bench, xdist, lambda: warm_cache, plain)
+    if isinstance(seconds, Stopped):
+        name = "pytest"
+    warm_peer = f"{name}, the best", float(seconds)
+    yield Row("warm", warm, *warm_peer, faster(1.25))
     for edited in options.edit:
-        seconds = time_rerun(bench, [*ours, "--watch"], edited, warm_cache)
-        yield Row(f"`--watch`, an edit to {edited}", seconds, best, warm[best], faster(4))
+        seconds = time_rerun(
+            bench, [*ours, "--out", f"{options.keep or own}/watch", "--watch"], edited, warm_cache
+        )
+        yield Row(f"`--watch`, an edit to {edited}", seconds, *warm_peer, faster(4))
+    name, seconds = time_peers(bench, xdist | {"pytest": []}, empty_cache, None)
+    yield Row("cold", cold, f"{name}, the best", seconds, faster(2))
+    yield Row("cold, and cordon's first run", first, f"{name}, the best", seconds)
 
 
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("paths", nargs="+")
     parser.add_argument("-p", "--platform", default="cuda")
-    parser.add_argument("-n", "--workers", type=int, nargs="*", default=[4, os.cpu_count()])
+    parser.add_argument("-n", "--workers", type=int, nargs="*", default=[os.cpu_count(), 4])
     parser.add_argument("--edit", type=Path, action="append", default=[], help="a file to touch")
+    parser.add_argument("--keep", type=Path, help="a directory for cordon's journals")
     parser.add_argument("--fails", action="store_true", help="some of the tests fail")
     print("| work | cordon | beside | which takes | ratio | aim |\n" + "| --- " * 6 + "|")
     with scratch(parser.parse_args()) as bench:

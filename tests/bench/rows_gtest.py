@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from functools import partial
 
-from bench import Aim, Bench, Row, faster
+from bench import Bench, Row, faster
 
 HOST_TESTS = """\
 #include <gtest/gtest.h>
@@ -41,10 +41,8 @@ def build(bench: Bench, count: int, name: str, source: str, *compiler: str) -> N
 
 
 def compare(
-    bench: Bench, work: str, run: tuple[str, ...], jobs: list[int], aim: Aim
+    bench: Bench, work: str, run: tuple[str, ...], jobs: list[int], factor: float, stops_peer: bool
 ) -> Iterator[Row]:
-    peer, best = min((bench.time("ctest", f"-j{each}"), each) for each in jobs)
-
     def cordon(*suite: str) -> float:
         """With no history, as on a fresh runner."""
         shutil.rmtree(bench.env["XDG_STATE_HOME"], ignore_errors=True)
@@ -55,6 +53,8 @@ def compare(
         partial(cordon, "--ctest", ".", "--isolation", "worker"),
         partial(bench.time, "./tests"),
     )
+    aim, limit = faster(factor), 1.25 * factor * max(direct, batched) if stops_peer else None
+    peer, best = min((bench.time_within(limit, ["ctest", f"-j{each}"]), each) for each in jobs)
     yield Row(f"`--gtest`, {work}", direct, f"`ctest -j{best}`, its best", peer, aim)
     yield Row("the same by `--ctest --isolation worker`", batched, f"`ctest -j{best}`", peer, aim)
     yield Row("the same by `--gtest`", direct, "the plain program", plain)
@@ -64,11 +64,12 @@ def gtest(bench: Bench) -> Iterator[Row]:
     for count in map(bench.size, (500, 5000)):
         build(bench, count, "tests.cc", HOST_TESTS, "g++")
         work = f"{count:,} small tests"
-        yield from compare(bench, work, ("run", "-p", "cudasim"), [2, 4], faster(2))
+        yield from compare(bench, work, ("run", "-p", "cudasim"), [2, 4], 2, False)
 
 
 def cuda_gtest(bench: Bench) -> Iterator[Row]:
     count, nvcc = bench.size(500), shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
     build(bench, count, "tests.cu", CUDA_TESTS, nvcc, "-arch=native")
     work = f"{count} small CUDA tests"
-    yield from compare(bench, work, ("run", "-p", "cuda", "-d", "0"), [4, 8, 16], faster(10))
+    # CTest makes a context for each test, and would take minutes at each -j.
+    yield from compare(bench, work, ("run", "-p", "cuda", "-d", "0"), [4, 8, 16], 10, True)

@@ -255,7 +255,7 @@ def test_coverage_is_combined_and_survives_a_crash(project):
 
 def test_installed_modules_load_once_unless_a_fork_cannot_have_them(project):
     note = "import os\nprint(__name__, file=open('loads', 'a'))\n"
-    project.write("site-packages/heavy.py", note + "MODE = os.environ.get('MODE')")
+    project.write("site-packages/heavy.py", note + "MODE = dict(os.environ).get('MODE')")
     project.write(
         "site-packages/masked.py", note + "import heavy\nMINE = os.environ.get('CORDON_DEVICE')"
     )
@@ -385,6 +385,24 @@ def test_a_test_that_a_dependency_has_broken_is_pinned(project):
     wanted = {"test_upstreams": "pinned", "test_ours": "fail", "test_good": "pass"}
     assert short(result.verdicts) == wanted | {"tests/test_b.py": "pinned"}, result
     assert bad[:12] in result.out
+
+
+def test_an_unsafe_module_does_not_make_the_server_repeat_its_earlier_imports(project):
+    note = "import os, threading, time\nprint(__name__, file=open('loads', 'a'))\n"
+    project.write("site-packages/slow.py", note + "time.sleep(0.3)")
+    thread = "threading.Thread(target=time.sleep, args=[300], name=__name__, daemon=True).start()"
+    for name in ("one", "two"):
+        project.write(f"site-packages/{name}.py", note + thread)
+    project.write("site-packages/last.py", note)
+    source = """
+        import threading, slow, one, two, last
+        def test_a(): assert {"one", "two"} <= {each.name for each in threading.enumerate()}
+    """
+    write(project, "test_a", source)
+    assert run(project, env={"PYTHONPATH": os.fspath(project.root / "site-packages")}).code == 0
+    loads = (project.root / "loads").read_text().split()
+    # The listing and the server load each, and the worker loads the unsafe ones.
+    assert [loads.count(name) for name in ("slow", "one", "two", "last")] == [2, 3, 3, 2]
 
 
 def test_the_jit_cache_moves_only_from_a_home_that_cannot_hold_it(project):

@@ -299,6 +299,7 @@ void world_run(World *world)
         host, &(PolicyConfig){.window_tasks = world->window_tasks ? world->window_tasks
                                                                   : 2 * world->device_count + 8,
                               .per_device = world->per_device,
+                              .most_per_device = world->most_per_device,
                               .check_all = world->seed % 2});
     g_autoptr(GRand) random = g_rand_new_with_seed(world->seed);
     g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(Event));
@@ -314,6 +315,8 @@ void world_run(World *world)
         policy_add_task(policy, &(TaskFacts){models, task->width, -1, task->retries,
                                              .runs_alone = task->is_serial,
                                              .has_side_effects = task->is_command,
+                                             .follows_previous = i && world->is_one_batch,
+                                             .fills_jit_cache = world->fills_jit_cache,
                                              .may_be_flaky = world->allows_flaky});
         if (task->follows)
             policy_order(policy, task->follows - 1, i, task->needs_it);

@@ -52,7 +52,8 @@ typedef struct {
         int64_t from_ms, to_ms;
         bool devices_vanish;
     } outage;
-    int per_device;
+    int per_device, most_per_device;
+    bool is_one_batch, fills_jit_cache; /* as in TaskFacts, for every task */
     bool has_controls;  /* a task's own failure is shown to be so, as a Python candidate's is */
     int window_tasks;   /* or 0 for plenty */
     int64_t stop_at_ms; /* or 0 */

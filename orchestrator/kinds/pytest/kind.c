@@ -123,6 +123,7 @@ static void add_test(const Task *listing, const json_t *entry, GPtrArray *tests)
     g_autofree char *file =
         g_strndup(name, strstr(name, "::") ? (size_t)(strstr(name, "::") - name) : strlen(name));
     task->batch = g_intern_string(file);
+    task->fills_jit_cache = json_get_bool(pytest_suite_of(listing)->listing, "is_jit_cache_empty");
 
     g_auto(GStrv) markers = json_dup_strv(entry, "markers"), inherited = task->tags;
     g_autoptr(GStrvBuilder) tags = g_strv_builder_new();
