@@ -12,10 +12,7 @@
 
 enum { EMPTY_SAMPLES = 20, PIECE_BYTES = 64, MOST_MESSAGE_BYTES = 2000, MOST_DETAIL_BYTES = 8000 };
 
-/* What PyTorch says of a kernel that has gone wrong on the device, of a device that another process
- * holds, and of a host that lacks something. */
-static const char FAULT[] = "illegal (memory access|instruction)|misaligned address|"
-                            "device-side assert|unspecified launch failure";
+/* What PyTorch says of a device that another process holds, and of a host that lacks something. */
 static const char BUSY[] = "busy or unavailable|out of memory";
 static const char HOST[] = "^ModuleNotFoundError|^MemoryError|out of memory|can't allocate memory|"
                            "no kernel image";
@@ -33,7 +30,7 @@ static const char *name_of(const Team *team)
 
 /* The outcome depends on what was asked. The text can only choose among those that blame the same
  * party, unless it is the reference's or no code of the user's has run yet. */
-static Outcome classify(const Team *team, const char *text, bool breaks_rule)
+static Outcome classify(const Team *team, const char *text, bool is_fault)
 {
     if (g_str_equal(team->verb, "start") || g_str_equal(team->verb, "time_nothing"))
         return mentions(BUSY, text) ? OUTCOME_BUSY : OUTCOME_ENVIRONMENT_ERROR;
@@ -45,7 +42,7 @@ static Outcome classify(const Team *team, const char *text, bool breaks_rule)
                    : OUTCOME_TASK_ERROR;
     if (g_str_equal(team->verb, "import_candidate"))
         return OUTCOME_BUILD_ERROR;
-    return breaks_rule || mentions(FAULT, text) ? OUTCOME_FAULT : OUTCOME_CRASH;
+    return is_fault ? OUTCOME_FAULT : OUTCOME_CRASH;
 }
 
 static void fail(const Team *team, int rank, const json_t *answer)
@@ -54,7 +51,7 @@ static void fail(const Team *team, int rank, const json_t *answer)
     g_autofree char *text = secrets_head(said ? said : "", MOST_MESSAGE_BYTES);
     g_autofree char *place = secrets_head(where ? where : name_of(team), MOST_MESSAGE_BYTES);
     Result *result = team->result;
-    Outcome outcome = classify(team, text, json_get_bool(answer, "breaks_rule"));
+    Outcome outcome = classify(team, text, json_get_bool(answer, "is_fault"));
     if (g_str_equal(team->verb, "start"))
         result_set(result, outcome, "PyTorch cannot start on the device: %s", text);
     else if (g_str_equal(team->verb, "check_host"))

@@ -3,7 +3,7 @@
  * trusted, and whatever goes wrong in it after `start` counts against the candidate.
  *
  * A request is {"do": VERB, ...}, and may come with one file. Every rank answers it, or says
- * {"error": TEXT, "where", "detail", "breaks_rule"}.
+ * {"error": TEXT, "where", "detail", "is_fault"}, the last for a broken rule or a kernel's fault.
  *
  *   start              opens the device, and joins the other ranks
  *   import_reference   runs the file's top level, as `import_candidate` does

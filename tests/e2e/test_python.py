@@ -531,6 +531,7 @@ def test_triton_and_extensions_on_a_gpu(project):
     start = "y = self.linear(x).tanh()\n"
     triton = start + "scale[(y.numel() // 64,)](y, 0.5, 64)\nreturn y"
     outside = start + "scale[(1 << 24,)](y, 0.5, 64)\nreturn y"
+    hides = outside.replace("return y", "try: y.cpu()\nexcept RuntimeError: raise KeyError(1)")
     run = expect(
         project,
         {
@@ -540,6 +541,7 @@ def test_triton_and_extensions_on_a_gpu(project):
             "broken": (candidate(head=EXTENSION.replace("*=", "*==")), "build_error", "error"),
             "odd_block": (candidate(triton.replace("5, 64", "5, 63"), TRITON), "crash", ""),
             "outside": (candidate(outside, TRITON), "fault", "illegal memory access"),
+            "hides": (candidate(hides, TRITON), "fault", "KeyError: 1; CUDA error: an illegal"),
         },
         *("-p", "cuda", "--mode", "profile"),
     )

@@ -70,11 +70,11 @@ static void allow_for_sharing(const PythonAttempt *attempt, CheckerEnd *end, Att
             report->facts.excuses_failures ? "it passed once it had the device to itself" : NULL;
         return;
     }
-    /* Under MPS one process's fault ends the others, but confined code does not find the server. */
-    bool is_crowded = outcome != OUTCOME_MISMATCH &&
-                      (outcome != OUTCOME_FAULT || !attempt->is_confined) &&
+    bool is_crowded = !outcome_is_wrong_answer(outcome) &&
                       g_regex_match_simple(CROWDED, result->message, G_REGEX_RAW, 0);
-    report->facts.is_own_failure = end->findings.was_controlled && !is_crowded;
+    /* Under MPS one process's fault ends the others, but confined code does not find the server. */
+    report->facts.is_own_failure = end->findings.was_controlled && !is_crowded &&
+                                   (outcome != OUTCOME_FAULT || attempt->is_confined);
     if (!is_crowded || !attempt->planned->was_shared)
         return;
     if (outcome_is_ambiguous(outcome))

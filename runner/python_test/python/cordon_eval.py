@@ -62,8 +62,18 @@ def describe_failure(error: BaseException, names: dict[str, str]) -> Message:
         "error": first if is_rule else f"{type(error).__name__}: {first}".removesuffix(": "),
         "where": own[-1] if own else None,
         "detail": detail.rstrip() or None,
-        "breaks_rule": is_rule,
+        "is_fault": is_rule,
     }
+
+
+def add_device_error(failure: Message) -> None:
+    """After a kernel's fault every call fails, and a library such as cuBLAS does not say why."""
+    try:
+        torch.cuda.current_stream().query()
+    except RuntimeError as error:
+        reason = str(error).partition("\n")[0]
+        failure["error"] += "" if reason.rpartition(": ")[2] in failure["error"] else f"; {reason}"
+        failure["is_fault"] = True
 
 
 class Worker:
@@ -280,6 +290,8 @@ class Worker:
                     self.guard.check_patches()
             except BaseException as error:
                 answer = describe_failure(error, self.names)
+                if torch.cuda.is_initialized():
+                    add_device_error(answer)
             faulthandler.unregister(signal.SIGIO)
             for file in files:
                 os.close(file)
