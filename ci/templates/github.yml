@@ -1,5 +1,6 @@
 # Copy to .github/workflows/kernels.yml, and set the repository variable CORDON_BUNDLE to the address
-# of a tarball that cordon's ci/bundle made. For AMD GPUs, change `-p cuda` to `-p hip`.
+# of a tarball that cordon's ci/bundle made. For AMD GPUs, change `-p cuda` to `-p hip`, and
+# delete `--poison` and the job `sanitizer`.
 # Cordon writes its own annotations and step summary. With `exec` it gets the signal of a cancelled
 # job, which the shell would keep to itself, and so still reports.
 name: kernels
@@ -91,4 +92,18 @@ jobs:
           exec cordon run -p cuda --all --stress --poison --strict --bisect --deadline 230m
           --out results --junit results/junit.xml --html results/report.html
           --trace results/trace.json
+      - *keep
+
+  # It needs the CUDA Toolkit. The other tools are racecheck, initcheck and synccheck.
+  sanitizer:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: [self-hosted, linux, gpu]
+    timeout-minutes: 240
+    steps:
+      - *checkout
+      - *install
+      - name: Run under compute-sanitizer
+        run: >-
+          exec cordon run -p cuda --sanitize memcheck --timeout 1h --deadline 230m
+          --out results --junit results/junit.xml --html results/report.html
       - *keep

@@ -1,5 +1,6 @@
 # Copy to .gitlab-ci.yml, set the CI/CD variable CORDON_BUNDLE to the address of a tarball that
-# cordon's ci/bundle made, and add a nightly schedule. For AMD GPUs, change `-p cuda` to `-p hip`.
+# cordon's ci/bundle made, and add a nightly schedule. For AMD GPUs, change `-p cuda` to `-p hip`,
+# and delete `--poison` and the job `sanitizer`.
 # Each deadline comes before the job's timeout, after which GitLab would keep no report.
 workflow:
   rules:
@@ -56,7 +57,7 @@ gpu:
     - cordon run -p cuda --deadline 55m
       --out results --junit results/junit.xml --html results/report.html
 
-nightly:
+nightly: &nightly
   <<: *on_gpu
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
@@ -65,3 +66,10 @@ nightly:
     - cordon run -p cuda --all --stress --poison --strict --bisect --deadline 230m
       --out results --junit results/junit.xml --html results/report.html
       --trace results/trace.json
+
+# It needs the CUDA Toolkit. The other tools are racecheck, initcheck and synccheck.
+sanitizer:
+  <<: *nightly
+  script:
+    - cordon run -p cuda --sanitize memcheck --timeout 1h --deadline 230m
+      --out results --junit results/junit.xml --html results/report.html

@@ -5,7 +5,7 @@
 
 #include <glib/gstdio.h>
 
-enum { DEFAULT_SEED = 1 };
+enum { DEFAULT_SEED = 1, DEFAULT_FAULT_LINES = 4 };
 
 static char *default_directory(const char *variable, const char *base)
 {
@@ -26,6 +26,7 @@ void options_init(Options *options)
                      .timeout_ms = SETTINGS_DEFAULT_TIMEOUT_MS,
                      .fetch_timeout_ms = SETTINGS_DEFAULT_TIMEOUT_MS,
                      .retries = -1,
+                     .fault_lines = DEFAULT_FAULT_LINES,
                      .jobs = limits_jobs(limits),
                      .seed = DEFAULT_SEED,
                      .sim_checks = true,

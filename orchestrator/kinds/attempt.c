@@ -1,3 +1,4 @@
+#include "orchestrator/kinds/fault_line.h"
 #include "orchestrator/kinds/kernel/kernel.h"
 
 typedef struct {
@@ -25,12 +26,12 @@ void attempt_start(const AttemptRequest *request, AttemptDone done, void *data)
     Running running = {g_memdup2(request->handles, sizeof(DeviceHandle *) * (size_t)count), count,
                        g_get_monotonic_time(), done, data};
     /* Only cordon's own runner can act out a drill, so it takes the place of any other program. */
-    const Kind *kind = request->selected->task->kind;
+    void (*start)(const AttemptRequest *, AttemptDone, void *) = fault_line_start;
     for (int i = 0; i < count; i++) {
         handle_enter(request->handles[i]);
         request->handles[i]->task_name = request->selected->task->name;
         if (request->drills[i] != DRILL_NONE && request->drills[i] != DRILL_SLOW)
-            kind = &KERNEL_KIND;
+            start = KERNEL_KIND.start;
     }
-    kind->start(request, on_done, g_memdup2(&running, sizeof running));
+    start(request, on_done, g_memdup2(&running, sizeof running));
 }

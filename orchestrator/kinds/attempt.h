@@ -15,6 +15,8 @@ typedef struct {
     void *data;
 } LateFailure;
 
+typedef struct FaultLine FaultLine;
+
 /* It is valid only during the call that starts the attempt. */
 typedef struct AttemptRequest {
     const SelectedTask *selected;
@@ -31,6 +33,11 @@ typedef struct AttemptRequest {
     /* The task that is `distance` places after this one, up to the attempt's `followers`. */
     const Task *(*follower)(const struct AttemptRequest *request, int distance);
     void *context; /* for `follower` */
+
+    /* For fault_line.h. These last as long as the run. */
+    Builder *builder;
+    FaultLine *fault_line; /* the task's */
+    int *fault_lines_left; /* of --fault-lines */
 } AttemptRequest;
 
 /* attempt_start fills in the time, and the outcome among the facts. */

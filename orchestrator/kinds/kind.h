@@ -3,7 +3,7 @@
  * which one it is. docs/architecture.md shows how to add a kind. */
 #pragma once
 
-#include "orchestrator/kinds/attempt.h"
+#include "orchestrator/kinds/fault_line.h"
 #include "orchestrator/project/manifest.h"
 
 /* What the scheduler must know of a task beyond what the Task itself says. */
@@ -105,6 +105,9 @@ struct Kind {
 
     /* Each of the rest may be NULL. */
     TaskNeeds (*needs)(const SelectedTask *selected);
+    /* Like `start`, but in a fresh process and with no effect on other attempts. A kind that has it
+     * gets the lines of its faults (fault_line.h). */
+    void (*start_apart)(const AttemptRequest *request, AttemptDone done, void *data);
     /* Builds what the attempts need, and ends with prepare_finish. */
     void (*prepare)(PrepareRequest *request);
     void (*list_inputs)(const Task *task, TaskInputs *inputs);

@@ -84,7 +84,7 @@ static void report_error(const Finding *record, Result *result)
     if (place)
         result_set(result, OUTCOME_FAULT, "%s: %s", place, valid);
     else
-        result_set(result, OUTCOME_FAULT, "%s; compile with -lineinfo for its line", valid);
+        result_set(result, OUTCOME_FAULT, "%s" FINDINGS_NO_LINE, valid);
     g_clear_pointer(&result->detail, g_free);
     for (guint i = 0; i < MIN(record->len, MOST_DETAIL_LINES); i++)
         result_add_detail(result, "%s%s", i ? "  " : "", (const char *)record->pdata[i]);

@@ -36,6 +36,7 @@ static const char *const ROCPROF[] = {
 
 const PlatformInfo PLATFORMS[PLATFORM_COUNT] = {
     {.name = "cuda",
+     .has_sanitizer = true,
      .vendor = VENDOR_CUDA,
      .extension = ".cu",
      .arch_example = "sm_90",

@@ -30,6 +30,7 @@ typedef struct {
     const AbortCause *aborts;          /* the first that matches counts; NULL if it never aborts */
     /* The command that profiles another, with {} for the directory of its report; or NULL. */
     const char *const *profiler;
+    bool has_sanitizer; /* compute-sanitizer works on it */
 } PlatformInfo;
 
 enum { PLATFORM_COUNT = 4 };

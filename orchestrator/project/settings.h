@@ -30,7 +30,8 @@ typedef struct {
     char *suite_directory;  /* absolute, for a suite that is a project of its own; or NULL */
     int per_device;         /* or 0 if it was not given */
     bool single_stream;
-    bool poisons; /* --poison */
+    bool poisons;    /* --poison */
+    int fault_lines; /* how many faults may be rerun under compute-sanitizer */
     bool ignores_history;
     bool only_once; /* the task cannot be repeated, whoever is to blame for its failure */
     GStrv pins;     /* [NAME=]REV, or NULL */

@@ -166,7 +166,10 @@ static void start_attempt(PlatformRun *run, const Action *action)
                               .log = path,
                               .late = {platform_run_fail_late, task_run},
                               .follower = find_follower,
-                              .context = run};
+                              .context = run,
+                              .builder = &run->session->builder,
+                              .fault_line = &task_run_sibling(task_run, 0)->fault_line,
+                              .fault_lines_left = &run->fault_lines_left};
     Running running = {run, action->attempt, is_drilled};
     attempt_start(&request, on_attempt_done, g_memdup2(&running, sizeof running));
     stop_awaiting_runner(run, task_run);

@@ -12,6 +12,7 @@ static void task_run_free(void *data)
     g_free(task_run->identity);
     g_free(task_run->build_log);
     g_free(task_run->excuse);
+    fault_line_clear(&task_run->fault_line);
     g_free(task_run);
 }
 
@@ -221,6 +222,7 @@ PlatformRun *platform_run_new(Session *session, const PlatformInfo *platform, GE
         (PlatformRun){.session = session,
                       .platform = platform,
                       .inventory = inventory,
+                      .fault_lines_left = settings->fault_lines,
                       .policy = policy_new(session->policy_host, &config),
                       .devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_state_free),
                       .task_runs = g_ptr_array_new_with_free_func(task_run_free),

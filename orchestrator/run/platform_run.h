@@ -38,6 +38,7 @@ struct TaskRun {
     bool awaits_runner;        /* it has not begun, and can use an early runner */
     Fingerprint *fingerprint;  /* while it is being taken */
     int64_t unchanged_since_s; /* the time of its last pass, if --changed skips it */
+    FaultLine fault_line;      /* the first sibling's serves them all */
     Decision decision;
 };
 
@@ -51,6 +52,7 @@ struct PlatformRun {
     GArray *attempts;               /* int: the journal's number for each of the policy's */
     GQueue examined;                /* the TaskRuns whose fingerprints are being taken */
     int awaiting_runner;            /* how many TaskRuns have `awaits_runner` */
+    int fault_lines_left;           /* of --fault-lines */
     bool is_stopped, is_done;
 };
 

@@ -53,3 +53,18 @@ char *spawn_new_temporary_name(void)
 {
     return g_strdup_printf("cordon-%08x%08x", g_random_int(), g_random_int());
 }
+
+/* The same order as for the toolkit's compilers. */
+char *spawn_find_sanitizer(void)
+{
+    const char *const homes[] = {g_getenv("CUDA_HOME"), g_getenv("CUDA_PATH"), "",
+                                 "/usr/local/cuda"};
+    char *found = NULL;
+    for (size_t i = 0; !found && i < G_N_ELEMENTS(homes); i++) {
+        g_autofree char *path = homes[i] && *homes[i]
+                                    ? g_build_filename(homes[i], "bin", SANITIZER_PROGRAM, NULL)
+                                    : NULL;
+        found = homes[i] ? g_find_program_in_path(path ? path : SANITIZER_PROGRAM) : NULL;
+    }
+    return found;
+}

@@ -84,3 +84,8 @@ GRegex *spawn_byte_pattern_new(const char *pattern);
 
 /* A `temporary_name` that nobody else has, or can guess. */
 char *spawn_new_temporary_name(void);
+
+#define SANITIZER_PROGRAM "compute-sanitizer"
+
+/* Its path, or NULL if the host has none. */
+char *spawn_find_sanitizer(void);

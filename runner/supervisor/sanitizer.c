@@ -8,23 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PROGRAM "compute-sanitizer"
-
 enum { MOST_REPORT_BYTES = 256 * 1024 };
-
-/* The same order as for the toolkit's compilers. */
-static char *find_tool(void)
-{
-    const char *const homes[] = {g_getenv("CUDA_HOME"), g_getenv("CUDA_PATH"), "",
-                                 "/usr/local/cuda"};
-    char *found = NULL;
-    for (size_t i = 0; !found && i < G_N_ELEMENTS(homes); i++) {
-        g_autofree char *path =
-            homes[i] && *homes[i] ? g_build_filename(homes[i], "bin", PROGRAM, NULL) : NULL;
-        found = homes[i] ? g_find_program_in_path(path ? path : PROGRAM) : NULL;
-    }
-    return found;
-}
 
 /* Recent versions print only the names of files unless they are told not to. Those up to CUDA 12.4
  * print whole paths, and refuse the option. */
@@ -39,12 +23,12 @@ static bool strips_paths(char *tool)
 
 Sanitizer *sanitizer_new(const Spawn *spawn, GStrv *argv, Ending *ending)
 {
-    g_autofree char *tool = find_tool();
+    g_autofree char *tool = spawn_find_sanitizer();
     if (!tool) {
-        *ending =
-            (Ending){g_strdup("there is no " PROGRAM "; install the CUDA Toolkit, and name it "
-                              "in CUDA_HOME or put it on PATH"),
-                     .error_is_ours = true};
+        *ending = (Ending){g_strdup("there is no " SANITIZER_PROGRAM
+                                    "; install the CUDA Toolkit, and name it "
+                                    "in CUDA_HOME or put it on PATH"),
+                           .error_is_ours = true};
         return NULL;
     }
     Sanitizer *sanitizer = g_new(Sanitizer, 1);
@@ -90,8 +74,9 @@ static void explain_absence(Ending *ending)
     g_autofree char *line =
         words ? text_find("(?m)^(========= )?+(?!COMPUTE-SANITIZER)\\K\\S.*", words) : NULL;
     g_autofree char *how = text_wait_status(ending->wait_status);
-    ending->error = g_strdup_printf(PROGRAM " %s without running the program to its end%s%s", how,
-                                    line ? ": " : "", line ? line : "");
+    ending->error =
+        g_strdup_printf(SANITIZER_PROGRAM " %s without running the program to its end%s%s", how,
+                        line ? ": " : "", line ? line : "");
     ending->error_is_ours = true;
 }
 

@@ -52,6 +52,19 @@ def small_tests(bench: Bench) -> Iterator[Row]:
         yield Row(f"{count} small tests in one process, {state}", ours, "pytest with CuPy", peer)
 
 
+def fences(bench: Bench) -> Iterator[Row]:
+    count = write_tests(bench, 32)
+
+    def run(is_fenced: bool, isolation: str) -> float:
+        bench.write(".", {"cordon.yaml": f"defaults: {{fences: {str(is_fenced).lower()}}}\n"})
+        return bench.cordon(*RUN, "--isolation", isolation)
+
+    run(True, "worker")
+    for isolation, work in ("worker", " in one process"), ("process", ", a process each"):
+        ours, plain = bench.best(partial(run, True, isolation), partial(run, False, isolation))
+        yield Row(f"{count} small tests{work}, warm", ours, "no fences", plain, within(1.05))
+
+
 def ctest_suite(bench: Bench) -> Iterator[Row]:
     count = write_tests(bench, 32)
     bench.write(".", {"CMakeLists.txt": sources.CMAKE.format(last=count - 1)})

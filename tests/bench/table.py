@@ -49,6 +49,7 @@ CPU: list[Benchmark] = [
 ]
 GPU: list[Benchmark] = [
     rows_gpu.small_tests,
+    rows_gpu.fences,
     rows_sweeps.sweep,
     rows_gpu.ctest_suite,
     rows_pytest.planted_faults,

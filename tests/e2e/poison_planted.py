@@ -1,10 +1,17 @@
 """Triton kernels with planted bugs, whose tests pass on a GPU until they run under --poison."""
 
+import pytest
 import torch
 import triton
 import triton.language as tl
 
 COUNT, BLOCK = 1000, 256
+
+
+@pytest.fixture(autouse=True)
+def first_block():
+    """Keeps the tensors from the start of PyTorch's memory, before which a store would fault."""
+    return torch.empty(1, device="cuda")
 
 
 @triton.jit

@@ -3,6 +3,32 @@
 import pytest
 from harness import BUILD
 
+# Like the real tool, it may exit with 0 whatever happened. A program plants a finding by appending
+# to the file that REPORT names.
+SANITIZER = """\
+#!/bin/sh
+[ "$1" != --help ] || exec echo --strip-paths
+while [ "${1#--}" != "$1" ]; do
+    [ "$1" = --log-file ] && export REPORT="$2"
+    [ "$1" = --tool ] && export TOOL="$2"
+    shift 2
+done
+echo '========= COMPUTE-SANITIZER' >"$REPORT"
+eval "${BEFORE:-}"
+"$@"
+eval "${AFTER:-}"
+echo '========= ERROR SUMMARY: 0 errors' >>"$REPORT"
+"""
+
+
+def install_sanitizer(project):
+    """Puts a script in the place of compute-sanitizer."""
+    tool = project.write("toolkit/compute-sanitizer", SANITIZER)
+    tool.chmod(0o755)
+    for name in ("CUDA_HOME", "CUDA_PATH"):
+        project.env.pop(name, None)
+    project.env["PATH"] = f"{tool.parent}:{project.env['PATH']}"
+
 
 def uuid_of(index, kind="GPU"):
     return f"{kind}-{index + 1:x}a2b3c4d-0000-1111-2222-333344445555"

@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+import sim_bugs
 from harness import GOLDEN, MANIFEST
 from standins import Host
 
@@ -52,7 +53,7 @@ def device(request):
 
 
 def run(project, *arguments):
-    return project.run("--retries", "0", *arguments, platform="cuda")
+    return project.run("--retries", "0", "--fault-lines", "0", *arguments, platform="cuda")
 
 
 def failures(result):
@@ -133,3 +134,17 @@ void twice(int n, float *x, float *y)
     call = "call: {function: twice, args: [n, x, y]}\ngolden: golden.c\n"
     project.kernel_task("t", source, MANIFEST.partition("launch:")[0] + call)
     assert not failures(run(project))
+
+
+@pytest.mark.gpu
+def test_planted_bugs_in_tensors_fail_and_their_twins_pass(project):
+    names = sim_bugs.BUGS["global bounds"]
+    for name in names:
+        # One of the kernels loads a `float4`.
+        manifest = sim_bugs.MANIFEST + "align: 16\n"
+        project.kernel_task(name, sim_bugs.source(name, True), manifest)
+        project.kernel_task(f"{name}_twin", sim_bugs.source(name, False), manifest)
+    # No fence can be put after an array that the module holds.
+    caught = set(names) - {"device_array", "constant_array"}
+    assert set(failures(run(project))) == caught - {"read_before_start"}
+    assert set(failures(run(project, "--stress"))) == caught

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import numpy
 import pytest
 from harness import MANIFEST, REPOSITORY, kernel
+from standins import Host, install_sanitizer
 from upstreams import HEADER, WRONG, new_tiles, shell_user
 
 FORMATS = ("--junit", "--html", "--trace")
@@ -260,11 +261,13 @@ def test_a_task_cannot_issue_workflow_commands_or_write_markup(project, to_outpu
 @pytest.mark.parametrize("template", ["github.yml", "gitlab.yml"])
 def test_the_templates_commands_run_and_leave_the_files_that_they_name(project, template):
     project.shell_task("t", "true")
+    Host(project, "libcuda.so.1").install({})
+    install_sanitizer(project)
     text = (REPOSITORY / "ci/templates" / template).read_text()
     commands = re.findall(r"cordon (run .*(?:\n +--.*)*)", text)
-    assert len(commands) == 3
+    assert len(commands) == 4
     for command in commands:
-        words = ["cudasim" if word == "cuda" else word for word in shlex.split(command)]
+        words = shlex.split(command)
         run = project.cordon(*words)
         assert run.code == 0, run
         for option, path in itertools.pairwise(words):

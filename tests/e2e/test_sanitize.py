@@ -8,25 +8,8 @@ import textwrap
 
 import pytest
 from gtests import build, planting, unpassed
-from harness import kernel
-from standins import Host
-
-# Like the real tool, it may exit with 0 whatever happened. A program plants a finding by appending
-# to the file that REPORT names.
-TOOL = """\
-#!/bin/sh
-[ "$1" != --help ] || exec echo --strip-paths
-while [ "${1#--}" != "$1" ]; do
-    [ "$1" = --log-file ] && export REPORT="$2"
-    [ "$1" = --tool ] && export TOOL="$2"
-    shift 2
-done
-echo '========= COMPUTE-SANITIZER' >"$REPORT"
-eval "${BEFORE:-}"
-"$@"
-eval "${AFTER:-}"
-echo '========= ERROR SUMMARY: 0 errors' >>"$REPORT"
-"""
+from harness import MANIFEST, kernel
+from standins import Host, install_sanitizer
 
 STRAY_READ = """\
 Invalid __global__ read of size 4 bytes
@@ -68,11 +51,7 @@ RACECHECK SUMMARY: 1 hazard displayed (0 errors, 1 warning)
 
 @pytest.fixture
 def host(project):
-    tool = project.write("toolkit/compute-sanitizer", TOOL)
-    tool.chmod(0o755)
-    for name in ("CUDA_HOME", "CUDA_PATH"):
-        project.env.pop(name, None)
-    project.env["PATH"] = f"{tool.parent}:{project.env['PATH']}"
+    install_sanitizer(project)
     project.env["FINDING"] = as_report(project, STRAY_READ)
     made = Host(project, "libcuda.so.1")
     made.install({})
@@ -179,17 +158,104 @@ def test_a_googletest_tests_finding_fails_only_that_test(project, host, cache, w
     assert "src/scale.cu:17: Invalid" in result.task("Plain.Leaks")["message"]
 
 
+# The tool counts its runs, and has a finding in each.
+FINDS = {"BEFORE": 'echo >>"$STANDIN/runs"; printf %s "$FINDING" >>"$REPORT"'}
+
+
+def count_runs(host):
+    runs = host.directory / "runs"
+    return len(runs.read_text()) if runs.exists() else 0
+
+
+def illegal_task(project, name):
+    """The stand-in driver faults in a kernel of this name."""
+    source, manifest = (text.replace("twice", "illegal") for text in (kernel(), MANIFEST))
+    project.kernel_task(name, source, manifest)
+
+
+@pytest.mark.toolkit
+def test_a_plain_fault_gets_its_line_from_one_rerun(project, host):
+    illegal_task(project, "t")
+    project.kernel_task("right")
+    result = project.run("--all", platform="cuda", env=FINDS)
+    assert (result.outcomes("t"), result.verdicts["right"]) == (["fault", "fault"], "pass"), result
+    task = result.task("t")
+    assert task["message"].startswith("src/scale.cu:17: kernel illegal: an illegal memory access")
+    assert "by thread (3,0,0)" in task["detail"] and "--sanitize" not in task["reproduce"]
+    assert [case["message"].startswith("src/") for case in task["cases"]] == [True, False]
+    assert count_runs(host) == 1
+
+
+@pytest.mark.toolkit
+@pytest.mark.parametrize("most", [0, 1])
+def test_reruns_are_limited_and_a_tool_that_refuses_changes_nothing(project, host, most):
+    for name in "ab":
+        illegal_task(project, name)
+    refusing = FINDS | {"FINDING": as_report(project, "Error: Device not supported")}
+    result = project.run("--fault-lines", str(most), platform="cuda", env=refusing)
+    assert (result.verdicts, count_runs(host)) == ({"a": "fail", "b": "fail"}, most), result
+    assert all(result.task(name)["message"].startswith(f"{name}/task.yaml:9: ") for name in "ab")
+
+
+def test_a_googletest_tests_plain_fault_gets_its_line(project, host, cache):
+    shutil.copy(build(cache, "planted"), project.root)
+    env = planting(project, "cuda,illegal") | FINDS
+    result = project.run("--gtest", "planted", "-k", "Plain.*", platform="cuda", env=env)
+    assert (unpassed(result), count_runs(host)) == ({"Plain.Launches": "fail"}, 1), result
+    assert result.task("Plain.Launches")["message"].startswith("src/scale.cu:17: ")
+
+
+needs_the_tool = pytest.mark.skipif(
+    not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer"
+)
+
+
 @pytest.mark.gpu
-@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@needs_the_tool
+def test_on_a_gpu_a_plain_fault_gets_its_line(project):
+    project.kernel_task("reads", kernel("if (i < n) y[i] = 2 * x[i] + 0 * x[i + 64];"))
+    project.kernel_task("writes", kernel("if (i <= n) y[i] = 2 * x[i % n];"))
+    result = project.run(platform="cuda")
+    for name, tensor in {"reads": "x", "writes": "y"}.items():
+        message = result.task(name)["message"]
+        assert message.startswith(f"{name}/kernel.cu:5: "), message
+        assert f"past the end of '{tensor}'" in message
+
+
+@pytest.mark.gpu
+@needs_the_tool
+def test_on_a_gpu_a_triton_kernels_plain_fault_gets_its_line(project):
+    pytest.importorskip("triton")
+    project.write(
+        "test_a.py",
+        "import torch, triton, triton.language as tl\n"
+        "@triton.jit\n"
+        "def store(x, at):\n"
+        "    tl.store(x + at, 1)\n"
+        "def test_strays(): store[(1,)](torch.ones(4, device='cuda'), 1 << 36)\n"
+        "def test_right(): store[(1,)](torch.ones(4, device='cuda'), 3)\n",
+    )
+    result = project.run("--pytest", "test_a.py", "-d", "0", platform="cuda")
+    assert unpassed(result) == {"test_a.py::test_strays": "fail"}, result
+    assert result.task("test_a.py::test_strays")["message"].startswith("test_a.py:4: "), result
+
+
+@pytest.mark.gpu
+@needs_the_tool
 @pytest.mark.parametrize(
     ("tool", "body"),
     [
-        ("memcheck", "if (i < n) y[i] = 2 * x[i + (1 << 28)];"),
+        ("memcheck", "if (i < n) y[i] = 2 * x[i] + 0 * x[i + 1];"),
+        ("memcheck", "if (i < n) y[i] = 2 * x[i] + 0 * x[i - 1];"),
+        ("initcheck", "if (i < n) y[i] = 2 * x[i] + (((volatile float *)w)[i] == 12345);"),
+        ("synccheck", "__syncwarp(i % 32 == 7 ? 1 : ~0u); if (i < n) y[i] = 2 * x[i];"),
         ("racecheck", "__shared__ volatile float s; s = i; if (i < n) y[i] = 2 * x[i] + 0 * s;"),
     ],
 )
 def test_on_a_gpu_the_real_tool_names_the_line_and_passes_a_right_kernel(project, tool, body):
-    project.kernel_task("wrong", kernel(body))
+    manifest = MANIFEST.replace("launch:", "  w: {dtype: f32, shape: [n], role: scratch}\nlaunch:")
+    source = kernel(body).replace("float *y", "float *y, float *w")
+    project.kernel_task("wrong", source, manifest.replace("x, y]", "x, y, w]"))
     project.kernel_task("right")
     result = run(project, tool=tool)
     assert result.verdicts == {"right": "pass", "wrong": "fail"}, result

@@ -149,6 +149,7 @@ const Kind GTEST_KIND = {
     .has_workers = true,
     .claims_followers = true,
     .start = start,
+    .start_apart = suite_start_apart,
     .prepare = prepare,
     .list_inputs = list_inputs,
     .add_options = command_add_options,

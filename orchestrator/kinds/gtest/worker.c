@@ -71,7 +71,7 @@ static void finish_job(GtestWorker *worker, JobEnd *end, bool is_own)
         GtestTest *test = task->data;
         if (!is_own && worker->job.late.report)
             test->has_failed_outside = true;
-        else if (!is_own && !test->has_failed_outside && is_last(worker) &&
+        else if (!is_own && !test->has_failed_outside && worker->next && is_last(worker) &&
                  outcome_is_ambiguous(result->outcome))
             result->outcome = OUTCOME_PASS;
         g_ptr_array_add(worker->base.history, (void *)task);

@@ -86,6 +86,7 @@ const Kind KERNEL_KIND = {
     .marked_by = "`kernels` and no `command`",
     .load = kernel_load,
     .start = kernel_start,
+    .start_apart = kernel_start,
     .needs = needs,
     .prepare = kernel_prepare,
     .list_inputs = list_inputs,

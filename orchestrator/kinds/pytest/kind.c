@@ -241,6 +241,7 @@ const Kind PYTEST_KIND = {
     .has_side_effects = true,
     .has_workers = true,
     .start = start,
+    .start_apart = suite_start_apart,
     .prepare = prepare,
     .list_inputs = list_inputs,
     .fingerprint = fingerprint,

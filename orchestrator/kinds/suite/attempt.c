@@ -169,3 +169,27 @@ void suite_start(const AttemptRequest *request, AttemptDone done, void *data)
                     request->late};
     test->suite->ops->run(worker, &job, on_job_done, running);
 }
+
+static void on_job_apart_done(JobEnd *end, void *data)
+{
+    Running *running = data;
+    running->worker->worker.key = NULL;
+    worker_give_back(&running->worker->worker);
+    result_copy(&running->result, &end->result);
+    running->report.facts = end->facts;
+    finish(running);
+}
+
+void suite_start_apart(const AttemptRequest *request, AttemptDone done, void *data)
+{
+    const Task *task = request->selected->task;
+    const SuiteOps *ops = suite_test_of(task)->suite->ops;
+    SuitePlace place = {task, request->settings, request->handles, request->attempt->width};
+    g_autoptr(GPtrArray) plan = g_ptr_array_new();
+    g_ptr_array_add(plan, (void *)task);
+    Running *running = g_new(Running, 1);
+    *running =
+        (Running){.worker = ops->start(&place, "suite apart", plan), .done = done, .data = data};
+    SuiteJob job = {task, settings_timeout_ms(request->settings, task)};
+    ops->run(running->worker, &job, on_job_apart_done, running);
+}

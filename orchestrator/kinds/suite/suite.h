@@ -90,8 +90,9 @@ struct SuiteOps {
     guint (*find_first_needed)(const Task *task);
 };
 
-/* attempt.c: a Kind's `start`. */
+/* attempt.c: a Kind's `start` and `start_apart`. */
 void suite_start(const AttemptRequest *request, AttemptDone done, void *data);
+void suite_start_apart(const AttemptRequest *request, AttemptDone done, void *data);
 
 /* neighbours.c finds out whether other tests cause a test's failure.
  *

@@ -281,7 +281,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
 {
     if (g_str_equal((const char *)function, "sweep"))
         standin_sweep(arguments);
-    else if (g_str_equal((const char *)function, "illegal") ||
+    else if (strstr((const char *)function, "illegal") ||
              (strstr((const char *)function, "stray") && strays(arguments)))
         pending_error = CUDA_ERROR_ILLEGAL_ADDRESS;
     else
