@@ -1,6 +1,7 @@
 /* `cordon list` shows the tasks that the options select. */
 #include "base/secrets.h"
 #include "orchestrator/cli/commands.h"
+#include "orchestrator/kinds/kind.h"
 #include "orchestrator/report/terminal.h"
 
 /* Why the task is broken, or why its suite could not be listed; or NULL. */
@@ -58,31 +59,41 @@ static void hide_secrets(char **message)
     *message = raw ? secrets_hide(raw) : NULL;
 }
 
-static int list_main(Options *options, GError **error)
+static int show(const Workload *workload, const Options *options, GError **error)
 {
-    /* The workload is never freed, because that would add a tenth to the time. */
-    static Workload workload;
-    if (!workload_load(&workload, &options->settings, error))
-        return EXIT_USAGE;
-    for (guint i = 0; i < workload.warnings->len; i++)
-        command_say("%s", (const char *)workload.warnings->pdata[i]);
-    for (guint i = 0; i < workload.tasks->len; i++)
-        hide_secrets(&((Task *)workload.tasks->pdata[i])->error);
-    for (guint i = 0; i < workload.selected_tasks->len; i++)
-        hide_secrets(&((SelectedTask *)workload.selected_tasks->pdata[i])->skip_reason);
+    for (guint i = 0; i < workload->warnings->len; i++)
+        command_say("%s", (const char *)workload->warnings->pdata[i]);
+    for (guint i = 0; i < workload->tasks->len; i++)
+        hide_secrets(&((Task *)workload->tasks->pdata[i])->error);
+    for (guint i = 0; i < workload->selected_tasks->len; i++)
+        hide_secrets(&((SelectedTask *)workload->selected_tasks->pdata[i])->skip_reason);
     if (options->json) {
-        g_autoptr(GString) text = list_as_json(workload.selected_tasks);
+        g_autoptr(GString) text = list_as_json(workload->selected_tasks);
         command_write(options->json, text, error);
     }
-    if (workload.selected_tasks->len && g_strcmp0(options->json, "-") != 0)
-        print_table(workload.selected_tasks);
-    int code = json_get_bool(workload.split, "has_work") ? EXIT_NOTHING_FAILED : EXIT_NO_TASKS;
-    for (guint i = 0; i < workload.selected_tasks->len && code != EXIT_TASK_FAILED; i++) {
-        const SelectedTask *selected = workload.selected_tasks->pdata[i];
+    if (workload->selected_tasks->len && g_strcmp0(options->json, "-") != 0)
+        print_table(workload->selected_tasks);
+    int code = json_get_bool(workload->split, "has_work") ? EXIT_NOTHING_FAILED : EXIT_NO_TASKS;
+    for (guint i = 0; i < workload->selected_tasks->len && code != EXIT_TASK_FAILED; i++) {
+        const SelectedTask *selected = workload->selected_tasks->pdata[i];
         code = find_error(selected->task) ? EXIT_TASK_FAILED
                : selected->skip_reason    ? code
                                           : EXIT_NOTHING_FAILED;
     }
+    return code;
+}
+
+static int list_main(Options *options, GError **error)
+{
+    static Workload workload;
+    int code = workload_load(&workload, &options->settings, error) ? show(&workload, options, error)
+                                                                   : EXIT_USAGE;
+    /* Freeing would add a tenth to the time, and only a suite has servers and files to clean up. */
+    bool has_suite = false;
+    for (guint i = 0; workload.tasks && i < workload.tasks->len; i++)
+        has_suite |= ((const Task *)workload.tasks->pdata[i])->kind->has_workers;
+    if (has_suite)
+        workload_clear(&workload);
     return code;
 }
 

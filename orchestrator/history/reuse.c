@@ -3,6 +3,7 @@
 #include "golden/digest.h"
 #include "orchestrator/history/edits.h"
 #include "orchestrator/history/fingerprint.h"
+#include "orchestrator/kinds/kind.h"
 
 /* A NUL ends each text, and a missing one each list, so that no two sets of conditions run together
  * alike. */
@@ -57,7 +58,17 @@ static void withdraw(const HistoryCache *cache, int id, const char *conditions, 
                   json_pack("{si ss? ss}", "task", id, "conditions", conditions, "text", reason));
 }
 
-static void check_selected(const HistoryCache *cache, Edits *edits, const SelectedTask *selected)
+static int64_t last_end_us(const GPtrArray *attempts)
+{
+    int64_t end_us = 0;
+    for (guint i = 0; i < attempts->len; i++)
+        end_us = MAX(end_us, ((const AttemptRecord *)attempts->pdata[i])->ended_unix_us);
+    return end_us;
+}
+
+/* A suite's passes that ended after `unconfirmed_us` may belong to a process that was killed. */
+static void check_selected(const HistoryCache *cache, Edits *edits, const SelectedTask *selected,
+                           int64_t unconfirmed_us)
 {
     const TaskRecord *known = journal_record(cache->journal)->tasks->pdata[selected->id];
     g_autofree char *conditions = reuse_digest_conditions(cache, selected);
@@ -66,6 +77,10 @@ static void check_selected(const HistoryCache *cache, Edits *edits, const Select
                  "the options, the host or cordon changed before the run was resumed");
     else if (edits_concern(edits, selected->task, known))
         withdraw(cache, selected->id, conditions, "files changed before the run was resumed");
+    else if (selected->task->kind->has_workers && known->verdict == VERDICT_PASS &&
+             last_end_us(known->attempts) > unconfirmed_us)
+        withdraw(cache, selected->id, conditions,
+                 "the run was killed before its process had ended");
     /* Such a skip rests on the devices or the history, which cost little to ask again. */
     else if (known->verdict == VERDICT_SKIP && !known->attempts->len)
         journal_verdict(cache->journal, selected->id, VERDICT_NONE, NULL, NULL, NULL);
@@ -85,17 +100,21 @@ static void check_unselected(const HistoryCache *cache, Edits *edits, int id)
                     "it has changed or gone, and the resumed run did not select it", NULL, NULL);
 }
 
-void reuse_withdraw_stale(const HistoryCache *cache)
+void reuse_withdraw_stale(const HistoryCache *cache, bool was_killed)
 {
+    /* The most work that one GoogleTest process is given. */
+    const int64_t last_process_us = 60LL * G_USEC_PER_SEC;
     const Record *record = journal_record(cache->journal);
     if (!record->is_resumed)
         return;
     g_autoptr(Edits) edits = edits_new(cache);
     g_autofree bool *is_selected = g_new0(bool, record->tasks->len);
+    int64_t unconfirmed_us =
+        was_killed ? last_end_us(record->attempts) - last_process_us : INT64_MAX;
     for (guint i = 0; i < cache->enrolled->len; i++) {
         const SelectedTask *selected = cache->enrolled->pdata[i];
         is_selected[selected->id] = true;
-        check_selected(cache, edits, selected);
+        check_selected(cache, edits, selected, unconfirmed_us);
     }
     for (guint id = 0; id < record->tasks->len; id++)
         if (!is_selected[id])

@@ -18,4 +18,4 @@ char *reuse_digest_conditions(const HistoryCache *cache, const SelectedTask *sel
 
 /* In a resumed run, withdraws each verdict and attempt that no longer stands, whether it passed or
  * failed, so that its task runs afresh. */
-void reuse_withdraw_stale(const HistoryCache *cache);
+void reuse_withdraw_stale(const HistoryCache *cache, bool was_killed);

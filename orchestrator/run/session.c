@@ -216,10 +216,11 @@ Session *session_new(const RunRequest *request, bool compile_only, GError **erro
         session_abandon(session);
         return NULL;
     }
+    bool was_killed = !journal_record(request->journal)->is_finished;
     enrol(session, request);
     for (guint i = 0; request->warnings && i < request->warnings->len; i++)
         journal_note(session->journal, "%s.", (const char *)request->warnings->pdata[i]);
-    reuse_withdraw_stale(&session->cache);
+    reuse_withdraw_stale(&session->cache, was_killed);
     reopen_fixtures(session);
     for (guint i = 0; i < enrolled->len; i++) {
         SelectedTask *selected = enrolled->pdata[i];

@@ -131,13 +131,13 @@ class Bench:
 
     def time(self, *command: object, status: int = 0, **variables: str) -> float:
         """Seconds that the command takes. It must end with this status."""
-        return self.time_within(None, command, status, variables)
+        return self.time_within(None, command, [status], variables)
 
     def time_within(
         self,
         limit: float | None,
         command: Sequence[object],
-        status: int = 0,
+        statuses: Sequence[int] = (0,),
         variables: dict[str, str] | None = None,
     ) -> float:
         """The same for a peer, which need not finish once it has lost."""
@@ -163,7 +163,7 @@ class Bench:
             seconds = clock() - start
             log.seek(0)
             self.output = log.read()
-        if process.returncode != status:
+        if process.returncode not in statuses:
             sys.exit(f"{process.args!r} ended with {process.returncode}:\n{self.output[-4000:]}")
         return seconds
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from bench import CORDON, Bench, Row, Stopped, faster, make_parser, scratch
 
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
+STATUSES = (0, 1)  # Tests may fail, so long as they do in plain pytest too.
 JIT = "TRITON_CACHE_DIR"
 VERDICTS = {"PASSED": "pass", "XPASS": "pass", "FAILED": "fail", "ERROR": "fail"}
 
@@ -56,7 +57,7 @@ def time_peers(
     best = ("", math.inf)
     for name, options in peers.items():
         command = [*PYTEST, *options, *bench.options.paths]
-        seconds = bench.time_within(limit, command, bench.options.fails, {JIT: jit()})
+        seconds = bench.time_within(limit, command, STATUSES, {JIT: jit()})
         print(f"{name}: {'over ' * isinstance(seconds, Stopped)}{seconds:.1f} s", file=sys.stderr)
         best = min(best, (name, seconds), key=lambda peer: peer[1])
         limit = best[1]
@@ -71,7 +72,9 @@ def compare_results(bench: Bench, report: Path) -> Row:
     for name in different:
         print(f"{name}: {got.get(name)}, but {wanted[name]} in pytest", file=sys.stderr)
     same = len(wanted) - len(different)
-    return Row("results that equal pytest's", same, "all", len(wanted), unit="tests")
+    return Row(
+        f"results that equal pytest's, {report.stem}", same, "all", len(wanted), unit="tests"
+    )
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -81,20 +84,19 @@ def measure(bench: Bench) -> Iterator[Row]:
     ours = [str(CORDON), "run", "-p", options.platform, "-d", "0"]
     ours += [word for path in options.paths for word in ("--pytest", path)]
     empty_cache, warm_cache = partial(tempfile.mkdtemp, dir=own), f"{own}/jit"
-    bench.time_within(None, [*PYTEST, "--collect-only", *options.paths], 0, {JIT: empty_cache()})
+    bench.time_within(None, [*PYTEST, "--collect-only", *options.paths], [0], {JIT: empty_cache()})
 
     def time_ours(name: str, jit: str) -> float:
-        files = ["--out", (options.keep or own) / name, "--json", own / "report.json"]
-        seconds = bench.time_within(None, [*ours, *files], options.fails, {JIT: jit})
+        files = ["--out", (options.keep or own) / name, "--json", own / f"{name}.json"]
+        seconds = bench.time_within(None, [*ours, *files], STATUSES, {JIT: jit})
         print(f"cordon, {name}: {seconds:.1f} s", file=sys.stderr)
         return seconds
 
     first, cold = time_ours("first", empty_cache()), time_ours("cold", warm_cache)
     warm = time_ours("warm", warm_cache)
-    plain = bench.time_within(
-        None, [*PYTEST, "-rA", *options.paths], options.fails, {JIT: warm_cache}
-    )
-    yield compare_results(bench, own / "report.json")
+    plain = bench.time_within(None, [*PYTEST, "-rA", *options.paths], STATUSES, {JIT: warm_cache})
+    for name in ("first", "cold", "warm"):
+        yield compare_results(bench, own / f"{name}.json")
 
     xdist = {f"xdist with {count}": ["-n", count] for count in options.workers}
     name, seconds = time_peers(bench, xdist, lambda: warm_cache, plain)
@@ -119,7 +121,6 @@ def main() -> None:
     parser.add_argument("-n", "--workers", type=int, nargs="*", default=[os.cpu_count(), 4])
     parser.add_argument("--edit", type=Path, action="append", default=[], help="a file to touch")
     parser.add_argument("--keep", type=Path, help="a directory for cordon's journals")
-    parser.add_argument("--fails", action="store_true", help="some of the tests fail")
     print("| work | cordon | beside | which takes | ratio | aim |\n" + "| --- " * 6 + "|")
     with scratch(parser.parse_args()) as bench:
         for row in measure(bench):

@@ -9,6 +9,7 @@ import textwrap
 from xml.etree import ElementTree
 
 import pytest
+from harness import wait_for
 from upstreams import Upstream
 
 HEAD = "import ctypes, os, sys, time, pytest\nDEVICES = os.environ.get('CORDON_DEVICE', '0,1')\n"
@@ -187,6 +188,36 @@ def test_a_session_fixture_that_fails_in_its_teardown_fails_the_run(project):
     result = run(project)
     assert result.code == 1
     assert "it would not stop" in result.task("tests/test_a.py::test_a")["message"]
+
+
+def test_a_resume_after_a_kill_does_not_skip_that_teardown(project):
+    source = """
+        @pytest.fixture(scope="session")
+        def server():
+            yield
+            raise RuntimeError("leaked")
+        def test_a(server): pass
+        def test_b():
+            if "HANGS" in os.environ:
+                open(os.environ["HANGS"], "w").close()
+                time.sleep(300)
+    """
+    write(project, "test_a", source)
+    hangs, out = project.scratch / "hangs", project.scratch / "out"
+    words = ["run", "--pytest", "tests", "-d", "0", "--per-device", "1", "--out", out]
+    process = project.start(*words, env={"HANGS": os.fspath(hangs)})
+    wait_for(hangs.exists)
+    process.kill()
+    project.finish(process)
+    resumed = project.finish(project.start("run", "--resume", out))
+    assert resumed.code == 1 and "leaked" in resumed.out, resumed
+
+
+def test_a_list_leaves_no_temporary_file(project):
+    write(project, "test_a", "def test_a(): pass")
+    env = {"TMPDIR": os.fspath(project.scratch)}
+    listed = project.finish(project.start("list", "--pytest", "tests", env=env))
+    assert "test_a" in listed.out and not list(project.scratch.glob("cordon-*"))
 
 
 def test_only_a_flaky_marker_keeps_a_flaky_test_green(project):
