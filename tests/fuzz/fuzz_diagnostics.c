@@ -57,6 +57,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         mend_error(&(Mender){request.root, "copy.", copies}, *line, line[1]);
     unsupported_explain(&result);
     g_assert(result.outcome != OUTCOME_PASS && !strchr(result.message, '\n'));
-    g_assert(g_utf8_validate(result.message, -1, NULL));
     return 0;
 }

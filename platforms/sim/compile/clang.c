@@ -208,7 +208,7 @@ bool clang_compile(const ClangJob *job)
 
 static bool is_vendors(const char *library)
 {
-    return g_regex_match_simple(VENDOR_LIBRARIES, library, 0, 0);
+    return g_regex_match_simple(VENDOR_LIBRARIES, library, G_REGEX_RAW, 0);
 }
 
 /* The runner has the maths library too, so that an image need not name it. */

@@ -104,7 +104,7 @@ static bool translate_in_child(const ClangJob *job)
     if (!fatal && (!WIFSIGNALED(status) || compilation->killed))
         return toolchain_fail(text ? text : "", job->request, compilation);
     g_autofree char *ending = text_wait_status(status);
-    if (fatal && g_regex_match_simple("IO failure|out of memory", fatal, 0, 0))
+    if (fatal && g_regex_match_simple("IO failure|out of memory", fatal, G_REGEX_RAW, 0))
         return result_set(&compilation->result, OUTCOME_ENVIRONMENT_ERROR, "LLVM: %s", fatal);
     return result_set(
         &compilation->result, OUTCOME_SKIP,

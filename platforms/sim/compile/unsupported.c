@@ -43,7 +43,7 @@ const char *unsupported_stand_in(const char *name)
         return NULL;
     /* Libraries bring the narrow types with them, and sources come to rely on it. */
     return g_regex_match_simple("^(cub|mma|cuda/|thrust|cutlass|cute|hipcub|hipblas|roc)|(bf|fp)16",
-                                name, 0, 0)
+                                name, G_REGEX_RAW, 0)
                ? "#include <cordon/sim/bf16.h>\n"
                : "";
 }
@@ -86,9 +86,9 @@ static char *find_construct(const char *complaint, const char *quoted)
 {
     g_autofree char *both = g_strconcat(complaint, "\n", quoted, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(KNOWN_ERRORS); i++)
-        if (g_regex_match_simple(KNOWN_ERRORS[i][0], both, 0, 0))
+        if (g_regex_match_simple(KNOWN_ERRORS[i][0], both, G_REGEX_RAW, 0))
             return g_strdup(KNOWN_ERRORS[i][1]);
-    if (!g_regex_match_simple(UNKNOWN_NAME, complaint, 0, 0))
+    if (!g_regex_match_simple(UNKNOWN_NAME, complaint, G_REGEX_RAW, 0))
         return NULL;
     /* Clang does not say which namespace it misses. */
     g_autofree char *word = strstr(complaint, "namespace name")
@@ -107,8 +107,9 @@ static char *find_construct(const char *complaint, const char *quoted)
 static bool might_be_valid(const char *error)
 {
     return strstr(error, "undeclared")
-               ? g_regex_match_simple("'(_|cu|CU|hip|HIP)", error, 0, 0)
-               : !g_regex_match_simple("error: (expected|missing)|file not found", error, 0, 0);
+               ? g_regex_match_simple("'(_|cu|CU|hip|HIP)", error, G_REGEX_RAW, 0)
+               : !g_regex_match_simple("error: (expected|missing)|file not found", error,
+                                       G_REGEX_RAW, 0);
 }
 
 bool unsupported_explain(Result *result)
