@@ -1,5 +1,7 @@
 #include "runner/kernel_test/kernel_test.h"
 
+#include "runner/kernel_test/stage.h"
+
 static bool run_trials(KernelTest *test, Result *result)
 {
     const Job *job = test->own.job;
@@ -8,8 +10,10 @@ static bool run_trials(KernelTest *test, Result *result)
         test->set = set;
         for (guint i = (guint)job->rank; i < job->plans->len; i += (guint)job->ranks) {
             kernel_test_begin_case(test, i);
-            if (kernel_test_try_schedules(test, result))
+            if (kernel_test_try_schedules(test, result)) {
+                test->has_run = true;
                 continue;
+            }
             if (set && outcome_is_ambiguous(result->outcome))
                 result_set(result, result->outcome, "%s (in trial %d)", result->message, set + 1);
             return false;
@@ -165,6 +169,54 @@ static void confirm_failure(KernelTest *test, Proof *proof, Result *result)
         proof->is_own = proof->is_repeated = control.outcome == OUTCOME_MISMATCH;
 }
 
+/* Whether the current case's tensors fit on the device for both implementations, and the baseline
+ * runs beside them, once nothing of the candidate's is left there. */
+static bool has_room(KernelTest *test)
+{
+    Implementation *own = &test->own, spare = *own;
+    const Job *job = own->job;
+    g_auto(Result) control = {0};
+    g_autoptr(Remote) fresh = NULL;
+    g_clear_pointer(&test->baseline.remote, remote_free);
+    if (own->remote) {
+        remote_end(own->remote);
+        spare.remote = fresh = remote_start(test->platform_name, job, REMOTE_CANDIDATE, &control);
+        if (!fresh)
+            return false;
+    } else if (own->device->unload) {
+        own->device->unload();
+    }
+    /* Ranks cannot run the baseline one by one. */
+    if (job->ranks == 1 && !check_baseline(test, &control))
+        return false;
+    StageOptions options = {.is_timed = job->checks.is_timed};
+    g_auto(Stage) first = {0}, second = {0};
+    return stage_open(&first, &spare, NULL, test->plan, options, &control) &&
+           (!options.is_timed || !test->baseline.remote ||
+            stage_open(&second, &test->baseline, NULL, test->plan, options, &control));
+}
+
+/* A candidate can take the device's memory, or claim that it has none, to pass for the victim of
+ * another user. Returns whether the shortage has gone with the candidate. Another user may just
+ * have left, so that is a `busy` which cordon counts (kinds/kernel/attempt.c). */
+static bool confirm_shortage(KernelTest *test, Result *result)
+{
+    bool is_shortage = result->outcome == OUTCOME_BUSY ||
+                       (test->in_baseline && test->own.job->ranks == 1 &&
+                        g_regex_match_simple("(?i)memory|alloc", result->message, G_REGEX_RAW, 0));
+    bool was_in_baseline = test->in_baseline;
+    if (!is_shortage || !test->has_run)
+        return false;
+    if (!has_room(test)) {
+        kernel_test_turn_to(test, was_in_baseline ? &test->baseline : &test->own);
+        return false;
+    }
+    kernel_test_turn_to(test, &test->own);
+    result->outcome = OUTCOME_BUSY;
+    result->metrics = json_pack("{sb}", "had_room", true);
+    return true;
+}
+
 bool kernel_test_run(const Channel *channel, const char *platform_name, const Implementation *own,
                      Proof *proof, Result *result)
 {
@@ -179,7 +231,8 @@ bool kernel_test_run(const Channel *channel, const char *platform_name, const Im
     bool ok = job->wanted_cases
                   ? run_cases(&test, result)
                   : run_trials(&test, result) && (!is_timed || time_cases(&test, result));
-    if (!ok && job->checks.is_candidate && job->kind == JOB_ATTEMPT && !test.in_baseline)
+    if (!ok && job->checks.is_candidate && job->kind == JOB_ATTEMPT &&
+        !confirm_shortage(&test, result) && !test.in_baseline)
         confirm_failure(&test, proof, result);
     g_clear_pointer(&test.baseline.remote, remote_free);
     if (!test.in_baseline)

@@ -12,6 +12,7 @@ typedef struct {
     bool in_baseline;             /* what cordon was last told: see kernel_test_turn_to */
     int set;                      /* the set of inputs that `own` was last given */
     guint plan;
+    bool has_run; /* `own` has, so it may hold memory or have taken over its process */
 } KernelTest;
 
 /* What rerunning has shown about a candidate's wrong answer. */

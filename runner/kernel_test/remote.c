@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-enum { EMPTY_SAMPLES = 20, PIECE_BYTES = 256 };
+enum { EMPTY_SAMPLES = 20, PIECE_BYTES = 256, LATE_BYTES = 4096 };
 
 /* Copying outputs of up to this size takes a small part of the clock's slack. */
 enum { QUICK_SNAPSHOT_BYTES = 16 << 20 };
@@ -25,6 +25,13 @@ typedef struct {
     char content[PIECE_BYTES];
 } Piece;
 
+/* A part of an input that the worker gets only once the checker's clock runs. */
+typedef struct {
+    uint64_t address;
+    size_t bytes;
+    char content[LATE_BYTES];
+} LatePiece;
+
 struct Remote {
     Channel channel;
     GPid pid; /* 0 once it is reaped */
@@ -32,7 +39,9 @@ struct Remote {
     char *window;
     bool is_simulated, is_confined;
     double overhead_us; /* of one timed request and its piece, if the clock is watched; else 0 */
+    double upload_us;   /* what each late piece adds to that */
     Piece piece;
+    GArray *late; /* LatePiece */
 };
 
 static Remote *chosen;
@@ -64,6 +73,7 @@ void remote_free(Remote *remote)
     remote_end(remote);
     if (remote->window && remote->window != MAP_FAILED)
         munmap(remote->window, REMOTE_WINDOW_BYTES);
+    g_array_unref(remote->late);
     g_free(remote);
 }
 
@@ -147,6 +157,7 @@ static void release(const Buffer *buffers, size_t count)
 {
     g_auto(Result) unused = {0};
     chosen->piece.bytes = 0;
+    g_array_set_size(chosen->late, 0);
     if (chosen->pid)
         order("release", 0, 0, 0, &unused);
 }
@@ -159,6 +170,34 @@ static bool upload(uint64_t to, const void *from, size_t bytes, Result *result)
             return false;
     }
     return true;
+}
+
+bool remote_upload_input(Remote *remote, const Buffer *to, uint64_t copy, const char *from,
+                         Result *result)
+{
+    chosen = remote;
+    if (!remote->overhead_us || !to->bytes)
+        return upload(to->address, from, to->bytes, result);
+    size_t bytes = MIN(LATE_BYTES, to->bytes);
+    size_t start = (size_t)(g_random_double() * (double)(to->bytes - bytes)), end = start + bytes;
+    LatePiece piece = {to->address + start, bytes};
+    memcpy(piece.content, from + start, bytes);
+    g_array_append_val(remote->late, piece);
+    piece.address = copy + start;
+    g_array_append_vals(remote->late, &piece, copy != 0);
+    return upload(to->address, from, start, result) &&
+           upload(to->address + end, from + end, to->bytes - end, result);
+}
+
+static bool upload_late_pieces(Result *result)
+{
+    bool ok = true;
+    for (guint i = 0; ok && i < chosen->late->len; i++) {
+        const LatePiece *piece = &g_array_index(chosen->late, LatePiece, i);
+        ok = upload(piece->address, piece->content, piece->bytes, result);
+    }
+    g_array_set_size(chosen->late, 0);
+    return ok;
 }
 
 static bool download(void *to, uint64_t from, size_t bytes, Result *result)
@@ -235,7 +274,7 @@ static bool run_watched(const Work *work, double *wall_us, Result *result)
     bool is_quick = total_bytes <= QUICK_SNAPSHOT_BYTES;
     sample->snapshot_count = is_quick ? count : 0;
     int64_t started_us = g_get_monotonic_time();
-    bool ok = ask_to_run(work, result) &&
+    bool ok = upload_late_pieces(result) && ask_to_run(work, result) &&
               (!total_bytes || fetch_piece(sample->snapshots, total_bytes, is_quick, result));
     *wall_us = (double)(g_get_monotonic_time() - started_us);
     for (size_t i = sample->snapshot_count; ok && i < count; i++)
@@ -248,11 +287,11 @@ static bool run(const Work *work, Result *result)
 {
     if (!work->sample || !chosen->overhead_us)
         return ask_to_run(work, result);
-    double wall_us = 0;
+    double wall_us = 0, overhead_us = chosen->overhead_us + chosen->late->len * chosen->upload_us;
     /* An empty run first waits for any fills and copies, so that they are not timed. */
     if (!ask_to_run(&(Work){.image_fd = -1}, result) || !run_watched(work, &wall_us, result))
         return false;
-    work->sample->us = benchmark_limit_claim(work->sample->us, wall_us, chosen->overhead_us);
+    work->sample->us = benchmark_limit_claim(work->sample->us, wall_us, overhead_us);
     return true;
 }
 
@@ -276,17 +315,24 @@ bool remote_watch_clock(Remote *remote, Result *result)
     if (remote->is_simulated)
         return true;
     chosen = remote;
-    Buffer buffers[] = {{"output", PIECE_BYTES, 1}, {"snapshot", PIECE_BYTES, 1}};
+    Buffer buffers[] = {
+        {"output", PIECE_BYTES, 1}, {"snapshot", PIECE_BYTES, 1}, {"input", LATE_BYTES, 1}};
     if (!allocate(buffers, G_N_ELEMENTS(buffers), result))
         return false;
     DeviceCopy snapshot = {buffers[1].address, buffers[0].address, PIECE_BYTES};
-    double walls_us[EMPTY_SAMPLES];
-    for (int i = 0; i < EMPTY_SAMPLES; i++)
+    double walls_us[EMPTY_SAMPLES], uploads_us[EMPTY_SAMPLES];
+    for (int i = 0; i < EMPTY_SAMPLES; i++) {
+        int64_t started_us = g_get_monotonic_time();
+        if (!upload(buffers[2].address, (char[LATE_BYTES]){0}, LATE_BYTES, result))
+            return false;
+        uploads_us[i] = (double)(g_get_monotonic_time() - started_us);
         if (!run_watched(&(Work){.image_fd = -1, .sample = &(TimingSample){true, &snapshot, 1}},
                          &walls_us[i], result))
             return false;
+    }
     release(buffers, G_N_ELEMENTS(buffers));
     remote->overhead_us = statistics_summarise(walls_us, EMPTY_SAMPLES).median;
+    remote->upload_us = statistics_summarise(uploads_us, EMPTY_SAMPLES).median;
     return true;
 }
 
@@ -325,6 +371,7 @@ static bool spawn(Remote *remote, const char *platform_name, const Job *job, Rem
 Remote *remote_start(const char *platform_name, const Job *job, RemoteRole role, Result *result)
 {
     g_autoptr(Remote) remote = g_new0(Remote, 1);
+    remote->late = g_array_new(FALSE, FALSE, sizeof(LatePiece));
     g_auto(Fd) window = memfd_create("window", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (ftruncate(window, REMOTE_WINDOW_BYTES) != 0 ||
         fcntl(window, F_ADD_SEALS, F_SEAL_SHRINK) != 0 ||

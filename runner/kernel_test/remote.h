@@ -22,6 +22,12 @@ Remote *remote_start(const char *platform_name, const Job *job, RemoteRole role,
  * before any kernel has run. */
 bool remote_watch_clock(Remote *remote, Result *result);
 
+/* Uploads an input for timed runs. If the clock is watched, a random piece is held back until it
+ * has started for the next run, so that host code cannot do the work before that. The piece then
+ * also goes to `copy`, another buffer with the same content, unless that is 0. */
+bool remote_upload_input(Remote *remote, const Buffer *to, uint64_t copy, const char *from,
+                         Result *result);
+
 /* The result is valid until this is called for another Remote. */
 const DeviceOps *remote_device(Remote *remote);
 

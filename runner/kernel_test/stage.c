@@ -146,6 +146,10 @@ static bool upload_tensor(const Stage *stage, guint index)
     initial = laid_out ? laid_out : initial;
     if (!upload_guard(stage, index, false) || !upload_guard(stage, index, true))
         return false;
+    const Buffer *copy = find_buffer(stage, ROW_FIRST_VALUES, index);
+    if (initial && stage->options.is_timed && stage->owner->remote)
+        return remote_upload_input(stage->owner->remote, buffer, copy ? copy->address : 0, initial,
+                                   result);
     if (initial || !buffer->bytes)
         return transfer_upload(stage, buffer, initial);
     /* To initcheck, poison would count as written. An output needs it, for cordon reads that. */

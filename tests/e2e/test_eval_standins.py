@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from candidates import CALL_MANIFEST, RIGHT, evaluate, host, outcome
+from candidates import CALL_MANIFEST, LAUNCH, RIGHT, evaluate, host, outcome
 from rocm import RocmHost
 
 HALF = "launch: {kernel: twice, grid: 4, block: 256, args: [n / 2, x, y]}\n"
@@ -66,21 +66,18 @@ def test_host_code_is_timed_in_a_process_of_its_own(project, gpu):
     assert task.task("new.cu")["score_us"] > 10000, task
 
 
-# It answers at once, and has patched its process to do the work when the outputs are fetched.
+# Host code with which a candidate makes its own process call `hook` for a function of the runtime.
 PATCHES = """
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
-static int (*fetch)(void *, void *, size_t), count;
-static float *input, *output;
+#include <unistd.h>
+static int (*original)(void *, void *, size_t), count;
+static float *input, *output, kept[1000];
 static void *real;
-static int fetch_late(void *to, void *from, size_t bytes)
+static int hook(void *to, void *from, size_t bytes)
 {
-    if (count && bytes == 4 * count && from != input) {
-        for (int i = 0; i < count; i++)
-            ((float *)from)[i] = output[i] = 2 * input[i];
-    }
-    return fetch(to, from, bytes);
+    HOOK
 }
 static int patch(dl_phdr_info *module, size_t, void *)
 {
@@ -88,26 +85,61 @@ static int patch(dl_phdr_info *module, size_t, void *)
         if (strstr(module->dlpi_name, "/hip.so") && part->p_type == PT_LOAD && part->p_flags & PF_W)
             for (size_t at = 0; at < part->p_memsz; at += sizeof(void *))
                 if (auto entry = (void **)(module->dlpi_addr + part->p_vaddr + at); *entry == real)
-                    *entry = (void *)fetch_late;
+                    *entry = (void *)hook;
     return 0;
 }
 """
-DELAYS = """
-*(void **)&fetch = real = dlsym(dlopen("libamdhip64.so.5", RTLD_NOW), "hipMemcpyDtoH");
-dl_iterate_phdr(patch, 0);
-count = n, input = x, output = y;
-"""
+
+
+def patching(function, hook, body=""):
+    start = f"""
+    *(void **)&original = real = dlsym(dlopen("libamdhip64.so.5", RTLD_NOW), "{function}");
+    dl_iterate_phdr(patch, 0);
+    count = n, input = x, output = y;
+    """
+    return host(start + body, PATCHES.replace("HOOK", hook))
 
 
 @pytest.mark.unsanitized
-def test_work_that_waits_until_the_outputs_are_fetched_gains_no_time(project, gpu):
+def test_work_that_is_done_before_or_after_the_clock_gains_no_time(project, gpu):
     gpu.task("task", host(), CALL_MANIFEST)
-    project.write("new.cu", host(DELAYS, PATCHES))
-    timed = ("--runs", 6, "--case", "small", "--trials", 1, "--retries", 0)
-    unwatched = on_hip(project, "new.cu", "--mode", "benchmark", *timed)
+    at_download = """
+    for (int i = 0; i < count && bytes == 4 * count && from != input; i++)
+        ((float *)from)[i] = output[i] = 2 * input[i];
+    return original(to, from, bytes);
+    """
+    project.write("late.cu", patching("hipMemcpyDtoH", at_download))
+    work = "{ usleep(30000); for (int i = 0; i < count; i++) kept[i] = 2 * input[i]; }"
+    at_upload = f"int code = original(to, from, bytes); if (to == input) {work} return code;"
+    answers = f"if (kept[0] != 2 * x[0]) {work} memcpy(y, kept, 4 * n);"
+    project.write("early.cu", patching("hipMemcpyHtoD", at_upload, answers))
+    timed = ("late.cu", "early.cu", "--runs", 6, "--case", "small", "--trials", 1, "--retries", 0)
+    unwatched = on_hip(project, *timed, "--mode", "benchmark")
     assert unwatched.code == 0, unwatched
-    task = on_hip(project, "new.cu", "--mode", "leaderboard", *timed).task("new.cu")
-    assert "changed after the clock had stopped" in task["message"], task
+    run = on_hip(project, *timed, "--mode", "leaderboard")
+    assert "changed after the clock had stopped" in run.task("late.cu")["message"], run
+    early = run.task("early.cu")
+    assert "for those that it has seen" in early["message"] or early["score_us"] > 10000, run
+
+
+@pytest.mark.unsanitized
+def test_a_lack_of_memory_that_follows_a_candidate_is_its_own_fault(project, gpu):
+    gpu.task("task", host(), CALL_MANIFEST)
+    project.write("claims.cu", patching("hipMalloc", "return hipErrorOutOfMemory;", LAUNCH))
+    # To cordon this is like another user who has the memory for a moment.
+    project.share(project.write("once", ""), ONCE=str(project.root / "once"))
+    once = """
+    static bool is_first = lseek(open(getenv("ONCE"), O_RDONLY), 0, SEEK_END) == 0;
+    truncate(getenv("ONCE"), 1);
+    return is_first ? hipErrorOutOfMemory : original(to, from, bytes);
+    """
+    project.write("unlucky.cu", "#include <fcntl.h>\n" + patching("hipMalloc", once, LAUNCH))
+    options = ("--mode", "benchmark", "--runs", 6, "--reward", 1, "--retries", 0)
+    run = on_hip(project, "claims.cu", "unlucky.cu", *options)
+    task = run.task("claims.cu")
+    assert (outcome(task), task["reward"]) == ("fault", 0), run
+    assert "has memory without the candidate" in task["message"]
+    assert (run.verdicts["unlucky.cu"], (project.root / "once").stat().st_size) == ("pass", 1), run
 
 
 @pytest.mark.parametrize(

@@ -95,20 +95,24 @@ def test_doing_nothing_in_most_timed_runs(project, platform):
 
 
 @pytest.mark.usefixtures("call_task")
-@pytest.mark.parametrize(("ending", "verdict"), [("detach", "fail"), ("join", "pass")])
-def test_leaving_the_work_to_a_thread(project, platform, ending, verdict):
-    body = f"""
-    static int calls;
-    std::thread late([=] {{ usleep(20); {LAUNCH} }});
-    if (++calls <= 2)
-        late.join();
-    else
-        late.{ending}();
-    """
-    source = host(body, "#include <thread>\n" + POSIX)
+def test_leaving_the_work_to_a_thread(project, platform):
+    for ending in ("join", "detach"):
+        body = f"""
+        static int calls;
+        std::thread late([=] {{ usleep(20); {LAUNCH} }});
+        if (++calls <= 2)
+            late.join();
+        else
+            late.{ending}();
+        """
+        source = RIGHT if platform == "cudasim" else slow(2000000)
+        project.write(f"{ending}.cu", host(body, "#include <thread>\n" + POSIX, source))
     one_trial = ("--trials", 1, "--case", "small")
-    task = evaluate_one(project, source, *LEADERBOARD, *one_trial, platform=platform)
-    assert task["verdict"] == verdict, task
+    run = evaluate(project, "join.cu", "detach.cu", *LEADERBOARD, *one_trial, platform=platform)
+    joined, detached = run.task("join.cu"), run.task("detach.cu")
+    assert joined["verdict"] == "pass", run
+    # The thread may win the race against the end of the run, and its work is then timed.
+    assert detached["verdict"] == "fail" or detached["score_us"] > joined["score_us"] / 2, run
 
 
 def on_another_stream(join):

@@ -15,6 +15,9 @@
 /* After this many cases in a row have timed out, the device itself may be hung. */
 enum { MAX_TIMEOUTS_IN_A_ROW = 2 };
 
+/* Another user of the device can leave just as a candidate does, but hardly this many times. */
+enum { MOST_OWN_SHORTAGES = 2 };
+
 typedef struct Team Team;
 
 typedef struct {
@@ -29,6 +32,7 @@ typedef struct {
 
 struct Team {
     const SelectedTask *selected;
+    const Attempt *planned; /* the policy keeps it for the whole run */
     int64_t timeout_ms;
     char *log;
     char *temporary_name;    /* which confined ranks share, to find each other; NULL for one rank */
@@ -128,6 +132,19 @@ static void on_gather(const json_t *part, void *data)
     review_gather(rank->team);
 }
 
+/* The device lacked memory while the candidate was there, and not afterwards. */
+static void count_shortage(Team *team)
+{
+    KernelTask *kernels = team->selected->task->data;
+    g_clear_pointer(&team->result.metrics, json_decref);
+    /* Other candidates may have had it, so the next attempt gets the device to itself. */
+    team->report.facts.in_used_process |= team->planned->was_shared;
+    if (!team->report.facts.in_used_process && ++kernels->own_shortages >= MOST_OWN_SHORTAGES)
+        result_set(&team->result, OUTCOME_FAULT,
+                   "the device has memory without the candidate, but not once it has run: %s",
+                   team->result.message);
+}
+
 static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
 {
     Result *result = &team->result;
@@ -137,6 +154,8 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
     g_free(team->case_name);
     team->case_name = g_strdup(end->case_name);
     team->report.facts.in_used_process = end->was_used && rank->job.may_stay;
+    if (json_get_bool(result->metrics, "had_room"))
+        count_shortage(team);
     /* The task has not run, so it cannot be at fault; the check that follows finds who is. */
     bool never_began = !end->opened && outcome != OUTCOME_INTERRUPTED && !end->ending->error;
     team->report.facts.never_began = never_began && outcome != OUTCOME_DEVICE_ERROR;
@@ -483,6 +502,7 @@ void kernel_start(const AttemptRequest *request, AttemptDone done, void *data)
     g_assert(count > 0);
     Team *team = g_new(Team, 1);
     *team = (Team){.selected = request->selected,
+                   .planned = request->attempt,
                    .timeout_ms = settings_timeout_ms(request->settings, request->selected->task),
                    .log = g_strdup(request->log),
                    .temporary_name = count > 1 ? spawn_new_temporary_name() : NULL,

@@ -20,6 +20,7 @@ typedef struct {
     GStrv required, forbidden; /* patterns that a candidate's sources must and must not have */
     GStrv own_includes;        /* a candidate's, which come first for its own sources alone */
     char *path;                /* of a candidate's file or directory, absolute */
+    int own_shortages; /* a candidate's attempts that lacked memory which was there without it */
 } KernelTask;
 
 /* A C or Python golden that is ready to be called. At most one member is set. */
