@@ -113,7 +113,7 @@ static bool place_at_fences(Buffer *buffers, size_t count)
     for (Buffer *buffer = buffers; buffer < buffers + count; buffer++) {
         if (buffer->fence == FENCE_MEMCHECK)
             buffer->is_fenced = place_for_memcheck(buffer);
-        else if (buffer->fence && gpu_driver.map && mapping < mappings + MOST_MAPPINGS)
+        else if (buffer->fence && mapping < mappings + MOST_MAPPINGS)
             buffer->is_fenced = place_at_fence(buffer, mapping++);
         else
             continue;
@@ -153,7 +153,7 @@ static int place_in_arena(Buffer *buffers, size_t count)
 /* Fences take more memory, and some virtual GPUs refuse them. Then the arena alone is tried. */
 static int place(Buffer *buffers, size_t count)
 {
-    if (place_at_fences(buffers, count) && place_in_arena(buffers, count) == 0)
+    if (gpu_driver.map && place_at_fences(buffers, count) && place_in_arena(buffers, count) == 0)
         return 0;
     unmap_all();
     free_for_memcheck(buffers, count);

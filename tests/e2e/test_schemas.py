@@ -46,6 +46,7 @@ SAMPLES = {
         equal_nan: true
         deterministic: true
         align: 16
+        fences: false
         runtime: stream
         compiler: auto
         defines: {A: 1}
