@@ -412,7 +412,7 @@ Declarations *declarations_read(char *const *sources, char *const *search_path,
 
 char *declarations_bare_name(const char *name)
 {
-    g_autofree char *qualified = g_strstrip(g_strndup(name, strcspn(name, "<")));
+    g_autofree char *qualified = g_strstrip(g_strndup(name, strcspn(name, "<(")));
     const char *colon = strrchr(qualified, ':');
     return g_strdup(colon ? colon + 1 : qualified);
 }
@@ -423,6 +423,6 @@ bool declaration_is_named(const Declaration *declaration, const char *name)
         return false;
     g_autofree char *whole = g_strconcat("::", declaration->scope, declaration->name, NULL);
     g_autofree char *ending = g_strchomp(g_strdup_printf(
-        "%s%.*s", g_str_has_prefix(name, "::") ? "" : "::", (int)strcspn(name, "<"), name));
+        "%s%.*s", g_str_has_prefix(name, "::") ? "" : "::", (int)strcspn(name, "<("), name));
     return g_str_has_suffix(whole, ending);
 }

@@ -1,5 +1,6 @@
 #include "platforms/toolchain.h"
 
+#include "base/declarations.h"
 #include "base/files.h"
 #include "base/host.h"
 #include "base/secrets.h"
@@ -302,13 +303,9 @@ static char *write_unit(const CompileRequest *request, const char *kernel_header
     g_string_append_printf(unit, "#include \"%s\"\n", path);
     include_types(unit, request, request->kernels);
     g_string_append_printf(unit, "#include <%s>\n", kernel_header);
-    for (int i = 0; request->kernels[i]; i++) {
-        const char *place = request->kernel_places[i], *colon = strrchr(place, ':');
+    for (int i = 0; request->kernels[i]; i++)
         if (homes[i] == source)
-            g_string_append_printf(unit, "%s#line %s \"%.*s\"\nCORDON_KERNEL(%d, %s)\n",
-                                   prologues[i], colon + 1, (int)(colon - place), place, i,
-                                   request->kernels[i]);
-    }
+            g_string_append(unit, prologues[i]);
     return g_string_free(unit, FALSE);
 }
 
@@ -316,9 +313,8 @@ static char *write_unit(const CompileRequest *request, const char *kernel_header
  * the compiler, never another kernel. */
 static int find_home(char *const *sources, const char *kernel)
 {
-    g_autofree char *qualified = g_strstrip(g_strndup(kernel, strcspn(kernel, "<")));
-    const char *colon = strrchr(qualified, ':');
-    g_autofree char *name = g_regex_escape_string(colon ? colon + 1 : qualified, -1);
+    g_autofree char *bare = declarations_bare_name(kernel);
+    g_autofree char *name = g_regex_escape_string(bare, -1);
     g_autofree char *mention = g_strdup_printf("\\b%s\\b", name);
     g_autofree char *definition = g_strconcat(mention, "\\s*\\([^;{}]*\\)\\s*\\{", NULL);
     int mentioned_in = -1;

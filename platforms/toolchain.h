@@ -110,6 +110,6 @@ bool toolchain_collect(const char *image_path, const char *rule_path, Compilatio
 bool toolchain_write(const char *path, const char *text, Compilation *compilation);
 
 /* The text of a translation unit for each source, as a project's own build would have: the defines,
- * the headers that its options name, the source, and a use of CORDON_KERNEL(index, name), which
+ * the headers that its options name, the source, and a use of CORDON_KERNEL(index, address), which
  * `kernel_header` defines, for each kernel that the source seems to define. */
 GStrv toolchain_units(const CompileRequest *request, const char *kernel_header);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/tokens.h"
 #include "platforms/build/options.h"
+#include "platforms/build/overload.h"
 
 #include <string.h>
 
@@ -205,9 +206,12 @@ static bool have_equal_defaults(const Declaration *a, const Declaration *b)
 }
 
 /* Returns the declaration that has the kernel's default arguments. There is none if `count`
- * arguments may be all that it takes, or if the text has several that differ, as under #if. */
+ * arguments may be all that it takes, if the text has several that differ, as under #if, or if an
+ * overload is chosen by its types. */
 static const Declaration *find_defaults(const Prologues *prologues, const char *kernel, guint count)
 {
+    if (overload_has_types(kernel))
+        return NULL;
     const Declaration *found = NULL;
     const char *scope = NULL;
     g_autofree char *name = declarations_bare_name(kernel);
@@ -326,6 +330,18 @@ static char *write_prologue(Prologues *prologues, guint index, const json_t *use
         makers->str, writer->len ? "cordon_out" : "", writer->str);
 }
 
+/* The compiler's errors about it are at the manifest's line. */
+static char *write_kernel(const Prologues *prologues, guint index, const json_t *uses)
+{
+    const char *kernel = prologues->request->kernels[index];
+    const char *place = prologues->request->kernel_places[index], *colon = strrchr(place, ':');
+    guint count = (guint)json_get_int(uses, "count");
+    const Declaration *function = find_defaults(prologues, kernel, count);
+    g_autofree char *line = overload_write_kernel(prologues->declarations, kernel, index,
+                                                  function ? function->members->len : count);
+    return g_strdup_printf("#line %s \"%.*s\"\n%s", colon + 1, (int)(colon - place), place, line);
+}
+
 GStrv prologue_write_all(const CompileRequest *request)
 {
     guint count = g_strv_length(request->kernels);
@@ -350,8 +366,12 @@ GStrv prologue_write_all(const CompileRequest *request)
     }
     g_autofree char *field_names = write_field_names(&prologues, all_uses);
     GStrv texts = g_new0(char *, count + 1);
-    for (guint i = 0; i < count; i++)
-        texts[i] = write_prologue(&prologues, i, json_array_get(all_uses, i), field_names);
+    for (guint i = 0; i < count; i++) {
+        const json_t *uses = json_array_get(all_uses, i);
+        g_autofree char *prologue = write_prologue(&prologues, i, uses, field_names);
+        g_autofree char *kernel = write_kernel(&prologues, i, uses);
+        texts[i] = g_strconcat(prologue, kernel, NULL);
+    }
     return texts;
 }
 

@@ -14,8 +14,8 @@
 
 #include "platforms/toolchain.h"
 
-/* Returns a prologue for each kernel. It is empty for a __global__ function that takes only scalars
- * and pointers. */
+/* Returns for each kernel its prologue, followed by its CORDON_KERNEL. The prologue is empty for a
+ * __global__ function that takes only scalars and pointers. */
 GStrv prologue_write_all(const CompileRequest *request);
 
 /* Adds the constants that a failed compile's log complains of to the request's `refused_constants`.

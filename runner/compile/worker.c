@@ -7,6 +7,7 @@
 #include "golden/digest.h"
 #include "platforms/build/link.h"
 #include "platforms/build/options.h"
+#include "platforms/build/overload.h"
 #include "platforms/build/prologue.h"
 #include "runner/compile/c_toolchain.h"
 #include "runner/compile/cache.h"
@@ -303,6 +304,7 @@ static Image *compile(Build *build, const char *key, json_t *answer, Result *res
     if (compilation.is_disputable && result->outcome == OUTCOME_BUILD_ERROR)
         try_vendor_compiler(build, result);
     missing_header_explain(build->request, result);
+    overload_explain(build->request, result);
     return image;
 }
 

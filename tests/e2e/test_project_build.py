@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+from arguments import launching
 from harness import MANIFEST, kernel
 from rocm import ROCM
 
@@ -299,6 +300,46 @@ def test_build_names_every_missing_symbol_demangled(project, check):
         assert run.outcomes(task) == ["build_error"], run
         assert f"`{missing[0]}'" in run.task(task)["message"], run
         assert all(name in run.out for name in missing), run
+
+
+OVERLOADS = """
+#define TWICE(value) for (int i = 0; i < n; i++) y[i] = value;
+namespace ops {
+__global__ void twice(int n, float *y) { TWICE(0) }
+__global__ void twice(int n, const float *x, float *y) { TWICE(2 * x[i]) }
+__global__ void twice(int n, const int *x, float *y) { TWICE(0) }
+template <class T> __global__ void scale(int n, T *y) { TWICE(0) }
+template <class T> __global__ void scale(int n, T *x, T *y, int k = 2) { TWICE(k * x[i]) }
+template <class T> __device__ void solve(T *y) {}
+template <class T> void solve(int n, T *x, T *y) { scale<T><<<1, 1>>>(n, x, y); }
+__global__ void declared(int n, float *x, float *y);
+__global__ void declared(int n, float *x, float *y) { TWICE(2 * x[i]) }
+}
+"""
+
+
+def test_an_overload_is_chosen_by_its_arguments_or_by_its_parameter_types(project, check):
+    def launch(name, arguments="n, x, y"):
+        return f'{{kernel: "ops::{name}", grid: 1, block: 1, args: [{arguments}]}}'
+
+    right = [launch("twice(int, const T *, T *)"), launch("scale<T>"), launch("declared")]
+    for name, manifest in {
+        "launched": launching(*right),
+        "called": CALL.replace("solve", "ops::solve<T>"),
+        "ambiguous": launching(launch("twice")),
+        "absent": launching(launch("twice(int, T *, T *)")),
+        "too_few": launching(launch("declared", "n, y")),
+    }.items():
+        project.kernel_task(name, OVERLOADS, manifest + BOTH + "matrix: {T: [f32]}\n")
+    run = check()
+    assert run.verdicts["launched"] == run.verdicts["called"] == "pass", run
+    for name, message in {
+        "ambiguous": 'by its parameter types, as in "ops::twice(int, const float *)"',
+        "absent": "the sources have no overload 'ops::twice(int, float *, float *)'",
+        "too_few": "3 arguments",
+    }.items():
+        assert run.task(name)["message"].startswith(f"{name}/task.yaml:9: "), run
+        assert message in run.task(name)["message"], run
 
 
 def test_a_missing_header_gets_its_remedy_and_its_output_is_shown_once(project, check):

@@ -19,6 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                               .includes = none,
                               .flags = none,
                               .kernels = (char *[]){"k", NULL},
+                              .kernel_places = (char *[]){"task.yaml:1", NULL},
                               .kernel_uses = (char *[]){(char *)USES, NULL},
                               .refused_constants = size % 2 ? (char *[]){"1", NULL} : NULL};
     g_auto(GStrv) prologues = prologue_write_all(&request);

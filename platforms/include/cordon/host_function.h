@@ -118,8 +118,8 @@ inline int cordon_call_host(CordonFunction *cordon_function, void **cordon_argum
     extern "C" {                                                                                   \
     __attribute__((visibility("default"))) int cordon_kernel_##index(void **cordon_arguments)      \
     {                                                                                              \
-        cordon_make_all(&__VA_ARGS__, cordon_arguments, cordon_prologue<index>::cordon_makers());  \
-        return cordon_call_host(&__VA_ARGS__, cordon_arguments);                                   \
+        cordon_make_all(__VA_ARGS__, cordon_arguments, cordon_prologue<index>::cordon_makers());   \
+        return cordon_call_host(__VA_ARGS__, cordon_arguments);                                    \
     }                                                                                              \
     __attribute__((used)) auto cordon_signature_##index = CORDON_SIGNATURE(index, __VA_ARGS__);    \
     }

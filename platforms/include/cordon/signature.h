@@ -444,4 +444,4 @@ CORDON_CONSTEXPR cordon_signature<CordonIndex, CordonFunction> cordon_describe()
     return cordon_all;
 }
 
-#define CORDON_SIGNATURE(index, ...) cordon_describe<index, decltype(&__VA_ARGS__)>()
+#define CORDON_SIGNATURE(index, ...) cordon_describe<index, decltype(__VA_ARGS__)>()
