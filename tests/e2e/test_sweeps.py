@@ -315,3 +315,17 @@ def compute_golden(tensors, params):
     run = project.run("--all", "--sim-checks", "off")
     assert (run.code, run.outcomes("t")) == (1, ["task_error"]), run
     assert list(verdicts(run).values())[55:] == ["pass", "not_run", "fail", "not_run", "not_run"]
+
+
+@pytest.mark.unsanitized
+def test_a_candidate_is_checked_in_every_batch_of_a_large_sweep(project):
+    """Sixteen cases have 1 GiB, so the last is in a second batch, and in a new process."""
+    big = "tensors:\n  big: {dtype: u8, shape: 62 << 20, init: zeros}\n"
+    project.kernel_task("t", manifest=over_sizes(range(1, 18)).replace("tensors:\n", big))
+    project.write("new.cu", kernel(RIGHT + ' if (n == 17 && !i) y[0] = printf("last\\n");'))
+    out = project.scratch / "out"
+    run = project.reporting("eval", "t", "new.cu", "--trials", 1, "--retries", 0, "--out", out)
+    (attempt,) = run.task("new.cu")["attempts"]
+    assert (attempt["outcome"], attempt["case"]) == ("mismatch", "n=17"), run
+    (log,) = out.rglob("*.process2")
+    assert "last" in log.read_text()

@@ -47,6 +47,7 @@ struct Team {
     char *case_name;
     CaseResults cases;  /* unused for a candidate or a drill, whose first failure is final */
     char *wanted_cases; /* in this round */
+    json_t *times;      /* of a candidate's cases in the batches that it has passed */
     int rounds, timeouts_in_a_row;
     bool has_dumped; /* the tensors of a wrong answer */
     AttemptReport report;
@@ -227,6 +228,7 @@ static void finish(void *data)
         json_decref(team->ranks[i].part);
     result_clear(&team->result);
     case_results_clear(&team->cases);
+    json_decref(team->times);
     g_free(team->wanted_cases);
     g_free(team->case_name);
     g_free(team->ranks);
@@ -258,7 +260,8 @@ static void fail_batch(Team *team, const Batch *batch)
     result_copy(&team->result, &batch->result);
     if (!team->case_name)
         team->case_name = g_strdup(((const Plan *)batch->plans->pdata[0])->data.name);
-    case_results_set(&team->cases, team->case_name, &team->result);
+    if (team->cases.names)
+        case_results_set(&team->cases, team->case_name, &team->result);
 }
 
 /* Starts a round for the cases that are left, their references first, or waits for their tensors.
@@ -350,12 +353,42 @@ static bool end_round_of_cases(Team *team)
     return false;
 }
 
-/* Returns whether another round has begun. */
+static void on_candidates_batch(void *data)
+{
+    Team *team = data;
+    const Batch *batch = &team->batches->all[team->batch];
+    if (batch->result.outcome == OUTCOME_NONE) {
+        batches_wait(team->batches, on_candidates_batch, team);
+    } else if (batch->result.outcome == OUTCOME_PASS) {
+        start_round(team, team->ranks->reference.plans);
+    } else {
+        fail_batch(team, batch);
+        finish(team);
+    }
+}
+
+/* A candidate has passed a batch. Returns false if that was the last. */
+static bool go_to_next_batch(Team *team)
+{
+    json_t *metrics = team->result.metrics;
+    if (json_array_extend(team->times, json_object_get(metrics, "cases")) == 0)
+        json_object_set(metrics, "cases", team->times);
+    if (!team->batches || team->batch + 1 == team->batches->count)
+        return false;
+    g_clear_pointer(&team->result.metrics, json_decref);
+    batches_advance(team->batches, ++team->batch);
+    on_candidates_batch(team);
+    return true;
+}
+
+/* Returns whether the attempt goes on. */
 static bool end_round(Team *team)
 {
     if (team->cases.names)
         return end_round_of_cases(team);
-    if (has_failed(team) ? !begin_control(team) : !team->ranks->is_reference)
+    if (!has_failed(team) && !team->ranks->is_reference)
+        return !team->accusation.outcome && go_to_next_batch(team);
+    if (has_failed(team) && !begin_control(team))
         return false;
     start_round(team, false);
     return true;
@@ -403,18 +436,22 @@ static void start_rank(Rank *rank)
     if (rank->job.rank)
         g_string_append_printf(name, ".rank%d", rank->job.rank);
     g_autofree char *dump = team->log ? g_strconcat(name->str, JOB_DUMP_SUFFIX, NULL) : NULL;
-    if (team->rounds && team->cases.names)
+    if (team->rounds && (team->cases.names || team->batch))
         g_string_append_printf(name, ".process%d", team->rounds + 1);
     const char *log = team->log ? name->str : NULL;
     Job job = rank->is_reference ? rank->reference : rank->job;
     const Batch *batch = team->batches ? &team->batches->all[team->batch] : NULL;
-    g_autoptr(GPtrArray) plans = batch ? batch_slice(batch, job.plans) : NULL;
-    g_autoptr(GPtrArray) images = batch ? batch_slice(batch, job.images) : NULL;
+    g_autoptr(GPtrArray) plans = batch_slice(batch, job.plans);
+    g_autoptr(GPtrArray) images = batch_slice(batch, job.images);
+    g_autoptr(GPtrArray) baseline_plans = batch_slice(batch, job.baseline_plans);
+    g_autoptr(GPtrArray) baseline_images = batch_slice(batch, job.baseline_images);
+    job.baseline_plans = baseline_plans;
+    job.baseline_images = baseline_images;
     job.plans = plans;
     job.images = images;
     job.tensor_file = batch ? batch->tensor_file : -1;
     job.has_more = batch && team->batch + 1 < team->batches->count && team->count == 1 &&
-                   !rank->reference.plans && !needs.sanitizer;
+                   !rank->reference.plans && !needs.sanitizer && !needs.is_candidate;
     job.dump = job.checks.is_private || team->has_dumped ? NULL : dump;
     job.wanted_cases = team->wanted_cases;
     /* A confined runner can neither save tensors nor load a golden's `check`. */
@@ -508,6 +545,7 @@ void kernel_start(const AttemptRequest *request, AttemptDone done, void *data)
                    .temporary_name = count > 1 ? spawn_new_temporary_name() : NULL,
                    .ranks = g_new0(Rank, count),
                    .count = count,
+                   .times = json_array(),
                    .result.outcome = OUTCOME_PASS,
                    .report.facts.culprit = -1,
                    .done = done,

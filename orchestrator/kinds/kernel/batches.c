@@ -8,6 +8,8 @@ enum {
     FEW_CASES = 16,
     BATCH_PLANS = 128,
     BATCH_BYTES = 32 << 20,
+    /* A candidate needs new processes for each batch, and shares only a whole sweep's tensors. */
+    CANDIDATE_BATCH_BYTES = 1 << 30,
     /* The most that a preparation keeps, and that an attempt holds besides. One batch may always be
      * held, and one case may always be a batch. */
     WINDOW_BYTES = 256 << 20,
@@ -18,8 +20,11 @@ Batches *batches_new(Builder *builder, const SelectedTask *selected, const GPtrA
                      const char *log)
 {
     guint ranks = (guint)selected->task->devices;
-    /* A candidate's trials and its control go through all the cases in one job. */
-    bool is_whole = selected->checks.is_candidate ||
+    bool is_candidate = selected->checks.is_candidate;
+    guint most_plans = is_candidate ? G_MAXUINT : BATCH_PLANS;
+    size_t most_bytes = is_candidate ? CANDIDATE_BATCH_BYTES : BATCH_BYTES;
+    /* A profiler writes one report, of one process. */
+    bool is_whole = selected->checks.is_profiled ||
                     (plans->len <= FEW_CASES * ranks && plans->len <= BATCH_PLANS);
     Batches *batches = g_new(Batches, 1);
     *batches = (Batches){builder, selected, g_strdup(log)};
@@ -30,8 +35,8 @@ Batches *batches_new(Builder *builder, const SelectedTask *selected, const GPtrA
         for (guint i = first; i < first + ranks; i++)
             bytes += tensor_file_bytes(&((const Plan *)plans->pdata[i])->data) *
                      (size_t)checks_sets(&selected->checks);
-        if (!last || (!is_whole && (last->plans->len + ranks > BATCH_PLANS ||
-                                    last->bytes + bytes > BATCH_BYTES))) {
+        if (!last || (!is_whole && (last->plans->len + ranks > most_plans ||
+                                    last->bytes + bytes > most_bytes))) {
             g_array_append_vals(all, &(Batch){batches, first, g_ptr_array_new(), 0, -1}, 1);
             last = &g_array_index(all, Batch, all->len - 1);
         }
@@ -125,7 +130,7 @@ static void fill(Batch *batch)
                                : g_strdup(batches->log);
     batch->has_begun = true;
     batches->pending++;
-    if (golden_is_shared(batches->selected))
+    if (golden_is_shared(batches))
         golden_prepare_shared(batches->builder, batches->selected, log, &batch->tensor_file,
                               on_filled, batch);
     else
@@ -153,6 +158,8 @@ void batches_wait(Batches *batches, void (*wake)(void *data), void *data)
 
 GPtrArray *batch_slice(const Batch *batch, const GPtrArray *by_plan)
 {
+    if (!by_plan)
+        return NULL;
     GPtrArray *slice = g_ptr_array_sized_new(batch->plans->len);
     for (guint i = 0; i < batch->plans->len; i++)
         g_ptr_array_add(slice, by_plan->pdata[batch->first_plan + i]);

@@ -59,5 +59,6 @@ void batches_advance(Batches *batches, guint index);
 /* Calls `wake` when a golden job next ends. One must be pending. */
 void batches_wait(Batches *batches, void (*wake)(void *data), void *data);
 
-/* Returns the batch's part of an array that has an entry for each selected plan. */
+/* Returns the batch's part of an array that has an entry for each selected plan, or NULL if the
+ * array is. */
 GPtrArray *batch_slice(const Batch *batch, const GPtrArray *by_plan);

@@ -4,7 +4,7 @@ static TaskNeeds needs(const SelectedTask *selected)
 {
     g_autoptr(GPtrArray) plans = kernel_select_plans(selected);
     g_autoptr(Batches) batches = batches_new(NULL, selected, plans, NULL);
-    return (TaskNeeds){golden_is_shared(selected) ? 0 : batches_peak_bytes(batches),
+    return (TaskNeeds){golden_is_shared(batches) ? 0 : batches_peak_bytes(batches),
                        kernel_takes_early_runner(selected)};
 }
 

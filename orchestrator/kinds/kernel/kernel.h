@@ -72,7 +72,7 @@ void kernel_prepare(PrepareRequest *request);
 /* golden.c and shared_golden.c make and fill `*file`, the tensor file of the plans. */
 void golden_prepare(Builder *builder, const SelectedTask *selected, GPtrArray *plans,
                     const char *log, Fd *file, GoldenDone done, void *data);
-bool golden_is_shared(const SelectedTask *selected);
+bool golden_is_shared(const Batches *batches);
 void golden_prepare_shared(Builder *builder, const SelectedTask *selected, const char *log,
                            Fd *file, GoldenDone done, void *data);
 

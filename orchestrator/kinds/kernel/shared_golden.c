@@ -26,10 +26,11 @@ static void shared_golden_free(void *data)
     g_free(shared);
 }
 
-bool golden_is_shared(const SelectedTask *selected)
+bool golden_is_shared(const Batches *batches)
 {
+    const SelectedTask *selected = batches->selected;
     /* A reference kernel writes to the file, and a dependency's commit can change the golden. */
-    return selected->baseline && !selected->checks.unseen &&
+    return batches->count == 1 && selected->baseline && !selected->checks.unseen &&
            kernels_of(selected->task)->golden_kind != GOLDEN_KERNEL && !selected->task->uses_where;
 }
 
