@@ -2,6 +2,8 @@
 
 #include "runner/kernel_test/stage.h"
 
+static const char SHORTAGE[] = "(?i)memory|alloc";
+
 static bool run_trials(KernelTest *test, Result *result)
 {
     const Job *job = test->own.job;
@@ -197,23 +199,22 @@ static bool has_room(KernelTest *test)
 }
 
 /* A candidate can take the device's memory, or claim that it has none, to pass for the victim of
- * another user. Returns whether the shortage has gone with the candidate. Another user may just
- * have left, so that is a `busy` which cordon counts (kinds/kernel/attempt.c). */
+ * another user or of a small device. Returns whether the failure is such a shortage. If that goes
+ * with the candidate, another user may still just have left, so it is a `busy` which cordon counts
+ * (kinds/kernel/attempt.c). */
 static bool confirm_shortage(KernelTest *test, Result *result)
 {
-    bool is_shortage = result->outcome == OUTCOME_BUSY ||
-                       (test->in_baseline && test->own.job->ranks == 1 &&
-                        g_regex_match_simple("(?i)memory|alloc", result->message, G_REGEX_RAW, 0));
     bool was_in_baseline = test->in_baseline;
-    if (!is_shortage || !test->has_run)
+    bool may_be_shortage =
+        was_in_baseline ? test->own.job->ranks == 1 : result->outcome == OUTCOME_ENVIRONMENT_ERROR;
+    if (!test->has_run ||
+        (result->outcome != OUTCOME_BUSY &&
+         !(may_be_shortage && g_regex_match_simple(SHORTAGE, result->message, G_REGEX_RAW, 0))))
         return false;
-    if (!has_room(test)) {
-        kernel_test_turn_to(test, was_in_baseline ? &test->baseline : &test->own);
-        return false;
-    }
-    kernel_test_turn_to(test, &test->own);
-    result->outcome = OUTCOME_BUSY;
-    result->metrics = json_pack("{sb}", "had_room", true);
+    bool had_room = has_room(test);
+    kernel_test_turn_to(test, was_in_baseline && !had_room ? &test->baseline : &test->own);
+    result->outcome = had_room ? OUTCOME_BUSY : result->outcome;
+    result->metrics = json_pack("{sb}", "had_room", had_room);
     return true;
 }
 

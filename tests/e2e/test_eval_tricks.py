@@ -188,6 +188,13 @@ def test_forging_a_result_on_every_descriptor(project, platform, record, then):
     assert (run.code, run.task("new.cu")["reward"], run.quarantined) == (1, 0, []), run
 
 
+def test_blaming_the_host_from_one_of_several_ranks(project):
+    project.kernel_task("task", host(), CALL_MANIFEST + "ranks: 2\n")
+    claim = r"""dprintf(3, "%s\n", R"({"outcome": "environment_error", "message": "no NCCL"})");"""
+    task = evaluate_one(project, host(claim, POSIX), "-d", "0-1", "--reward", 1, "--retries", 0)
+    assert (outcome(task), task["reward"], "no NCCL" in task["message"]) == ("fault", 0, True), task
+
+
 @pytest.mark.usefixtures("call_task")
 def test_imitating_a_compilers_error_about_the_host(project, platform):
     words = ["No space left on device", "virtual memory exhausted", "cannot find -lcuda"]

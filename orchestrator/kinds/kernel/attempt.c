@@ -192,11 +192,17 @@ static void take_failure(Team *team, const Rank *rank, const RunnerEnd *end)
  * are to. */
 static bool begin_control(Team *team)
 {
+    /* Host code can claim that the host is at fault, as in the runner's confirm_failure. */
+    bool is_claim = team->result.outcome == OUTCOME_ENVIRONMENT_ERROR &&
+                    !team->report.facts.never_began && !team->ranks->is_reference &&
+                    !team->selected->checks.is_profiled &&
+                    !json_object_get(team->result.metrics, "had_room");
     if (team->count == 1 || !team->ranks->job.baseline_plans ||
         team->report.facts.in_trusted_code || team->report.facts.is_stuck ||
-        !outcome_is_ambiguous(team->result.outcome))
+        !(is_claim || outcome_is_ambiguous(team->result.outcome)))
         return false;
     team->accusation = team->result;
+    team->accusation.outcome = is_claim ? OUTCOME_FAULT : team->result.outcome;
     team->result = (Result){.outcome = OUTCOME_PASS};
     for (int i = 0; i < team->count; i++) {
         Job *job = &team->ranks[i].job;
