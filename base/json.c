@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include <string.h>
+
 json_t *json_text(const char *text)
 {
     if (!text)
@@ -71,6 +73,22 @@ void json_get_result(const json_t *object, Result *result)
     result->metrics = json_incref(json_object_get(object, "metrics"));
     result->cases = json_incref(json_object_get(object, "cases"));
     result->race = json_incref(json_object_get(object, "race"));
+}
+
+void json_replace_text(json_t *container, const char *old, const char *new)
+{
+    const char *key, *text = json_string_value(container);
+    json_t *value;
+    size_t i;
+    json_object_foreach (container, key, value)
+        json_replace_text(value, old, new);
+    json_array_foreach (container, i, value)
+        json_replace_text(value, old, new);
+    if (!text || !strstr(text, old))
+        return;
+    g_autoptr(GString) replaced = g_string_new(text);
+    g_string_replace(replaced, old, new, 0);
+    json_string_set(container, replaced->str);
 }
 
 static int append(const char *bytes, size_t size, void *line)

@@ -25,6 +25,9 @@ json_t *json_from_result(const Result *result);
 Outcome json_get_outcome(const json_t *result);
 void json_get_result(const json_t *object, Result *result);
 
+/* Replaces `old` by `new` in every string that the object or array holds, at any depth. */
+void json_replace_text(json_t *container, const char *old, const char *new);
+
 void json_append(GString *text, const json_t *value, size_t flags);
 
 /* The value on one line, with its newline. */

@@ -1,8 +1,8 @@
 file(GLOB kinds RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS kinds/*/)
 list(FILTER kinds EXCLUDE REGEX "\\.[ch]$")
-cordon_sources(sources project kinds ${kinds} policy process workers build dependency state device health journal history run triage report eval slurm)
+cordon_sources(sources project kinds ${kinds} policy process workers build dependency state device health journal history run triage report eval serve slurm)
 add_library(orchestrator STATIC ${sources})
-target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQLITE)
+target_link_libraries(orchestrator PUBLIC formats PkgConfig::YAML PkgConfig::SQLITE ${CMAKE_DL_LIBS})
 
 cordon_sources(cli_sources cli)
 add_executable(cordon ${cli_sources})
@@ -19,6 +19,15 @@ if(GIT2_FOUND)
   cordon_place(cordon-git libexec)
 else()
   message(WARNING "Without libgit2 1.5.1 or later, this cordon cannot fetch `dependencies`")
+endif()
+
+pkg_check_modules(MICROHTTPD IMPORTED_TARGET libmicrohttpd>=0.9.75)
+if(MICROHTTPD_FOUND)
+  add_library(http MODULE http/http.c)
+  target_link_libraries(http PRIVATE PkgConfig::GLIB PkgConfig::MICROHTTPD)
+  cordon_place(http lib/cordon)
+else()
+  message(WARNING "Without libmicrohttpd 0.9.75 or later, this cordon has no `cordon serve`")
 endif()
 
 # The assembler includes the page's parts, which the compiler's dependency list does not show.

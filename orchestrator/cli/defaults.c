@@ -54,6 +54,11 @@ void options_clear(Options *options)
     g_free(options->eval.inputs);
     g_strfreev(options->eval.required);
     g_strfreev(options->eval.forbidden);
+    g_free(options->remote);
+    g_free(options->serve.listen);
+    g_free(options->serve.certificate);
+    g_free(options->serve.problems);
+    g_free(options->serve.spool);
     g_free(options->out);
     g_free(options->resume);
     g_free(options->json);

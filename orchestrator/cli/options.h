@@ -4,6 +4,7 @@
 #include "orchestrator/health/health.h"
 #include "orchestrator/project/eval_settings.h"
 #include "orchestrator/project/settings.h"
+#include "orchestrator/serve/config.h"
 
 typedef enum {
     OPTIONS_PLATFORM = 1 << 0,
@@ -25,6 +26,7 @@ typedef enum {
     OPTIONS_INIT = 1 << 19,
     OPTIONS_WATCH = 1 << 18,
     OPTIONS_EVAL = 1 << 20,
+    OPTIONS_SERVE = 1 << 21,
     OPTIONS_OF_RUN = OPTIONS_PLATFORM | OPTIONS_SELECT | OPTIONS_DEVICE | OPTIONS_LIMIT |
                      OPTIONS_COMPILE | OPTIONS_RUN | OPTIONS_REPORT | OPTIONS_FORMATS |
                      OPTIONS_PLACES | OPTIONS_STRICT | OPTIONS_DEPENDENCY,
@@ -40,6 +42,8 @@ typedef struct {
     int exec_devices;    /* for `exec`; 0 when not given */
     char *from, *kernel; /* for `init` */
     EvalSettings eval;
+    char *remote; /* for `eval`, or NULL */
+    ServeSettings serve;
     HealthSettings health;
     bool has_result_lines; /* on standard output, so the summary goes to standard error */
 } Options;

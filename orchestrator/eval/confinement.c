@@ -50,11 +50,10 @@ static bool read_limits(Sandbox *sandbox, Limits host, GError **error)
 
 /* These may lie inside a directory of software, as a project in /usr/src does. One that the user
  * has named as readable is meant to be. */
-static void hide(Sandbox *sandbox, const Project *project, const Task *task,
+static void hide(Sandbox *sandbox, const char *root, const char *task_directory,
                  const Settings *settings)
 {
-    const char *const private[] = {g_get_home_dir(), project->root, task->directory,
-                                   g_get_tmp_dir(), "/tmp"};
+    const char *const private[] = {g_get_home_dir(), root, task_directory, g_get_tmp_dir(), "/tmp"};
     for (size_t i = 0; i < G_N_ELEMENTS(private); i++) {
         bool is_named = false;
         for (char **path = sandbox->readable; path && *path; path++) {
@@ -63,12 +62,11 @@ static void hide(Sandbox *sandbox, const Project *project, const Task *task,
         }
         sandbox_add_path(&sandbox->hidden, is_named ? NULL : private[i], NULL);
     }
-    sandbox_add_path(&sandbox->hidden, ".cordon", project->root);
+    sandbox_add_path(&sandbox->hidden, ".cordon", root);
     sandbox_add_paths(&sandbox->hidden, settings->outputs, NULL);
 }
 
-/* Returns why a program cannot run in the sandbox, or NULL. */
-static char *try_method(const Sandbox *sandbox)
+char *confinement_try(const Sandbox *sandbox)
 {
     g_autoptr(json_t) described = fields_to_json(SANDBOX_FIELDS, sandbox);
     g_auto(Fd) nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -95,19 +93,19 @@ static bool choose_method(Sandbox *sandbox, GError **error)
         if (named && !g_str_equal(named, METHOD_NAMES[method]))
             continue;
         sandbox->method = (SandboxMethod)method;
-        g_autofree char *reason = try_method(sandbox);
+        g_autofree char *reason = confinement_try(sandbox);
         if (!reason)
             return true;
         g_string_append_printf(reasons, "  %s\n", reason);
     }
-    return error_set(
-        error,
-        "this host cannot confine candidates:\n%sallow user namespaces, use Linux 5.13 "
-        "or later with Landlock, or give --trusted to run them with all your rights",
-        reasons->str);
+    g_set_error(error, CONFINEMENT_ERROR, 0,
+                "this host cannot confine candidates:\n%sallow user namespaces, use Linux 5.13 "
+                "or later with Landlock, or give --trusted to run them with all your rights",
+                reasons->str);
+    return false;
 }
 
-bool confinement_prepare(Sandbox *sandbox, const Project *project, const Task *task,
+bool confinement_prepare(Sandbox *sandbox, const char *root, const char *task_directory,
                          const Settings *settings, GError **error)
 {
     if (!read_paths("CORDON_SANDBOX_READ", &sandbox->readable, error) ||
@@ -116,7 +114,7 @@ bool confinement_prepare(Sandbox *sandbox, const Project *project, const Task *t
         return false;
     const char *variables = read_variable("CORDON_SANDBOX_ENV");
     sandbox->variables = g_strsplit_set(variables ? variables : "", ",: ", 0);
-    hide(sandbox, project, task, settings);
+    hide(sandbox, root, task_directory, settings);
     sandbox_add_paths(&sandbox->readable,
                       (char *[]){"libexec/cordon-runner", "lib", "share/cordon", NULL},
                       files_prefix());

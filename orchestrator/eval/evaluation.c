@@ -3,12 +3,8 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "orchestrator/eval/confinement.h"
-#include "orchestrator/eval/lines.h"
-#include "orchestrator/eval/request.h"
 #include "orchestrator/kinds/kind.h"
 #include "orchestrator/report/report.h"
-
-#include <errno.h>
 
 const char *const EVAL_MODE_NAMES[] = {[MODE_TEST] = "test",
                                        [MODE_BENCHMARK] = "benchmark",
@@ -24,13 +20,6 @@ typedef struct {
     char *command;
 } Candidate;
 
-/* The line that asked for a selected task. */
-typedef struct {
-    json_t *id;
-    int number;
-    Verdict answer;
-} Question;
-
 struct Evaluation {
     const Project *project;
     const Settings *settings;
@@ -41,12 +30,7 @@ struct Evaluation {
     Task *task;
     GPtrArray *baselines; /* SelectedTask */
     GPtrArray *candidates;
-    Journal *journal;
     Feed feed;
-    Lines *lines; /* or NULL */
-    int line_count;
-    GHashTable *questions; /* by SelectedTask */
-    GPtrArray *fed;        /* SelectedTask, in the order of the journal's tasks */
 };
 
 static void candidate_free(void *data)
@@ -56,12 +40,6 @@ static void candidate_free(void *data)
     task_free(candidate->task);
     g_free(candidate->command);
     g_free(candidate);
-}
-
-static void question_free(void *question)
-{
-    json_decref(((Question *)question)->id);
-    g_free(question);
 }
 
 static GPtrArray *select_selected_tasks(const Evaluation *evaluation, Task *task)
@@ -125,13 +103,13 @@ static Task *load_candidate(const Evaluation *evaluation, const CandidateRequest
     return evaluation->task->kind->candidates->load(evaluation->task, &source);
 }
 
-/* `line` is 0 for a candidate of the command line. */
-static void add_candidate(Evaluation *evaluation, const CandidateRequest *request, int line)
+guint evaluation_add(Evaluation *evaluation, const CandidateRequest *request)
 {
     Candidate *candidate = g_new(Candidate, 1);
     candidate->task = load_candidate(evaluation, request);
     candidate->selected_tasks = select_selected_tasks(evaluation, candidate->task);
-    candidate->command = request->path ? reproducing_command(evaluation, request->path) : NULL;
+    const char *path = request->is_uploaded ? request->name : request->path;
+    candidate->command = request->path ? reproducing_command(evaluation, path) : NULL;
     g_ptr_array_add(evaluation->candidates, candidate);
     for (guint i = 0; i < candidate->selected_tasks->len; i++) {
         SelectedTask *selected = candidate->selected_tasks->pdata[i];
@@ -140,112 +118,51 @@ static void add_candidate(Evaluation *evaluation, const CandidateRequest *reques
         selected->baseline = selected->cases->len ? evaluation->baselines->pdata[i] : NULL;
         selected->command = candidate->command ? candidate->command : "";
         g_queue_push_tail(&evaluation->feed.selected_tasks, selected);
-        g_ptr_array_add(evaluation->fed, selected);
-        if (line)
-            g_hash_table_insert(
-                evaluation->questions, selected,
-                g_memdup2(&(Question){json_incref(request->id), line}, sizeof(Question)));
     }
+    return candidate->selected_tasks->len;
 }
 
-/* Where to save candidates' sources: in candidates/, unless the user has one of their own there. */
-static char *take_candidates_directory(const Journal *journal)
+const char *evaluation_file_name(const Evaluation *evaluation)
 {
-    g_autofree char *directory = journal_log_path(journal, "candidates");
-    for (int number = 2;; number++) {
-        g_autofree char *mark = g_build_filename(directory, FILES_CANDIDATES_MARK, NULL);
-        if (g_file_test(mark, G_FILE_TEST_EXISTS))
-            break;
-        /* Any other failure is reported when a source cannot be saved. */
-        if (mkdir(directory, 0777) == 0 || errno != EEXIST) {
-            files_write(mark, "", 0, 0666, NULL);
-            break;
-        }
-        g_autofree char *name = g_strdup_printf("candidates.%d", number);
-        g_free(directory);
-        directory = journal_log_path(journal, name);
-    }
-    return g_steal_pointer(&directory);
+    return evaluation->task->kind->candidates->file_name(evaluation->task);
 }
 
-static void on_line(const char *line, void *data)
-{
-    Evaluation *evaluation = data;
-    evaluation->line_count++;
-    if (line && !line[strspn(line, " \t\r")])
-        return;
-    g_autofree char *directory = take_candidates_directory(evaluation->journal);
-    g_autofree char *file_name =
-        g_path_get_basename(evaluation->task->kind->candidates->file_name(evaluation->task));
-    g_auto(CandidateRequest) request = {0};
-    request_read(&request, line, evaluation->line_count, directory, file_name);
-    add_candidate(evaluation, &request, evaluation->line_count);
-}
-
-static void on_end(void *data)
-{
-    ((Evaluation *)data)->feed.is_open = false;
-}
-
-static void on_reader_gone(void *data)
-{
-    ((Evaluation *)data)->feed.stop_reason = "nobody reads the results any more";
-}
-
-/* The command that reproduces a failure is left out, for it holds the seed. */
-static void answer(const SelectedTask *selected, int id, void *data)
-{
-    Evaluation *evaluation = data;
-    const Record *record = journal_record(evaluation->journal);
-    const TaskRecord *task = record->tasks->pdata[id];
-    Question *question = g_hash_table_lookup(evaluation->questions, selected);
-    if (!question || question->answer == task->verdict)
-        return;
-    g_autoptr(json_t) line = json_pack("{sO? si sb}", "id", question->id, "line", question->number,
-                                       "revised", question->answer != VERDICT_NONE);
-    json_object_update_new(line, report_task(record, task));
-    json_object_del(line, "reproduce");
-    lines_write(evaluation->lines, line);
-    question->answer = task->verdict;
-}
-
-Feed *evaluation_start(Evaluation *evaluation, Journal *journal, char *const *paths,
-                       bool reads_lines)
+Feed *evaluation_start(Evaluation *evaluation)
 {
     const EvalSettings *asked = &evaluation->asked;
-    evaluation->journal = journal;
     evaluation->feed =
         (Feed){.samples = evaluation->baselines,
                .facts = json_pack("{ss ss sb sf}", "mode", EVAL_MODE_NAMES[asked->mode], "score",
                                   SCORE_NAMES[MAX(asked->score, 0)], "timed",
-                                  evaluation->checks.is_timed, "reward", asked->reward),
-               .is_open = reads_lines,
-               .on_settled = answer,
-               .data = evaluation};
-    for (; *paths; paths++)
-        add_candidate(evaluation, &(CandidateRequest){.name = *paths, .path = *paths}, 0);
-    if (reads_lines)
-        evaluation->lines = lines_new(&(LineEvents){on_line, on_end, on_reader_gone, evaluation});
+                                  evaluation->checks.is_timed, "reward", asked->reward)};
     return &evaluation->feed;
+}
+
+Task *evaluation_load_task(const Project *project, const char *path, GError **error)
+{
+    g_autoptr(Task) task = kinds_load_file(path);
+    if (!task && !(task = project_load_task(project, path, error)))
+        return NULL;
+    dependency_check_uses(project->dependencies, task);
+    secrets_learn(task->environment);
+    if (task->error)
+        error_set(error, "%s", task->error);
+    else if (!task->kind->candidates)
+        error_set(error,
+                  "%s is a %s, which has no kernels to replace; name a task that has `kernels`",
+                  path, task->kind->name);
+    else
+        return g_steal_pointer(&task);
+    return NULL;
 }
 
 static bool load_task(Evaluation *evaluation, GError **error)
 {
-    const Project *project = evaluation->project;
-    Task *task = kinds_load_file(evaluation->task_path);
-    task = evaluation->task =
-        task ? task : project_load_task(project, evaluation->task_path, error);
+    Task *task = evaluation->task =
+        evaluation_load_task(evaluation->project, evaluation->task_path, error);
     if (!task)
         return false;
-    dependency_check_uses(project->dependencies, task);
-    secrets_learn(task->environment);
-    if (task->error)
-        return error_set(error, "%s", task->error);
     const CandidateOps *candidates = task->kind->candidates;
-    if (!candidates)
-        return error_set(
-            error, "%s is a %s, which has no kernels to replace; name a task that has `kernels`",
-            evaluation->task_path, task->kind->name);
     if (!candidates->has_python_options &&
         (evaluation->asked.ranks || evaluation->asked.inputs || evaluation->asked.is_dry))
         return error_set(
@@ -326,7 +243,7 @@ static bool confine(Evaluation *evaluation, Settings *settings, GError **error)
     Sandbox *sandbox = &evaluation->sandbox;
     if (evaluation->asked.is_trusted)
         return true;
-    if (!confinement_prepare(sandbox, evaluation->project, task, settings, error))
+    if (!confinement_prepare(sandbox, evaluation->project->root, task->directory, settings, error))
         return false;
     for (guint i = 0; i < evaluation->baselines->len; i++)
         if (sandbox->method == SANDBOX_LANDLOCK &&
@@ -350,9 +267,7 @@ Evaluation *evaluation_new(const Project *project, const char *task_path, const 
                                .settings = settings,
                                .asked = *asked,
                                .task_path = g_strdup(task_path),
-                               .candidates = g_ptr_array_new_with_free_func(candidate_free),
-                               .questions = g_hash_table_new_full(NULL, NULL, NULL, question_free),
-                               .fed = g_ptr_array_new()};
+                               .candidates = g_ptr_array_new_with_free_func(candidate_free)};
     if (!load_task(evaluation, error) || !choose_checks(evaluation, settings, error) ||
         !select_baselines(evaluation, &settings->selection, error) ||
         !confine(evaluation, settings, error))
@@ -363,14 +278,8 @@ Evaluation *evaluation_new(const Project *project, const char *task_path, const 
 
 void evaluation_free(Evaluation *evaluation)
 {
-    guint tasks = evaluation->lines ? journal_record(evaluation->journal)->tasks->len : 0;
-    for (guint id = 0; id < tasks; id++)
-        answer(evaluation->fed->pdata[id], (int)id, evaluation);
-    g_clear_pointer(&evaluation->lines, lines_free);
     g_queue_clear(&evaluation->feed.selected_tasks);
     json_decref(evaluation->feed.facts);
-    g_ptr_array_unref(evaluation->fed);
-    g_hash_table_unref(evaluation->questions);
     g_ptr_array_unref(evaluation->candidates);
     g_clear_pointer(&evaluation->baselines, g_ptr_array_unref);
     g_clear_pointer(&evaluation->task, task_free);

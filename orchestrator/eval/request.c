@@ -25,9 +25,10 @@ static bool check_keys(json_t *object, GError **error)
 }
 
 /* What is left of the object becomes the candidate's manifest, since JSON is YAML. */
-static char *save(json_t *object, const char *directory, const char *file_name, GError **error)
+static char *save(json_t *object, const char *directory, const char *original, GError **error)
 {
     const json_t *source = json_object_get(object, "source");
+    g_autofree char *file_name = g_path_get_basename(original);
     g_autofree char *path = g_build_filename(directory, file_name, NULL);
     g_mkdir_with_parents(directory, 0777);
     if (!files_write(path, json_string_value(source), (gssize)json_string_length(source), 0666,
@@ -48,7 +49,7 @@ static char *find_path(json_t *object, const char *directory, const char *file_n
     if (!check_keys(object, error))
         return NULL;
     if (!path)
-        return save(object, directory, file_name, error);
+        return directory ? save(object, directory, file_name, error) : NULL;
     if (access(path, R_OK) == 0)
         return g_strdup(path);
     error_set(error, "%s: %s; name a source file or a directory", path, g_strerror(errno));
@@ -67,7 +68,7 @@ void request_read(CandidateRequest *request, const char *line, int number, const
     const char *name = json_get_text(object, "path");
     name = name ? name : json_string_value(request->id);
     request->name = name ? g_strdup(name) : g_strdup_printf("stdin:%d", number);
-    g_autofree char *own = g_strdup_printf("%s/%d", directory, number);
+    g_autofree char *own = directory ? g_strdup_printf("%s/%d", directory, number) : NULL;
     if (!line)
         error_set(&error, "the line is longer than %d MiB; give a `path`", LINES_MAX_MIB);
     else if (!object)
@@ -75,11 +76,13 @@ void request_read(CandidateRequest *request, const char *line, int number, const
     else
         request->path = find_path(object, own, file_name, &error);
     request->error = error ? g_strdup_printf("stdin:%d: %s", number, error->message) : NULL;
+    request->unsaved = error || request->path ? NULL : g_steal_pointer(&object);
 }
 
 void request_clear(CandidateRequest *request)
 {
     json_decref(request->id);
+    json_decref(request->unsaved);
     g_free(request->name);
     g_free(request->path);
     g_free(request->error);

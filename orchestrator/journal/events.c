@@ -72,6 +72,16 @@ static bool apply_task(Record *record, const json_t *event)
     return true;
 }
 
+/* A task that `cordon eval --remote` sends away learns its platform from the answer. */
+static bool apply_platform(Record *record, const json_t *event)
+{
+    TaskRecord *task = find(record->tasks, event, "task");
+    if (!task || !json_get_text(event, "platform"))
+        return false;
+    task->platform = find_shared(event, "platform");
+    return true;
+}
+
 static bool apply_device(Record *record, const json_t *event)
 {
     const char *uuid = json_get_text(event, "uuid");
@@ -347,7 +357,7 @@ bool record_apply(Record *record, const json_t *event)
         {"trial", apply_rerun},       {"blame", apply_blame},
         {"shard", apply_shard},       {"eval", apply_eval},
         {"baseline", apply_baseline}, {"cases", apply_cases},
-        {"hazard", apply_hazard},
+        {"hazard", apply_hazard},     {"platform", apply_platform},
     };
     record->seconds = MAX(record->seconds, (double)json_get_int(event, "ms") / 1000);
     for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++)

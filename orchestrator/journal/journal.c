@@ -268,6 +268,18 @@ void journal_note(Journal *journal, const char *format, ...)
         journal_write(journal, "note", json_pack("{so}", "text", json_text(text)));
 }
 
+void journal_begin_run(Journal *journal, char *const *arguments, const uint64_t *seed,
+                       bool is_strict, int tasks)
+{
+    g_autofree char *here = g_get_current_dir();
+    journal_write(journal, "run",
+                  json_pack("{sI si ss so so so sb si}", "unix_us", (json_int_t)g_get_real_time(),
+                            "format", JOURNAL_FORMAT, "version", CORDON_VERSION, "arguments",
+                            json_from_strv(arguments), "working_directory", json_text(here), "seed",
+                            seed ? json_integer((json_int_t)*seed) : json_null(), "strict",
+                            is_strict, "tasks", tasks));
+}
+
 int journal_start(Journal *journal, int task, const char *device, bool is_cross_check,
                   const char *log)
 {

@@ -35,6 +35,10 @@ void journal_listen(Journal *journal, JournalListener listener, void *data);
 void journal_write(Journal *journal, const char *event, json_t *fields);
 void journal_note(Journal *journal, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Records the start of a run, or of a resume. `seed` is NULL if it must stay secret. */
+void journal_begin_run(Journal *journal, char *const *arguments, const uint64_t *seed,
+                       bool is_strict, int tasks);
+
 /* Records the start of an attempt, and returns its number. `device` and `log` may be NULL. */
 int journal_start(Journal *journal, int task, const char *device, bool is_cross_check,
                   const char *log);

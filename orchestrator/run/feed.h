@@ -10,8 +10,10 @@ typedef struct {
     GQueue selected_tasks;   /* borrowed for the whole run; whoever adds one must wake the loop */
     bool is_open;            /* more may come */
     const char *stop_reason; /* setting it ends the run */
+    bool is_cut_short;       /* the run is stopping, so verdicts rest on whatever is known by now */
     /* Called when a task has a verdict that no open diagnosis of a device can change. Evidence from
-     * the hardware still can, and then this is called again. `id` is its number in the journal. */
-    void (*on_settled)(const SelectedTask *selected, int id, void *data);
+     * the hardware still can, and then this is called again. `id` is its number in the journal.
+     * It may be NULL. */
+    void (*on_settled)(int id, void *data);
     void *data;
 } Feed;

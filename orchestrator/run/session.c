@@ -41,14 +41,9 @@ static void enrol(const Session *session, const RunRequest *request)
             g_hash_table_lookup_extended(known, key, NULL, &id) ? GPOINTER_TO_INT(id) : count++;
         g_ptr_array_add(session->enrolled, selected);
     }
-    g_autofree char *here = g_get_current_dir();
-    journal_write(
-        request->journal, "run",
-        json_pack("{sI si ss so so so sb si}", "unix_us", (json_int_t)g_get_real_time(), "format",
-                  JOURNAL_FORMAT, "version", CORDON_VERSION, "arguments",
-                  json_from_strv(request->arguments), "working_directory", json_text(here), "seed",
-                  request->feed ? json_null() : json_integer((json_int_t)request->settings->seed),
-                  "strict", request->settings->is_strict, "tasks", count));
+    journal_begin_run(request->journal, request->arguments,
+                      request->feed ? NULL : &request->settings->seed, request->settings->is_strict,
+                      count);
     for (guint i = 0; i < session->enrolled->len; i++) {
         const SelectedTask *selected = session->enrolled->pdata[i];
         if (selected->id >= (int)record->tasks->len)
@@ -114,10 +109,10 @@ static bool has_work(const Session *session, const SelectedTask *selected)
 
 void session_settle(const Session *session, const SelectedTask *selected)
 {
-    /* In a run with a feed, a task's number is its position. `selected` may be triage's copy. */
-    if (session->feed)
-        session->feed->on_settled(session->enrolled->pdata[selected->id], selected->id,
-                                  session->feed->data);
+    if (session->feed && session->feed->on_settled) {
+        session->feed->is_cut_short = session->loop->stop_reason;
+        session->feed->on_settled(selected->id, session->feed->data);
+    }
 }
 
 const SelectedTask *session_take_fed(Session *session)

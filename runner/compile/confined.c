@@ -11,9 +11,6 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#define HEADER "\\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|tcc|tpp|def)$"
-#define SOURCE "\\.(c|cc|cpp|cxx|cu|hip)$"
-
 static const Field COMPILATION_FIELDS[] = {
     FIELD(Compilation, killed), FIELD(Compilation, is_disputable), {0}};
 
@@ -21,58 +18,35 @@ static const Field COMPILATION_FIELDS[] = {
 typedef struct {
     Sandbox *sandbox;
     const CompileRequest *request;
-    GPtrArray *directories; /* of its sources and its include path, with no links */
+    GStrv directories; /* of its sources and its include path, with no links */
 } Grant;
 
-static bool is_hidden(const Grant *grant, const char *real)
-{
-    for (char **path = grant->sandbox->hidden; *path; path++) {
-        g_autofree char *hidden = realpath(*path, NULL);
-        if (hidden && g_str_equal(hidden, real))
-            return true;
-    }
-    return false;
-}
-
-/* Headers may come from anywhere in the project, but other sources only from beside the task's own
- * or the candidate's, since elsewhere they may be another task's golden. */
 static gboolean grant_included(void *path, void *digest, void *data)
 {
     Grant *grant = data;
-    g_autofree char *real = realpath(path, NULL), *root = realpath(grant->request->root, NULL);
-    if (!real || !root || is_hidden(grant, real))
-        return FALSE;
-    g_autofree char *beside = g_path_get_dirname(real);
-    bool is_header = g_regex_match_simple(HEADER, real, G_REGEX_RAW, 0);
-    bool is_source = g_regex_match_simple(SOURCE, real, G_REGEX_RAW, 0);
-    bool may_read = is_header && files_below(root, real);
-    for (guint i = 0; i < grant->directories->len; i++)
-        may_read |= is_header ? files_below(grant->directories->pdata[i], real) != NULL
-                              : is_source && g_str_equal(grant->directories->pdata[i], beside);
-    if (may_read)
+    g_autofree char *real = realpath(path, NULL);
+    if (real && sandbox_may_include(grant->sandbox, real, grant->request->root, grant->directories))
         sandbox_add_path(&grant->sandbox->readable, path, NULL);
     return FALSE;
 }
 
-static void add_directory(const Grant *grant, const char *path)
+static void add_directory(Grant *grant, const char *path)
 {
-    char *real = realpath(path, NULL);
-    if (real)
-        g_ptr_array_add(grant->directories, real);
+    g_autofree char *real = realpath(path, NULL);
+    sandbox_add_path(&grant->directories, real, NULL);
 }
 
 /* Cordon has already made readable what the user and the task have named. The candidate names the
  * rest itself, in its #include lines. */
 static void grant_sources(Sandbox *sandbox, const CompileRequest *request)
 {
-    g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(free);
-    Grant grant = {sandbox, request, directories};
+    Grant grant = {sandbox, request};
     g_auto(GStrv) search_path = source_options_search_path(request), sources = NULL;
     for (char **directory = search_path; *directory; directory++)
         add_directory(&grant, *directory);
     for (char **path = sandbox->readable; *path; path++) {
         g_autofree char *beside = g_path_get_dirname(*path);
-        if (g_regex_match_simple(SOURCE, *path, G_REGEX_RAW, 0))
+        if (g_regex_match_simple(SANDBOX_SOURCE, *path, G_REGEX_RAW, 0))
             add_directory(&grant, beside);
     }
     sandbox_add_paths(&sources, request->sources, NULL);
@@ -84,6 +58,7 @@ static void grant_sources(Sandbox *sandbox, const CompileRequest *request)
     }
     g_autoptr(GTree) reached = sources_reach(sources, search_path, &(bool){true});
     g_tree_foreach(reached, grant_included, &grant);
+    g_strfreev(grant.directories);
 }
 
 static json_t *write_list(const GPtrArray *texts)

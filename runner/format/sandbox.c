@@ -3,7 +3,10 @@
 #include "base/files.h"
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <sys/wait.h>
+
+#define HEADER "\\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|tcc|tpp|def)$"
 
 const Field SANDBOX_FIELDS[] = {FIELD(Sandbox, method),
                                 FIELD(Sandbox, readable),
@@ -47,6 +50,26 @@ void sandbox_add_paths(GStrv *list, char *const *paths, const char *base)
 {
     for (; paths && *paths; paths++)
         sandbox_add_path(list, *paths, base);
+}
+
+/* Headers may come from anywhere in the project, but other sources only from beside the task's own
+ * or the candidate's, since elsewhere they may be another task's golden. */
+bool sandbox_may_include(const Sandbox *sandbox, const char *real, const char *root,
+                         char *const *directories)
+{
+    for (char **path = sandbox->hidden; path && *path; path++) {
+        g_autofree char *hidden = realpath(*path, NULL);
+        if (hidden && g_str_equal(hidden, real))
+            return false;
+    }
+    g_autofree char *real_root = realpath(root, NULL), *beside = g_path_get_dirname(real);
+    bool is_header = g_regex_match_simple(HEADER, real, G_REGEX_RAW, 0);
+    bool is_source = g_regex_match_simple(SANDBOX_SOURCE, real, G_REGEX_RAW, 0);
+    bool may_read = is_header && real_root && files_below(real_root, real);
+    for (; directories && *directories; directories++)
+        may_read |= is_header ? files_below(*directories, real) != NULL
+                              : is_source && g_str_equal(*directories, beside);
+    return may_read;
 }
 
 bool sandbox_inherit(Sandbox *sandbox)

@@ -43,6 +43,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sandbox, sandbox_clear)
 void sandbox_add_path(GStrv *list, const char *path, const char *base);
 void sandbox_add_paths(GStrv *list, char *const *paths, const char *base);
 
+/* Matches the name of a file that is compiled, as opposed to a header. */
+#define SANDBOX_SOURCE "\\.(c|cc|cpp|cxx|cu|hip)$"
+
+/* Whether a candidate may read a file that its #include line names. `directories` are those of its
+ * sources and its include path, and may be NULL. They and `real` have no links in them. */
+bool sandbox_may_include(const Sandbox *sandbox, const char *real, const char *root,
+                         char *const *directories);
+
 /* Reads the JSON in SANDBOX_VARIABLE. Returns false if there is none. */
 bool sandbox_inherit(Sandbox *sandbox);
 
