@@ -71,9 +71,9 @@ const Command COMMAND_SERVE = {
     .name = "serve",
     .arguments = "",
     .summary = "Evaluate candidates that clients send over HTTP",
-    .examples = "  cordon serve --problems problems -p cuda          on the socket cordon.sock\n"
-                "  cordon eval gemm new.cu --remote unix:cordon.sock  one of its clients\n"
-                "  CORDON_TOKEN=SECRET cordon serve -p cuda --listen 0.0.0.0:8000\n",
+    .examples =
+        "  cordon serve --problems problems -p cuda      on the socket cordon.sock\n"
+        "  cordon serve -p cuda --listen 127.0.0.1:8000  for uploaded problems, on a port\n",
     .groups = OPTIONS_SERVE | OPTIONS_PLATFORM | OPTIONS_DEVICE | OPTIONS_COMPILE | OPTIONS_PLACES,
     .main = serve_main,
 };

@@ -48,6 +48,11 @@ target_sources(fuzz_journal PRIVATE json_lines.c)
 cordon_fuzz(manifest examples/task.yaml st/task.yaml)
 target_link_options(fuzz_manifest PRIVATE LINKER:--wrap=g_file_test,--wrap=files_read)
 
+cordon_fuzz(request)
+file(GLOB commands ${PROJECT_SOURCE_DIR}/orchestrator/cli/*.c)
+list(FILTER commands EXCLUDE REGEX "/main\\.c$")
+target_sources(fuzz_request PRIVATE json_lines.c ${commands})
+
 # The platforms are modules, which nothing can link to.
 cordon_fuzz(devices)
 target_sources(fuzz_devices PRIVATE ${PROJECT_SOURCE_DIR}/platforms/hip/masks.c)

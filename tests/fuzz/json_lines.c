@@ -1,5 +1,5 @@
 /* Nearly every change of bytes makes JSON invalid, and tests Jansson alone. So libFuzzer is given
- * this for journals, which mostly changes one value of one line. */
+ * this for journals and requests, which mostly changes one value of one line. */
 #include "base/json.h"
 #include "tests/fuzz/fuzz.h"
 
