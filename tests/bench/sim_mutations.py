@@ -1,7 +1,8 @@
 """Removes or weakens each wait, fence and barrier that a task executes, one at a time, and shows on
-how many seeds the task then fails, and why. The task must be a `call` with one source, and pass as
-it is. Only the sources and headers inside its directory are changed, in a copy, so put there any
-library that is to be studied. Further options go to `cordon run`, as in `-p cuda` for a GPU."""
+how many seeds the task then fails, and why. The task must be a `call` with one source and one case,
+and pass as it is. Only the sources and headers inside its directory are changed, in a copy, so put
+there any library that is to be studied. Further options go to `cordon run`, as in `-p cuda` for a
+GPU. A change can make a kernel wait for ever, so on a GPU bound each of its spins by the clock."""
 
 import argparse
 import json
@@ -9,8 +10,10 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -35,38 +38,51 @@ RULES = {
 WEAKENINGS = {
     r"(detail::store)_release" + ARGUMENTS: [r"\1_relaxed(\2)"],
 }
-# One build serves for all changes: each is a branch, which MUTATION chooses. -1 lists them.
+# Each change is a branch, and a case of the task. Case 0 changes nothing, and lists the branches
+# that it reaches. With FIXED_MUTATION each case has its own build, in which no branch is left.
 HEADER = """#pragma once
 #include <cstdio>
-#include <cstdlib>
-__device__ int chosen_mutation, printed_mutations[10000];
+__constant__ int chosen_mutation;
+__device__ int reached_mutations[COUNT];
 inline __host__ __device__ bool is_mutated(int number)
 {
 #ifdef __CUDA_ARCH__
-    if (chosen_mutation < 0 && !atomicExch(&printed_mutations[number], 1))
-        printf("reached %d\\n", number);
+#ifdef FIXED_MUTATION
+    const int chosen_mutation = FIXED_MUTATION;
+#endif
+    if (chosen_mutation == 0)
+        reached_mutations[number] = 1;
     return chosen_mutation == number;
 #else
     return false;
 #endif
 }
-static void choose_mutation()
-{
-    int number = atoi(getenv("MUTATION"));
-    cudaMemcpyToSymbol(chosen_mutation, &number, sizeof number);
-}
+struct Mutation {
+    Mutation(int number) { cudaMemcpyToSymbol(chosen_mutation, &number, sizeof number); }
+    ~Mutation()
+    {
+        int reached[COUNT] = {};
+        cudaDeviceSynchronize();
+        cudaMemcpyFromSymbol(reached, reached_mutations, sizeof reached);
+        for (int number = 0; number < COUNT; number++)
+            if (reached[number])
+                printf("reached %d\\n", number);
+        fflush(stdout);
+    }
+};
 """
+Result = tuple[str, str]  # an outcome and its message
 
 
-def mutate(task: Path) -> list[str]:
-    """Rewrites the task, and returns a description of each change, by its number less one."""
-    changes = []
+def mutate(task: Path, rebuilds: bool) -> list[str]:
+    """Rewrites the task, and returns a description of each change, by its number."""
+    changes = ["no change"]
 
     def branch(path: Path, templates: list[str], match: re.Match[str]) -> str:
         line, text = match.string.count("\n", 0, match.start()) + 1, ""
         for changed in map(match.expand, templates):
-            changes.append(f"{path.name}:{line}: {match[0].strip(' ;')} -> {changed or 'nothing'}")
             text += f"if (is_mutated({len(changes)})) {{ {' '.join(changed.split())}; }} else "
+            changes.append(f"{path.name}:{line}: {match[0].strip(' ;')} -> {changed or 'nothing'}")
         return f"do {{ {text}{match[0]} }} while (false);"
 
     rules = {pattern: ["", *more] for pattern, more in RULES.items()} | WEAKENINGS
@@ -79,46 +95,82 @@ def mutate(task: Path) -> list[str]:
     manifest = (task / "task.yaml").read_text()
     source = task / re.findall(r"kernels\W+([\w./]+)", manifest)[0]
     function = re.findall(r"function\W+(\w+)", manifest)[0]
-    (task / "mutation.h").write_text(HEADER)
-    text, body = source.read_text(), rf"(\b{function}\s*\([^()]*\)\s*{{)"
-    source.write_text(
-        '#include "mutation.h"\n#line 1\n' + re.sub(body, r"\1 choose_mutation();", text)
+    manifest = re.sub(r"\bargs: *\[", r"\g<0>mutation, ", manifest)
+    (task / "task.yaml").write_text(manifest + "\ndefines: {FIXED_MUTATION: mutation}" * rebuilds)
+    (task / "mutation.h").write_text(HEADER.replace("COUNT", str(len(changes))))
+    text = re.sub(
+        rf"(\b{function}\s*\()([^()]*\)\s*{{)",
+        r"\1int mutation, \2 Mutation chosen(mutation);",
+        source.read_text(),
     )
+    source.write_text('#include "mutation.h"\n#line 1\n' + text)
     return changes
 
 
-def run(task: Path, mutation: int, seed: int, options: list[str]) -> tuple[str, str, str]:
-    """The outcome, the message and the log."""
-    out = task.parent / "out"
-    shutil.rmtree(out, ignore_errors=True)
-    command = [str(CORDON), "run", task.name, "--seed", str(seed), "--retries", "0"]
-    command += ["--out", str(out), "--json", "report.json", *(options or ["-p", "cudasim"])]
-    environment = os.environ | {"MUTATION": str(mutation)}
-    subprocess.run(command, cwd=task.parent, env=environment, capture_output=True, check=False)
-    result = json.loads((task.parent / "report.json").read_text())["tasks"][0]
-    log = "".join(path.read_text() for path in out.glob("**/*.log"))
-    outcome = result["attempts"][-1]["outcome"] if result["attempts"] else result["verdict"]
-    return outcome, result["message"] or "", log
+def run(
+    task: Path, numbers: list[int], seed: int, options: list[str]
+) -> tuple[dict[int, Result], str]:
+    """The result of each of these changes, and the log. Runs share only the cache."""
+    with tempfile.TemporaryDirectory() as directory:
+        own = Path(directory)
+        with (shutil.copytree(task, own / "task") / "task.yaml").open("a") as manifest:
+            manifest.write(f"\nmatrix: {{mutation: {numbers}}}\n")
+        command = [str(CORDON), "run", "task", "--all", "--seed", str(seed), "--retries", "0"]
+        command += ["--out", "out", "--state", "state", *(options or ["-p", "cudasim"])]
+        environment = os.environ | {"CORDON_LEASES": f"{own}/leases"}
+        done = subprocess.run(
+            command, cwd=own, env=environment, capture_output=True, text=True, check=False
+        )
+        if not (own / "out/journal.jsonl").exists():
+            sys.exit(done.stderr)
+        results = dict.fromkeys(numbers, ("not_run", done.stdout))
+        for event in map(json.loads, (own / "out/journal.jsonl").read_text().splitlines()):
+            if event["event"] == "cases":
+                names = event["names"]
+            if event["event"] == "end":
+                for name, case in event.get("cases", dict.fromkeys(names, event)).items():
+                    results[int(name.split("=")[-1])] = case["outcome"], case.get("message") or ""
+        return results, "".join(path.read_text() for path in own.glob("out/**/*.log"))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("task", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--parallel", type=int, default=1, help="runs of cordon at once")
+    parser.add_argument("--changes", help="only these, by their numbers, as in 0,4,7")
+    parser.add_argument(
+        "--rebuild",
+        action="store_true",
+        help="compile each change by itself: a branch near a wgmma makes ptxas wait for it at once",
+    )
     own, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as directory:
         task = shutil.copytree(own.task, Path(directory, "task"))
-        changes = mutate(task)
-        outcome, message, log = run(task, -1, 1, options)
-        if outcome != "pass":
-            raise SystemExit(f"with no change, the outcome is {outcome}: {message}")
-        totals: Counter[str] = Counter()
-        for number in sorted(map(int, re.findall(r"reached (\d+)", log))):
-            results = [run(task, number, seed + 1, options) for seed in range(own.seeds)]
-            counts = Counter(outcome for outcome, _, _ in results)
-            totals[next(iter(counts)) if len(counts) == 1 else "depends on the seed"] += 1
-            print(f"{changes[number - 1]}: {dict(counts)}\n    {max(results)[1][:200]}", flush=True)
-        print(dict(totals))
+        changes = mutate(task, own.rebuild)
+        if own.changes:
+            numbers = list(map(int, own.changes.split(",")))
+        else:
+            unchanged, log = run(task, [0], 1, options)
+            if unchanged[0][0] != "pass":
+                sys.exit("with no change, the outcome is {}: {}".format(*unchanged[0]))
+            numbers = sorted(map(int, re.findall(r"reached (\d+)", log)))
+
+        def study(share: list[int]) -> Counter[str]:
+            runs = [run(task, share, seed + 1, options)[0] for seed in range(own.seeds)]
+            totals: Counter[str] = Counter()
+            for number in share:
+                results = [each[number] for each in runs]
+                counts = Counter(outcome for outcome, _ in results)
+                totals[next(iter(counts)) if len(counts) == 1 else "depends on the seed"] += 1
+                message = max((message for _, message in results), key=len)[:300]
+                sys.stdout.write(f"{number} {changes[number]}: {dict(counts)}\n    {message}\n")
+            sys.stdout.flush()
+            return totals
+
+        shares = [numbers[at :: own.parallel] for at in range(min(own.parallel, len(numbers)))]
+        with ThreadPoolExecutor(own.parallel) as pool:
+            print(dict(sum(pool.map(study, shares), Counter())))
 
 
 if __name__ == "__main__":
