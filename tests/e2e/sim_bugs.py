@@ -27,6 +27,16 @@ y[i] = 2 * x[i];
 }}
 """
 
+WMMA = """\
+#include <mma.h>
+using namespace nvcuda::wmma;
+---
+__shared__ volatile float before;
+__shared__ float s[4][16 * 24 + 8];
+before = 0;
+fragment<accumulator, 16, 16, 16, float> sums;
+fill_fragment(sums, 0);
+"""
 GROUPS = "#include <cooperative_groups.h>\nnamespace cg = cooperative_groups;\n---\n"
 FILLED = "__shared__ float s[128];\ns[t] = x[i];\n__syncthreads();\n"
 
@@ -217,6 +227,14 @@ BUGS = {
         "misaligned_shared": (
             "misaligned access at s[",
             FILLED + "float2 v = *(float2 *)&s[@[t / 2|t / 2 * 2]]; //!\nw[i] = v.x + v.y;",
+        ),
+        "misaligned_wmma": (
+            "address must be a multiple of 32 bytes",
+            WMMA + "store_matrix_sync(s[t / 32] + @[4|8], sums, 24, mem_row_major); //!",
+        ),
+        "wmma_stride": (
+            "stride must be a multiple of 16 bytes, and is 72",
+            WMMA + "store_matrix_sync(s[t / 32], sums, @[18|20], mem_row_major); //!",
         ),
     },
     "others": {

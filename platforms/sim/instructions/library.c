@@ -164,6 +164,28 @@ VECTORISED static HANDLER(run_check_product)
     }
 }
 
+/* The operands are the address of a wmma matrix, the multiple that it must be of, and the bytes
+ * from one row to the next. */
+static HANDLER(run_check_matrix)
+{
+    enum { STRIDE_UNIT = 16 };
+    Site site = site_of(warp, in, lowest_lane(lanes));
+    Values addresses, units, strides;
+    warp_read(warp, &in->operands[1], addresses);
+    warp_read(warp, &in->operands[2], units);
+    warp_read(warp, &in->operands[3], strides);
+    uint64_t address = addresses[site.lane];
+    uint32_t unit = (uint32_t)units[site.lane], stride = (uint32_t)strides[site.lane];
+    if (stride % STRIDE_UNIT)
+        finding_report(
+            site, "misaligned wmma matrix: its stride must be a multiple of %u bytes, and is %u",
+            STRIDE_UNIT, stride);
+    if (access_is_misaligned(warp, address, unit))
+        finding_report(site,
+                       "misaligned wmma matrix at %s: its address must be a multiple of %u bytes",
+                       access_describe(warp, address), unit);
+}
+
 /* One thread of each block makes these two calls for a grid-wide sync. */
 static HANDLER(run_grid_arrive)
 {
@@ -203,6 +225,7 @@ static const InstructionRow ROWS[] = {
     {"cordon_sim_return", "", "d", .run = run_return_statement},
     {"cordon_sim_check_array", "", "dsss", .run = run_check_array},
     {"cordon_sim_check_product", "", "daa", .run = run_check_product},
+    {"cordon_sim_check_matrix", "", "dsss", .run = run_check_matrix},
     {"cordon_sim_grid_arrive", "", "d", .run = run_grid_arrive},
     {"cordon_sim_grid_has_synced", "", "d", .run = run_grid_has_synced},
     {0},

@@ -85,6 +85,12 @@ const char *access_peek(const Warp *warp, uint64_t address, size_t bytes)
                : NULL;
 }
 
+bool access_is_misaligned(const Warp *warp, uint64_t address, unsigned unit)
+{
+    Target target = find_target(warp, address);
+    return address % unit && target.region && (!target.owner || (address - target.address) % unit);
+}
+
 Block *access_owner(const Warp *warp, uint64_t address)
 {
     Block *owner = find_target(warp, address).owner;

@@ -26,6 +26,10 @@ uint64_t access_read_one(Site site, uint64_t address, unsigned bytes);
 /* The bytes at an address, with no checker told; NULL if they are out of bounds. */
 const char *access_peek(const Warp *warp, uint64_t address, size_t bytes);
 
+/* For an alignment that the element's type does not give. A shared array's start counts as aligned,
+ * since code seldom asks for that, and a device may lay the arrays out in another order. */
+bool access_is_misaligned(const Warp *warp, uint64_t address, unsigned unit);
+
 /* The block in whose shared memory an address is, if it is in any; else the warp's own. */
 Block *access_owner(const Warp *warp, uint64_t address);
 

@@ -6,6 +6,9 @@
 
 #define __CUDA_MMA_H__
 
+extern "C" __device__ void cordon_sim_check_matrix(const void *matrix, unsigned unit,
+                                                   unsigned stride);
+
 /* clang-format off */
 namespace nvcuda {
 namespace wmma {
@@ -46,6 +49,14 @@ template <class Use, int M, int N, int K, class Type, class Layout = void> struc
     };
     alignas(4) alignas(element_type) element_type x[num_storage_elements];
 
+    /* CUDA asks for 32 bytes, but its own samples step by a tile's row where that is shorter. */
+    static CORDON_DEVICE void cordon_check(const void *matrix, unsigned stride, bool is_by_rows)
+    {
+        unsigned row = is_by_rows ? (cordon_same<Use, matrix_a> ? K : N) : (cordon_same<Use, matrix_b> ? K : M);
+        unsigned row_bytes = row * sizeof(element_type) / cordon_packed;
+        cordon_sim_check_matrix(matrix, row_bytes < 32 ? row_bytes : 32, stride * sizeof(element_type) / cordon_packed);
+    }
+
     /* The offset of x[index] in a matrix. For an input, `along` is k and `across` its row or column. */
     static CORDON_DEVICE size_t cordon_offset(int index, unsigned stride, bool is_by_rows)
     {
@@ -73,6 +84,7 @@ CORDON_FRAGMENT fill_fragment(fragment<Use, M, N, K, Type, Layout> &part, const 
 CORDON_FRAGMENT load_matrix_sync(fragment<Use, M, N, K, Type, Layout> &part, const Value *matrix, unsigned stride,
                                  layout_t layout = cordon_same<Layout, row_major> ? mem_row_major : mem_col_major)
 {
+    part.cordon_check(matrix, stride, layout == mem_row_major);
     __syncwarp();
     CORDON_EACH_ELEMENT part.x[at] = ((const typename cordon_storage<Type>::type *)matrix)[part.cordon_offset(at, stride, layout == mem_row_major)];
     __syncwarp();
@@ -80,6 +92,7 @@ CORDON_FRAGMENT load_matrix_sync(fragment<Use, M, N, K, Type, Layout> &part, con
 
 CORDON_FRAGMENT store_matrix_sync(Value *matrix, const fragment<Use, M, N, K, Type, Layout> &part, unsigned stride, layout_t layout)
 {
+    part.cordon_check(matrix, stride, layout == mem_row_major);
     __syncwarp();
     CORDON_EACH_ELEMENT matrix[part.cordon_offset(at, stride, layout == mem_row_major)] = part.x[at];
     __syncwarp();
