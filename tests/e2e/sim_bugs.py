@@ -43,6 +43,10 @@ FILLED = "__shared__ float s[128];\ns[t] = x[i];\n__syncthreads();\n"
 # kind: {name: (what the message holds, the body, after any text for file scope and `---`)}
 BUGS = {
     "global bounds": {
+        "read_before_its_guard": (
+            "at x[256]",
+            "float v = x[@[i + 1|min(i + 1, n - 1)]]; //!\nif (i + 1 < n) w[i] = v;",
+        ),
         "read_past_end": (
             "out-of-bounds read of 4 bytes at x[256], but 'x' has 256 elements",
             "w[i] = i @[<=|<] n - 1 ? x[i + 1] : 0; //!",
@@ -136,6 +140,16 @@ BUGS = {
             "or __syncwarp()",
             FILLED + "volatile float *v = s;\nfor (int d = 16; d > 0; d /= 2) {\n"
             "  if (t < d) v[t] += v[t + d]; //!\n  @[|__syncwarp();]\n}\nif (t == 0) w[i] = v[0];",
+        ),
+        "first_value_of_a_volatile": (
+            "race on count",
+            "__shared__ volatile int count;\nif (t == 0) count = n; //!\n"
+            "@[__syncwarp()|__syncthreads()];\nw[i] = count; //!",
+        ),
+        "value_used_in_a_later_branch": (
+            "race on s[",
+            FILLED + "s[t] += 1; //!\n@[|__syncthreads();]\nfloat v = s[t ^ 32]; //!\n"
+            "if (n == 7) w[0] = 1;\nif (n > 9) w[i] = v;",
         ),
         "syncwarp_between_warps": (
             "race on s[",

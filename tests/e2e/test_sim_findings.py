@@ -70,6 +70,14 @@ INNOCENT = {
         if (threadIdx.x == 77) { factor = 2; __threadfence_block(); is_ready = 1; }
         while (!is_ready) {}
         if (i < n) y[i] = factor * x[i];""",
+    "volatile_value_behind_a_flag": """
+        __shared__ volatile int is_ready, factor;
+        if (threadIdx.x == 0) is_ready = 0;
+        __syncthreads();
+        if (threadIdx.x == 77) factor = 2, is_ready = 1;
+        __syncwarp();
+        while (!is_ready) {}
+        if (i < n) y[i] = factor * x[i];""",
     "waits_for_the_block_before": """
         static __device__ int turn; __shared__ float s[256];
         s[threadIdx.x] = i < n ? x[i] : 0;

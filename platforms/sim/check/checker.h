@@ -47,6 +47,7 @@ typedef struct {
      * for ACCESS_SIGNALLED its mbarrier. */
     unsigned issuer;
     Phased mbarrier;
+    bool is_repeat; /* set only for ACCESS_WGMMA: another warp makes the same read for them both */
 
     Region *region;
     char *memory;        /* of the region, or of its owner's copy of a shared array */

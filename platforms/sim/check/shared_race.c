@@ -8,6 +8,7 @@ enum { WIDEST_CELL_SHIFT = 2, MAX_LOGGED_READS = 1024, MAX_LOGGED_CELLS = 1 << 1
 /* In a stamp here, the member is 0 for the block that owns the memory: it is the two ranks' xor. So
  * only the owner's synchronous accesses ever seem older than its last barrier. */
 #define AGENT_BITS (ASYNC_BIT | MEMBER_BITS | WARP_BITS)
+#define LANE_STAMP_BITS (RANK_BITS & ~WARP_BITS)
 
 /* A cell is four bytes of the array until something touches less than that. Atomics count among
  * the reads, so that the cell still knows the write that gave it its first value. */
@@ -50,6 +51,9 @@ typedef struct {
     const Region *unwritten_array;
     size_t unwritten_offset;
     Stamp unwritten_read;
+    /* By warp, as stamps of lane 0: its last volatile write to memory that had no value yet, and
+     * its last strong read. */
+    Stamp first_writes[MAX_WARPS], strong_reads[MAX_WARPS];
 } State;
 
 static const Block *block_of(const State *state, Stamp stamp)
@@ -73,6 +77,17 @@ static bool counts_on_lockstep(const State *state, Stamp earlier, const Access *
            warp->block->order->warps[warp->index].fenced_at < warp->block->order->synced_at;
 }
 
+/* A volatile write may meet a read by another warp, but not if it gives the memory its first value,
+ * since the read could then come first. A warp that has read something else may have seen a flag.
+ */
+static bool may_read_unwritten(const State *state, Stamp write, const Access *access)
+{
+    unsigned writer = stamp_rank(write) / WARP_SIZE, reader = access->warp->index;
+    return !access->is_write && access->warp->block == state->block && writer != reader &&
+           state->first_writes[writer] == (write & ~LANE_STAMP_BITS) &&
+           state->strong_reads[reader] < state->synced_at;
+}
+
 static bool conflicts(const State *state, Stamp earlier, bool was_write, const Access *access,
                       unsigned lane)
 {
@@ -80,6 +95,7 @@ static bool conflicts(const State *state, Stamp earlier, bool was_write, const A
         is_ordered(state, earlier, access->warp, access_thread(access, lane)))
         return false;
     return counts_on_lockstep(state, earlier, access) ||
+           may_read_unwritten(state, earlier, access) ||
            !race_is_allowed(stamp_kind(earlier), was_write, access->kind, access->is_write,
                             block_of(state, earlier) == access->warp->block);
 }
@@ -120,12 +136,16 @@ static _Noreturn void report(const State *state, const Access *access, unsigned 
 
 /* Keeps two readers from different warps if there are any, for then every writer races with one of
  * them; else the last two threads. */
-static inline void note_read(const State *state, Cell *cell, Stamp now)
+static inline void note_read(Stamp synced_at, Cell *cell, Stamp now)
 {
     Stamp first = cell->reads[0];
-    int slot = first >= state->synced_at && (first ^ now) & AGENT_BITS;
-    if (!slot && first >= state->synced_at && (first ^ now) & RANK_BITS &&
-        (cell->reads[1] < state->synced_at || !((cell->reads[1] ^ now) & AGENT_BITS)))
+    if (!((first ^ now) & (AGENT_BITS | RANK_BITS))) {
+        cell->reads[0] = now;
+        return;
+    }
+    int slot = first >= synced_at && (first ^ now) & AGENT_BITS;
+    if (!slot && first >= synced_at && (first ^ now) & RANK_BITS &&
+        (cell->reads[1] < synced_at || !((cell->reads[1] ^ now) & AGENT_BITS)))
         cell->reads[1] = first;
     cell->reads[slot] = now;
 }
@@ -136,7 +156,7 @@ static void replay_log(const State *state, History *array)
         EACH_LANE_IN (lane, read->lanes) {
             Cell *first = &array->cells[read->cells[lane]];
             for (Cell *cell = first; cell < first + (read->bytes >> array->cell_shift); cell++)
-                note_read(state, cell, read->stamp + ((Stamp)lane << RANK_SHIFT));
+                note_read(state->synced_at, cell, read->stamp + ((Stamp)lane << RANK_SHIFT));
         }
     }
     array->has_new_read |= array->log_length > 0;
@@ -186,7 +206,14 @@ static void check_proxy(const State *state, const Access *access, unsigned lane,
         report(state, access, lane, write, true, "fence.proxy.async");
 }
 
-/* Returns the write if it is one whose other cells need no check either, and else 0. */
+/* Writes with equal keys are all ordered before an asynchronous read, or none is. Before the last
+ * barrier it does not matter which lane of a warp wrote. */
+static Stamp key_of_write(Stamp synced_at, Stamp write)
+{
+    return write < synced_at ? write & ~LANE_STAMP_BITS : write;
+}
+
+/* Returns the write's key if other cells with that key need no check either, and else 0. */
 static Stamp judge_read(const State *state, const History *array, const Access *access,
                         unsigned lane, const Cell *cell)
 {
@@ -197,7 +224,8 @@ static Stamp judge_read(const State *state, const History *array, const Access *
         report(state, access, lane, cell->write, true, NULL);
     if (access->kind > ACCESS_COPYING)
         check_proxy(state, access, lane, cell->write);
-    return cell->write & ASYNC_BIT || access->kind > ACCESS_COPYING ? cell->write : 0;
+    bool is_alike = cell->write & ASYNC_BIT || access->kind > ACCESS_COPYING;
+    return is_alike ? key_of_write(state->synced_at, cell->write) : 0;
 }
 
 /* The stamps of a synchronous access differ by this from lane to lane. */
@@ -218,21 +246,24 @@ static void check_read(State *state, History *array, const Access *access, Stamp
     bool is_noted = !logs_reads(array) && (kind <= ACCESS_VOLATILE || kind > ACCESS_COPYING);
     bool is_checked = !logs_reads(array) || array->copying_count;
     const Stamp settled = kind > ACCESS_COPYING ? state->born_at : settled_at(state, access);
-    const unsigned count = is_checked ? access->bytes >> array->cell_shift : 0;
+    const Stamp synced_at = state->synced_at, step = lane_step(access);
+    const unsigned shift = array->cell_shift, count = is_checked ? access->bytes >> shift : 0;
+    const bool has_new_atomic = array->has_new_atomic;
     array->has_new_read |= is_noted;
     Stamp cleared = 0;
     EACH_LANE_IN (lane, access->lanes) {
-        Stamp now = stamp + lane * lane_step(access);
-        Cell *first = &array->cells[access->offsets[lane] >> array->cell_shift];
+        Stamp now = stamp + lane * step;
+        Cell *first = &array->cells[access->offsets[lane] >> shift];
         /* The rest may be a structure's padding, or the unused end of a vector. */
         if (G_UNLIKELY(first->write < state->born_at))
             postpone_unwritten(state, access, lane, now);
         for (Cell *cell = first; cell < first + count; cell++) {
-            if ((cell->write >= settled && cell->write != cleared) ||
-                (array->has_new_atomic && (is_update(cell->reads[0]) || is_update(cell->reads[1]))))
+            if (G_UNLIKELY(
+                    (cell->write >= settled && key_of_write(synced_at, cell->write) != cleared) ||
+                    (has_new_atomic && (is_update(cell->reads[0]) || is_update(cell->reads[1])))))
                 cleared = judge_read(state, array, access, lane, cell);
             if (is_noted)
-                note_read(state, cell, now);
+                note_read(synced_at, cell, now);
         }
     }
 }
@@ -270,7 +301,7 @@ static void write_cell(const State *state, History *array, const Access *access,
     Stamp stamp = judge_write(state, access, lane, cell, now);
     if (is_update(now) && cell->write >= state->born_at) {
         array->has_new_read = array->has_new_atomic = true;
-        note_read(state, cell, now);
+        note_read(state->synced_at, cell, now);
         return;
     }
     array->copying_count -= stamp_kind(cell->write) == ACCESS_COPYING;
@@ -308,6 +339,13 @@ ALWAYS_INLINE void check_write(State *state, History *array, const Access *acces
         }
     }
     array->written_count += newly_written;
+    if (G_UNLIKELY(access->kind == ACCESS_VOLATILE)) {
+        Stamp *first = &state->first_writes[access->warp->index];
+        if (newly_written == (size_t)count * __builtin_popcountll(access->lanes))
+            *first = stamp;
+        else if (*first == stamp)
+            *first = 0;
+    }
     array->copying_count += access->kind == ACCESS_COPYING ? clear_count : 0;
 }
 
@@ -357,6 +395,8 @@ VECTORISED static void on_shared(void *data, const Access *access)
 {
     State *state = data;
     const Block *block = state->block, *own = access->warp->block;
+    if (G_UNLIKELY(access->kind == ACCESS_WGMMA) && access->is_repeat)
+        return;
     History *array = &state->arrays[access->region - block->grid->shared_arrays];
     while (
         G_UNLIKELY((access->alignment | access->region->address) & ((1U << array->cell_shift) - 1)))
@@ -376,8 +416,11 @@ VECTORISED static void on_shared(void *data, const Access *access)
         check_write(state, array, access, stamp, count);
     else if (!logs_reads(array) || array->written_count < array->cell_count || array->copying_count)
         check_read(state, array, access, stamp);
-    if (G_UNLIKELY(access_is_strong(access->kind)))
+    if (G_UNLIKELY(access_is_strong(access->kind))) {
         order_note_strong(access);
+        if (own == block && !access->is_write)
+            state->strong_reads[access->warp->index] = stamp;
+    }
     if (!logs_reads(array) || access->kind > ACCESS_VOLATILE)
         return;
     if (array->log_length == MAX_LOGGED_READS)
@@ -422,6 +465,10 @@ static void start(State *state)
             memset(array->cells, 0, array->cell_count * sizeof *array->cells);
         array->has_outsiders = false;
         array->written_count = array->copying_count = 0;
+    }
+    if (now < state->born_at) {
+        memset(state->first_writes, 0, sizeof state->first_writes);
+        memset(state->strong_reads, 0, sizeof state->strong_reads);
     }
     state->born_at = now;
     state->outsiders->len = 0;

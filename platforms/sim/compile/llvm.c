@@ -51,10 +51,12 @@ bool llvm_load(const char *clang_version, Result *result)
 
 void llvm_start(void)
 {
-    /* Merging or copying code would blur its lines, and make two barriers of one or one of two. */
+    /* Merging or copying code would blur its lines, and make two barriers of one or one of two.
+     * Sinking would move a load into the branch that uses it, where its bug may never show. */
     static const char *const OPTIONS[] = {"cordon",
                                           "-inline-threshold=3000",
                                           "-disable-branch-fold",
+                                          "-disable-machine-sink",
                                           "-disable-tail-duplicate",
                                           "-disable-early-taildup",
                                           "-disable-block-placement"};

@@ -71,9 +71,14 @@ ALWAYS_INLINE void decode(const void *bytes, size_t count, Type type, float *val
         values[i] = tables[type][((const uint8_t *)bytes)[i]];
 }
 
-VECTORISED static void read_tile(Site site, const Operand *descriptor, Type type,
-                                 bool is_transposed, unsigned first, unsigned count, Tile tile)
+/* Reads the warp's own rows of A, or all of B, which PTX requires to be the same for each warp. */
+VECTORISED static void read_tile(Site site, const Operand *descriptor, int operand,
+                                 bool is_transposed, Tile tile)
 {
+    const Type type = site.in->types[operand];
+    const unsigned member = site.warp->index % GROUP_WARPS;
+    const unsigned first = operand == A ? member * ROWS : 0;
+    const unsigned count = operand == A ? ROWS : site.in->variant;
     Layout layout = read_layout(site, descriptor);
     const unsigned each = CHUNK_BYTES * 8 / TYPES[type].bits;
     for (unsigned start = 0; start < count; start += ROWS) {
@@ -89,6 +94,7 @@ VECTORISED static void read_tile(Site site, const Operand *descriptor, Type type
         access_begin(&access, (Warp *)site.warp, site.in,
                      count - start < ROWS ? 0xffff : 0xffffffff, CHUNK_BYTES, ACCESS_WGMMA);
         access.issuer = site.lane;
+        access.is_repeat = operand == B && member != 0;
         access_read(&access, addresses, chunks);
         decode(chunks, (size_t)LANES * each, type, values);
         for (unsigned k = 0; k < 2 * each; k++)
@@ -193,20 +199,23 @@ VECTORISED static HANDLER(run_multiply)
     g_assert(columns > 0);
     _Alignas(64) Tile left, right, products;
     if (in->group_sizes[A] == 1)
-        read_tile(site, a, in->types[A], bits == 16 && *narrow(warp, last - 1),
-                  warp->index % GROUP_WARPS * ROWS, ROWS, left);
+        read_tile(site, a, A, bits == 16 && *narrow(warp, last - 1), left);
     else
         read_fragment(warp, a, in->types[A], left);
-    read_tile(site, b, in->types[B], bits == 16 && *narrow(warp, last), 0, columns, right);
+    read_tile(site, b, B, bits == 16 && *narrow(warp, last), right);
     float sign = b + 1 < last && *narrow(warp, b + 2) != *narrow(warp, b + 3) ? -1 : 1;
-    typedef float Row __attribute__((vector_size(ROWS * sizeof(float))));
-    for (unsigned start = 0; start < columns; start += ROWS) {
-        Row sums[ROWS] = {0};
-        for (unsigned k = 0; k < depth; k++)
-            for (unsigned row = 0; row < ROWS; row++)
-                sums[row] += left[k][row] * *(const Row *)&right[k][start];
-        for (unsigned row = 0; row < ROWS; row++)
-            *(Row *)&products[row][start] = sign * sums[row];
+    /* Eight vectors of eight sums stay in registers with AVX2. */
+    enum { SIDE = 8 };
+    typedef float Row __attribute__((vector_size(SIDE * sizeof(float))));
+    for (unsigned start = 0; start < columns; start += SIDE) {
+        for (unsigned top = 0; top < ROWS; top += SIDE) {
+            Row sums[SIDE] = {0};
+            for (unsigned k = 0; k < depth; k++)
+                for (unsigned row = 0; row < SIDE; row++)
+                    sums[row] += left[k][top + row] * *(const Row *)&right[k][start];
+            for (unsigned row = 0; row < SIDE; row++)
+                *(Row *)&products[top + row][start] = sign * sums[row];
+        }
     }
     Values keeps;
     warp_read(warp, b + 1, keeps);
