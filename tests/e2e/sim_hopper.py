@@ -6,9 +6,10 @@ from itertools import product
 from sim_instructions import ELEMENTS
 
 CXX = ELEMENTS | {"s8": "signed char", "u8": "unsigned char", "u32": "unsigned", "s32": "int"}
-# name in cuda.h: (type in PTX, bytes)
+# name in cuda.h: (the type that fills the tensor, bytes)
 DTYPES = {"UINT8": ("u8", 1), "FLOAT16": ("f16", 2), "BFLOAT16": ("bf16", 2)}
 DTYPES |= {"FLOAT32": ("f32", 4), "UINT32": ("u32", 4), "INT32": ("s32", 4)}
+DTYPES |= {"TFLOAT32": ("f16", 4)}  # A pair of halves has low bits to round.
 SIGNALLED = "mbarrier::complete_tx::bytes"
 MAPS = []
 
@@ -76,7 +77,7 @@ def hopper_matrices():
     return dict.fromkeys(found)
 
 
-def tensor_copy(opcode, dtype, shape, box, corner, swizzle=0, steps=(1,) * 5):
+def tensor_copy(opcode, dtype, shape, box, corner, swizzle=0, steps=(1,) * 5, fill=0):
     kind, size = DTYPES[dtype]
     strides, volume = [-(-shape[0] * size // 16) * 16], size
     for side in shape[1:-1]:
@@ -84,7 +85,8 @@ def tensor_copy(opcode, dtype, shape, box, corner, swizzle=0, steps=(1,) * 5):
     for side, step in zip(box, steps, strict=False):
         volume *= -(-side // step)
     lists = ("{" + ", ".join(map(str, each)) + "}" for each in (shape, strides, box, steps))
-    entry = f"{{CU_TENSOR_MAP_DATA_TYPE_{dtype}, {len(shape)}, {', '.join(lists)}, {swizzle}}},\n"
+    entry = f"CU_TENSOR_MAP_DATA_TYPE_{dtype}, {len(shape)}, {', '.join(lists)}, {swizzle}, {fill}"
+    entry = "{" + entry + "},\n"
     MAPS.extend([entry] * (entry not in MAPS))
     tensor = f"[%1, {{{', '.join(map(str, corner))}}}]"
     operands = f'"r"(at), "l"(&maps[blockIdx.x][{MAPS.index(entry)}]), "r"(barrier)'
@@ -118,6 +120,10 @@ def hopper_copies():
         found += [tensor_copy(opcode, "INT32", [4, 3, 3, 3, 4], [4, 2, 2, 2, 2], [0, 1, 2, 0, 3])]
     found += [tensor_copy(load, "FLOAT16", [70, 40], [32, 8], [corner, -3]) for corner in (-8, 48)]
     found += [tensor_copy(load, "FLOAT32", [16, 40], [8, 21], [4, 2], steps=(1, 3))]
+    for opcode in store, reduce.replace("OPERATION", "add"):
+        found += [tensor_copy(opcode, "FLOAT16", [67, 40], [32, 8], [48, 3])]
+    floats = "FLOAT16", "BFLOAT16", "FLOAT32", "TFLOAT32"
+    found += [tensor_copy(load, dtype, [32, 32], [16, 16], [24, 20], fill=1) for dtype in floats]
     operations = {"add": ["FLOAT32", "FLOAT16", "BFLOAT16", "UINT32"], "min": ["INT32", "UINT32"]}
     operations |= {"max": ["INT32"]} | {
         name: ["UINT32"] for name in ("inc", "dec", "and", "or", "xor")

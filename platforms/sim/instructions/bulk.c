@@ -88,15 +88,17 @@ static unsigned side_of(const EncodedMap *map, unsigned axis)
     return (map->box[axis] + map->steps[axis] - 1) / map->steps[axis];
 }
 
-/* Moves the part of each row of the box that lies inside the tensor. */
+/* Moves the part of each row of the box that lies inside the tensor. A device writes whole
+ * chunks, even where a row of the tensor ends within one. */
 static void move_box(const Transfer *transfer, AccessKind kind, bool is_write)
 {
     const EncodedMap *map = &transfer->map;
-    int64_t size = (int64_t)map->stride_bytes[0], start = transfer->corner[0];
-    int64_t first = MAX(start, 0), end = MIN(start + map->box[0], (int64_t)map->shape[0]);
-    size_t row_bytes = map->box[0] * size;
+    int64_t size = (int64_t)map->stride_bytes[0], start = transfer->corner[0] * size;
+    int64_t width = (int64_t)map->shape[0] * size, row_bytes = map->box[0] * size;
+    width += is_write ? -width & (CHUNK_BYTES - 1) : 0;
+    int64_t first = MAX(start, 0), end = MIN(start + row_bytes, width);
     for (size_t row = 0; first < end && row < transfer->bytes / row_bytes; row++) {
-        uint64_t address = map->address + first * size;
+        uint64_t address = map->address + first;
         bool is_inside = true;
         for (size_t axis = 1, rest = row; axis < map->rank; rest /= side_of(map, axis++)) {
             uint64_t index = transfer->corner[axis] + rest % side_of(map, axis) * map->steps[axis];
@@ -104,8 +106,8 @@ static void move_box(const Transfer *transfer, AccessKind kind, bool is_write)
             address += index * map->stride_bytes[axis];
         }
         if (is_inside)
-            move(transfer, address, transfer->data + row * row_bytes + (first - start) * size,
-                 (end - first) * size, kind, is_write);
+            move(transfer, address, transfer->data + row * row_bytes + (first - start), end - first,
+                 kind, is_write);
     }
 }
 
