@@ -6,6 +6,9 @@
 /* An early runner holds device memory and keeps the lease, so it does not wait for long. */
 enum { EARLY_RUNNER_LIFE_MS = 2000 };
 
+/* It gives way sooner to another run that waits, once the device has been unused for this long. */
+enum { GIVE_WAY_MS = 50 };
+
 /* The keys of idle runners. A fresh one has run no task's code. */
 static const char FRESH[] = "fresh", USED[] = "used", UNCONFINED[] = "unconfined";
 
@@ -186,9 +189,13 @@ void handle_vacate(DeviceHandle *handle)
 int64_t handle_tidy(DeviceHandle *handle, int64_t now_ms)
 {
     int64_t expiry_ms = handle->used_ms + EARLY_RUNNER_LIFE_MS;
-    guint keep = now_ms < expiry_ms ? G_MAXUINT : 0;
+    bool gives_way = !handle->users && now_ms - handle->left_ms >= GIVE_WAY_MS &&
+                     lease_is_wanted(&handle->lease);
+    guint keep = now_ms < expiry_ms && !gives_way ? G_MAXUINT : 0;
     guint idle =
         workers_keep(&handle->runners, FRESH, keep) + workers_keep(&handle->runners, USED, keep);
+    if (idle && !handle->users)
+        expiry_ms = MIN(expiry_ms, now_ms + GIVE_WAY_MS);
     /* A suite's workers cost seconds to start, so they stay for as long as the device is in use. */
     if (!idle && !handle->users) {
         expiry_ms = handle->left_ms + EARLY_RUNNER_LIFE_MS;

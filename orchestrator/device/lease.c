@@ -77,6 +77,15 @@ static void leave_gate(Lease *lease)
     lease->is_at_gate = false;
 }
 
+bool lease_is_wanted(const Lease *lease)
+{
+    if (!lease->is_held || lease->is_at_gate || lease->gate < 0)
+        return false;
+    bool is_free = try_lock(lease->gate);
+    flock(lease->gate, LOCK_UN);
+    return !is_free;
+}
+
 void lease_release(Lease *lease)
 {
     if (lease->is_held && lease->lock >= 0)

@@ -36,6 +36,9 @@ void lease_close(Lease *lease);
  */
 int lease_take_all(Lease *const *leases, int count, int64_t now_ms);
 
+/* Whether this process holds the lease, and another waits for it. */
+bool lease_is_wanted(const Lease *lease);
+
 void lease_release(Lease *lease);
 
 /* Releases a gate whose lease is no longer being asked for. Returns when to call again, or

@@ -24,7 +24,8 @@ struct Served {
     Journal *journal;
     const char *root;
     Excerpts *excerpts;
-    GArray *tickets; /* by the tasks' numbers */
+    GArray *tickets;   /* by the tasks' numbers */
+    GHashTable *saved; /* the path of each source that has been saved, by the digest of its line */
 };
 
 static void ticket_clear(void *ticket)
@@ -44,6 +45,7 @@ Served *served_new(Settings *settings)
     channel_init(&served->channel, CHANNEL_FD);
     served->tickets = g_array_new(FALSE, FALSE, sizeof(Ticket));
     g_array_set_clear_func(served->tickets, ticket_clear);
+    served->saved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return served;
 }
 
@@ -52,6 +54,7 @@ void served_free(Served *served)
     g_clear_handle_id(&served->watch, g_source_remove);
     g_clear_pointer(&served->excerpts, excerpts_free);
     g_array_unref(served->tickets);
+    g_hash_table_unref(served->saved);
     channel_clear(&served->channel);
     g_free(served);
 }
@@ -184,6 +187,19 @@ static char *find_stray_path(const char *path, const char *folder)
     return NULL;
 }
 
+/* The cache knows a source by its path too, so one that is sent again keeps the path that it had.
+ */
+static void read_line(Served *served, const char *line, CandidateRequest *request)
+{
+    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, line, -1);
+    g_autofree char *directory = journal_log_path(served->journal, "candidates");
+    request->path = g_strdup(g_hash_table_lookup(served->saved, digest));
+    if (!request->path)
+        request_read(request, line, (int)served->tickets->len, directory,
+                     evaluation_file_name(served->evaluation));
+    g_hash_table_insert(served->saved, digest, g_strdup(request->path));
+}
+
 static void add_candidate(Served *served, const json_t *message)
 {
     g_auto(Fd) file = channel_take_fd(&served->channel);
@@ -194,10 +210,8 @@ static void add_candidate(Served *served, const json_t *message)
     }
     g_autofree char *line =
         g_strndup(g_mapped_file_get_contents(mapped), g_mapped_file_get_length(mapped));
-    g_autofree char *directory = journal_log_path(served->journal, "candidates");
-    int id = (int)served->tickets->len;
     g_auto(CandidateRequest) request = {0};
-    request_read(&request, line, id, directory, evaluation_file_name(served->evaluation));
+    read_line(served, line, &request);
     g_free(request.name);
     request.name = g_strdup(json_get_text(message, "name"));
     request.is_uploaded = true;
@@ -211,7 +225,11 @@ static void add_candidate(Served *served, const json_t *message)
                                                     request.name, stray)));
         return;
     }
-    Ticket ticket = {number, folder ? g_strdup(folder) : g_strdup_printf("%s/%d", directory, id)};
+    Ticket ticket = {number, folder          ? g_strdup(folder)
+                             : !request.path ? journal_log_path(served->journal, "candidates")
+                             : g_file_test(request.path, G_FILE_TEST_IS_DIR)
+                                 ? g_strdup(request.path)
+                                 : g_path_get_dirname(request.path)};
     g_array_append_val(served->tickets, ticket);
     guint tasks = evaluation_add(served->evaluation, &request);
     g_assert(tasks == 1);
