@@ -18,7 +18,7 @@ typedef struct {
 
 extern const Command COMMAND_RUN, COMMAND_LIST, COMMAND_BUILD, COMMAND_INIT, COMMAND_REPORT,
     COMMAND_QUARANTINE, COMMAND_HISTORY, COMMAND_EXEC, COMMAND_EVAL, COMMAND_SUBMIT,
-    COMMAND_DEVICES, COMMAND_HEALTH, COMMAND_SERVE;
+    COMMAND_DEVICES, COMMAND_HEALTH, COMMAND_SERVE, COMMAND_PACK;
 
 /* Parses arguments, which do not include the program's or the command's name, on top of what
  * `options` already holds. */

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import base64
 import functools
+import json
+import subprocess
 import time
 import uuid
 from collections.abc import Coroutine
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 # How often `reward` evaluates a candidate whose failure is not its own.
 REWARD_ATTEMPTS = 3
+# The server's limit. It hangs up on a larger request, which would look like a dropped connection.
+MAX_REQUEST_MIB = 64
 
 
 class Options(TypedDict, total=False):
@@ -80,17 +83,17 @@ def _open_vendor(vendor: str, name: str) -> Backend:
         raise RefusedError(f"{vendor}:{name}: {error}; run `pip install {vendor}`") from error
 
 
-def _pack_problem(path: Path) -> Json:
-    """A file, or a directory without its hidden files and Python's caches, for uploading."""
-    if not path.exists():
-        raise RefusedError(f"{path}: no such file or directory; a problem's name is a str")
-    root = path if path.is_dir() else path.parent
-    files = {}
-    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        name = file.relative_to(root)
-        if file.is_file() and not any(part.startswith((".", "__pycache__")) for part in name.parts):
-            files[str(name)] = {"base64": base64.b64encode(file.read_bytes()).decode()}
-    return {"path": str(path.relative_to(root)), "files": files}
+def _pack_problem(path: Path, inputs: str | None) -> Json:
+    """The keys of a request that upload a problem. Only the program knows which files it needs."""
+    # Every kind of installation has this package somewhere below the program's prefix.
+    programs = (prefix / "bin/cordon" for prefix in Path(__file__).resolve().parents)
+    program = next(filter(Path.is_file, programs), "cordon")
+    paths = [path.absolute(), Path(inputs).absolute()] if inputs else [path.absolute()]
+    done = subprocess.run([program, "pack", *paths], stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        raise RefusedError(done.stderr.decode(errors="replace").strip().removeprefix("cordon: "))
+    keys: Json = json.loads(done.stdout)
+    return keys
 
 
 class AsyncClient:
@@ -115,10 +118,14 @@ class AsyncClient:
         With `files`, the result has the contents of the logs, outputs and profiles. A failure of
         the service is a Result with no reward. A mistake of the caller's raises RefusedError.
         """
-        request: Json = {"id": uuid.uuid4().hex, **options}
-        request["problem"] = problem if isinstance(problem, str) else _pack_problem(problem)
+        request: Json = {"id": uuid.uuid4().hex, "name": "candidate", "problem": problem, **options}
+        if not isinstance(problem, str):
+            request |= await asyncio.to_thread(_pack_problem, problem, options.get("inputs"))
         # A model can emit half of a surrogate pair, which is no text.
         request["source"] = source.encode(errors="replace").decode()
+        # This also raises a TypeError for an option that JSON cannot hold.
+        if len(json.dumps(request)) > MAX_REQUEST_MIB << 20:
+            raise RefusedError(f"a request may have at most {MAX_REQUEST_MIB} MiB; send less")
         status = await jobs.run(self._backend, request, files, self._patience)
         if status["state"] == "refused":
             raise RefusedError(status["result"]["message"])

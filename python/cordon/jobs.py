@@ -85,6 +85,25 @@ def describe(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
+async def _within(seconds: float | None, call: Awaitable[T]) -> T:
+    """Like asyncio.wait_for, but cancels the call again and again until it has ended.
+
+    Libraries, and before Python 3.12 asyncio itself, can lose a cancellation that comes just as an
+    answer does. The next poll would then wait for ever.
+    """
+    task = asyncio.ensure_future(call)
+    try:
+        await asyncio.wait([task], timeout=seconds)
+        if not task.done():
+            raise asyncio.TimeoutError
+        return task.result()
+    finally:
+        while task.cancel():
+            await asyncio.wait([task], timeout=0.1)
+        # Otherwise asyncio would log an error that the cancellation had caused.
+        await asyncio.gather(task, return_exceptions=True)
+
+
 class _Tracker:
     """Follows one job, and knows at every moment whether there is anything to cancel."""
 
@@ -136,7 +155,7 @@ class _Tracker:
         """Cancels the job unless it has ended, and names it if that fails."""
         try:
             if not self.has_ended:
-                await asyncio.wait_for(self.cancel(), CANCEL_SECONDS)
+                await _within(CANCEL_SECONDS, self.cancel())
         except Exception as error:
             reason = "no answer" if isinstance(error, asyncio.TimeoutError) else describe(error)
             job = f"job {self.job.id}" if self.job.id else "the job"
@@ -151,11 +170,10 @@ async def run(backend: Backend, request: Json, full: bool, patience: float = PAT
     tracker = _Tracker(backend.job(request, full), label, patience)
     deadline = request.get("deadline")
     try:
-        return await asyncio.wait_for(
-            tracker.finish(), deadline if isinstance(deadline, (int, float)) else None
-        )
+        seconds = deadline if isinstance(deadline, (int, float)) and deadline > 0 else None
+        return await _within(seconds, tracker.finish())
     except asyncio.TimeoutError:
-        return without_verdict("expired", f"{backend.address}: no result within {deadline} s")
+        return without_verdict("expired", f"{backend.address}: no result within {deadline:g} s")
     except Exception as error:
         state = "refused" if isinstance(error, RefusedError) else "failed"
         return without_verdict(state, f"{backend.address}: {describe(error)}")

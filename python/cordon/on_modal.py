@@ -13,7 +13,8 @@ from modal import exception
 from .jobs import Backend, Job, JobError, Json, RefusedError, UnavailableError, describe
 from .worker import pack_job
 
-WAIT_SECONDS = 25
+# The length of one poll. Modal's client reports a lost result only at the end of one.
+WAIT_SECONDS = 10
 
 _REFUSALS = (
     exception.AuthError,
