@@ -91,7 +91,9 @@ void lines_free(Lines *lines)
 
 void lines_close(Lines *lines)
 {
-    g_auto(Fd) input = lines->input, output = lines->output;
+    Fd input = lines->input, output = lines->output;
     lines->written = lines->unwritten->len;
     lines_free(lines);
+    files_close(&input);
+    files_close(&output);
 }

@@ -24,8 +24,9 @@ typedef struct {
 
 static void send_text(const Api *api, HttpCall *call, HttpReply reply, GString *text)
 {
-    g_autoptr(GBytes) body = reply.body = g_string_free_to_bytes(text);
+    reply.body = g_string_free_to_bytes(text);
     api->ops->reply(call, &reply);
+    g_bytes_unref(reply.body);
 }
 
 static void send_json(const Api *api, HttpCall *call, HttpReply reply, const json_t *value)

@@ -1,6 +1,6 @@
-"""Many clients send requests to one `cordon serve` on simulated devices, of which some go bad, while
-connections drop and the server is killed. Each accepted request must get exactly one final status,
-which must be the right one, and memory must stay flat. It exits with 1 if any of that fails."""
+"""Many clients send requests to one `cordon serve` on simulated devices, of which some go bad,
+while connections drop and the server is killed. Each accepted request must get exactly one final
+status, which must be the right one, and memory must stay flat. It exits with 1 if not."""
 
 import argparse
 import collections

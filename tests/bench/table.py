@@ -22,6 +22,7 @@ import rows_kernels
 import rows_pytest
 import rows_python
 import rows_reports
+import rows_serve
 import rows_suites
 import rows_sweeps
 from bench import Bench, Row, UnavailableError, make_parser, scratch, two_cores
@@ -62,6 +63,7 @@ GPU: list[Benchmark] = [
 ]
 EVAL: list[Benchmark] = [
     rows_eval.candidates,
+    rows_serve.service,
     rows_eval.agreement,
     rows_eval.discernment,
     rows_python.triton_candidates,

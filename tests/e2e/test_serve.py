@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -11,7 +12,10 @@ from pathlib import Path
 import pytest
 from candidates import BROKEN, RIGHT, WRONG, evaluate, outcome
 from harness import GOLDEN, MANIFEST, kernel, wait_for
+from problems import GOOD, python_problem
 from service import Server
+from standins import Host
+from test_python import PYTHON
 
 # It runs until it is stopped.
 ENDLESS = kernel("while (*(volatile float *)x < 1e30f) {}")
@@ -209,6 +213,20 @@ def test_work_survives_the_server_and_its_runs(project, task):
         server.status("left", method="DELETE")
 
 
+def test_a_full_disk_refuses_new_work_and_loses_none(project, task):
+    with Server(project, "-p", "cudasim") as server:
+        server.submit("held", ENDLESS)
+        wait_for(lambda: server.status("held")["state"] == "running")
+        usual = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, usual[1]))
+        code, answer = server.submit("new", RIGHT)
+        assert code == 503 and "make room" in answer["error"]["message"]
+        assert not server.status("held", method="DELETE")["final"]
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, usual)
+        assert server.status("held", wait=60)["state"] == "cancelled"
+        assert "error" in server.status("new")
+
+
 def test_addresses_tokens_and_rates(project, task):
     kept = project.write("mine/notes.txt", "mine")
     for options, message in [
@@ -334,3 +352,34 @@ def test_a_remote_run_prints_what_a_local_one_does(project):
         process.send_signal(signal.SIGINT)
         assert project.finish(process).code == 130
         assert server.metrics()['final_total{state="cancelled"}'] == 1
+
+
+@pytest.mark.unsanitized
+def test_a_remote_run_uploads_what_a_reference_imports_and_no_secret(project):
+    model = "import torch\nclass {}(torch.nn.Module):\n    def forward(self, x): return {} * x\n"
+    inputs = "def get_init_inputs(): return []\ndef get_inputs(): return [torch.randn(8)]\n"
+    check = "assert sorted(os.listdir(os.path.dirname(__file__))) == ['factor.py', 'ref.py']\n"
+    head = f"import sys; sys.dont_write_bytecode = True\nimport os, factor\n{check}"
+    project.write("refs/ref.py", head + model.format("Model", "factor.K") + inputs)
+    for name, text in {"factor.py": "K = 3", "unused.py": "", ".env": "KEY=1"}.items():
+        project.write(f"refs/{name}", text)
+    project.write("new.py", model.format("ModelNew", 3))
+    with Server(project, "--trusted-problems", env={"CORDON_PYTHON": PYTHON}) as server:
+        run = evaluate(
+            project, "new.py", "--trials", 1, "--remote", server.address, task="refs/ref.py"
+        )
+    assert run.verdicts == {"new.py": "pass"}, run
+
+
+def test_a_remote_run_uploads_the_files_that_a_gpu_mode_problem_names(project):
+    Host(project, "libcuda.so.1").install({})
+    python_problem(project, "set/sum", None)
+    (project.root / "set/sum/parts").rename(project.root / "set/parts")
+    manifest = project.root / "set/sum/task.yml"
+    manifest.write_text(manifest.read_text().replace('"parts/', '"../parts/'))
+    project.write("good.py", GOOD)
+    project.write("bad.py", "custom_kernel = len")
+    with Server(project, "-p", "cuda", "--trusted") as server:
+        options = ("good.py", "bad.py", "--unconfirmed", "--remote", server.address)
+        run = evaluate(project, *options, task="set/sum", platform="cuda")
+    assert run.verdicts == {"good.py": "pass", "bad.py": "fail"}, run
