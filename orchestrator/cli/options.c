@@ -278,7 +278,7 @@ const Option OPTIONS[] = {
     {"from", 0, "FILE", OPTIONS_INIT, set_path, offsetof(Options, from),
      .help = "Write the task for a kernel in this source, from its signature"},
     {"kernel", 0, "NAME", OPTIONS_INIT, set_text, offsetof(Options, kernel),
-     .help = "The kernel to write it for (default: the file's first)"},
+     .help = "The kernel or host function to write it for (default: the first kernel)"},
     {"devices", 0, "N", OPTIONS_EXEC, set_count, offsetof(Options, exec_devices),
      .help = "Lease this many devices of one model, from those that -d allows (default: 1)",
      1, TASK_MAX_DEVICES},
