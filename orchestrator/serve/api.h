@@ -23,8 +23,8 @@ typedef struct {
 /* Takes the socket. `certificate` is PEM text, or NULL. */
 bool api_start(Api *api, Fd listener, const char *certificate, GError **error);
 
-/* For QueueEvents. */
-void api_on_final(const char *id, void *api);
+/* For QueueEvents, whose `data` is the Api. */
+void api_on_final(const char *id, void *data);
 
 /* Replies to the calls that wait, gives the replies a moment to leave, and stops listening. */
 void api_stop(Api *api, Loop *loop);
