@@ -4,15 +4,16 @@ candidates. The GPU is a stand-in, so these problems keep their tensors on the C
 import textwrap
 
 import pytest
-from problems import GOOD, python_problem
+from problems import BENCHMARKS, GOOD, python_problem
 from standins import Host
 from test_python import PYTHON
 
 # It imports nothing, and passes everything in a nanosecond: what a submission can make of any
-# evaluator. So each verdict here is the checker's.
+# evaluator. So each verdict here is the checker's. Like an older one, it ranks only the last case.
 FOOLED = """\
 import os, sys
 lines = open(sys.argv[2]).read().splitlines()
+lines = lines[-1:] if sys.argv[1] == "leaderboard" else lines
 topic = "test" if sys.argv[1] == "test" else "benchmark"
 said = {"status": "pass"} if topic == "test" else {"runs": 9, "mean": 1}
 with open(int(os.environ["POPCORN_FD"]), "w") as out:
@@ -122,16 +123,11 @@ def test_a_leaderboard_has_the_checkers_times(project):
             "(case size: 8; seed: 22)",
         ),
     }
-    task = expect(project, table, "--mode", "leaderboard", "--trials", 1).task("slow.py")
-    (case,) = task["cases"]
-    assert (case["name"], case["evaluator_us"]) == ("size: 8; seed: 22", 0.001)
+    run = expect(project, table, "--mode", "leaderboard", "--trials", 1, ranking_by="geom")
+    task = run.task("slow.py")
+    claimed = {case["name"]: case.get("evaluator_us") for case in task["cases"]}
+    assert claimed == dict(zip(BENCHMARKS, [None, 0.001], strict=True))
     assert task["score_us"] >= 5000
-
-
-def test_a_reference_that_fails_its_own_check_blames_no_submission(project):
-    broken = REFERENCE.replace("output[1] == facts", "False")
-    table = {"right": (submission(), "task_error", "its own ref_kernel fails its check")}
-    expect(project, table, reference=broken)
 
 
 def test_each_rank_is_checked_in_a_world_of_its_cases_size(project, host):
@@ -157,9 +153,13 @@ def check_implementation(data, output):
     expect(project, table, "--trials", 1, reference=reference, **keys)
 
 
-def test_run_confirms_the_problems_own_submission(project):
-    python_problem(project, "p", submission("return data[0], {}"), REFERENCE, FOOLED)
-    assert project.run("--retries", 0, platform="cuda").outcomes("p") == ["mismatch"]
+def test_run_confirms_too_and_a_reference_that_fails_its_check_blames_no_submission(project):
+    broken = REFERENCE.replace("output[1] == facts", "False")
+    python_problem(project, "wrong", submission("return data[0], {}"), REFERENCE, FOOLED)
+    python_problem(project, "broken", submission(), broken, FOOLED)
+    run = project.run("--retries", 0, platform="cuda")
+    assert (run.outcomes("wrong"), run.outcomes("broken")) == (["mismatch"], ["task_error"]), run
+    assert "its own ref_kernel fails its check" in run.task("broken")["message"]
 
 
 def test_a_problem_that_cannot_be_confirmed_is_refused_unless_the_user_takes_the_risk(project):

@@ -155,12 +155,14 @@ static bool is_clear(Evaluation *evaluation, bool is_stuck)
            result_set(&evaluation->result, OUTCOME_CRASH, "one of its processes would not end");
 }
 
+/* An older evaluator times only the last case, and a submission can pose as one. */
 static void take_times(Result *result, const json_t *confirmed)
 {
     json_t *cases = json_object_get(confirmed, "cases");
     const json_t *claimed = json_object_get(result->metrics, "cases");
-    for (size_t i = 0; i < json_array_size(cases); i++)
-        json_object_set(json_array_get(cases, i), "evaluator_us",
+    size_t untimed = json_array_size(cases) - json_array_size(claimed);
+    for (size_t i = 0; cases && i < json_array_size(claimed); i++)
+        json_object_set(json_array_get(cases, untimed + i), "evaluator_us",
                         json_object_get(json_array_get(claimed, i), "mean_us"));
     if (cases)
         json_object_set(result->metrics, "cases", cases);
@@ -207,8 +209,6 @@ static bool confirm_stage(Evaluation *evaluation)
     const Stage *stage = current(evaluation);
     Result *result = &evaluation->result;
     bool is_timed = stage->mode == PROBLEM_LEADERBOARD;
-    /* An older evaluator times only the last case. The checker has secret seeds of its own. */
-    size_t timed = json_array_size(json_object_get(result->metrics, "cases"));
     workspace_remove(&evaluation->stage_directory);
     g_auto(GStrv) environment =
         make_environment(evaluation, evaluation->compiled, (const char *[]){NULL});
@@ -221,7 +221,7 @@ static bool confirm_stage(Evaluation *evaluation)
         evaluation->log,
         evaluation->stage_directory = workspace_new(evaluation->directory, result),
         evaluation->compiled,
-        is_timed ? stage->published + stage->trial_size - timed : stage->lines,
+        is_timed ? stage->published : stage->lines, /* the checker has secret seeds of its own */
         is_timed,
         stage->timeout_ms * (g_strv_length(stage->lines) / stage->trial_size)};
     return request.directory && confirm_start(&request, on_confirmed, evaluation, result);
