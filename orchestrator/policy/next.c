@@ -36,16 +36,26 @@ static bool start_preparing(Turn *turn, int index)
     return true;
 }
 
+/* The attempt that is told what a check finds, or -1. Of several, a fault will have left the Xid.
+ */
+static int choose_checked_attempt(const Policy *policy, const GArray *awaiting)
+{
+    for (guint i = 0; i < awaiting->len; i++)
+        if (attempt_in(policy, awaiting, i)->public.facts.outcome == OUTCOME_FAULT)
+            return g_array_index(awaiting, int, i);
+    return awaiting->len ? g_array_index(awaiting, int, 0) : -1;
+}
+
 static bool start_check(Turn *turn, int index)
 {
     PolicyDevice *device = device_at(turn->policy, index);
-    const GArray *awaiting = device->awaiting_check;
     device->doing = DOING_CHECK;
     device->check_order = turn->policy->check_events++;
-    turn->action = (Action){.kind = ACTION_CHECK,
-                            .device = index,
-                            .needs_new_process = state_count_doubted(turn->policy) > 0,
-                            .attempt = awaiting->len ? g_array_index(awaiting, int, 0) : -1};
+    turn->action =
+        (Action){.kind = ACTION_CHECK,
+                 .device = index,
+                 .needs_new_process = state_count_doubted(turn->policy) > 0,
+                 .attempt = choose_checked_attempt(turn->policy, device->awaiting_check)};
     return true;
 }
 

@@ -113,7 +113,7 @@ def triton_candidates(bench: Bench) -> Iterator[Row]:
     work = f"`eval`, each of {len(candidates)} Triton candidates, a fifth broken"
     left = list(candidates.items())
     cores = len(os.sched_getaffinity(0))
-    for at_once, count in ((1, 3), (cores, 6 * cores)):
+    for at_once, count in ((1, 2), (cores, 5 * cores)):
         sample, left = dict(left[:count]), left[count:]
         peer = 1000 * time_peer(bench, KERNELBENCH, sample, at_once) / len(sample)
         name = f"KernelBench, {len(sample)} of them, {at_once} at a time"

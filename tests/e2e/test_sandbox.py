@@ -390,8 +390,10 @@ def twice(x):
 x = torch.ones(1, device="cuda")
 twice[(1,)](x)
 code = """__global__ void add(float *x) { ++*x; }
-void run(torch::Tensor x) { add<<<1, 1>>>(x.data_ptr<float>()); }"""
-load_inline("add", "void run(torch::Tensor x);", code, functions=["run"]).run(x)
+void run(long x) { add<<<1, 1>>>((float *)x); }"""
+head = ["#include <pybind11/pybind11.h>", "void run(long x);"]
+quick = {"no_implicit_headers": True, "with_pytorch_error_handling": False}
+load_inline("add", head, code, functions=["run"], **quick).run(x.data_ptr())
 assert x.item() == 3
 child = "import torch; torch.ones(1, device='cuda')"
 __import__("subprocess").check_call([__import__("sys").executable, "-c", child])

@@ -21,7 +21,7 @@ from cordon_forks import Message
 Named = dict[str, torch.Tensor]
 PROBLEM_MODULE = "cordon_problem"
 MAX_RANK = 8
-CHUNK_BYTES = 64 << 20
+SMALL_BYTES, CHUNK_BYTES = 1 << 20, 64 << 20
 MADV_POPULATE_READ = 22  # from Linux 5.14
 # Those that cordon compares as numbers. The elements of any other type must have equal bytes.
 KNOWN_DTYPES = {
@@ -68,8 +68,11 @@ def describe(name: str, tensor: torch.Tensor) -> Message:
 
 
 def have_equal_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
-    """Compares them on the first one's device, with little memory."""
+    """Large tensors are compared on the first one's device, with little memory. For small ones,
+    loading the kernels would take longer than a copy to the host."""
     first, second = bytes_of(first), bytes_of(second)
+    if first.numel() <= SMALL_BYTES:
+        first = first.cpu()
     if first.numel() and not (first.numel() | first.storage_offset() | second.storage_offset()) % 8:
         first, second = first.view(torch.int64), second.view(torch.int64)
     step = CHUNK_BYTES // first.element_size()

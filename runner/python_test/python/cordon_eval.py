@@ -108,7 +108,7 @@ class Worker:
         torch.backends.cudnn.allow_tf32 = request["allows_tf32"]
         torch.set_grad_enabled(False)
         device = torch.device("cuda", request["rank"]) if request["on_gpu"] else torch.device("cpu")
-        torch.zeros(1, device=device)
+        torch.empty(1, device=device)
         self.model = self.model_class(device, request["seed"], request["is_timed"])
         if request["store"]:
             os.environ.update(RANK=str(request["rank"]), LOCAL_RANK=str(request["rank"]))
