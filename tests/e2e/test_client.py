@@ -93,6 +93,17 @@ def test_ttt_discover_can_call_it(address):
     assert grade("nothing", RIGHT)["reward"] is None
 
 
+def test_a_request_outlives_a_kill_of_the_server(project):
+    project.kernel_task("task")
+    with Server(project) as server, ThreadPoolExecutor() as threads:
+        result = threads.submit(cordon.Client(server.address).evaluate, "task", slow(7), id="a")
+        wait_for(lambda: server.call("GET", "/v1/requests/a")[0] == 200)
+        server.process.kill()
+        project.finish(server.process)
+        server.start()
+        assert result.result().correct
+
+
 def scripted(*answers):
     """A server that gives these answers in turn, and then the last for ever."""
     calls = []

@@ -88,8 +88,11 @@ def run_the_main_job(stranger, project, prefix):
 
 
 def assert_carries_the_client(prefix, *python, **environment):
-    """It imports with no other package, and `eval --remote` has its own copy."""
-    code = "import cordon, cordon.worker; print(cordon.__path__[0])"
+    """It needs no other package, and finds the program without PATH to pack a problem."""
+    code = (
+        "import cordon.worker, pathlib; print(cordon.__path__[0]);"
+        "cordon.client._pack_problem(pathlib.Path('share/cordon/examples/axpy'), None)"
+    )
     package = Path(check(*python, "-c", code, cwd=prefix, env=environment).strip())
     assert prefix in package.parents and (package / "py.typed").exists()
     assert (prefix / "lib/cordon/client/remote.py").exists()

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "platforms/sim/module.h"
 
+#include <fnmatch.h>
+
 /* Only names that the vendors ship: a project's own "cuda_config.h" must not get a stand-in. */
 #define CUDA_HEADERS                                                                               \
     "(cub|thrust|cute|cutlass|nvtx3|cooperative_groups|crt)/[\\w/.]+|cuda/[\\w/]+|nv/target|"      \
@@ -68,7 +70,7 @@ static char *find_lacking(const char *name, const char *with_follower)
             continue;
         g_auto(GStrv) words = g_strsplit(*line, " ", 0);
         for (char **glob = words + 1; *glob; glob++)
-            if (g_pattern_match_simple(*glob, name) || g_pattern_match_simple(*glob, with_follower))
+            if (fnmatch(*glob, name, 0) == 0 || fnmatch(*glob, with_follower, 0) == 0)
                 return g_strdup_printf("%.*s (%s)", (int)strcspn(heading + 1, "]"), heading + 1,
                                        name + (*name == '.'));
     }
