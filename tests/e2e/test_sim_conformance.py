@@ -1,6 +1,6 @@
 """The simulator's intrinsics and instructions against a real GPU, by way of a record of an H100's
 results, since a host seldom has both a GPU and clang. With CORDON_RECORD=FILE, the GPU tests
-write a new record. A set that the record lacks is compared with the simulator directly."""
+write a new record."""
 
 import hashlib
 import json
@@ -112,21 +112,16 @@ def disagreements(name, results):
 @pytest.mark.parametrize(
     "name",
     [pytest.param(name, marks=pytest.mark.unsanitized) for name in sim_intrinsics.SETS]
-    + list(sim_instructions.SETS),
+    + list(sim_instructions.SETS)
+    + [pytest.param(name, marks=pytest.mark.toolkit) for name in sim_hopper.SETS],
 )
 def test_the_simulator_agrees_with_the_record_of_an_h100(project, name):
     assert not disagreements(name, evaluate(project, name, "cudasim"))
 
 
-@pytest.mark.toolkit
 @pytest.mark.parametrize("name", sim_hopper.SETS)
-def test_hoppers_forms_differ_from_each_other_and_agree_with_any_record(project, name):
-    results = evaluate(project, name, "cudasim")
-    digests = [summarise(row, None) for row in results.values()]
-    assert [
-        text for text, own in zip(results, digests, strict=True) if digests.count(own) > 1
-    ] == []
-    assert name not in RECORD or not disagreements(name, results)
+def test_no_two_of_hoppers_forms_have_the_same_record(name):
+    assert len(set(RECORD[name].values())) == len(SETS[name][1])
 
 
 @pytest.mark.gpu
@@ -138,8 +133,5 @@ def test_a_gpu_agrees_with_the_record(project, name):
         record = json.loads(path.read_text()) if path.exists() else {}
         record[name] = {key_of(text): summarise(results[text], bounds[text]) for text in bounds}
         path.write_text(json.dumps(record, indent=0) + "\n")
-    elif name in RECORD:
-        assert not disagreements(name, results)
     else:
-        ours = evaluate(project, name, "cudasim")
-        assert not [text for text in bounds if differences(ours[text], results[text], bounds[text])]
+        assert not disagreements(name, results)

@@ -10,6 +10,9 @@
 
 enum { CHUNK_BYTES = 16, TILE_ALIGNMENT = 128, MAX_BYTES = 256 * 1024 };
 
+/* What a device puts outside a tensor whose map asks for NaN. It is one in each type of float. */
+enum { FILL_NAN = 0x7ff77ff7 };
+
 /* A variant is a set of these. */
 enum { TO_GLOBAL = 1, FROM_SHARED = 2, IS_TENSOR = 4, REDUCES = 8, MULTICASTS = 16 };
 
@@ -181,11 +184,14 @@ static void fetch(Transfer *transfer, uint64_t source)
         move(transfer, source, transfer->data, transfer->bytes, ACCESS_SIGNALLED, false);
         return;
     }
-    memset(transfer->data, transfer->map.fills_nan ? 0xff : 0, transfer->bytes);
+    const uint32_t fill = transfer->map.fills_nan ? FILL_NAN : 0;
+    uint32_t *words = (uint32_t *)transfer->data;
+    for (size_t i = 0; i < transfer->bytes / sizeof *words; i++)
+        words[i] = fill;
     move_box(transfer, ACCESS_SIGNALLED, false);
-    for (uint32_t *word = (uint32_t *)transfer->data;
-         transfer->map.type == TYPE_TF32 && (char *)word < transfer->data + transfer->bytes; word++)
-        *word = (uint32_t)numbers_encode(float_of(*word), TYPE_TF32, ROUND_NEAREST, 0);
+    for (size_t i = 0; transfer->map.type == TYPE_TF32 && i < transfer->bytes / sizeof *words; i++)
+        if (words[i] != fill)
+            words[i] = (uint32_t)numbers_encode(float_of(words[i]), TYPE_TF32, ROUND_NEAREST, 0);
 }
 
 static void deliver(Transfer *transfer, uint64_t destination, uint64_t barrier)
