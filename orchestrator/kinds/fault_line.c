@@ -1,6 +1,7 @@
 #include "orchestrator/kinds/fault_line.h"
 
 #include "base/text.h"
+#include "orchestrator/device/vacancy.h"
 #include "orchestrator/kinds/kind.h"
 #include "orchestrator/process/findings.h"
 
@@ -94,12 +95,21 @@ static void on_rerun_done(AttemptReport *report, void *data)
     finish(search, &search->report);
 }
 
+static void on_vacancy(bool is_vacant, void *data)
+{
+    Search *search = data;
+    if (is_vacant)
+        search->selected.task->kind->start_apart(&search->request, on_rerun_done, search);
+    else
+        finish(search, &search->report);
+}
+
 static void on_prepared(Preparation *preparation, void *data)
 {
     Search *search = data;
     search->request.preparation = search->preparation = preparation;
     if (preparation->result.outcome == OUTCOME_PASS)
-        search->selected.task->kind->start_apart(&search->request, on_rerun_done, search);
+        vacancy_await(search->request.handles, search->attempt.width, 0, on_vacancy, search);
     else
         finish(search, &search->report);
 }
@@ -163,7 +173,7 @@ void fault_line_start(const AttemptRequest *request, AttemptDone done, void *dat
     const Kind *kind = selected->task->kind;
     /* Many candidates fault, and they run in a sandbox that has no place for the tool. */
     if (!kind->start_apart || !selected->platform->has_sanitizer || selected->sanitizer ||
-        selected->checks.is_candidate || selected->task->is_suite) {
+        selected->checks.is_candidate || selected->task->is_suite || request->attempt->may_share) {
         kind->start(request, done, data);
         return;
     }

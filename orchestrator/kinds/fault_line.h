@@ -1,6 +1,7 @@
 /* Gets the line of a fault that a GPU has reported without one. Before the attempt gives its
  * devices back, the test or case runs once more under compute-sanitizer's memcheck. That run can
- * add a line and the tool's report to the fault, and has no other effect on any result. */
+ * add a line and the tool's report to the fault, and has no other effect on any result. It has the
+ * devices to itself, so an attempt that may share them leaves it to its retry. */
 #pragma once
 
 #include "orchestrator/kinds/attempt.h"

@@ -134,7 +134,8 @@ static void start_attempt(PlatformRun *run, const Action *action)
     const Attempt *attempt = policy_attempt(run->policy, action->attempt);
     TaskRun *task_run = run->task_runs->pdata[action->task];
     const Task *task = task_run->selected->task;
-    bool needs_whole_device = (task->kind->has_side_effects && !task->kind->has_workers) ||
+    bool needs_whole_device = ((task->kind->has_side_effects || task_run->selected->sanitizer) &&
+                               !task->kind->has_workers) ||
                               checks_needs_quiet(&task_run->selected->checks);
     DeviceHandle **handles = g_newa(DeviceHandle *, attempt->width);
     g_autoptr(GString) ids = g_string_new(NULL);

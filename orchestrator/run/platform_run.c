@@ -90,7 +90,7 @@ static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_
         .has_side_effects = task->kind->has_side_effects,
         .retries = MAX(retries < 0 ? POLICY_DEFAULT_RETRIES : retries, least_retries),
         .needs_quiet = checks_needs_quiet(&selected->checks) ||
-                       (!settings->per_device && !shares_by_default(task)),
+                       (!settings->per_device && (selected->sanitizer || !shares_by_default(task))),
         .bytes = needs.bytes,
         .follows_previous =
             task->batch && previous && previous->selected->task->batch == task->batch &&
@@ -190,7 +190,8 @@ static void choose_sharing(const Session *session, const Inventory *inventory, P
         shares |= shares_by_default(task);
         has_workers = task->kind->has_workers;
     }
-    if (settings->per_device || !shares || !inventory->devices->len)
+    if (settings->per_device || !shares || settings->selection.sanitizer ||
+        !inventory->devices->len)
         return;
     int64_t most = MIN(settings->limits.cpus, settings->limits.memory_bytes / host_bytes_each) /
                    inventory->devices->len;

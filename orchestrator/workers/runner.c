@@ -10,6 +10,7 @@ struct Runner {
     Worker worker;
     RunnerDone done; /* NULL while it has no job */
     void (*gather)(const json_t *part, void *data);
+    void (*vacate)(void *data);
     void *data;
     int64_t timeout_ms;
     int64_t turn_began_ms; /* when it last switched between the candidate and the baseline */
@@ -63,6 +64,8 @@ static void on_message(const json_t *message, void *data)
         change_turn(runner, json_get_bool(message, "baseline"));
     if (json_object_get(message, "gather") && runner->gather)
         runner->gather(json_object_get(message, "gather"), runner->data);
+    if (json_get_bool(message, "vacate") && runner->vacate)
+        runner->vacate(runner->data);
     if (json_get_text(message, "outcome")) {
         json_get_result(message, &runner->record);
         runner->wait_status = (int)json_get_int(message, "wait_status");
@@ -85,6 +88,7 @@ static void report(Runner *runner, RunnerEnd *end)
     runner->record = (Result){0};
     runner->done = NULL;
     runner->gather = NULL;
+    runner->vacate = NULL;
     if (end->result.outcome != OUTCOME_PASS && end->ending->tail)
         result_add_detail(&end->result, "%s", end->ending->tail);
     done(runner, end, runner->data);
@@ -191,5 +195,16 @@ void runner_on_gather(Runner *runner, void (*gather)(const json_t *part, void *d
 void runner_answer_gather(Runner *runner, json_t *parts)
 {
     channel_send(child_channel(runner->worker.child), json_pack("{sO}", "gathered", parts), NULL,
+                 0);
+}
+
+void runner_on_vacate(Runner *runner, void (*vacate)(void *data))
+{
+    runner->vacate = vacate;
+}
+
+void runner_answer_vacate(Runner *runner, bool is_vacant)
+{
+    channel_send(child_channel(runner->worker.child), json_pack("{sb}", "vacant", is_vacant), NULL,
                  0);
 }

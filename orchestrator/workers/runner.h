@@ -45,3 +45,7 @@ void runner_give_back(Runner *runner, const char *key);
  * `data`. The runner waits until runner_answer_gather gives it the parts of all ranks. */
 void runner_on_gather(Runner *runner, void (*gather)(const json_t *part, void *data));
 void runner_answer_gather(Runner *runner, json_t *parts);
+
+/* The same for a job that asks to have its device to itself. */
+void runner_on_vacate(Runner *runner, void (*vacate)(void *data));
+void runner_answer_vacate(Runner *runner, bool is_vacant);

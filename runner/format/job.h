@@ -8,6 +8,7 @@
  *   {"baseline": BOOL}   whether it is now running the baseline's kernels
  *   {"under": PROGRAM}   its kernels have passed, and now run under this profiler
  *   {"gather": BASE64}   it waits for {"gathered": [BASE64...]}, which holds every rank's part
+ *   {"vacate": true}     it waits for {"vacant": BOOL}, which says whether it has the device alone
  *   {"outcome": ...}     the job's Result. It has "unopened" if the device would not open, "stays"
  *                        if the runner now waits for another job, "repeated" if a wrong answer came
  *                        twice, and "wait_status" if a checker's device worker has died

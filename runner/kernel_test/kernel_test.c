@@ -218,7 +218,7 @@ static bool confirm_shortage(KernelTest *test, Result *result)
     return true;
 }
 
-bool kernel_test_run(const Channel *channel, const char *platform_name, const Implementation *own,
+bool kernel_test_run(Channel *channel, const char *platform_name, const Implementation *own,
                      Proof *proof, Result *result)
 {
     const Job *job = own->job;

@@ -6,7 +6,7 @@
 #include "runner/kernel_test/implementation.h"
 
 typedef struct {
-    const Channel *channel;
+    Channel *channel;
     const char *platform_name;
     Implementation own, baseline; /* the baseline has no plans if there is none */
     bool in_baseline;             /* what cordon was last told: see kernel_test_turn_to */
@@ -23,7 +23,7 @@ typedef struct {
 
 /* Runs the test. `own` is the job's kernels. If they run in a device worker, the baseline gets
  * another. */
-bool kernel_test_run(const Channel *channel, const char *platform_name, const Implementation *own,
+bool kernel_test_run(Channel *channel, const char *platform_name, const Implementation *own,
                      Proof *proof, Result *result);
 
 /* Makes this plan the current case, and tells cordon. */

@@ -1,7 +1,7 @@
 /* Finds the tensor whose fence a kernel has run into. A GPU does not say at which address it
  * faulted, and the process can do nothing more with it. So the run is repeated in a fresh device
  * worker: first with no fence, which must not fault, and then with one fence at a time, until it
- * faults again. Wrong outputs do not matter here. */
+ * faults again. Wrong outputs do not matter here. Nothing else may use the device meanwhile. */
 #include "base/clock.h"
 #include "runner/kernel_test/kernel_test.h"
 #include "runner/kernel_test/stage.h"
@@ -70,6 +70,10 @@ void stray_access_explain(const KernelTest *test, Result *result)
         return;
     /* The fault stands even if the search crashes or hangs. */
     channel_send(test->channel, json_from_result(result), NULL, 0);
+    channel_send(test->channel, json_pack("{sb}", "vacate", true), NULL, 0);
+    g_autoptr(json_t) answer = channel_receive(test->channel);
+    if (!json_get_bool(answer, "vacant"))
+        return;
     g_auto(Result) unused = {0};
     g_autoptr(Remote) remote =
         remote_start(test->platform_name, own->job, REMOTE_CANDIDATE, &unused);

@@ -206,6 +206,14 @@ def test_a_googletest_tests_plain_fault_gets_its_line(project, host, cache):
     assert result.task("Plain.Launches")["message"].startswith("src/scale.cu:17: ")
 
 
+def test_the_tool_has_the_device_to_itself(project, host):
+    for name in "ab":
+        project.write(f"test_{name}.py", "def test_1(): pass\ndef test_2(): pass")
+    alone = {"BEFORE": 'mkdir "$STANDIN/busy" || exit', "AFTER": 'rmdir "$STANDIN/busy"'}
+    result = run(project, "--pytest", ".", env=alone)
+    assert [result.outcomes(name) for name in result.verdicts] == [["pass"]] * 4, result
+
+
 needs_the_tool = pytest.mark.skipif(
     not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer"
 )

@@ -8,6 +8,7 @@
  * does to it is then seen on that device, and nothing of it reaches the next. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "orchestrator/device/vacancy.h"
 #include "orchestrator/kinds/kernel/case_results.h"
 #include "orchestrator/kinds/kernel/fences.h"
 #include "orchestrator/kinds/kernel/kernel.h"
@@ -28,6 +29,7 @@ typedef struct {
     bool is_reference; /* the round runs that */
     Runner *runner;    /* NULL once it has ended */
     json_t *part;      /* that it waits in cordon_all_gather with, or NULL */
+    guint vacancy;     /* the source, while it waits to have the device to itself; or 0 */
 } Rank;
 
 struct Team {
@@ -49,6 +51,7 @@ struct Team {
     char *wanted_cases; /* in this round */
     json_t *times;      /* of a candidate's cases in the batches that it has passed */
     int rounds, timeouts_in_a_row;
+    bool may_share;  /* other attempts may run on its device */
     bool has_dumped; /* the tensors of a wrong answer */
     AttemptReport report;
     AttemptDone done;
@@ -131,6 +134,22 @@ static void on_gather(const json_t *part, void *data)
     json_decref(rank->part);
     rank->part = json_incref((json_t *)part);
     review_gather(rank->team);
+}
+
+static void on_vacancy(bool is_vacant, void *data)
+{
+    Rank *rank = data;
+    rank->vacancy = 0;
+    runner_answer_vacate(rank->runner, is_vacant);
+}
+
+static void on_vacate(void *data)
+{
+    Rank *rank = data;
+    if (rank->team->may_share)
+        runner_answer_vacate(rank->runner, false);
+    else if (!rank->vacancy)
+        rank->vacancy = vacancy_await(&rank->handle, 1, 1, on_vacancy, rank);
 }
 
 /* The device lacked memory while the candidate was there, and not afterwards. */
@@ -412,6 +431,7 @@ static void on_rank_end(Runner *runner, const RunnerEnd *end, void *data)
         handle_return_runner(rank->handle, runner, end);
     }
     rank->runner = NULL;
+    g_clear_handle_id(&rank->vacancy, g_source_remove);
     rank->handle->has_lost_worker |= rank->job.may_stay && !end->stays;
     if (team->cases.names && case_results_add_rank(&team->cases, end->cases, rank->is_reference))
         team->timeouts_in_a_row = 0;
@@ -480,6 +500,7 @@ static void start_rank(Rank *rank)
 
     runner_assign(rank->runner, &job, team->timeout_ms, log, on_rank_end, rank);
     runner_on_gather(rank->runner, on_gather);
+    runner_on_vacate(rank->runner, on_vacate);
     files_close(&job.peer);
 }
 
@@ -551,6 +572,7 @@ void kernel_start(const AttemptRequest *request, AttemptDone done, void *data)
                    .temporary_name = count > 1 ? spawn_new_temporary_name() : NULL,
                    .ranks = g_new0(Rank, count),
                    .count = count,
+                   .may_share = request->attempt->may_share,
                    .times = json_array(),
                    .result.outcome = OUTCOME_PASS,
                    .report.facts.culprit = -1,

@@ -52,8 +52,10 @@ static SuiteWorker *take_worker(const SuitePlace *place, const AttemptRequest *r
     }
     if (best)
         worker_take(&best->worker);
-    /* Idle workers hold memory, and on a device in exclusive mode they would keep a new one out. */
-    bool needs_room = request->attempt->is_alone || handles[0]->device->exclusive;
+    /* Idle workers hold memory, and on a device in exclusive mode they would keep a new one out. A
+     * sanitizer is to have the device to itself. */
+    bool needs_room =
+        request->attempt->is_alone || handles[0]->device->exclusive || request->selected->sanitizer;
     for (int i = 0; i < request->attempt->width; i++)
         if (needs_room || (is_retry && !best))
             workers_keep(&handles[i]->runners, needs_room ? PREFIX : "suite retry", 0);
