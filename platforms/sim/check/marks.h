@@ -44,6 +44,7 @@ ALWAYS_INLINE void note_reads(ShadowSize *size, Bounds bounds, ShadowPage *page,
     Mark *last = page->planes[LAST_READ], *earlier = page->planes[EARLIER_READ];
     if (G_UNLIKELY(!last) && !(last = shadow_add_plane(page, LAST_READ, size)))
         return;
+    page->newest_read = MAX(page->newest_read, mark);
     unsigned needs_plane = 0;
     if (!earlier)
         EACH_CELL (i, count)
@@ -84,7 +85,8 @@ ALWAYS_INLINE bool mark_quiet_cells(ShadowSize *size, Bounds bounds, ShadowPage 
                                     Mark mark, unsigned count, bool is_write)
 {
     unsigned needs_check = !is_write && page->has_updates;
-    for (Plane plane = 0; plane < (is_write ? PLANE_COUNT : 1); plane++) {
+    bool checks_reads = is_write && page->newest_read >= bounds.floor;
+    for (Plane plane = 0; plane < (checks_reads ? PLANE_COUNT : 1); plane++) {
         const Mark *marks = page->planes[plane];
         if (!marks)
             continue;

@@ -28,7 +28,7 @@ Mark *shadow_add_plane(ShadowPage *page, Plane plane, ShadowSize *size)
 void shadow_refine(ShadowPage *page, unsigned cell_shift, unsigned lane_shift, ShadowSize *size)
 {
     const ShadowPage old = *page;
-    *page = (ShadowPage){{0}, cell_shift, lane_shift, true, old.has_updates};
+    *page = (ShadowPage){{0}, cell_shift, lane_shift, true, old.has_updates, old.newest_read};
     size->covered_bytes += old.is_used ? 0 : PAGE_BYTES;
     for (Plane plane = 0; plane < PLANE_COUNT; plane++) {
         if (!old.planes[plane])

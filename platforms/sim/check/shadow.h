@@ -22,6 +22,7 @@ typedef struct ShadowPage {
     uint8_t cell_shift, lane_shift;
     bool is_used;
     bool has_updates; /* strong writes, which are kept among the reads */
+    Mark newest_read; /* no mark among the reads is of a later record */
 } ShadowPage;
 
 /* The memory that the pages of one work take, and how much of the regions they are for. */
