@@ -55,6 +55,7 @@ static G_GNUC_PRINTF(5, 6) void reject(const Api *api, HttpCall *call, int statu
     send_json(api, call, reply, error);
 }
 
+/* No client learns of a change that a loss of power could undo. */
 static void send_status(const Api *api, HttpCall *call, int code, const char *id)
 {
     const char *full = api->ops->parameter(call, "full");
@@ -62,7 +63,7 @@ static void send_status(const Api *api, HttpCall *call, int code, const char *id
     g_autoptr(json_t) status = queue_describe(api->queue, id);
     if (!status)
         status = spool_read_status(api->spool, id, full && !g_str_equal(full, "0"), &error);
-    if (status)
+    if (status && spool_sync(api->spool, &error))
         send_json(api, call, (HttpReply){code}, status);
     else if (error)
         reject(api, call, 503, "spool", "%s", error->message);
@@ -90,11 +91,20 @@ static gboolean on_waited_enough(void *waiter)
     return G_SOURCE_REMOVE;
 }
 
+/* Even a wait of no time ends in the loop's next turn. By then the runs have had their next
+ * candidates, and all the replies of that turn share one sync of the spool. */
+static void set_wait(Waiter *waiter, double seconds)
+{
+    g_clear_handle_id(&waiter->timer, g_source_remove);
+    waiter->timer = g_timeout_add((guint)(seconds * 1000), on_waited_enough, waiter);
+}
+
 void api_on_final(const char *id, void *data)
 {
     const Api *api = data;
-    for (GPtrArray *waiters; api->waiters && (waiters = g_hash_table_lookup(api->waiters, id));)
-        end_wait(waiters->pdata[0]);
+    const GPtrArray *waiters = api->waiters ? g_hash_table_lookup(api->waiters, id) : NULL;
+    for (guint i = 0; waiters && i < waiters->len; i++)
+        set_wait(waiters->pdata[i], 0);
 }
 
 /* Returns -1 if the call's `wait` is no time. */
@@ -108,14 +118,9 @@ static double read_wait(const Api *api, const HttpCall *call)
 
 static void await_status(Api *api, HttpCall *call, int code, const char *id)
 {
-    double seconds = read_wait(api, call);
     g_autoptr(json_t) unfinished = queue_describe(api->queue, id);
-    if (!unfinished || seconds <= 0) {
-        send_status(api, call, code, id);
-        return;
-    }
     Waiter *waiter = g_memdup2(&(Waiter){api, call, g_strdup(id), code}, sizeof *waiter);
-    waiter->timer = g_timeout_add((guint)(seconds * 1000), on_waited_enough, waiter);
+    set_wait(waiter, unfinished ? read_wait(api, call) : 0);
     if (!g_hash_table_contains(api->waiters, id))
         g_hash_table_insert(api->waiters, g_strdup(id), g_ptr_array_new());
     g_ptr_array_add(g_hash_table_lookup(api->waiters, id), waiter);

@@ -10,7 +10,7 @@ enum { FORMAT = 1, FORGOTTEN_AT_ONCE = 200 };
 
 /* With the exclusive lock, the write-ahead log needs no shared memory, and so works on NFS too. */
 static const char OPENING[] = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = FULL;"
-                              "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                              "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                               "PRAGMA journal_size_limit = 8000000; PRAGMA foreign_keys = ON;"
                               "BEGIN EXCLUSIVE";
 
@@ -26,6 +26,7 @@ static const char TABLES[] =
 
 struct Spool {
     Database database;
+    int synced_changes; /* SQLite's count of changed rows, at the last sync */
 };
 
 void accepted_free(Accepted *accepted)
@@ -119,6 +120,8 @@ static bool check_format(const Spool *spool, GError **error)
 Spool *spool_open(const char *directory, GError **error)
 {
     g_autoptr(Spool) spool = g_new0(Spool, 1);
+    /* The last server may have been killed before it synced. */
+    spool->synced_changes = -1;
     Database *database = &spool->database;
     database->path = g_build_filename(directory, "spool.db", NULL);
     if (!claim_directory(directory, error) ||
@@ -139,6 +142,21 @@ void spool_close(Spool *spool)
 {
     database_close(&spool->database);
     g_free(spool);
+}
+
+/* SQLite could sync its write-ahead log at each commit, but then requests could not share a sync.
+ */
+bool spool_sync(Spool *spool, GError **error)
+{
+    sqlite3 *connection = spool->database.connection;
+    if (spool->synced_changes == sqlite3_total_changes(connection))
+        return true;
+    sqlite3_file *log = NULL;
+    sqlite3_file_control(connection, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    if (log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK)
+        return error_set(error, "cannot sync %s: %s", spool->database.path, g_strerror(errno));
+    spool->synced_changes = sqlite3_total_changes(connection);
+    return true;
 }
 
 bool spool_add(Spool *spool, Accepted *accepted, GBytes *body, GError **error)

@@ -1,6 +1,5 @@
 /* The spool is the server's directory. Its database has each accepted request until that is
- * answered, and then the answer until that is too old. A call that succeeds has synced its change
- * to the disk. Only one server at a time can open it. */
+ * answered, and then the answer until that is too old. Only one server at a time can open it. */
 #pragma once
 
 #include "base/json.h"
@@ -23,6 +22,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Accepted, accepted_free)
 Spool *spool_open(const char *directory, GError **error);
 void spool_close(Spool *spool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spool, spool_close)
+
+/* A change survives a crash of the server at once, and one of the host after this. */
+bool spool_sync(Spool *spool, GError **error);
 
 /* Sets the request's `number`. */
 bool spool_add(Spool *spool, Accepted *accepted, GBytes *body, GError **error);

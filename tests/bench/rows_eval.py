@@ -73,12 +73,12 @@ def results(bench: Bench) -> list[dict[str, Any]]:
     return tasks
 
 
-def write_candidates(bench: Bench, batch: str, count: int) -> dict[str, str]:
+def write_candidates(bench: Bench, batch: str, count: int, faults: bool = True) -> dict[str, str]:
     """Distinct kernels, each with the outcome that it must get."""
     write_test(bench, SMALL)
-    wanted = {}
+    wanted, flaws = {}, [flaw for flaw in FLAWS if faults or FLAWS[flaw] != "fault"]
     for k in range(count):
-        flaw = list(FLAWS)[k // 5 % 3] if k % 5 == 4 else ""
+        flaw = flaws[k // 5 % len(flaws)] if k % 5 == 4 else ""
         formula = f"{SMALL['formula']} + (i == n + {k + len(batch) * count}){flaw}"
         files = {"kernel.cu": sources.KERNEL.format(k=0, formula=formula)}
         bench.write(f"{batch}/{k}", files | {"main.cu": sources.PROGRAM.format(**SMALL)})
@@ -86,9 +86,9 @@ def write_candidates(bench: Bench, batch: str, count: int) -> dict[str, str]:
     return wanted
 
 
-def judge(bench: Bench, batch: str, count: int, *options: str) -> float:
+def judge(bench: Bench, batch: str, count: int, *options: str, faults: bool = True) -> float:
     """Seconds for each candidate."""
-    wanted = write_candidates(bench, batch, count)
+    wanted = write_candidates(bench, batch, count, faults)
     seconds = bench.cordon("eval", "test0", *wanted, "--json", "eval.json", *options, status=1)
     got = {task["name"]: task["attempts"][-1]["outcome"] for task in results(bench)}
     passed = {task["name"] for task in results(bench) if task["verdict"] == "pass"}

@@ -1,4 +1,5 @@
-"""`cordon serve` beside a local `cordon eval`, on the same kind of candidates."""
+"""`cordon serve` beside a local `cordon eval`, on the same kind of candidates. None of them faults,
+since the time after a fault goes to the driver and would hide the server's."""
 
 import subprocess
 import sys
@@ -16,7 +17,7 @@ def serve(bench: Bench, batch: str, count: int, isolation: str) -> float:
     """Seconds for each candidate, from the first request, so with the start of the server's run."""
     sys.path.append(str(BUILD / "lib/cordon/client"))
     client = __import__("cordon").Client(f"unix:{bench.root}/cordon.sock")
-    wanted = write_candidates(bench, batch, count)
+    wanted = write_candidates(bench, batch, count, faults=False)
 
     def send(name: str) -> str:
         result = client.evaluate("test0", (bench.root / name).read_text(), isolation=isolation)
@@ -40,10 +41,10 @@ def serve(bench: Bench, batch: str, count: int, isolation: str) -> float:
 def service(bench: Bench) -> Iterator[Row]:
     aim = Aim("90% of its rate", lambda ours, peer: 0.9 * ours <= peer)
     # The driver and the compiler are read from the disk before either side is timed.
-    judge(bench, "warm", 5, *GPU)
-    for isolation, usual in {"worker": 200, "process": 100}.items():
+    judge(bench, "warm", 5, *GPU, faults=False)
+    for isolation, usual in {"process": 100, "worker": 300}.items():
         count = 5 * bench.size(usual)
         ours = serve(bench, f"served-{isolation}", count, isolation)
-        peer = judge(bench, isolation, count, *GPU, "--isolation", isolation)
+        peer = judge(bench, isolation, count, *GPU, "--isolation", isolation, faults=False)
         work = f"`serve`, isolation `{isolation}`, each of {count} candidates, {CLIENTS} clients"
         yield Row(work, 1000 * ours, "a local `eval` of as many", 1000 * peer, aim, "ms")
