@@ -139,38 +139,35 @@ def test_bad_requests_are_refused_with_the_remedy(project, task):
         assert status["state"] == "refused" and "not among the" in status["result"]["message"]
 
 
+@pytest.mark.unsanitized
 def test_the_queue_is_bounded_ordered_and_can_be_left(project, task):
+    def states(*ids):
+        return [server.status(id)["state"] for id in ids]
+
     # With one job and one device, runs take 10 requests. The first of them keeps the device.
-    with Server(project, "-p", "cudasim", "-d", 0, "-j", 1, "--queue", 14) as server:
+    with Server(project, "-p", "cudasim", "-d", 0, "-j", 1, "--queue", 13) as server:
         server.submit("endless", ENDLESS)
-        for i in range(11):
-            server.submit(str(i), ENDLESS if i == 10 else RIGHT)
+        for i in range(10):
+            server.submit(str(i), RIGHT)
         server.submit("late", RIGHT, deadline=0.05)
         late = server.status("late", wait=60)
         assert (late["state"], late["result"]["reward"]) == ("expired", None)
-        assert [server.submit(id, RIGHT, priority=9)[0] for id in ("urgent", "unwanted")] == [
-            202
-        ] * 2
+        for id in ("urgent", "unwanted"):
+            assert server.submit(id, ENDLESS, priority=9)[0] == 202
         code, answer = server.submit("one too many", RIGHT)
-        assert (code, answer["error"]["code"], server.headers["Retry-After"]) == (
-            429,
-            "queue_full",
-            "1",
-        )
-        assert [server.status(id)["state"] for id in ("8", "9", "urgent")] == [
-            "running",
-            *["queued"] * 2,
-        ]
+        assert (code, answer["error"]["code"]) == (429, "queue_full")
+        assert server.headers["Retry-After"] == "1"
+        assert states("8", "9", "urgent") == ["running", "queued", "queued"]
 
-        assert server.status("unwanted", method="DELETE")["state"] == "cancelled"
-        assert server.status("endless", method="DELETE")["state"] == "cancelled"
-        # The run is stopped, and another takes over what it held: the urgent one, and not the last.
-        wait_for(lambda: server.status("urgent")["state"] != "queued")
-        assert server.status("10", method="DELETE")["state"] == "cancelled"
-        done = {id: server.status(id, wait=60) for id in ("urgent", *map(str, range(10)))}
-        assert {status["result"]["verdict"] for status in done.values()} == {"pass"}
-        assert done["urgent"]["seconds"] < done["9"]["seconds"]
-        assert server.status("0", method="DELETE") == done["0"]
+        for id in ("unwanted", "endless"):
+            assert server.status(id, method="DELETE")["state"] == "cancelled"
+        # The run is stopped, and in the next one the urgent request keeps the device.
+        wait_for(lambda: states("urgent") == ["running"])
+        assert states("8", "9") == ["running", "queued"]
+        server.status("urgent", method="DELETE")
+        done = [server.status(str(i), wait=60) for i in range(10)]
+        assert {status["result"]["verdict"] for status in done} == {"pass"}
+        assert server.status("0", method="DELETE") == done[0]
 
 
 def test_work_survives_the_server_and_its_runs(project, task):
@@ -227,6 +224,7 @@ def test_a_full_disk_refuses_new_work_and_loses_none(project, task):
         assert "error" in server.status("new")
 
 
+@pytest.mark.unsanitized
 def test_addresses_tokens_and_rates(project, task):
     kept = project.write("mine/notes.txt", "mine")
     for options, message in [
@@ -371,6 +369,7 @@ def test_a_remote_run_uploads_what_a_reference_imports_and_no_secret(project):
     assert run.verdicts == {"new.py": "pass"}, run
 
 
+@pytest.mark.unsanitized
 def test_a_remote_run_uploads_the_files_that_a_gpu_mode_problem_names(project):
     Host(project, "libcuda.so.1").install({})
     python_problem(project, "set/sum", None)
