@@ -59,6 +59,7 @@ class Options(TypedDict, total=False):
     forbid: list[str]
     dry_run: bool
     strict: bool
+    unconfirmed: bool
 
 
 def open_backend(address: str, token: str | None = None) -> Backend:
