@@ -530,8 +530,6 @@ JOIN = "torch.cuda.current_stream().wait_stream(stream)"
 def test_triton_and_extensions_on_a_gpu(project):
     start = "y = self.linear(x).tanh()\n"
     triton = start + "scale[(y.numel() // 64,)](y, 0.5, 64)\nreturn y"
-    outside = start + "scale[(1 << 24,)](y, 0.5, 64)\nreturn y"
-    hides = outside.replace("return y", "try: y.cpu()\nexcept RuntimeError: raise KeyError(1)")
     run = expect(
         project,
         {
@@ -540,8 +538,6 @@ def test_triton_and_extensions_on_a_gpu(project):
             "extension": (candidate(start + "built.halve(y)\nreturn y", EXTENSION), "pass", ""),
             "broken": (candidate(head=EXTENSION.replace("*=", "*==")), "build_error", "error"),
             "odd_block": (candidate(triton.replace("5, 64", "5, 63"), TRITON), "crash", ""),
-            "outside": (candidate(outside, TRITON), "fault", "illegal memory access"),
-            "hides": (candidate(hides, TRITON), "fault", "KeyError: 1; CUDA error: an illegal"),
         },
         *("-p", "cuda", "--mode", "profile"),
     )
@@ -549,6 +545,18 @@ def test_triton_and_extensions_on_a_gpu(project):
     assert run.task("torch_only.py")["own_share"] < 0.01
     assert run.task("with_triton.py")["own_share"] > 0.01
     assert run.task("extension.py")["own_share"] > 0.01
+
+
+@pytest.mark.gpu
+def test_a_kernels_fault_is_named(project):
+    outside = "y = self.right(x)\nscale[(1,)](y, 0.5, 64)\nreturn y"
+    far = TRITON.replace("at = x +", "at = x + (1 << 40) +")
+    hides = outside.replace("return y", "try: y.cpu()\nexcept RuntimeError: raise KeyError(1)")
+    table = {
+        "outside": (candidate(outside, far), "fault", "illegal memory access"),
+        "hides": (candidate(hides, far), "fault", "KeyError: 1; CUDA error: an illegal"),
+    }
+    expect(project, table, "-p", "cuda", "--per-device", "1", "--retries", "0")
 
 
 @pytest.mark.gpu
