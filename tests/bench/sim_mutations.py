@@ -2,18 +2,17 @@
 how many seeds the task then fails, and why. The task must be a `call` with one source and one case,
 and pass as it is. Only the sources and headers inside its directory are changed, in a copy, so put
 there any library that is to be studied. Further options go to `cordon run`, as in `-p cuda` for a
-GPU. A change can make a kernel wait for ever, so on a GPU bound each of its spins by the clock."""
+GPU. There a change can fault or wait for ever, so bound each spin by the clock and run nothing else
+on the device. docs/races.md describes the tasks of the study."""
 
 import argparse
 import json
-import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -110,17 +109,14 @@ def mutate(task: Path, rebuilds: bool) -> list[str]:
 def run(
     task: Path, numbers: list[int], seed: int, options: list[str]
 ) -> tuple[dict[int, Result], str]:
-    """The result of each of these changes, and the log. Runs share only the cache."""
+    """The result of each of these changes, and the log."""
     with tempfile.TemporaryDirectory() as directory:
         own = Path(directory)
         with (shutil.copytree(task, own / "task") / "task.yaml").open("a") as manifest:
             manifest.write(f"\nmatrix: {{mutation: {numbers}}}\n")
         command = [str(CORDON), "run", "task", "--all", "--seed", str(seed), "--retries", "0"]
-        command += ["--out", "out", "--state", "state", *(options or ["-p", "cudasim"])]
-        environment = os.environ | {"CORDON_LEASES": f"{own}/leases"}
-        done = subprocess.run(
-            command, cwd=own, env=environment, capture_output=True, text=True, check=False
-        )
+        command += ["--out", "out", *(options or ["-p", "cudasim"])]
+        done = subprocess.run(command, cwd=own, capture_output=True, text=True, check=False)
         if not (own / "out/journal.jsonl").exists():
             sys.exit(done.stderr)
         results = dict.fromkeys(numbers, ("not_run", done.stdout))
@@ -137,7 +133,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("task", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--parallel", type=int, default=1, help="runs of cordon at once")
     parser.add_argument("--changes", help="only these, by their numbers, as in 0,4,7")
     parser.add_argument(
         "--rebuild",
@@ -155,22 +150,15 @@ def main() -> None:
             if unchanged[0][0] != "pass":
                 sys.exit("with no change, the outcome is {}: {}".format(*unchanged[0]))
             numbers = sorted(map(int, re.findall(r"reached (\d+)", log)))
-
-        def study(share: list[int]) -> Counter[str]:
-            runs = [run(task, share, seed + 1, options)[0] for seed in range(own.seeds)]
-            totals: Counter[str] = Counter()
-            for number in share:
-                results = [each[number] for each in runs]
-                counts = Counter(outcome for outcome, _ in results)
-                totals[next(iter(counts)) if len(counts) == 1 else "depends on the seed"] += 1
-                message = max((message for _, message in results), key=len)[:300]
-                sys.stdout.write(f"{number} {changes[number]}: {dict(counts)}\n    {message}\n")
-            sys.stdout.flush()
-            return totals
-
-        shares = [numbers[at :: own.parallel] for at in range(min(own.parallel, len(numbers)))]
-        with ThreadPoolExecutor(own.parallel) as pool:
-            print(dict(sum(pool.map(study, shares), Counter())))
+        runs = [run(task, numbers, seed + 1, options)[0] for seed in range(own.seeds)]
+    totals: Counter[str] = Counter()
+    for number in numbers:
+        results = [each[number] for each in runs]
+        counts = Counter(outcome for outcome, _ in results)
+        totals[next(iter(counts)) if len(counts) == 1 else "depends on the seed"] += 1
+        message = max((message for _, message in results), key=len)[:300]
+        print(f"{number} {changes[number]}: {dict(counts)}\n    {message}")
+    print(dict(totals))
 
 
 if __name__ == "__main__":
