@@ -8,6 +8,10 @@
 
 enum { MOST_LISTED_BYTES = 300 };
 
+/* A column whose terms cancel has rounding errors that are large beside its own values, but not
+ * beside the rest of its output. */
+static const double NEGLIGIBLE_SHARE = 1e-5;
+
 /* One wanted output. It must not be copied, since the tolerance points to the tensor. */
 typedef struct {
     Tensor tensor;
@@ -192,7 +196,25 @@ bool outputs_check_inputs(const PythonJob *job, const Trial *trial, const GPtrAr
     return true;
 }
 
-double outputs_find_worst_error(const PythonJob *job, const Trial *trial, const GPtrArray *got)
+static double find_largest(const Wanted *wanted)
+{
+    enum { STEP = 1024 };
+    const Tensor *tensor = &wanted->tensor;
+    double values[STEP], largest = 0;
+    for (int64_t at = 0, count = tensor_count(tensor); at < count; at += STEP) {
+        int64_t part = MIN(STEP, count - at);
+        dtype_to_doubles(tensor->dtype,
+                         wanted->tolerance.want + at * dtype_info(tensor->dtype)->size, values,
+                         part);
+        for (int64_t i = 0; i < part; i++)
+            largest = isfinite(values[i]) ? MAX(largest, fabs(values[i])) : largest;
+    }
+    return largest;
+}
+
+/* Leaves out an output whose errors are all within `share` of its largest value. */
+static double find_worst_error(const PythonJob *job, const Trial *trial, const GPtrArray *got,
+                               double share)
 {
     double worst = 0;
     for (guint rank = 0; rank < got->len; rank++) {
@@ -202,19 +224,27 @@ double outputs_find_worst_error(const PythonJob *job, const Trial *trial, const 
                 continue;
             Difference difference = compare_values(
                 &wanted.tolerance, bundle_elements(got->pdata[rank], i), job->threads);
-            bool is_float = dtype_info(wanted.tensor.dtype)->is_float;
-            if (difference.count)
-                worst = is_float ? MAX(worst, difference.worst_error) : INFINITY;
+            if (!difference.count)
+                continue;
+            if (!dtype_info(wanted.tensor.dtype)->is_float)
+                return INFINITY;
+            if (share == 0 || difference.worst_error > share * find_largest(&wanted))
+                worst = MAX(worst, difference.worst_error);
         }
     }
     return worst;
+}
+
+double outputs_find_worst_error(const PythonJob *job, const Trial *trial, const GPtrArray *got)
+{
+    return find_worst_error(job, trial, got, 0);
 }
 
 bool outputs_are_close(const PythonJob *job, const Trial *trial, const GPtrArray *got)
 {
     PythonJob coarser = *job;
     coarser.precision = DTYPE_F16;
-    return outputs_find_worst_error(&coarser, trial, got) == 0;
+    return find_worst_error(&coarser, trial, got, NEGLIGIBLE_SHARE) == 0;
 }
 
 bool outputs_would_pass(const PythonJob *job, const Trial *trial, const GPtrArray *others)

@@ -28,8 +28,8 @@ bool outputs_check_inputs(const PythonJob *job, const Trial *trial, const GPtrAr
  * one of those is an integer. */
 double outputs_find_worst_error(const PythonJob *job, const Trial *trial, const GPtrArray *got);
 
-/* Whether the values are within the default tolerances for arithmetic in f16. No more than that is
- * ever put down to rounding. */
+/* Whether the values are within the default tolerances for arithmetic in f16, or differ by next to
+ * nothing beside their output's largest value. No more than that is ever put down to rounding. */
 bool outputs_are_close(const PythonJob *job, const Trial *trial, const GPtrArray *got);
 
 /* Whether a candidate that returned these, the outputs for other inputs, would pass. */

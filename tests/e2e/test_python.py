@@ -417,6 +417,7 @@ def test_extensions_are_built_before_a_device_is_taken(project):
         *("--out", "out"),
     )
     assert run.task("broken.py")["attempts"][0]["device"] is None
+    assert "extension 'halves': halve.cpp:1:" in run.task("broken.py")["message"]
     log = project.root / "out" / run.task("right.py")["attempts"][0]["log"]
     assert "found it built" in log.read_text()
 
@@ -431,12 +432,16 @@ def test_a_reference_that_rounds_badly_blames_only_what_is_far_off(project):
 
 
 def test_a_candidate_may_be_as_far_off_as_the_reference_is(project):
+    small = (
+        "x * torch.tensor([1e-6] + [1] * 63)"  # The reference loses most of one column's digits.
+    )
     table = {
-        "exact": (candidate("return x.clone()"), "pass", ""),
-        "wrong": (candidate("return x + 0.002"), "mismatch", ""),
+        "exact": (candidate(f"return x.clone(), {small}"), "pass", ""),
+        "wrong": (candidate(f"return x + 0.002, {small}"), "mismatch", ""),
     }
+    reference = with_forward(f"return x + 6000 - 6000, {small} + 1 - 1")
     options = "--mode", "benchmark", "--runs", "6"
-    expect(project, table, *options, reference=with_forward("return x + 6000 - 6000"))
+    expect(project, table, *options, reference=reference)
 
 
 SOLUTION = """\

@@ -12,6 +12,7 @@ import faulthandler
 import importlib
 import itertools
 import os
+import re
 import shutil
 import signal
 import socket
@@ -32,6 +33,7 @@ from cordon_model import Model, seed_all
 
 PR_SET_DUMPABLE = 4
 MOST_FRAMES = 20
+COMPILER_ERROR = re.compile(r"^(?:\S*/)?(\S+: (?:fatal )?error\b.*)", re.MULTILINE)
 MOST_CACHED_BYTES = 256 << 20
 
 
@@ -52,7 +54,9 @@ def describe_failure(error: BaseException, names: dict[str, str]) -> Message:
         text = error.msg or text
     own = [f"{names[path]}:{line}" for path, line in places if path in names]
     first, _, rest = text.partition("\n")
-    if rest and first.endswith(":"):  # Triton gives a place, then the source, and the reason last.
+    if first.startswith("Error building extension") and (reason := COMPILER_ERROR.search(rest)):
+        first = f"{first.partition(': ')[0]}: {reason[1]}"  # in place of the compiler's command
+    elif rest and first.endswith(":"):  # Triton gives a place, the source, and then the reason.
         first += " " + rest.rpartition("\n")[2].strip()
     is_rule = isinstance(error, RuleError)
     detail = "" if is_rule else "".join(frames.format()[-MOST_FRAMES:]) + rest
