@@ -5,7 +5,7 @@
 
 #include <glib/gstdio.h>
 
-enum { DEFAULT_SEED = 1, DEFAULT_FAULT_LINES = 0 };
+enum { DEFAULT_SEED = 1, DEFAULT_FAULT_LINES = 4 };
 
 static char *default_directory(const char *variable, const char *base)
 {

@@ -345,7 +345,7 @@ const Option OPTIONS[] = {
     {"sanitize", 0, "memcheck|racecheck|initcheck|synccheck", OPTIONS_RUN, set_sanitizer, SETTING(selection.sanitizer),
      .help = "Run the tests under this tool of compute-sanitizer; needs -p cuda"},
     {"fault-lines", 0, "N", OPTIONS_RUN, set_count, SETTING(fault_lines),
-     .help = "Rerun up to N tests that fault under compute-sanitizer, to get the line (default: 0)", 0, 10000},
+     .help = "Rerun up to N tests that fault under compute-sanitizer, to get the line (default: 4)", 0, 10000},
     {"per-device", 0, "N", OPTIONS_RUN | OPTIONS_EVAL | OPTIONS_SERVE, set_count, SETTING(per_device),
      .help = "How many tasks may share a device (default: 1, or more for suites and Python candidates)", 1, 64},
     {"single-stream", 0, NULL, OPTIONS_RUN, set_switch, SETTING(single_stream),

@@ -144,7 +144,7 @@ def test_planted_bugs_in_tensors_fail_and_their_twins_pass(project):
         manifest = sim_bugs.MANIFEST + "align: 16\n"
         project.kernel_task(name, sim_bugs.source(name, True), manifest)
         project.kernel_task(f"{name}_twin", sim_bugs.source(name, False), manifest)
-    # No fence can be put after an array that the module holds.
-    caught = set(names) - {"device_array", "constant_array"}
+    # No fence follows an array that the module holds, and the compiler drops an unused read.
+    caught = set(names) - {"device_array", "constant_array", "read_before_its_guard"}
     assert set(failures(run(project))) == caught - {"read_before_start"}
     assert set(failures(run(project, "--stress"))) == caught

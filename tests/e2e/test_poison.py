@@ -57,6 +57,7 @@ RIGHT = """
         outside = Tensor(100)
         assert native.starts_block(inside.pointer) and not native.starts_block(outside.pointer)
         assert native.can_be_shared(inside.pointer) and native.record_stream(inside.pointer)
+        assert native.checkpoint_has_usual_deleter()
 
     def test_a_capture_that_never_ends():
         native.use_pool(1)

@@ -160,7 +160,6 @@ def test_a_googletest_tests_finding_fails_only_that_test(project, host, cache, w
 
 # The tool counts its runs, and has a finding in each.
 FINDS = {"BEFORE": 'echo >>"$STANDIN/runs"; printf %s "$FINDING" >>"$REPORT"'}
-LINES = ("--fault-lines", "4")
 
 
 def count_runs(host):
@@ -178,7 +177,7 @@ def illegal_task(project, name):
 def test_a_plain_fault_gets_its_line_from_one_rerun(project, host):
     illegal_task(project, "t")
     project.kernel_task("right")
-    result = project.run("--all", *LINES, platform="cuda", env=FINDS)
+    result = project.run("--all", platform="cuda", env=FINDS)
     assert (result.outcomes("t"), result.verdicts["right"]) == (["fault", "fault"], "pass"), result
     task = result.task("t")
     assert task["message"].startswith("src/scale.cu:17: kernel illegal: an illegal memory access")
@@ -201,7 +200,7 @@ def test_reruns_are_limited_and_a_tool_that_refuses_changes_nothing(project, hos
 def test_a_googletest_tests_plain_fault_gets_its_line(project, host, cache):
     shutil.copy(build(cache, "planted"), project.root)
     env = planting(project, "cuda,illegal") | FINDS
-    result = project.run("--gtest", "planted", "-k", "Plain.*", *LINES, platform="cuda", env=env)
+    result = project.run("--gtest", "planted", "-k", "Plain.*", platform="cuda", env=env)
     assert (unpassed(result), count_runs(host)) == ({"Plain.Launches": "fail"}, 1), result
     assert result.task("Plain.Launches")["message"].startswith("src/scale.cu:17: ")
 
@@ -224,7 +223,7 @@ needs_the_tool = pytest.mark.skipif(
 def test_on_a_gpu_a_plain_fault_gets_its_line(project):
     project.kernel_task("reads", kernel("if (i < n) y[i] = 2 * x[i] + 0 * x[i + 64];"))
     project.kernel_task("writes", kernel("if (i <= n) y[i] = 2 * x[i % n];"))
-    result = project.run(*LINES, platform="cuda")
+    result = project.run(platform="cuda")
     for name, tensor in {"reads": "x", "writes": "y"}.items():
         message = result.task(name)["message"]
         assert message.startswith(f"{name}/kernel.cu:5: "), message
@@ -244,7 +243,7 @@ def test_on_a_gpu_a_triton_kernels_plain_fault_gets_its_line(project):
         "def test_strays(): store[(1,)](torch.ones(4, device='cuda'), 1 << 36)\n"
         "def test_right(): store[(1,)](torch.ones(4, device='cuda'), 3)\n",
     )
-    result = project.run("--pytest", "test_a.py", "-d", "0", *LINES, platform="cuda")
+    result = project.run("--pytest", "test_a.py", "-d", "0", platform="cuda")
     assert unpassed(result) == {"test_a.py::test_strays": "fail"}, result
     assert result.task("test_a.py::test_strays")["message"].startswith("test_a.py:4: "), result
 

@@ -140,11 +140,24 @@ static TorchDeleter raw_deleter(void *self)
 }
 
 /* PyTorch expects the deleter of all its tensors to be raw_deleter's. */
+static TorchPointer *adopt(TorchPointer *pointer, void *self)
+{
+    if (pointer->deleter == original.raw_deleter(self))
+        pointer->deleter = release;
+    return pointer;
+}
+
 static TorchPointer *allocate_plainly(TorchPointer *made, void *self, size_t bytes)
 {
-    original.allocate(made, self, bytes);
-    if (made->deleter == original.raw_deleter(self))
-        made->deleter = release;
+    return adopt(original.allocate(made, self, bytes), self);
+}
+
+/* torch.compile brings the tensors of a graph's pool back this way. */
+static TorchDelta *set_checkpoint(TorchDelta *made, void *self, int8_t device, void *state)
+{
+    original.set_checkpoint(made, self, device, state);
+    for (TorchPointer *pointer = made->allocated; pointer != made->allocated_end; pointer++)
+        adopt(pointer, self);
     return made;
 }
 
@@ -269,6 +282,7 @@ void cordon_poison_attach(const char *extension, const char *package)
                                               .share_ipc_handle = share_ipc_handle,
                                               .begin_allocate_to_pool = begin_allocate_to_pool,
                                               .end_allocate_to_pool = end_allocate_to_pool,
+                                              .set_checkpoint = set_checkpoint,
                                               .empty_cache = empty_cache,
                                               .get_device_stats = get_device_stats,
                                               .reset_peak_stats = reset_peak_stats};

@@ -33,6 +33,8 @@ static const struct {
     METHOD(begin_allocate_to_pool,
            "_ZN" CLASS "19beginAllocateToPoolEaSt4pairIyyESt8functionIFbP11CUstream_stEE"),
     METHOD(end_allocate_to_pool, "_ZN" CLASS "17endAllocateToPoolEaSt4pairIyyE"),
+    METHOD(set_checkpoint, "_ZN" CLASS "22setCheckpointPoolStateEaSt10shared_"
+                           "ptrIN3c104cuda20CUDACachingAllocator14AllocatorStateEE"),
     METHOD(empty_cache, "_ZN" CLASS "10emptyCacheESt4pairIyyE", "_ZN" CLASS "10emptyCacheEv"),
     METHOD(get_device_stats, "_ZN" CLASS "14getDeviceStatsEa"),
     METHOD(reset_peak_stats, "_ZN" CLASS "14resetPeakStatsEa"),

@@ -38,6 +38,12 @@ typedef struct {
     ptrdiff_t offset;
 } TorchShared;
 
+/* A CheckpointDelta, which is two std::vectors. */
+typedef struct {
+    void *freed[3];
+    TorchPointer *allocated, *allocated_end, *allocated_capacity;
+} TorchDelta;
+
 /* A StatArray: the total, and then the pools of small and of large blocks. */
 typedef struct {
     int64_t current, peak, allocated, freed;
@@ -58,6 +64,7 @@ typedef struct {
     TorchShared *(*share_ipc_handle)(TorchShared *made, void *self, void *data);
     void (*begin_allocate_to_pool)(void *self, int8_t device, TorchPool pool, void *filter);
     void (*end_allocate_to_pool)(void *self, int8_t device, TorchPool pool);
+    TorchDelta *(*set_checkpoint)(TorchDelta *made, void *self, int8_t device, void *state);
     void (*empty_cache)(void *self, TorchPool pool); /* older versions ignore `pool` */
     TorchStats *(*get_device_stats)(TorchStats *made, void *self, int8_t device);
     void (*reset_peak_stats)(void *self, int8_t device);

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <stdexcept>
+#include <vector>
 
 using Deleter = void (*)(void *);
 using Pool = std::pair<unsigned long long, unsigned long long>;
@@ -30,6 +31,11 @@ struct CUDAStream {
     void *stream() const;
 };
 
+namespace CUDACachingAllocator
+{
+struct AllocatorState;
+}
+
 static int64_t current_stream;
 
 CUDAStream getCurrentCUDAStream(int8_t)
@@ -47,6 +53,13 @@ void *CUDAStream::stream() const
 
 using c10::DataPtr;
 using c10::cuda::CUDAStream;
+
+using State = std::shared_ptr<c10::cuda::CUDACachingAllocator::AllocatorState>;
+
+struct Delta {
+    std::vector<void *> freed;
+    std::vector<DataPtr> allocated;
+};
 
 struct Stat {
     int64_t current, peak, allocated, freed;
@@ -72,6 +85,7 @@ struct Shared {
     METHOD(void, recordStream(const DataPtr &, CUDAStream))                                        \
     METHOD(void, beginAllocateToPool(int8_t, Pool, Filter))                                        \
     METHOD(void, endAllocateToPool(int8_t, Pool))                                                  \
+    METHOD(Delta, setCheckpointPoolState(int8_t, State))                                           \
     METHOD(Shared, shareIpcHandle(void *))
 // clang-format on
 #define DECLARE(type, method) virtual type method;
@@ -162,6 +176,15 @@ struct Caching : Allocator {
         return {blocks.count(data) ? static_cast<char *>(data) - segment : -1, "handle"};
     }
 
+    Delta setCheckpointPoolState(int8_t, State) override
+    {
+        Delta delta;
+        void *data = segment + (used_bytes += 512) - 512;
+        blocks[data] = {};
+        delta.allocated.push_back({data, {data, free_block}, 1, 0});
+        return delta;
+    }
+
     void emptyCache(Pool) override
     {
     }
@@ -226,6 +249,12 @@ int can_be_shared(DataPtr *pointer)
 int starts_block(DataPtr *pointer)
 {
     return blocks.count(pointer->data);
+}
+
+int checkpoint_has_usual_deleter()
+{
+    Delta delta = allocator->setCheckpointPoolState(0, {});
+    return delta.allocated.at(0).context.get_deleter() == allocator->raw_deleter();
 }
 
 void use_pool(int is_on)
