@@ -195,6 +195,8 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
 @contextlib.contextmanager
 def scratch(options: argparse.Namespace) -> Iterator[Bench]:
     with tempfile.TemporaryDirectory() as directory:
+        # Otherwise a cordon.yaml above TMPDIR would decide which tasks run.
+        Path(directory, "cordon.yaml").touch()
         yield Bench(Path(directory), options)
 
 
