@@ -150,6 +150,42 @@ def test_a_pytest_tests_finding_fails_only_that_test(project, host):
     assert result.task("test_a.py::test_strays")["message"].startswith("src/scale.cu:17: Invalid")
 
 
+@pytest.mark.parametrize("then", ["pass", "report()"])
+def test_a_late_finding_still_fails_only_the_pytest_test_that_made_it(project, host, then):
+    """The tool reports during the next test, or else only as the process ends."""
+    project.write(
+        "test_a.py",
+        "import atexit, os\n"
+        "pending = []\n"
+        "@atexit.register\n"
+        "def report():\n"
+        "    while pending: print(pending.pop(), file=open(os.environ['REPORT'], 'a'))\n"
+        "def test_before(): pass\n"
+        "def test_strays(): pending.append(os.environ['FINDING'])\n"
+        f"def test_after(): {then}\n"
+        "def test_last(): pass\n",
+    )
+    result = run(project, "--pytest", "test_a.py")
+    assert unpassed(result) == {"test_a.py::test_strays": "fail"}, result
+    assert result.task("test_a.py::test_strays")["message"].startswith("src/scale.cu:17: Invalid")
+
+
+def test_a_failed_teardown_of_the_session_fails_the_last_test(project, host):
+    project.write(
+        "test_a.py",
+        "import pytest\n"
+        "@pytest.fixture(scope='session', autouse=True)\n"
+        "def shared():\n"
+        "    yield\n"
+        "    raise OSError('stuck')\n"
+        "def test_first(): pass\n"
+        "def test_last(): pass\n",
+    )
+    result = run(project, "--pytest", "test_a.py")
+    assert unpassed(result) == {"test_a.py::test_last": "fail"}, result
+    assert "OSError: stuck" in result.task("test_a.py::test_last")["message"]
+
+
 @pytest.mark.parametrize("when", ["finding", "leak,in-finding"])
 def test_a_googletest_tests_finding_fails_only_that_test(project, host, cache, when):
     shutil.copy(build(cache, "planted"), project.root)
@@ -203,6 +239,24 @@ def test_a_googletest_tests_plain_fault_gets_its_line(project, host, cache):
     result = project.run("--gtest", "planted", "-k", "Plain.*", platform="cuda", env=env)
     assert (unpassed(result), count_runs(host)) == ({"Plain.Launches": "fail"}, 1), result
     assert result.task("Plain.Launches")["message"].startswith("src/scale.cu:17: ")
+
+
+def test_a_pytest_tests_plain_fault_gets_its_line_from_a_late_report(project, host):
+    project.write(
+        "test_a.py",
+        "import ctypes\n"
+        "def test_strays():\n"
+        "    driver = ctypes.CDLL('libcuda.so.1')\n"
+        "    assert driver.cuInit(0) == 0\n"
+        "    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0\n"
+        "    driver.cuLaunchKernel(b'illegal')\n"
+        "def test_right(): pass\n",
+    )
+    result = project.run("--pytest", "test_a.py", platform="cuda", env={"AFTER": FINDS["BEFORE"]})
+    assert (unpassed(result), count_runs(host)) == ({"test_a.py::test_strays": "fail"}, 1), result
+    assert result.task("test_a.py::test_strays")["message"].startswith(
+        "src/scale.cu:17: CUDA error"
+    )
 
 
 def test_the_tool_has_the_device_to_itself(project, host):

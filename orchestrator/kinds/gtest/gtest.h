@@ -3,26 +3,13 @@
  *
  * A program can also fail outside its tests: in a teardown, in its main function or in a leak check
  * at exit. So every test that passes must have run in a process that ended well. The first failure
- * ends a process, and the tests that had passed in it are then rechecked (recheck.c). */
+ * ends a process, and the tests that had passed in it are then rechecked (suite/recheck.c). */
 #pragma once
 
 #include "orchestrator/kinds/command/command.h"
 #include "orchestrator/kinds/gtest/events.h"
 #include "orchestrator/kinds/gtest/list.h"
 #include "orchestrator/kinds/suite/suite.h"
-
-/* A test that has passed or skipped in a process, and how to fail it after all. */
-typedef struct {
-    const Task *task;
-    LateFailure late;
-} PassedTest;
-
-/* Tests that are to be rechecked before the next attempt at `heir` on the platform. */
-typedef struct {
-    const Task *heir;
-    const PlatformInfo *platform;
-    GArray *passed; /* PassedTest */
-} DueRecheck;
 
 /* What the tests of a program share. It is a GLib rc_box, which each of them holds. */
 typedef struct {
@@ -35,7 +22,6 @@ typedef struct {
     bool has_hook;      /* the library works in it, which it does not in a static program */
     bool is_unruly;     /* it ignores the filter or the order, so each test gets a process */
     GQueue workers;     /* those that are alive */
-    GArray *rechecks;   /* DueRecheck */
 } GtestProgram;
 
 /* The data of a task that stands for a whole program. An attempt at it lists the tests. */
@@ -76,10 +62,6 @@ void gtest_adopt(GtestProgram *program, const ListedTest *listed, Task *task);
 GtestProgram *gtest_program_new(char *const *argv, char *const *environment, const char *directory);
 void gtest_program_unref(GtestProgram *program);
 
-/* The run has been stopped before a process that ran these PassedTests could end, so they must run
- * again if it is resumed. */
-void gtest_withdraw(const GArray *passed, const DeviceHandle *handle);
-
 /* Adds a line for each flag or variable of the user's that cordon overrides. */
 void gtest_warn_of_ignored(char *const *argv, char *const *environment, GPtrArray *warnings);
 
@@ -100,11 +82,3 @@ extern const SuiteOps GTEST_OPS, GTEST_CTEST_OPS;
 
 /* Ends the workers that wait to run this test but will not be given it. */
 void gtest_abandon_workers(const AttemptRequest *request);
-
-/* Runs the tests in one process, without a pause. The job's result is a failure only if the program
- * fails outside them. */
-void gtest_run_together(const SuitePlace *place, Task *const *tests, guint count, JobDone done,
-                        void *data);
-
-/* recheck.c makes the recheck that is due, if there is one, and then the attempt. */
-void gtest_start_test(const AttemptRequest *request, AttemptDone done, void *data);

@@ -128,7 +128,12 @@ static void prepare(PrepareRequest *request)
 
 static void start(const AttemptRequest *request, AttemptDone done, void *data)
 {
-    (request->selected->task->is_suite ? gtest_list : gtest_start_test)(request, done, data);
+    if (request->selected->task->is_suite) {
+        gtest_list(request, done, data);
+        return;
+    }
+    gtest_abandon_workers(request);
+    suite_start(request, done, data);
 }
 
 static void list_inputs(const Task *task, TaskInputs *inputs)

@@ -79,11 +79,6 @@ bool gtest_overrides_any(char *const *argv, char *const *environment)
     return is_found;
 }
 
-static void recheck_clear(void *data)
-{
-    g_array_unref(((DueRecheck *)data)->passed);
-}
-
 GtestProgram *gtest_program_new(char *const *argv, char *const *environment, const char *directory)
 {
     const char *variable = find_variable(environment, "GTEST_ALSO_RUN_DISABLED_TESTS");
@@ -96,41 +91,25 @@ GtestProgram *gtest_program_new(char *const *argv, char *const *environment, con
             g_strv_builder_add(words, *argv);
     }
     GtestProgram *program = g_rc_box_new(GtestProgram);
-    *program = (GtestProgram){{NULL, g_ptr_array_new()},
-                              g_strv_builder_end(words),
-                              g_strdupv((GStrv)environment),
-                              g_strdup(directory),
-                              runs_disabled,
-                              .rechecks = g_array_new(FALSE, FALSE, sizeof(DueRecheck))};
-    g_array_set_clear_func(program->rechecks, recheck_clear);
+    *program = (GtestProgram){suite_make(NULL), g_strv_builder_end(words),
+                              g_strdupv((GStrv)environment), g_strdup(directory), runs_disabled};
     return program;
 }
 
 static void program_clear(void *data)
 {
     GtestProgram *program = data;
-    g_ptr_array_unref(program->suite.tests);
+    suite_clear(&program->suite);
     g_strfreev(program->argv);
     g_strfreev(program->environment);
     g_free(program->directory);
     g_clear_pointer(&program->listed, g_array_unref);
     g_queue_clear(&program->workers);
-    g_array_unref(program->rechecks);
 }
 
 void gtest_program_unref(GtestProgram *program)
 {
     g_rc_box_release_full(program, program_clear);
-}
-
-void gtest_withdraw(const GArray *passed, const DeviceHandle *handle)
-{
-    Result result = {OUTCOME_INTERRUPTED,
-                     "the run was stopped before the test's process had ended"};
-    for (guint i = 0; i < passed->len; i++) {
-        const LateFailure *late = &g_array_index(passed, PassedTest, i).late;
-        late->report(&result, handle, late->data);
-    }
 }
 
 /* LD_PRELOAD cannot hold a path with a space or a colon, so the library is named by a descriptor.

@@ -27,7 +27,6 @@ typedef struct {
     guint next;      /* in the plan: the test of its job, or the one that it waits to run */
     bool is_gated;   /* it waits between tests, and must keep to the plan */
     bool is_sanitized;
-    GArray *passed; /* PassedTest: those that need the process to end well */
     GString *partial;
     GtestEvents events;
 
@@ -50,16 +49,6 @@ static void resume(GtestWorker *worker)
         send(child_channel(worker->base.worker.child)->fd, "\n", 1, MSG_NOSIGNAL);
 }
 
-/* The process will not end well, so the tests that have passed in it need another that does. */
-static void give_up(GtestWorker *worker, const Task *heir)
-{
-    worker->base.worker.key = NULL;
-    if (worker->passed && worker->passed->len)
-        g_array_append_val(
-            worker->program->rechecks,
-            ((DueRecheck){heir, worker->platform, g_steal_pointer(&worker->passed)}));
-}
-
 /* `is_own` is false for a failure outside the test, which its retry must then explain. */
 static void finish_job(GtestWorker *worker, JobEnd *end, bool is_own)
 {
@@ -76,10 +65,11 @@ static void finish_job(GtestWorker *worker, JobEnd *end, bool is_own)
             result->outcome = OUTCOME_PASS;
         g_ptr_array_add(worker->base.history, (void *)task);
         if (result->outcome != OUTCOME_PASS && result->outcome != OUTCOME_SKIP)
-            give_up(worker,
-                    is_own && !is_last(worker) ? worker->plan->pdata[worker->next + 1] : task);
-        else if (worker->job.late.report && worker->passed)
-            g_array_append_val(worker->passed, ((PassedTest){task, worker->job.late}));
+            suite_give_up(&worker->base, is_own && !is_last(worker)
+                                             ? worker->plan->pdata[worker->next + 1]
+                                             : task);
+        else
+            suite_note_pass(&worker->base, &worker->job);
         /* The first of several also pays for opening the device. */
         end->facts.own_us = worker->next || is_last(worker) ? MAX(worker->took_us, 1) : 0;
         worker->next++;
@@ -264,27 +254,16 @@ static void judge_together(const GtestWorker *worker, const Ending *ending, Stop
         result->outcome = OUTCOME_PASS;
 }
 
-static void withdraw_unchecked(GtestWorker *worker)
-{
-    GArray *rechecks = worker->program->rechecks;
-    for (guint i = 0; i < rechecks->len; i++)
-        gtest_withdraw(g_array_index(rechecks, DueRecheck, i).passed, worker->base.handles[0]);
-    g_array_set_size(rechecks, 0);
-    if (worker->passed)
-        gtest_withdraw(worker->passed, worker->base.handles[0]);
-    g_clear_pointer(&worker->passed, g_array_unref);
-}
-
 static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     GtestWorker *worker = data;
     suite_worker_leave(&worker->base);
     g_queue_remove(&worker->program->workers, worker);
     if (reason == STOP_CANCELLED && !(worker->is_gated && worker->events.has_run_others))
-        withdraw_unchecked(worker);
+        suite_withdraw_unchecked(&worker->base);
     if (!worker->done) {
         if (worker->next < worker->plan->len)
-            give_up(worker, worker->plan->pdata[worker->next]);
+            suite_give_up(&worker->base, worker->plan->pdata[worker->next]);
         return;
     }
     JobEnd end = {.facts.is_stuck = ending->stuck};
@@ -297,7 +276,7 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
     if (end.result.outcome == OUTCOME_NONE)
         result_set(&end.result, OUTCOME_CRASH, "the program ended without the test's result");
     add_output(ending, &end);
-    /* No caller of gtest_run_together has the worker to give back. */
+    /* No caller of run_together has the worker to give back. */
     if (!worker->job.task)
         worker_give_back(&worker->base.worker);
     finish_job(worker, &end, is_own);
@@ -308,7 +287,6 @@ static void clear(void *data)
     GtestWorker *worker = data;
     suite_worker_clear(&worker->base);
     g_ptr_array_unref(worker->plan);
-    g_clear_pointer(&worker->passed, g_array_unref);
     g_string_free(worker->partial, TRUE);
     gtest_events_clear(&worker->events);
 }
@@ -324,7 +302,6 @@ static GtestWorker *start_process(const SuitePlace *place, const char *key, Task
                             .platform = place->handles[0]->inventory->platform,
                             .plan = g_ptr_array_sized_new(count),
                             .is_sanitized = place->settings->selection.sanitizer,
-                            .passed = g_array_new(FALSE, FALSE, sizeof(PassedTest)),
                             .partial = g_string_new(NULL)};
     for (guint i = 0; i < count; i++)
         g_ptr_array_add(worker->plan, tests[i]);
@@ -395,13 +372,13 @@ void gtest_abandon_workers(const AttemptRequest *request)
                    sizeof(DeviceHandle *) * (size_t)worker->base.width) == 0)
             continue;
         worker_take(pooled);
-        give_up(worker, task);
+        suite_give_up(&worker->base, task);
         worker_give_back(pooled);
     }
 }
 
-void gtest_run_together(const SuitePlace *place, Task *const *tests, guint count, JobDone done,
-                        void *data)
+static void run_together(const SuitePlace *place, Task *const *tests, guint count, JobDone done,
+                         void *data)
 {
     int64_t timeout_ms = 0;
     for (guint i = 0; i < count; i++)
@@ -432,5 +409,6 @@ static guint find_first_needed(const Task *task)
     return first;
 }
 
-const SuiteOps GTEST_OPS = {"a plain run", "program", false, rate, start, run, find_first_needed};
-const SuiteOps GTEST_CTEST_OPS = {"CTest", "program", true, rate, start, run};
+const SuiteOps GTEST_OPS = {"a plain run", "program", false,        rate,
+                            start,         run,       run_together, find_first_needed};
+const SuiteOps GTEST_CTEST_OPS = {"CTest", "program", true, rate, start, run, run_together};

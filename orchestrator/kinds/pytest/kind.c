@@ -11,7 +11,7 @@ enum { TIMEOUT_SLACK_MS = 3000 };
 
 static const char *const KEYS[] = {"pytest", "build", "cwd", "locks", "alone", NULL};
 
-static void suite_clear(void *data)
+static void clear_suite(void *data)
 {
     PytestSuite *suite = data;
     g_clear_pointer(&suite->own_servers.children, children_free);
@@ -28,12 +28,12 @@ static void suite_clear(void *data)
     json_decref(suite->listing);
     g_strfreev(suite->trees);
     g_clear_pointer(&suite->sources, pytest_sources_free);
-    g_ptr_array_unref(suite->suite.tests);
+    suite_clear(&suite->suite);
 }
 
 static void suite_unref(PytestSuite *suite)
 {
-    g_rc_box_release_full(suite, suite_clear);
+    g_rc_box_release_full(suite, clear_suite);
 }
 
 /* `servers` may be NULL. */
@@ -54,7 +54,7 @@ static void make_suite(const Task *task, const Settings *settings, const char *r
     g_autofree char *key = digest_bytes(line->str, line->len, 1);
     PytestSuite *suite = listing->suite = g_rc_box_new(PytestSuite);
     *suite =
-        (PytestSuite){.suite = {&PYTEST_OPS, g_ptr_array_new()},
+        (PytestSuite){.suite = suite_make(&PYTEST_OPS),
                       .root = g_strdup(root),
                       .directory = g_strdup(command_directory(task)),
                       .arguments = g_strdupv(listing->command.argv),

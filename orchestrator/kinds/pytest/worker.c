@@ -26,10 +26,10 @@ typedef struct {
                           starts */
 
     /* The job that it has; `done` is NULL while it has none. */
-    const Task *task;
-    int64_t timeout_ms;
+    SuiteJob job;
     char *log;
     json_t *answer;
+    Result late_failure; /* after its answer, in a job that lasts until the process has ended */
     JobDone done;
     void *data;
 } PytestWorker;
@@ -66,11 +66,12 @@ static void send_arguments(const PytestWorker *worker)
 
 static void send_job(const PytestWorker *worker)
 {
-    json_t *job = pytest_of(worker->task)->job == JOB_COVERAGE
-                      ? json_pack("{sb}", "coverage", true)
-                      : json_pack("{so}", "test",
-                                  json_text(worker->task->name + worker->task->prefix_length));
-    child_set_timeout(worker->base.worker.child, worker->timeout_ms);
+    json_t *job =
+        pytest_of(worker->job.task)->job == JOB_COVERAGE
+            ? json_pack("{sb}", "coverage", true)
+            : json_pack("{so}", "test",
+                        json_text(worker->job.task->name + worker->job.task->prefix_length));
+    child_set_timeout(worker->base.worker.child, worker->job.timeout_ms);
     channel_send(child_channel(worker->base.worker.child), job, NULL, 0);
 }
 
@@ -79,7 +80,7 @@ static void finish_job(PytestWorker *worker, JobEnd *end, const char *sanitizer_
     g_autoptr(json_t) answer = g_steal_pointer(&worker->answer);
     JobDone done = worker->done;
     worker->done = NULL;
-    g_ptr_array_add(worker->base.history, (void *)worker->task);
+    g_ptr_array_add(worker->base.history, (void *)worker->job.task);
     int64_t bytes = json_get_int(answer, "bytes");
     worker->first_bytes = worker->first_bytes ? worker->first_bytes : bytes;
     if (json_get_bool(answer, "is_broken") ||
@@ -87,9 +88,15 @@ static void finish_job(PytestWorker *worker, JobEnd *end, const char *sanitizer_
         worker->base.worker.key = NULL;
     if (answer)
         json_get_result(answer, &end->result);
-    /* The sanitizer stops reporting after its first errors. */
-    if (findings_apply(sanitizer_report, &end->result))
-        worker->base.worker.key = NULL;
+    if (worker->late_failure.outcome && !outcome_is_ambiguous(end->result.outcome))
+        result_copy(&end->result, &worker->late_failure);
+    /* A sanitizer reports in its own time, so its finding may be of an earlier test. */
+    end->has_finding = findings_apply(sanitizer_report, &end->result);
+    if (end->has_finding)
+        suite_give_up(&worker->base, worker->job.task);
+    else if (worker->is_sanitized &&
+             (end->result.outcome == OUTCOME_PASS || end->result.outcome == OUTCOME_SKIP))
+        suite_note_pass(&worker->base, &worker->job);
     end->lacked_memory = json_get_bool(answer, "lacked_memory");
     end->facts.lacked_devices = json_get_bool(answer, "lacked_devices");
     end->facts.passed_on_rerun = json_get_bool(answer, "passed_on_rerun");
@@ -103,11 +110,27 @@ static void on_job_end(const Ending *ending, void *data)
     finish_job(data, &(JobEnd){.has_log = ending->tail}, ending->sanitizer_report);
 }
 
+static bool ends_its_file(const Task *task)
+{
+    const SuiteTest *test = suite_test_of(task);
+    const GPtrArray *tests = test->suite->tests;
+    return test->position + 1 == tests->len ||
+           ((const Task *)tests->pdata[test->position + 1])->batch != task->batch;
+}
+
 static void take_answer(PytestWorker *worker, json_t *answer)
 {
     worker->answer = json_incref(answer);
-    /* A log costs a round trip to the supervisor, which a quick test that passes cannot afford. */
-    if (worker->is_sanitized || (worker->log && json_get_bool(answer, "has_log"))) {
+    const SuiteJob *job = &worker->job;
+    if (worker->is_sanitized && (job->is_last || json_get_bool(answer, "is_broken") ||
+                                 (job->late.report && ends_its_file(job->task)))) {
+        /* A sanitizer's report is sure to be whole only once the process has ended. */
+        child_set_log(worker->base.worker.child, worker->log);
+        child_dismiss(worker->base.worker.child);
+        child_set_timeout(worker->base.worker.child, SESSION_TIMEOUT_MS);
+    } else if (worker->is_sanitized || (worker->log && json_get_bool(answer, "has_log"))) {
+        /* A log costs a round trip to the supervisor, which a quick test that passes cannot afford.
+         */
         child_set_log(worker->base.worker.child, worker->log);
         worker_end_job(&worker->base.worker);
     } else {
@@ -116,9 +139,11 @@ static void take_answer(PytestWorker *worker, json_t *answer)
     }
 }
 
-static void report_late(const PytestWorker *worker, const Result *result)
+static void report_late(PytestWorker *worker, const Result *result)
 {
-    if (worker->base.late.report)
+    if (worker->answer)
+        result_copy(&worker->late_failure, result);
+    else if (worker->base.late.report)
         worker->base.late.report(result, worker->base.handles[0], worker->base.late.data);
 }
 
@@ -171,8 +196,8 @@ static void explain_death(const PytestWorker *worker, const Ending *ending, Stop
     g_autofree char *how = text_wait_status(status);
     if (worker->start_error.outcome)
         result_copy(result, &worker->start_error);
-    else if (child_explain_end(ending, reason, is_ready ? worker->timeout_ms : SESSION_TIMEOUT_MS,
-                               result))
+    else if (child_explain_end(ending, reason,
+                               is_ready ? worker->job.timeout_ms : SESSION_TIMEOUT_MS, result))
         ;
     else if (is_ready)
         result_set(result, OUTCOME_CRASH, "Python %s", how);
@@ -188,28 +213,41 @@ static void explain_death(const PytestWorker *worker, const Ending *ending, Stop
         result_add_detail(result, "%s", ending->tail);
 }
 
+static void check_session_end(PytestWorker *worker, const Ending *ending, StopReason reason)
+{
+    int status = ending->wait_status;
+    if (reason != STOP_DEADLINE && (reason || !WIFEXITED(status) || !WEXITSTATUS(status)))
+        return;
+    g_autofree char *how = reason ? g_strdup("hung") : text_wait_status(status);
+    g_auto(Result) result = {0};
+    result_set(&result, OUTCOME_CRASH, "after this test, pytest %s as it ended its session", how);
+    add_stack(worker->trace, &result);
+    if (ending->tail)
+        result_add_detail(&result, "%s", ending->tail);
+    report_late(worker, &result);
+}
+
 static void on_end(const Ending *ending, StopReason reason, void *data)
 {
     PytestWorker *worker = data;
     suite_worker_leave(&worker->base);
-    int status = ending->wait_status;
+    bool lacks_report = worker->is_sanitized && reason == STOP_CANCELLED;
+    if (lacks_report)
+        suite_withdraw_unchecked(&worker->base);
     g_auto(Result) finding = {0};
     if (worker->done) {
-        JobEnd end = {.facts.is_stuck = ending->stuck};
-        if (!worker->answer)
+        JobEnd end = {.facts.is_stuck = ending->stuck, .has_log = worker->answer && ending->tail};
+        if (lacks_report)
+            g_clear_pointer(&worker->answer, json_decref);
+        if (worker->answer)
+            check_session_end(worker, ending, reason);
+        else
             explain_death(worker, ending, reason, &end.result);
         finish_job(worker, &end, ending->sanitizer_report);
     } else if (findings_apply(ending->sanitizer_report, &finding)) {
         report_late(worker, &finding);
-    } else if (reason == STOP_DEADLINE || (!reason && WIFEXITED(status) && WEXITSTATUS(status))) {
-        g_autofree char *how = reason ? g_strdup("hung") : text_wait_status(status);
-        g_auto(Result) result = {0};
-        result_set(&result, OUTCOME_CRASH, "after this test, pytest %s as it ended its session",
-                   how);
-        add_stack(worker->trace, &result);
-        if (ending->tail)
-            result_add_detail(&result, "%s", ending->tail);
-        report_late(worker, &result);
+    } else {
+        check_session_end(worker, ending, reason);
     }
 }
 
@@ -221,6 +259,7 @@ static void clear(void *data)
     g_free(worker->log);
     json_decref(worker->answer);
     result_clear(&worker->start_error);
+    result_clear(&worker->late_failure);
 }
 
 static SuiteWorker *start(const SuitePlace *place, const char *key, const GPtrArray *plan)
@@ -261,8 +300,7 @@ static void run(SuiteWorker *base, const SuiteJob *job, JobDone done, void *data
 {
     PytestWorker *worker = (PytestWorker *)base;
     g_assert(worker->base.worker.holders && worker->base.worker.child && !worker->done);
-    worker->task = job->task;
-    worker->timeout_ms = job->timeout_ms;
+    worker->job = *job;
     g_free(worker->log);
     worker->log = g_strdup(job->log);
     worker->done = done;
@@ -289,4 +327,45 @@ static guint rate(const SuiteWorker *worker, const AttemptRequest *request, bool
            last != task;
 }
 
-const SuiteOps PYTEST_OPS = {"plain pytest", "file", .rate = rate, .start = start, .run = run};
+/* Tests that run together to show whether a sanitizer finds something in them. */
+typedef struct {
+    SuiteWorker *worker;
+    const Settings *settings;
+    GPtrArray *tests;
+    guint next;
+    JobDone done;
+    void *data;
+} Together;
+
+static void run_next(JobEnd *end, void *data)
+{
+    Together *together = data;
+    Worker *worker = &together->worker->worker;
+    if (worker->key) {
+        const Task *task = together->tests->pdata[together->next++];
+        SuiteJob job = {task, settings_timeout_ms(together->settings, task),
+                        .is_last = together->next == together->tests->len};
+        run(together->worker, &job, run_next, together);
+        return;
+    }
+    worker_give_back(worker);
+    if (!end->has_finding && end->result.outcome != OUTCOME_INTERRUPTED)
+        end->result.outcome = OUTCOME_PASS;
+    together->done(end, together->data);
+    g_ptr_array_unref(together->tests);
+    g_free(together);
+}
+
+static void run_together(const SuitePlace *place, Task *const *tests, guint count, JobDone done,
+                         void *data)
+{
+    Together *together = g_new(Together, 1);
+    *together = (Together){
+        .settings = place->settings, .tests = g_ptr_array_new(), .done = done, .data = data};
+    for (guint i = 0; i < count; i++)
+        g_ptr_array_add(together->tests, tests[i]);
+    together->worker = start(place, "suite together", together->tests);
+    run_next(&(JobEnd){0}, together);
+}
+
+const SuiteOps PYTEST_OPS = {"plain pytest", "file", false, rate, start, run, run_together};

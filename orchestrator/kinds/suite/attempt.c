@@ -138,7 +138,7 @@ static void on_job_done(JobEnd *end, void *data)
         on_examined(NULL, running);
 }
 
-void suite_start(const AttemptRequest *request, AttemptDone done, void *data)
+void suite_attempt(const AttemptRequest *request, AttemptDone done, void *data)
 {
     const Task *task = request->selected->task;
     const Attempt *attempt = request->attempt;
@@ -167,8 +167,8 @@ void suite_start(const AttemptRequest *request, AttemptDone done, void *data)
                   .was_used = was_used,
                   .done = done,
                   .data = data};
-    SuiteJob job = {task, settings_timeout_ms(request->settings, task), request->log,
-                    request->late};
+    SuiteJob job = {task, settings_timeout_ms(request->settings, task), request->log, request->late,
+                    .is_last = is_retry};
     test->suite->ops->run(worker, &job, on_job_done, running);
 }
 
@@ -192,6 +192,6 @@ void suite_start_apart(const AttemptRequest *request, AttemptDone done, void *da
     Running *running = g_new(Running, 1);
     *running =
         (Running){.worker = ops->start(&place, "suite apart", plan), .done = done, .data = data};
-    SuiteJob job = {task, settings_timeout_ms(request->settings, task)};
+    SuiteJob job = {task, settings_timeout_ms(request->settings, task), .is_last = true};
     ops->run(running->worker, &job, on_job_apart_done, running);
 }

@@ -32,7 +32,8 @@ static void run_next(Search *search)
     const SuitePlace *place = &search->place;
     const Task *task =
         search->next < search->end ? search->suspects->pdata[search->next] : place->task;
-    SuiteJob job = {task, settings_timeout_ms(place->settings, task)};
+    SuiteJob job = {task, settings_timeout_ms(place->settings, task),
+                    .is_last = task == place->task};
     search->worker->suite->ops->run(search->worker, &job, on_job_done, search);
 }
 

@@ -1,5 +1,24 @@
-/* The parts of tests and of workers that all suites have. */
+/* The parts of suites, tests and workers that all kinds share. */
 #include "orchestrator/kinds/suite/suite.h"
+
+static void clear_recheck(void *data)
+{
+    g_array_unref(((DueRecheck *)data)->passed);
+}
+
+Suite suite_make(const SuiteOps *ops)
+{
+    Suite suite = {ops, g_ptr_array_new(),
+                   .rechecks = g_array_new(FALSE, FALSE, sizeof(DueRecheck))};
+    g_array_set_clear_func(suite.rechecks, clear_recheck);
+    return suite;
+}
+
+void suite_clear(Suite *suite)
+{
+    g_ptr_array_unref(suite->tests);
+    g_array_unref(suite->rechecks);
+}
 
 void suite_test_clear(SuiteTest *test)
 {
@@ -32,4 +51,5 @@ void suite_worker_clear(SuiteWorker *worker)
 {
     g_free(worker->handles);
     g_ptr_array_unref(worker->history);
+    g_clear_pointer(&worker->passed, g_array_unref);
 }

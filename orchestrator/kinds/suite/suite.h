@@ -7,12 +7,29 @@
 
 typedef struct SuiteOps SuiteOps;
 
+/* A test that has passed or skipped in a process, and how to fail it after all. */
+typedef struct {
+    const Task *task;
+    LateFailure late;
+} PassedTest;
+
+/* Tests that are to be rechecked before the next attempt at `heir` on the platform. */
+typedef struct {
+    const Task *heir;
+    const PlatformInfo *platform;
+    GArray *passed; /* PassedTest */
+} DueRecheck;
+
 /* The first member of a kind's own record of a suite. */
 typedef struct {
     const SuiteOps *ops;
     GPtrArray *tests;      /* the Tasks, borrowed, in the order of a plain run */
     int fruitless_retries; /* that have failed in a fresh worker, whatever ran before them */
+    GArray *rechecks;      /* DueRecheck */
 } Suite;
+
+Suite suite_make(const SuiteOps *ops);
+void suite_clear(Suite *suite);
 
 /* The first member of a task's `data`. */
 typedef struct {
@@ -48,6 +65,7 @@ typedef struct {
     int width;
     GPtrArray *history; /* the Tasks that it has run */
     LateFailure late;   /* for the last of them; all zeros if its failures do not count */
+    GArray *passed;     /* PassedTest: those that need the process to end well; or NULL */
 } SuiteWorker;
 
 /* Starts the process, which the caller then holds. Its type's `on_end` must call
@@ -63,6 +81,7 @@ typedef struct {
     int64_t timeout_ms;
     const char *log;  /* or NULL */
     LateFailure late; /* all zeros in an experiment, whose results are no verdicts */
+    bool is_last;     /* no other test needs this worker afterwards */
 } SuiteJob;
 
 /* How a job ended. It is borrowed for the length of the callback. */
@@ -70,6 +89,7 @@ typedef struct {
     Result result;
     AttemptFacts facts; /* those that a worker can know, such as `own_us` */
     bool has_log, lacked_memory;
+    bool has_finding; /* the result is a sanitizer's */
 } JobEnd;
 typedef void (*JobDone)(JobEnd *end, void *data);
 
@@ -86,13 +106,31 @@ struct SuiteOps {
     /* Adds the task to the worker's `history` before it calls back. Afterwards the worker has no
      * `key` if it cannot take another job. */
     void (*run)(SuiteWorker *worker, const SuiteJob *job, JobDone done, void *data);
+    /* Runs the tests in one new process, to its end. The result is a failure only if the process
+     * fails in a way that no test's own result would show. */
+    void (*run_together)(const SuitePlace *place, Task *const *tests, guint count, JobDone done,
+                         void *data);
     /* The position of the first test that this one could need before it. May be NULL. */
     guint (*find_first_needed)(const Task *task);
 };
 
-/* attempt.c: a Kind's `start` and `start_apart`. */
-void suite_start(const AttemptRequest *request, AttemptDone done, void *data);
+/* attempt.c makes one attempt. The second function is a Kind's `start_apart`. */
+void suite_attempt(const AttemptRequest *request, AttemptDone done, void *data);
 void suite_start_apart(const AttemptRequest *request, AttemptDone done, void *data);
+
+/* recheck.c. This is a Kind's `start`: it makes the recheck that is due, if there is one, and then
+ * the attempt. */
+void suite_start(const AttemptRequest *request, AttemptDone done, void *data);
+
+/* The job's test has passed or skipped, provided that its process ends well. */
+void suite_note_pass(SuiteWorker *worker, const SuiteJob *job);
+
+/* The process will not end well, so the tests that have passed in it need another that does. */
+void suite_give_up(SuiteWorker *worker, const Task *heir);
+
+/* The run has been stopped, so the tests that still need a process to end well must run again if it
+ * is resumed. */
+void suite_withdraw_unchecked(SuiteWorker *worker);
 
 /* neighbours.c finds out whether other tests cause a test's failure.
  *

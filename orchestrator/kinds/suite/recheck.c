@@ -1,9 +1,10 @@
 /* Rechecks tests that passed in a process which did not end well, or was not allowed to end. They
- * run again together. If the program then fails outside them, as it does when a leak checker finds
- * something at exit, they are bisected, and each test that brings that about alone is failed.
+ * run again together. If the process then fails outside them, as it does when a leak checker or a
+ * sanitizer finds something, they are bisected, and each test that brings that about alone is
+ * failed.
  *
  * A recheck is part of a later attempt, whose device has passed a probe since the failure. */
-#include "orchestrator/kinds/gtest/gtest.h"
+#include "orchestrator/kinds/suite/suite.h"
 
 /* Tests of a recheck that are to run together. */
 typedef struct Range {
@@ -24,6 +25,45 @@ typedef struct {
     AttemptDone done;
     void *data;
 } Recheck;
+
+void suite_note_pass(SuiteWorker *worker, const SuiteJob *job)
+{
+    if (!job->late.report)
+        return;
+    if (!worker->passed)
+        worker->passed = g_array_new(FALSE, FALSE, sizeof(PassedTest));
+    g_array_append_val(worker->passed, ((PassedTest){job->task, job->late}));
+}
+
+void suite_give_up(SuiteWorker *worker, const Task *heir)
+{
+    worker->worker.key = NULL;
+    if (worker->passed)
+        g_array_append_val(worker->suite->rechecks,
+                           ((DueRecheck){heir, worker->handles[0]->inventory->platform,
+                                         g_steal_pointer(&worker->passed)}));
+}
+
+static void withdraw(const GArray *passed, const DeviceHandle *handle)
+{
+    Result result = {OUTCOME_INTERRUPTED,
+                     "the run was stopped before the test's process had ended"};
+    for (guint i = 0; i < passed->len; i++) {
+        const LateFailure *late = &g_array_index(passed, PassedTest, i).late;
+        late->report(&result, handle, late->data);
+    }
+}
+
+void suite_withdraw_unchecked(SuiteWorker *worker)
+{
+    GArray *rechecks = worker->suite->rechecks;
+    for (guint i = 0; i < rechecks->len; i++)
+        withdraw(g_array_index(rechecks, DueRecheck, i).passed, worker->handles[0]);
+    g_array_set_size(rechecks, 0);
+    if (worker->passed)
+        withdraw(worker->passed, worker->handles[0]);
+    g_clear_pointer(&worker->passed, g_array_unref);
+}
 
 static void recheck_free(Recheck *recheck)
 {
@@ -71,9 +111,10 @@ static void enter(Recheck *recheck, guint from, guint to)
     for (guint i = from; i < to; i++)
         tests[i - from] = (Task *)g_array_index(recheck->passed, PassedTest, i).task;
     const AttemptRequest *request = &recheck->request;
-    gtest_run_together(
-        &(SuitePlace){recheck->heir, request->settings, request->handles, request->attempt->width},
-        tests, to - from, on_ran, recheck);
+    suite_test_of(recheck->heir)
+        ->suite->ops->run_together(&(SuitePlace){recheck->heir, request->settings, request->handles,
+                                                 request->attempt->width},
+                                   tests, to - from, on_ran, recheck);
 }
 
 /* Enters the next half of a range that has failed, or else leaves the range. */
@@ -94,10 +135,10 @@ static void advance(Recheck *recheck)
         result_clear(&range->failure);
     }
     if (recheck->is_cancelled)
-        gtest_withdraw(recheck->passed, recheck->request.handles[0]);
+        withdraw(recheck->passed, recheck->request.handles[0]);
     SuiteTest *heir = suite_test_of(recheck->heir);
     heir->was_examined |= recheck->culprit && heir->failed_after;
-    suite_start(&recheck->request, on_attempt_done, recheck);
+    suite_attempt(&recheck->request, on_attempt_done, recheck);
 }
 
 static void on_ran(JobEnd *end, void *data)
@@ -110,10 +151,9 @@ static void on_ran(JobEnd *end, void *data)
     advance(recheck);
 }
 
-void gtest_start_test(const AttemptRequest *request, AttemptDone done, void *data)
+void suite_start(const AttemptRequest *request, AttemptDone done, void *data)
 {
-    gtest_abandon_workers(request);
-    GArray *rechecks = gtest_program_of(request->selected->task)->rechecks;
+    GArray *rechecks = suite_test_of(request->selected->task)->suite->rechecks;
     for (guint i = 0; i < rechecks->len; i++) {
         const DueRecheck *due = &g_array_index(rechecks, DueRecheck, i);
         if (due->heir != request->selected->task || due->platform != request->selected->platform)
@@ -128,5 +168,5 @@ void gtest_start_test(const AttemptRequest *request, AttemptDone done, void *dat
         enter(recheck, 0, recheck->passed->len);
         return;
     }
-    suite_start(request, done, data);
+    suite_attempt(request, done, data);
 }
