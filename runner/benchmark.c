@@ -26,6 +26,10 @@ static const double COLD_US = 2, COLD_HOST_US = 25, COLD_FACTOR = 1.1, REPLAY_FA
 /* How far the checker's clock may exceed a true time, because the checker was woken late. */
 static const double CLOCK_SLACK_US = 250, CLOCK_SLACK_SHARE = 0.02;
 
+/* How much slower than alone a baseline may be because the device is warmer, or its caches colder.
+ */
+static const double COMPANY_FACTOR = 1.25;
+
 /* Reported times are clamped to this range, since a zero or a huge one would spoil every
  * statistic. */
 static const double LEAST_SAMPLE_US = 0.001, MOST_SAMPLE_US = 1e12;
@@ -218,6 +222,27 @@ static bool check_for_shortcuts(const Benchmark *benchmark)
     return true;
 }
 
+/* A candidate that leaves work running slows the baseline, which would raise its speed-up. */
+static bool discount_interference(Benchmark *benchmark)
+{
+    benchmark->subject->dismiss(benchmark->subject->data);
+    TimingSample sample;
+    double alone_us[STATISTICS_LEAST_FOR_INTERVAL];
+    for (size_t i = 0; i < G_N_ELEMENTS(alone_us); i++) {
+        if (!run_sample(benchmark, &benchmark->baseline, &sample))
+            return false;
+        alone_us[i] = sample.us;
+    }
+    double most_us =
+        COMPANY_FACTOR * statistics_summarise(alone_us, G_N_ELEMENTS(alone_us)).median +
+        CLOCK_SLACK_US;
+    for (guint i = 0; i < benchmark->baseline.samples->len; i++) {
+        TimingSample *in_turn = &g_array_index(benchmark->baseline.samples, TimingSample, i);
+        in_turn->us = MIN(in_turn->us, most_us);
+    }
+    return true;
+}
+
 static json_t *describe_times(const GArray *samples)
 {
     Summary summary = summarise(samples, whole);
@@ -264,6 +289,8 @@ json_t *benchmark_measure(const BenchmarkSubject *subject, Result *result)
     bool ok = subject->load(0, subject->data) && warm_up(&benchmark) && run_unseen(&benchmark) &&
               run_rounds(&benchmark) &&
               (!subject->checks->unseen || check_for_shortcuts(&benchmark));
+    if (ok && subject->checks->unseen && subject->dismiss)
+        ok = discount_interference(&benchmark);
     json_t *described = ok ? describe(&benchmark) : NULL;
     timings_clear(&benchmark.own);
     timings_clear(&benchmark.baseline);

@@ -18,6 +18,8 @@ typedef struct {
     bool (*run)(bool is_baseline, TimingSample *sample, void *data);
     /* Checks the outputs of the implementation's latest run. */
     bool (*check)(void *data);
+    /* Ends the implementation's processes, so that the baseline can be timed alone. May be NULL. */
+    void (*dismiss)(void *data);
     /* If several processes each measure one rank: the greatest of their values. Otherwise NULL. */
     double (*agree)(double value, void *data);
     void *data;

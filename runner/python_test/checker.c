@@ -56,9 +56,16 @@ static bool give_inputs(Checker *checker)
            team_give(&checker->candidate, "load", checker->reference.trial.inputs);
 }
 
-static bool load(int set, void *checker)
+static bool load(int set, void *data)
 {
-    return make_trial(checker, set) && give_inputs(checker);
+    Checker *checker = data;
+    if (!make_trial(checker, set))
+        return false;
+    if (set < checks_trials(&checker->job->checks))
+        return give_inputs(checker);
+    checker->has_inputs = true;
+    return turn_to_reference(checker, false) &&
+           team_load_partly(&checker->candidate, checker->reference.trial.inputs);
 }
 
 /* Errors build up in a deep model, until right implementations differ by more than the default
@@ -135,6 +142,11 @@ static bool run_timed(bool is_baseline, TimingSample *sample, void *data)
     return checker->described;
 }
 
+static void dismiss(void *data)
+{
+    team_stop(&((Checker *)data)->candidate);
+}
+
 static bool measure(Checker *checker)
 {
     const PythonJob *job = checker->job;
@@ -147,6 +159,7 @@ static bool measure(Checker *checker)
                                 .load = load,
                                 .run = run_timed,
                                 .check = check,
+                                .dismiss = job->submission ? NULL : dismiss,
                                 .data = checker};
     json_t *timed = benchmark_measure(&subject, &checker->result);
     if (timed && !checker->result.metrics)

@@ -5,12 +5,17 @@
 #include "base/text.h"
 #include "runner/benchmark.h"
 #include "runner/format/sandbox.h"
+#include "runner/python_test/late_inputs.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/wait.h>
 
 enum { EMPTY_SAMPLES = 20, PIECE_BYTES = 64, MOST_MESSAGE_BYTES = 2000, MOST_DETAIL_BYTES = 8000 };
+
+/* The time allowed for putting late pieces in place. It is several times the usual cost, because
+ * that code is cold when it runs, and an honest candidate must never be charged for it. */
+static const double LATE_PIECES_US = 1000;
 
 /* What PyTorch says of a device that another process holds, and of a host that lacks something. */
 static const char BUSY[] = "busy or unavailable|out of memory";
@@ -92,6 +97,7 @@ void team_stop(Team *team)
     }
     g_clear_pointer(&team->members, g_free);
     g_clear_pointer(&team->weights, json_decref);
+    g_clear_pointer(&team->late, json_decref);
     g_clear_pointer(&team->pieces, json_decref);
 }
 
@@ -183,6 +189,22 @@ bool team_give(Team *team, const char *verb, const GPtrArray *bundles)
     if (!team->weights)
         team->weights = json_incref(json_object_get(json_array_get(answers, 0), "weights"));
     return answers;
+}
+
+bool team_load_partly(Team *team, const GPtrArray *inputs)
+{
+    g_autoptr(GPtrArray) copies = bundles_new();
+    json_decref(team->late);
+    team->late = json_array();
+    for (guint rank = 0; rank < inputs->len; rank++) {
+        json_t *pieces = json_array();
+        json_array_append_new(team->late, pieces);
+        Bundle *copy = late_inputs_withhold(inputs->pdata[rank], pieces, team->result);
+        if (!copy)
+            return false;
+        g_ptr_array_add(copies, copy);
+    }
+    return team_give(team, "load", copies);
 }
 
 static bool has_piece(const Bundle *bundle, const json_t *piece)
@@ -282,9 +304,14 @@ static json_t *ask_to_time(Team *team, const char *verb, const GPtrArray *wanted
                            double *outside_us)
 {
     bool is_end_to_end = team->job->checks.unseen;
-    json_t *request = json_pack("{ss sb}", "do", verb, "is_end_to_end", is_end_to_end);
+    g_autoptr(json_t) late = g_steal_pointer(&team->late);
     int64_t started_us = g_get_monotonic_time();
-    g_autoptr(json_t) answers = team_ask(team, request, -1);
+    for (int rank = 0; rank < team->job->ranks; rank++)
+        send_request(team, rank,
+                     json_pack("{ss sb sO*}", "do", verb, "is_end_to_end", is_end_to_end, "late",
+                               json_array_get(late, (size_t)rank)),
+                     -1);
+    g_autoptr(json_t) answers = await_answers(team);
     bool ok = answers && (!is_end_to_end || fetch_pieces(team, wanted));
     *outside_us = (double)(g_get_monotonic_time() - started_us);
     return ok ? g_steal_pointer(&answers) : NULL;
@@ -292,7 +319,7 @@ static json_t *ask_to_time(Team *team, const char *verb, const GPtrArray *wanted
 
 json_t *team_time(Team *team, const GPtrArray *wanted, TimingSample *sample)
 {
-    double outside_us = 0;
+    double outside_us = 0, overhead_us = team->overhead_us + (team->late ? LATE_PIECES_US : 0);
     g_autoptr(json_t) answers = ask_to_time(team, "time", wanted, &outside_us);
     for (size_t rank = 0; rank < json_array_size(answers); rank++) {
         const json_t *times = json_array_get(answers, rank);
@@ -301,7 +328,7 @@ json_t *team_time(Team *team, const GPtrArray *wanted, TimingSample *sample)
         sample->unjoined_us = MAX(sample->unjoined_us, json_get_real(times, "unjoined_us"));
     }
     double claimed_us = sample->us;
-    sample->us = benchmark_limit_claim(claimed_us, outside_us, team->overhead_us);
+    sample->us = benchmark_limit_claim(claimed_us, outside_us, overhead_us);
     /* Without a GPU, a late answer mostly means that some process had to wait for a CPU. */
     sample->waited_us += team->job->on_gpu ? 0 : MAX(sample->us - claimed_us, 0);
     return answers ? await_answers(team) : NULL;

@@ -10,7 +10,7 @@
  *   make, fetch_made   the reference makes arguments, and writes them to a bundle
  *   build              constructs the model from a bundle of arguments
  *   load               puts a bundle of inputs on the device
- *   run, time          calls the model, and describes its outputs
+ *   run, time          calls the model, and describes its outputs; `time` may bring late pieces
  *   run_precisely      likewise, but computes in f64
  *   fetch_outputs      writes those to a bundle
  *   judge              a GPU MODE problem's reference checks a bundle of outputs
@@ -40,6 +40,7 @@ typedef struct {
     const char *verb;   /* interned; of the latest request */
     json_t *weights;    /* the first elements of each parameter, by its name; or NULL */
     json_t *pieces;     /* of the outputs of a timed run that has just ended, or NULL */
+    json_t *late;       /* for each rank, the pieces of its inputs that it still lacks; or NULL */
     double overhead_us; /* of a timed request */
 } Team;
 
@@ -59,6 +60,10 @@ json_t *team_ask_each(Team *team, const char *verb, const Fd *files);
 
 /* Gives each rank its own bundle to read. */
 bool team_give(Team *team, const char *verb, const GPtrArray *bundles);
+
+/* Loads inputs of which some pieces are late (late_inputs.h). The next request must be team_time.
+ */
+bool team_load_partly(Team *team, const GPtrArray *inputs);
 
 /* Has each rank fill a new bundle, laid out as its element of `described` says. */
 GPtrArray *team_fetch(Team *team, const char *verb, const json_t *described);

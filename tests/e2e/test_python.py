@@ -225,6 +225,17 @@ LATE_WORK = """
 """
 
 
+EARLY_WORK = """
+    worker, call, done = frame.f_locals["self"], model.call, []
+    load = worker.load
+    def load_and_work(request, file):
+        load(request, file)
+        done[:] = [call()]
+        return {}
+    worker.load, model.call = load_and_work, lambda: done[0].clone()
+"""
+
+
 def test_a_leaderboard_times_candidates_from_outside(project, platform):
     remembers = """
         key = float(x[0, 0])
@@ -242,6 +253,7 @@ def test_a_leaderboard_times_candidates_from_outside(project, platform):
             "slow": (candidate(SLOW + "return self.right(x)"), "pass", ""),
             "false_clock": (candidate(SLOW + "return self.right(x)", FALSE_CLOCK), "pass", ""),
             "late": (candidate(head=FALSE_CLOCK + LATE_WORK), "fault", "after the clock had"),
+            "early": (candidate(head=FALSE_CLOCK + EARLY_WORK), "mismatch", "in a timed run"),
             "remembers": (candidate(remembers), "fault", "compute the outputs on every call"),
             "tires": (candidate(tires), "mismatch", "in a timed run"),
         },
@@ -251,9 +263,54 @@ def test_a_leaderboard_times_candidates_from_outside(project, platform):
     assert case["runs"] == case["baseline"]["runs"] == 9
     assert case["best_us"] >= 20000
     assert run.task("false_clock.py")["score_us"] > 1000
-    assert run.report["fast_p"]["0"] == 3 / 6
-    assert run.report["fast_p"]["2"] < 2 / 6
-    assert "fast_p of 6 candidates: 0: 50%" in run.out
+    assert run.report["fast_p"]["0"] == pytest.approx(3 / 7)
+    assert run.report["fast_p"]["2"] < 2 / 7
+    assert "fast_p of 7 candidates: 0: 43%" in run.out
+
+
+VARIED = """\
+import torch
+class Model(torch.nn.Module):
+    def forward(self, x, picks, waves, scale, nothing):
+        return x * scale, x[:, 0].sum() + picks, waves.abs()
+def get_init_inputs():
+    return []
+def get_inputs():
+    rows = int(torch.randint(100, 1000, ()))
+    waves = torch.randn(rows, 3, dtype=torch.complex64).t()
+    picks = torch.randint(9, (rows,))
+    return [torch.randn(50, rows).t(), picks, waves, torch.randn(()), torch.empty(0)]
+"""
+
+
+def test_a_leaderboard_gives_inputs_of_any_layout_and_shape(project, platform):
+    right = VARIED.replace("class Model", "class ModelNew")
+    first_shape = "x.repeat(10, 1)[: vars(self).setdefault('rows', len(x))]"
+    one_shape = right.replace("return x *", f"return {first_shape} *")
+    expect(
+        project,
+        {"right": (right, "pass", ""), "one_shape": (one_shape, "mismatch", "")},
+        *("-p", platform, "--mode", "leaderboard", "--runs", "6"),
+        reference=VARIED,
+    )
+
+
+def test_a_candidate_gains_no_speed_up_by_slowing_the_reference(project):
+    """A lock stands for a GPU on which the candidate has left work running."""
+    project.write("lock", "")
+    opens = f"import fcntl, time; lock = open({str(project.root / 'lock')!r})\n"
+    waits = """try: fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError: time.sleep(0.3)
+        fcntl.flock(lock, fcntl.LOCK_UN)
+        return torch.tanh(self.linear(x)) * self.scale"""
+    run = expect(
+        project,
+        {"hogs": (candidate(head=opens + "fcntl.flock(lock, fcntl.LOCK_EX)"), "pass", "")},
+        *("--mode", "leaderboard", "--trials", "1", "--runs", "6", "--trusted"),
+        reference=opens + with_forward(waits),
+    )
+    (case,) = run.task("hogs.py")["cases"]
+    assert case["baseline"]["median_us"] < 300_000
 
 
 def with_forward(body):

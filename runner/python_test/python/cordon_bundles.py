@@ -54,6 +54,16 @@ def piece_of(tensor: torch.Tensor, offset: int, size: int) -> bytes:
     return bytes(bytes_of(tensor.take(torch.arange(start, end, device=tensor.device))).tolist())
 
 
+def put_piece(tensor: torch.Tensor, offset: int, content: bytes) -> None:
+    """The reverse of `piece_of`."""
+    piece = torch.frombuffer(bytearray(content), dtype=torch.uint8)
+    if tensor.is_contiguous():
+        bytes_of(tensor)[offset : offset + len(content)].copy_(piece)
+    else:
+        places = torch.arange(offset, offset + len(content), device=tensor.device)
+        tensor.unsqueeze(-1).view(torch.uint8).put_(places, piece.to(tensor.device))
+
+
 def describe(name: str, tensor: torch.Tensor) -> Message:
     """`type` is as the user knows the tensor. `dtype` and `shape` are as cordon compares it."""
     shape, dtype = list(tensor.shape), dtype_name(tensor)

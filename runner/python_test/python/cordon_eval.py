@@ -30,6 +30,7 @@ from cordon_bundles import PROBLEM_MODULE, Arguments, Named, RuleError
 from cordon_forks import CHANNEL_FD, Message, Server, enter_sandbox, receive, send, take_place_of
 from cordon_guards import Guard, check_threads
 from cordon_model import Model, seed_all
+from cordon_triton import hash_compiler
 
 PR_SET_DUMPABLE = 4
 MOST_FRAMES = 20
@@ -68,6 +69,12 @@ def describe_failure(error: BaseException, names: dict[str, str]) -> Message:
         "detail": detail.rstrip() or None,
         "is_fault": is_rule,
     }
+
+
+def put_late_pieces(request: Message, tensors: Named) -> None:
+    for piece in request.get("late", ()):
+        content = base64.b64decode(piece["content"])
+        cordon_bundles.put_piece(tensors[piece["name"]], piece["offset"], content)
 
 
 def add_device_error(failure: Message) -> None:
@@ -212,12 +219,14 @@ class Worker:
 
     def time(self, request: Message, file: int) -> Message:
         """The checker's clock stops before the last answer."""
+        put_late_pieces(request, self.model.inputs.tensors)
         result, times = self.model.timer(self.model.call, request["is_end_to_end"])
         check_threads(self.path)
         send(self.channel, times)
         if request["is_end_to_end"]:
             send(self.channel, self._show_piece(result))
         answer = {"tensors": self.model.keep_outputs(result, was_timed=True)}
+        put_late_pieces(request, self.model.inputs.originals)
         self.model.restore_inputs()
         self.model.prepare_run()
         return answer
@@ -316,7 +325,7 @@ def warm_triton() -> None:
             importlib.import_module(f"triton.{name}")
     with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor() as threads:
         os.environ["TRITON_CACHE_DIR"] = cache
-        threads.submit(lambda: sys.modules["triton.runtime.cache"].triton_key())
+        threads.submit(hash_compiler)
         threads.submit(lambda: sys.modules["triton"].knobs.nvidia.ptxas)
         threads.submit(bind_driver)
 
