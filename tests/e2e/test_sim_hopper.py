@@ -80,6 +80,14 @@ def test_each_wait_and_fence_of_that_gemm_is_found_missing_on_every_seed(project
             assert marked <= named_lines(message), (name, message)
 
 
+def test_a_tile_must_begin_at_a_multiple_of_16_bytes(project):
+    write_gemm(project, ["none"])
+    project.write("t/kernel.cu", GEMM.replace('"r"(column), "r"(row)', '"r"(column + 4), "r"(row)'))
+    message = project.run("--retries", 0).task("t")["message"]
+    assert message.startswith("t/kernel.cu:70: misaligned tensor copy"), message
+    assert "a multiple of 8 elements" in message
+
+
 CLUSTER = """#include <cooperative_groups.h>
 ---
 auto cluster = cooperative_groups::this_cluster();

@@ -139,6 +139,11 @@ static void read_map(Transfer *transfer, const Operand *group, unsigned count)
             finding_report(site, "a tensor copy to global memory cannot start at coordinate %d",
                            transfer->corner[axis]);
     }
+    if (transfer->corner[0] * (int64_t)map->stride_bytes[0] % CHUNK_BYTES)
+        finding_report(site,
+                       "misaligned tensor copy: its first coordinate is %d, and must be a multiple "
+                       "of %u elements, which is 16 bytes",
+                       transfer->corner[0], (unsigned)(CHUNK_BYTES / map->stride_bytes[0]));
 }
 
 static void choose_reduction(Transfer *transfer)
