@@ -165,7 +165,7 @@ def test_a_late_finding_still_fails_only_the_pytest_test_that_made_it(project, h
         f"def test_after(): {then}\n"
         "def test_last(): pass\n",
     )
-    result = run(project, "--pytest", "test_a.py")
+    result = run(project, "--pytest", "test_a.py", "--retries", 0)
     assert unpassed(result) == {"test_a.py::test_strays": "fail"}, result
     assert result.task("test_a.py::test_strays")["message"].startswith("src/scale.cu:17: Invalid")
 
