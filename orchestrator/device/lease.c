@@ -18,6 +18,8 @@ enum { OPEN_FLAGS = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK };
 static Fd open_shared(const char *directory, const char *uuid, const char *suffix)
 {
     g_autofree char *path = g_strconcat(directory, "/", uuid, suffix, NULL);
+    g_autofree char *parent = g_path_get_dirname(directory);
+    g_mkdir_with_parents(parent, 0777);
     mode_t mask = umask(0);
     mkdir(directory, 01777);
     Fd fd = open(path, OPEN_FLAGS | O_CREAT | O_EXCL, 0444);

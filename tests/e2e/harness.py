@@ -111,7 +111,7 @@ class Project:
         } | {
             "CORDON_CACHE": str(cache),
             "CORDON_PYTHON": sys.executable,
-            "CORDON_LEASES": str(directory / "leases"),
+            "CORDON_LEASES": str(directory / "host" / "leases"),
             "XDG_STATE_HOME": str(directory / "state"),
             # Every process of a run inherits these: its mark, and where a sanitizer complains.
             "TEST_MARK": self.mark,
