@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+/* NULL between inputs, when replay.c reads the next one. */
 static const char *source;
 
 /* The linker sends these three here, so that no file that a log names is opened, and c++filt is
@@ -18,6 +19,8 @@ gboolean pretend_read(const char *path, char **text, gsize *size,
                       GError **error) __asm__("__wrap_g_file_get_contents");
 gboolean pretend_read(const char *path, char **text, gsize *size, GError **error)
 {
+    if (!source)
+        return really_read(path, text, size, error);
     if (g_str_has_suffix(path, "/lacking.txt"))
         return really_read(LACKING_PATH, text, size, error);
     *text = g_strdup(source);
@@ -57,5 +60,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         mend_error(&(Mender){request.root, "copy.", copies}, *line, line[1]);
     unsupported_explain(&result);
     g_assert(result.outcome != OUTCOME_PASS && !strchr(result.message, '\n'));
+    source = NULL;
     return 0;
 }
