@@ -8,6 +8,11 @@ import pytest
 from harness import Project, wait_for
 
 
+def pytest_configure():
+    # A shell starts a background job with SIGINT ignored, which the tests' processes would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not Path("/dev/nvidiactl").exists():
         pytest.skip("no NVIDIA GPU")

@@ -8,9 +8,10 @@ from standins import Host
 from upstreams import new_tiles
 
 # It holds the lock until it has seen a rival fail, or for 0.3 s, so the collision needs no luck.
+# The lock goes in one step, since `rm -r` fails if another task writes `seen` meanwhile.
 LOCKING = (
     "if mkdir ../lock; then for i in $(seq 30); do [ -e ../lock/seen ] || sleep 0.01; done; "
-    "rm -r ../lock; else touch ../lock/seen; exit 1; fi"
+    "mv ../lock $TMPDIR; else touch ../lock/seen; exit 1; fi"
 )
 
 

@@ -33,8 +33,8 @@ void solve(int n, float *x, float *y) {{ scale<<<(n + 255) / 256, 256>>>(n, {fac
 @pytest.fixture(
     params=[
         "cudasim",
-        pytest.param("cuda", marks=NEEDS_NVCC),
-        "hip",
+        pytest.param("cuda", marks=[NEEDS_NVCC, pytest.mark.unsanitized]),
+        pytest.param("hip", marks=pytest.mark.unsanitized),
         pytest.param("gpu", marks=pytest.mark.gpu),
     ]
 )

@@ -43,7 +43,7 @@ def test_a_simulator_without_its_checks_is_kept(project):
 
 
 def test_the_timeout_of_a_golden_is_kept(project):
-    project.kernel_task("t", golden=GOLDEN.replace("{", "{ for (volatile int go = 1; go;);", 1))
+    project.kernel_task("t", golden="#include <unistd.h>\n" + GOLDEN.replace("{", "{ pause();", 1))
     assert_reproduces(project, project.run("-t", "0.3"))
 
 

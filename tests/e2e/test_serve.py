@@ -1,6 +1,7 @@
 """`cordon serve` over plain HTTP, and `cordon eval --remote` to it."""
 
 import base64
+import contextlib
 import json
 import os
 import re
@@ -187,7 +188,9 @@ def test_work_survives_the_server_and_its_runs(project, task):
         killed = set()
         while not server.status("doomed", wait=0.02)["final"]:
             for pid in set(runs_of(project)) - killed:
-                os.kill(pid, signal.SIGKILL)
+                # A run's fork has its command line for a moment, and may have gone already.
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
                 killed.add(pid)
         doomed = server.status("doomed")
         assert (doomed["state"], doomed["result"]["reward"]) == ("failed", None)
