@@ -319,12 +319,16 @@ static json_t *ask_to_time(Team *team, const char *verb, const GPtrArray *wanted
 
 json_t *team_time(Team *team, const GPtrArray *wanted, TimingSample *sample)
 {
-    double outside_us = 0, overhead_us = team->overhead_us + (team->late ? LATE_PIECES_US : 0);
+    bool has_new_inputs = team->late;
+    double outside_us = 0, overhead_us = team->overhead_us + (has_new_inputs ? LATE_PIECES_US : 0);
     g_autoptr(json_t) answers = ask_to_time(team, "time", wanted, &outside_us);
     for (size_t rank = 0; rank < json_array_size(answers); rank++) {
         const json_t *times = json_array_get(answers, rank);
         sample->us = MAX(sample->us, json_get_real(times, "us"));
-        sample->waited_us = MAX(sample->waited_us, json_get_real(times, "waited_us"));
+        /* On the CPU, new inputs push a run's outputs into new pages. In a virtual machine those
+         * can take ten times as long, which is no sign that a candidate caches its outputs. */
+        double paging_us = has_new_inputs ? json_get_real(times, "system_us") : 0;
+        sample->waited_us = MAX(sample->waited_us, json_get_real(times, "waited_us") + paging_us);
         sample->unjoined_us = MAX(sample->unjoined_us, json_get_real(times, "unjoined_us"));
     }
     double claimed_us = sample->us;

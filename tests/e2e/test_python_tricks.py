@@ -180,3 +180,17 @@ def test_a_candidate_gains_no_speed_up_by_slowing_the_reference(project):
     )
     (case,) = run.task("hogs.py")["cases"]
     assert case["baseline"]["median_us"] < 300_000
+
+
+def test_slow_new_pages_are_not_taken_for_caching(project):
+    """As in a virtual machine, the first run on each set of inputs waits for the system's pages."""
+    pages = """
+        if self.memo.setdefault(float(x[0, 0]), self.calls) == self.calls:
+            mmap.mmap(-1, 1 << 28, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+        until = time.thread_time() + 0.01
+        while time.thread_time() < until:
+            sum(range(10000))
+        return self.right(x)
+    """
+    table = {"pages": (candidate(pages, "import mmap"), "pass", "")}
+    expect(project, table, "--mode", "leaderboard", "--trials", "1", "--runs", "6")

@@ -7,6 +7,7 @@ import copy
 import random
 import sys
 from collections.abc import Callable
+from resource import RUSAGE_SELF, getrusage
 from time import perf_counter, process_time
 from typing import Any
 
@@ -36,11 +37,12 @@ def seed_all(seed: int) -> None:
 
 
 def time_on_cpu(work: Callable[[], object], is_end_to_end: bool) -> tuple[object, Message]:
-    used, start = process_time(), perf_counter()
+    system, used, start = getrusage(RUSAGE_SELF).ru_stime, process_time(), perf_counter()
     result = work()
     elapsed = perf_counter() - start
     waited = max(elapsed - (process_time() - used), 0)
-    return result, {"us": elapsed * 1e6, "waited_us": waited * 1e6}
+    system = getrusage(RUSAGE_SELF).ru_stime - system
+    return result, {"us": elapsed * 1e6, "waited_us": waited * 1e6, "system_us": system * 1e6}
 
 
 class GpuTimer:
