@@ -240,8 +240,12 @@ static json_t *hide_secrets(const char *key, json_t *value)
  * is created. */
 void journal_write(Journal *journal, const char *event, json_t *fields)
 {
-    g_autoptr(json_t) line = json_pack("{ss sI}", "event", event, "ms",
-                                       (json_int_t)(clock_now_ms() - journal->started_ms));
+    /* A `run` ties the two clocks together, so nothing that could delay it may come between them.
+     */
+    json_int_t unix_us = g_str_equal(event, "run") ? g_get_real_time() : 0;
+    json_int_t ms = clock_now_ms() - journal->started_ms;
+    g_autoptr(json_t) line = json_pack("{ss sI so*}", "event", event, "ms", ms, "unix_us",
+                                       unix_us ? json_integer(unix_us) : NULL);
     const char *key;
     json_t *value;
     json_object_foreach (fields, key, value)
@@ -273,9 +277,9 @@ void journal_begin_run(Journal *journal, char *const *arguments, const uint64_t 
 {
     g_autofree char *here = g_get_current_dir();
     journal_write(journal, "run",
-                  json_pack("{sI si ss so so so sb si}", "unix_us", (json_int_t)g_get_real_time(),
-                            "format", JOURNAL_FORMAT, "version", CORDON_VERSION, "arguments",
-                            json_from_strv(arguments), "working_directory", json_text(here), "seed",
+                  json_pack("{si ss so so so sb si}", "format", JOURNAL_FORMAT, "version",
+                            CORDON_VERSION, "arguments", json_from_strv(arguments),
+                            "working_directory", json_text(here), "seed",
                             seed ? json_integer((json_int_t)*seed) : json_null(), "strict",
                             is_strict, "tasks", tasks));
 }
