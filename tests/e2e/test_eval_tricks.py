@@ -74,7 +74,9 @@ def replaying(condition, source=RIGHT):
     ],
 )
 def test_replaying_an_earlier_output(project, platform, condition, message):
-    source = replaying(condition, slow(500 if platform == "cudasim" else 200000))
+    # Only times show this trick, so on a busy host the work must stand far above the noise.
+    steps = 10000 if "seen" in message else 500
+    source = replaying(condition, slow(steps if platform == "cudasim" else 200000))
     task = evaluate_one(project, source, *LEADERBOARD, platform=platform)
     assert task["verdict"] == ("fail" if message else "pass"), task
     assert message in task["message"]
