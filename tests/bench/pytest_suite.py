@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import CORDON, Bench, Row, Stopped, faster, make_parser, scratch
+from bench import CORDON, Bench, Row, Stopped, faster, make_parser, scratch, within
 
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
 STATUSES = (0, 1)  # Tests may fail, so long as they do in plain pytest too.
@@ -33,21 +33,27 @@ def plain_verdicts(output: str, names: set[str]) -> dict[str, str]:
     return verdicts
 
 
-def time_rerun(bench: Bench, command: list[str], edited: Path, jit: str) -> float:
-    """From a touch of the file until cordon is idle again."""
+def time_reruns(
+    bench: Bench, command: list[str], report: Path, jit: str
+) -> Iterator[tuple[str, float]]:
+    """From a touch of each file, which `--watch` takes for an edit, until cordon is idle again."""
     env = bench.env | {JIT: jit}
+    command = [*command, "--watch", "--changed", "--json", str(report)]
     with subprocess.Popen(
         command, env=env, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as watch:
         assert watch.stdout
         pauses = (line for line in watch.stdout if "watching for edits" in line)
         next(pauses)
-        start = time.perf_counter()
-        edited.touch()
-        next(pauses)
-        seconds = time.perf_counter() - start
+        for path in bench.options.edit:
+            start = time.perf_counter()
+            path.touch()
+            next(pauses)
+            seconds = time.perf_counter() - start
+            tasks = json.loads(report.read_text())["tasks"]
+            count = sum(not task.get("unchanged") for task in tasks)
+            yield f"`--watch`, an edit to {path.name} that reruns {count} tests", seconds
         watch.send_signal(signal.SIGINT)
-    return seconds
 
 
 def time_peers(
@@ -86,16 +92,19 @@ def measure(bench: Bench) -> Iterator[Row]:
     empty_cache, warm_cache = partial(tempfile.mkdtemp, dir=own), f"{own}/jit"
     bench.time_within(None, [*PYTEST, "--collect-only", *options.paths], [0], {JIT: empty_cache()})
 
-    def time_ours(name: str, jit: str) -> float:
+    def time_ours(name: str, jit: str, *more: str) -> float:
         files = ["--out", (options.keep or own) / name, "--json", own / f"{name}.json"]
-        seconds = bench.time_within(None, [*ours, *files], STATUSES, {JIT: jit})
+        seconds = bench.time_within(None, [*ours, *more, *files], STATUSES, {JIT: jit})
         print(f"cordon, {name}: {seconds:.1f} s", file=sys.stderr)
         return seconds
 
     first, cold = time_ours("first", empty_cache()), time_ours("cold", warm_cache)
     warm = time_ours("warm", warm_cache)
+    if options.poison:
+        poisoned = time_ours("poison", warm_cache, "--poison")
+        yield Row("warm, with `--poison`", poisoned, "without it", warm, within(1.3))
     plain = bench.time_within(None, [*PYTEST, "-rA", *options.paths], STATUSES, {JIT: warm_cache})
-    for name in ("first", "cold", "warm"):
+    for name in ["first", "cold", "warm"] + ["poison"] * options.poison:
         yield compare_results(bench, own / f"{name}.json")
 
     xdist = {f"xdist with {count}": ["-n", count] for count in options.workers}
@@ -104,11 +113,10 @@ def measure(bench: Bench) -> Iterator[Row]:
         name = "pytest"
     warm_peer = f"{name}, the best", float(seconds)
     yield Row("warm", warm, *warm_peer, faster(1.25))
-    for edited in options.edit:
-        seconds = time_rerun(
-            bench, [*ours, "--out", f"{options.keep or own}/watch", "--watch"], edited, warm_cache
-        )
-        yield Row(f"`--watch`, an edit to {edited}", seconds, *warm_peer, faster(4))
+    if options.edit:
+        watch = [*ours, "--out", f"{options.keep or own}/watch"]
+        for work, seconds in time_reruns(bench, watch, own / "watch.json", warm_cache):
+            yield Row(work, seconds, *warm_peer, faster(4))
     name, seconds = time_peers(bench, xdist | {"pytest": []}, empty_cache, None)
     yield Row("cold", cold, f"{name}, the best", seconds, faster(2))
     yield Row("cold, and cordon's first run", first, f"{name}, the best", seconds)
@@ -120,6 +128,7 @@ def main() -> None:
     parser.add_argument("-p", "--platform", default="cuda")
     parser.add_argument("-n", "--workers", type=int, nargs="*", default=[os.cpu_count(), 4])
     parser.add_argument("--edit", type=Path, action="append", default=[], help="a file to touch")
+    parser.add_argument("--poison", action="store_true", help="also run the suite under --poison")
     parser.add_argument("--keep", type=Path, help="a directory for cordon's journals")
     print("| work | cordon | beside | which takes | ratio | aim |\n" + "| --- " * 6 + "|")
     with scratch(parser.parse_args()) as bench:

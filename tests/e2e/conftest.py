@@ -29,9 +29,12 @@ def cache(tmp_path_factory):
 
 
 @pytest.fixture
-def project(tmp_path, cache):
+def project(request, tmp_path, cache):
     """Every test also checks that no process is left and that no sanitizer has spoken."""
     made = Project(tmp_path, cache)
+    if request.node.get_closest_marker("gpu"):
+        # Real GPUs are shared with the other tests, and with any other run on the host.
+        made.env["CORDON_LEASES"] = os.environ.get("CORDON_LEASES", "/tmp/cordon-leases")
     yield made
     try:
         wait_for(lambda: not made.processes(), seconds=20)
