@@ -7,7 +7,8 @@
  *                                       have left the host
  *   {"device": INDEX, "after_failure"}  the evidence of hardware errors
  *   {"device": INDEX, "read": true}     a Result whose metrics are the device's readings
- *   {"processes": true}                 the "processes" on the host's GPUs */
+ *   {"processes": true}                 the "processes" on the host's GPUs
+ * {"device": INDEX, "forget": true} has no answer; see monitor_forget in the orchestrator. */
 #include "runner/modes.h"
 #include "runner/numbering.h"
 
@@ -106,17 +107,37 @@ static json_t *list_processes(const Monitor *monitor, const json_t *devices)
     return json_pack("{so}", "processes", list);
 }
 
-static json_t *answer(const Monitor *monitor, const json_t *devices, const json_t *question)
+/* Adds to `health`, which may have findings already. */
+static void ask_health(const Monitor *monitor, const json_t *question, Health *health)
+{
+    health->findings = health->findings ? health->findings : g_ptr_array_new_with_free_func(g_free);
+    health->notes = g_ptr_array_new_with_free_func(g_free);
+    health->holders = g_ptr_array_new_with_free_func(g_free);
+    monitor->health((guint)json_get_int(question, "device"),
+                    json_get_bool(question, "after_failure"), health);
+}
+
+static void forget(const Monitor *monitor, const json_t *question, Health *kept)
+{
+    ask_health(monitor, question, kept);
+    g_ptr_array_unref(kept->notes);
+    g_ptr_array_unref(kept->holders);
+    if (kept->evidence < EVIDENCE_HOST) {
+        g_ptr_array_unref(kept->findings);
+        *kept = (Health){0};
+    }
+}
+
+static json_t *answer(const Monitor *monitor, const json_t *devices, const json_t *question,
+                      Health *kept)
 {
     if (json_get_bool(question, "processes"))
         return list_processes(monitor, devices);
     if (json_get_bool(question, "read"))
         return read_device(monitor, (guint)json_get_int(question, "device"));
-    Health health = {.findings = g_ptr_array_new_with_free_func(g_free),
-                     .notes = g_ptr_array_new_with_free_func(g_free),
-                     .holders = g_ptr_array_new_with_free_func(g_free)};
-    monitor->health((guint)json_get_int(question, "device"),
-                    json_get_bool(question, "after_failure"), &health);
+    Health health = *kept;
+    *kept = (Health){0};
+    ask_health(monitor, question, &health);
     return json_pack("{si so so so}", "evidence", health.evidence, "findings",
                      join(health.findings), "notes", join(health.notes), "holders",
                      join(health.holders));
@@ -161,13 +182,20 @@ void monitor_main(Channel *channel, const char *platform_name)
     const Monitor *monitor = platform->monitor;
     monitor->watch();
     bool wants_numbers = false;
+    /* For each device, the evidence that `forget` has read and that no answer has had yet. */
+    Health *kept = g_newa0(Health, json_array_size(devices) + 1);
     for (json_t *question; (question = channel_receive(channel)); json_decref(question)) {
         if (json_get_bool(question, "numbers")) {
             wants_numbers = true;
             send_numbers(channel, platform_name, monitor, devices, false);
             continue;
         }
-        json_t *reply = answer(monitor, devices, question);
+        Health *own = &kept[json_get_int(question, "device")];
+        if (json_get_bool(question, "forget")) {
+            forget(monitor, question, own);
+            continue;
+        }
+        json_t *reply = answer(monitor, devices, question, own);
         /* The GPUs after one that has fallen off the bus get lower numbers. The reply lets the
          * failed task start again, so the new numbers go first. */
         if (wants_numbers && json_get_int(reply, "evidence") == EVIDENCE_HARDWARE)

@@ -176,6 +176,11 @@ void handle_expect(DeviceHandle *handle, int jobs_to_come)
         start_runner(handle, FRESH, &(RunnerNeeds){.is_candidate = true});
 }
 
+void handle_expect_tests(DeviceHandle *handle, int tests_to_come)
+{
+    workers_keep(&handle->runners, USUAL_WORKER_KEY, (guint)tests_to_come);
+}
+
 int handle_count_early(DeviceHandle *handle)
 {
     return (int)workers_keep(&handle->runners, FRESH, G_MAXUINT);

@@ -75,6 +75,13 @@ void handle_leave(DeviceHandle *handle);
 void handle_expect(DeviceHandle *handle, int jobs_to_come);
 int handle_count_early(DeviceHandle *handle);
 
+/* The keys of the workers that make a suite's first attempts begin with this. */
+#define USUAL_WORKER_KEY "suite usual"
+
+/* Dismisses those of them that are idle, beyond one for each test that is to come. A worker takes a
+ * while to end, and can do that beside the last tests. */
+void handle_expect_tests(DeviceHandle *handle, int tests_to_come);
+
 /* Dismisses runners that have been idle for long, and gives up the lease if nothing uses the
  * device. Returns when to call again, or INT64_MAX. */
 int64_t handle_tidy(DeviceHandle *handle, int64_t now_ms);

@@ -7,24 +7,25 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { TURN_MS = 2000, GATE_EXPIRY_MS = 250 };
-enum { OPEN_FLAGS = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK };
+enum { OPEN_FLAGS = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK };
 
 #define LOCK_SUFFIX ".lease"
 
 /* Any user may lock a file that they can read. O_CREAT is a separate step because the kernel
  * refuses it on another user's file in a sticky directory. */
-static Fd open_shared(const char *directory, const char *uuid, const char *suffix)
+static Fd open_shared(const char *directory, const char *uuid, const char *suffix, int access)
 {
     g_autofree char *path = g_strconcat(directory, "/", uuid, suffix, NULL);
     g_autofree char *parent = g_path_get_dirname(directory);
     g_mkdir_with_parents(parent, 0777);
     mode_t mask = umask(0);
     mkdir(directory, 01777);
-    Fd fd = open(path, OPEN_FLAGS | O_CREAT | O_EXCL, 0444);
+    Fd fd = open(path, access | OPEN_FLAGS | O_CREAT | O_EXCL, access == O_RDWR ? 0666 : 0444);
     umask(mask);
-    return fd < 0 && g_file_test(path, G_FILE_TEST_EXISTS) ? open(path, OPEN_FLAGS) : fd;
+    return fd < 0 && g_file_test(path, G_FILE_TEST_EXISTS) ? open(path, access | OPEN_FLAGS) : fd;
 }
 
 char *lease_find_directory(bool is_simulated, const char *state_directory)
@@ -41,7 +42,7 @@ LeaseState lease_peek(const char *directory, const char *uuid)
     if (!directory)
         return LEASE_FREE;
     g_autofree char *path = g_strconcat(directory, "/", uuid, LOCK_SUFFIX, NULL);
-    g_auto(Fd) fd = open(path, OPEN_FLAGS);
+    g_auto(Fd) fd = open(path, O_RDONLY | OPEN_FLAGS);
     if (fd < 0)
         return errno == ENOENT ? LEASE_FREE : LEASE_UNKNOWN;
     return flock(fd, LOCK_SH | LOCK_NB) == 0 ? LEASE_FREE
@@ -49,12 +50,25 @@ LeaseState lease_peek(const char *directory, const char *uuid)
                                              : LEASE_UNKNOWN;
 }
 
+static uint64_t read_turn(const Lease *lease)
+{
+    uint64_t turn = 0;
+    return pread(lease->turns, &turn, sizeof turn, 0) == sizeof turn ? turn : 0;
+}
+
 bool lease_open(Lease *lease, const char *directory, const char *uuid, GError **error)
 {
-    *lease = (Lease){.uuid = uuid, .lock = -1, .gate = -1};
-    if (!directory || ((lease->lock = open_shared(directory, uuid, LOCK_SUFFIX)) >= 0 &&
-                       (lease->gate = open_shared(directory, uuid, ".gate")) >= 0))
+    *lease = (Lease){.uuid = uuid, .lock = -1, .gate = -1, .turns = -1};
+    if (!directory)
         return true;
+    if ((lease->lock = open_shared(directory, uuid, LOCK_SUFFIX, O_RDONLY)) >= 0 &&
+        (lease->gate = open_shared(directory, uuid, ".gate", O_RDONLY)) >= 0) {
+        /* Leases still work in a directory that is mounted read-only, where this fails. */
+        lease->turns = open_shared(directory, uuid, ".turns", O_RDWR);
+        lease->turn = read_turn(lease);
+        lease->follows_others = lease_peek(directory, uuid) == LEASE_HELD;
+        return true;
+    }
     return error_set(error,
                      "cannot lease devices in %s: %s; set CORDON_LEASES to a directory that all "
                      "users of the devices can write",
@@ -65,6 +79,7 @@ void lease_close(Lease *lease)
 {
     files_close(&lease->lock);
     files_close(&lease->gate);
+    files_close(&lease->turns);
 }
 
 static bool try_lock(Fd fd)
@@ -95,6 +110,20 @@ void lease_release(Lease *lease)
     lease->is_held = false;
 }
 
+static bool begin_turn(Lease *lease, int64_t now_ms)
+{
+    if (!try_lock(lease->lock))
+        return false;
+    lease->is_held = true;
+    lease->held_since_ms = now_ms;
+    if (lease->turns >= 0) {
+        uint64_t last = read_turn(lease), own = last + 1;
+        lease->follows_others |= last != lease->turn;
+        lease->turn = pwrite(lease->turns, &own, sizeof own, 0) == sizeof own ? own : last;
+    }
+    return true;
+}
+
 static int by_uuid(const void *a, const void *b, void *leases)
 {
     Lease *const *list = leases;
@@ -118,9 +147,7 @@ int lease_take_all(Lease *const *leases, int count, int64_t now_ms)
     }
     for (int i = 0; i < count; i++) {
         Lease *lease = leases[order[i]];
-        if (!lease->is_held)
-            lease->held_since_ms = now_ms;
-        if (!lease->is_held && !(lease->is_held = try_lock(lease->lock)))
+        if (!lease->is_held && !begin_turn(lease, now_ms))
             return order[i];
     }
     for (int i = 0; i < count; i++)

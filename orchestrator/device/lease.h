@@ -3,18 +3,20 @@
  *
  * Each device has a second lock, called its gate, for fairness. A run holds the gate while it waits
  * for the lease. That tells the holder to let go after its turn, and keeps it from taking the lease
- * straight back. */
+ * straight back. A third file counts the turns, so that a run knows when another has had one. */
 #pragma once
 
 #include "base/files.h"
 
 #include <stdint.h>
 
-/* This process's view of one device's two locks. Its device handle holds it. */
+/* This process's view of one device's lease. Its device handle holds it. */
 typedef struct {
     const char *uuid;
-    Fd lock, gate; /* -1 for a device that is private to the run */
+    Fd lock, gate, turns; /* -1 for a device that is private to the run */
     bool is_held, is_at_gate;
+    bool follows_others; /* another process had it before this turn; its reader clears this */
+    uint64_t turn;       /* the count of turns that this process last saw */
     int64_t held_since_ms, asked_ms;
 } Lease;
 

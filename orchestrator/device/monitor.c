@@ -146,6 +146,13 @@ void monitor_ask(DeviceMonitor *monitor, int device, bool after_failure, HealthD
         "after_failure", after_failure);
 }
 
+void monitor_forget(DeviceMonitor *monitor, int device)
+{
+    if (monitor->child)
+        channel_send(child_channel(monitor->child),
+                     json_pack("{si sb}", "device", device, "forget", true), NULL, 0);
+}
+
 void monitor_read(DeviceMonitor *monitor, int device, ReadingsDone done, void *data)
 {
     ask(monitor, (Question){ASKS_READINGS, .readings_done = done, .data = data}, device, "read",

@@ -28,6 +28,10 @@ typedef void (*HealthDone)(const HealthReport *report, void *data);
 void monitor_ask(DeviceMonitor *monitor, int device, bool after_failure, HealthDone done,
                  void *data);
 
+/* Another run has used the device. What its tasks caused, such as the Xid of an illegal access, is
+ * left out of the next report. Evidence against the device or the host stays. */
+void monitor_forget(DeviceMonitor *monitor, int device);
+
 /* Asks for the device's sensors and counters. They arrive as the `metrics` of a Result, which
  * passes if they could be asked for. runner/monitor.c names them, and leaves out what is not known.
  * The callback may be called before monitor_read returns. */

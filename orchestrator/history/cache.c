@@ -6,6 +6,10 @@
 /* The times of quicker tasks are mostly noise, which would shuffle them from run to run. */
 enum { LONG_US = 100 * 1000 };
 
+/* A batch is likely to be split among about so many workers. A task that takes longer than such a
+ * part, and than a worker needs to start, decides when the batch ends. */
+enum { BATCH_PARTS = 4, LEAST_EARLY_US = 5000 * 1000 };
+
 static void task_history_clear(void *data)
 {
     TaskHistory *known = data;
@@ -48,23 +52,32 @@ int64_t history_cache_duration_us(const HistoryCache *cache, const SelectedTask 
     return longest_us;
 }
 
-/* Tasks that failed start first, and then the longest. A batch counts as one task. */
+/* Tasks that failed start first, and then the longest. A batch counts as one task, as long as
+ * its longest part. */
 static void set_urgencies(const HistoryCache *cache, const GPtrArray *pending)
 {
     for (guint first = 0, end = 0; first < pending->len;) {
         const char *batch = ((const SelectedTask *)pending->pdata[first])->task->batch;
-        int64_t total_us = 0;
+        int64_t total_us = 0, longest_us = 0;
+        guint longest = first;
         bool is_failing = false;
         do {
             const GArray *pasts = history_cache_of(cache, pending->pdata[end])->pasts;
             for (guint i = 0; pasts && i < pasts->len; i++)
                 is_failing |= g_array_index(pasts, TaskPast, i).is_failing;
-            total_us += history_cache_duration_us(cache, pending->pdata[end++]);
+            int64_t own_us = history_cache_duration_us(cache, pending->pdata[end]);
+            total_us += own_us;
+            longest = own_us > longest_us ? end : longest;
+            longest_us = MAX(longest_us, own_us);
+            end++;
         } while (batch && end < pending->len &&
                  ((const SelectedTask *)pending->pdata[end])->task->batch == batch);
+        int64_t part_us = MAX(longest_us, total_us / BATCH_PARTS);
+        history_cache_of(cache, pending->pdata[longest])->starts_early =
+            longest_us == part_us && longest_us >= LEAST_EARLY_US;
         for (; first < end; first++)
             history_cache_of(cache, pending->pdata[first])->urgency =
-                (int64_t)is_failing << 62 | (total_us < LONG_US ? 0 : total_us);
+                (int64_t)is_failing << 62 | (total_us < LONG_US ? 0 : part_us);
     }
 }
 

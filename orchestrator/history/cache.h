@@ -11,6 +11,7 @@ typedef struct {
     GArray *pasts;      /* TaskPast, as the run began; or NULL */
     char *fingerprint;  /* of its inputs in this run, or NULL */
     bool is_inconstant; /* they changed during the run, so no fingerprint stands for it */
+    bool starts_early;  /* it is so much of its batch that it must not wait for the others */
     int64_t urgency;    /* the higher, the sooner it starts */
 } TaskHistory;
 

@@ -8,6 +8,12 @@ enum {
     GUESSED_COMPILING_US = 500 * 1000,
     /* One more worker is worth its start, and its share of the device, for this much work. */
     WORK_PER_SHARER_US = 2000 * 1000,
+    /* A worker's early tests are its slowest, so work is expected up to this multiple of what has
+     * been timed. */
+    MOST_EXTRAPOLATION = 8,
+    /* The driver takes about this long for each context. Workers that start together are all ready
+     * only when the last is. */
+    SHARER_INTERVAL_MS = 150,
     /* A claim starts a process, which may open a GPU, so it takes at least this much work. */
     LEAST_CLAIM_US = 500 * 1000,
     /* After a failure a worker's earlier tasks may run again, so a claim takes at most this. */
@@ -50,18 +56,28 @@ static int64_t mean_us(const Policy *policy)
                                   : MAX(policy->guessed_us, GUESSED_US);
 }
 
-static bool may_add_sharers(const Policy *policy)
+static void want_sharers(Policy *policy)
 {
-    return policy->config.per_device < policy->config.most_per_device;
+    int64_t left_us = mean_us(policy) * state_backlog(policy);
+    if (policy->timed_attempts)
+        left_us = MIN(left_us, policy->timed_us * MOST_EXTRAPOLATION);
+    int64_t wanted = left_us / device_count(policy) / WORK_PER_SHARER_US;
+    policy->wanted_per_device =
+        MAX(policy->wanted_per_device, (int)MIN(wanted, policy->config.most_per_device));
 }
 
-static void add_sharers(Policy *policy)
+static bool lacks_sharers(const Policy *policy)
 {
-    int64_t wanted =
-        mean_us(policy) * state_backlog(policy) / device_count(policy) / WORK_PER_SHARER_US;
-    if (may_add_sharers(policy))
-        policy->config.per_device =
-            (int)CLAMP(wanted, policy->config.per_device, policy->config.most_per_device);
+    return policy->config.per_device < policy->wanted_per_device && policy->running.length &&
+           state_backlog(policy);
+}
+
+static void add_sharer(Policy *policy, int64_t now_ms)
+{
+    if (!lacks_sharers(policy) || now_ms < policy->next_sharer_ms)
+        return;
+    policy->config.per_device++;
+    policy->next_sharer_ms = now_ms + SHARER_INTERVAL_MS;
 }
 
 void batches_note_task(Policy *policy, const TaskFacts *facts)
@@ -69,11 +85,11 @@ void batches_note_task(Policy *policy, const TaskFacts *facts)
     if (!facts->fills_jit_cache)
         return;
     policy->guessed_us = GUESSED_COMPILING_US;
-    policy->config.per_device = MAX(policy->config.per_device, policy->config.most_per_device);
+    policy->wanted_per_device = policy->config.most_per_device;
 }
 
 /* A first test that autotunes can take a minute, and is not timed even then. */
-void batches_note_time(Policy *policy, int64_t now_ms)
+static void guess_from_running(Policy *policy, int64_t now_ms)
 {
     if (policy->timed_attempts || !policy->held || !policy->running.tail)
         return;
@@ -82,7 +98,13 @@ void batches_note_time(Policy *policy, int64_t now_ms)
     if (running_ms < SLOW_FIRST_MS || task_at(policy, oldest->public.task)->facts.claims)
         return;
     policy->guessed_us = MAX(policy->guessed_us, running_ms * 1000 - MOST_START_US);
-    add_sharers(policy);
+    want_sharers(policy);
+}
+
+void batches_note_time(Policy *policy, int64_t now_ms)
+{
+    guess_from_running(policy, now_ms);
+    add_sharer(policy, now_ms);
 }
 
 void batches_note_attempt(Policy *policy, const PolicyAttempt *attempt)
@@ -100,7 +122,7 @@ void batches_note_attempt(Policy *policy, const PolicyAttempt *attempt)
         return;
     policy->timed_attempts++;
     policy->timed_us += own_us;
-    add_sharers(policy);
+    want_sharers(policy);
 }
 
 static int64_t recorded_at(const Policy *policy, int index)
@@ -143,7 +165,8 @@ static bool may_claim(const Policy *policy, int index)
 static int choose_claim_end(const Policy *policy, int index)
 {
     const PolicyTask *task = task_at(policy, index);
-    int workers = device_count(policy) * MAX(policy->config.per_device, 1);
+    int workers =
+        device_count(policy) * MAX(MAX(policy->config.per_device, policy->wanted_per_device), 1);
     /* A guess is no reason to keep a few tasks, which may be slow, from idle devices. */
     int untimed = MIN(workers, MAX(device_count(policy), UNTIMED_CLAIMS));
     bool is_guessed = !task->facts.recorded_us && !policy->timed_attempts &&
@@ -249,6 +272,8 @@ void batches_split(Policy *policy, int64_t now_ms)
 
 int64_t batches_wake_ms(const Policy *policy, int64_t now_ms)
 {
+    if (lacks_sharers(policy) && policy->next_sharer_ms > now_ms)
+        return policy->next_sharer_ms;
     bool awaits_timing = !policy->timed_attempts && policy->running.length;
     return policy->held && (policy->has_claims || awaits_timing) ? now_ms + SLOW_POLL_MS
                                                                  : INT64_MAX;

@@ -13,10 +13,11 @@
 /* Lets the task that follows this one go, preferably to `device` unless that is -1. */
 void batches_release_next(Policy *policy, int task, int device);
 
-/* Lets as many as may share a device at once, if the task is known to be slow and to need a CPU. */
+/* Asks for as many as may share a device, if the task is known to be slow and to need a CPU. */
 void batches_note_task(Policy *policy, const TaskFacts *facts);
 
-/* Lets more tasks share a device if those that are running are slow, before any has ended. */
+/* Lets more tasks share a device, one at a time, until as many do as the work calls for. Tasks that
+ * are slow call for more even before any has ended. */
 void batches_note_time(Policy *policy, int64_t now_ms);
 
 /* Learns from an attempt how long tasks take, and so how many should share a device. */
@@ -29,5 +30,5 @@ void batches_split(Policy *policy, int64_t now_ms);
  * task is in a claim already. */
 int batches_claim(Policy *policy, int task, int64_t now_ms);
 
-/* When to look again for slow attempts, or INT64_MAX. */
+/* When to call batches_note_time and batches_split again, or INT64_MAX. */
 int64_t batches_wake_ms(const Policy *policy, int64_t now_ms);

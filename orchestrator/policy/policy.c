@@ -114,6 +114,11 @@ int policy_add_task(Policy *policy, const TaskFacts *facts)
     return index;
 }
 
+int policy_backlog(const Policy *policy)
+{
+    return state_backlog(policy) + policy->blocked + (int)policy->deferred.length;
+}
+
 int policy_count_attempts(const Policy *policy, int task)
 {
     return (int)task_at(policy, task)->attempts->len;

@@ -207,6 +207,9 @@ void policy_lack_setup(Policy *policy, int task);
 Action policy_next(Policy *policy, int64_t now_ms);
 const Attempt *policy_attempt(const Policy *policy, int attempt);
 
+/* How many tasks are waiting for an attempt. */
+int policy_backlog(const Policy *policy);
+
 /* How many attempts the task has had, cross-checks included. */
 int policy_count_attempts(const Policy *policy, int task);
 

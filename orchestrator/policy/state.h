@@ -174,6 +174,8 @@ struct Policy {
     GArray *kept;                        /* int: tasks that are prepared for cross-checks */
     GQueue running;                      /* PolicyAttempt */
     int64_t timed_attempts, timed_us;    /* over the attempts that have an `own_us` */
+    int wanted_per_device;               /* what `config.per_device` is on its way up to */
+    int64_t next_sharer_ms;              /* when that may next rise */
     int64_t guessed_us;                  /* what a task is known to need at least, before those */
     int undecided, preparing, blocked, held, window_tasks;
     size_t window_bytes;

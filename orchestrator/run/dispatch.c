@@ -26,7 +26,8 @@ static bool claim(PlatformRun *run, const Action *action, const int *devices, in
         was_held[i] = leases[i]->is_held;
     }
     /* The check that follows a failure belongs to the same turn. */
-    if (action->kind == ACTION_CHECK && action->attempt >= 0 && was_held[0])
+    bool follows_failure = action->kind == ACTION_CHECK && action->attempt >= 0;
+    if (follows_failure && was_held[0])
         return true;
     int refused = lease_take_all(leases, count, clock_now_ms());
     if (refused >= 0) {
@@ -37,8 +38,13 @@ static bool claim(PlatformRun *run, const Action *action, const int *devices, in
                      run->platform->name, handle->device->id);
         return false;
     }
-    /* The run that had a device before us may have found it bad. */
     for (int i = 0; i < count; i++) {
+        /* A check after a failure must not lose what that failure left. */
+        if (leases[i]->follows_others && run->inventory->monitor && !follows_failure)
+            monitor_forget(run->inventory->monitor,
+                           device_state_at(run, devices[i])->handle->device->id);
+        leases[i]->follows_others = false;
+        /* The run that had a device before us may have found it bad. */
         if (!was_held[i] && !device_state_consult_list(device_state_at(run, devices[i]))) {
             policy_defer(run->policy, action, devices[i], clock_now_ms());
             return false;
@@ -246,7 +252,9 @@ int64_t platform_run_dispatch(PlatformRun *run)
     run->is_done = action.kind == ACTION_DONE;
     int64_t wake_ms = run->is_done ? INT64_MAX : run->examined.length ? 0 : action.wake_ms;
     for (guint i = 0; i < run->devices->len; i++) {
-        int64_t tidy_ms = handle_tidy(device_state_at(run, (int)i)->handle, clock_now_ms());
+        DeviceHandle *handle = device_state_at(run, (int)i)->handle;
+        handle_expect_tests(handle, policy_backlog(run->policy));
+        int64_t tidy_ms = handle_tidy(handle, clock_now_ms());
         wake_ms = MIN(wake_ms, tidy_ms);
     }
     return wake_ms;

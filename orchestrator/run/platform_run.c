@@ -78,6 +78,10 @@ static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_
     const TaskRun *previous =
         run->task_runs->len ? run->task_runs->pdata[run->task_runs->len - 1] : NULL;
     const Settings *settings = run->session->settings;
+    const HistoryCache *cache = &run->session->cache;
+    bool starts_early = cache->tasks && task->batch && !selected->is_rerun &&
+                        choose_claims(task) != CLAIMS_ALL &&
+                        history_cache_of(cache, selected)->starts_early;
     TaskFacts facts = {
         .models = models,
         .width = task->devices,
@@ -92,12 +96,13 @@ static void add_task_run(PlatformRun *run, const SelectedTask *selected, uint64_
         .needs_quiet = checks_needs_quiet(&selected->checks) ||
                        (!settings->per_device && (selected->sanitizer || !shares_by_default(task))),
         .bytes = needs.bytes,
-        .follows_previous =
-            task->batch && previous && previous->selected->task->batch == task->batch &&
-            !previous->prepare_started_us && !selected->is_rerun && !settings->each_device,
+        .follows_previous = task->batch && previous &&
+                            previous->selected->task->batch == task->batch &&
+                            !previous->prepare_started_us && !selected->is_rerun &&
+                            !settings->each_device && !starts_early,
         .claims = choose_claims(task),
         .fills_jit_cache = task->fills_jit_cache,
-        .recorded_us = history_cache_duration_us(&run->session->cache, selected),
+        .recorded_us = history_cache_duration_us(cache, selected),
         .takes_all_devices = task->takes_all_devices,
         .runs_last = task->runs_last};
     TaskRun *task_run = g_new(TaskRun, 1);

@@ -5,7 +5,11 @@
 void health_add(Health *health, Evidence evidence, char *phrase)
 {
     health->evidence = MAX(health->evidence, evidence);
-    g_ptr_array_add(evidence == EVIDENCE_NONE ? health->notes : health->findings, phrase);
+    GPtrArray *phrases = evidence == EVIDENCE_NONE ? health->notes : health->findings;
+    if (g_ptr_array_find_with_equal_func(phrases, phrase, g_str_equal, NULL))
+        g_free(phrase);
+    else
+        g_ptr_array_add(phrases, phrase);
 }
 
 void health_compare_ecc(Health *health, uint64_t *known, uint64_t count)

@@ -16,6 +16,7 @@ import importlib
 import importlib.machinery
 import importlib.util
 import json
+import math
 import os
 import re
 import signal
@@ -180,9 +181,9 @@ class Checkpoint:
     """A paused fork of the server. It takes the server's place if an import proves unsafe, so that
     the earlier imports need not be made again."""
 
-    def __init__(self) -> None:
+    def __init__(self, interval: float) -> None:
         self.pid = self.pipe = 0
-        self.time = 0.0
+        self.time, self.interval = 0.0, interval
 
     def drop(self) -> None:
         if self.pid:
@@ -193,7 +194,7 @@ class Checkpoint:
 
     def renew(self) -> bool:
         """Returns False in the fork, if that has had to take over."""
-        if self.pid and time.monotonic() < self.time + CHECKPOINT_SECONDS:
+        if self.pid and time.monotonic() < self.time + self.interval:
             return True
         self.drop()
         reader, self.pipe = os.pipe()
@@ -229,7 +230,9 @@ def preload(path: str, unsafe_path: str) -> Changes:
     it. Returns the changes that they have made to the environment."""
     start = os.environ.copy()
     own: Changes = {}
-    checkpoint = Checkpoint()
+    # The unsafe modules of a list that is complete were found by the run that made it.
+    is_complete = any('"setting"' in line for line in read_lines(path)[-1:])
+    checkpoint = Checkpoint(math.inf if is_complete else CHECKPOINT_SECONDS)
     wanted = list_wanted(path, unsafe_path)
     while entry := next(wanted, None):
         if not checkpoint.renew():

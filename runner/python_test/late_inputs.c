@@ -35,11 +35,12 @@ static GArray *choose_tensors(const Bundle *inputs)
     return g_array_set_size(chosen, MIN(chosen->len, MOST_PIECES));
 }
 
-Bundle *late_inputs_withhold(const Bundle *inputs, json_t *pieces, Result *result)
+Bundle *late_inputs_withhold(const Bundle *inputs, int threads, json_t *pieces, Result *result)
 {
     Bundle *copy = bundle_new(inputs->facts, -1, result);
     if (!copy)
         return NULL;
+    bundle_reserve(copy, threads);
     bool ok = files_write_all(copy->file, inputs->mapping, tensor_file_bytes(&inputs->c));
     /* These bits are NaN in floats. */
     char filler[PIECE_BYTES];

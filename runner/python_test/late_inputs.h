@@ -8,4 +8,4 @@
 /* Returns a copy of a rank's inputs that lacks a random piece of each of its largest tensors, and
  * adds those to `pieces` as {"name", "offset", "content" in base64}. Returns NULL, with the result
  * set, if the host cannot hold the copy. */
-Bundle *late_inputs_withhold(const Bundle *inputs, json_t *pieces, Result *result);
+Bundle *late_inputs_withhold(const Bundle *inputs, int threads, json_t *pieces, Result *result);

@@ -199,7 +199,8 @@ bool team_load_partly(Team *team, const GPtrArray *inputs)
     for (guint rank = 0; rank < inputs->len; rank++) {
         json_t *pieces = json_array();
         json_array_append_new(team->late, pieces);
-        Bundle *copy = late_inputs_withhold(inputs->pdata[rank], pieces, team->result);
+        Bundle *copy =
+            late_inputs_withhold(inputs->pdata[rank], team->job->threads, pieces, team->result);
         if (!copy)
             return false;
         g_ptr_array_add(copies, copy);

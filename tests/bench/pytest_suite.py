@@ -59,7 +59,8 @@ def time_reruns(
 def time_peers(
     bench: Bench, peers: dict[str, list[object]], jit: Callable[[], str], limit: float | None
 ) -> tuple[str, float]:
-    """Returns the best peer and its time. Each is stopped once it is slower than an earlier one."""
+    """Returns the best peer and its time. They come in the order of their numbers of workers, so
+    the search ends at the first that is slower than the one before it."""
     best = ("", math.inf)
     for name, options in peers.items():
         command = [*PYTEST, *options, *bench.options.paths]
@@ -67,6 +68,8 @@ def time_peers(
         print(f"{name}: {'over ' * isinstance(seconds, Stopped)}{seconds:.1f} s", file=sys.stderr)
         best = min(best, (name, seconds), key=lambda peer: peer[1])
         limit = best[1]
+        if isinstance(seconds, Stopped):
+            break
     return best
 
 
@@ -107,7 +110,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     for name in ["first", "cold", "warm"] + ["poison"] * options.poison:
         yield compare_results(bench, own / f"{name}.json")
 
-    xdist = {f"xdist with {count}": ["-n", count] for count in options.workers}
+    xdist = {f"xdist with {count}": ["-n", count] for count in sorted(options.workers)}
     name, seconds = time_peers(bench, xdist, lambda: warm_cache, plain)
     if isinstance(seconds, Stopped):
         name = "pytest"
@@ -117,7 +120,9 @@ def measure(bench: Bench) -> Iterator[Row]:
         watch = [*ours, "--out", f"{options.keep or own}/watch"]
         for work, seconds in time_reruns(bench, watch, own / "watch.json", warm_cache):
             yield Row(work, seconds, *warm_peer, faster(4))
-    name, seconds = time_peers(bench, xdist | {"pytest": []}, empty_cache, None)
+    name, seconds = time_peers(
+        bench, dict(reversed(({"pytest": []} | xdist).items())), empty_cache, None
+    )
     yield Row("cold", cold, f"{name}, the best", seconds, faster(2))
     yield Row("cold, and cordon's first run", first, f"{name}, the best", seconds)
 
@@ -126,7 +131,7 @@ def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("paths", nargs="+")
     parser.add_argument("-p", "--platform", default="cuda")
-    parser.add_argument("-n", "--workers", type=int, nargs="*", default=[os.cpu_count(), 4])
+    parser.add_argument("-n", "--workers", type=int, nargs="*", default=[4, 8, os.cpu_count()])
     parser.add_argument("--edit", type=Path, action="append", default=[], help="a file to touch")
     parser.add_argument("--poison", action="store_true", help="also run the suite under --poison")
     parser.add_argument("--keep", type=Path, help="a directory for cordon's journals")

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import MANIFEST
+from harness import MANIFEST, until, wait_for
 from standins import Host, uuid_of
 
 pytestmark = pytest.mark.toolkit
@@ -253,6 +253,23 @@ def test_an_xid_counts_against_a_slice_only_if_it_concerns_that_slice(
     project.shell_task("t", raises)
     result = run(project, "t", env={"CUDA_VISIBLE_DEVICES": uuid_of(0, "MIG")})
     assert result.quarantined == quarantined, result
+
+
+@pytest.mark.parametrize("xid", [31, 94, 79])
+def test_an_xid_in_another_runs_turn_counts_only_against_the_device(project, host, xid):
+    host.install({}, {})
+    waits = until("grep -qs 'in turns' ../out/journal.jsonl")
+    project.shell_task(
+        "other", f"touch ../began; {waits}; echo {xid} >> $STANDIN/{uuid_of(0)}.xids"
+    )
+    project.shell_task("own", "exit 1")
+    other = project.start("run", "other", "-p", "cuda", "-d", "0")
+    wait_for((project.root / "began").exists)
+    result = run(project, "own", "-d", "0", "--out", "out")
+    assert project.finish(other).code == 0
+    is_lost = xid == 79
+    assert (result.quarantined, result.out.count("Xid") > 0) == (["0"] * is_lost, is_lost), result
+    assert result.verdicts == {"own": "not_run" if is_lost else "fail"}
 
 
 def test_mig_slices_that_cuda_does_not_list_are_counted(project, host):

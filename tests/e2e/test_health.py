@@ -403,6 +403,7 @@ def test_what_a_simulated_device_cannot_report_is_unknown(project):
 def test_a_real_gpu_is_listed_and_passes_a_full_check(project):
     (device,) = project.reporting("devices", "-p", "cuda", "-d", "0").report["devices"]
     assert device["units"] and device["celsius"] and device["bus_id"]
-    run = project.reporting("health", "-p", "cuda", "-d", "0", *FULL)
+    while states(run := project.reporting("health", "-p", "cuda", "-d", "0", *FULL)) == "u":
+        assert "leased" in reason(run, 0), run  # by another test
     assert (run.code, states(run)) == (0, "h"), run
     assert run.report["devices"][0]["memory_tested_bytes"] > 0.9 * device["memory_bytes"]

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from harness import wait_for
+from test_history import sql
 from upstreams import Upstream
 
 HEAD = "import ctypes, os, sys, time, pytest\nDEVICES = os.environ.get('CORDON_DEVICE', '0,1')\n"
@@ -253,6 +254,37 @@ def test_a_long_file_is_shared_out_and_a_bad_device_fails_no_test(project):
     result = run(project, "--sim-fault", "1:ecc,after=3", devices="0-2")
     assert (set(result.verdicts.values()), result.quarantined) == ({"pass"}, ["1"]), result
     assert len(result.verdicts) == 200
+
+
+def test_idle_workers_end_while_the_last_test_runs(project):
+    write(
+        project,
+        "test_a",
+        "def test_a(request): request.config.add_cleanup(lambda: os.mkdir('ended'))",
+    )
+    source = """
+        def test_b():
+            while not os.path.exists("ended"): time.sleep(0.01)
+    """
+    write(project, "test_b", source)
+    assert run(project, "--per-device", "2", "-t", "60", "--retries", "0", devices="0").code == 0
+
+
+def test_a_long_test_does_not_wait_for_the_rest_of_its_file(project):
+    source = """
+        @pytest.mark.parametrize("n", range(8))
+        def test_NAME(n): print(f"NAME{n}", file=open("order", "a"))
+    """
+    for name in "ab":
+        write(project, f"test_{name}", source.replace("NAME", name))
+    run(project)
+    sql(
+        project,
+        "UPDATE tasks SET microseconds = 3e6 * (name GLOB '*_a*') + 9e6 * (name GLOB '*b?6?')",
+    )
+    order = project.write("order", "")
+    assert run(project, "--per-device", "1", devices="0").code == 0
+    assert order.read_text().split().index("b6") < 2
 
 
 def test_failed_shards_and_pytests_own_arguments_select(project):

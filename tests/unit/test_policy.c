@@ -264,7 +264,7 @@ static void failures_with_a_control_do_not_each_empty_a_shared_device(void **sta
     assert_true(damaged.devices[0].is_quarantined);
 }
 
-static World run_batch(int64_t duration_ms, bool fills_jit_cache)
+static World run_batch(int64_t first_ms, int64_t duration_ms, bool fills_jit_cache)
 {
     World world = world_new(1, 60);
     world.per_device = 2;
@@ -272,21 +272,36 @@ static World run_batch(int64_t duration_ms, bool fills_jit_cache)
     world.is_one_batch = true;
     world.fills_jit_cache = fills_jit_cache;
     for (int i = 0; i < 60; i++)
-        world.tasks[i].duration_ms = duration_ms;
+        world.tasks[i].duration_ms = i ? duration_ms : first_ms;
     world_run(&world);
     assert_int_equal(world_count(&world, VERDICT_PASS), 60);
     return world;
 }
 
+static int count_started(World world, int64_t before_ms)
+{
+    int count = 0;
+    for (int i = 0; i < world.task_count; i++)
+        count += world.tasks[i].started_ms < before_ms;
+    return count;
+}
+
 static void slow_tests_get_more_workers_before_any_is_timed(void **state)
 {
-    assert_int_equal(run_batch(100, false).most_sharing, 2);
-    assert_int_equal(run_batch(100, true).most_sharing, 8);
-    World slow = run_batch(60000, false);
-    int early = 0;
-    for (int i = 0; i < 60; i++)
-        early += slow.tasks[i].started_ms < 10000;
-    assert_int_equal(early, 8);
+    assert_int_equal(count_started(run_batch(3000, 3000, false), 2000), 2);
+    assert_int_equal(count_started(run_batch(3000, 3000, true), 2000), 8);
+    assert_int_equal(count_started(run_batch(60000, 60000, false), 10000), 8);
+}
+
+static void workers_are_added_one_at_a_time(void **state)
+{
+    assert_in_range(count_started(run_batch(3000, 3000, true), 400), 3, 6);
+}
+
+static void one_slow_test_among_quick_ones_adds_no_worker(void **state)
+{
+    assert_int_equal(run_batch(400, 20, false).most_sharing, 2);
+    assert_int_equal(run_batch(400, 1000, false).most_sharing, 8);
 }
 
 static void follower_waits_until_a_bad_device_has_been_ruled_out(void **state)
@@ -443,6 +458,8 @@ int main(void)
         cmocka_unit_test(failure_on_a_shared_device_that_does_not_come_back_is_flaky),
         cmocka_unit_test(failures_with_a_control_do_not_each_empty_a_shared_device),
         cmocka_unit_test(slow_tests_get_more_workers_before_any_is_timed),
+        cmocka_unit_test(workers_are_added_one_at_a_time),
+        cmocka_unit_test(one_slow_test_among_quick_ones_adds_no_worker),
         cmocka_unit_test(follower_waits_until_a_bad_device_has_been_ruled_out),
         cmocka_unit_test(silent_device_is_found_when_every_task_needs_several),
         cmocka_unit_test(only_the_window_is_prepared_at_once),

@@ -196,6 +196,7 @@ static void start_attempt(Play *play, const Action *action)
     } else if (task->kills && !event.facts.never_began) {
         kill_devices(world, attempt, &event.facts);
     }
+    event.facts.own_us = world->is_one_batch ? 1000 * duration_ms : 0;
     bool is_cross_check = attempt->purpose != PURPOSE_OWN;
     if (!is_cross_check && !task->attempts++) {
         task->first_device = attempt->devices[0];

@@ -1,7 +1,7 @@
 /* An attempt at a test of a suite: chooses its worker, and says what its result means for blame. */
 #include "orchestrator/kinds/suite/suite.h"
 
-static const char PREFIX[] = "suite ";
+static const char PREFIX[] = "suite ", RETRY_KEY[] = "suite retry";
 
 typedef struct {
     SuitePlace place;
@@ -17,8 +17,7 @@ typedef struct {
 /* Workers for retries are kept apart, so that no test which passes has run in one. */
 static const char *make_key(const AttemptRequest *request, bool is_retry)
 {
-    g_autoptr(GString) key = g_string_new(PREFIX);
-    g_string_append(key, is_retry ? "retry" : "usual");
+    g_autoptr(GString) key = g_string_new(is_retry ? RETRY_KEY : USUAL_WORKER_KEY);
     for (int i = 0; i < request->attempt->width; i++)
         g_string_append_printf(key, " %d", request->handles[i]->device->id);
     return g_intern_string(key->str);
@@ -58,7 +57,7 @@ static SuiteWorker *take_worker(const SuitePlace *place, const AttemptRequest *r
         request->attempt->is_alone || handles[0]->device->exclusive || request->selected->sanitizer;
     for (int i = 0; i < request->attempt->width; i++)
         if (needs_room || (is_retry && !best))
-            workers_keep(&handles[i]->runners, needs_room ? PREFIX : "suite retry", 0);
+            workers_keep(&handles[i]->runners, needs_room ? PREFIX : RETRY_KEY, 0);
     return best ? best : start_worker(place, request, key);
 }
 
