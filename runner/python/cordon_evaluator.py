@@ -1,7 +1,7 @@
 """Runs a GPU MODE problem's evaluator: cordon_evaluator.py MAIN ARGUMENT...
 
-Evaluators call a submission in a multiprocessing pool. When a pool's worker dies, Python replaces
-it and waits for ever for the lost result. Here the evaluator instead ends as the worker did."""
+Evaluators call a submission in a multiprocessing pool. Python waits for ever for a result that is
+lost, because its worker has died or because it cannot be unpickled. Here the evaluator ends."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ import os
 import signal
 import sys
 import threading
+import traceback
 import types
 from typing import Any
 
 Pool: Any = multiprocessing.pool.Pool
-maintain_pool = Pool._maintain_pool
+maintain_pool, handle_results = Pool._maintain_pool, Pool._handle_results
 
 
 def end_as(exit_code: int) -> None:
@@ -41,14 +42,24 @@ def watch_pool(*arguments: Any) -> None:
         maintain_pool(*arguments)
 
 
+def watch_results(*arguments: Any) -> None:
+    try:
+        handle_results(*arguments)
+    except Exception:
+        traceback.print_exc()
+        end_as(1)
+
+
 if __name__ == "__main__":
     Pool._maintain_pool = staticmethod(watch_pool)
+    Pool._handle_results = staticmethod(watch_results)
     del sys.argv[0]
     sys.path[0] = os.getcwd()
     # Not runpy, which drops the module before Python has flushed the files that it holds.
     launcher, main = sys.modules["__main__"], types.ModuleType("__main__")
     main.__file__ = os.path.abspath(sys.argv[0])
-    sys.modules.update(cordon_evaluator=launcher, __main__=main)
+    # A worker names the evaluator's classes as those of __mp_main__.
+    sys.modules.update(cordon_evaluator=launcher, __main__=main, __mp_main__=main)
     with open(main.__file__, "rb") as file:
         code = compile(file.read(), main.__file__, "exec", dont_inherit=True)
     exec(code, vars(main))

@@ -392,13 +392,11 @@ def test_cuda_submissions_are_built_before_a_device_is_taken(project):
     assert result.task("unbuilt.cu")["attempts"][0]["device"] is None
 
 
-def test_a_worker_that_dies_ends_the_evaluator_at_once(project):
-    pooled = "import os, sys\nimport multiprocessing\n"
-    pooled += (
-        "def call(x):\n    from submission import custom_kernel\n    return custom_kernel(x)\n"
-    )
+def test_a_pool_passes_results_on_and_a_lost_one_ends_the_evaluator_at_once(project):
+    pooled = "import os, sys\nimport multiprocessing\nclass Stats(list): pass\ndef call(x):\n"
+    pooled += "    from submission import custom_kernel\n    return Stats([custom_kernel(x)])\n"
     body = EVALUATOR.replace("from submission import custom_kernel", "").replace(
-        "custom_kernel(make(case))", "pool.apply(call, [make(case)])"
+        "custom_kernel(make(case))", "pool.apply(call, [make(case)])[0]"
     )
     pooled += (
         'if __name__ == "__main__":\n  with multiprocessing.get_context("spawn").Pool(1) as pool:\n'
@@ -408,8 +406,13 @@ def test_a_worker_that_dies_ends_the_evaluator_at_once(project):
     )
     dies = "import os\ncustom_kernel = lambda x: os.{}"
     candidates = {"good": GOOD, "aborts": dies.format("abort()"), "quits": dies.format("_exit(0)")}
+    candidates["unpicklable"] = (
+        "class Odd(Exception):\n    def __init__(self, a, b): super().__init__(a)\n"
+        "def custom_kernel(x): raise Odd(1, 2)"
+    )
     expected = {
         "good.py": ("pass", ""),
+        "unpicklable.py": ("crash", "TypeError"),
         "aborts.py": ("crash", "signal 6"),
         "quits.py": ("crash", "status 0 before it had a result"),
     }
