@@ -24,12 +24,16 @@ from cordon_triton import hash_compiler
 
 def cache_bytecode(directory: str) -> None:
     """Container images often have no bytecode, and cannot or may not write it."""
+    if sys.pycache_prefix:
+        # It hides the installation's bytecode, and may hold that of only some packages.
+        sys.dont_write_bytecode = False
+        return
     for name in ("pytest", "torch"):
         spec = importlib.util.find_spec(name)
         if not spec or not spec.origin or not spec.cached or os.path.exists(spec.cached):
             continue
         if sys.dont_write_bytecode or not os.access(os.path.dirname(spec.origin), os.W_OK):
-            sys.pycache_prefix = sys.pycache_prefix or directory
+            sys.pycache_prefix = directory
             sys.dont_write_bytecode = False
 
 

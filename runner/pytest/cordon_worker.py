@@ -1,6 +1,6 @@
 """A pytest worker: a real pytest session, whose loop over the tests is replaced by jobs from cordon
 (orchestrator/kinds/pytest/worker.c). The worker says {"forked": true}, and is sent {"arguments",
-"poison"}.
+"poison", "shares"}.
 
 If that message has "preloads", the worker lists the tests and ends. Otherwise it says {"ready":
 true} once it has collected them, and takes one job at a time until the channel closes:
@@ -32,6 +32,7 @@ from cordon_poison import Poison
 from cordon_preload import Observer
 from cordon_results import Results, describe_exception, describe_failure
 from cordon_sources import distrust_old_bytecode
+from cordon_triton import shorten_autotuning
 
 Wrapper = Generator[None, Any, None]
 
@@ -46,7 +47,7 @@ class Worker:
         self.collections: dict[str, Message] = {}
         self.coverage: Any = None
         self.poison: Poison | None = None
-        self.has_run = self.has_listed = self.is_broken = False
+        self.has_run = self.has_listed = self.is_broken = self.shares_device = False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
@@ -105,6 +106,8 @@ class Worker:
         """Each test is followed by the one that follows it in plain pytest, as far as its teardown
         is concerned. If another comes next, what is left is torn down before that one."""
         self.results = Results()
+        if self.shares_device:
+            shorten_autotuning()
         started = time.perf_counter()
         for position in positions:
             item, *following = session.items[position : position + 2]
@@ -186,6 +189,7 @@ def work(channel: socket.socket, trace: int, environment: dict[str, str]) -> int
     distrust_old_bytecode()
     sys.argv[1:] = request["arguments"]
     worker = Worker(channel, trace, listing)
+    worker.shares_device = request["shares"]
     if request.get("poison") and not listing:
         worker.poison = Poison()
     status = int(pytest.main(request["arguments"], [worker]))

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import pytest
 from harness import wait_for
 from test_history import sql
+from test_python import PYTHON
 from upstreams import Upstream
 
 HEAD = "import ctypes, os, sys, time, pytest\nDEVICES = os.environ.get('CORDON_DEVICE', '0,1')\n"
@@ -478,3 +479,48 @@ def test_the_jit_cache_moves_only_from_a_home_that_cannot_hold_it(project):
         env = {"HOME": os.fspath(project.scratch / home), "TMPDIR": os.fspath(project.scratch)}
         assert run(project, env=env).code == 0
         assert (project.root / "seen").read_text().strip() == wanted
+
+
+def test_bytecode_is_added_to_a_prefix_that_has_only_some(project):
+    project.write("site-packages/late.py", "")
+    prefix = project.scratch / "bytecode"
+    env = {"PYTHONPYCACHEPREFIX": os.fspath(prefix), "PYTHONDONTWRITEBYTECODE": "1"}
+    env["PYTHONPATH"] = os.fspath(project.root / "site-packages")
+    subprocess.run(
+        [sys.executable, "-c", "import pytest"], env={"PYTHONPYCACHEPREFIX": prefix}, check=True
+    )
+    write(project, "test_a", "import late\ndef test_a(): pass")
+    assert run(project, env=env).code == 0
+    assert list(prefix.rglob("late.*.pyc"))
+
+
+# Triton's own autotuner, with a driver whose kernels take 0.1 ms and that counts their launches.
+AUTOTUNED = """
+    import triton, triton.testing
+    from unittest.mock import Mock
+    driver = Mock(get_benchmarker=lambda: triton.testing.do_bench)
+    driver.get_device_interface().Event().elapsed_time.return_value = 0.5
+    triton.runtime.driver.set_active(driver)
+    def count_launches(**options):
+        kernel = Mock(fn=lambda: None, arg_names=[])
+        configs = [triton.Config({"n": n}) for n in (1, 2)]
+        triton.autotune(configs, [], **options)(kernel).run()
+        return kernel.run.call_count
+    def test_a():
+        direct = Mock()
+        triton.testing.do_bench(direct)
+        counts = count_launches(), count_launches(do_bench=triton.testing.do_bench), direct.call_count
+        print(*counts, file=open("counts", "w"))
+"""
+
+
+@pytest.mark.parametrize(("per_device", "usual"), [("2", 263), ("1", 2513)])
+def test_autotuning_is_short_on_a_shared_device_unless_the_kernel_says_how(
+    project, per_device, usual
+):
+    if subprocess.run([PYTHON, "-c", "import triton, pytest"], capture_output=True).returncode:
+        pytest.skip("no Triton")
+    write(project, "test_a", AUTOTUNED)
+    result = run(project, "--per-device", per_device, env={"CORDON_PYTHON": PYTHON})
+    assert result.code == 0, result
+    assert (project.root / "counts").read_text().split() == [str(usual), "2513", "1256"]

@@ -14,9 +14,16 @@ static void on_cpu_limit(int number)
     (void)raise(SIGUSR1);
 }
 
+/* GLib ends with SIGTRAP, on which libFuzzer would not save the input. */
+static void on_trap(int number)
+{
+    abort();
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+    (void)signal(SIGTRAP, on_trap);
     (void)signal(SIGXCPU, on_cpu_limit);
     return 0;
 }

@@ -6,10 +6,11 @@
 
 #define GROUP_PREFIX "CTEST_RESOURCE_GROUP_"
 
-/* Projects name their own resource types. ROCm's libraries name them after the architecture. */
+/* Projects name their own resource types. ROCm's libraries name them after the architecture.
+ * A type becomes part of a variable's name. */
 static bool is_gpu_type(const char *type)
 {
-    return type && g_regex_match_simple("gpu|^gfx\\d", type, 0, 0);
+    return type && !strchr(type, '=') && g_regex_match_simple("gpu|^gfx\\d", type, 0, 0);
 }
 
 /* Sets the variables of one group, and counts its GPUs. Returns false if it needs anything else. */

@@ -21,7 +21,7 @@ typedef struct {
     int64_t first_bytes; /* its memory after its first job */
     char *trace;         /* the Python stack that it left as it died, or NULL */
     Result start_error;  /* why it has no fork */
-    bool is_listing, poisons;
+    bool is_listing, poisons, shares_device;
     bool is_sanitized; /* so it is no fork, for a sanitizer follows only the processes that it
                           starts */
 
@@ -55,8 +55,8 @@ static void on_server(const Once *server, void *data)
 static void send_arguments(const PytestWorker *worker)
 {
     const PytestSuite *suite = worker->suite;
-    json_t *message = json_pack("{so sb}", "arguments", json_from_strv(suite->arguments), "poison",
-                                worker->poisons);
+    json_t *message = json_pack("{so sb sb}", "arguments", json_from_strv(suite->arguments),
+                                "poison", worker->poisons, "shares", worker->shares_device);
     if (worker->is_listing)
         json_object_update_new(message,
                                json_pack("{so so}", "preloads", json_text(suite->kept_imports),
@@ -272,6 +272,8 @@ static SuiteWorker *start(const SuitePlace *place, const char *key, const GPtrAr
     *worker = (PytestWorker){.suite = suite,
                              .platform = handles[0]->inventory->platform,
                              .poisons = place->settings->poisons,
+                             .shares_device =
+                                 place->settings->per_device != 1 && !place->task->runs_alone,
                              .is_listing = pytest_of(place->task)->job == JOB_LISTING};
     const char *sanitizer = place->settings->selection.sanitizer;
     worker->is_sanitized = sanitizer;
