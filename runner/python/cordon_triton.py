@@ -1,4 +1,4 @@
-"""What cordon knows of Triton's cache and autotuner. Nothing here imports Triton, or opens a driver."""
+"""What cordon knows of Triton's cache and autotuner. Nothing here imports it or opens a driver."""
 
 from __future__ import annotations
 

@@ -509,8 +509,8 @@ AUTOTUNED = """
     def test_a():
         direct = Mock()
         triton.testing.do_bench(direct)
-        counts = count_launches(), count_launches(do_bench=triton.testing.do_bench), direct.call_count
-        print(*counts, file=open("counts", "w"))
+        named = count_launches(do_bench=triton.testing.do_bench)
+        print(count_launches(), named, direct.call_count, file=open("counts", "w"))
 """
 
 
