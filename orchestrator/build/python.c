@@ -75,6 +75,11 @@ static void on_end(const Ending *ending, StopReason reason, void *data)
     once_finish(&python->start, &result, true);
 }
 
+char *python_bytecode_directory(const char *cache_directory)
+{
+    return g_build_filename(cache_directory, "bytecode", NULL);
+}
+
 const char *python_program(const Task *task)
 {
     const char *own = g_environ_getenv(task->environment, "CORDON_PYTHON");

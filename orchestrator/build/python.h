@@ -42,3 +42,6 @@ char *python_find_outdated(const WorkerPool *pool);
 
 /* Returns a socket to a new fork, or -1. If the server has died, acquiring again starts another. */
 Fd python_connect(Python *python);
+
+/* For runner/python/cordon_bytecode.py. */
+char *python_bytecode_directory(const char *cache_directory);

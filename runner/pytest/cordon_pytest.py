@@ -12,34 +12,19 @@ from __future__ import annotations
 
 import atexit
 import gc
-import importlib.util
 import os
 import socket
 import sys
 
+from cordon_bytecode import cache_bytecode
 from cordon_forks import CHANNEL_FD, Server, take_place_of
 from cordon_preload import change_environment, preload
 from cordon_triton import hash_compiler
 
 
-def cache_bytecode(directory: str) -> None:
-    """Container images often have no bytecode, and cannot or may not write it."""
-    if sys.pycache_prefix:
-        # It hides the installation's bytecode, and may hold that of only some packages.
-        sys.dont_write_bytecode = False
-        return
-    for name in ("pytest", "torch"):
-        spec = importlib.util.find_spec(name)
-        if not spec or not spec.origin or not spec.cached or os.path.exists(spec.cached):
-            continue
-        if sys.dont_write_bytecode or not os.access(os.path.dirname(spec.origin), os.W_OK):
-            sys.pycache_prefix = directory
-            sys.dont_write_bytecode = False
-
-
 def main() -> None:
     preloads, unsafe, bytecode = sys.argv[1:]
-    cache_bytecode(bytecode)
+    cache_bytecode(bytecode, "pytest", "torch")
     from cordon_worker import work
 
     # From here on it must look as `python -m pytest` does. Children that multiprocessing spawns

@@ -168,6 +168,15 @@ def test_a_host_without_triton_is_not_the_candidates_fault(project):
     assert run.task("new.py")["reward"] is None
 
 
+def test_the_cache_keeps_the_bytecode_that_pytorch_may_not_get(project):
+    project.write(".site/torch/__init__.py", "raise SystemExit")
+    env = {"PYTHONPATH": str(project.root / ".site"), "PYTHONDONTWRITEBYTECODE": "1"}
+    env |= {"PYTHONPYCACHEPREFIX": "", "CORDON_CACHE": str(project.scratch / "cache")}
+    evaluate(project, {"new": candidate()}, env=env)
+    assert list(project.scratch.glob("cache/bytecode/**/torch/*.pyc"))
+    assert not list(project.root.rglob("*.pyc"))
+
+
 MANY_FORMS = """\
 import dataclasses, torch
 

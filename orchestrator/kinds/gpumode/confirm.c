@@ -4,7 +4,7 @@
 #include "orchestrator/kinds/gpumode/gpumode.h"
 #include "orchestrator/kinds/gpumode/workspace.h"
 
-#define SERVER_SCRIPT "cordon_gpumode.py"
+#define SERVER_MODULE "cordon_gpumode"
 
 /* A submission's outputs take at most one part in this of the host's memory. */
 enum { OUTPUT_SHARE = 4 };
@@ -41,7 +41,7 @@ void confirm_prepare(PrepareRequest *request)
 {
     const Built *built = request->preparation->data;
     python_acquire_server(request->selected, request->builder->settings,
-                          &(PythonBuild){built->servers, SERVER_SCRIPT}, on_server, request);
+                          &(PythonBuild){built->servers, SERVER_MODULE}, on_server, request);
 }
 
 static int count_ranks(const Problem *problem, const char *line)
@@ -132,7 +132,7 @@ bool confirm_start(const ConfirmRequest *request, CheckerDone done, void *data, 
         *request,
         g_strdupv((GStrv)request->environment),
         request->lines,
-        .build = {request->servers, SERVER_SCRIPT, .extensions = (char *)request->compiled},
+        .build = {request->servers, SERVER_MODULE, .extensions = (char *)request->compiled},
         .code = {&confirmation->problem, submission->source},
         .cases = json_array(),
         .done = done,

@@ -61,7 +61,7 @@ static void make_suite(const Task *task, const Settings *settings, const char *r
                       .worker_bytes = settings->limits.memory_bytes / 2 / settings->limits.cpus,
                       .servers = servers ? servers : &suite->own_servers,
                       .own_servers.children = servers ? NULL : children_new(),
-                      .bytecode = g_build_filename(cache, "bytecode", NULL),
+                      .bytecode = python_bytecode_directory(settings->cache_directory),
                       .kept_imports = g_strdup_printf("%s/%s.imports", cache, key),
                       .unsafe_imports = g_strdup_printf("%s/%s.unsafe", cache, key)};
 }

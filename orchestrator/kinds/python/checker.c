@@ -39,8 +39,11 @@ void python_acquire_server(const SelectedTask *selected, const Settings *setting
     g_auto(GStrv) environment =
         g_environ_setenv(NULL, "PYTHONPYCACHEPREFIX", bytecode ? bytecode : "", TRUE);
     environment = g_environ_setenv(environment, choose_switch(selected), "1", TRUE);
-    PythonRequest request = {selected->task,    build->script, (char *[]){NULL},  environment,
-                             "Python problems", "PyTorch",     .sandbox = sandbox};
+    g_autofree char *directory = python_bytecode_directory(settings->cache_directory);
+    char *arguments[] = {directory, (char *)build->module, NULL};
+    PythonRequest request = {selected->task,    "cordon_bytecode.py", arguments,
+                             environment,       "Python problems",    "PyTorch",
+                             .sandbox = sandbox};
     python_acquire(build->servers, &request, ready, data);
 }
 

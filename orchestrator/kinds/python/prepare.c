@@ -93,7 +93,7 @@ static void on_server(const Once *server, void *data)
 
 void python_prepare(PrepareRequest *request)
 {
-    PythonBuild build = {pool_workers(request->builder->pool), "cordon_eval.py"};
+    PythonBuild build = {pool_workers(request->builder->pool), "cordon_eval"};
     request->preparation->data = g_memdup2(&build, sizeof build);
     request->preparation->free_data = build_free;
     python_acquire_server(request->selected, request->builder->settings, &build, on_server,

@@ -37,7 +37,7 @@ typedef struct {
 /* The data of a Preparation. */
 typedef struct {
     WorkerPool *servers;
-    const char *script; /* that the fork server runs */
+    const char *module; /* of Python, whose `main` is the fork server */
     char *directory;    /* one more that the candidate may write to, or NULL */
     char *extensions;   /* the directory in which the candidate's are built, or NULL */
     char *arch_list;    /* the setting that names the GPUs for which they are built, or NULL */

@@ -355,7 +355,3 @@ def main(worker_class: type[Worker] = Worker) -> None:
     Server(serve).run("eval")
     # Unloading PyTorch in good order takes most of a second.
     os._exit(0)
-
-
-if __name__ == "__main__":
-    main()

@@ -163,5 +163,5 @@ class ProblemWorker(Worker):
         return {}
 
 
-if __name__ == "__main__":
+def main() -> None:
     cordon_eval.main(ProblemWorker)
