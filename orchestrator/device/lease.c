@@ -50,6 +50,17 @@ LeaseState lease_peek(const char *directory, const char *uuid)
                                              : LEASE_UNKNOWN;
 }
 
+/* Leases work without this file, as they must in a directory that is mounted read-only. Another
+ * user may have made it, so one that is also some other file is not written to. */
+static Fd open_turns(const char *directory, const char *uuid)
+{
+    Fd fd = open_shared(directory, uuid, ".turns", O_RDWR);
+    struct stat info;
+    if (fstat(fd, &info) != 0 || !S_ISREG(info.st_mode) || info.st_nlink != 1)
+        files_close(&fd);
+    return fd;
+}
+
 static uint64_t read_turn(const Lease *lease)
 {
     uint64_t turn = 0;
@@ -63,8 +74,7 @@ bool lease_open(Lease *lease, const char *directory, const char *uuid, GError **
         return true;
     if ((lease->lock = open_shared(directory, uuid, LOCK_SUFFIX, O_RDONLY)) >= 0 &&
         (lease->gate = open_shared(directory, uuid, ".gate", O_RDONLY)) >= 0) {
-        /* Leases still work in a directory that is mounted read-only, where this fails. */
-        lease->turns = open_shared(directory, uuid, ".turns", O_RDWR);
+        lease->turns = open_turns(directory, uuid);
         lease->turn = read_turn(lease);
         lease->follows_others = lease_peek(directory, uuid) == LEASE_HELD;
         return true;

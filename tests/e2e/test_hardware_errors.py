@@ -272,6 +272,15 @@ def test_an_xid_in_another_runs_turn_counts_only_against_the_device(project, hos
     assert result.verdicts == {"own": "not_run" if is_lost else "fail"}
 
 
+def test_a_link_among_the_leases_is_not_written_through(project, host):
+    host.install({})
+    leases = project.scratch / "host/leases"
+    leases.mkdir(parents=True)
+    (leases / f"{uuid_of(0)}.turns").hardlink_to(kept := project.write("kept", "precious data"))
+    assert all_pass(run(project, "good0"))
+    assert kept.read_text() == "precious data"
+
+
 def test_mig_slices_that_cuda_does_not_list_are_counted(project, host):
     host.install(
         *[{"uuid": uuid_of(i, "MIG"), "slice_of": uuid_of(7), "hidden": i} for i in range(3)]
