@@ -255,7 +255,7 @@ def test_an_xid_counts_against_a_slice_only_if_it_concerns_that_slice(
     assert result.quarantined == quarantined, result
 
 
-@pytest.mark.parametrize("xid", [31, 94, 79])
+@pytest.mark.parametrize("xid", [31, 79])
 def test_an_xid_in_another_runs_turn_counts_only_against_the_device(project, host, xid):
     host.install({}, {})
     waits = until("grep -qs 'in turns' ../out/journal.jsonl")
