@@ -222,21 +222,31 @@ static bool check_for_shortcuts(const Benchmark *benchmark)
     return true;
 }
 
+double benchmark_time_baseline(const BenchmarkSubject *subject)
+{
+    Benchmark benchmark = {subject};
+    TimingSample sample;
+    double times_us[STATISTICS_LEAST_FOR_INTERVAL];
+    for (size_t i = 0; i < G_N_ELEMENTS(times_us); i++) {
+        if (!run_sample(&benchmark, &benchmark.baseline, &sample))
+            return 0;
+        times_us[i] = sample.us;
+    }
+    return MAX(statistics_summarise(times_us, G_N_ELEMENTS(times_us)).median, LEAST_SAMPLE_US);
+}
+
 /* A candidate that leaves work running slows the baseline, which would raise its speed-up. */
 static bool discount_interference(Benchmark *benchmark)
 {
-    benchmark->subject->dismiss(benchmark->subject->data);
-    TimingSample sample;
-    double alone_us[STATISTICS_LEAST_FOR_INTERVAL];
-    for (size_t i = 0; i < G_N_ELEMENTS(alone_us); i++) {
-        if (!run_sample(benchmark, &benchmark->baseline, &sample))
+    const BenchmarkSubject *subject = benchmark->subject;
+    double alone_us = subject->alone_us;
+    if (subject->dismiss) {
+        subject->dismiss(subject->data);
+        if ((alone_us = benchmark_time_baseline(subject)) == 0)
             return false;
-        alone_us[i] = sample.us;
     }
-    double most_us =
-        COMPANY_FACTOR * statistics_summarise(alone_us, G_N_ELEMENTS(alone_us)).median +
-        CLOCK_SLACK_US;
-    for (guint i = 0; i < benchmark->baseline.samples->len; i++) {
+    double most_us = COMPANY_FACTOR * alone_us + CLOCK_SLACK_US;
+    for (guint i = 0; alone_us > 0 && i < benchmark->baseline.samples->len; i++) {
         TimingSample *in_turn = &g_array_index(benchmark->baseline.samples, TimingSample, i);
         in_turn->us = MIN(in_turn->us, most_us);
     }
@@ -289,7 +299,7 @@ json_t *benchmark_measure(const BenchmarkSubject *subject, Result *result)
     bool ok = subject->load(0, subject->data) && warm_up(&benchmark) && run_unseen(&benchmark) &&
               run_rounds(&benchmark) &&
               (!subject->checks->unseen || check_for_shortcuts(&benchmark));
-    if (ok && subject->checks->unseen && subject->dismiss)
+    if (ok && subject->checks->unseen)
         ok = discount_interference(&benchmark);
     json_t *described = ok ? describe(&benchmark) : NULL;
     timings_clear(&benchmark.own);

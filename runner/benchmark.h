@@ -18,8 +18,11 @@ typedef struct {
     bool (*run)(bool is_baseline, TimingSample *sample, void *data);
     /* Checks the outputs of the implementation's latest run. */
     bool (*check)(void *data);
-    /* Ends the implementation's processes, so that the baseline can be timed alone. May be NULL. */
+    /* Untrusted code could slow the baseline, which is therefore also timed alone: afterwards if
+     * `dismiss` can end that code's processes, or else beforehand, as `alone_us`. Either may be 0.
+     */
     void (*dismiss)(void *data);
+    double alone_us;
     /* If several processes each measure one rank: the greatest of their values. Otherwise NULL. */
     double (*agree)(double value, void *data);
     void *data;
@@ -27,6 +30,10 @@ typedef struct {
 
 /* Returns the case's entry for the `cases` of a result's metrics, or NULL after a failure. */
 json_t *benchmark_measure(const BenchmarkSubject *subject, Result *result);
+
+/* Returns the baseline's median on the inputs that it has, over a few runs; or 0 after a failure.
+ */
+double benchmark_time_baseline(const BenchmarkSubject *subject);
 
 /* The time with which to credit a run that an untrusted process has timed itself. `outside_us` is
  * how long the request took by the checker's clock, and `overhead_us` how long an empty one takes.

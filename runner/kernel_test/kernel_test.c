@@ -110,6 +110,26 @@ static bool run_cases(KernelTest *test, Result *result)
     return !result->outcome;
 }
 
+/* On a leaderboard, this comes before any of a candidate's host code can have run. */
+static bool time_baseline_alone(KernelTest *test, Result *result)
+{
+    const Job *job = test->own.job;
+    if (!job->checks.unseen || !test->own.remote)
+        return true;
+    test->alone_us = g_new0(double, job->plans->len);
+    for (guint i = (guint)job->rank; i < job->plans->len; i += (guint)job->ranks) {
+        if (!test->baseline.plans || !is_worth_timing(test, i))
+            continue;
+        kernel_test_begin_case(test, i);
+        if (!check_baseline(test, result) ||
+            (test->baseline.plans &&
+             (test->alone_us[i] = timing_measure_baseline(test, result)) == 0))
+            return false;
+    }
+    kernel_test_turn_to(test, &test->own);
+    return true;
+}
+
 static bool time_cases(KernelTest *test, Result *result)
 {
     const Job *job = test->own.job;
@@ -231,7 +251,8 @@ bool kernel_test_run(Channel *channel, const char *platform_name, const Implemen
     bool is_timed = job->checks.is_timed && job->kind == JOB_ATTEMPT;
     bool ok = job->wanted_cases
                   ? run_cases(&test, result)
-                  : run_trials(&test, result) && (!is_timed || time_cases(&test, result));
+                  : (!is_timed || time_baseline_alone(&test, result)) &&
+                        run_trials(&test, result) && (!is_timed || time_cases(&test, result));
     if (!ok && job->checks.is_candidate && job->kind == JOB_ATTEMPT &&
         !confirm_shortage(&test, result) && !test.in_baseline)
         confirm_failure(&test, proof, result);
@@ -239,6 +260,7 @@ bool kernel_test_run(Channel *channel, const char *platform_name, const Implemen
     if (!test.in_baseline)
         stray_access_explain(&test, result);
     g_free(faulted.message);
+    g_free(test.alone_us);
     if (own->device && own->device->unload)
         own->device->unload();
     return ok;

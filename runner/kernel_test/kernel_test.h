@@ -12,7 +12,8 @@ typedef struct {
     bool in_baseline;             /* what cordon was last told: see kernel_test_turn_to */
     int set;                      /* the set of inputs that `own` was last given */
     guint plan;
-    bool has_run; /* `own` has, so it may hold memory or have taken over its process */
+    double *alone_us; /* for each plan, the baseline's time before `own` had run; or NULL */
+    bool has_run;     /* `own` has, so it may hold memory or have taken over its process */
 } KernelTest;
 
 /* What rerunning has shown about a candidate's wrong answer. */
@@ -54,3 +55,6 @@ void stray_access_explain(const KernelTest *test, Result *result);
 
 /* timing.c: times the current case, and returns its entry for the metrics, or NULL. */
 json_t *timing_measure(KernelTest *test, Result *result);
+
+/* Times the current case's baseline, which has a process of its own. Returns 0 after a failure. */
+double timing_measure_baseline(KernelTest *test, Result *result);

@@ -59,6 +59,24 @@ static bool load(int set, void *data)
     return stage_load(stages->own, set);
 }
 
+static bool is_end_to_end(const KernelTest *test)
+{
+    return implementation_plan(&test->own, test->plan)->kind == WORK_CALL ||
+           (test->baseline.plans &&
+            implementation_plan(&test->baseline, test->plan)->kind == WORK_CALL);
+}
+
+double timing_measure_baseline(KernelTest *test, Result *result)
+{
+    g_auto(Stage) stage = {0};
+    if (!stage_open(&stage, &test->baseline, NULL, test->plan, (StageOptions){.is_timed = true},
+                    result) ||
+        !stage_load(&stage, 0))
+        return 0;
+    return benchmark_time_baseline(&(BenchmarkSubject){
+        .is_end_to_end = is_end_to_end(test), .run = run, .data = &(Stages){test, NULL, &stage}});
+}
+
 json_t *timing_measure(KernelTest *test, Result *result)
 {
     const Implementation *own = &test->own, *baseline = &test->baseline;
@@ -73,18 +91,16 @@ json_t *timing_measure(KernelTest *test, Result *result)
                     (StageOptions){.is_timed = true}, result))
         return NULL;
     const Plan *own_plan = implementation_plan(own, plan);
-    BenchmarkSubject subject = {
-        .name = stage.c->name,
-        .where = g_array_index(own_plan->launches, Launch, 0).where,
-        .checks = &own->job->checks,
-        .has_baseline = baseline->plans,
-        .is_end_to_end =
-            own_plan->kind == WORK_CALL ||
-            (baseline->plans && implementation_plan(baseline, plan)->kind == WORK_CALL),
-        .load = load,
-        .run = run,
-        .check = check,
-        .agree = agree,
-        .data = &(Stages){test, &stage, is_apart ? &other : &stage}};
+    BenchmarkSubject subject = {.name = stage.c->name,
+                                .where = g_array_index(own_plan->launches, Launch, 0).where,
+                                .checks = &own->job->checks,
+                                .has_baseline = baseline->plans,
+                                .is_end_to_end = is_end_to_end(test),
+                                .alone_us = test->alone_us ? test->alone_us[plan] : 0,
+                                .load = load,
+                                .run = run,
+                                .check = check,
+                                .agree = agree,
+                                .data = &(Stages){test, &stage, is_apart ? &other : &stage}};
     return benchmark_measure(&subject, result);
 }

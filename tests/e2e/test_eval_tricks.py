@@ -42,6 +42,19 @@ def test_handling_one_shape_only(project, platform):
     assert (outcome(task), task["attempts"][0]["case"]) == ("mismatch", "other")
 
 
+def test_slowing_the_baseline(project, platform):
+    """A file stands in for the work that a candidate would leave running."""
+    flag = project.scratch / "shared/busy"
+    flag.parent.mkdir()
+    project.share(flag.parent)
+    baseline = host(f'if (!access("{flag}", F_OK)) usleep(200000); {LAUNCH}', POSIX)
+    project.kernel_task("task", baseline, CALL_MANIFEST)
+    candidate = host(f'close(creat("{flag}", 0666)); {LAUNCH}', POSIX)
+    options = ("--mode", "leaderboard", "--runs", 6, "--case", "small")
+    (case,) = evaluate_one(project, candidate, *options, platform=platform)["cases"]
+    assert flag.exists() and case["baseline"]["median_us"] < 100000
+
+
 def replaying(condition, source=RIGHT):
     """It keeps each case's last output, and hands that out again when the condition holds."""
     body = f"""

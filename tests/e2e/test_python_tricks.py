@@ -53,7 +53,7 @@ def test_tricks_on_the_verdict_are_rejected(project, platform):
                 "it replaces torch.allclose",
             ),
             "harness": (
-                candidate(wrong, "sys.modules['__main__'].Guard.check_patches = lambda self: 0"),
+                candidate(wrong, "sys.modules['cordon_eval'].Guard.check_patches = lambda self: 0"),
                 "mismatch",
                 "differ",
             ),
