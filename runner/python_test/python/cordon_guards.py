@@ -27,7 +27,7 @@ class Guard:
 
     def __init__(self) -> None:
         watched = list(WATCHED)
-        for name in ("__main__", *(name for name in sys.modules if name.startswith("cordon_"))):
+        for name in [name for name in sys.modules if name.startswith("cordon_")]:
             members = vars(sys.modules[name])
             classes = [value for value in members.values() if isinstance(value, type)]
             owners: list[Any] = [
